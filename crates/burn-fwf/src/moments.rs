@@ -1,0 +1,134 @@
+use burn::tensor::{DType, Tensor};
+use burn_scan::{Reduce, array_reduce};
+use faer::{
+    Accum, Col, ColRef, Mat, MatRef, Par, Side,
+    linalg::matmul::triangular::{BlockStructure, matmul},
+};
+
+use crate::{FwfError, error::require};
+
+/// The closed form takes memory and time that grow as the square and the cube of this.
+const MAX_FEATURES: usize = 8192;
+
+/// The sums behind a least-squares fit of targets `d` on features `Φ`, kept in f64.
+///
+/// They grow a batch at a time, so the features of all rows never exist at once.
+#[derive(Clone, Debug)]
+pub struct Moments {
+    rows: usize,
+    /// The lower triangle of `ΦᵀΦ`.
+    gram: Mat<f64>,
+    /// `Φᵀd`.
+    cross: Col<f64>,
+}
+
+impl Moments {
+    /// The sums over no rows, for up to 8192 features.
+    pub fn new(features: usize) -> Result<Self, FwfError> {
+        let rule = format_args!(
+            "from 1 to {MAX_FEATURES} in number (lags times order) for the closed form"
+        );
+        require("features", features as f64, (1..=MAX_FEATURES).contains(&features), rule)?;
+        Ok(Self { rows: 0, gram: Mat::zeros(features, features), cross: Col::zeros(features) })
+    }
+
+    /// Adds `[rows, features]` and their targets. On an error the sums are unchanged.
+    pub fn add(&mut self, features: Tensor<2>, targets: Tensor<1>) -> Result<(), FwfError> {
+        let [rows, columns] = features.dims();
+        if columns != self.cross.nrows() {
+            return Err(FwfError::Columns { expected: self.cross.nrows(), found: columns });
+        }
+        check_targets(&features, &targets)?;
+        let device = features.device().without_autodiff();
+        let dtype = if device.supports_dtype(DType::F64) { DType::F64 } else { DType::F32 };
+        let widen = |tensor: Tensor<2>| tensor.without_autodiff().to_device(&device).cast(dtype);
+        let (features, targets) = (widen(features), widen(targets.unsqueeze_dim(1)));
+        let values = finite_values(features.clone(), self.rows, "features")?;
+        finite_values(targets.clone(), self.rows, "target")?;
+        let cross = read(array_reduce(features * targets, [1, columns], Reduce::Sum))?;
+
+        let (phi, full) =
+            (MatRef::from_row_major_slice(&values, rows, columns), BlockStructure::Rectangular);
+        // On one thread, so that the order of the sums does not depend on the machine.
+        matmul(
+            &mut self.gram,
+            BlockStructure::TriangularLower,
+            Accum::Add,
+            phi.transpose(),
+            full,
+            phi,
+            full,
+            1.0,
+            Par::Seq,
+        );
+        self.cross += ColRef::from_slice(&cross);
+        self.rows += rows;
+        Ok(())
+    }
+
+    /// How many rows have been added.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// `V = ΦᵀΦ / rows`, row by row.
+    pub fn autocorrelation(&self) -> Vec<f64> {
+        let size = self.gram.nrows();
+        let entry = |i: usize, j: usize| self.gram[(i.max(j), i.min(j))] / self.rows as f64;
+        (0..size * size).map(|index| entry(index / size, index % size)).collect()
+    }
+
+    /// `P = Φᵀd / rows`.
+    pub fn cross_correlation(&self) -> Vec<f64> {
+        self.cross.iter().map(|sum| sum / self.rows as f64).collect()
+    }
+
+    /// `pinv(V) · P`, dropping eigenvalues of `V` at or below `rcond` times the largest.
+    pub fn solve(&self, rcond: f64) -> Result<Vec<f64>, FwfError> {
+        check_rcond(rcond)?;
+        if self.rows == 0 {
+            return Err(FwfError::NoRows);
+        }
+        let eigen = self.gram.self_adjoint_eigen(Side::Lower).map_err(|_| FwfError::Unsolvable)?;
+        let values = eigen.S().column_vector();
+        let cutoff = rcond * values.iter().copied().fold(0.0, f64::max);
+        let mut coordinates = eigen.U().transpose() * &self.cross;
+        for (coordinate, &value) in coordinates.iter_mut().zip(values.iter()) {
+            *coordinate = if value <= cutoff { 0.0 } else { *coordinate / value };
+        }
+        let solution = eigen.U() * coordinates;
+        if !(solution.is_all_finite() && values.is_all_finite()) {
+            return Err(FwfError::Unsolvable);
+        }
+        Ok(solution.iter().copied().collect())
+    }
+}
+
+pub(crate) fn check_rcond(rcond: f64) -> Result<(), FwfError> {
+    require("rcond", rcond, (0.0..1.0).contains(&rcond), "at least 0 and below 1")
+}
+
+pub(crate) fn check_targets(rows: &Tensor<2>, targets: &Tensor<1>) -> Result<(), FwfError> {
+    let ([rows, _], [targets]) = (rows.dims(), targets.dims());
+    if rows == targets { Ok(()) } else { Err(FwfError::Targets { rows, targets }) }
+}
+
+/// The values of a batch that starts at `first_row`, if all are finite.
+pub(crate) fn finite_values(
+    batch: Tensor<2>,
+    first_row: usize,
+    place: &'static str,
+) -> Result<Vec<f64>, FwfError> {
+    let columns = batch.dims()[1];
+    let values = read(batch)?;
+    match values.iter().position(|value| !value.is_finite()) {
+        Some(at) => {
+            Err(FwfError::NotFinite { row: first_row + at / columns, place, value: values[at] })
+        }
+        None => Ok(values),
+    }
+}
+
+fn read(tensor: Tensor<2>) -> Result<Vec<f64>, FwfError> {
+    tensor.try_into_vec_as().map_err(|error| FwfError::Unreadable(error.to_string()))
+}

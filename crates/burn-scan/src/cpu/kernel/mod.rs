@@ -1,0 +1,161 @@
+//! An operator's inner loops, compiled for each instruction set and handed around as a value.
+
+mod backward;
+mod block;
+mod forward;
+
+use std::{fmt, marker::PhantomData, sync::Arc};
+
+pub(super) use block::{Block, Role, Tile};
+
+use super::{
+    Domain, Isa,
+    simd::{Pack, Word},
+};
+use crate::{
+    Operator,
+    operator::{MAX_ARITY, each, tape::Tapes},
+};
+
+/// What a kernel does to a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Pass {
+    /// Steps the state and writes outputs.
+    Forward,
+    /// Combines elements into one. Its summary is that element, then whether there was a reset.
+    Summarise,
+    /// Steps the adjoint backwards and writes gradients.
+    Backward,
+    /// Finds the affine map from the adjoint after a block to the one before it. Its summary is
+    /// the offset, then the matrix by rows.
+    SummariseAdjoint,
+}
+
+/// An operator in every form that an engine needs.
+#[derive(Clone)]
+pub(crate) struct Program(Arc<dyn Kernels>);
+
+/// What engines need to know about an operator, besides its code.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Traits {
+    pub elements: usize,
+    pub states: usize,
+    pub outputs: usize,
+    pub commutative: bool,
+    pub float: bool,
+    pub identity: [f64; MAX_ARITY],
+    pub start: [f64; MAX_ARITY],
+}
+
+impl Program {
+    pub fn new<D: Domain, const E: usize, const S: usize, const O: usize>(
+        _domain: D,
+        operator: impl Operator<E, S, O>,
+    ) -> Self {
+        Self(Arc::new(Compiled::<D, _, E, S, O>(operator, PhantomData)))
+    }
+
+    pub fn traits(&self) -> Traits {
+        self.0.traits()
+    }
+
+    pub fn tapes(&self) -> Tapes {
+        self.0.tapes()
+    }
+
+    /// Runs one pass over a block, with vectors of `isa` or else a lane at a time.
+    pub(super) unsafe fn run(&self, pass: Pass, isa: Option<Isa>, block: &Block) {
+        self.0.run(pass, isa, block);
+    }
+
+    /// One step of one lane.
+    pub(super) fn step(&self, state: Words, element: Words) -> Words {
+        self.0.step(state, element)
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.traits().fmt(f)
+    }
+}
+
+/// One lane's state or element.
+pub(super) type Words = [Word; MAX_ARITY];
+
+trait Kernels: Send + Sync {
+    fn traits(&self) -> Traits;
+    fn tapes(&self) -> Tapes;
+    fn step(&self, state: Words, element: Words) -> Words;
+    unsafe fn run(&self, pass: Pass, isa: Option<Isa>, block: &Block);
+}
+
+struct Compiled<D, P, const E: usize, const S: usize, const O: usize>(P, PhantomData<D>);
+
+/// Calls a kernel that is generic over its `Pack`. Without AVX2, x86 takes the scalar one: sixteen
+/// accumulators would fill half its registers.
+macro_rules! launch {
+    ($kernel:path, $operator:expr, $isa:expr, $block:expr) => {{
+        use $kernel as kernel;
+        macro_rules! vectors {
+            ($token:ident: $target:ty) => {
+                fearless_simd::Simd::vectorize(
+                    $token,
+                    #[inline(always)]
+                    || kernel::<D::Vector<$target>, E, S, O>($operator, $block),
+                )
+            };
+        }
+        match $isa.map(|isa| isa.0) {
+            #[cfg(target_arch = "x86_64")]
+            Some(fearless_simd::Level::Avx512(token)) => vectors!(token: fearless_simd::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            Some(fearless_simd::Level::Avx2(token)) => vectors!(token: fearless_simd::Avx2),
+            #[cfg(target_arch = "aarch64")]
+            Some(fearless_simd::Level::Neon(token)) => vectors!(token: fearless_simd::Neon),
+            _ => outlined(|| kernel::<D::Scalar, E, S, O>($operator, $block)),
+        }
+    }};
+}
+
+/// Keeps scalar kernels, and their stack frames, out of the function that dispatches.
+#[inline(never)]
+fn outlined(kernel: impl FnOnce()) {
+    kernel();
+}
+
+impl<D: Domain, P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize> Kernels
+    for Compiled<D, P, E, S, O>
+{
+    fn traits(&self) -> Traits {
+        let [mut identity, mut start] = [[0.0; MAX_ARITY]; 2];
+        identity[..E].copy_from_slice(&self.0.identity());
+        start[..S].copy_from_slice(&self.0.start());
+        let (commutative, float) = (P::COMMUTATIVE, D::FLOAT);
+        Traits { elements: E, states: S, outputs: O, commutative, float, identity, start }
+    }
+
+    fn tapes(&self) -> Tapes {
+        Tapes::trace(&self.0)
+    }
+
+    fn step(&self, mut state: Words, element: Words) -> Words {
+        let before = each!(|i| D::Scalar::splat(state[i]));
+        let after = self.0.step(before, each!(|i| D::Scalar::splat(element[i])));
+        for (word, number) in state.iter_mut().zip(after) {
+            // SAFETY: a wide scalar is one word.
+            unsafe { number.store(std::ptr::from_mut(word).cast(), true) };
+        }
+        state
+    }
+
+    unsafe fn run(&self, pass: Pass, isa: Option<Isa>, block: &Block) {
+        match pass {
+            Pass::Forward => launch!(forward::scan, &self.0, isa, block),
+            Pass::Summarise => launch!(forward::summarise, &self.0, isa, block),
+            _ if const { !D::FLOAT } => unreachable!("integers have no gradient"),
+            Pass::Backward => launch!(backward::scan, &self.0, isa, block),
+            Pass::SummariseAdjoint => launch!(backward::summarise, &self.0, isa, block),
+        }
+    }
+}

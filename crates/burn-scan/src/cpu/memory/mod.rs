@@ -1,0 +1,20 @@
+//! Tensors as memory, and the copies between them and tiles. Nothing here knows an operator.
+
+mod accumulate;
+mod buffer;
+mod convert;
+mod format;
+mod matrix;
+mod port;
+mod scratch;
+mod transpose;
+mod view;
+
+pub(super) use accumulate::accumulate;
+pub(super) use buffer::Sink;
+pub(super) use format::Format;
+pub(super) use matrix::{Matrix, copy};
+pub(super) use port::{Extent, Port};
+pub(super) use scratch::Scratch;
+pub(super) use view::View;
+pub(crate) use view::{HostTensor, Storage};

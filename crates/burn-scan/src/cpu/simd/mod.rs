@@ -1,0 +1,163 @@
+//! The number types that kernels compute in, at each instruction set.
+
+mod float;
+mod integer;
+mod math;
+
+use fearless_simd::{Level, Simd, mask64x8};
+
+pub(crate) use float::Floats;
+pub(crate) use integer::{Signed, Unsigned};
+
+use crate::{
+    Real,
+    operator::{binary_ops, unary_op},
+    tuning::SimdLevel,
+};
+
+/// Lanes in a vector: one AVX-512 register of `f32`, which widens to two independent chains.
+pub(crate) const LANES: usize = 16;
+
+/// The bits of one accumulator, an `f64` or a 64-bit integer.
+pub(crate) type Word = u64;
+
+/// An instruction set that this machine is known to have.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Isa(pub Level);
+
+impl Isa {
+    pub fn detect(limit: Option<SimdLevel>) -> Self {
+        let best = Level::new();
+        Self(match limit {
+            Some(SimdLevel::Baseline) => Level::baseline(),
+            #[cfg(target_arch = "x86_64")]
+            Some(SimdLevel::Avx2) => best.as_avx2().map_or(best, Level::Avx2),
+            _ => best,
+        })
+    }
+
+    pub fn level(self) -> SimdLevel {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512(_) => SimdLevel::Avx512,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2(_) => SimdLevel::Avx2,
+            _ => SimdLevel::Baseline,
+        }
+    }
+}
+
+/// An instruction set that operator kernels are compiled for.
+pub(crate) trait Target: Simd {
+    /// `Real::constant` has no vector at hand to take a token from.
+    fn detected() -> Self;
+}
+
+macro_rules! targets {
+    ($($arch:literal $token:ty),*) => {$(
+        #[cfg(target_arch = $arch)]
+        impl Target for $token {
+            #[inline(always)]
+            fn detected() -> Self {
+                // SAFETY: vectors of this target are only named in kernels, which are only
+                // entered through a detected token.
+                unsafe { Self::assume_supported() }
+            }
+        }
+    )*};
+}
+targets!("x86_64" fearless_simd::Avx2, "x86_64" fearless_simd::Avx512, "aarch64" fearless_simd::Neon);
+
+/// Accumulators for `WIDTH` adjacent lanes.
+pub(crate) trait Pack: Real {
+    const WIDTH: usize;
+
+    fn splat(word: Word) -> Self;
+
+    /// Reads 64-bit numbers if `wide`, and otherwise widens 32-bit ones.
+    unsafe fn load(from: *const u8, wide: bool) -> Self;
+
+    unsafe fn store(self, to: *mut u8, wide: bool);
+}
+
+/// A kind of arithmetic.
+pub(crate) trait Domain: Send + Sync + 'static {
+    const FLOAT: bool;
+    type Scalar: Pack;
+    type Vector<S: Target>: Pack;
+}
+
+/// [`LANES`] accumulators, as two halves of eight.
+#[derive(Clone, Copy)]
+pub(crate) struct Pair<V>(V, V);
+
+type PairMask<S> = Pair<mask64x8<S>>;
+
+binary_ops!([S: Simd] PairMask<S> {
+    BitAnd::bitand(p, q) => Pair(p.0 & q.0, p.1 & q.1),
+    BitOr::bitor(p, q) => Pair(p.0 | q.0, p.1 | q.1),
+});
+unary_op!([S: Simd] PairMask<S> { Not::not(p) => Pair(!p.0, !p.1) });
+
+/// Implements what every `Pair` of numbers does the same way.
+macro_rules! pair_arithmetic {
+    ($half:ty) => {
+        binary_ops!([S: Target] Pair<$half> {
+            Add::add(p, q) => Pair(p.0 + q.0, p.1 + q.1),
+            Sub::sub(p, q) => Pair(p.0 - q.0, p.1 - q.1),
+            Mul::mul(p, q) => Pair(p.0 * q.0, p.1 * q.1),
+        });
+    };
+}
+use pair_arithmetic;
+
+/// The comparisons and selection of `Real`, for a `Pair` of numbers.
+macro_rules! pair_comparisons {
+    () => {
+        type Mask = super::PairMask<S>;
+
+        #[inline(always)]
+        fn less(self, other: Self) -> Self::Mask {
+            Pair(self.0.simd_lt(other.0), self.1.simd_lt(other.1))
+        }
+
+        #[inline(always)]
+        fn at_most(self, other: Self) -> Self::Mask {
+            Pair(self.0.simd_le(other.0), self.1.simd_le(other.1))
+        }
+
+        #[inline(always)]
+        fn equals(self, other: Self) -> Self::Mask {
+            Pair(self.0.simd_eq(other.0), self.1.simd_eq(other.1))
+        }
+
+        #[inline(always)]
+        fn select(mask: Self::Mask, yes: Self, no: Self) -> Self {
+            Pair(mask.0.select(yes.0, no.0), mask.1.select(yes.1, no.1))
+        }
+    };
+}
+use pair_comparisons;
+
+#[inline(always)]
+pub(crate) unsafe fn load<S: Simd, V: fearless_simd::SimdBase<S>>(simd: S, from: *const u8) -> V {
+    V::load_array(simd, from.cast::<V::Array>().read_unaligned())
+}
+
+#[inline(always)]
+pub(crate) unsafe fn store<S: Simd, V: fearless_simd::SimdBase<S>>(vector: V, to: *mut u8) {
+    to.cast::<V::Array>().write_unaligned(vector.to_array());
+}
+
+/// Starts fetching a cache line. Any address is allowed.
+#[inline(always)]
+pub(crate) fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}

@@ -1,0 +1,183 @@
+//! Interleaved rows in scratch, and the copies to and from tensors.
+
+use std::ops::Range;
+
+use super::{Layout, WEIGHTS, X, Y, windows::Windows};
+use crate::cpu::{
+    Isa,
+    kernel::Tile,
+    memory::{Extent, Format, Matrix, Scratch, View, accumulate, copy},
+    panels::Panel,
+};
+
+/// Kernels work on runs of up to this many numbers, so strips are padded by as many zeros.
+pub(super) const RUN: usize = 128;
+
+#[derive(Clone, Copy)]
+pub(super) struct Strip {
+    pub origin: *mut u8,
+    pub pitch: usize,
+    format: Format,
+}
+
+/// The rows of one panel.
+pub(super) struct Rows<'a> {
+    pub isa: Isa,
+    pub layout: &'a Layout,
+    pub panel: Panel,
+}
+
+impl Strip {
+    pub fn bytes(format: Format, pitch: usize, steps: usize) -> usize {
+        (pitch * steps + RUN) * format.size() as usize
+    }
+
+    pub fn new(scratch: &mut Scratch, format: Format, pitch: usize, steps: usize) -> Self {
+        Self { origin: scratch.take(Self::bytes(format, pitch, steps)), pitch, format }
+    }
+
+    pub fn at(self, step: usize) -> *mut u8 {
+        self.origin.wrapping_add(step * self.pitch * self.format.size() as usize)
+    }
+
+    /// Drops the first `done` of `steps`, and appends as many zeros.
+    pub unsafe fn advance(self, done: usize, steps: usize) {
+        let kept = steps - done;
+        self.origin.copy_from(self.at(done), self.at(kept).offset_from_unsigned(self.origin));
+        self.clear(kept..steps);
+    }
+
+    /// Zeroes these steps and the padding after them.
+    pub unsafe fn clear(self, steps: Range<usize>) {
+        self.at(steps.start).write_bytes(0, Self::bytes(self.format, self.pitch, steps.len()));
+    }
+}
+
+impl Rows<'_> {
+    /// Copies `steps` of `view` to the head of `strip`, and zeroes all padding.
+    pub unsafe fn read(&self, view: &View, steps: Range<usize>, strip: Strip) {
+        let (memory, inside, extent) = self.tiles(view, &steps, strip);
+        let padded_lanes = strip.pitch > 1 && extent.lanes < strip.pitch;
+        strip.clear(if padded_lanes { 0 } else { steps.len() }..steps.len());
+        copy(
+            self.isa,
+            matrix(memory, view.format),
+            matrix(inside, strip.format),
+            extent.steps,
+            extent.lanes,
+        );
+    }
+
+    /// Copies or adds the head of `strip` to `steps` of `view`.
+    pub unsafe fn write(&self, strip: Strip, view: &View, steps: Range<usize>) {
+        let (memory, inside, extent) = self.tiles(view, &steps, strip);
+        if view.sums.is_some() {
+            return accumulate(self.isa, inside, memory, extent);
+        }
+        copy(
+            self.isa,
+            matrix(inside, strip.format),
+            matrix(memory, view.format),
+            extent.steps,
+            extent.lanes,
+        );
+    }
+
+    /// Gives `steps` of a gradient, which no window reaches, their zeros.
+    pub unsafe fn write_zeros(&self, view: &View, steps: Range<usize>) {
+        if view.sums.is_none() && !steps.is_empty() {
+            let zero = 0.0f64;
+            let origin = std::ptr::from_ref(&zero).cast_mut().cast();
+            let zeros = Matrix { origin, format: Format::F64, row: 0, column: 0, ahead: 0 };
+            let memory = self.memory(view, steps.start);
+            copy(
+                self.isa,
+                zeros,
+                matrix(memory, view.format),
+                steps.len(),
+                self.panel.extent.lanes,
+            );
+        }
+    }
+
+    fn memory(&self, view: &View, first: usize) -> Tile {
+        let origin = view.lane(&self.panel.corner).wrapping_offset(first as isize * view.step);
+        Tile { origin, ..self.layout.panels.tile(view, true) }
+    }
+
+    /// A strip of one row has its lanes along the axis.
+    fn tiles(&self, view: &View, steps: &Range<usize>, strip: Strip) -> (Tile, Tile, Extent) {
+        let (memory, size) = (self.memory(view, steps.start), strip.format.size());
+        let inside =
+            Tile { origin: strip.origin, lane: size, step: size * strip.pitch as isize, ..memory };
+        match strip.pitch {
+            1 => (
+                Tile { lane: memory.step, ..memory },
+                inside,
+                Extent { lanes: steps.len(), columns: 1, steps: 1 },
+            ),
+            _ => (memory, inside, self.panel.extent.with_steps(steps.len())),
+        }
+    }
+}
+
+fn matrix(tile: Tile, format: Format) -> Matrix {
+    Matrix { origin: tile.origin, format, row: tile.step, column: tile.lane, ahead: 0 }
+}
+
+/// Strips of `x`, `y` and the weights.
+pub(super) struct Inputs {
+    x: Strip,
+    y: Strip,
+    weights: Option<Strip>,
+}
+
+impl Inputs {
+    pub fn bytes(layout: &Layout, format: Format, weight_pitch: Option<usize>) -> [usize; 3] {
+        let Layout { pitch, block_starts, length, .. } = *layout;
+        [
+            Strip::bytes(format, pitch, (block_starts + length).min(layout.elements)),
+            Strip::bytes(format, pitch, block_starts),
+            weight_pitch.map_or(0, |pitch| Strip::bytes(format, pitch, length)),
+        ]
+    }
+
+    pub fn new(
+        scratch: &mut Scratch,
+        layout: &Layout,
+        format: Format,
+        weight_pitch: Option<usize>,
+    ) -> Self {
+        let [x, y, weights] =
+            Self::bytes(layout, format, weight_pitch).map(|bytes| scratch.take(bytes));
+        let strip = |origin, pitch| Strip { origin, pitch, format };
+        let weights = weight_pitch.map(|pitch| strip(weights, pitch));
+        Self { x: strip(x, layout.pitch), y: strip(y, layout.pitch), weights }
+    }
+
+    /// Reads what the windows of `starts` need. `one` is the weight when there are none.
+    pub unsafe fn read<T>(
+        &self,
+        rows: &Rows,
+        views: &[View],
+        starts: &Range<usize>,
+        one: &T,
+    ) -> Windows<T> {
+        let layout = rows.layout;
+        rows.read(&views[X], layout.span(starts), self.x);
+        rows.read(&views[Y], starts.clone(), self.y);
+        if let Some(weights) = self.weights {
+            rows.read(&views[WEIGHTS], 0..layout.length, weights);
+        }
+        Windows {
+            x: self.x.origin.cast(),
+            y: self.y.origin.cast(),
+            weights: self.weights.map_or(one, |weights| weights.origin.cast()),
+            weight_pitch: self.weights.map_or(0, |weights| weights.pitch),
+            pitch: layout.pitch,
+            count: starts.len() * layout.pitch,
+            remaining: layout.elements - starts.start,
+            length: layout.length,
+        }
+    }
+}

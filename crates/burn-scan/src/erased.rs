@@ -1,0 +1,180 @@
+//! Burn's ops on tensors whose rank and kind are known only at run time.
+//!
+//! The portable engine and the closure scans are compiled once this way, and not for each rank.
+
+use std::ops::Range;
+
+use burn::{
+    backend::{
+        Dispatch, DispatchTensor, Scalar, TensorMetadata,
+        ops::{BoolTensorOps, FloatTensorOps, IntTensorOps},
+    },
+    tensor::{BoolDType, DType, Device, Shape, Slice},
+};
+
+use crate::call::{Number, resized};
+
+pub(crate) type Erased = DispatchTensor;
+
+/// Calls the float, int or bool form of an op, as the dtype demands.
+macro_rules! by_kind {
+    ($dtype:expr, $float:ident | $int:ident $(| $bool:ident)? : $arguments:tt) => {
+        match $dtype {
+            dtype if dtype.is_float() => Dispatch::$float $arguments,
+            $(dtype if dtype.is_bool() => Dispatch::$bool $arguments,)?
+            _ => Dispatch::$int $arguments,
+        }
+    };
+}
+pub(crate) use by_kind;
+
+pub(crate) trait ErasedOps: Sized {
+    fn size(&self, axis: usize) -> usize;
+    fn narrow(self, axis: usize, range: Range<usize>) -> Self;
+    fn every_other(self, axis: usize, range: Range<usize>) -> Self;
+    fn assign_every_other(self, axis: usize, range: Range<usize>, values: Self) -> Self;
+    fn flip(self, axis: usize) -> Self;
+    fn reshape(self, shape: Shape) -> Self;
+    fn expand(self, shape: &Shape) -> Self;
+    fn cast(self, dtype: DType) -> Self;
+    fn plus(self, other: Self) -> Self;
+    fn times(self, other: Self) -> Self;
+    /// Treats `self` as a mask.
+    fn select(self, yes: Self, no: Self) -> Self;
+    /// One number with this tensor's rank, dtype and device.
+    fn constant(&self, value: Number) -> Self;
+    /// Each element's position along `axis`, in this tensor's dtype, ready to broadcast.
+    fn positions(&self, axis: usize) -> Self;
+    fn bool_dtype(&self) -> BoolDType;
+    /// The widest float that this tensor's device has.
+    fn widest_float(&self) -> DType;
+}
+
+impl ErasedOps for Erased {
+    fn size(&self, axis: usize) -> usize {
+        self.shape()[axis]
+    }
+
+    fn narrow(self, axis: usize, range: Range<usize>) -> Self {
+        if range == (0..self.size(axis)) {
+            return self;
+        }
+        let slices = slices(&self, axis, range, 1);
+        by_kind!(self.dtype(), float_slice | int_slice | bool_slice: (self, &slices))
+    }
+
+    fn every_other(self, axis: usize, range: Range<usize>) -> Self {
+        let slices = slices(&self, axis, range, 2);
+        by_kind!(self.dtype(), float_slice | int_slice | bool_slice: (self, &slices))
+    }
+
+    fn assign_every_other(self, axis: usize, range: Range<usize>, values: Self) -> Self {
+        let slices = slices(&self, axis, range, 2);
+        by_kind!(self.dtype(), float_slice_assign | int_slice_assign | bool_slice_assign: (self, &slices, values))
+    }
+
+    fn flip(self, axis: usize) -> Self {
+        by_kind!(self.dtype(), float_flip | int_flip | bool_flip: (self, &[axis]))
+    }
+
+    fn reshape(self, shape: Shape) -> Self {
+        if self.shape() == shape {
+            return self;
+        }
+        by_kind!(self.dtype(), float_reshape | int_reshape | bool_reshape: (self, shape))
+    }
+
+    fn expand(self, shape: &Shape) -> Self {
+        if self.shape() == *shape {
+            return self;
+        }
+        by_kind!(self.dtype(), float_expand | int_expand | bool_expand: (self, shape.clone()))
+    }
+
+    fn cast(self, dtype: DType) -> Self {
+        match (self.dtype().is_float(), dtype.is_float()) {
+            _ if self.dtype() == dtype => self,
+            (true, true) => Dispatch::float_cast(self, dtype.into()),
+            (true, false) => Dispatch::float_into_int(self, dtype.into()),
+            (false, true) => Dispatch::int_into_float(self, dtype.into()),
+            (false, false) => Dispatch::int_cast(self, dtype.into()),
+        }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        by_kind!(self.dtype(), float_add | int_add: (self, other))
+    }
+
+    fn times(self, other: Self) -> Self {
+        by_kind!(self.dtype(), float_mul | int_mul: (self, other))
+    }
+
+    fn select(self, yes: Self, no: Self) -> Self {
+        let shape = broadcast([self.shape(), yes.shape(), no.shape()]).expect("operands broadcast");
+        let [mask, yes, no] = [self, yes, no].map(|operand| operand.expand(&shape));
+        by_kind!(no.dtype(), float_mask_where | int_mask_where: (no, mask, yes))
+    }
+
+    fn constant(&self, value: Number) -> Self {
+        let (dtype, device) = (self.dtype(), self.device());
+        let value = match value {
+            Number::Float(value) => Scalar::Float(value),
+            Number::Int(bits) if dtype.is_uint() => Scalar::UInt(bits.cast_unsigned()),
+            Number::Int(value) => Scalar::Int(value),
+        };
+        by_kind!(dtype, float_full | int_full: (ones(self.rank()), value, &device, dtype.into()))
+    }
+
+    fn positions(&self, axis: usize) -> Self {
+        let (length, device) = (self.size(axis), self.device());
+        let positions =
+            Dispatch::int_arange(0..length as i64, &device, index_dtype(self, length).into());
+        positions.reshape(resized(&ones(self.rank()), axis, length)).cast(self.dtype())
+    }
+
+    fn bool_dtype(&self) -> BoolDType {
+        Device::new(self.device()).settings().bool_dtype
+    }
+
+    fn widest_float(&self) -> DType {
+        if Device::new(self.device()).supports_dtype(DType::F64) { DType::F64 } else { DType::F32 }
+    }
+}
+
+/// The device's Int dtype, unless it cannot hold every position below `length`, and -1.
+pub(crate) fn index_dtype(tensor: &Erased, length: usize) -> DType {
+    match Device::new(tensor.device()).settings().int_dtype.into() {
+        DType::I32 if i32::try_from(length).is_ok() => DType::I32,
+        _ => DType::I64,
+    }
+}
+
+pub(crate) fn cat(tensors: Vec<Erased>, axis: usize) -> Erased {
+    by_kind!(tensors[0].dtype(), float_cat | int_cat | bool_cat: (tensors, axis))
+}
+
+/// What shapes of one rank broadcast to, if they do.
+pub(crate) fn broadcast(shapes: impl IntoIterator<Item = Shape>) -> Option<Shape> {
+    let mut shapes = shapes.into_iter();
+    let mut common = shapes.next()?;
+    for shape in shapes {
+        for (common, &size) in common.iter_mut().zip(shape.iter()) {
+            match *common {
+                1 => *common = size,
+                _ if size == 1 || size == *common => {}
+                _ => return None,
+            }
+        }
+    }
+    Some(common)
+}
+
+fn ones(rank: usize) -> Shape {
+    vec![1usize; rank].into()
+}
+
+fn slices(tensor: &Erased, axis: usize, range: Range<usize>, step: isize) -> Vec<Slice> {
+    let mut slices: Vec<Slice> = tensor.shape().iter().map(|&size| (0..size).into()).collect();
+    slices[axis] = Slice::new(range.start as isize, Some(range.end as isize), step);
+    slices
+}

@@ -1,0 +1,334 @@
+//! Compares any Burn function's gradient with central differences.
+
+use std::fmt;
+
+use burn::{
+    backend::TensorMetadata,
+    tensor::{DType, Device, Shape, Tensor, TensorData},
+};
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
+
+use crate::{
+    TensorTuple,
+    erased::{Erased, ErasedOps},
+    ops::check::Check,
+    tuple::{flatten, rebuild},
+};
+
+/// Small, so that few differences straddle a kink, yet far above `f64` rounding.
+const STEP: f64 = 6e-6;
+
+/// Roundings that a function's outputs are assumed to be off by, which no difference can resolve.
+const OUTPUT_ROUNDINGS: f64 = 16.0;
+
+/// Checks the gradient of `function` at `inputs` with the default [`GradientCheck`].
+///
+/// ```
+/// use burn::tensor::{Device, Tensor};
+/// use burn_scan::{check_gradients, linear_recurrence};
+///
+/// let a = Tensor::<2>::from_floats([[0.5], [-0.9]], &Device::flex());
+/// let b = Tensor::<2>::from_floats([[1.0, 2.0, 3.0], [0.0, -1.0, 4.0]], &Device::flex());
+/// check_gradients((a, b), |(a, b)| linear_recurrence(a, b, 1)).unwrap();
+/// ```
+#[track_caller]
+pub fn check_gradients<I: TensorTuple, O: TensorTuple>(
+    inputs: I,
+    function: impl Fn(I) -> O,
+) -> Result<GradientReport, GradientReport> {
+    GradientCheck::default().run(inputs, function)
+}
+
+/// A gradient check by fourth-order central differences in f64.
+///
+/// The function takes and returns a tensor or a tuple of tensors. Its float inputs are cast to
+/// f64 and checked; Int and Bool ones are passed through. Its float outputs are weighed by seeded
+/// random cotangents, so that errors which a plain sum would cancel still show.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct GradientCheck {
+    tolerance: f64,
+    step: f64,
+    directions: Option<usize>,
+    seed: u64,
+}
+
+impl Default for GradientCheck {
+    fn default() -> Self {
+        Self { tolerance: 1e-6, step: STEP, directions: None, seed: 0 }
+    }
+}
+
+/// The worst disagreement that a [`GradientCheck`] found.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GradientReport {
+    /// The position of the tensor among the function's inputs.
+    pub input: usize,
+    /// The index of the element in that tensor. It is `None` when a random direction was checked
+    /// and no single element is to blame.
+    pub index: Option<Vec<usize>>,
+    /// The derivative that the backward pass gave.
+    pub analytic: f64,
+    /// The derivative by central differences.
+    pub numeric: f64,
+    /// Their relative difference, beyond what rounding explains. Infinite if either is not finite.
+    pub error: f64,
+}
+
+impl fmt::Display for GradientReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { input, analytic, numeric, error, .. } = self;
+        match &self.index {
+            Some(index) => write!(f, "input {input} at {index:?}")?,
+            None => write!(f, "input {input} along a random direction")?,
+        }
+        write!(
+            f,
+            ": backward gives {analytic:e}, differences give {numeric:e} (relative error {error:.1e})"
+        )
+    }
+}
+
+impl std::error::Error for GradientReport {}
+
+impl GradientCheck {
+    /// The largest relative error that passes. The default is `1e-6`.
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { tolerance, ..self }
+    }
+
+    /// The step for an element of size at most 1; larger ones scale it. The default is `6e-6`.
+    pub fn step(self, step: f64) -> Self {
+        Self { step, ..self }
+    }
+
+    /// Checks this many random directions per input, and not each element: four evaluations each,
+    /// however long the input is. A direction that fails is bisected down to an element.
+    pub fn random_directions(self, count: usize) -> Self {
+        Self { directions: Some(count), ..self }
+    }
+
+    /// Seeds the cotangents and directions. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Reports the worst disagreement, as an error if it exceeds the tolerance.
+    ///
+    /// # Panics
+    ///
+    /// If there is nothing to check, or an output is not f64.
+    #[track_caller]
+    pub fn run<I: TensorTuple, O: TensorTuple>(
+        &self,
+        inputs: I,
+        function: impl Fn(I) -> O,
+    ) -> Result<GradientReport, GradientReport> {
+        let worst = self.worst(flatten(inputs), &|inputs| flatten(function(rebuild(inputs))));
+        if worst.error <= self.tolerance { Ok(worst) } else { Err(worst) }
+    }
+
+    #[track_caller]
+    fn worst(&self, inputs: Vec<Erased>, function: &Function) -> GradientReport {
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(self.seed);
+        let probe = Probe::new(inputs, function, self.step, &mut random);
+        let mut reports = Vec::new();
+        for input in probe.inputs.iter().flatten() {
+            let count = input.values.len();
+            let Some(directions) = self.directions else {
+                reports.extend((0..count).map(|element| probe.compare(input, element, &[1.0])));
+                continue;
+            };
+            for _ in (0..directions).filter(|_| count > 0) {
+                let direction = signed_weights(&mut random, count);
+                let mut report = probe.compare(input, 0, &direction);
+                if report.error > self.tolerance {
+                    let culprit = probe.bisect(input, 0, &direction);
+                    report = if culprit.error > self.tolerance { culprit } else { report };
+                }
+                reports.push(report);
+            }
+        }
+        match reports.into_iter().max_by(|p, q| p.error.total_cmp(&q.error)) {
+            Some(worst) => worst,
+            None => CHECK.fail("there is no float element, or no direction, to check"),
+        }
+    }
+}
+
+const CHECK: Check = Check("gradient check");
+
+type Function<'a> = dyn Fn(Vec<Erased>) -> Vec<Erased> + 'a;
+
+struct Input {
+    position: usize,
+    shape: Shape,
+    device: Device,
+    values: Vec<f64>,
+    gradient: Vec<f64>,
+}
+
+impl Input {
+    fn tensor(&self, values: Vec<f64>) -> Tensor<1> {
+        Tensor::from_data(TensorData::new(values, [self.values.len()]), (&self.device, DType::F64))
+    }
+}
+
+/// A function at a point, with its analytic gradient for fixed cotangents.
+struct Probe<'a> {
+    function: &'a Function<'a>,
+    arguments: Vec<Erased>,
+    /// `None` for arguments that are not floats.
+    inputs: Vec<Option<Input>>,
+    cotangents: Vec<f64>,
+    step: f64,
+}
+
+impl<'a> Probe<'a> {
+    #[track_caller]
+    fn new(
+        mut arguments: Vec<Erased>,
+        function: &'a Function,
+        step: f64,
+        random: &mut Xoshiro256PlusPlus,
+    ) -> Self {
+        let mut inputs: Vec<Option<Input>> = Vec::new();
+        let mut leaves = Vec::new();
+        let mut tracked = arguments.clone();
+        for (position, argument) in arguments.iter_mut().enumerate() {
+            inputs.push(argument.dtype().is_float().then(|| {
+                let (shape, flat) = (argument.shape(), as_vector(argument.clone()));
+                let device =
+                    if flat.is_autodiff() { flat.device() } else { flat.device().autodiff() };
+                let input =
+                    Input { position, shape, device, values: numbers(flat), gradient: Vec::new() };
+                let [constant, leaf] = [(); 2].map(|()| input.tensor(input.values.clone()));
+                let leaf = leaf.require_grad();
+                *argument = constant.into_dispatch().reshape(input.shape.clone());
+                tracked[position] = leaf.clone().into_dispatch().reshape(input.shape.clone());
+                leaves.push(leaf);
+                input
+            }));
+        }
+
+        let outputs = float_outputs(function, tracked);
+        if let Some(output) = outputs.iter().find(|output| output.dtype() != DType::F64) {
+            let found = output.dtype().name();
+            CHECK.fail(format_args!(
+                "differences need f64, but an output is {found}; keep the inputs' dtype"
+            ));
+        }
+        let mut cotangents = Vec::new();
+        let weighed = outputs.into_iter().map(|output| {
+            let weights = signed_weights(random, output.dims()[0]);
+            cotangents.extend(&weights);
+            let data = TensorData::new(weights, output.shape());
+            (Tensor::from_data(data, (&output.device(), DType::F64)) * output).sum()
+        });
+        let Some(loss) = weighed.reduce(|p, q| p + q) else {
+            CHECK.fail("the function has no float output")
+        };
+        let grads = loss.is_tracked().then(|| loss.backward());
+        for (input, leaf) in inputs.iter_mut().flatten().zip(leaves) {
+            let gradient = grads.as_ref().and_then(|grads| leaf.grad(grads));
+            input.gradient = gradient.map_or_else(|| vec![0.0; input.values.len()], numbers);
+        }
+        Self { function, arguments, inputs, cotangents, step }
+    }
+
+    /// Compares derivatives along `direction`, which covers the elements from `first` on.
+    fn compare(&self, input: &Input, first: usize, direction: &[f64]) -> GradientReport {
+        let range = first..first + direction.len();
+        let scales = input.values[range.clone()]
+            .iter()
+            .map(|x| if x.is_finite() { x.abs().max(1.0) } else { 1.0 });
+        let moves: Vec<f64> = scales.zip(direction).map(|(scale, along)| scale * along).collect();
+        let [above, below, far_above, far_below] = [1.0, -1.0, 2.0, -2.0].map(|steps| {
+            let step = steps * self.step;
+            let mut values = input.values.clone();
+            values[range.clone()].iter_mut().zip(&moves).for_each(|(x, along)| *x += step * along);
+            let mut arguments = self.arguments.clone();
+            arguments[input.position] =
+                input.tensor(values).into_dispatch().reshape(input.shape.clone());
+            float_outputs(self.function, arguments)
+                .into_iter()
+                .flat_map(numbers)
+                .collect::<Vec<_>>()
+        });
+
+        // Differencing each output before summing keeps large outputs from drowning small changes.
+        let (mut numeric, mut noise) = (0.0, 0.0f64);
+        for (i, cotangent) in self.cotangents.iter().enumerate() {
+            if above[i] != below[i] {
+                let (near, far) = (above[i] - below[i], far_above[i] - far_below[i]);
+                numeric += cotangent * (8.0 * near - far) / (12.0 * self.step);
+                noise = noise.hypot(far_above[i] * OUTPUT_ROUNDINGS * f64::EPSILON / self.step);
+            }
+        }
+        let terms = input.gradient[range].iter().zip(&moves).map(|(slope, along)| slope * along);
+        let (analytic, size) =
+            terms.fold((0.0, 0.0f64), |(sum, size), term| (sum + term, size.hypot(term)));
+        let error = match f64::abs(analytic - numeric) - noise {
+            excess if !excess.is_finite() => f64::INFINITY,
+            excess => excess.max(0.0) / size.max(f64::abs(numeric)).max(f64::MIN_POSITIVE),
+        };
+        let (index, unit) = match moves[..] {
+            [unit] => (Some(unravel(first, &input.shape)), unit),
+            _ => (None, 1.0),
+        };
+        GradientReport {
+            input: input.position,
+            index,
+            analytic: analytic / unit,
+            numeric: numeric / unit,
+            error,
+        }
+    }
+
+    /// Follows the half of a direction that disagrees more, down to one element.
+    fn bisect(&self, input: &Input, first: usize, direction: &[f64]) -> GradientReport {
+        if direction.len() == 1 {
+            return self.compare(input, first, direction);
+        }
+        let (left, right) = direction.split_at(direction.len() / 2);
+        let gap = |first, direction| {
+            let report = self.compare(input, first, direction);
+            (report.analytic - report.numeric).abs()
+        };
+        match gap(first, left).total_cmp(&gap(first + left.len(), right)).is_ge() {
+            true => self.bisect(input, first, left),
+            false => self.bisect(input, first + left.len(), right),
+        }
+    }
+}
+
+fn float_outputs(function: &Function, arguments: Vec<Erased>) -> Vec<Tensor<1>> {
+    function(arguments)
+        .into_iter()
+        .filter(|output| output.dtype().is_float())
+        .map(as_vector)
+        .collect()
+}
+
+fn as_vector(tensor: Erased) -> Tensor<1> {
+    let count = tensor.shape().num_elements();
+    Tensor::from_dispatch(tensor.reshape([count].into()))
+}
+
+fn numbers(tensor: Tensor<1>) -> Vec<f64> {
+    tensor.try_into_vec_as().expect("a float tensor can be read as f64")
+}
+
+/// Random weights that stay away from zero, so that no element is overlooked.
+fn signed_weights(random: &mut Xoshiro256PlusPlus, count: usize) -> Vec<f64> {
+    let mut weight = || random.random_range(0.5..1.0) * if random.random() { 1.0 } else { -1.0 };
+    (0..count).map(|_| weight()).collect()
+}
+
+fn unravel(mut flat: usize, shape: &[usize]) -> Vec<usize> {
+    let mut index = shape.to_vec();
+    for at in index.iter_mut().rev() {
+        (*at, flat) = (flat % *at, flat / *at);
+    }
+    index
+}

@@ -1,0 +1,54 @@
+//! Differentiable scans for [Burn](https://burn.dev), with their own kernels and backward rules.
+//!
+//! ```
+//! use burn::tensor::{Device, Tensor};
+//! use burn_scan::{Scan, cumprod};
+//!
+//! let device = Device::flex().autodiff();
+//! let x = Tensor::<1>::from_floats([3.0, 0.0, 5.0, 2.0], &device).require_grad();
+//!
+//! let y = cumprod(x.clone(), 0);
+//! let dx = x.grad(&y.sum().backward()).unwrap();
+//! assert_eq!(dx.try_into_vec_as::<f32>().unwrap(), [1.0, 48.0, 0.0, 0.0]);
+//!
+//! let y = cumprod(x, Scan::along(-1).reverse().exclusive());
+//! assert_eq!(y.try_into_vec_as::<f32>().unwrap(), [0.0, 10.0, 2.0, 1.0]);
+//! ```
+//!
+//! | Kind | Ops |
+//! |---|---|
+//! | Prefix scans | [`cumsum`], [`cumprod`], [`cummax`], [`cummin`], [`logcumsumexp`] |
+//! | Recurrences | [`linear_recurrence`], [`complex_recurrence`] |
+//! | Windows | [`windowed_cumprod_sum`] |
+//! | Reductions | [`array_reduce`] |
+//! | With a closure | [`associative_scan`], [`associative_reduce`], [`array_reduce_with`] |
+//! | With your own fused [`Operator`] | [`scan`], [`scan_with_state`], [`reduce`] |
+//!
+//! Every scan takes an axis or a [`Scan`] with options. [`GradientCheck`] tests the gradient of
+//! any Burn function.
+//!
+//! # Panics
+//!
+//! A bad shape, axis or dtype panics at the caller's line, naming the op and the values.
+
+#![cfg_attr(feature = "ndarray", allow(deprecated, reason = "Burn deprecates NdArray"))]
+
+mod backend;
+mod builtin;
+mod call;
+mod closures;
+mod cpu;
+mod erased;
+mod gradcheck;
+mod operator;
+mod ops;
+mod portable;
+pub mod tuning;
+mod tuple;
+
+pub use burn_scan_macros::operator;
+pub use closures::{array_reduce_with, associative_reduce, associative_scan};
+pub use gradcheck::{GradientCheck, GradientReport, check_gradients};
+pub use operator::{Law, LawViolation, Operator, Real, check_laws};
+pub use ops::*;
+pub use tuple::TensorTuple;

@@ -1,0 +1,104 @@
+//! The rules that arguments must meet. A broken one panics at the line that called the op.
+
+use std::fmt::Display;
+
+use burn::{
+    backend::TensorMetadata,
+    tensor::{AsIndex, DType, Shape},
+};
+
+use crate::{cpu::Dims, erased::Erased};
+
+/// The name of the op whose arguments are being checked.
+#[derive(Clone, Copy)]
+pub(crate) struct Check(pub &'static str);
+
+impl Check {
+    #[cold]
+    #[track_caller]
+    pub fn fail(self, rule: impl Display) -> ! {
+        panic!("{}: {rule}", self.0)
+    }
+
+    #[track_caller]
+    pub fn axis(self, axis: isize, shape: &[usize]) -> usize {
+        match axis.try_dim_index(shape.len()) {
+            Ok(axis) => axis,
+            Err(_) => self.fail(format_args!(
+                "axis {axis} is out of range for shape {shape:?}; use -{} to {}",
+                shape.len(),
+                shape.len() - 1,
+            )),
+        }
+    }
+
+    #[track_caller]
+    pub fn numeric(self, tensor: &Erased) {
+        if matches!(tensor.dtype(), DType::QFloat(_)) {
+            self.fail("takes no quantized tensors; dequantize first");
+        }
+    }
+
+    /// `tensor` must have one of `dtypes`, and the rank and device of `values`.
+    #[track_caller]
+    pub fn goes_with(self, name: &str, tensor: &Erased, dtypes: &[DType], values: &Erased) {
+        if !dtypes.contains(&tensor.dtype()) {
+            let (found, wanted) = (tensor.dtype().name(), values.dtype().name());
+            self.fail(format_args!(
+                "{name} is {found}, but the values are {wanted}; cast one of them"
+            ));
+        }
+        if tensor.rank() != values.rank() {
+            let (found, wanted) = (tensor.shape().to_vec(), values.shape().to_vec());
+            self.fail(format_args!("{name} has shape {found:?}, but needs the rank of {wanted:?}"));
+        }
+        let (found, wanted) = (tensor.kind.device(), values.kind.device());
+        if found != wanted {
+            self.fail(format_args!("{name} is on {found:?}, but the values are on {wanted:?}"));
+        }
+    }
+
+    #[track_caller]
+    pub fn broadcasts_to(self, name: &str, tensor: &Erased, shape: &Shape) {
+        let found = tensor.shape();
+        if found.iter().zip(shape.iter()).any(|(&found, &wanted)| found != 1 && found != wanted) {
+            let (found, shape) = (&found[..], &shape[..]);
+            self.fail(format_args!(
+                "{name} has shape {found:?}, which does not broadcast to {shape:?}"
+            ));
+        }
+    }
+
+    /// The axes, in order, that reducing `shape` to `target` shrinks.
+    #[track_caller]
+    pub fn reduced_axes(self, shape: &[usize], target: &[usize]) -> Dims<usize> {
+        let Some(extra) = shape.len().checked_sub(target.len()).filter(|_| !target.is_empty())
+        else {
+            self.fail(format_args!(
+                "cannot reduce {shape:?} to {target:?}: the target's rank must be from 1 to {}",
+                shape.len(),
+            ));
+        };
+        let mut axes = Dims::new();
+        for (axis, &size) in shape.iter().enumerate() {
+            match axis.checked_sub(extra).map_or(1, |axis| target[axis]) {
+                wanted if wanted == size => {}
+                1 => axes.push(axis),
+                wanted => self.fail(format_args!(
+                    "cannot reduce {shape:?} to {target:?}: shapes align on the right, so axis \
+                     {axis} must become {size} or 1, not {wanted}"
+                )),
+            }
+        }
+        axes
+    }
+
+    #[track_caller]
+    pub fn not_empty(self, shape: &[usize], axes: &[usize], reduction: &str) {
+        if let Some(axis) = axes.iter().find(|&&axis| shape[axis] == 0) {
+            self.fail(format_args!(
+                "axis {axis} of {shape:?} is empty, and {reduction} has no identity"
+            ));
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! First-order linear recurrences, real and complex.
+
+use burn::tensor::Tensor;
+
+use super::{
+    check::Check,
+    request::{Request, erase},
+};
+use crate::{
+    Scan,
+    builtin::{Affine, ComplexAffine},
+    call::List,
+    cpu::{Floats, kernel::Program},
+    erased::Erased,
+    tuple::rebuild,
+};
+
+/// The real and imaginary parts of a complex tensor.
+type Complex<const D: usize> = (Tensor<D>, Tensor<D>);
+
+/// `h[t] = a[t] · h[t-1] + b[t]`, from 0.
+///
+/// The gates `a` broadcast against `b`, also over time, and are never expanded in memory. They
+/// may be f32 when `b` is half precision.
+///
+/// ```
+/// # use burn::tensor::{Device, Tensor};
+/// let device = Device::flex();
+/// let a = Tensor::<1>::from_floats([0.5], &device);
+/// let b = Tensor::<1>::from_floats([2.0, 2.0, 2.0], &device);
+/// let h = burn_scan::linear_recurrence(a, b, 0);
+/// assert_eq!(h.try_into_vec_as::<f32>().unwrap(), [2.0, 3.0, 3.5]);
+/// ```
+#[track_caller]
+pub fn linear_recurrence<const D: usize>(
+    a: Tensor<D>,
+    b: Tensor<D>,
+    along: impl Into<Scan>,
+) -> Tensor<D> {
+    rebuild(request("linear_recurrence", erase([a, b]), along.into()).run())
+}
+
+/// [`linear_recurrence`], and its last state: the next chunk's [`Scan::initial`].
+///
+/// The state has size 1 on the axis, and is f32 when the values are half precision.
+///
+/// ```
+/// # use burn::tensor::{Device, Tensor};
+/// use burn_scan::{Scan, linear_recurrence_with_state};
+///
+/// let a = Tensor::<1>::from_floats([0.5], &Device::flex());
+/// let mut state = a.zeros_like();
+/// for token in [2.0, 2.0, 2.0] {
+///     let b = a.full_like(token);
+///     (_, state) = linear_recurrence_with_state(a.clone(), b, Scan::along(0).initial(state));
+/// }
+/// assert_eq!(state.into_scalar::<f32>(), 3.5);
+/// ```
+#[track_caller]
+pub fn linear_recurrence_with_state<const D: usize>(
+    a: Tensor<D>,
+    b: Tensor<D>,
+    along: impl Into<Scan>,
+) -> (Tensor<D>, Tensor<D>) {
+    rebuild(request("linear_recurrence_with_state", erase([a, b]), along.into()).with_state().run())
+}
+
+/// [`linear_recurrence`] over complex numbers, each a (real, imaginary) pair of tensors. So is the
+/// initial state.
+///
+/// ```
+/// # use burn::tensor::{Device, Tensor};
+/// let (zero, one) = (Tensor::<1>::zeros([4], &Device::flex()), Tensor::ones([4], &Device::flex()));
+/// let (re, im) = burn_scan::complex_recurrence((zero.clone(), one.clone()), (one, zero), 0);
+/// assert_eq!(re.try_into_vec_as::<f32>().unwrap(), [1.0, 1.0, 0.0, 0.0]);
+/// assert_eq!(im.try_into_vec_as::<f32>().unwrap(), [0.0, 1.0, 1.0, 0.0]);
+/// ```
+#[track_caller]
+pub fn complex_recurrence<const D: usize>(
+    a: Complex<D>,
+    b: Complex<D>,
+    along: impl Into<Scan>,
+) -> Complex<D> {
+    rebuild(request("complex_recurrence", erase([a.0, a.1, b.0, b.1]), along.into()).run())
+}
+
+/// [`complex_recurrence`], and its last state, as in [`linear_recurrence_with_state`].
+#[track_caller]
+pub fn complex_recurrence_with_state<const D: usize>(
+    a: Complex<D>,
+    b: Complex<D>,
+    along: impl Into<Scan>,
+) -> (Complex<D>, Complex<D>) {
+    let inputs = erase([a.0, a.1, b.0, b.1]);
+    rebuild(request("complex_recurrence_with_state", inputs, along.into()).with_state().run())
+}
+
+#[track_caller]
+fn request(name: &'static str, inputs: List<Erased>, scan: Scan) -> Request {
+    match inputs.len() {
+        2 => Request::new(Check(name), Program::new(Floats, Affine), inputs, scan, 1),
+        _ => Request::new(Check(name), Program::new(Floats, ComplexAffine), inputs, scan, 2),
+    }
+}

@@ -1,0 +1,139 @@
+//! Reduction to a target shape.
+
+use burn::{
+    backend::{DispatchTensorKind, TensorMetadata},
+    tensor::{DType, Shape, Tensor, kind::Numeric},
+};
+use smallvec::smallvec;
+
+use super::{
+    check::Check,
+    request::{Request, numeric_program},
+};
+use crate::{
+    Scan,
+    backend::is_strided,
+    builtin::{Extremum, LogSumExp, Max, Mean, Min, Product, SharedExtremum, Sum},
+    call::{GradientRule, List},
+    cpu::{Dims, Floats, kernel::Program},
+    erased::{Erased, ErasedOps},
+};
+
+/// What [`array_reduce`] computes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reduce {
+    /// The sum; 0 if empty.
+    Sum,
+    /// The mean, of floats only; NaN if empty.
+    Mean,
+    /// The product; 1 if empty. The gradient is exact at zeros.
+    Prod,
+    /// The maximum. Ties split the gradient evenly; NaN propagates, and the first takes it all.
+    Max,
+    /// The minimum, with the rules of [`Max`](Self::Max).
+    Min,
+    /// `ln Σ exp(x)`, of floats only; `-inf` if empty. An input of `-inf` gets gradient 0.
+    LogSumExp,
+}
+
+/// Reduces `x` to `shape`: the inverse of broadcasting.
+///
+/// Shapes align on the right. Extra leading axes are reduced away, and an axis whose target is 1
+/// is reduced and kept. `[1]` stands for a scalar.
+///
+/// ```
+/// # use burn::tensor::{Device, Tensor};
+/// use burn_scan::{Reduce, array_reduce};
+///
+/// let x = Tensor::<3>::ones([2, 3, 7], &Device::flex());
+/// let sums = array_reduce(x, [3, 1], Reduce::Sum);
+/// assert_eq!(sums.try_into_vec_as::<f32>().unwrap(), [14.0; 3]);
+/// ```
+///
+/// # Panics
+///
+/// On any other mismatch of shapes, and for `Max` or `Min` over an empty axis.
+#[track_caller]
+pub fn array_reduce<const D: usize, const R: usize, K: Numeric>(
+    x: Tensor<D, K>,
+    shape: [usize; R],
+    reduction: Reduce,
+) -> Tensor<R, K> {
+    Tensor::from_dispatch(reduction.run(x.into_dispatch(), &shape))
+}
+
+const CHECK: Check = Check("array_reduce");
+
+impl Reduce {
+    /// Takes one axis at a time, the last first, handing on the operator's state in full precision.
+    #[track_caller]
+    fn run(self, mut x: Erased, target: &[usize]) -> Erased {
+        let (shape, dtype) = (x.shape(), x.dtype());
+        let mut axes = CHECK.reduced_axes(&shape, target);
+        CHECK.numeric(&x);
+        match self {
+            Self::Max | Self::Min => CHECK.not_empty(&shape, &axes, "an extremum"),
+            Self::Mean | Self::LogSumExp if !dtype.is_float() => {
+                CHECK.fail(format_args!("{self:?} needs floats, got {}", dtype.name()))
+            }
+            _ => {}
+        }
+        let count = axes.iter().map(|&axis| shape[axis] as f64).product();
+        if axes.len() > 1 && !is_strided(&x.kind) {
+            let merged;
+            (merged, axes) = merge_neighbours(&shape, &axes);
+            x = x.reshape(merged);
+        } else if axes.is_empty() && self == Self::LogSumExp {
+            // Even alone, `-inf` must lose its gradient.
+            (x, axes) = (x.reshape([shape.num_elements(), 1].into()), smallvec![1]);
+        }
+
+        let program = self.program(dtype, count, matches!(x.kind, DispatchTensorKind::Autodiff(_)));
+        let mut stage: List<Erased> = smallvec![x];
+        while let Some(axis) = axes.pop() {
+            let carried = (!axes.is_empty())
+                .then(|| if dtype.is_float() { stage[0].widest_float() } else { dtype });
+            let mut request = Request::new(CHECK, program.clone(), stage, Scan::along(axis), 0);
+            let call = &mut request.call;
+            (call.reduces, call.state) = (true, carried);
+            call.outputs = if carried.is_some() { smallvec![] } else { smallvec![dtype] };
+            call.gradient = match self {
+                Self::Mean if carried.is_none() => GradientRule::Broadcast { divisor: count },
+                Self::Sum | Self::Mean => GradientRule::Broadcast { divisor: 1.0 },
+                _ => GradientRule::Derived,
+            };
+            stage = request.run();
+        }
+        stage.remove(0).reshape(target.into())
+    }
+
+    fn program(self, dtype: DType, count: f64, tracked: bool) -> Program {
+        match self {
+            Self::Sum => numeric_program(Sum, dtype),
+            Self::Mean => Program::new(Floats, Mean { count }),
+            Self::Prod => numeric_program(Product, dtype),
+            // Counting ties matters only to the gradient.
+            Self::Max if tracked => Program::new(Floats, SharedExtremum(Max)),
+            Self::Min if tracked => Program::new(Floats, SharedExtremum(Min)),
+            Self::Max => numeric_program(Extremum(Max), dtype),
+            Self::Min => numeric_program(Extremum(Min), dtype),
+            Self::LogSumExp => Program::new(Floats, LogSumExp),
+        }
+    }
+}
+
+/// The shape in which each run of reduced axes is one axis, and the reduced axes of that shape.
+fn merge_neighbours(shape: &[usize], axes: &[usize]) -> (Shape, Dims<usize>) {
+    let (mut sizes, mut reduced) = (Dims::<usize>::new(), Dims::new());
+    for (axis, &size) in shape.iter().enumerate().filter(|&(_, &size)| size != 1) {
+        let follows_reduced = reduced.last().is_some_and(|&last| last + 1 == sizes.len());
+        match (axes.contains(&axis), sizes.last_mut()) {
+            (true, Some(run)) if follows_reduced => *run *= size,
+            (is_reduced, _) => {
+                reduced.extend(is_reduced.then_some(sizes.len()));
+                sizes.push(size);
+            }
+        }
+    }
+    (sizes[..].into(), reduced)
+}

@@ -1,0 +1,112 @@
+//! Turns the arguments of any scan into a call, and sends it to an engine.
+
+use burn::{
+    backend::{Dispatch, TensorMetadata},
+    tensor::{DType, Tensor},
+};
+
+use super::check::Check;
+use crate::{
+    Operator, Scan,
+    backend::{ScanOps, Tensors, uses_kernels},
+    call::{GradientRule, List, ScanCall, resized},
+    cpu::{Floats, Signed, Unsigned, kernel::Program},
+    erased::{Erased, broadcast},
+    portable,
+    tuning::Tuning,
+};
+
+/// A validated scan. It returns each output in the dtype of the values, the last input, until the
+/// op changes `call`.
+pub(super) struct Request {
+    pub call: ScanCall,
+    operands: List<Erased>,
+}
+
+impl Request {
+    /// `initial` is how many tensors the op's initial state consists of.
+    #[track_caller]
+    pub fn new(
+        check: Check,
+        program: Program,
+        inputs: List<Erased>,
+        scan: Scan,
+        initial: usize,
+    ) -> Self {
+        let (values, others) = inputs.split_last().expect("an element has a number");
+        check.numeric(values);
+        let axis = check.axis(scan.axis, &values.shape());
+        let dtypes = [values.dtype(), state_dtype(values.dtype())];
+        for other in others {
+            check.goes_with("an input", other, &dtypes, values);
+        }
+        let Some(shape) = broadcast(inputs.iter().map(Erased::shape)) else {
+            let shapes: Vec<_> = inputs.iter().map(|input| input.shape().to_vec()).collect();
+            check.fail(format_args!("the shapes {shapes:?} do not broadcast"));
+        };
+        if ![0, initial].contains(&scan.initial.len()) {
+            let found = scan.initial.len();
+            check.fail(format_args!("the initial state takes {initial} tensor(s), got {found}"));
+        }
+        for state in &scan.initial {
+            check.goes_with("the initial state", state, &dtypes, values);
+            check.broadcasts_to("the initial state", state, &resized(&shape, axis, 1));
+        }
+        if let Some(mask) = &scan.resets {
+            check.goes_with("the reset mask", mask, &[mask.dtype()], values);
+            check.broadcasts_to("the reset mask", mask, &shape);
+        }
+
+        let call = ScanCall {
+            outputs: smallvec::smallvec![values.dtype(); program.traits().outputs],
+            program,
+            shape,
+            axis,
+            reverse: scan.reverse,
+            exclusive: scan.exclusive,
+            inputs: inputs.len(),
+            positions: false,
+            initial: scan.initial.len(),
+            resets: scan.resets.is_some(),
+            reduces: false,
+            state: None,
+            gradient: GradientRule::Derived,
+            tuning: Tuning::current(),
+        };
+        let mut operands = inputs;
+        operands.extend(scan.initial.into_iter().chain(scan.resets));
+        Self { call, operands }
+    }
+
+    /// Also returns the last state.
+    pub fn with_state(mut self) -> Self {
+        self.call.state = Some(state_dtype(self.call.outputs[0]));
+        self
+    }
+
+    pub fn run(self) -> List<Erased> {
+        if uses_kernels(&self.operands[0], self.call.tuning) {
+            Dispatch::scan(Tensors::new(self.operands), self.call).into_inner().collect()
+        } else {
+            portable::scan(self.operands, &self.call)
+        }
+    }
+}
+
+pub(super) fn erase<const D: usize, const N: usize>(tensors: [Tensor<D>; N]) -> List<Erased> {
+    tensors.into_iter().map(Tensor::into_dispatch).collect()
+}
+
+/// Rounded to half precision at each step, a slowly decaying state would stall.
+fn state_dtype(values: DType) -> DType {
+    if matches!(values, DType::F16 | DType::BF16) { DType::F32 } else { values }
+}
+
+/// An operator that only adds, multiplies and compares, for floats or integers as `dtype` demands.
+pub(super) fn numeric_program<const K: usize>(operator: impl Operator<K>, dtype: DType) -> Program {
+    match dtype {
+        DType::U64 => Program::new(Unsigned, operator),
+        _ if dtype.is_int() || dtype.is_uint() => Program::new(Signed, operator),
+        _ => Program::new(Floats, operator),
+    }
+}

@@ -1,0 +1,9 @@
+//! The engine for backends that have no kernels of ours: plain tensor ops, in the widest float
+//! that the device has, differentiated by Burn.
+
+mod replay;
+mod scan;
+mod windowed;
+
+pub(crate) use scan::scan;
+pub(crate) use windowed::windowed_sum;

@@ -1,0 +1,141 @@
+//! Any scan or reduction: the closure sweeps, with the operator's tapes as the closure.
+
+use burn::backend::{
+    Dispatch, TensorMetadata,
+    ops::{BoolTensorOps, FloatTensorOps, IntTensorOps},
+};
+
+use super::replay::replay;
+use crate::{
+    call::{List, Number, ScanCall},
+    closures::sweeps::Sequence,
+    erased::{Erased, ErasedOps, by_kind, cat},
+    operator::{MAX_ARITY, tape::Tapes},
+};
+
+pub(crate) fn scan(operands: List<Erased>, call: &ScanCall) -> List<Erased> {
+    let axes = [call.axis; MAX_ARITY + 1];
+    let (scanner, elements) = Scanner::new(operands, call);
+    let mut elements = Sequence { members: elements, axes: &axes };
+    let empty = call.shape.num_elements() == 0;
+    let reverse = call.reverse && !empty;
+    if reverse {
+        elements = elements.flip();
+    }
+
+    let combine = &mut |earlier, later| scanner.combine(earlier, later);
+    let (shown, last) = if empty {
+        let last = scanner.apply(scanner.identity_of(&elements.members));
+        (if call.reduces { last.clone() } else { scanner.apply(elements.members) }, last)
+    } else if call.reduces {
+        let last = scanner.apply(elements.reduce(combine).members);
+        (last.clone(), last)
+    } else {
+        let resets = elements.members.last().filter(|_| call.resets).cloned();
+        let members = scanner.apply(elements.scan(combine).members);
+        let mut states = Sequence { members, axes: &axes };
+        let last = states.narrow(call.length() - 1..call.length()).members;
+        if call.exclusive {
+            states.members = scanner.before_each(&states, resets);
+        }
+        (if reverse { states.flip() } else { states }.members, last)
+    };
+
+    let outputs =
+        replay(&scanner.tapes.output, &shown).into_iter().zip(call.outputs.iter().copied());
+    let state = call
+        .state
+        .into_iter()
+        .flat_map(|dtype| last.iter().map(move |number| (number.clone(), dtype)));
+    outputs.chain(state).map(|(result, dtype)| result.cast(dtype)).collect()
+}
+
+/// An operator and its constants as tensors. With resets, an element's last member is its flag.
+struct Scanner<'a> {
+    call: &'a ScanCall,
+    tapes: Tapes,
+    identity: Vec<Erased>,
+    start: Vec<Erased>,
+    initial: Vec<Erased>,
+}
+
+impl<'a> Scanner<'a> {
+    /// Also returns the elements, widened and expanded.
+    fn new(operands: List<Erased>, call: &'a ScanCall) -> (Self, Vec<Erased>) {
+        let (traits, values) = (call.program.traits(), &operands[call.inputs - 1]);
+        let dtype = values.dtype();
+        let working = match dtype {
+            _ if traits.float => values.widest_float(),
+            // Positions must fit too.
+            _ if call.positions && dtype.size() < call.outputs[1].size() => call.outputs[1],
+            _ => dtype,
+        };
+        let widen = |operand: &Erased| operand.clone().cast(working);
+        let mut elements: Vec<Erased> =
+            operands[..call.inputs].iter().map(|x| widen(x).expand(&call.shape)).collect();
+        let like = elements[0].clone();
+        let constants = |values: &[f64]| -> Vec<Erased> {
+            values.iter().map(|&value| like.constant(Number::of(value, dtype))).collect()
+        };
+
+        elements.extend(call.positions.then(|| like.positions(call.axis)));
+        elements.extend(constants(&[0.0; MAX_ARITY][elements.len()..traits.elements]));
+        elements.extend(operands.last().filter(|_| call.resets).cloned());
+        let elements = elements.into_iter().map(|member| member.expand(&call.shape)).collect();
+
+        let start = constants(&traits.start[..traits.states]);
+        let given = operands[call.initial_operands()].iter().map(widen);
+        let initial = given.chain(start[call.initial..].iter().cloned()).collect();
+        let identity = constants(&traits.identity[..traits.elements]);
+        (Self { call, tapes: call.program.tapes(), identity, start, initial }, elements)
+    }
+
+    fn combine(&self, mut earlier: Vec<Erased>, mut later: Vec<Erased>) -> Vec<Erased> {
+        let flags = take_flag(&mut earlier).zip(take_flag(&mut later));
+        let mut arguments =
+            unless_reset(flags.as_ref().map(|flags| &flags.1), earlier, &self.identity);
+        arguments.extend(later);
+        let mut combined = replay(&self.tapes.combine, &arguments);
+        combined.extend(flags.map(|(earlier, later)| Dispatch::bool_or(earlier, later)));
+        combined
+    }
+
+    /// The states that prefixes lead to.
+    fn apply(&self, mut prefixes: Vec<Erased>) -> Vec<Erased> {
+        let was_reset = take_flag(&mut prefixes);
+        let mut arguments = unless_reset(was_reset.as_ref(), self.initial.clone(), &self.start);
+        arguments.extend(prefixes);
+        replay(&self.tapes.step, &arguments)
+    }
+
+    fn before_each(&self, after: &Sequence, resets: Option<Erased>) -> Vec<Erased> {
+        let (axis, length) = (self.call.axis, self.call.length());
+        let shift = |(after, initial): (&Erased, &Erased)| {
+            let initial = initial.clone().expand(&self.call.state_shape());
+            cat(vec![initial, after.clone()], axis).narrow(axis, 0..length)
+        };
+        let shifted = after.members.iter().zip(&self.initial).map(shift).collect();
+        unless_reset(resets.as_ref(), shifted, &self.start)
+    }
+
+    /// The total of no elements. It is made from them, so that they still get their gradients.
+    fn identity_of(&self, elements: &[Erased]) -> Vec<Erased> {
+        let total = |(member, identity): (&Erased, &Erased)| {
+            let zeros = by_kind!(member.dtype(), float_sum_dim | int_sum_dim: (member.clone(), self.call.axis));
+            zeros.plus(identity.clone())
+        };
+        elements.iter().zip(&self.identity).map(total).collect()
+    }
+}
+
+fn take_flag(element: &mut Vec<Erased>) -> Option<Erased> {
+    element.pop_if(|last| last.dtype().is_bool())
+}
+
+fn unless_reset(resets: Option<&Erased>, kept: Vec<Erased>, fresh: &[Erased]) -> Vec<Erased> {
+    let Some(resets) = resets else { return kept };
+    kept.into_iter()
+        .zip(fresh)
+        .map(|(kept, fresh)| resets.clone().select(fresh.clone(), kept))
+        .collect()
+}

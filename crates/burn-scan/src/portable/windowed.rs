@@ -1,0 +1,70 @@
+//! The windowed sum by its definition: one step for each term, over all starts at once.
+
+use burn::backend::{Dispatch, TensorMetadata, ops::FloatTensorOps};
+
+use crate::{
+    call::{List, WindowCall},
+    erased::{Erased, ErasedOps, cat},
+};
+
+pub(crate) fn windowed_sum(operands: List<Erased>, call: &WindowCall) -> Erased {
+    let (dtype, working, axis) = (operands[0].dtype(), operands[0].widest_float(), call.axis);
+    let mut operands = operands.into_iter().map(|operand| operand.cast(working));
+    let (x, y) = operands.next().zip(operands.next()).expect("`x` and `y` are always given");
+    let y = y.expand(&call.shape);
+    if call.shape.num_elements() == 0 {
+        // Made from every operand, so that each still gets its gradient.
+        let totals = operands.chain([x]).map(|operand| Dispatch::float_sum_dim(operand, axis));
+        return totals.fold(y, ErasedOps::plus).cast(dtype);
+    }
+    let mut windows = Windows { axis, y, running: None, ended: Vec::new() };
+    windows.add_terms(x, operands.next(), call.length);
+    windows.ended.extend(windows.running.map(|(_, sums)| sums));
+    windows.ended.reverse();
+    cat(windows.ended, axis).cast(dtype)
+}
+
+struct Windows {
+    axis: usize,
+    /// Of the starts whose windows have not reached the end of the row.
+    y: Erased,
+    /// Their latest products, and their sums.
+    running: Option<(Erased, Erased)>,
+    /// The sums of the other starts, the last start first.
+    ended: Vec<Erased>,
+}
+
+impl Windows {
+    /// Adds the next `terms` terms; `x` and `weights` begin at the first of them. Halving keeps
+    /// Burn's backward pass from visiting all of `x` for each term.
+    fn add_terms(&mut self, x: Erased, weights: Option<Erased>, terms: usize) {
+        let axis = self.axis;
+        let reach = x.size(axis).min(terms + self.y.size(axis) - 1);
+        let (x, weights) = (x.narrow(axis, 0..reach), weights.map(|w| w.narrow(axis, 0..terms)));
+        if terms == 1 {
+            return self.add_term(x, weights);
+        }
+        let half = terms / 2;
+        self.add_terms(x.clone(), weights.clone(), half);
+        let later_weights = weights.map(|weights| weights.narrow(axis, half..terms));
+        self.add_terms(x.narrow(axis, half..reach), later_weights, terms - half);
+    }
+
+    fn add_term(&mut self, x: Erased, weight: Option<Erased>) {
+        let (axis, starts) = (self.axis, x.size(self.axis));
+        self.y = self.y.clone().narrow(axis, 0..starts);
+        let factors = x.times(self.y.clone());
+        let weigh = |products: &Erased| weight.into_iter().fold(products.clone(), ErasedOps::times);
+        self.running = Some(match self.running.take() {
+            None => (factors.clone(), weigh(&factors)),
+            Some((products, sums)) => {
+                if starts < sums.size(axis) {
+                    self.ended.push(sums.clone().narrow(axis, starts..sums.size(axis)));
+                }
+                let products = products.narrow(axis, 0..starts).times(factors);
+                let sums = sums.narrow(axis, 0..starts).plus(weigh(&products));
+                (products, sums)
+            }
+        });
+    }
+}
