@@ -11,7 +11,9 @@ mod windowed;
 
 pub use custom::{reduce, scan, scan_with_state};
 pub use options::Scan;
-pub use prefix::{cummax, cummax_with_indices, cumprod, cumsum, logcumsumexp};
+pub use prefix::{
+    cummax, cummax_with_indices, cummin, cummin_with_indices, cumprod, cumsum, logcumsumexp,
+};
 pub use recurrence::{
     complex_recurrence, complex_recurrence_with_state, linear_recurrence,
     linear_recurrence_with_state,

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Scan,
-    builtin::{Extremum, IndexedExtremum, LogSumExp, Max, Product, Sum},
+    builtin::{Extremum, IndexedExtremum, LogSumExp, Max, Min, Product, Sum},
     call::{GradientRule, List},
     cpu::{Floats, kernel::Program},
     erased::{Erased, index_dtype},
@@ -81,6 +81,28 @@ pub fn cummax_with_indices<const D: usize, K: Numeric>(
     rebuild(Prefix::IndexedMax.run(x.into_dispatch(), along.into()))
 }
 
+/// `y[t] = min(y[t-1], x[t])`, with the rules of [`cummax`].
+///
+/// ```
+/// # use burn::tensor::{Device, Tensor};
+/// let x = Tensor::<1>::from_floats([2.0, 7.0, 1.0], &Device::flex());
+/// let y = burn_scan::cummin(x, 0);
+/// assert_eq!(y.try_into_vec_as::<f32>().unwrap(), [2.0, 2.0, 1.0]);
+/// ```
+#[track_caller]
+pub fn cummin<const D: usize, K: Numeric>(x: Tensor<D, K>, along: impl Into<Scan>) -> Tensor<D, K> {
+    rebuild(Prefix::Min.run(x.into_dispatch(), along.into()))
+}
+
+/// [`cummin`], and the position in `x` of each minimum, as in [`cummax_with_indices`].
+#[track_caller]
+pub fn cummin_with_indices<const D: usize, K: Numeric>(
+    x: Tensor<D, K>,
+    along: impl Into<Scan>,
+) -> (Tensor<D, K>, Tensor<D, Int>) {
+    rebuild(Prefix::IndexedMin.run(x.into_dispatch(), along.into()))
+}
+
 /// `y[t] = ln(exp(y[t-1]) + exp(x[t]))`, without overflow. An input of `-inf` gets gradient 0.
 ///
 /// ```
@@ -101,6 +123,8 @@ enum Prefix {
     Product,
     Max,
     IndexedMax,
+    Min,
+    IndexedMin,
     LogSumExp,
 }
 
@@ -114,6 +138,10 @@ impl Prefix {
             Self::Max => ("cummax", numeric_program(Extremum(Max), dtype)),
             Self::IndexedMax => {
                 ("cummax_with_indices", numeric_program(IndexedExtremum(Max), dtype))
+            }
+            Self::Min => ("cummin", numeric_program(Extremum(Min), dtype)),
+            Self::IndexedMin => {
+                ("cummin_with_indices", numeric_program(IndexedExtremum(Min), dtype))
             }
             Self::LogSumExp => ("logcumsumexp", Program::new(Floats, LogSumExp)),
         };
