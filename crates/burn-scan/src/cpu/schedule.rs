@@ -83,7 +83,7 @@ fn sums_of(view: &View) -> (*mut f64, usize) {
     (bytes.start.cast(), (bytes.end.addr() - bytes.start.addr()) / size_of::<f64>())
 }
 
-/// The range of a view's sums that some panels touch. Only its step can be negative.
+/// The range of a view's sums that some panels touch.
 fn reach(
     view: &View,
     panels: &Panels,
@@ -94,14 +94,17 @@ fn reach(
     let tile = panels.tile(view, true);
     let (mut low, mut high) = (isize::MAX, 0);
     for panel in indices.map(|index| panels.get(index)) {
-        let corner = view.lane(&panel.corner).addr() as isize - first.addr() as isize;
-        let across = (panel.extent.lanes - 1) as isize * tile.lane
-            + (panel.extent.columns - 1) as isize * tile.column;
         let steps = steps(&panel);
-        for step in [steps.start, steps.end.saturating_sub(1)] {
-            let along = corner + step as isize * view.step;
-            (low, high) = (low.min(along), high.max(along + across));
-        }
+        let lane = view.lane(&panel.corner).addr() as isize - first.addr() as isize;
+        let corner = lane + steps.start as isize * tile.step;
+        let edges = [
+            (panel.extent.lanes, tile.lane),
+            (panel.extent.columns, tile.column),
+            (steps.len(), tile.step),
+        ]
+        .map(|(size, stride)| size.saturating_sub(1) as isize * stride);
+        low = low.min(corner + edges.iter().map(|&edge| edge.min(0)).sum::<isize>());
+        high = high.max(corner + edges.iter().map(|&edge| edge.max(0)).sum::<isize>());
     }
     let number = |bytes: isize| bytes.max(0) as usize / size_of::<f64>();
     number(low).min(count)..(number(high) + 1).min(count)

@@ -1,8 +1,11 @@
 //! Any scan or reduction: the closure sweeps, with the operator's tapes as the closure.
 
-use burn::backend::{
-    Dispatch, TensorMetadata,
-    ops::{BoolTensorOps, FloatTensorOps, IntTensorOps},
+use burn::{
+    backend::{
+        Dispatch, TensorMetadata,
+        ops::{BoolTensorOps, FloatTensorOps, IntTensorOps},
+    },
+    tensor::DType,
 };
 
 use super::replay::replay;
@@ -47,7 +50,7 @@ pub(crate) fn scan(operands: List<Erased>, call: &ScanCall) -> List<Erased> {
         .state
         .into_iter()
         .flat_map(|dtype| last.iter().map(move |number| (number.clone(), dtype)));
-    outputs.chain(state).map(|(result, dtype)| result.cast(dtype)).collect()
+    outputs.chain(state).map(|(result, dtype)| narrowed(result, dtype)).collect()
 }
 
 /// An operator and its constants as tensors. With resets, an element's last member is its flag.
@@ -66,8 +69,8 @@ impl<'a> Scanner<'a> {
         let dtype = values.dtype();
         let working = match dtype {
             _ if traits.float => values.widest_float(),
-            // Positions must fit too.
-            _ if call.positions && dtype.size() < call.outputs[1].size() => call.outputs[1],
+            // Positions must fit too, and -1.
+            _ if call.positions && dtype != DType::U64 => DType::I64,
             _ => dtype,
         };
         let widen = |operand: &Erased| operand.clone().cast(working);
@@ -126,6 +129,17 @@ impl<'a> Scanner<'a> {
         };
         elements.iter().zip(&self.identity).map(total).collect()
     }
+}
+
+fn narrowed(result: Erased, dtype: DType) -> Erased {
+    if result.dtype() != DType::U64 || dtype == DType::U64 {
+        return result.cast(dtype);
+    }
+    // These are positions. Among them -1 has wrapped, and Burn's cast would refuse it.
+    let [wrapped, zero] = [-1, 0].map(|value| result.constant(Number::Int(value)));
+    let nowhere = Dispatch::int_equal(result.clone(), wrapped, result.bool_dtype());
+    let positions = nowhere.clone().select(zero, result).cast(dtype);
+    nowhere.select(positions.constant(Number::Int(-1)), positions)
 }
 
 fn take_flag(element: &mut Vec<Erased>) -> Option<Erased> {

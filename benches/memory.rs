@@ -1,0 +1,71 @@
+//! Peak heap use of forward with backward, as a ratio to the tensors that have to exist.
+
+use std::{
+    alloc::{GlobalAlloc, Layout, System},
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use burn::tensor::{Device, Distribution, Tensor};
+use burn_scan::*;
+
+struct Counting;
+
+static LIVE: AtomicUsize = AtomicUsize::new(0);
+static PEAK: AtomicUsize = AtomicUsize::new(0);
+
+// SAFETY: every call goes to the system allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        PEAK.fetch_max(LIVE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
+        // SAFETY: the caller's contract is the same.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LIVE.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: the caller's contract is the same.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn measure<const N: usize>(
+    name: &str,
+    shapes: [[usize; 3]; N],
+    op: impl Fn([Tensor<3>; N]) -> Tensor<3>,
+) {
+    let (device, before) = (Device::flex().autodiff(), LIVE.load(Relaxed));
+    let inputs = shapes
+        .map(|shape| Tensor::random(shape, Distribution::Normal(0.0, 1.0), &device).require_grad());
+    PEAK.store(LIVE.load(Relaxed), Relaxed);
+    let output = op(inputs.clone());
+    let _gradients = output.backward();
+
+    let elements: usize =
+        inputs.iter().chain([&output]).map(|tensor| tensor.shape().num_elements()).sum();
+    let (peak, needed) =
+        ((PEAK.load(Relaxed) - before) as f64, (2 * elements * size_of::<f32>()) as f64);
+    println!("| {name} | {shapes:?} | {:.0} | {:.2} |", peak / 1e6, peak / needed);
+}
+
+fn main() {
+    println!(
+        "| Op | Inputs | Peak, MB | Over inputs, output, cotangent and gradients |\n|---|---|--:|--:|"
+    );
+    measure("windowed sum", [[100_000, 400, 1]; 2], |[x, y]| windowed_cumprod_sum(x, y, 1));
+    measure("cumprod", [[512, 8000, 1]], |[x]| cumprod(x, 1));
+    measure("cumprod", [[1, 1 << 22, 1]], |[x]| cumprod(x, 1));
+    for gates in [[16, 2048, 128], [16, 2048, 1], [1, 2048, 128], [1, 1, 128]] {
+        measure("recurrence", [gates, [16, 2048, 128]], |[a, b]| linear_recurrence(a, b, 1));
+    }
+    for length in [1 << 12, 1 << 16] {
+        measure("associative_scan", [[16, length, 1]], |[x]| associative_scan(x, 1, |p, q| p * q));
+    }
+    for length in [1 << 10, 1 << 14] {
+        measure("array_reduce_with", [[1, length, 256]], |[x]| {
+            array_reduce_with(x, [1, 1, 256], |p, q| p * q)
+        });
+    }
+}

@@ -1,0 +1,141 @@
+//! Each row through our public API, and through Burn's own ops.
+
+use burn::{
+    backend::DispatchTensor,
+    module::{Param, ParamId},
+    tensor::{Float, Int, Tensor, kind::Ordered},
+};
+use burn_fwf::Fwf;
+use burn_scan::*;
+
+use crate::{
+    inputs::Inputs,
+    mobius::Mobius,
+    row::{Op, Row, Trait},
+};
+
+/// One call, with a fresh output. Of a complex result it returns the real part.
+pub type Contender<'a> = Box<dyn Fn() -> DispatchTensor + 'a>;
+
+fn boxed<'a, K: Ordered>(call: impl Fn() -> Tensor<3, K> + 'a) -> Contender<'a> {
+    Box::new(move || call().into_dispatch())
+}
+
+fn typed<K: Ordered>(tensors: &[DispatchTensor]) -> Vec<Tensor<3, K>> {
+    tensors.iter().cloned().map(Tensor::from_dispatch).collect()
+}
+
+pub fn ours<'a>(row: &'a Row, inputs: &Inputs) -> Contender<'a> {
+    if !row.dtype.is_float() {
+        return ours_numeric::<Int>(row, inputs);
+    }
+    let (along, operands) = (options::<Float>(row, inputs), typed::<Float>(&inputs.operands));
+    let filter = (operands.len() == 4).then(|| filter_of(&operands));
+    let (x, target) =
+        (move |index: usize| operands[index].clone(), [row.shape[0], 1, row.shape[2]]);
+    match row.op {
+        Op::Logcumsumexp => boxed(move || logcumsumexp(x(0), along.clone())),
+        Op::Recurrence => boxed(move || linear_recurrence(x(0), x(1), along.clone())),
+        Op::ComplexRecurrence => {
+            boxed(move || complex_recurrence((x(0), x(1)), (x(2), x(3)), along.clone()).0)
+        }
+        Op::Windowed => boxed(move || {
+            let window = row.window.iter().fold(Window::along(1), |window, _| window.weights(x(2)));
+            windowed_cumprod_sum(x(0), x(1), window)
+        }),
+        Op::ClosureScan => boxed(move || {
+            associative_scan((x(0), x(1)), 1, |(a1, b1), (a2, b2)| (a1 * a2.clone(), a2 * b1 + b2))
+                .1
+        }),
+        Op::ClosureReduce => boxed(move || associative_reduce(x(0), target, |p, q| p * q)),
+        Op::ClosureFold => boxed(move || array_reduce_with(x(0), target, |p, q| p * 0.5 + q)),
+        Op::UserOperator => boxed(move || {
+            let [p] = scan(Mobius, [x(0), x(1), x(2), x(3)], 1);
+            p
+        }),
+        Op::Filter | Op::FilterFeatures => boxed(move || {
+            let (filter, rows) =
+                (filter.as_ref().expect("it has four operands")(), x(0).squeeze_dim(2));
+            match row.op {
+                Op::Filter => filter.forward(rows).expect("the rows fit").reshape([-1, 1, 1]),
+                _ => filter.features(rows).expect("the rows fit").unsqueeze_dim(2),
+            }
+        }),
+        _ => ours_numeric::<Float>(row, inputs),
+    }
+}
+
+fn ours_numeric<'a, K: Ordered + 'a>(row: &'a Row, inputs: &Inputs) -> Contender<'a> {
+    let (along, x) = (options::<K>(row, inputs), typed::<K>(&inputs.operands).remove(0));
+    boxed(move || {
+        let (x, target) = (x.clone(), [row.shape[0], 1, row.shape[2]]);
+        match row.op {
+            Op::Cumsum => cumsum(x, along.clone()),
+            Op::Cumprod => cumprod(x, along.clone()),
+            Op::Cummax => cummax(x, along.clone()),
+            Op::Cummin => cummin(x, along.clone()),
+            Op::Sum => array_reduce(x, target, Reduce::Sum),
+            Op::Mean => array_reduce(x, target, Reduce::Mean),
+            Op::Prod => array_reduce(x, target, Reduce::Prod),
+            Op::Max => array_reduce(x, target, Reduce::Max),
+            Op::Min => array_reduce(x, target, Reduce::Min),
+            _ => array_reduce(x, target, Reduce::LogSumExp),
+        }
+    })
+}
+
+fn options<K: Ordered>(row: &Row, inputs: &Inputs) -> Scan {
+    let mut scan = inputs.resets.iter().cloned().fold(Scan::along(1), Scan::resets);
+    scan = if row.has(Trait::Reverse) { scan.reverse() } else { scan };
+    scan = if row.has(Trait::Exclusive) { scan.exclusive() } else { scan };
+    match &typed::<K>(&inputs.initial)[..] {
+        [] => scan,
+        [state] => scan.initial(state.clone()),
+        parts => scan.initial((parts[0].clone(), parts[1].clone())),
+    }
+}
+
+/// Builds the filter from its parameters' leaves, which have rank 3 like every operand here.
+fn filter_of(operands: &[Tensor<3>]) -> impl Fn() -> Fwf + use<> {
+    let (operands, id) = (operands.to_vec(), ParamId::new());
+    move || Fwf {
+        weights: Param::initialized(id, operands[1].clone().squeeze_dim(0)),
+        log_widths: Param::initialized(id, operands[2].clone().flatten(0, 2)),
+        centres: Param::initialized(id, operands[3].clone().flatten(0, 2)),
+        rcond: 0.0,
+    }
+}
+
+/// Burn's own op, where it has one.
+pub fn burn<'a>(row: &'a Row, inputs: &Inputs) -> Option<Contender<'a>> {
+    if row.dtype.is_float() {
+        burn_numeric::<Float>(row, inputs)
+    } else {
+        burn_numeric::<Int>(row, inputs)
+    }
+}
+
+fn burn_numeric<'a, K: Ordered + 'a>(row: &'a Row, inputs: &Inputs) -> Option<Contender<'a>> {
+    let op: fn(Tensor<3, K>, usize) -> Tensor<3, K> = match row.op {
+        _ if [Trait::Exclusive, Trait::Initial, Trait::Resets]
+            .into_iter()
+            .any(|word| row.has(word)) =>
+        {
+            return None;
+        }
+        Op::Cumsum => Tensor::cumsum,
+        Op::Cumprod => Tensor::cumprod,
+        Op::Cummax => Tensor::cummax,
+        Op::Cummin => Tensor::cummin,
+        Op::Sum => Tensor::sum_dim,
+        Op::Mean => Tensor::mean_dim,
+        Op::Prod => Tensor::prod_dim,
+        Op::Max => Tensor::max_dim,
+        Op::Min => Tensor::min_dim,
+        _ => return None,
+    };
+    let (x, reverse) = (typed::<K>(&inputs.operands).remove(0), row.has(Trait::Reverse));
+    Some(boxed(
+        move || if reverse { op(x.clone().flip([1]), 1).flip([1]) } else { op(x.clone(), 1) },
+    ))
+}

@@ -1,0 +1,116 @@
+//! Times this library beside PyTorch, JAX, Numba and Burn. Start it with `benches/peers/run`.
+
+#![allow(deprecated, reason = "Burn deprecates NdArray")]
+
+mod contenders;
+mod inputs;
+#[path = "../../examples/kalman/mobius.rs"]
+mod mobius;
+mod python;
+mod report;
+mod row;
+mod suites;
+mod timing;
+
+use std::{collections::BTreeMap, fs, path::PathBuf};
+
+use anyhow::{Result, ensure};
+use burn::tensor::Tensor;
+use clap::Parser;
+use contenders::Contender;
+use inputs::Inputs;
+use python::Python;
+use report::Measurement;
+use row::Row;
+use suites::Suite;
+
+#[derive(Parser)]
+struct Arguments {
+    /// The suites to run.
+    #[arg(long, value_delimiter = ',', default_value = "fixed,floor,small,features,sweep")]
+    suites: Vec<Suite>,
+    /// The seed that the sweep draws its rows from.
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// How many rows the sweep draws.
+    #[arg(long, default_value_t = 100)]
+    rows: usize,
+    /// Runs only rows whose description contains this.
+    #[arg(long, default_value = "")]
+    only: String,
+    /// A Python that has the peers. Without one, Burn is the only peer.
+    #[arg(long)]
+    python: Option<PathBuf>,
+    /// A folder for results.json, tables.md and chart.svg.
+    #[arg(long, default_value = "target/peers")]
+    output: PathBuf,
+    /// Passed by cargo.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    let mut python = arguments.python.map(Python::new).transpose()?;
+    let mut measurements = Vec::new();
+    for suite in arguments.suites {
+        let rows = suite.rows(arguments.seed, arguments.rows).into_iter();
+        for row in rows.filter(|row| row.to_string().contains(&arguments.only)) {
+            let inputs = Inputs::draw(&row);
+            for backward in
+                [false, true].into_iter().filter(|&backward| !backward || row.dtype.is_float())
+            {
+                let peers = python.as_mut().filter(|_| suite != Suite::Floor);
+                let measurement = measure(suite, &row, &inputs, backward, peers)?;
+                eprintln!("{measurement}");
+                measurements.push(measurement);
+            }
+        }
+    }
+
+    let tables = report::tables(&mut measurements);
+    println!("{tables}");
+    fs::create_dir_all(&arguments.output)?;
+    fs::write(arguments.output.join("tables.md"), tables)?;
+    fs::write(arguments.output.join("results.json"), serde_json::to_string_pretty(&measurements)?)?;
+    python.map(|python| python.draw_chart(&arguments.output)).transpose()?;
+    let wrong: Vec<_> =
+        measurements.iter().filter(|found| found.disagrees).map(|found| &found.row).collect();
+    ensure!(wrong.is_empty(), "our results differ from the f64 reference on {wrong:?}");
+    Ok(())
+}
+
+fn measure(
+    suite: Suite,
+    row: &Row,
+    inputs: &Inputs,
+    backward: bool,
+    python: Option<&mut Python>,
+) -> Result<Measurement> {
+    let leaves = if backward { inputs.tracked() } else { inputs.clone() };
+    let time = |contender: &Contender| match backward {
+        true => timing::median_seconds(|| Tensor::<3>::from_dispatch(contender()).backward()),
+        false => timing::median_seconds(contender),
+    };
+    let ours = contenders::ours(row, &leaves);
+    let mut measurement = Measurement {
+        suite,
+        row: row.to_string(),
+        backward,
+        ours: row.tuning().apply(|| time(&ours)),
+        copy: timing::copy_seconds(inputs.bytes_read(), row.output_bytes()),
+        peers: BTreeMap::from_iter(
+            contenders::burn(row, &leaves).map(|burn| ("Burn".into(), time(&burn))),
+        ),
+        inaccurate: Vec::new(),
+        disagrees: false,
+    };
+    if let Some(python) = python {
+        let output = row.tuning().apply(&ours);
+        let results = if backward { leaves.gradients(output) } else { vec![output] };
+        let reply = python.compare(row, inputs, backward, results)?;
+        measurement.peers.extend(reply.seconds);
+        (measurement.inaccurate, measurement.disagrees) = (reply.inaccurate, !reply.agrees);
+    }
+    Ok(measurement)
+}

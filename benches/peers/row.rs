@@ -1,0 +1,131 @@
+//! One problem to time.
+
+use std::fmt;
+
+use burn::tensor::{DType, Device};
+use burn_scan::tuning::{SimdLevel, Tuning};
+use serde::Serialize;
+
+/// Features for each lag in the filter's rows.
+pub const FILTER_ORDER: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum Op {
+    Cumsum,
+    Cumprod,
+    Cummax,
+    Cummin,
+    Logcumsumexp,
+    Recurrence,
+    ComplexRecurrence,
+    Windowed,
+    Sum,
+    Mean,
+    Prod,
+    Max,
+    Min,
+    LogSumExp,
+    /// The recurrence through `associative_scan`.
+    ClosureScan,
+    /// A product through `associative_reduce`.
+    ClosureReduce,
+    /// `p/2 + q` through `array_reduce_with`.
+    ClosureFold,
+    /// The Möbius operator of the Kalman example.
+    UserOperator,
+    /// `Fwf::forward` on (rows, lags, 1). With backward, its gradients by all parameters.
+    Filter,
+    /// `Fwf::features` on the same.
+    FilterFeatures,
+}
+
+impl Op {
+    pub fn is_scan(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Cumsum | Cumprod | Cummax | Cummin | Logcumsumexp | Recurrence | ComplexRecurrence
+        )
+    }
+
+    pub fn reduces(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Sum | Mean | Prod | Max | Min | LogSumExp | ClosureReduce | ClosureFold | Filter
+        )
+    }
+
+    pub fn multiplies(self) -> bool {
+        matches!(self, Self::Cumprod | Self::Prod | Self::ClosureReduce)
+    }
+}
+
+/// Something unusual about a row. Each is a word of its description.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum Trait {
+    Reverse,
+    Exclusive,
+    Initial,
+    Resets,
+    /// Gates have size 1 on the axis.
+    ConstantGates,
+    /// Factors in (0.5, 1), whose products pass through subnormal numbers.
+    Decaying,
+    /// Inputs are stored with the first two axes swapped.
+    Transposed,
+    /// Inputs are cut from longer rows.
+    Sliced,
+    NdArray,
+    /// We and the Python peers are limited to AVX2.
+    Avx2,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Row {
+    pub op: Op,
+    /// (outer, length, inner). Ops run along the middle axis.
+    pub shape: [usize; 3],
+    pub dtype: DType,
+    pub traits: Vec<Trait>,
+    /// The length of a weighted window, or `None` for the whole suffix.
+    pub window: Option<usize>,
+}
+
+impl Row {
+    pub fn new(op: Op, shape: [usize; 3]) -> Self {
+        Self { op, shape, dtype: DType::F32, traits: Vec::new(), window: None }
+    }
+
+    pub fn has(&self, wanted: Trait) -> bool {
+        self.traits.contains(&wanted)
+    }
+
+    pub fn device(&self) -> Device {
+        if self.has(Trait::NdArray) { Device::ndarray() } else { Device::flex() }
+    }
+
+    pub fn tuning(&self) -> Tuning {
+        Tuning { simd: self.has(Trait::Avx2).then_some(SimdLevel::Avx2), ..Tuning::default() }
+    }
+
+    pub fn output_bytes(&self) -> usize {
+        let [outer, length, inner] = self.shape;
+        let per_lane = match self.op {
+            Op::ComplexRecurrence => 2 * length,
+            Op::FilterFeatures => FILTER_ORDER * length,
+            op if op.reduces() => 1,
+            _ => length,
+        };
+        outer * per_lane * inner * self.dtype.size()
+    }
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [outer, length, inner] = self.shape;
+        write!(f, "{:?} ({outer}, {length}, {inner}) {}", self.op, self.dtype.name())?;
+        self.window.iter().try_for_each(|window| write!(f, " window {window}"))?;
+        self.traits.iter().try_for_each(|word| write!(f, " {word:?}"))
+    }
+}

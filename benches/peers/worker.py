@@ -1,0 +1,95 @@
+"""Times the Python peers on one row for each line of input, and checks results against f64."""
+
+import json
+import statistics
+import sys
+import time
+
+import ml_dtypes
+import numpy as np
+
+import jax_peers
+import numba_peers
+import torch_peers
+from problem import Problem
+
+# The method of timing.rs.
+WARM_UP, BUDGET, SHORTEST_SAMPLE, FEWEST_SAMPLES, SLOW = 0.03, 0.12, 1e-4, 5, 1.0
+
+# Lets one library's threads stop spinning before the next is timed.
+PAUSE = 0.03
+
+# The error beyond which a peer is marked as inaccurate.
+INACCURATE = 0.01
+
+
+def sample(call, calls):
+    start = time.perf_counter()
+    for _ in range(calls):
+        call()
+    return (time.perf_counter() - start) / calls
+
+
+def median_seconds(call):
+    start, latest = time.perf_counter(), sample(call, 1)
+    if latest > SLOW:
+        return latest
+    while time.perf_counter() - start < WARM_UP:
+        latest = sample(call, 1)
+    start, samples = time.perf_counter(), []
+    while len(samples) < FEWEST_SAMPLES or time.perf_counter() - start < BUDGET:
+        samples.append(sample(call, int(np.ceil(SHORTEST_SAMPLE / latest))))
+    return statistics.median(samples)
+
+
+def error(results, reference, dtype):
+    """The worst root-mean-square relative error, on a sample of the values that `dtype` holds."""
+    worst = 0.0
+    for got, want in zip(results, reference, strict=True):
+        stride = want.size // 100_000 | 1
+        got, want = (np.asarray(array).flat[::stride] for array in (got, want))
+        if dtype.kind == "i":
+            worst = max(worst, np.mean(got.astype(dtype) != want.astype(dtype)))
+            continue
+        info = ml_dtypes.finfo(dtype)
+        held = np.abs(want) < float(info.max) / 2
+        got, want = got[held].astype(np.float64), want[held]
+        scale = np.abs(want) + np.quantile(np.abs(want), 0.75) + float(info.tiny) if want.size else 1
+        relative = np.nan_to_num((got - want) / scale, nan=1.0).clip(-1, 1)
+        worst = max(worst, np.sqrt(np.sum(relative**2) / max(want.size, 1)))
+    return float(worst)
+
+
+def allowed_error(problem):
+    if problem.dtype.kind == "i":
+        return 0.0
+    # These compute in the tensors' own precision.
+    narrow = problem.op.startswith(("Windowed", "Closure", "Filter"))
+    epsilon = float(ml_dtypes.finfo(problem.dtype).eps)
+    return max(epsilon, 1e-4 if narrow and problem.dtype.itemsize < 8 else 1e-9)
+
+
+def compare(request):
+    problem = Problem.load(request)
+    reference = next(peers(problem.widened()))[1]
+    reference = reference.to_numpy(reference.call())
+    reply = {"seconds": {}, "inaccurate": []}
+    reply["agrees"] = error(problem.ours, reference, problem.dtype) <= allowed_error(problem)
+    for name, peer in peers(problem):
+        if error(peer.to_numpy(peer.call()), reference, problem.dtype) > INACCURATE:
+            reply["inaccurate"].append(name)
+        time.sleep(PAUSE)
+        reply["seconds"][name] = median_seconds(peer.call)
+    jax_peers.forget()
+    time.sleep(PAUSE)
+    return reply
+
+
+def peers(problem):
+    for library in (torch_peers, jax_peers, numba_peers):
+        yield from library.peers(problem)
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        print(json.dumps(compare(json.loads(line))), flush=True)

@@ -1,0 +1,28 @@
+//! A fused operator that the library does not have built in.
+
+use burn_scan::{Operator, Real, operator};
+
+/// The maps `p ↦ (a·p + b) / (c·p + d)`, as elements `[a, b, c, d]`. The state is `[p]`.
+pub struct Mobius;
+
+#[operator]
+impl Operator<4, 1> for Mobius {
+    fn identity(&self) -> [f64; 4] {
+        [1.0, 0.0, 0.0, 1.0]
+    }
+
+    fn combine<N: Real>(&self, [a, b, c, d]: [N; 4], [e, f, g, h]: [N; 4]) -> [N; 4] {
+        let [a, b, c, d] = [e * a + f * c, e * b + f * d, g * a + h * c, g * b + h * d];
+        // Scaling leaves the map as it is, and keeps a long product from leaving f64's range.
+        let scale = N::constant(1.0) / (a.abs() + b.abs() + c.abs() + d.abs());
+        [a * scale, b * scale, c * scale, d * scale]
+    }
+
+    fn start(&self) -> [f64; 1] {
+        [0.0]
+    }
+
+    fn step<N: Real>(&self, [p]: [N; 1], [a, b, c, d]: [N; 4]) -> [N; 1] {
+        [(a * p + b) / (c * p + d)]
+    }
+}

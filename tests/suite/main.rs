@@ -1,0 +1,14 @@
+//! The workspace's integration tests, in one binary because each links Burn.
+
+#![allow(deprecated, reason = "Burn deprecates NdArray")]
+
+mod closures;
+mod filter;
+mod gradient_check;
+mod hard_cases;
+mod misuse;
+mod operators;
+mod reductions;
+mod scans;
+mod support;
+mod windowed;

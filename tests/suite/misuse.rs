@@ -1,0 +1,151 @@
+//! Misuse panics at the caller's line, naming the op, the rule and the values.
+
+use std::{
+    cell::RefCell,
+    panic::{self, AssertUnwindSafe},
+    sync::Once,
+};
+
+use burn::tensor::{Bool, DType, Device, Int, Tensor};
+use burn_scan::*;
+
+thread_local! {
+    static PANIC_FILE: RefCell<String> = RefCell::default();
+}
+
+/// The message of the panic in `misuse`, and the file that it points to.
+fn panic_of<R>(misuse: impl FnOnce() -> R) -> (String, String) {
+    static RECORD_FILES: Once = Once::new();
+    RECORD_FILES.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            PANIC_FILE.set(info.location().unwrap().file().into());
+            report(info);
+        }));
+    });
+    let payload = panic::catch_unwind(AssertUnwindSafe(misuse)).err().expect("misuse must panic");
+    (*payload.downcast().unwrap(), PANIC_FILE.take())
+}
+
+#[track_caller]
+fn refused<R>(expected: &str, misuse: impl FnOnce() -> R) {
+    let (message, file) = panic_of(misuse);
+    assert!(message.starts_with(expected), "{message}");
+    assert_eq!(file, file!(), "{message}");
+}
+
+fn ones<const D: usize>(shape: [usize; D]) -> Tensor<D> {
+    Tensor::ones(shape, &Device::flex())
+}
+
+#[test]
+fn axes() {
+    refused("cumsum: axis 5 is out of range for shape [3, 0, 2]; use -3 to 2", || {
+        cumsum(ones([3, 0, 2]), 5)
+    });
+    refused("logcumsumexp: axis -3 is out of range for shape [0, 3]", || {
+        logcumsumexp(ones([0, 3]), -3)
+    });
+    refused("windowed_cumprod_sum: axis 1 is out of range", || {
+        windowed_cumprod_sum(ones([2]), ones([2]), 1)
+    });
+    refused("associative_scan: axis 2 is out of range", || {
+        associative_scan(ones([2]), 2, |p, q| p + q)
+    });
+}
+
+#[test]
+fn shapes() {
+    let (x, along) = (|| ones([2, 3]), || Scan::along(1));
+    refused("linear_recurrence: the shapes [[2, 4], [2, 3]] do not broadcast", || {
+        linear_recurrence(ones([2, 4]), x(), 1)
+    });
+    refused(
+        "cumsum: the initial state has shape [2, 3], which does not broadcast to [2, 1]",
+        || cumsum(x(), along().initial(x())),
+    );
+    refused("cummax: the initial state has shape [2], but needs the rank of [2, 3]", || {
+        cummax(x(), along().initial(ones([2])))
+    });
+    refused("complex_recurrence: the initial state takes 2 tensor(s), got 1", || {
+        complex_recurrence((x(), x()), (x(), x()), along().initial(ones([2, 1])))
+    });
+    let mask = Tensor::<2, Bool>::from_data([[true, false]], &Device::flex());
+    refused("cumprod: the reset mask has shape [1, 2], which does not broadcast to [2, 3]", || {
+        cumprod(x(), along().resets(mask))
+    });
+}
+
+#[test]
+fn dtypes_and_devices() {
+    let (x, counts) = (|| ones([3]), || Tensor::<1, Int>::ones([1], &Device::flex()));
+    refused("linear_recurrence: an input is f64, but the values are f32", || {
+        linear_recurrence(x().cast(DType::F64), x(), 0)
+    });
+    refused("cumsum: the initial state is i32, but the values are f32", || {
+        cumsum(x(), Scan::along(0).initial(counts()))
+    });
+    refused("windowed_cumprod_sum: `y` is f16, but the values are f32", || {
+        windowed_cumprod_sum(x(), x().cast(DType::F16), 0)
+    });
+    refused("array_reduce: Mean needs floats, got i32", || {
+        array_reduce(counts(), [1], Reduce::Mean)
+    });
+    refused("linear_recurrence: an input is on", || {
+        linear_recurrence(Tensor::ones([3], &Device::ndarray()), x(), 0)
+    });
+    refused("gradient check: differences need f64, but an output is f32", || {
+        check_gradients(x(), |x| x.cast(DType::F32))
+    });
+}
+
+#[test]
+fn windows() {
+    let sum = |y, window| windowed_cumprod_sum(ones([2, 3]), ones(y), window);
+    refused("windowed_cumprod_sum: `y` has 4 starts on axis 1, but `x` has only 3", || {
+        sum([2, 4], Window::along(1))
+    });
+    refused("windowed_cumprod_sum: the shapes [[2, 3], [5, 3]] do not broadcast", || {
+        sum([5, 3], Window::along(1))
+    });
+    refused("windowed_cumprod_sum: the length is 2, but `weights` has size 3", || {
+        sum([2, 3], Window::along(1).length(2).weights(ones([1, 3])))
+    });
+    refused("windowed_cumprod_sum: the length is 0", || sum([2, 3], Window::along(1).length(0)));
+}
+
+#[test]
+fn targets() {
+    let x = || ones([2, 3, 7]);
+    refused(
+        "array_reduce: cannot reduce [2, 3, 7] to [1, 3, 8]: shapes align on the right",
+        || array_reduce(x(), [1, 3, 8], Reduce::Sum),
+    );
+    refused("array_reduce: cannot reduce [2, 3, 7] to [1, 2, 3, 7]: the target's rank", || {
+        array_reduce(x(), [1, 2, 3, 7], Reduce::Sum)
+    });
+    refused("array_reduce: axis 1 of [2, 0] is empty", || {
+        array_reduce(ones([2, 0]), [2, 1], Reduce::Max)
+    });
+    refused("array_reduce_with: axis 0 of [0] is empty", || {
+        array_reduce_with(ones([0]), [1], |p, q| p + q)
+    });
+    refused("associative_reduce: axis 0 of [0] is empty", || {
+        associative_reduce(ones([0]), [1], |p, q| p + q)
+    });
+}
+
+#[test]
+fn closures() {
+    refused("associative_scan: a closure has no identity", || {
+        associative_scan(ones([2]), Scan::along(0).exclusive(), |p, q| p + q)
+    });
+    refused("associative_scan: needs tensors with one size on axis 0, got sizes [2, 3]", || {
+        associative_scan((ones([2]), ones([3])), 0, |p, _| p)
+    });
+    let (message, _) = panic_of(|| associative_scan(ones([4]), 0, |p, q| (p + q).sum()));
+    assert!(
+        message.contains(file!()) && message.ends_with("turned [(F32, [2])] into [(F32, [1])]"),
+        "{message}"
+    );
+}

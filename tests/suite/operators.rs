@@ -1,0 +1,173 @@
+//! Operators defined outside the library.
+
+use burn::tensor::{DType, Device, Tensor};
+use burn_scan::*;
+use proptest::prelude::*;
+use rand::SeedableRng;
+
+use crate::support::{array::*, catalogue::*, conditions::*, *};
+
+/// Products of 2×2 matrices: the largest operator allowed, and one that exposes any wrong order.
+struct MatrixProduct;
+
+#[operator]
+impl Operator<4> for MatrixProduct {
+    fn identity(&self) -> [f64; 4] {
+        [1.0, 0.0, 0.0, 1.0]
+    }
+
+    fn combine<N: Real>(&self, [a, b, c, d]: [N; 4], [e, f, g, h]: [N; 4]) -> [N; 4] {
+        [a * e + b * g, a * f + b * h, c * e + d * g, c * f + d * h]
+    }
+}
+
+/// A running power mean of `[x^power, 1]`, whose output calls every function of `Real`.
+struct Moment {
+    power: f64,
+}
+
+#[operator]
+impl Operator<2, 2, 3> for Moment {
+    const COMMUTATIVE: bool = true;
+
+    fn identity(&self) -> [f64; 2] {
+        [0.0, 0.0]
+    }
+
+    fn combine<N: Real>(&self, [p, m]: [N; 2], [q, n]: [N; 2]) -> [N; 2] {
+        [p + q, m + n]
+    }
+
+    fn output<N: Real>(&self, [sum, count]: [N; 2]) -> [N; 3] {
+        let mean = sum / count;
+        [
+            (mean.ln() / N::constant(self.power)).exp(),
+            (-mean).abs().sqrt(),
+            mean.ln_1p().min(sum).max(mean - count),
+        ]
+    }
+}
+
+/// Weighs the earlier element by `WEIGHT` tenths, and claims that order does not matter.
+struct Unlawful<const WEIGHT: u8>(f64);
+
+#[operator]
+impl<const WEIGHT: u8> Operator<1> for Unlawful<WEIGHT> {
+    const COMMUTATIVE: bool = true;
+
+    fn identity(&self) -> [f64; 1] {
+        [self.0]
+    }
+
+    fn combine<N: Real>(&self, [p]: [N; 1], [q]: [N; 1]) -> [N; 1] {
+        let zero = N::constant(0.0);
+        let weighed = p * N::constant(f64::from(WEIGHT) / 10.0) + q;
+        [N::select(q.equals(zero), p, weighed)]
+    }
+}
+
+#[test]
+fn the_law_checker_names_the_broken_law() {
+    let samples = [[1.0], [2.0], [-4.0]];
+    assert_eq!(check_laws(&Unlawful::<10>(0.0), &samples), Ok(()));
+    assert_eq!(check_laws(&Unlawful::<10>(1.0), &samples).unwrap_err().law, Law::Identity);
+    assert_eq!(check_laws(&Unlawful::<0>(0.0), &samples).unwrap_err().law, Law::Commutativity);
+    let violation = check_laws(&Unlawful::<5>(0.0), &samples).unwrap_err();
+    assert!(violation.to_string().starts_with("`combine` is not associative"), "{violation}");
+
+    /// Adds in `combine`, but multiplies in `step`.
+    struct Inconsistent;
+    #[operator]
+    impl Operator<1> for Inconsistent {
+        fn identity(&self) -> [f64; 1] {
+            [0.0]
+        }
+
+        fn combine<N: Real>(&self, [p]: [N; 1], [q]: [N; 1]) -> [N; 1] {
+            [p + q]
+        }
+
+        fn step<N: Real>(&self, [h]: [N; 1], [x]: [N; 1]) -> [N; 1] {
+            [h + x * x]
+        }
+    }
+    assert_eq!(check_laws(&Inconsistent, &samples).unwrap_err().law, Law::Composition);
+}
+
+proptest! {
+    #![proptest_config(seeded(150))]
+
+    #[test]
+    fn a_matrix_product_matches_the_closure_form(
+        lanes in 1..20usize, length in 1..150usize, reverse: bool, conditions in conditions(&[DType::F64]),
+    ) {
+        let (random, device) = (&mut Random::seed_from_u64(conditions.seed), conditions.device());
+        let [x, g]: [Tensor<4>; 2] = [0, 1].map(|i| Array::uniform([lanes, length, 2, 2], DType::F64, random).tensor(DType::F64, conditions.layout(i), &device));
+        let (x, along) = (x.require_grad(), directed(1, reverse, false));
+        let entries = || [0, 1, 2, 3].map(|i| x.clone().narrow(2, i / 2, 1).narrow(3, i % 2, 1));
+        let assemble = |entries: [Tensor<4>; 4]| Tensor::cat(entries.into(), 3).reshape([lanes as i64, -1, 2, 2]);
+        let with_gradient = |y: Tensor<4>| [values(y.clone()), gradients(y.clone(), g.clone().narrow(1, 0, y.dims()[1]), [&x]).concat()].concat();
+        let closure = || associative_scan(x.clone(), along.clone(), Tensor::matmul);
+
+        let scanned = conditions.tuning.apply(|| scan(MatrixProduct, entries(), along.clone()));
+        assert_within(&with_gradient(assemble(scanned)), &with_gradient(closure()), 1e-11);
+        let last = || closure().narrow(1, if reverse { 0 } else { length - 1 }, 1);
+        let reduced = conditions.tuning.apply(|| reduce(MatrixProduct, entries(), along.clone()));
+        assert_within(&with_gradient(assemble(reduced)), &with_gradient(last()), 1e-11);
+        let (_, state) = conditions.tuning.apply(|| scan_with_state(MatrixProduct, entries(), along.clone()));
+        assert_within(&with_gradient(assemble(state)), &with_gradient(last()), 1e-11);
+    }
+}
+
+#[test]
+fn every_function_of_real_has_its_value_and_derivative() {
+    for (device, tuning) in every_route() {
+        let x = f64s::<2>([[1.0, 4.0, 22.0]], &device).repeat_dim(0, 17);
+        let outputs = tuning.apply(|| scan(Moment { power: 2.0 }, [x.clone(), x.ones_like()], 1));
+        let (roots, third) = ([1.0, 2.5f64.sqrt(), 3.0], [2f64.ln(), 3.5f64.ln(), 6.0]);
+        for (got, want) in outputs.into_iter().zip([roots, roots, third]) {
+            assert_close(&values(got), &want.repeat(17), 1e-14);
+        }
+
+        let (x, state) = (x.repeat_dim(1, 50), f64s::<2>([[0.7]], &device));
+        let mask = x.clone().equal_elem(4.0).narrow(0, 0, 1);
+        let check = GradientCheck::default().random_directions(2);
+        let report = check.run(
+            [x.clone(), x.ones_like() * 0.9, state.clone(), state],
+            |[x, weights, sum, count]| {
+                let (inputs, along) = ([x, weights], Scan::along(1).initial([sum, count]));
+                tuning.apply(|| {
+                    let reduced = reduce(Moment { power: 3.0 }, inputs.clone(), along.clone());
+                    (
+                        reduced,
+                        scan_with_state(
+                            Moment { power: 3.0 },
+                            inputs,
+                            along.reverse().resets(mask.clone()),
+                        ),
+                    )
+                })
+            },
+        );
+        report.unwrap();
+    }
+}
+
+#[test]
+fn a_panic_in_an_operator_reaches_the_caller() {
+    struct Panicking;
+    #[operator]
+    impl Operator<1> for Panicking {
+        fn identity(&self) -> [f64; 1] {
+            [0.0]
+        }
+
+        fn combine<N: Real>(&self, _: [N; 1], _: [N; 1]) -> [N; 1] {
+            panic!("from the operator")
+        }
+    }
+    let outcome = std::panic::catch_unwind(|| {
+        scan(Panicking, [Tensor::<2>::ones([512, 512], &Device::flex())], 1)
+    });
+    assert_eq!(outcome.unwrap_err().downcast_ref(), Some(&"from the operator"));
+}

@@ -1,0 +1,73 @@
+//! The catalogue of ops and conditions that the suites share, and the oracle.
+
+pub mod array;
+pub mod catalogue;
+pub mod conditions;
+pub mod oracle;
+
+use burn::tensor::{DType, Device, Tensor, TensorData, kind::Basic};
+use proptest::test_runner::{Config, RngSeed};
+
+/// Seeded, so a failure repeats. `PROPTEST_CASES` asks for a longer run.
+pub fn seeded(cases: u32) -> Config {
+    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(2027),
+        failure_persistence: None,
+        max_shrink_iters: 200,
+        ..Config::default()
+    }
+}
+
+pub fn values<const D: usize, K: Basic>(tensor: Tensor<D, K>) -> Vec<f64> {
+    tensor.try_into_vec_as().unwrap()
+}
+
+pub fn f64s<const D: usize>(data: impl Into<TensorData>, device: &Device) -> Tensor<D> {
+    Tensor::from_data(data, (device, DType::F64))
+}
+
+/// The gradient of each of `leaves`, for `output` weighed by `cotangent`.
+pub fn gradients<const D: usize, const R: usize, const N: usize>(
+    output: Tensor<R>,
+    cotangent: Tensor<R>,
+    leaves: [&Tensor<D>; N],
+) -> [Vec<f64>; N] {
+    let grads = (output * cotangent).sum().backward();
+    leaves.map(|leaf| values(leaf.grad(&grads).expect("every leaf gets a gradient")))
+}
+
+/// Equal to within a relative `tolerance`. NaN equals NaN.
+#[track_caller]
+pub fn assert_close(got: &[f64], want: &[f64], tolerance: f64) {
+    assert_each(got, want, |want| tolerance * want.abs());
+}
+
+/// Equal to within an absolute `tolerance`.
+#[track_caller]
+pub fn assert_within(got: &[f64], want: &[f64], tolerance: f64) {
+    assert_each(got, want, |_| tolerance);
+}
+
+#[track_caller]
+fn assert_each(got: &[f64], want: &[f64], allowed: impl Fn(f64) -> f64) {
+    assert_eq!(got.len(), want.len());
+    for (index, (&got, &want)) in got.iter().zip(want).enumerate() {
+        assert!(agrees(got, want, allowed(want)), "at {index}: got {got:e}, want {want:e}");
+    }
+}
+
+pub fn agrees(got: f64, want: f64, allowed: f64) -> bool {
+    got == want
+        || (got.is_nan() && want.is_nan())
+        || (want.is_finite() && (got - want).abs() <= allowed)
+}
+
+pub fn assert_same_bits_on_any_threads(work: impl Fn() -> Vec<f64> + Sync) {
+    let [one, several @ ..] = [1, 2, 5].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(&work).into_iter().map(f64::to_bits).collect::<Vec<_>>()
+    });
+    assert!(several.iter().all(|bits| *bits == one), "the result depends on the number of threads");
+}
