@@ -1,18 +1,13 @@
 //! Validated requests, as the ops hand them to an engine. They hold no tensors.
 
-use std::ops::Range;
-
 use burn::tensor::{DType, Shape};
 use smallvec::SmallVec;
 
 use crate::{cpu::kernel::Program, tuning::Tuning};
 
-/// The operands or results of a call, or one item for each of them.
-pub(crate) type List<T> = SmallVec<[T; 2]>;
-
 /// A scan or a reduction along one axis.
 ///
-/// Its operands are the inputs, then the initial state, then the reset mask. Its results are the
+/// Its operands are the inputs, then the initial state, and perhaps a reset mask. Its results are the
 /// outputs, then the last state. Numbers of an element that have no input are zero, and numbers
 /// of the initial state that have no operand are the operator's own.
 #[derive(Clone, Debug)]
@@ -26,19 +21,17 @@ pub(crate) struct ScanCall {
     pub inputs: usize,
     /// Whether each element's position along the axis follows its inputs.
     pub positions: bool,
-    pub initial: usize,
-    pub resets: bool,
     /// Whether only the last state's output is returned, and not one for each step.
     pub reduces: bool,
     /// The dtype of each output, or nothing if only the state is wanted.
-    pub outputs: List<DType>,
+    pub outputs: SmallVec<[DType; 1]>,
     /// The dtype of the last state, if it is returned.
     pub state: Option<DType>,
     pub gradient: GradientRule,
     pub tuning: Tuning,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) enum GradientRule {
     /// The reverse scan, with partial derivatives from the operator.
     Derived,
@@ -46,15 +39,19 @@ pub(crate) enum GradientRule {
     Additive,
     /// The cotangent over `divisor`, as a broadcast view: a plain sum or mean.
     Broadcast { divisor: f64 },
+    /// The output of this scan over the input, the last state and the cotangent.
+    Scanned(Program),
+}
+
+impl GradientRule {
+    pub fn needs_inputs(&self) -> bool {
+        matches!(self, Self::Derived | Self::Scanned(_))
+    }
 }
 
 impl ScanCall {
     pub fn length(&self) -> usize {
         self.shape[self.axis]
-    }
-
-    pub fn initial_operands(&self) -> Range<usize> {
-        self.inputs..self.inputs + self.initial
     }
 
     pub fn state_shape(&self) -> Shape {
@@ -95,6 +92,11 @@ pub(crate) struct WindowCall {
     /// The most terms in a window; at most `elements`.
     pub length: usize,
     pub tuning: Tuning,
+}
+
+/// The dtype of a state. Rounded to half precision at each step, a slow decay would stall.
+pub(crate) fn state_dtype(values: DType) -> DType {
+    if matches!(values, DType::F16 | DType::BF16) { DType::F32 } else { values }
 }
 
 /// `shape` with `size` on `axis`.

@@ -6,10 +6,10 @@ use std::ops::Range;
 
 use burn::{
     backend::{
-        Dispatch, DispatchTensor, Scalar, TensorMetadata,
+        Dispatch, DispatchTensor, TensorMetadata,
         ops::{BoolTensorOps, FloatTensorOps, IntTensorOps},
     },
-    tensor::{BoolDType, DType, Device, Shape, Slice},
+    tensor::{BoolDType, DType, Device, Shape, Slice, TensorData},
 };
 
 use crate::call::{Number, resized};
@@ -117,12 +117,17 @@ impl ErasedOps for Erased {
 
     fn constant(&self, value: Number) -> Self {
         let (dtype, device) = (self.dtype(), self.device());
-        let value = match value {
-            Number::Float(value) => Scalar::Float(value),
-            Number::Int(bits) if dtype.is_uint() => Scalar::UInt(bits.cast_unsigned()),
-            Number::Int(value) => Scalar::Int(value),
-        };
-        by_kind!(dtype, float_full | int_full: (ones(self.rank()), value, &device, dtype.into()))
+        let shape = ones(self.rank());
+        match value {
+            Number::Float(value) => {
+                Dispatch::float_full(shape, value.into(), &device, dtype.into())
+            }
+            // Burn's `full` refuses the upper half of u64.
+            Number::Int(bits) if dtype == DType::U64 => {
+                Dispatch::int_from_data(TensorData::new(vec![bits.cast_unsigned()], shape), &device)
+            }
+            Number::Int(value) => Dispatch::int_full(shape, value.into(), &device, dtype.into()),
+        }
     }
 
     fn positions(&self, axis: usize) -> Self {

@@ -7,7 +7,7 @@ use burn::{
 
 use crate::cpu::{Dims, HostTensor, Storage};
 
-super::use_cpu_engine!(Flex, FlexTensor);
+super::use_cpu_engine!(Flex, FlexTensor, expands_without_copying: true);
 
 impl HostTensor for FlexTensor {
     fn storage(&self) -> Storage {

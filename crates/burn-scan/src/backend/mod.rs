@@ -8,13 +8,14 @@ mod ndarray;
 mod tensors;
 
 use burn::{
-    backend::{Backend, DispatchTensor, DispatchTensorKind, backend_extension},
+    backend::{Backend, BackendTensor, DispatchTensor, DispatchTensorKind, backend_extension},
     tensor::{DType, Shape},
 };
 pub(crate) use tensors::Tensors;
 
 use crate::{
-    call::{List, ScanCall, WindowCall},
+    call::{ScanCall, WindowCall},
+    cpu::HostTensor,
     tuning::{Engine, Tuning},
 };
 
@@ -28,18 +29,21 @@ pub(crate) trait ScanOps: Backend {
 
 /// The backward kernels of [`ScanOps`]. Each returns a gradient for every operand that wants one.
 trait ScanGradients: ScanOps {
+    /// If not, the backward kernel writes a broadcast gradient faster than `expand` would.
+    const EXPANDS_WITHOUT_COPYING: bool;
+
     fn scan_backward(
-        operands: List<Operand<Self::FloatTensorPrimitive>>,
+        operands: Vec<Operand<Self::FloatTensorPrimitive>>,
         resets: Option<Self::BoolTensorPrimitive>,
-        cotangents: List<Option<Self::FloatTensorPrimitive>>,
+        cotangents: Vec<Option<Self::FloatTensorPrimitive>>,
         call: &ScanCall,
-    ) -> List<Option<Self::FloatTensorPrimitive>>;
+    ) -> Vec<Option<Self::FloatTensorPrimitive>>;
 
     fn windowed_sum_backward(
-        operands: List<Operand<Self::FloatTensorPrimitive>>,
+        operands: Vec<Operand<Self::FloatTensorPrimitive>>,
         cotangent: Self::FloatTensorPrimitive,
         call: &WindowCall,
-    ) -> List<Option<Self::FloatTensorPrimitive>>;
+    ) -> Vec<Option<Self::FloatTensorPrimitive>>;
 }
 
 /// A float operand, as the backward pass sees it.
@@ -55,39 +59,42 @@ pub(crate) struct Operand<T> {
 /// Implements both traits with the CPU engine, for a backend with one type of host tensor.
 #[cfg(any(feature = "flex", feature = "ndarray"))]
 macro_rules! use_cpu_engine {
-    ($backend:ty, $tensor:ty) => {
+    ($backend:ty, $tensor:ty, expands_without_copying: $views:literal) => {
         const _: () = {
             use $crate::{
                 backend::{Operand, ScanGradients, ScanOps, Tensors},
-                call::{List, ScanCall, WindowCall},
+                call::{ScanCall, WindowCall},
                 cpu,
             };
 
             impl ScanOps for $backend {
-                fn scan(operands: Tensors<Self>, call: ScanCall) -> Tensors<Self> {
-                    Tensors::from_host(cpu::scan::forward(operands.into_host(), &call))
+                fn scan(mut operands: Tensors<Self>, call: ScanCall) -> Tensors<Self> {
+                    let resets = operands.mask.take();
+                    Tensors::new(cpu::scan::forward(operands.into_numbers(), resets, &call), None)
                 }
 
                 fn windowed_sum(operands: Tensors<Self>, call: WindowCall) -> Tensors<Self> {
-                    Tensors::from_host([cpu::windowed::forward(&operands.into_host(), &call)])
+                    Tensors::of_floats(vec![cpu::windowed::forward(&operands.floats, &call)])
                 }
             }
 
             impl ScanGradients for $backend {
+                const EXPANDS_WITHOUT_COPYING: bool = $views;
+
                 fn scan_backward(
-                    operands: List<Operand<$tensor>>,
+                    operands: Vec<Operand<$tensor>>,
                     resets: Option<$tensor>,
-                    cotangents: List<Option<$tensor>>,
+                    cotangents: Vec<Option<$tensor>>,
                     call: &ScanCall,
-                ) -> List<Option<$tensor>> {
+                ) -> Vec<Option<$tensor>> {
                     cpu::scan::backward(&operands, resets, cotangents, call)
                 }
 
                 fn windowed_sum_backward(
-                    operands: List<Operand<$tensor>>,
+                    operands: Vec<Operand<$tensor>>,
                     cotangent: $tensor,
                     call: &WindowCall,
-                ) -> List<Option<$tensor>> {
+                ) -> Vec<Option<$tensor>> {
                     cpu::windowed::backward(&operands, &cotangent, call)
                 }
             }
@@ -115,13 +122,25 @@ pub(crate) fn uses_kernels(tensor: &DispatchTensor, tuning: Tuning) -> bool {
 
 /// Whether reshaping this tensor is known to need a copy.
 pub(crate) fn is_strided(kind: &DispatchTensorKind) -> bool {
+    fn on_host<T: HostTensor, B>(tensor: &BackendTensor<B>) -> bool
+    where
+        B: Backend<FloatTensorPrimitive = T, IntTensorPrimitive = T>,
+    {
+        match tensor {
+            BackendTensor::Float(tensor) | BackendTensor::Int(tensor) => {
+                !tensor.storage().is_row_major()
+            }
+            BackendTensor::Autodiff(tensor) => !tensor.primitive().storage().is_row_major(),
+            _ => false,
+        }
+    }
     #[allow(unreachable_patterns, reason = "other crates can enable more backends")]
     match kind {
         DispatchTensorKind::Autodiff(inner) => is_strided(inner),
         #[cfg(feature = "flex")]
-        DispatchTensorKind::Flex(tensor) => tensors::is_strided(tensor),
+        DispatchTensorKind::Flex(tensor) => on_host(tensor),
         #[cfg(feature = "ndarray")]
-        DispatchTensorKind::NdArray(tensor) => tensors::is_strided(tensor),
+        DispatchTensorKind::NdArray(tensor) => on_host(tensor),
         _ => false,
     }
 }

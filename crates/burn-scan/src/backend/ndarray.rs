@@ -7,7 +7,7 @@ use burn::{
 
 use crate::cpu::{Dims, HostTensor, Storage};
 
-super::use_cpu_engine!(NdArray, NdArrayTensor);
+super::use_cpu_engine!(NdArray, NdArrayTensor, expands_without_copying: false);
 
 macro_rules! with_array {
     ($tensor:expr, $array:ident => $value:expr) => {

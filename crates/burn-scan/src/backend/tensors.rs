@@ -1,38 +1,38 @@
-//! A list of tensors that can cross Burn's dispatch boundary, which a `Vec` cannot.
+//! Lists of tensors that can cross Burn's dispatch boundary, which a `Vec` cannot.
 
 use burn::backend::{
     Backend, BackendTensor, Dispatch, DispatchAutodiffContext, DispatchTensor, DispatchTensorKind,
     ExtensionType, TensorMetadata,
 };
 
-use crate::{call::List, cpu::HostTensor};
+/// The operands or results of an op. In their order, floats come first, then integers.
+pub(crate) struct Tensors<B: Backend> {
+    pub floats: Vec<B::FloatTensorPrimitive>,
+    pub integers: Vec<B::IntTensorPrimitive>,
+    pub mask: Option<B::BoolTensorPrimitive>,
+}
 
-pub(crate) struct Tensors<B: Backend>(pub List<BackendTensor<B>>);
-
-impl Tensors<Dispatch> {
-    pub fn new(tensors: impl IntoIterator<Item = DispatchTensor>) -> Self {
-        Self(tensors.into_iter().map(tag).collect())
-    }
-
-    pub fn into_inner(self) -> impl Iterator<Item = DispatchTensor> {
-        self.0.into_iter().map(untag)
-    }
-
-    fn iter(&self) -> impl Iterator<Item = &DispatchTensor> {
-        self.0.iter().map(peek)
+impl<B: Backend> Tensors<B> {
+    pub fn of_floats(floats: Vec<B::FloatTensorPrimitive>) -> Self {
+        Self { floats, integers: Vec::new(), mask: None }
     }
 }
 
-impl<T: HostTensor, B: OneTensorType<T>> Tensors<B>
+/// For backends with one type of tensor.
+impl<T: TensorMetadata, B> Tensors<B>
 where
-    B: Backend<FloatTensorPrimitive = T>,
+    B: Backend<FloatTensorPrimitive = T, IntTensorPrimitive = T, BoolTensorPrimitive = T>,
 {
-    pub(super) fn from_host(tensors: impl IntoIterator<Item = T>) -> Self {
-        Self(tensors.into_iter().map(tag).collect())
+    pub fn new(mut numbers: Vec<T>, mask: Option<T>) -> Self {
+        let integers = numbers
+            .split_off(numbers.iter().take_while(|number| number.dtype().is_float()).count());
+        Self { floats: numbers, integers, mask }
     }
 
-    pub(super) fn into_host(self) -> List<T> {
-        self.0.into_iter().map(untag).collect()
+    /// The floats and integers.
+    pub fn into_numbers(mut self) -> Vec<T> {
+        self.floats.append(&mut self.integers);
+        self.floats
     }
 }
 
@@ -43,73 +43,43 @@ impl<B: Backend> ExtensionType<B> for Tensors<B> {
     where
         F: Fn(BackendTensor<B>) -> DispatchTensorKind,
     {
-        Tensors::new(
-            self.0.into_iter().map(|tensor| DispatchTensor { kind: kind(tensor), autodiff }),
-        )
+        let wrap = |tensor| DispatchTensor { kind: kind(tensor), autodiff };
+        Tensors {
+            floats: self
+                .floats
+                .into_iter()
+                .map(|tensor| wrap(BackendTensor::Float(tensor)))
+                .collect(),
+            integers: self
+                .integers
+                .into_iter()
+                .map(|tensor| wrap(BackendTensor::Int(tensor)))
+                .collect(),
+            mask: self.mask.map(|tensor| wrap(BackendTensor::Bool(tensor))),
+        }
     }
 
     fn map_from_dispatch<F>(target: Self::Target, unwrap: F) -> Self
     where
         F: Fn(DispatchTensor) -> BackendTensor<B>,
     {
-        Self(target.into_inner().map(unwrap).collect())
+        Self {
+            floats: target.floats.into_iter().map(|tensor| unwrap(tensor).float()).collect(),
+            integers: target.integers.into_iter().map(|tensor| unwrap(tensor).int()).collect(),
+            mask: target.mask.map(|tensor| unwrap(tensor).bool()),
+        }
     }
 
     fn routing_tensor(target: &Self::Target) -> Option<&DispatchTensor> {
-        target.iter().next()
+        target.floats.first().or(target.integers.first())
     }
 
     fn routing_float_tensor(target: &Self::Target) -> Option<&DispatchTensor> {
-        target.iter().find(|tensor| tensor.dtype().is_float())
+        target.floats.first()
     }
 
     fn autodiff_context(target: &Self::Target) -> DispatchAutodiffContext {
-        target
-            .iter()
-            .map(|tensor| tensor.autodiff)
-            .fold(Default::default(), DispatchAutodiffContext::merge)
+        let all = target.floats.iter().chain(&target.integers).chain(&target.mask);
+        all.map(|tensor| tensor.autodiff).fold(Default::default(), DispatchAutodiffContext::merge)
     }
-}
-
-/// A backend whose float, int and bool tensors are all `T`.
-pub(crate) trait OneTensorType<T>:
-    Backend<FloatTensorPrimitive = T, IntTensorPrimitive = T, BoolTensorPrimitive = T>
-{
-}
-
-impl<T, B> OneTensorType<T> for B where
-    B: Backend<FloatTensorPrimitive = T, IntTensorPrimitive = T, BoolTensorPrimitive = T>
-{
-}
-
-fn tag<T: TensorMetadata, B: OneTensorType<T>>(tensor: T) -> BackendTensor<B> {
-    match tensor.dtype() {
-        dtype if dtype.is_float() => BackendTensor::Float(tensor),
-        dtype if dtype.is_bool() => BackendTensor::Bool(tensor),
-        _ => BackendTensor::Int(tensor),
-    }
-}
-
-fn untag<T, B: OneTensorType<T>>(tensor: BackendTensor<B>) -> T {
-    match tensor {
-        BackendTensor::Float(tensor) | BackendTensor::Int(tensor) | BackendTensor::Bool(tensor) => {
-            tensor
-        }
-        BackendTensor::Autodiff(tensor) => tensor.into_primitive(),
-        BackendTensor::Quantized(_) => unreachable!("ops refuse quantized tensors"),
-    }
-}
-
-fn peek<T, B: OneTensorType<T>>(tensor: &BackendTensor<B>) -> &T {
-    match tensor {
-        BackendTensor::Float(tensor) | BackendTensor::Int(tensor) | BackendTensor::Bool(tensor) => {
-            tensor
-        }
-        BackendTensor::Autodiff(tensor) => tensor.primitive(),
-        BackendTensor::Quantized(_) => unreachable!("ops refuse quantized tensors"),
-    }
-}
-
-pub(super) fn is_strided<T: HostTensor, B: OneTensorType<T>>(tensor: &BackendTensor<B>) -> bool {
-    !peek(tensor).storage().is_row_major()
 }

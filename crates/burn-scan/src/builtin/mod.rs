@@ -5,6 +5,7 @@ mod complex_affine;
 mod extremum;
 mod log_sum_exp;
 mod product;
+mod share;
 mod sum;
 
 pub(crate) use affine::Affine;
@@ -12,6 +13,7 @@ pub(crate) use complex_affine::ComplexAffine;
 pub(crate) use extremum::{Extremum, IndexedExtremum, Max, Min, SharedExtremum};
 pub(crate) use log_sum_exp::LogSumExp;
 pub(crate) use product::Product;
+pub(crate) use share::Share;
 pub(crate) use sum::{Mean, Sum};
 
 #[cfg(test)]

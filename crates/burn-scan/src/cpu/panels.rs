@@ -128,20 +128,36 @@ impl Panels {
                 (*at, index) = (index % pieces * piece, index / pieces);
             }
         }
+        Panel { extent: self.extent_at(&corner), corner }
+    }
+
+    /// Moves to the next panel, without the divisions of [`Self::get`]. The first follows the last.
+    #[inline]
+    pub fn advance(&self, panel: &mut Panel) {
+        for (at, &(size, piece)) in panel.corner.iter_mut().zip(&self.dims).rev() {
+            *at += piece;
+            if *at < size {
+                break;
+            }
+            *at = 0;
+        }
+        panel.extent = self.extent_at(&panel.corner);
+    }
+
+    #[inline]
+    fn extent_at(&self, corner: &[usize]) -> Extent {
         let taken = |cut: Cut| cut.size.min(self.dims[cut.dim].0 - corner[cut.dim]);
-        let extent =
-            Extent { lanes: taken(self.lanes), columns: self.columns.map_or(1, taken), steps: 1 };
-        Panel { corner, extent }
+        Extent { lanes: taken(self.lanes), columns: self.columns.map_or(1, taken), steps: 1 }
     }
 
     /// How `view` lies under the first panel.
-    pub fn tile(&self, view: &View, wide: bool) -> Tile {
+    pub fn tile(&self, view: &View) -> Tile {
         Tile {
             origin: view.origin,
             lane: view.strides[self.lanes.dim],
             column: self.columns.map_or(0, |cut| view.strides[cut.dim]),
             step: view.step,
-            wide,
+            ..Tile::ABSENT
         }
     }
 }

@@ -9,10 +9,10 @@ use super::{
 };
 
 /// The least work, in elements, that is worth handing to another thread.
-const TASK_WORK: usize = 1 << 15;
+pub(super) const TASK_WORK: usize = 1 << 14;
 
 /// More tasks than this balance the load no better.
-const MOST_TASKS: usize = 256;
+const MOST_TASKS: usize = 128;
 
 /// Each task that adds to sums needs a private copy of them, so those are fewer.
 const MOST_SUMMING_TASKS: usize = 32;
@@ -30,7 +30,9 @@ pub(super) unsafe fn distribute(
 ) {
     let count = panels.count();
     let share = |index: usize, tasks: usize| index * count / tasks..(index + 1) * count / tasks;
-    let mut tasks = (work / TASK_WORK).clamp(1, count.min(MOST_TASKS));
+    // Each task has a cost, so their number grows more slowly than the work.
+    let mut tasks =
+        (work / TASK_WORK).min(2 * (work / TASK_WORK).isqrt()).clamp(1, count.min(MOST_TASKS));
     if tasks == 1 {
         return task(views, 0..count);
     }
@@ -48,7 +50,7 @@ pub(super) unsafe fn distribute(
         (0..tasks).map(|index| of(share(index, tasks))).collect()
     };
     let total: usize = summed().map(|(_, view)| sums_of(view).1).sum();
-    let affordable = (2 * total).max(work / 16);
+    let affordable = (2 * total).max(work / 128);
     tasks = tasks.min(MOST_SUMMING_TASKS);
     let mut reached = reaches(tasks);
     while tasks > 2 && reached.iter().flatten().map(Range::len).sum::<usize>() > affordable {
@@ -91,7 +93,7 @@ fn reach(
     steps: impl Fn(&Panel) -> Range<usize>,
 ) -> Range<usize> {
     let (first, count) = sums_of(view);
-    let tile = panels.tile(view, true);
+    let tile = panels.tile(view);
     let (mut low, mut high) = (isize::MAX, 0);
     for panel in indices.map(|index| panels.get(index)) {
         let steps = steps(&panel);

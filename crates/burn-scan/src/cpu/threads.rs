@@ -1,49 +1,27 @@
 //! Runs numbered tasks on the calling thread and on rayon's pool.
 //!
 //! `par_iter` would put the caller to sleep and wait for workers to wake, which takes as long as
-//! a mid-sized scan. Here the caller starts at once, and never waits for a helper to arrive.
+//! a mid-sized scan. Here the caller starts at once and never waits for a helper to arrive, and a
+//! helper stays for a moment afterwards in case the same caller has more.
 
 use std::{
     any::Any,
+    hint::spin_loop,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     sync::{
         Arc, Mutex,
-        atomic::{AtomicUsize, Ordering},
+        atomic::{AtomicUsize, Ordering::*},
     },
+    time::{Duration, Instant},
 };
 
+/// About as long as waking a thread twice takes.
+const LINGER: Duration = Duration::from_micros(100);
+
+/// How often a waiting thread spins before it does something costlier.
+const SPINS: usize = 64;
+
 type Task<'a> = dyn Fn(usize) + Sync + 'a;
-
-struct Batch {
-    /// Dangles once every task has finished, so it is followed only after claiming one.
-    task: *const Task<'static>,
-    count: usize,
-    claimed: AtomicUsize,
-    finished: AtomicUsize,
-    panic: Mutex<Option<Box<dyn Any + Send>>>,
-}
-
-// SAFETY: the only field that is not `Send + Sync` points to a `Sync` closure.
-unsafe impl Send for Batch {}
-// SAFETY: as above.
-unsafe impl Sync for Batch {}
-
-impl Batch {
-    fn work(&self) {
-        loop {
-            let index = self.claimed.fetch_add(1, Ordering::Relaxed);
-            if index >= self.count {
-                return;
-            }
-            // SAFETY: this task is unfinished, so `for_each` has not returned.
-            let task = unsafe { &*self.task };
-            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| task(index))) {
-                *self.panic.lock().expect("nothing panics under this lock") = Some(panic);
-            }
-            self.finished.fetch_add(1, Ordering::Release);
-        }
-    }
-}
 
 /// Calls `task` once for each index below `count`, and returns when all have finished.
 pub(super) fn for_each(count: usize, task: &Task<'_>) {
@@ -54,20 +32,108 @@ pub(super) fn for_each(count: usize, task: &Task<'_>) {
     let batch = Arc::new(Batch {
         // SAFETY: only the lifetime changes, and `Batch::work` keeps within the real one.
         task: unsafe { std::mem::transmute::<*const Task<'_>, *const Task<'static>>(task) },
-        count,
-        claimed: AtomicUsize::new(0),
-        finished: AtomicUsize::new(0),
+        shares: (0..threads)
+            .map(|i| Share { next: (i * count / threads).into(), end: (i + 1) * count / threads })
+            .collect(),
+        unfinished: count.into(),
         panic: Mutex::new(None),
     });
-    for _ in 1..threads {
-        let batch = batch.clone();
-        rayon::spawn(move || batch.work());
-    }
-    batch.work();
-    while batch.finished.load(Ordering::Acquire) < count {
+    CREW.with(|crew| crew.announce(&batch));
+    batch.work(0);
+    while !spin_until(|| batch.unfinished.load(Acquire) == 0) {
         std::thread::yield_now();
     }
     if let Some(panic) = batch.panic.lock().expect("nothing panics under this lock").take() {
         resume_unwind(panic);
+    }
+}
+
+fn spin_until(done: impl Fn() -> bool) -> bool {
+    (0..SPINS).any(|_| {
+        spin_loop();
+        done()
+    })
+}
+
+struct Batch {
+    /// Dangles once every task has finished, so it is followed only after claiming one.
+    task: *const Task<'static>,
+    /// A thread starts with its own share, so that from op to op it meets the data in its cache.
+    shares: Box<[Share]>,
+    unfinished: AtomicUsize,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+#[repr(align(64))]
+struct Share {
+    next: AtomicUsize,
+    end: usize,
+}
+
+// SAFETY: the only field that is not `Send + Sync` points to a `Sync` closure.
+unsafe impl Send for Batch {}
+// SAFETY: as above.
+unsafe impl Sync for Batch {}
+
+impl Batch {
+    fn work(&self, seat: usize) {
+        let (before, from_own) = self.shares.split_at(seat % self.shares.len());
+        let mut finished = 0;
+        for share in from_own.iter().chain(before) {
+            while let index = share.next.fetch_add(1, Relaxed)
+                && index < share.end
+            {
+                // SAFETY: this task is unfinished, so `for_each` has not returned.
+                let task = unsafe { &*self.task };
+                if let Err(panic) = catch_unwind(AssertUnwindSafe(|| task(index))) {
+                    *self.panic.lock().expect("nothing panics under this lock") = Some(panic);
+                }
+                finished += 1;
+            }
+        }
+        self.unfinished.fetch_sub(finished, Release);
+    }
+}
+
+/// The helpers of one calling thread.
+#[derive(Default)]
+struct Crew {
+    latest: Mutex<Option<Arc<Batch>>>,
+    announcements: AtomicUsize,
+    /// Helpers that have been asked for and have not left.
+    helpers: AtomicUsize,
+}
+
+thread_local! {
+    static CREW: Arc<Crew> = Arc::default();
+}
+
+impl Crew {
+    fn announce(self: &Arc<Self>, batch: &Arc<Batch>) {
+        *self.latest.lock().expect("nothing panics under this lock") = Some(batch.clone());
+        self.announcements.fetch_add(1, Release);
+        let wanted = batch.shares.len() - 1;
+        for seat in self.helpers.fetch_max(wanted, Relaxed) + 1..=wanted {
+            let crew = self.clone();
+            rayon::spawn(move || crew.help(seat));
+        }
+    }
+
+    fn help(&self, seat: usize) {
+        loop {
+            let seen = self.announcements.load(Acquire);
+            let batch = self.latest.lock().expect("nothing panics under this lock").clone();
+            batch.inspect(|batch| batch.work(seat));
+            let idle_since = Instant::now();
+            while !spin_until(|| self.announcements.load(Relaxed) != seen) {
+                // Other users of the pool come first.
+                if idle_since.elapsed() > LINGER
+                    || rayon::yield_now() == Some(rayon::Yield::Executed)
+                {
+                    self.helpers.fetch_sub(1, Relaxed);
+                    return;
+                }
+            }
+        }
     }
 }

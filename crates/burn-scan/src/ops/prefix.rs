@@ -4,7 +4,6 @@ use burn::{
     backend::TensorMetadata,
     tensor::{Int, Tensor, kind::Numeric},
 };
-use smallvec::smallvec;
 
 use super::{
     check::Check,
@@ -13,7 +12,7 @@ use super::{
 use crate::{
     Scan,
     builtin::{Extremum, IndexedExtremum, LogSumExp, Max, Min, Product, Sum},
-    call::{GradientRule, List},
+    call::GradientRule,
     cpu::{Floats, kernel::Program},
     erased::{Erased, index_dtype},
     tuple::rebuild,
@@ -130,7 +129,7 @@ enum Prefix {
 
 impl Prefix {
     #[track_caller]
-    fn run(self, x: Erased, scan: Scan) -> List<Erased> {
+    fn run(self, x: Erased, scan: Scan) -> Vec<Erased> {
         let dtype = x.dtype();
         let (name, program) = match self {
             Self::Sum => ("cumsum", numeric_program(Sum, dtype)),
@@ -147,7 +146,7 @@ impl Prefix {
         };
         let longest = || x.shape().iter().copied().max().unwrap_or(0);
         let indices = (program.traits().outputs == 2).then(|| index_dtype(&x, longest()));
-        let mut request = Request::new(Check(name), program, smallvec![x], scan, 1);
+        let mut request = Request::new(Check(name), program, vec![x], scan, 1);
         if let Some(dtype) = indices {
             (request.call.positions, request.call.outputs[1]) = (true, dtype);
         }

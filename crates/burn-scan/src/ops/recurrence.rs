@@ -9,7 +9,6 @@ use super::{
 use crate::{
     Scan,
     builtin::{Affine, ComplexAffine},
-    call::List,
     cpu::{Floats, kernel::Program},
     erased::Erased,
     tuple::rebuild,
@@ -96,7 +95,7 @@ pub fn complex_recurrence_with_state<const D: usize>(
 }
 
 #[track_caller]
-fn request(name: &'static str, inputs: List<Erased>, scan: Scan) -> Request {
+fn request(name: &'static str, inputs: Vec<Erased>, scan: Scan) -> Request {
     match inputs.len() {
         2 => Request::new(Check(name), Program::new(Floats, Affine), inputs, scan, 1),
         _ => Request::new(Check(name), Program::new(Floats, ComplexAffine), inputs, scan, 2),

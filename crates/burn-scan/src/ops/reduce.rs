@@ -13,8 +13,8 @@ use super::{
 use crate::{
     Scan,
     backend::is_strided,
-    builtin::{Extremum, LogSumExp, Max, Mean, Min, Product, SharedExtremum, Sum},
-    call::{GradientRule, List},
+    builtin::{Extremum, LogSumExp, Max, Mean, Min, Product, Share, SharedExtremum, Sum},
+    call::GradientRule,
     cpu::{Dims, Floats, kernel::Program},
     erased::{Erased, ErasedOps},
 };
@@ -88,8 +88,9 @@ impl Reduce {
             (x, axes) = (x.reshape([shape.num_elements(), 1].into()), smallvec![1]);
         }
 
-        let program = self.program(dtype, count, matches!(x.kind, DispatchTensorKind::Autodiff(_)));
-        let mut stage: List<Erased> = smallvec![x];
+        let tracked = matches!(x.kind, DispatchTensorKind::Autodiff(_));
+        let (program, single_stage) = (self.program(dtype, count, tracked), axes.len() == 1);
+        let mut stage: Vec<Erased> = vec![x];
         while let Some(axis) = axes.pop() {
             let carried = (!axes.is_empty())
                 .then(|| if dtype.is_float() { stage[0].widest_float() } else { dtype });
@@ -100,6 +101,12 @@ impl Reduce {
             call.gradient = match self {
                 Self::Mean if carried.is_none() => GradientRule::Broadcast { divisor: count },
                 Self::Sum | Self::Mean => GradientRule::Broadcast { divisor: 1.0 },
+                Self::Max | Self::Min if tracked && single_stage => {
+                    GradientRule::Scanned(Program::new(Floats, Share::<false>))
+                }
+                Self::LogSumExp if tracked && single_stage => {
+                    GradientRule::Scanned(Program::new(Floats, Share::<true>))
+                }
                 _ => GradientRule::Derived,
             };
             stage = request.run();

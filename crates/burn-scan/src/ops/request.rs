@@ -9,7 +9,7 @@ use super::check::Check;
 use crate::{
     Operator, Scan,
     backend::{ScanOps, Tensors, uses_kernels},
-    call::{GradientRule, List, ScanCall, resized},
+    call::{GradientRule, ScanCall, resized, state_dtype},
     cpu::{Floats, Signed, Unsigned, kernel::Program},
     erased::{Erased, broadcast},
     portable,
@@ -20,7 +20,8 @@ use crate::{
 /// op changes `call`.
 pub(super) struct Request {
     pub call: ScanCall,
-    operands: List<Erased>,
+    operands: Vec<Erased>,
+    resets: Option<Erased>,
 }
 
 impl Request {
@@ -29,7 +30,7 @@ impl Request {
     pub fn new(
         check: Check,
         program: Program,
-        inputs: List<Erased>,
+        inputs: Vec<Erased>,
         scan: Scan,
         initial: usize,
     ) -> Self {
@@ -66,16 +67,14 @@ impl Request {
             exclusive: scan.exclusive,
             inputs: inputs.len(),
             positions: false,
-            initial: scan.initial.len(),
-            resets: scan.resets.is_some(),
             reduces: false,
             state: None,
             gradient: GradientRule::Derived,
             tuning: Tuning::current(),
         };
         let mut operands = inputs;
-        operands.extend(scan.initial.into_iter().chain(scan.resets));
-        Self { call, operands }
+        operands.extend(scan.initial);
+        Self { call, operands, resets: scan.resets }
     }
 
     /// Also returns the last state.
@@ -84,22 +83,17 @@ impl Request {
         self
     }
 
-    pub fn run(self) -> List<Erased> {
+    pub fn run(self) -> Vec<Erased> {
         if uses_kernels(&self.operands[0], self.call.tuning) {
-            Dispatch::scan(Tensors::new(self.operands), self.call).into_inner().collect()
+            Dispatch::scan(Tensors::new(self.operands, self.resets), self.call).into_numbers()
         } else {
-            portable::scan(self.operands, &self.call)
+            portable::scan(self.operands, self.resets, &self.call)
         }
     }
 }
 
-pub(super) fn erase<const D: usize, const N: usize>(tensors: [Tensor<D>; N]) -> List<Erased> {
+pub(super) fn erase<const D: usize, const N: usize>(tensors: [Tensor<D>; N]) -> Vec<Erased> {
     tensors.into_iter().map(Tensor::into_dispatch).collect()
-}
-
-/// Rounded to half precision at each step, a slowly decaying state would stall.
-fn state_dtype(values: DType) -> DType {
-    if matches!(values, DType::F16 | DType::BF16) { DType::F32 } else { values }
 }
 
 /// An operator that only adds, multiplies and compares, for floats or integers as `dtype` demands.

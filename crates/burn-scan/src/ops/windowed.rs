@@ -8,7 +8,7 @@ use burn::{
 use super::{check::Check, request::erase};
 use crate::{
     backend::{ScanOps, Tensors, uses_kernels},
-    call::{List, WindowCall, resized},
+    call::{WindowCall, resized},
     erased::{Erased, ErasedOps, broadcast},
     portable,
     tuning::Tuning,
@@ -77,16 +77,13 @@ pub fn windowed_cumprod_sum<const D: usize>(
 }
 
 #[track_caller]
-fn run(mut operands: List<Erased>, window: Window) -> Erased {
+fn run(mut operands: Vec<Erased>, window: Window) -> Erased {
     operands.extend(window.weights);
     let call = validate(&operands, window.axis, window.length);
     if !uses_kernels(&operands[0], call.tuning) {
         return portable::windowed_sum(operands, &call);
     }
-    Dispatch::windowed_sum(Tensors::new(operands), call)
-        .into_inner()
-        .next()
-        .expect("it has one result")
+    Dispatch::windowed_sum(Tensors::of_floats(operands), call).floats.remove(0)
 }
 
 #[track_caller]

@@ -10,15 +10,15 @@ use burn::{
 
 use super::replay::replay;
 use crate::{
-    call::{List, Number, ScanCall},
+    call::{Number, ScanCall},
     closures::sweeps::Sequence,
     erased::{Erased, ErasedOps, by_kind, cat},
     operator::{MAX_ARITY, tape::Tapes},
 };
 
-pub(crate) fn scan(operands: List<Erased>, call: &ScanCall) -> List<Erased> {
+pub(crate) fn scan(operands: Vec<Erased>, resets: Option<Erased>, call: &ScanCall) -> Vec<Erased> {
     let axes = [call.axis; MAX_ARITY + 1];
-    let (scanner, elements) = Scanner::new(operands, call);
+    let (scanner, elements) = Scanner::new(operands, resets, call);
     let mut elements = Sequence { members: elements, axes: &axes };
     let empty = call.shape.num_elements() == 0;
     let reverse = call.reverse && !empty;
@@ -34,7 +34,7 @@ pub(crate) fn scan(operands: List<Erased>, call: &ScanCall) -> List<Erased> {
         let last = scanner.apply(elements.reduce(combine).members);
         (last.clone(), last)
     } else {
-        let resets = elements.members.last().filter(|_| call.resets).cloned();
+        let resets = elements.members.last().filter(|last| last.dtype().is_bool()).cloned();
         let members = scanner.apply(elements.scan(combine).members);
         let mut states = Sequence { members, axes: &axes };
         let last = states.narrow(call.length() - 1..call.length()).members;
@@ -64,7 +64,11 @@ struct Scanner<'a> {
 
 impl<'a> Scanner<'a> {
     /// Also returns the elements, widened and expanded.
-    fn new(operands: List<Erased>, call: &'a ScanCall) -> (Self, Vec<Erased>) {
+    fn new(
+        operands: Vec<Erased>,
+        resets: Option<Erased>,
+        call: &'a ScanCall,
+    ) -> (Self, Vec<Erased>) {
         let (traits, values) = (call.program.traits(), &operands[call.inputs - 1]);
         let dtype = values.dtype();
         let working = match dtype {
@@ -83,12 +87,12 @@ impl<'a> Scanner<'a> {
 
         elements.extend(call.positions.then(|| like.positions(call.axis)));
         elements.extend(constants(&[0.0; MAX_ARITY][elements.len()..traits.elements]));
-        elements.extend(operands.last().filter(|_| call.resets).cloned());
+        elements.extend(resets);
         let elements = elements.into_iter().map(|member| member.expand(&call.shape)).collect();
 
         let start = constants(&traits.start[..traits.states]);
-        let given = operands[call.initial_operands()].iter().map(widen);
-        let initial = given.chain(start[call.initial..].iter().cloned()).collect();
+        let given = operands[call.inputs..].iter().map(widen);
+        let initial = given.chain(start[operands.len() - call.inputs..].iter().cloned()).collect();
         let identity = constants(&traits.identity[..traits.elements]);
         (Self { call, tapes: call.program.tapes(), identity, start, initial }, elements)
     }

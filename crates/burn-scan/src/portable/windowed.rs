@@ -3,11 +3,11 @@
 use burn::backend::{Dispatch, TensorMetadata, ops::FloatTensorOps};
 
 use crate::{
-    call::{List, WindowCall},
+    call::WindowCall,
     erased::{Erased, ErasedOps, cat},
 };
 
-pub(crate) fn windowed_sum(operands: List<Erased>, call: &WindowCall) -> Erased {
+pub(crate) fn windowed_sum(operands: Vec<Erased>, call: &WindowCall) -> Erased {
     let (dtype, working, axis) = (operands[0].dtype(), operands[0].widest_float(), call.axis);
     let mut operands = operands.into_iter().map(|operand| operand.cast(working));
     let (x, y) = operands.next().zip(operands.next()).expect("`x` and `y` are always given");

@@ -3,29 +3,31 @@
 mod node;
 
 use burn::{
-    backend::{
-        Autodiff, BackendTensor, TensorMetadata, autodiff::checkpoint::strategy::CheckpointStrategy,
-    },
+    backend::{Autodiff, TensorMetadata, autodiff::checkpoint::strategy::CheckpointStrategy},
     tensor::{DType, FloatDType},
 };
 use node::{Rule, record};
 
 use super::{Operand, ScanGradients, ScanOps, Tensors};
-use crate::call::{GradientRule, List, ScanCall, WindowCall};
+use crate::call::{GradientRule, ScanCall, WindowCall, state_dtype};
 
 impl<B: ScanGradients, C: CheckpointStrategy> ScanOps for Autodiff<B, C> {
     fn scan(operands: Tensors<Self>, call: ScanCall) -> Tensors<Self> {
-        let resets = operands.0.iter().find_map(|operand| match operand {
-            BackendTensor::Bool(mask) => Some(mask.clone()),
-            _ => None,
-        });
-        record(operands, ScanRule { call: call.clone(), resets }, |operands| {
-            B::scan(operands, call)
+        record(operands, call.gradient.needs_inputs(), |operands| {
+            let resets = operands.mask.clone();
+            let mut forward = call.clone();
+            let keeps_state = matches!(call.gradient, GradientRule::Scanned(_));
+            if keeps_state {
+                forward.state = Some(state_dtype(call.outputs[0]));
+            }
+            let mut results = B::scan(operands, forward);
+            let state = if keeps_state { results.floats.split_off(1) } else { Vec::new() };
+            (results, ScanRule { call, resets, state })
         })
     }
 
     fn windowed_sum(operands: Tensors<Self>, call: WindowCall) -> Tensors<Self> {
-        record(operands, call.clone(), |operands| B::windowed_sum(operands, call))
+        record(operands, true, |operands| (B::windowed_sum(operands, call.clone()), call))
     }
 }
 
@@ -33,26 +35,36 @@ impl<B: ScanGradients, C: CheckpointStrategy> ScanOps for Autodiff<B, C> {
 struct ScanRule<B: ScanGradients> {
     call: ScanCall,
     resets: Option<B::BoolTensorPrimitive>,
+    /// The last state, for [`GradientRule::Scanned`].
+    state: Vec<B::FloatTensorPrimitive>,
 }
 
 impl<B: ScanGradients> Rule<B> for ScanRule<B> {
-    fn needs_operands(&self) -> bool {
-        self.call.gradient == GradientRule::Derived
-    }
-
     fn gradients(
         self,
-        operands: List<Operand<B::FloatTensorPrimitive>>,
-        cotangents: List<Option<B::FloatTensorPrimitive>>,
-    ) -> List<Option<B::FloatTensorPrimitive>> {
+        mut operands: Vec<Operand<B::FloatTensorPrimitive>>,
+        cotangents: Vec<Option<B::FloatTensorPrimitive>>,
+    ) -> Vec<Option<B::FloatTensorPrimitive>> {
         match self.call.gradient {
-            GradientRule::Broadcast { divisor } => {
+            GradientRule::Broadcast { divisor } if B::EXPANDS_WITHOUT_COPYING => {
                 let spread = |cotangent| broadcast::<B>(cotangent, divisor, &operands[0]);
                 cotangents.into_iter().map(|cotangent| cotangent.map(spread)).collect()
             }
-            GradientRule::Derived | GradientRule::Additive => {
-                B::scan_backward(operands, self.resets, cotangents, &self.call)
+            GradientRule::Scanned(program) => {
+                let (input, cotangents) =
+                    (operands[0].tensor.take(), cotangents.into_iter().flatten());
+                let elements: Vec<_> =
+                    input.into_iter().chain(self.state).chain(cotangents).collect();
+                let call = ScanCall {
+                    program,
+                    inputs: elements.len(),
+                    reduces: false,
+                    gradient: GradientRule::Derived,
+                    ..self.call
+                };
+                B::scan(Tensors::of_floats(elements), call).floats.into_iter().map(Some).collect()
             }
+            _ => B::scan_backward(operands, self.resets, cotangents, &self.call),
         }
     }
 }
@@ -76,15 +88,11 @@ fn broadcast<B: ScanGradients>(
 }
 
 impl<B: ScanGradients> Rule<B> for WindowCall {
-    fn needs_operands(&self) -> bool {
-        true
-    }
-
     fn gradients(
         self,
-        operands: List<Operand<B::FloatTensorPrimitive>>,
-        mut cotangents: List<Option<B::FloatTensorPrimitive>>,
-    ) -> List<Option<B::FloatTensorPrimitive>> {
+        operands: Vec<Operand<B::FloatTensorPrimitive>>,
+        mut cotangents: Vec<Option<B::FloatTensorPrimitive>>,
+    ) -> Vec<Option<B::FloatTensorPrimitive>> {
         let cotangent = cotangents.pop().flatten().expect("a lone result has its cotangent");
         B::windowed_sum_backward(operands, cotangent, &self)
     }

@@ -4,11 +4,12 @@
 use std::{
     array::from_fn,
     fmt::Debug,
+    marker::PhantomData,
     sync::{Arc, Mutex},
 };
 
 use burn::backend::{
-    Autodiff, Backend, BackendTensor, TensorMetadata,
+    Autodiff, Backend, TensorMetadata,
     autodiff::{
         NodeId,
         checkpoint::{base::Checkpointer, strategy::CheckpointStrategy},
@@ -20,141 +21,121 @@ use burn::backend::{
 
 use crate::{
     backend::{Operand, Tensors},
-    call::List,
     operator::MAX_ARITY,
 };
 
 /// An op's backward pass.
 pub(super) trait Rule<B: Backend>: Clone + Debug + Send + 'static {
-    fn needs_operands(&self) -> bool;
-
-    /// `operands` are the float ones. `cotangents` has an entry for every result.
+    /// `operands` are the float ones. `cotangents` has an entry for every float result.
     fn gradients(
         self,
-        operands: List<Operand<FloatTensor<B>>>,
-        cotangents: List<Option<FloatTensor<B>>>,
-    ) -> List<Option<FloatTensor<B>>>;
+        operands: Vec<Operand<FloatTensor<B>>>,
+        cotangents: Vec<Option<FloatTensor<B>>>,
+    ) -> Vec<Option<FloatTensor<B>>>;
 }
 
-/// Runs `forward` on the inner backend, and tracks its float results with `rule`.
-pub(super) fn record<B: Backend, C: CheckpointStrategy>(
+/// Runs `forward` on the inner backend, and tracks its float results with the rule that it returns.
+pub(super) fn record<B: Backend, C: CheckpointStrategy, R: Rule<B>>(
     operands: Tensors<Autodiff<B, C>>,
-    rule: impl Rule<B>,
-    forward: impl FnOnce(Tensors<B>) -> Tensors<B>,
+    keep_operands: bool,
+    forward: impl FnOnce(Tensors<B>) -> (Tensors<B>, R),
 ) -> Tensors<Autodiff<B, C>> {
-    match floats(&operands).count() {
-        0 => results(forward(untracked(operands)), |_, _| unreachable!("no float operand")),
-        1 => record_with::<B, C, _, 1>(operands, rule, forward),
-        2 => record_with::<B, C, _, 2>(operands, rule, forward),
-        3 => record_with::<B, C, _, 3>(operands, rule, forward),
-        _ => record_with::<B, C, _, { 2 * MAX_ARITY }>(operands, rule, forward),
+    match operands.floats.len() {
+        0 => with_floats(forward(untracked(operands)).0, |_| Vec::new()),
+        1 => record_with::<B, C, R, 1>(operands, keep_operands, forward),
+        2 => record_with::<B, C, R, 2>(operands, keep_operands, forward),
+        3 => record_with::<B, C, R, 3>(operands, keep_operands, forward),
+        _ => record_with::<B, C, R, { 2 * MAX_ARITY }>(operands, keep_operands, forward),
     }
 }
 
 fn record_with<B: Backend, C: CheckpointStrategy, R: Rule<B>, const PARENTS: usize>(
     operands: Tensors<Autodiff<B, C>>,
-    rule: R,
-    forward: impl FnOnce(Tensors<B>) -> Tensors<B>,
+    keep_operands: bool,
+    forward: impl FnOnce(Tensors<B>) -> (Tensors<B>, R),
 ) -> Tensors<Autodiff<B, C>> {
-    let parents = {
-        // Spare parents repeat an operand, and get no gradient.
-        let mut repeated = floats(&operands).cycle();
-        from_fn(|_| repeated.next().expect("there is a float operand").node())
-    };
-    let mut node =
-        Backward::<B, PARENTS>::prepare::<C>(Hub(rule.clone()), parents).compute_bound().stateful();
-    let mut saved = List::new();
+    // Spare parents repeat an operand, and get no gradient.
+    let parents = from_fn(|index| operands.floats[index % operands.floats.len()].node());
+    let mut node = Backward::<B, PARENTS>::prepare::<C>(Hub::<R>(PhantomData), parents)
+        .compute_bound()
+        .stateful();
+    let mut saved = Vec::new();
     if let OpsKind::Tracked(node) = &mut node {
-        saved.extend(floats(&operands).map(|operand| Operand {
-            tensor: rule.needs_operands().then(|| node.checkpoint(operand)),
+        saved.extend(operands.floats.iter().map(|operand| Operand {
+            tensor: keep_operands.then(|| node.checkpoint(operand)),
             shape: operand.shape(),
             dtype: operand.dtype(),
             wants_gradient: operand.is_tracked(),
         }));
     }
-    let values = forward(untracked(operands));
-    let count = values.0.len();
+    let (values, rule) = forward(untracked(operands));
     let finish = |output, parked| match node {
-        OpsKind::Tracked(node) => node.finish(HubState { operands: saved, count, parked }, output),
+        OpsKind::Tracked(node) => node.finish(HubState { rule, operands: saved, parked }, output),
         OpsKind::UnTracked(node) => node.finish(output),
     };
 
-    let is_float = |value: &&BackendTensor<B>| matches!(value, BackendTensor::Float(_));
-    if values.0.iter().filter(is_float).count() == 1 {
-        let mut finish = Some(finish);
-        return results(values, |_, value| finish.take().expect("there is one float")(value, None));
-    }
-    // Each result parks its cotangent. The hub is their parent, so it runs after all of them.
-    let parked: Parked<B> = Arc::new(Mutex::new(smallvec::smallvec![None; count]));
-    let token = B::float_zeros([1].into(), &values.0[0].device(), values.0[0].dtype().into());
-    let hub = finish(token.clone(), Some(parked.clone()));
-    results(values, |index, value| {
-        match Backward::<B, 1>::prepare::<C>(Spoke, [hub.node()]).compute_bound().stateful() {
+    with_floats(values, |mut values| {
+        if values.len() == 1 {
+            return vec![finish(values.remove(0), None)];
+        }
+        // Each result parks its cotangent. The hub is their parent, so it runs after all of them.
+        let parked: Parked<B> = Arc::new(Mutex::new(vec![None; values.len()]));
+        let token = B::float_zeros([1].into(), &values[0].device(), values[0].dtype().into());
+        let hub = finish(token.clone(), Some(parked.clone()));
+        let spoke = |(index, value)| match Backward::<B, 1>::prepare::<C>(Spoke, [hub.node()])
+            .compute_bound()
+            .stateful()
+        {
             OpsKind::Tracked(node) => node.finish((parked.clone(), index, token.clone()), value),
             OpsKind::UnTracked(node) => node.finish(value),
-        }
-    })
-}
-
-fn floats<B: Backend>(tensors: &Tensors<B>) -> impl Iterator<Item = &FloatTensor<B>> + Clone {
-    tensors.0.iter().filter_map(|tensor| match tensor {
-        BackendTensor::Float(tensor) => Some(tensor),
-        _ => None,
+        };
+        values.into_iter().enumerate().map(spoke).collect()
     })
 }
 
 fn untracked<B: Backend, C: CheckpointStrategy>(tensors: Tensors<Autodiff<B, C>>) -> Tensors<B> {
-    let inner = |tensor: BackendTensor<Autodiff<B, C>>| match tensor {
-        BackendTensor::Float(tensor) => BackendTensor::Float(tensor.into_primitive()),
-        BackendTensor::Bool(tensor) => BackendTensor::Bool(tensor),
-        tensor => BackendTensor::Int(tensor.int()),
-    };
-    Tensors(tensors.0.into_iter().map(inner).collect())
+    let Tensors { floats, integers, mask } = tensors;
+    Tensors {
+        floats: floats.into_iter().map(|tensor| tensor.into_primitive()).collect(),
+        integers,
+        mask,
+    }
 }
 
-fn results<B: Backend, C: CheckpointStrategy>(
-    values: Tensors<B>,
-    mut track: impl FnMut(usize, FloatTensor<B>) -> FloatTensor<Autodiff<B, C>>,
+fn with_floats<B: Backend, C: CheckpointStrategy>(
+    Tensors { floats, integers, mask }: Tensors<B>,
+    track: impl FnOnce(Vec<FloatTensor<B>>) -> Vec<FloatTensor<Autodiff<B, C>>>,
 ) -> Tensors<Autodiff<B, C>> {
-    let outer = |(index, value): (usize, BackendTensor<B>)| match value {
-        BackendTensor::Float(value) => BackendTensor::Float(track(index, value)),
-        value => BackendTensor::Int(value.int()),
-    };
-    Tensors(values.0.into_iter().enumerate().map(outer).collect())
+    Tensors { floats: track(floats), integers, mask }
 }
 
-type Parked<B> = Arc<Mutex<List<Option<FloatTensor<B>>>>>;
+type Parked<B> = Arc<Mutex<Vec<Option<FloatTensor<B>>>>>;
 
 /// The node that runs a rule.
 #[derive(Debug)]
-struct Hub<R>(R);
+struct Hub<R>(PhantomData<R>);
 
 #[derive(Clone, Debug)]
-struct HubState<B: Backend> {
-    operands: List<Operand<NodeId>>,
-    /// How many results there are.
-    count: usize,
-    /// Absent when the only float result, the first, is this node's own output.
+struct HubState<B: Backend, R> {
+    rule: R,
+    operands: Vec<Operand<NodeId>>,
+    /// Absent when the only float result is this node's own output.
     parked: Option<Parked<B>>,
 }
 
 impl<B: Backend, R: Rule<B>, const PARENTS: usize> Backward<B, PARENTS> for Hub<R> {
-    type State = HubState<B>;
+    type State = HubState<B, R>;
 
     fn backward(
         self,
-        ops: Ops<HubState<B>, PARENTS>,
+        ops: Ops<Self::State, PARENTS>,
         grads: &mut Gradients,
         saved: &mut Checkpointer,
     ) {
         let own = grads.consume::<B>(&ops.node);
         let cotangents = match ops.state.parked {
             Some(parked) => std::mem::take(&mut *parked.lock().expect("spokes do not panic")),
-            None => [Some(own)]
-                .into_iter()
-                .chain(std::iter::repeat(None))
-                .take(ops.state.count)
-                .collect(),
+            None => vec![Some(own)],
         };
         let restore = |Operand { tensor, shape, dtype, wants_gradient }| {
             let tensor = Option::map(tensor, |id| saved.retrieve_node_output(id));
@@ -162,7 +143,7 @@ impl<B: Backend, R: Rule<B>, const PARENTS: usize> Backward<B, PARENTS> for Hub<
         };
         let operands = ops.state.operands.into_iter().map(restore).collect();
         for (parent, gradient) in
-            ops.parents.into_iter().zip(self.0.gradients(operands, cotangents))
+            ops.parents.into_iter().zip(ops.state.rule.gradients(operands, cotangents))
         {
             if let (Some(parent), Some(gradient)) = (parent, gradient) {
                 grads.register::<B>(parent.id, gradient);

@@ -1,12 +1,9 @@
 //! What a kernel is given: a small box of lanes × columns × steps, and a tile for each operand.
 
-use std::ptr::null_mut;
+use std::{ops::Range, ptr::null_mut};
 
 use super::Words;
-use crate::{
-    cpu::simd::Pack,
-    operator::{MAX_ARITY, each},
-};
+use crate::operator::MAX_ARITY;
 
 /// What an operand is to a kernel. A role has one tile for each of its numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,35 +32,34 @@ pub(crate) enum Role {
 
 impl Role {
     /// Whether the operand has a value for each step, and not just one for each lane.
+    #[inline(always)]
     pub fn has_steps(self) -> bool {
         matches!(self, Self::Input | Self::Reset | Self::Output | Self::Gradient)
     }
 }
 
-/// One number of one operand, over a block. Strides are in bytes. For vector kernels, whole
-/// vectors of adjacent lanes are addressable.
+/// One number of one operand, over a block. Strides are in bytes. For vector kernels, lanes
+/// are adjacent, or repeat one vector.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tile {
     pub origin: *mut u8,
     pub lane: isize,
     pub column: isize,
     pub step: isize,
+    /// From each number to the one in the tile that will be used next, or zero.
+    pub ahead: isize,
     /// Whether numbers have 64 bits and not 32.
     pub wide: bool,
 }
 
 impl Tile {
-    pub const ABSENT: Self = Self { origin: null_mut(), lane: 0, column: 0, step: 0, wide: false };
+    pub const ABSENT: Self =
+        Self { origin: null_mut(), lane: 0, column: 0, step: 0, ahead: 0, wide: false };
 
     #[inline(always)]
     pub fn address(&self, lane: usize, column: usize, step: usize) -> *mut u8 {
         let across = lane as isize * self.lane + column as isize * self.column;
         self.origin.wrapping_offset(across + step as isize * self.step)
-    }
-
-    #[inline(always)]
-    fn at(&self, (column, lane): (usize, usize)) -> Cursor {
-        Cursor { origin: self.address(lane, column, 0), step: self.step, wide: self.wide }
     }
 }
 
@@ -72,6 +68,10 @@ pub(crate) struct Block {
     pub columns: usize,
     pub steps: usize,
     pub exclusive: bool,
+    /// Whether it is inclusive, has no resets, and has no wide tile with steps.
+    pub plain: bool,
+    /// Whether every tile has room for a whole last vector.
+    pub padded: bool,
     /// Whether the gradient is the same for all states, which then need not be recomputed.
     pub additive: bool,
     /// Whether a summary starts here, and is not continued from `work`.
@@ -84,112 +84,12 @@ pub(crate) struct Block {
 }
 
 impl Block {
-    /// The column and first lane of each pack.
+    /// The packs of each column that the plain kernel takes, and the others.
     #[inline(always)]
-    pub(super) fn places<P: Pack>(&self) -> impl Iterator<Item = (usize, usize)> {
-        let (lanes, columns) = (self.lanes, self.columns);
-        let (mut column, mut lane) = (0, 0);
-        std::iter::from_fn(
-            #[inline(always)]
-            move || {
-                if lane >= lanes {
-                    (column, lane) = (column + 1, 0);
-                }
-                lane += P::WIDTH;
-                (column < columns).then_some((column, lane - P::WIDTH))
-            },
-        )
-    }
-
-    #[inline(always)]
-    pub(super) fn cursors<const K: usize>(&self, role: Role, place: (usize, usize)) -> Cursors<K> {
-        Cursors(each!(|i| self.tiles[role as usize][i].at(place)))
-    }
-
-    #[inline(always)]
-    pub(super) fn summary(&self, place: (usize, usize)) -> Cursor {
-        Cursor { wide: true, ..self.work.at(place) }
-    }
-
-    #[inline(always)]
-    pub(super) fn start<P: Pack, const S: usize>(&self) -> [P; S] {
-        each!(|i| P::splat(self.start[i]))
-    }
-}
-
-/// One pack's path through a tile.
-#[derive(Clone, Copy)]
-pub(super) struct Cursor {
-    origin: *mut u8,
-    step: isize,
-    wide: bool,
-}
-
-impl Cursor {
-    #[inline(always)]
-    pub unsafe fn load<P: Pack>(self, step: usize) -> P {
-        P::load(self.origin.offset(step as isize * self.step), self.wide)
-    }
-
-    #[inline(always)]
-    pub unsafe fn store<P: Pack>(self, step: usize, value: P) {
-        value.store(self.origin.offset(step as isize * self.step), self.wide);
-    }
-}
-
-/// A cursor for each number of a role.
-#[derive(Clone, Copy)]
-pub(super) struct Cursors<const K: usize>([Cursor; K]);
-
-impl<const K: usize> Cursors<K> {
-    #[inline(always)]
-    pub fn any_present(self) -> bool {
-        let mut present = false;
-        let _: [(); K] = each!(|i| present |= !self.0[i].origin.is_null());
-        present
-    }
-
-    /// For roles that are always present.
-    #[inline(always)]
-    pub unsafe fn load<P: Pack>(self, step: usize) -> [P; K] {
-        each!(|i| self.0[i].load(step))
-    }
-
-    #[inline(always)]
-    pub unsafe fn load_or_zero<P: Pack>(self, step: usize) -> [P; K] {
-        each!(|i| if self.0[i].origin.is_null() { P::splat(0) } else { self.0[i].load(step) })
-    }
-
-    /// Stores the numbers that have a tile.
-    #[inline(always)]
-    pub unsafe fn store<P: Pack>(self, step: usize, values: [P; K]) {
-        let _: [(); K] = each!(|i| if !self.0[i].origin.is_null() {
-            self.0[i].store(step, values[i]);
-        });
-    }
-}
-
-impl Cursors<1> {
-    /// Which lanes keep their state at this step, if there are resets at all.
-    #[inline(always)]
-    pub unsafe fn continuing<P: Pack>(self, step: usize) -> Option<P::Mask> {
-        if !self.any_present() {
-            return None;
-        }
-        let [flag] = self.load::<P>(step);
-        Some(flag.equals(P::splat(0)))
-    }
-}
-
-/// `kept` in the lanes that continue, and `fresh` in those that reset.
-#[inline(always)]
-pub(super) fn unless_reset<P: Pack, const K: usize>(
-    continuing: Option<P::Mask>,
-    kept: [P; K],
-    fresh: [P; K],
-) -> [P; K] {
-    match continuing {
-        Some(mask) => each!(|i| P::select(mask, kept[i], fresh[i])),
-        None => kept,
+    pub(super) fn packs(&self, width: usize) -> [Range<usize>; 2] {
+        let all = self.lanes.div_ceil(width);
+        let whole = if self.padded { all } else { self.lanes / width };
+        let plain = if self.plain { whole } else { 0 };
+        [0..plain, plain..all]
     }
 }

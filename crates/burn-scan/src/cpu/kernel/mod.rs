@@ -2,11 +2,14 @@
 
 mod backward;
 mod block;
+mod cursor;
 mod forward;
 
 use std::{fmt, marker::PhantomData, sync::Arc};
 
 pub(super) use block::{Block, Role, Tile};
+use cursor::Place;
+use fearless_simd::{Level, Simd};
 
 use super::{
     Domain, Isa,
@@ -92,36 +95,53 @@ trait Kernels: Send + Sync {
 
 struct Compiled<D, P, const E: usize, const S: usize, const O: usize>(P, PhantomData<D>);
 
-/// Calls a kernel that is generic over its `Pack`. Without AVX2, x86 takes the scalar one: sixteen
+/// Calls a kernel on each pack of a block. Without AVX2, x86 takes the scalar kernel: sixteen
 /// accumulators would fill half its registers.
 macro_rules! launch {
     ($kernel:path, $operator:expr, $isa:expr, $block:expr) => {{
         use $kernel as kernel;
-        macro_rules! vectors {
-            ($token:ident: $target:ty) => {
-                fearless_simd::Simd::vectorize(
-                    $token,
-                    #[inline(always)]
-                    || kernel::<D::Vector<$target>, E, S, O>($operator, $block),
-                )
+        macro_rules! packs {
+            ($target:expr, $pack:ty) => {{
+                let [plain, others] = $block.packs(<$pack>::WIDTH);
+                packs!($target, $pack, true, plain);
+                packs!($target, $pack, false, others);
+            }};
+            ($target:expr, $pack:ty, $plain:literal, $packs:ident) => {
+                if !$packs.is_empty() {
+                    $target.vectorize(
+                        #[inline(always)]
+                        move || {
+                            for column in 0..$block.columns {
+                                for pack in $packs.clone() {
+                                    let place = Place::new($block, column, pack, <$pack>::WIDTH);
+                                    kernel::<$pack, E, S, O, $plain>($operator, place);
+                                }
+                            }
+                        },
+                    )
+                }
             };
         }
         match $isa.map(|isa| isa.0) {
             #[cfg(target_arch = "x86_64")]
-            Some(fearless_simd::Level::Avx512(token)) => vectors!(token: fearless_simd::Avx512),
+            Some(Level::Avx512(simd)) => packs!(simd, D::Vector<fearless_simd::Avx512>),
             #[cfg(target_arch = "x86_64")]
-            Some(fearless_simd::Level::Avx2(token)) => vectors!(token: fearless_simd::Avx2),
+            Some(Level::Avx2(simd)) => packs!(simd, D::Vector<fearless_simd::Avx2>),
             #[cfg(target_arch = "aarch64")]
-            Some(fearless_simd::Level::Neon(token)) => vectors!(token: fearless_simd::Neon),
-            _ => outlined(|| kernel::<D::Scalar, E, S, O>($operator, $block)),
+            Some(Level::Neon(simd)) => packs!(simd, D::Vector<fearless_simd::Neon>),
+            _ => packs!(NoVectors, D::Scalar),
         }
     }};
 }
 
-/// Keeps scalar kernels, and their stack frames, out of the function that dispatches.
-#[inline(never)]
-fn outlined(kernel: impl FnOnce()) {
-    kernel();
+struct NoVectors;
+
+impl NoVectors {
+    /// Keeps scalar kernels, and their stack frames, out of the function that dispatches.
+    #[inline(never)]
+    fn vectorize(self, kernel: impl FnOnce()) {
+        kernel();
+    }
 }
 
 impl<D: Domain, P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize> Kernels
@@ -144,7 +164,7 @@ impl<D: Domain, P: Operator<E, S, O>, const E: usize, const S: usize, const O: u
         let after = self.0.step(before, each!(|i| D::Scalar::splat(element[i])));
         for (word, number) in state.iter_mut().zip(after) {
             // SAFETY: a wide scalar is one word.
-            unsafe { number.store(std::ptr::from_mut(word).cast(), true) };
+            unsafe { number.store(std::ptr::from_mut(word).cast(), true, None) };
         }
         state
     }

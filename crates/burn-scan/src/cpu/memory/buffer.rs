@@ -2,7 +2,7 @@
 
 use burn::tensor::{Bytes, DType, Shape, TensorData};
 
-use super::{Format, HostTensor, Matrix, Storage, View, copy};
+use super::{Copier, Format, HostTensor, Matrix, Storage, View, pages};
 use crate::cpu::Isa;
 
 /// Uninitialised memory for a tensor. Zeroing it first would cost as much as most scans.
@@ -34,6 +34,7 @@ macro_rules! with_words {
 impl Buffer {
     pub fn new(shape: Shape, dtype: DType) -> Self {
         let count = shape.num_elements();
+        pages::keep_freed_memory_mapped(count * dtype.size());
         let words = match dtype.size() {
             1 => Words::One(Vec::with_capacity(count)),
             2 => Words::Two(Vec::with_capacity(count)),
@@ -41,7 +42,7 @@ impl Buffer {
             _ => Words::Eight(Vec::with_capacity(count)),
         };
         let mut buffer = Self { words, shape, dtype };
-        advise_huge_pages(buffer.origin(), count * dtype.size());
+        pages::advise_huge_pages(buffer.origin(), count * dtype.size());
         buffer
     }
 
@@ -116,28 +117,12 @@ impl<T: HostTensor> Sink<T> {
             Self::Fresh(buffer) | Self::Summed(buffer, DType::F64) => buffer.into_tensor(),
             Self::Summed(mut sums, dtype) => {
                 let mut rounded = Buffer::new(sums.shape.clone(), dtype);
-                let from = Matrix::dense(sums.origin(), Format::F64, 0);
-                let to = Matrix::dense(rounded.origin(), Format::of(dtype), 0);
-                copy(isa, from, to, 1, sums.shape.num_elements());
+                let [from, to] =
+                    [Format::F64, Format::of(dtype)].map(|format| Matrix::dense(format, 0));
+                Copier::new(isa, from, to, 1, sums.shape.num_elements())
+                    .run(sums.origin(), rounded.origin());
                 rounded.into_tensor()
             }
         }
     }
-}
-
-/// Faulting in a large output 4 KiB at a time takes several times as long as scanning it.
-fn advise_huge_pages(origin: *mut u8, bytes: usize) {
-    const HUGE_PAGE: usize = 2 << 20;
-    if bytes < 2 * HUGE_PAGE {
-        return;
-    }
-    #[cfg(target_os = "linux")]
-    {
-        let lead = origin.align_offset(HUGE_PAGE);
-        let whole_pages = (bytes - lead) / HUGE_PAGE * HUGE_PAGE;
-        // SAFETY: the range lies inside the allocation, and advice changes no contents.
-        unsafe { libc::madvise(origin.add(lead).cast(), whole_pages, libc::MADV_HUGEPAGE) };
-    }
-    #[cfg(not(target_os = "linux"))]
-    let _ = origin;
 }

@@ -3,25 +3,18 @@
 use burn::tensor::{bf16, f16};
 use fearless_simd::{Simd, dispatch};
 
-use super::{Format, Matrix, matrix::overlapping_blocks};
-use crate::cpu::{
-    Isa,
-    simd::{LANES, prefetch},
+use super::{
+    Copier, Format, Site,
+    matrix::{CopyKernel, overlapping_blocks},
 };
+use crate::cpu::simd::{LANES, prefetch};
 
-pub(super) unsafe fn convert(isa: Isa, from: Matrix, to: Matrix, rows: usize, columns: usize) {
-    // Each row has its own loop, so rows that adjoin on both sides are faster as one.
-    let adjoin = |matrix: Matrix| matrix.row == columns as isize * matrix.column;
-    let (rows, columns) =
-        if adjoin(from) && adjoin(to) { (1, rows * columns) } else { (rows, columns) };
-
+pub(super) fn kernel(from: Format, to: Format) -> CopyKernel {
     macro_rules! routes {
         ($($source:ident $from:ty => $($target:ident $to:ty),+;)*) => {
-            match (from.format, to.format) {
-                $($((Format::$source, Format::$target) => {
-                    dispatch!(isa.0, simd => rows_of::<_, $from, $to>(simd, from, to, rows, columns))
-                })+)*
-                (from, to) => unreachable!("no tile converts {from:?} to {to:?}"),
+            match (from, to) {
+                $($((Format::$source, Format::$target) => convert::<$from, $to>,)+)*
+                _ => unreachable!("no tile converts {from:?} to {to:?}"),
             }
         };
     }
@@ -41,32 +34,37 @@ pub(super) unsafe fn convert(isa: Isa, from: Matrix, to: Matrix, rows: usize, co
     }
 }
 
+unsafe fn convert<A: ReadAs<B>, B: Copy>(copier: &Copier, source: Site, target: Site) {
+    dispatch!(copier.isa.0, simd => rows_of::<_, A, B>(simd, copier, source, target));
+}
+
 #[inline(always)]
 unsafe fn rows_of<S: Simd, A: ReadAs<B>, B: Copy>(
     simd: S,
-    from: Matrix,
-    to: Matrix,
-    rows: usize,
-    columns: usize,
+    copier: &Copier,
+    source: Site,
+    target: Site,
 ) {
+    let Copier { from, to, rows, columns, .. } = *copier;
     let vectors = columns >= LANES && to.has_dense_rows();
     for row in 0..rows {
-        let (source, target) = (from.at(row, 0), to.at(row, 0));
+        let (read, write) = (from.at(source, row, 0), to.at(target, row, 0));
         if vectors && from.column == 0 {
-            let repeated = [A::read(source); LANES];
+            let repeated = [A::read(read); LANES];
             for column in overlapping_blocks(columns, LANES) {
-                target.cast::<B>().add(column).cast::<[B; LANES]>().write_unaligned(repeated);
+                write.cast::<B>().add(column).cast::<[B; LANES]>().write_unaligned(repeated);
             }
         } else if vectors && from.has_dense_rows() {
             for column in overlapping_blocks(columns, LANES) {
-                let (source, target) = (from.at(row, column), to.at(row, column));
-                prefetch(source.wrapping_offset(from.ahead));
-                prefetch(target.wrapping_offset(to.ahead));
-                target.cast::<[B; LANES]>().write_unaligned(A::read_vector(simd, source));
+                let read = read.wrapping_add(column * size_of::<A>());
+                let write = write.add(column * size_of::<B>());
+                prefetch(read.wrapping_offset(source.ahead));
+                prefetch(write.wrapping_offset(target.ahead));
+                write.cast::<[B; LANES]>().write_unaligned(A::read_vector(simd, read));
             }
         } else {
             for column in 0..columns {
-                to.at(row, column).cast::<B>().write(A::read(from.at(row, column)));
+                to.at(target, row, column).cast::<B>().write(A::read(from.at(source, row, column)));
             }
         }
     }

@@ -7,7 +7,7 @@ use super::job::{Job, Setup};
 use crate::{
     cpu::{
         kernel::{Block, Pass, Role, Tile},
-        memory::{Extent, Format, Port, View},
+        memory::{Access, Extent, Format, Port, View},
         simd::{LANES, Word},
     },
     operator::MAX_ARITY,
@@ -16,6 +16,9 @@ use crate::{
 
 /// Shorter rows are transposed faster than their partials can be dealt with.
 const SHORTEST_ROW: usize = 8 * LANES;
+
+/// How many bytes further along a row to fetch.
+const AHEAD: isize = 2048;
 
 /// A vector for each of a panel's rows.
 const SQUARE: Extent = Extent { lanes: LANES, columns: LANES, steps: 1 };
@@ -64,17 +67,12 @@ impl Fold {
         let (rows, vectors, work) = (block.lanes, length / LANES, block.work);
         let as_vectors = |port: &Port| {
             let Tile { lane: column, step, wide, .. } = port.memory;
-            let lowest = port.memory.address(0, 0, if step < 0 { vectors * LANES - 1 } else { 0 });
+            let origin = port.memory.address(0, 0, if step < 0 { vectors * LANES - 1 } else { 0 });
             let (lane, step) = (step.abs(), step.abs() * LANES as isize);
-            Port {
-                memory: Tile { origin: lowest, lane, column, step, wide },
-                serial: false,
-                ahead: 0,
-                ..*port
-            }
+            port.reshaped(Tile { origin, lane, column, step, ahead: AHEAD, wide })
         };
         let mut extent = Extent { lanes: LANES, columns: rows, steps: vectors };
-        if !inputs.clone().all(|(_, port)| as_vectors(port).is_direct(extent)) {
+        if !inputs.clone().all(|(_, port)| as_vectors(port).direct) {
             extent.steps = self.tile_steps / rows;
         }
 
@@ -89,20 +87,14 @@ impl Fold {
         }
 
         (block.lanes, block.columns, block.steps) = (rows, 1, LANES);
-        (block.work, block.fresh) = (work, true);
+        (block.work, block.fresh, block.plain) = (work, true, false);
         for number in 0..setup.traits.elements {
             let Tile { lane: step, column: lane, .. } = self.by_row;
             let origin = self.by_row.address(0, 0, number);
-            let partials = Port {
-                memory: Tile { origin, lane, column: 0, step, wide: true },
-                format: Format::I64,
-                tile_format: Format::I64,
-                summed: false,
-                serial: false,
-                scratch: self.transposed.add(number * SQUARE_BYTES),
-                ahead: 0,
-                isa: setup.isa,
-            };
+            let memory = Tile { origin, lane, step, ..Tile::ABSENT };
+            let scratch = self.transposed.add(number * SQUARE_BYTES);
+            let mut partials =
+                Port::new(memory, [Format::I64; 2], Access::Scratch, scratch, setup.isa);
             let extent = Extent { lanes: rows, columns: 1, steps: LANES };
             block.tiles[Role::Input as usize][number] = partials.read(0, extent);
         }

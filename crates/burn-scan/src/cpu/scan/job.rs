@@ -4,10 +4,10 @@ use burn::tensor::DType;
 use smallvec::SmallVec;
 
 use crate::{
-    call::{GradientRule, Number, ScanCall},
+    call::{Number, ScanCall},
     cpu::{
         Isa,
-        kernel::{Program, Role, Traits, Words},
+        kernel::{Pass, Program, Role, Traits, Words},
         memory::View,
         panels::{Grid, Views},
     },
@@ -37,7 +37,7 @@ impl<'a> Setup<'a> {
             traits,
             start,
             exclusive: call.exclusive,
-            additive: call.gradient != GradientRule::Derived,
+            additive: !call.gradient.needs_inputs(),
             isa: Isa::detect(call.tuning.simd),
             plan: call.tuning.plan,
         }
@@ -74,8 +74,11 @@ impl Job {
         operands.filter(move |((role, _), _)| wanted(*role)).map(|(_, view)| view)
     }
 
-    pub fn elements(&self) -> usize {
-        self.grid.lanes() * self.length.max(1)
+    /// Roughly how many elements of a forward sum would take as long.
+    pub fn work(&self, setup: &Setup, pass: Pass) -> usize {
+        let passes = if matches!(pass, Pass::Backward | Pass::SummariseAdjoint) { 3 } else { 1 };
+        let per_element = passes * setup.traits.elements * setup.traits.states;
+        (self.grid.lanes() * self.length.max(1)).saturating_mul(per_element)
     }
 
     pub fn reverse(&mut self) {

@@ -9,13 +9,20 @@ use crate::{
         kernel::{Pass, Role},
         memory::View,
         panels::{Cut, Panels},
+        schedule::TASK_WORK,
         simd::LANES,
     },
     tuning::Plan,
 };
 
-/// Numbers in a tile. Several operands' tiles have to share the first-level cache.
+/// Numbers in a tile. Several operands' tiles, and the next ones, share the first-level cache.
 const TILE: usize = 2048;
+
+/// A transposed tile is there twice: as it lies in memory, and in scratch.
+const TRANSPOSED_TILE: usize = TILE / 2;
+
+/// A lane at a time, a tile needs many steps to repay its set-up.
+const SERIAL_STEPS: usize = 512;
 
 /// An inner dimension this wide fills vectors well enough to be walked as it lies.
 const WIDE: usize = 12;
@@ -23,19 +30,17 @@ const WIDE: usize = 12;
 /// With fewer lanes than this, filling vectors costs more than they save.
 const FEWEST_VECTOR_LANES: usize = 4;
 
-/// Wide rows are walked in long pieces, which hardware prefetches. Going backwards, a state is
-/// kept for each tile, so tiles are narrower and deeper.
-const FORWARD_WIDTH: usize = 512;
-const BACKWARD_WIDTH: usize = 128;
+/// Wide rows are walked in long pieces and a few at a time, since rows that are a power of two
+/// apart all fall into the same sets of the cache.
+const WIDTH: usize = 256;
 
 /// Panels are not narrowed below this to occupy more threads, which would then share cache lines.
 const NARROWEST: usize = 64;
 
-/// Jobs smaller than this stay on one thread.
-const THREADED: usize = 1 << 16;
-
-/// Chunks cost a second pass and some set-up, which a few short lanes do not repay.
-const SHORTEST_CHUNKED: usize = 4096;
+/// Chunks cost a second pass and some set-up. This much work in a lane repays that, if it would
+/// otherwise leave vectors mostly empty; and this much in all, if it would leave threads idle.
+const WORK_TO_FILL_VECTORS: usize = 3000;
+const WORK_TO_FILL_THREADS: usize = 8 * TASK_WORK;
 
 /// Long enough that carrying states from chunk to chunk is a small share of the time.
 const LONGEST_CHUNK: usize = 4096;
@@ -50,44 +55,45 @@ pub(super) struct Layout {
 
 impl Layout {
     pub fn choose(setup: &Setup, pass: Pass, job: &Job) -> Self {
-        let (lane_dim, column_dim) = orient(job);
-        let lanes = job.grid.sizes[lane_dim];
-        let transposes = |view: &View| {
-            let stride = view.strides[lane_dim];
-            stride != 0 && stride != view.format.size() && view.step != 0
-        };
-        let mut width = match pass {
-            _ if job.views(Role::has_steps).any(transposes) => LANES,
-            Pass::Backward => BACKWARD_WIDTH,
-            _ => FORWARD_WIDTH,
-        };
-        let padded = lanes.next_multiple_of(LANES);
-        let column_size = column_dim.map_or(1, |dim| job.grid.sizes[dim]);
-        let columns = column_size.min(if width == LANES { LANES } else { (width / padded).max(1) });
-        width = width.min(padded);
-        let steps = (TILE / (width * columns)).min(job.length).max(1);
-        // A short axis leaves room for more lanes.
-        width = width.max(TILE / (steps * columns));
-        if job.elements() >= THREADED {
-            // The width decides the order of a sum, so then it must not depend on the machine.
-            let sums = job.grid.views.iter().any(|view| view.sums.is_some());
-            let wanted = if sums { 2 } else { rayon::current_num_threads() };
-            let others = job.grid.lanes() / (lanes * columns);
-            width = width.min(
-                padded.div_ceil(wanted.div_ceil(others)).next_multiple_of(LANES).max(NARROWEST),
-            );
-        }
-        let panels = Panels::new(
-            &job.grid,
-            Cut::in_vectors(&job.grid, lane_dim, width),
-            column_dim.map(|dim| Cut { dim, size: columns }),
-        );
+        let (grid, length) = (&job.grid, job.length.max(1));
+        let (lane_dim, mut column_dim) = orient(job);
+        let lanes = grid.sizes[lane_dim];
         let serial = match setup.plan {
             Plan::Serial => true,
             Plan::Lanes => false,
             Plan::Auto | Plan::Chunks(_) => lanes < FEWEST_VECTOR_LANES,
         };
-        Self { panels, steps, serial }
+        let transposes = |view: &View| {
+            view.step != 0 && ![0, view.format.size()].contains(&view.strides[lane_dim])
+        };
+        let transposed = job.views(Role::has_steps).any(transposes);
+        let (tile, padded) =
+            (if transposed { TRANSPOSED_TILE } else { TILE }, lanes.next_multiple_of(LANES));
+
+        let (mut width, mut room) =
+            if transposed { (LANES, LANES) } else { (padded.min(WIDTH), WIDTH / padded) };
+        if tile / padded / length >= 2 {
+            // Whole lanes fit, so the next dimension shares the cost of a panel.
+            column_dim = column_dim.or(grid.largest_dim(Some(lane_dim)));
+            room = room.max(tile / padded / length).min(if transposed { LANES } else { tile });
+        }
+        let columns = column_dim.map_or(1, |dim| grid.sizes[dim].min(room.max(1)));
+        let steps = if serial { SERIAL_STEPS } else { tile / (width * columns) }.clamp(1, length);
+        // A short axis leaves room for more lanes.
+        width = width.max(tile / (steps * columns));
+        if job.work(setup, pass) >= 2 * TASK_WORK {
+            // The width decides the order of a sum, so then it must not depend on the machine.
+            let sums = grid.views.iter().any(|view| view.sums.is_some());
+            let wanted = if sums { 2 } else { rayon::current_num_threads() };
+            let pieces = wanted.div_ceil(grid.lanes() / (lanes * columns));
+            width = width.min(padded.div_ceil(pieces).next_multiple_of(LANES).max(NARROWEST));
+        }
+        let columns = column_dim.map(|dim| Cut { dim, size: columns });
+        Self {
+            panels: Panels::new(grid, Cut::in_vectors(grid, lane_dim, width), columns),
+            steps,
+            serial,
+        }
     }
 }
 
@@ -120,30 +126,27 @@ fn orient(job: &Job) -> (usize, Option<usize>) {
 pub(super) fn chunk_length(setup: &Setup, pass: Pass, job: &Job) -> Option<usize> {
     match setup.plan {
         Plan::Chunks(length) => return (1..=job.length).contains(&length).then_some(length),
-        Plan::Serial | Plan::Lanes => return None,
-        Plan::Auto if job.length < LANES * LANES || job.elements() < SHORTEST_CHUNKED => {
-            return None;
-        }
-        Plan::Auto => {}
+        Plan::Auto if job.length >= LANES * LANES => {}
+        _ => return None,
     }
-    let lane_dim = orient(job).0;
+    let (lane_dim, work) = (orient(job).0, job.work(setup, Pass::Forward));
     let (lanes, vector_lanes) = (job.grid.lanes(), job.grid.sizes[lane_dim]);
     let dense = |view: &View| view.strides[lane_dim] == view.format.size() && view.step != 0;
-    let across = vector_lanes >= WIDE && job.views(Role::has_steps).any(dense);
-    let one_panel = match across {
+    let one_panel = match vector_lanes >= WIDE && job.views(Role::has_steps).any(dense) {
         // Without outputs there is no second pass, and whole rows stream best.
-        true if pass == Pass::Forward && !job.has(Role::Output) => lanes <= FORWARD_WIDTH,
+        true if pass == Pass::Forward && !job.has(Role::Output) => lanes <= WIDTH,
         true => lanes == vector_lanes && lanes < 2 * NARROWEST,
         false => vector_lanes <= LANES && lanes < 2 * LANES,
     };
-    let threaded = job.elements() >= 2 * THREADED;
     let half_empty = vector_lanes < LANES / 2 && !fold::applies(setup, pass, job);
-    if !(half_empty && job.length >= SHORTEST_CHUNKED / 2 || (half_empty || one_panel) && threaded)
-    {
+    let serial_work = if vector_lanes < FEWEST_VECTOR_LANES { work } else { work / vector_lanes };
+    let for_vectors = half_empty && serial_work >= WORK_TO_FILL_VECTORS;
+    let for_threads = (half_empty || one_panel) && work >= WORK_TO_FILL_THREADS;
+    if !(for_vectors || for_threads) {
         return None;
     }
     let vectors = job.length.div_ceil(LANES * LONGEST_CHUNK);
-    let vectors = if threaded { vectors.next_multiple_of(2) } else { vectors };
+    let vectors = if work >= 2 * TASK_WORK { vectors.next_multiple_of(2) } else { vectors };
     let length = job.length / (vectors * LANES);
     // Lanes that are a power of two apart would all compete for one set of the cache.
     Some(if length.is_multiple_of(256) { length - LANES } else { length })

@@ -7,24 +7,24 @@ mod layout;
 mod sweep;
 
 use job::{Job, Setup};
-use smallvec::smallvec;
 
 use super::{
     HostTensor,
     kernel::{Pass, Role},
     memory::{Sink, View},
 };
-use crate::{
-    backend::Operand,
-    call::{List, ScanCall},
-};
+use crate::{backend::Operand, call::ScanCall};
 
-pub(crate) fn forward<T: HostTensor>(operands: List<T>, call: &ScanCall) -> List<T> {
+pub(crate) fn forward<T: HostTensor>(
+    operands: Vec<T>,
+    resets: Option<T>,
+    call: &ScanCall,
+) -> Vec<T> {
     let setup = Setup::new(call, operands[call.inputs - 1].dtype());
-    let mut operands: List<Option<T>> = operands.into_iter().map(Some).collect();
-    let mut job = read_operands(&operands, call);
+    let mut operands: Vec<Option<T>> = operands.into_iter().map(Some).collect();
+    let mut job = read_operands(&operands, &resets, call);
 
-    let mut sinks: List<Sink<T>> = List::new();
+    let mut sinks = Vec::with_capacity(call.outputs.len());
     for (number, &dtype) in call.outputs.iter().enumerate() {
         let (role, (sink, view)) = if call.reduces {
             (Role::Reduced, Sink::fresh(call.state_shape(), dtype, call.axis))
@@ -51,16 +51,15 @@ pub(crate) fn forward<T: HostTensor>(operands: List<T>, call: &ScanCall) -> List
     }
 }
 
-/// The gradient of each operand that wants one. `cotangents` has an entry for each result.
+/// The gradient of each operand that wants one. `cotangents` has an entry for each float result.
 pub(crate) fn backward<T: HostTensor>(
     operands: &[Operand<T>],
     resets: Option<T>,
-    mut cotangents: List<Option<T>>,
+    mut cotangents: Vec<Option<T>>,
     call: &ScanCall,
-) -> List<Option<T>> {
+) -> Vec<Option<T>> {
     let setup = Setup::new(call, operands[call.inputs - 1].dtype);
-    let mut job =
-        read_operands(operands.iter().map(|operand| &operand.tensor).chain([&resets]), call);
+    let mut job = read_operands(operands.iter().map(|operand| &operand.tensor), &resets, call);
     for (result, cotangent) in cotangents.iter().enumerate() {
         let (role, number) = match result.checked_sub(call.outputs.len()) {
             Some(number) => (Role::AdjointAfter, number),
@@ -72,7 +71,7 @@ pub(crate) fn backward<T: HostTensor>(
         }
     }
 
-    let mut sinks: List<Option<Sink<T>>> = smallvec![];
+    let mut sinks = Vec::with_capacity(operands.len());
     for (index, Operand { shape, dtype, wants_gradient, .. }) in operands.iter().enumerate() {
         let (role, number, full_shape, donors) = match index.checked_sub(call.inputs) {
             Some(number) => (Role::AdjointBefore, number, call.state_shape(), 0),
@@ -98,18 +97,21 @@ pub(crate) fn backward<T: HostTensor>(
 
 fn read_operands<'a, T: HostTensor + 'a>(
     operands: impl IntoIterator<Item = &'a Option<T>>,
+    resets: &Option<T>,
     call: &ScanCall,
 ) -> Job {
     let mut job = Job::along(&call.shape, call.axis);
     for (index, operand) in operands.into_iter().enumerate() {
         let (role, number) = match index.checked_sub(call.inputs) {
             None => (Role::Input, index),
-            Some(number) if number < call.initial => (Role::Before, number),
-            Some(_) => (Role::Reset, 0),
+            Some(number) => (Role::Before, number),
         };
         if let Some(operand) = operand {
             job.add(role, number, View::of(operand, call.axis));
         }
+    }
+    if let Some(mask) = resets {
+        job.add(Role::Reset, 0, View::of(mask, call.axis));
     }
     if call.positions {
         job.add(Role::Input, call.inputs, View::positions(call.shape.num_dims()));

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     cpu::{
         kernel::{Block, Pass, Role, Tile},
-        memory::{Extent, Port, Scratch, View},
+        memory::{Access, Extent, Port, Scratch, View},
         schedule::distribute,
         simd::{LANES, Word},
     },
@@ -22,12 +22,12 @@ use crate::{
 const WORD: usize = size_of::<Word>();
 
 /// Stands in for the numbers of an element that have no operand.
-static ZEROS: [Word; LANES] = [0; LANES];
+static ZEROS: [u32; LANES] = [0; LANES];
 
 pub(super) unsafe fn run(setup: &Setup, pass: Pass, job: &Job) {
     let layout = Layout::choose(setup, pass, job);
     let steps = |view: usize, _: &_| 0..if job.roles[view].0.has_steps() { job.length } else { 1 };
-    distribute(&job.grid.views, &layout.panels, job.elements(), steps, |views, panels| {
+    distribute(&job.grid.views, &layout.panels, job.work(setup, pass), steps, |views, panels| {
         sweep_panels(setup, pass, job, &layout, views, panels);
     });
 }
@@ -64,16 +64,17 @@ unsafe fn sweep_panels(
         length: job.length,
         tile_steps: layout.steps,
         extent: largest,
-        ports: SmallVec::new(),
+        channels: SmallVec::new(),
         states: scratch.take(state_bytes),
         start: scratch.take(start_bytes),
         fold: folds.then(|| Fold::new(scratch.take(fold_bytes), layout.steps)),
-        next_panel: SmallVec::new(),
         block: Block {
             lanes: 0,
             columns: 0,
             steps: 0,
             exclusive: setup.exclusive,
+            plain: !setup.exclusive,
+            padded: true,
             additive: setup.additive,
             fresh: true,
             start: setup.start,
@@ -84,32 +85,34 @@ unsafe fn sweep_panels(
     for (number, &word) in setup.start[..states].iter().enumerate() {
         sweep.start.cast::<[Word; LANES]>().add(number).write([word; LANES]);
     }
+    let mut panel = layout.panels.get(panels.start);
     for (operand, view) in job.roles.iter().zip(views) {
-        let tile_format = view.format.in_tile(setup.traits.float);
-        let port = Port {
-            memory: layout.panels.tile(view, tile_format.size() == 8),
-            format: view.format,
-            tile_format,
-            summed: view.sums.is_some(),
-            serial: layout.serial,
-            scratch: scratch.take(port_bytes(operand)),
-            ahead: 0,
-            isa: setup.isa,
+        let (role, number) = *operand;
+        let access = match role {
+            _ if view.sums.is_some() => Access::Summed,
+            Role::Summary => Access::Scratch,
+            _ if layout.serial => Access::Serial,
+            _ => Access::Vectors,
         };
-        sweep.ports.push((operand.0, operand.1, port));
+        let formats = [view.format, view.format.in_tile(setup.traits.float)];
+        let port = Port::new(
+            layout.panels.tile(view),
+            formats,
+            access,
+            scratch.take(port_bytes(operand)),
+            setup.isa,
+        );
+        sweep.block.plain &= role != Role::Reset && !(role.has_steps() && port.memory.wide);
+        sweep.block.padded &= !port.direct;
+        sweep.channels.push(Channel { role, number, port, next_panel: view.lane(&panel.corner) });
     }
 
-    let mut panel = layout.panels.get(panels.start);
-    sweep.next_panel = views.iter().map(|view| view.lane(&panel.corner)).collect();
-    for index in panels.clone() {
+    for _ in panels {
         sweep.extent = panel.extent;
-        if index + 1 < panels.end {
-            panel = layout.panels.get(index + 1);
-        }
-        for (((_, _, port), next), view) in
-            sweep.ports.iter_mut().zip(&mut sweep.next_panel).zip(views)
-        {
-            port.memory.origin = std::mem::replace(next, view.lane(&panel.corner));
+        layout.panels.advance(&mut panel);
+        for (channel, view) in sweep.channels.iter_mut().zip(views) {
+            channel.port.memory.origin =
+                std::mem::replace(&mut channel.next_panel, view.lane(&panel.corner));
         }
         sweep.panel(pass);
     }
@@ -123,6 +126,20 @@ pub(super) fn summary_size(setup: &Setup, pass: Pass) -> usize {
     }
 }
 
+/// One number of one operand.
+struct Channel {
+    role: Role,
+    number: usize,
+    port: Port,
+    /// Where the port will be in the next panel.
+    next_panel: *mut u8,
+}
+
+#[inline(always)]
+fn with_role(channels: &mut [Channel], role: Role) -> impl Iterator<Item = &mut Channel> {
+    channels.iter_mut().filter(move |channel| channel.role == role)
+}
+
 /// One thread's progress through one panel.
 struct Sweep<'a> {
     setup: &'a Setup<'a>,
@@ -131,9 +148,7 @@ struct Sweep<'a> {
     tile_steps: usize,
     /// The panel, with one step.
     extent: Extent,
-    ports: SmallVec<[(Role, usize, Port); 4]>,
-    /// Where each port will be in the next panel.
-    next_panel: SmallVec<[*mut u8; 4]>,
+    channels: SmallVec<[Channel; 4]>,
     /// Room for states between tiles.
     states: *mut u8,
     /// The operator's start state, a vector for each number.
@@ -147,7 +162,7 @@ impl Sweep<'_> {
         (self.block.lanes, self.block.columns) = (self.extent.lanes, self.extent.columns);
         self.block.work = self.extent.dense_tile(self.block.work.origin, true);
         self.block.fresh = true;
-        let zeros = Tile { origin: ZEROS.as_ptr().cast_mut().cast(), wide: true, ..Tile::ABSENT };
+        let zeros = Tile { origin: ZEROS.as_ptr().cast_mut().cast(), ..Tile::ABSENT };
         self.block.tiles[Role::Input as usize] = [zeros; MAX_ARITY];
         self.read_initial_state();
         match pass {
@@ -191,9 +206,9 @@ impl Sweep<'_> {
             self.block.fresh = false;
             self.keep(Role::Before, 0);
         }
-        for (_, number, port) in self.ports.iter().filter(|(role, ..)| *role == Role::Summary) {
-            let scratch = self.block.work.address(0, 0, *number);
-            Port { scratch, ..*port }.write_scratch(0, self.extent);
+        for Channel { number, port, .. } in with_role(&mut self.channels, Role::Summary) {
+            port.scratch = self.block.work.address(0, 0, *number);
+            port.write(0, self.extent);
         }
     }
 
@@ -241,15 +256,16 @@ impl Sweep<'_> {
     /// many. If regrouping them left the range of `f64`, takes none.
     unsafe fn fold_ahead(&mut self, pass: Pass) -> usize {
         let Some(fold) = self.fold else { return 0 };
-        let inputs = self.ports.iter().filter(|(role, ..)| *role == Role::Input);
-        let inputs = inputs.map(|(_, number, port)| (*number, port));
+        let inputs = self.channels.iter().filter(|channel| channel.role == Role::Input);
+        let inputs = inputs.map(|channel| (channel.number, &channel.port));
         let (before, elements) =
             (self.block.tiles[Role::Before as usize], self.block.tiles[Role::Input as usize]);
+        let plain = self.block.plain;
         let folded = fold.run(self.setup, &mut self.block, inputs, self.length);
 
         self.keep(Role::After, 0);
         self.launch(pass);
-        self.block.tiles[Role::Input as usize] = elements;
+        (self.block.tiles[Role::Input as usize], self.block.plain) = (elements, plain);
         let (results, numbers) = match pass {
             Pass::Forward => (self.extent.dense_tile(self.states, true), self.setup.traits.states),
             _ => (self.block.work, self.setup.traits.elements),
@@ -281,44 +297,52 @@ impl Sweep<'_> {
     unsafe fn read_elements(&mut self, first: usize, next: Option<usize>) {
         self.block.steps = self.tile_steps.min(self.length - first);
         let next = next.filter(|&next| next < self.length);
-        for ((_, _, port), next_panel) in self.ports.iter_mut().zip(&self.next_panel) {
+        for Channel { port, next_panel, .. } in &mut self.channels {
             let target = next.map_or(*next_panel, |next| port.memory.address(0, 0, next));
-            port.ahead =
+            port.memory.ahead =
                 target.addr().wrapping_sub(port.memory.address(0, 0, first).addr()) as isize;
         }
         self.read(Role::Input, first);
         self.read(Role::Reset, first);
     }
 
+    #[inline(always)]
     fn extent_of(&self, role: Role) -> Extent {
-        if role.has_steps() { self.extent.with_steps(self.block.steps) } else { self.extent }
+        self.extent.with_steps(if role.has_steps() { self.block.steps } else { 1 })
     }
 
+    #[inline(always)]
     unsafe fn read(&mut self, role: Role, first: usize) {
         let extent = self.extent_of(role);
-        for (_, number, port) in self.ports.iter().filter(|(found, ..)| *found == role) {
+        for Channel { number, port, .. } in with_role(&mut self.channels, role) {
             self.block.tiles[role as usize][*number] = port.read(first, extent);
         }
     }
 
+    #[inline(always)]
     fn stage(&mut self, role: Role, first: usize) {
         let extent = self.extent_of(role);
-        for (_, number, port) in self.ports.iter().filter(|(found, ..)| *found == role) {
+        for Channel { number, port, .. } in with_role(&mut self.channels, role) {
             self.block.tiles[role as usize][*number] = port.stage(first, extent);
         }
     }
 
-    unsafe fn write(&self, role: Role, first: usize) {
-        for (_, _, port) in self.ports.iter().filter(|(found, ..)| *found == role) {
-            port.write(first, self.extent_of(role));
+    #[inline(always)]
+    unsafe fn write(&mut self, role: Role, first: usize) {
+        let extent = self.extent_of(role);
+        for channel in with_role(&mut self.channels, role) {
+            channel.port.write(first, extent);
         }
     }
 
     fn clear(&mut self, role: Role) {
-        self.block.tiles[role as usize] = [Tile::ABSENT; MAX_ARITY];
+        for tile in &mut self.block.tiles[role as usize] {
+            tile.origin = std::ptr::null_mut();
+        }
     }
 
     /// Points a state's role at one of the slots that carry states from tile to tile.
+    #[inline(always)]
     fn keep(&mut self, role: Role, slot: usize) {
         let (states, all) = (self.setup.traits.states, self.extent.dense_tile(self.states, true));
         for (number, tile) in self.block.tiles[role as usize][..states].iter_mut().enumerate() {

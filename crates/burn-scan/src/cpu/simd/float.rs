@@ -3,7 +3,8 @@
 use fearless_simd::{f32x16, f64x8, prelude::*};
 
 use super::{
-    Domain, LANES, Pack, Pair, Target, Word, load, math, pair_arithmetic, pair_comparisons, store,
+    Domain, LANES, Pack, Pair, Target, Word, load_pair, load_single, math, pair_arithmetic,
+    pair_comparisons, store, store_pair, store_single,
 };
 use crate::{
     Real,
@@ -27,12 +28,12 @@ impl Pack for f64 {
     }
 
     #[inline(always)]
-    unsafe fn load(from: *const u8, wide: bool) -> Self {
+    unsafe fn load(from: *const u8, wide: bool, _: Option<usize>) -> Self {
         if wide { from.cast::<f64>().read() } else { from.cast::<f32>().read().into() }
     }
 
     #[inline(always)]
-    unsafe fn store(self, to: *mut u8, wide: bool) {
+    unsafe fn store(self, to: *mut u8, wide: bool, _: Option<usize>) {
         if wide { to.cast::<f64>().write(self) } else { to.cast::<f32>().write(self as f32) }
     }
 }
@@ -46,22 +47,25 @@ impl<S: Target> Pack for Pair<f64x8<S>> {
     }
 
     #[inline(always)]
-    unsafe fn load(from: *const u8, wide: bool) -> Self {
-        let simd = S::detected();
+    unsafe fn load(from: *const u8, wide: bool, only: Option<usize>) -> Self {
         if wide {
-            return Pair(load(simd, from), load(simd, from.add(64)));
+            return load_pair(from, only);
         }
-        let (low, high) = load::<S, f32x16<S>>(simd, from).widen();
+        let (low, high) = load_single::<S, f32x16<S>>(from, only).widen();
         Pair(low, high)
     }
 
     #[inline(always)]
-    unsafe fn store(self, to: *mut u8, wide: bool) {
+    unsafe fn store(self, to: *mut u8, wide: bool, only: Option<usize>) {
         if wide {
-            store(self.0, to);
-            store(self.1, to.add(64));
+            store_pair(self, to, only);
+        } else if only.is_some() {
+            store_single(self.0.narrow(self.1), to, only);
         } else {
-            store(self.0.narrow(self.1), to);
+            // The halves are converted apart, and joining them would cost a shuffle.
+            let (low, high) = self.0.narrow(self.1).split();
+            store(low, to);
+            store(high, to.add(32));
         }
     }
 }
@@ -81,17 +85,17 @@ impl<S: Target> Real for Pair<f64x8<S>> {
 
     #[inline(always)]
     fn exp(self) -> Self {
-        Pair(math::exp(self.0), math::exp(self.1))
+        math::exp(self)
     }
 
     #[inline(always)]
     fn ln(self) -> Self {
-        Pair(math::ln(self.0), math::ln(self.1))
+        math::ln(self)
     }
 
     #[inline(always)]
     fn ln_1p(self) -> Self {
-        Pair(math::ln_1p(self.0), math::ln_1p(self.1))
+        math::ln_1p(self)
     }
 
     #[inline(always)]
@@ -99,14 +103,20 @@ impl<S: Target> Real for Pair<f64x8<S>> {
         Pair(self.0.sqrt(), self.1.sqrt())
     }
 
-    // In this form the running value waits for one `max` instruction and not for a comparison.
+    #[inline(always)]
+    fn abs(self) -> Self {
+        Pair(self.0.abs(), self.1.abs())
+    }
+
+    // The running value waits for one instruction and not for a comparison. Given a NaN, x86
+    // returns its second operand and NEON the NaN, so on both a NaN in `self` stays.
     #[inline(always)]
     fn max(self, other: Self) -> Self {
-        Self::select(other.is_nan(), other, Self::select(self.less(other), other, self))
+        Self::select(other.is_nan(), other, Pair(other.0.max(self.0), other.1.max(self.1)))
     }
 
     #[inline(always)]
     fn min(self, other: Self) -> Self {
-        Self::select(other.is_nan(), other, Self::select(other.less(self), other, self))
+        Self::select(other.is_nan(), other, Pair(other.0.min(self.0), other.1.min(self.1)))
     }
 }

@@ -3,7 +3,8 @@
 use fearless_simd::{i32x16, i64x8, prelude::*, u64x8};
 
 use super::{
-    Domain, LANES, Pack, Pair, Target, Word, load, pair_arithmetic, pair_comparisons, store,
+    Domain, LANES, Pack, Pair, Target, Word, load_pair, load_single, pair_arithmetic,
+    pair_comparisons, store_pair, store_single,
 };
 use crate::{
     Real,
@@ -83,12 +84,12 @@ macro_rules! integer_domain {
             }
 
             #[inline(always)]
-            unsafe fn load(from: *const u8, wide: bool) -> Self {
+            unsafe fn load(from: *const u8, wide: bool, _: Option<usize>) -> Self {
                 Whole(if wide { from.cast::<$int>().read() } else { from.cast::<i32>().read() as $int })
             }
 
             #[inline(always)]
-            unsafe fn store(self, to: *mut u8, wide: bool) {
+            unsafe fn store(self, to: *mut u8, wide: bool, _: Option<usize>) {
                 if wide { to.cast::<$int>().write(self.0) } else { to.cast::<i32>().write(self.0 as i32) }
             }
         }
@@ -117,22 +118,20 @@ macro_rules! integer_domain {
             }
 
             #[inline(always)]
-            unsafe fn load(from: *const u8, wide: bool) -> Self {
-                let simd = S::detected();
+            unsafe fn load(from: *const u8, wide: bool, only: Option<usize>) -> Self {
                 if wide {
-                    return Pair(load(simd, from), load(simd, from.add(64)));
+                    return load_pair(from, only);
                 }
-                let (low, high) = load::<S, i32x16<S>>(simd, from).widen();
+                let (low, high) = load_single::<S, i32x16<S>>(from, only).widen();
                 Pair(low.bitcast(), high.bitcast())
             }
 
             #[inline(always)]
-            unsafe fn store(self, to: *mut u8, wide: bool) {
+            unsafe fn store(self, to: *mut u8, wide: bool, only: Option<usize>) {
                 if wide {
-                    store(self.0, to);
-                    store(self.1, to.add(64));
+                    store_pair(self, to, only);
                 } else {
-                    store(self.0.bitcast::<i64x8<S>>().narrow(self.1.bitcast()), to);
+                    store_single(self.0.bitcast::<i64x8<S>>().narrow(self.1.bitcast()), to, only);
                 }
             }
         }

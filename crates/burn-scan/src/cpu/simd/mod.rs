@@ -3,11 +3,14 @@
 mod float;
 mod integer;
 mod math;
+mod target;
 
 use fearless_simd::{Level, Simd, mask64x8};
 
 pub(crate) use float::Floats;
 pub(crate) use integer::{Signed, Unsigned};
+pub(crate) use target::Target;
+use target::{load_pair, load_single, store_pair, store_single};
 
 use crate::{
     Real,
@@ -47,37 +50,17 @@ impl Isa {
     }
 }
 
-/// An instruction set that operator kernels are compiled for.
-pub(crate) trait Target: Simd {
-    /// `Real::constant` has no vector at hand to take a token from.
-    fn detected() -> Self;
-}
-
-macro_rules! targets {
-    ($($arch:literal $token:ty),*) => {$(
-        #[cfg(target_arch = $arch)]
-        impl Target for $token {
-            #[inline(always)]
-            fn detected() -> Self {
-                // SAFETY: vectors of this target are only named in kernels, which are only
-                // entered through a detected token.
-                unsafe { Self::assume_supported() }
-            }
-        }
-    )*};
-}
-targets!("x86_64" fearless_simd::Avx2, "x86_64" fearless_simd::Avx512, "aarch64" fearless_simd::Neon);
-
 /// Accumulators for `WIDTH` adjacent lanes.
 pub(crate) trait Pack: Real {
     const WIDTH: usize;
 
     fn splat(word: Word) -> Self;
 
-    /// Reads 64-bit numbers if `wide`, and otherwise widens 32-bit ones.
-    unsafe fn load(from: *const u8, wide: bool) -> Self;
+    /// Reads 64-bit numbers if `wide`, and otherwise widens 32-bit ones. With `only`, touches the
+    /// memory of just that many lanes.
+    unsafe fn load(from: *const u8, wide: bool, only: Option<usize>) -> Self;
 
-    unsafe fn store(self, to: *mut u8, wide: bool);
+    unsafe fn store(self, to: *mut u8, wide: bool, only: Option<usize>);
 }
 
 /// A kind of arithmetic.

@@ -17,10 +17,7 @@ use super::{
     memory::{Sink, View},
     panels::Grid,
 };
-use crate::{
-    backend::Operand,
-    call::{List, WindowCall},
-};
+use crate::{backend::Operand, call::WindowCall};
 
 /// The places of operands among a grid's views. Gradients follow the inputs in the same order.
 const RESULT: usize = 0;
@@ -49,7 +46,7 @@ pub(crate) fn backward<T: HostTensor>(
     inputs: &[Operand<T>],
     cotangent: &T,
     call: &WindowCall,
-) -> List<Option<T>> {
+) -> Vec<Option<T>> {
     let isa = Isa::detect(call.tuning.simd);
     let mut grid = Grid::along(&call.shape, call.axis);
     grid.views.push(View::of(cotangent, call.axis));
@@ -58,7 +55,7 @@ pub(crate) fn backward<T: HostTensor>(
 
     let segmented = layout::segment_starts(call, grid.lanes()) < call.shape[call.axis];
     let mut places = [None; WEIGHTS + 1];
-    let mut sinks: List<Option<Sink<T>>> = List::new();
+    let mut sinks: Vec<Option<Sink<T>>> = Vec::new();
     for (place, Operand { shape, dtype, wants_gradient, .. }) in (X..).zip(inputs) {
         sinks.push(wants_gradient.then(|| {
             let broadcast =

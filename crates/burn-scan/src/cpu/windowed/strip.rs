@@ -6,7 +6,7 @@ use super::{Layout, WEIGHTS, X, Y, windows::Windows};
 use crate::cpu::{
     Isa,
     kernel::Tile,
-    memory::{Extent, Format, Matrix, Scratch, View, accumulate, copy},
+    memory::{Copier, Extent, Format, Matrix, Scratch, View, accumulate},
     panels::Panel,
 };
 
@@ -59,13 +59,7 @@ impl Rows<'_> {
         let (memory, inside, extent) = self.tiles(view, &steps, strip);
         let padded_lanes = strip.pitch > 1 && extent.lanes < strip.pitch;
         strip.clear(if padded_lanes { 0 } else { steps.len() }..steps.len());
-        copy(
-            self.isa,
-            matrix(memory, view.format),
-            matrix(inside, strip.format),
-            extent.steps,
-            extent.lanes,
-        );
+        self.copy((memory, view.format), (inside, strip.format), extent);
     }
 
     /// Copies or adds the head of `strip` to `steps` of `view`.
@@ -74,13 +68,7 @@ impl Rows<'_> {
         if view.sums.is_some() {
             return accumulate(self.isa, inside, memory, extent);
         }
-        copy(
-            self.isa,
-            matrix(inside, strip.format),
-            matrix(memory, view.format),
-            extent.steps,
-            extent.lanes,
-        );
+        self.copy((inside, strip.format), (memory, view.format), extent);
     }
 
     /// Gives `steps` of a gradient, which no window reaches, their zeros.
@@ -88,21 +76,25 @@ impl Rows<'_> {
         if view.sums.is_none() && !steps.is_empty() {
             let zero = 0.0f64;
             let origin = std::ptr::from_ref(&zero).cast_mut().cast();
-            let zeros = Matrix { origin, format: Format::F64, row: 0, column: 0, ahead: 0 };
-            let memory = self.memory(view, steps.start);
-            copy(
-                self.isa,
-                zeros,
-                matrix(memory, view.format),
-                steps.len(),
-                self.panel.extent.lanes,
+            let (zeros, memory) = (Tile { origin, ..Tile::ABSENT }, self.memory(view, steps.start));
+            self.copy(
+                (zeros, Format::F64),
+                (memory, view.format),
+                self.panel.extent.with_steps(steps.len()),
             );
         }
     }
 
+    unsafe fn copy(&self, from: (Tile, Format), to: (Tile, Format), extent: Extent) {
+        let matrix =
+            |(tile, format): (Tile, Format)| Matrix { format, row: tile.step, column: tile.lane };
+        Copier::new(self.isa, matrix(from), matrix(to), extent.steps, extent.lanes)
+            .run(from.0.origin, to.0.origin);
+    }
+
     fn memory(&self, view: &View, first: usize) -> Tile {
         let origin = view.lane(&self.panel.corner).wrapping_offset(first as isize * view.step);
-        Tile { origin, ..self.layout.panels.tile(view, true) }
+        Tile { origin, ..self.layout.panels.tile(view) }
     }
 
     /// A strip of one row has its lanes along the axis.
@@ -119,10 +111,6 @@ impl Rows<'_> {
             _ => (memory, inside, self.panel.extent.with_steps(steps.len())),
         }
     }
-}
-
-fn matrix(tile: Tile, format: Format) -> Matrix {
-    Matrix { origin: tile.origin, format, row: tile.step, column: tile.lane, ahead: 0 }
 }
 
 /// Strips of `x`, `y` and the weights.

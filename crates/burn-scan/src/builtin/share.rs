@@ -1,0 +1,47 @@
+use crate::{Operator, Real, operator};
+
+/// The gradient of a maximum, a minimum or, if `SOFT`, a log-sum-exp, in one cheap pass.
+///
+/// Once the reduction's state `[peak, rest]` is known, each element takes a share of the cotangent
+/// that depends on no other. Elements are `[x, peak, rest, cotangent]`. It is a scan only because
+/// the first element that swamps the others takes everything: the state is `[gradient, swamped]`.
+pub(crate) struct Share<const SOFT: bool>;
+
+#[operator]
+impl<const SOFT: bool> Operator<4, 2, 1> for Share<SOFT> {
+    fn identity(&self) -> [f64; 4] {
+        [0.0; 4]
+    }
+
+    fn combine<N: Real>(&self, [earlier, ..]: [N; 4], [x, peak, rest, g]: [N; 4]) -> [N; 4] {
+        let swamped = swamps::<N, SOFT>(earlier, peak);
+        [N::select(swamped, earlier, x), peak, rest, N::select(swamped, N::constant(0.0), g)]
+    }
+
+    fn start(&self) -> [f64; 2] {
+        [0.0; 2]
+    }
+
+    fn step<N: Real>(&self, [_, swamped]: [N; 2], [x, peak, rest, g]: [N; 4]) -> [N; 2] {
+        let (zero, one) = (N::constant(0.0), N::constant(1.0));
+        let whole = g / (one + rest);
+        let share = match SOFT {
+            true => N::select(
+                peak.abs().less(N::constant(f64::INFINITY)),
+                whole * (x - peak).exp(),
+                zero,
+            ),
+            false => N::select(x.equals(peak), whole, zero),
+        };
+        let swamping = swamps::<N, SOFT>(x, peak);
+        [N::select(swamping & swamped.equals(zero), g, share), N::select(swamping, one, swamped)]
+    }
+}
+
+#[operator]
+fn swamps<N: Real, const SOFT: bool>(x: N, peak: N) -> N::Mask {
+    match SOFT {
+        true => x.is_nan() | x.equals(N::constant(f64::INFINITY)) & x.equals(peak),
+        false => x.is_nan(),
+    }
+}
