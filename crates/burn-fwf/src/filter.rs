@@ -2,7 +2,7 @@ use burn::{
     module::{Module, Param},
     tensor::{DType, Tensor, TensorData},
 };
-use burn_scan::{Reduce, Window, array_reduce, cumprod, windowed_cumprod_sum};
+use burn_scan::{Reduce, Scan, Window, array_reduce, cumprod, windowed_cumprod_sum};
 
 use crate::{
     FwfError, Moments,
@@ -43,7 +43,7 @@ impl Fwf {
         if order > 1 {
             let higher = Window::along(2).weights(weights.narrow(2, 1, order - 1));
             polynomial =
-                windowed_cumprod_sum(inverse_roots(&u, order), u.clone(), higher) + polynomial;
+                windowed_cumprod_sum(inverse_roots(&u, order - 1), u.clone(), higher) + polynomial;
         }
         let modes = envelope(u) * polynomial;
         Ok(array_reduce(modes, [rows, 1, 1], Reduce::Sum).reshape([rows]).cast(dtype))
@@ -101,12 +101,10 @@ impl Fwf {
     fn features_in(&self, x: Tensor<2>, dtype: DType) -> Tensor<2> {
         let ([rows, lags], order) = (x.dims(), self.order());
         let u = self.scaled(x, dtype);
-        let mut factors = envelope(u.clone());
-        if order > 1 {
-            let ratios = inverse_roots(&u, order) * u;
-            factors = Tensor::cat(vec![factors, ratios], 2);
-        }
-        cumprod(factors, 2).reshape([rows as i64, (lags * order) as i64])
+        // A product of matrices, since Burn broadcasts slowly along a short last axis.
+        let ratios = u.clone().reshape([-1, 1]).matmul(inverse_roots(&u, order).squeeze_dim(0));
+        let from_envelope = Scan::along(2).exclusive().initial(envelope(u));
+        cumprod(ratios.reshape([rows, lags, order]), from_envelope).reshape([rows, lags * order])
     }
 
     /// `u`, as `[rows, lags, 1]`.
@@ -146,8 +144,8 @@ fn envelope(u: Tensor<3>) -> Tensor<3> {
     (u.square() * -0.5).exp()
 }
 
-/// `1/√k` for `k` from 1 to `order - 1`, along the last axis.
-fn inverse_roots(like: &Tensor<3>, order: usize) -> Tensor<3> {
-    let roots: Vec<f64> = (1..order).map(|k| (k as f64).sqrt().recip()).collect();
-    Tensor::from_data(TensorData::new(roots, [1, 1, order - 1]), (&like.device(), like.dtype()))
+/// `1/√k` for `k` from 1 to `count`, along the last axis.
+fn inverse_roots(like: &Tensor<3>, count: usize) -> Tensor<3> {
+    let roots: Vec<f64> = (1..=count).map(|k| (k as f64).sqrt().recip()).collect();
+    Tensor::from_data(TensorData::new(roots, [1, 1, count]), (&like.device(), like.dtype()))
 }

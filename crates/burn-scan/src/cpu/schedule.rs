@@ -8,19 +8,21 @@ use super::{
     threads,
 };
 
-/// The least work, in elements, that is worth handing to another thread.
+/// The least work, in elements of a forward sum, that is worth handing to another thread.
 pub(super) const TASK_WORK: usize = 1 << 14;
 
-/// More tasks than this balance the load no better.
-const MOST_TASKS: usize = 128;
+/// A few tasks for each thread let the others cover for one that arrives late. Large jobs get
+/// more, of this much work each.
+const TASKS_PER_THREAD: usize = 4;
+const LARGE_TASK_WORK: usize = 1 << 21;
 
-/// Each task that adds to sums needs a private copy of them, so those are fewer.
+/// Each task that adds to sums has a private copy of them. All copies together may take twice the
+/// size of the sums, or this small a share of the work.
 const MOST_SUMMING_TASKS: usize = 32;
+const WORK_PER_COPIED_SUM: usize = 128;
 
-/// Calls `task` on ranges that cover the panels. `work` is the size of the job in elements, and
-/// `steps` says which steps of the summed view at an index a panel may touch.
-///
-/// Tasks add to private copies of any sums, which are then merged in order.
+/// Calls `task` on ranges that cover the panels. `steps` says which steps of the summed view at an
+/// index a panel may touch.
 pub(super) unsafe fn distribute(
     views: &[View],
     panels: &Panels,
@@ -29,60 +31,79 @@ pub(super) unsafe fn distribute(
     task: impl Fn(&[View], Range<usize>) + Sync,
 ) {
     let count = panels.count();
-    let share = |index: usize, tasks: usize| index * count / tasks..(index + 1) * count / tasks;
-    // Each task has a cost, so their number grows more slowly than the work.
-    let mut tasks =
-        (work / TASK_WORK).min(2 * (work / TASK_WORK).isqrt()).clamp(1, count.min(MOST_TASKS));
-    if tasks == 1 {
+    let most = (work / TASK_WORK).min(count);
+    if most < 2 {
         return task(views, 0..count);
     }
+    let share = |index: usize, tasks: usize| index * count / tasks..(index + 1) * count / tasks;
     if views.iter().all(|view| view.sums.is_none()) {
+        let tasks =
+            most.min((TASKS_PER_THREAD * rayon::current_num_threads()).max(work / LARGE_TASK_WORK));
         return threads::for_each(tasks, &|index| task(views, share(index, tasks)));
     }
 
-    let summed = || views.iter().enumerate().filter(|(_, view)| view.sums.is_some());
-    let reaches = |tasks| -> Vec<Vec<Range<usize>>> {
-        let of = |range: Range<usize>| {
-            summed()
-                .map(|(i, view)| reach(view, panels, range.clone(), |panel| steps(i, panel)))
-                .collect()
-        };
-        (0..tasks).map(|index| of(share(index, tasks))).collect()
+    // The order of a sum depends on the tasks, so here their number depends on the job alone.
+    let reaches = |tasks: usize| -> Vec<Vec<Range<usize>>> {
+        let of_view =
+            |index, (i, view)| reach(view, panels, share(index, tasks), |panel| steps(i, panel));
+        (0..tasks)
+            .map(|index| views.iter().enumerate().map(|view| of_view(index, view)).collect())
+            .collect()
     };
-    let total: usize = summed().map(|(_, view)| sums_of(view).1).sum();
-    let affordable = (2 * total).max(work / 128);
-    tasks = tasks.min(MOST_SUMMING_TASKS);
-    let mut reached = reaches(tasks);
-    while tasks > 2 && reached.iter().flatten().map(Range::len).sum::<usize>() > affordable {
-        tasks = (tasks / 2).max(2);
-        reached = reaches(tasks);
+    let affordable = (2 * views.iter().map(|view| sums_of(view).len()).sum::<usize>())
+        .max(work / WORK_PER_COPIED_SUM);
+    let mut reached = reaches(most.min(MOST_SUMMING_TASKS));
+    while reached.len() > 2 && reached.iter().flatten().map(Range::len).sum::<usize>() > affordable
+    {
+        reached = reaches(reached.len().div_ceil(2));
     }
 
-    let mut copies: Vec<Vec<f64>> = reached.iter().flatten().map(|r| vec![0.0; r.len()]).collect();
-    let mut unassigned = copies.iter_mut().zip(reached.iter().flatten());
-    let mut redirect = |view: &View| match view.sums.as_ref().and_then(|_| unassigned.next()) {
-        None => view.clone(),
-        Some((copy, range)) => {
-            let offset = view.origin.addr() as isize
-                - sums_of(view).0.wrapping_add(range.start).addr() as isize;
-            View { origin: copy.as_mut_ptr().cast::<u8>().wrapping_offset(offset), ..view.clone() }
-        }
-    };
-    let private: Vec<Views> =
-        (0..tasks).map(|_| views.iter().map(&mut redirect).collect()).collect();
-    threads::for_each(tasks, &|index| task(&private[index], share(index, tasks)));
+    let copies: Vec<PrivateSums> =
+        reached.into_iter().map(|ranges| PrivateSums::new(views, ranges)).collect();
+    threads::for_each(copies.len(), &|index| {
+        task(&copies[index].views, share(index, copies.len()))
+    });
+    copies.iter().for_each(|copy| copy.add_to(views));
+}
 
-    let targets = (0..tasks).flat_map(|_| summed().map(|(_, view)| sums_of(view).0));
-    for ((copy, range), sums) in copies.iter().zip(reached.iter().flatten()).zip(targets) {
-        let sums = std::slice::from_raw_parts_mut(sums.add(range.start), range.len());
-        sums.iter_mut().zip(copy).for_each(|(sum, part)| *sum += part);
+/// One task's views, in which sums are replaced by zeroed copies of the part that it reaches.
+struct PrivateSums {
+    views: Views,
+    /// For each view, the index of the first copied sum, and the copy.
+    parts: Vec<(usize, Vec<f64>)>,
+}
+
+impl PrivateSums {
+    fn new(views: &[View], reaches: Vec<Range<usize>>) -> Self {
+        let mut parts: Vec<_> =
+            reaches.into_iter().map(|reach| (reach.start, vec![0.0; reach.len()])).collect();
+        let mut views: Views = views.iter().cloned().collect();
+        for (view, (first, copy)) in
+            views.iter_mut().zip(&mut parts).filter(|(view, _)| view.sums.is_some())
+        {
+            let offset = offset_in_sums(view, view.origin) - (*first * size_of::<f64>()) as isize;
+            view.origin = copy.as_mut_ptr().cast::<u8>().wrapping_offset(offset);
+        }
+        Self { views, parts }
+    }
+
+    unsafe fn add_to(&self, views: &[View]) {
+        for (view, (first, copy)) in views.iter().zip(&self.parts) {
+            (&mut *sums_of(view))[*first..]
+                .iter_mut()
+                .zip(copy)
+                .for_each(|(sum, part)| *sum += part);
+        }
     }
 }
 
-/// The first of a view's sums, and their number.
-fn sums_of(view: &View) -> (*mut f64, usize) {
-    let bytes = view.sums.as_ref().expect("the view is summed");
-    (bytes.start.cast(), (bytes.end.addr() - bytes.start.addr()) / size_of::<f64>())
+/// Empty for a view that is not summed.
+fn sums_of(view: &View) -> *mut [f64] {
+    view.sums.unwrap_or(&mut [])
+}
+
+fn offset_in_sums(view: &View, address: *mut u8) -> isize {
+    address.addr().wrapping_sub(sums_of(view).addr()).cast_signed()
 }
 
 /// The range of a view's sums that some panels touch.
@@ -92,13 +113,13 @@ fn reach(
     indices: Range<usize>,
     steps: impl Fn(&Panel) -> Range<usize>,
 ) -> Range<usize> {
-    let (first, count) = sums_of(view);
+    let Some(sums) = view.sums else { return 0..0 };
     let tile = panels.tile(view);
     let (mut low, mut high) = (isize::MAX, 0);
     for panel in indices.map(|index| panels.get(index)) {
         let steps = steps(&panel);
-        let lane = view.lane(&panel.corner).addr() as isize - first.addr() as isize;
-        let corner = lane + steps.start as isize * tile.step;
+        let corner =
+            offset_in_sums(view, view.lane(&panel.corner)) + steps.start as isize * tile.step;
         let edges = [
             (panel.extent.lanes, tile.lane),
             (panel.extent.columns, tile.column),
@@ -109,5 +130,5 @@ fn reach(
         high = high.max(corner + edges.iter().map(|&edge| edge.max(0)).sum::<isize>());
     }
     let number = |bytes: isize| bytes.max(0) as usize / size_of::<f64>();
-    number(low).min(count)..(number(high) + 1).min(count)
+    number(low).min(sums.len())..(number(high) + 1).min(sums.len())
 }

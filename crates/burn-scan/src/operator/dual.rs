@@ -1,12 +1,12 @@
 //! Dual numbers, which derive an operator's backward rule from its forward one.
 
-use super::{Operator, Real, binary_ops, each, unary_op};
+use super::{Operator, Real, binary_ops, each, real, unary_op};
 
 /// A product in which zero beats inf and NaN, so that an unused value contributes no gradient.
 #[inline(always)]
 pub(crate) fn strong_zero_product<N: Real>(p: N, q: N) -> N {
     let zero = N::constant(0.0);
-    N::select(p.equals(zero) | q.equals(zero), zero, p * q)
+    N::select(p.differs(zero) & q.differs(zero), p * q, zero)
 }
 
 /// A derivative. Zeros and ones are structural, so they fold away at compile time.
@@ -179,6 +179,28 @@ impl<N: Real> Real for Dual<N> {
     fn sqrt(self) -> Self {
         let root = self.0.sqrt();
         Dual(root, self.1.times(N::constant(0.5) / root))
+    }
+
+    #[inline(always)]
+    fn differs(self, other: Self) -> N::Mask {
+        self.0.differs(other.0)
+    }
+
+    // These take their values from `N`'s own functions, so that they are computed once for the
+    // value and all its derivatives.
+    #[inline(always)]
+    fn abs(self) -> Self {
+        Dual(self.0.abs(), real::abs(self).1)
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        Dual(self.0.max(other.0), real::max(self, other).1)
+    }
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        Dual(self.0.min(other.0), real::min(self, other).1)
     }
 
     #[inline(always)]

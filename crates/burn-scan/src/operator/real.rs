@@ -47,28 +47,34 @@ pub trait Real:
     /// The square root.
     fn sqrt(self) -> Self;
 
+    /// `self != other`.
+    #[inline(always)]
+    fn differs(self, other: Self) -> Self::Mask {
+        !self.equals(other)
+    }
+
     /// Whether this is NaN.
     #[inline(always)]
     fn is_nan(self) -> Self::Mask {
-        !self.equals(self)
+        self.differs(self)
     }
 
     /// The absolute value.
     #[inline(always)]
     fn abs(self) -> Self {
-        Self::select(self.less(Self::constant(0.0)), -self, self)
+        abs(self)
     }
 
     /// The larger number. NaN wins, `self` first; `other` takes the gradient of a tie.
     #[inline(always)]
     fn max(self, other: Self) -> Self {
-        Self::select(other.less(self) | self.is_nan(), self, other)
+        max(self, other)
     }
 
     /// The smaller number. NaN wins, `self` first; `other` takes the gradient of a tie.
     #[inline(always)]
     fn min(self, other: Self) -> Self {
-        Self::select(self.less(other) | self.is_nan(), self, other)
+        min(self, other)
     }
 
     /// This value with the gradient of `twin`, which must equal it up to rounding.
@@ -76,6 +82,21 @@ pub trait Real:
     fn with_gradient_of(self, _twin: Self) -> Self {
         self
     }
+}
+
+#[inline(always)]
+pub(super) fn abs<N: Real>(x: N) -> N {
+    N::select(x.less(N::constant(0.0)), -x, x)
+}
+
+#[inline(always)]
+pub(super) fn max<N: Real>(p: N, q: N) -> N {
+    N::select(q.less(p) | p.is_nan(), p, q)
+}
+
+#[inline(always)]
+pub(super) fn min<N: Real>(p: N, q: N) -> N {
+    N::select(p.less(q) | p.is_nan(), p, q)
 }
 
 impl Real for f64 {

@@ -101,13 +101,14 @@ impl<T: HostTensor> Sink<T> {
     }
 
     pub fn summed(shape: Shape, dtype: DType, axis: usize) -> (Self, View) {
-        let bytes = shape.num_elements() * size_of::<f64>();
-        let mut sums = Buffer::new(shape, DType::F64);
-        let view = sums.view(axis);
-        // SAFETY: the buffer has room for this many bytes.
-        unsafe { view.origin.write_bytes(0, bytes) };
-        let range = view.origin..view.origin.wrapping_add(bytes);
-        (Self::Summed(sums, dtype), View { sums: Some(range), ..view })
+        let count = shape.num_elements();
+        let mut buffer = Buffer::new(shape, DType::F64);
+        let view = buffer.view(axis);
+        let first = view.origin.cast::<f64>();
+        // SAFETY: the buffer has room for this many.
+        unsafe { first.write_bytes(0, count) };
+        let sums = Some(std::ptr::slice_from_raw_parts_mut(first, count));
+        (Self::Summed(buffer, dtype), View { sums, ..view })
     }
 
     /// Every element of a fresh sink must have been written.

@@ -47,7 +47,7 @@ pub(crate) struct View {
     /// The stride of each dimension of lanes.
     pub strides: Dims<isize>,
     /// Set when writes add to `f64` sums, because several of them land on each number.
-    pub sums: Option<std::ops::Range<*mut u8>>,
+    pub sums: Option<*mut [f64]>,
 }
 
 // SAFETY: a view is an address. Using it takes `unsafe`, under the engine's contract.

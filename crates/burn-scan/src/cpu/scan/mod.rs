@@ -60,8 +60,9 @@ pub(crate) fn backward<T: HostTensor>(
 ) -> Vec<Option<T>> {
     let setup = Setup::new(call, operands[call.inputs - 1].dtype);
     let mut job = read_operands(operands.iter().map(|operand| &operand.tensor), &resets, call);
+    let outputs = call.outputs.iter().filter(|dtype| dtype.is_float()).count();
     for (result, cotangent) in cotangents.iter().enumerate() {
-        let (role, number) = match result.checked_sub(call.outputs.len()) {
+        let (role, number) = match result.checked_sub(outputs) {
             Some(number) => (Role::AdjointAfter, number),
             None if call.reduces => (Role::Reduced, result),
             None => (Role::Output, result),
@@ -76,7 +77,7 @@ pub(crate) fn backward<T: HostTensor>(
         let (role, number, full_shape, donors) = match index.checked_sub(call.inputs) {
             Some(number) => (Role::AdjointBefore, number, call.state_shape(), 0),
             None if call.reduces => (Role::Gradient, index, call.shape.clone(), 0),
-            None => (Role::Gradient, index, call.shape.clone(), call.outputs.len()),
+            None => (Role::Gradient, index, call.shape.clone(), outputs),
         };
         sinks.push(wants_gradient.then(|| {
             let (sink, view) = match *shape == full_shape {

@@ -106,6 +106,16 @@ macro_rules! integer_domain {
             fn constant(value: f64) -> Self {
                 Self::splat(value as $int as Word)
             }
+
+            #[inline(always)]
+            fn max(self, other: Self) -> Self {
+                Pair(self.0.max(other.0), self.1.max(other.1))
+            }
+
+            #[inline(always)]
+            fn min(self, other: Self) -> Self {
+                Pair(self.0.min(other.0), self.1.min(other.1))
+            }
         }
 
         impl<S: Target> Pack for Pair<$half<S>> {

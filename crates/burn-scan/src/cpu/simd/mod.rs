@@ -115,6 +115,11 @@ macro_rules! pair_comparisons {
         }
 
         #[inline(always)]
+        fn differs(self, other: Self) -> Self::Mask {
+            Pair(self.0.simd_ne(other.0), self.1.simd_ne(other.1))
+        }
+
+        #[inline(always)]
         fn select(mask: Self::Mask, yes: Self, no: Self) -> Self {
             Pair(mask.0.select(yes.0, no.0), mask.1.select(yes.1, no.1))
         }
