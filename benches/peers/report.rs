@@ -13,7 +13,7 @@ pub struct Measurement {
     pub row: String,
     pub backward: bool,
     pub ours: f64,
-    pub copy: Option<f64>,
+    pub over_copy: Option<f64>,
     pub peers: BTreeMap<String, f64>,
     pub inaccurate: Vec<String>,
     pub disagrees: bool,
@@ -29,7 +29,8 @@ impl Measurement {
     }
 }
 
-const HEADER: &str = "| Row | Pass | Ours | Fastest peer | Its time | Speed-up | Time over a copy |\n|---|---|--:|---|--:|--:|--:|";
+const HEADER: &str = "| Row | Pass | Ours | Fastest peer | Its time | Speed-up |";
+const RULE: &str = "|---|---|--:|---|--:|--:|";
 
 impl fmt::Display for Measurement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -42,10 +43,7 @@ impl fmt::Display for Measurement {
             }
             None => write!(f, " | | |")?,
         }
-        match self.copy.filter(|_| !self.backward) {
-            Some(copy) => write!(f, " {:.2} |", self.ours / copy),
-            None => write!(f, " |"),
-        }
+        self.over_copy.map_or(Ok(()), |ratio| write!(f, " {ratio:.2} |"))
     }
 }
 
@@ -57,9 +55,10 @@ pub fn tables(measurements: &mut [Measurement]) -> String {
         let mean =
             (speed_ups.iter().map(|ratio| ratio.ln()).sum::<f64>() / speed_ups.len() as f64).exp();
         let lost = speed_ups.iter().filter(|&&ratio| ratio * 1.1 < 1.0).count();
+        let [title, rule] = if suite[0].over_copy.is_some() { [" Time over a copy |", "--:|"] } else { [""; 2] };
         let rows: String = suite.iter().map(|found| format!("{found}\n")).collect();
         format!(
-            "### {:?}\n\nGeometric mean {mean:.2}× the fastest peer over {} rows; {lost} more than 10% slower.\n\n{HEADER}\n{rows}\n",
+            "### {:?}\n\nGeometric mean {mean:.2}× the fastest peer over {} rows; {lost} more than 10% slower.\n\n{HEADER}{title}\n{RULE}{rule}\n{rows}\n",
             suite[0].suite,
             speed_ups.len(),
         )

@@ -48,14 +48,6 @@ impl Op {
         )
     }
 
-    pub fn reduces(self) -> bool {
-        use Op::*;
-        matches!(
-            self,
-            Sum | Mean | Prod | Max | Min | LogSumExp | ClosureReduce | ClosureFold | Filter
-        )
-    }
-
     pub fn multiplies(self) -> bool {
         matches!(self, Self::Cumprod | Self::Prod | Self::ClosureReduce)
     }
@@ -109,16 +101,6 @@ impl Row {
         Tuning { simd: self.has(Trait::Avx2).then_some(SimdLevel::Avx2), ..Tuning::default() }
     }
 
-    pub fn output_bytes(&self) -> usize {
-        let [outer, length, inner] = self.shape;
-        let per_lane = match self.op {
-            Op::ComplexRecurrence => 2 * length,
-            Op::FilterFeatures => FILTER_ORDER * length,
-            op if op.reduces() => 1,
-            _ => length,
-        };
-        outer * per_lane * inner * self.dtype.size()
-    }
 }
 
 impl fmt::Display for Row {

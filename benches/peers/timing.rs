@@ -11,42 +11,51 @@ const WARM_UP: Duration = Duration::from_millis(30);
 const BUDGET: Duration = Duration::from_millis(120);
 const SHORTEST_SAMPLE: f64 = 1e-4;
 const FEWEST_SAMPLES: usize = 5;
+const ALTERNATIONS: usize = 31;
 
 /// A call that takes this long is timed once.
 const SLOW: f64 = 1.0;
 
 /// The median time of a call, including the release of its result.
 pub fn median_seconds<R>(call: impl Fn() -> R) -> f64 {
-    let sample = |calls: usize| {
-        let start = Instant::now();
-        (0..calls).for_each(|_| drop(black_box(call())));
-        start.elapsed().as_secs_f64() / calls as f64
-    };
-    let (start, mut latest) = (Instant::now(), sample(1));
+    let (start, mut latest) = (Instant::now(), sample(&call, 1));
     if latest > SLOW {
         return latest;
     }
     while start.elapsed() < WARM_UP {
-        latest = sample(1);
+        latest = sample(&call, 1);
     }
     let (start, mut samples) = (Instant::now(), Vec::new());
     while samples.len() < FEWEST_SAMPLES || start.elapsed() < BUDGET {
-        samples.push(sample((SHORTEST_SAMPLE / latest).ceil() as usize));
+        samples.push(sample(&call, (SHORTEST_SAMPLE / latest).ceil() as usize));
     }
+    median(samples)
+}
+
+/// The median of one call's time over another's. They take turns, because the cost of fresh pages
+/// drifts from second to second.
+pub fn median_ratio<P, Q>(call: impl Fn() -> P, other: impl Fn() -> Q) -> f64 {
+    median((0..ALTERNATIONS).map(|_| sample(&call, 1) / sample(&other, 1)).collect())
+}
+
+fn sample<R>(call: impl Fn() -> R, calls: usize) -> f64 {
+    let start = Instant::now();
+    (0..calls).for_each(|_| drop(black_box(call())));
+    start.elapsed().as_secs_f64() / calls as f64
+}
+
+fn median(mut samples: Vec<f64>) -> f64 {
     samples.sort_by(f64::total_cmp);
     samples[samples.len() / 2]
 }
 
-/// Reads as many bytes as a row's inputs and writes as many as its output, on every thread and
-/// into a fresh allocation like ours. `None` unless the inputs are whole multiples of the output.
-pub fn copy_seconds(read: usize, written: usize) -> Option<f64> {
+/// Reads as many bytes as a row's one or two inputs and writes as many as its output, on every thread and
+/// into a fresh allocation like ours.
+pub fn copier(read: usize, written: usize) -> impl Fn() -> Vec<u8> {
     const PIECE: usize = 1 << 16;
-    if !read.is_multiple_of(written) || read > 2 * written || written < 4 * PIECE {
-        return None;
-    }
     let source = vec![1u8; read];
-    let (first, second) = source.split_at(written);
-    Some(median_seconds(|| {
+    move || {
+        let (first, second) = source.split_at(written);
         let mut output = Vec::<u8>::with_capacity(written);
         #[cfg(target_os = "linux")]
         {
@@ -72,5 +81,5 @@ pub fn copy_seconds(read: usize, written: usize) -> Option<f64> {
             }
         });
         output
-    }))
+    }
 }

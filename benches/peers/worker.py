@@ -13,7 +13,7 @@ import numba_peers
 import torch_peers
 from problem import Problem
 
-# The method of timing.rs.
+# The method of `median_seconds` in timing.rs.
 WARM_UP, BUDGET, SHORTEST_SAMPLE, FEWEST_SAMPLES, SLOW = 0.03, 0.12, 1e-4, 5, 1.0
 
 # Lets one library's threads stop spinning before the next is timed.

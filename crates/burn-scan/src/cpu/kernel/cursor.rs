@@ -14,7 +14,7 @@ use crate::{
 pub(super) struct Place<'a, const PLAIN: bool> {
     pub block: &'a Block,
     lane: usize,
-    column: usize,
+    pub column: usize,
     /// How many lanes are in memory, if not all are.
     only: Option<usize>,
 }
@@ -29,6 +29,11 @@ impl<'a, const PLAIN: bool> Place<'a, PLAIN> {
             column,
             only: (!PLAIN && !block.padded && left < width).then_some(left),
         }
+    }
+
+    #[inline(always)]
+    pub fn next_column(self) -> Option<Self> {
+        (self.column + 1 < self.block.columns).then_some(Self { column: self.column + 1, ..self })
     }
 
     #[inline(always)]

@@ -43,27 +43,43 @@ pub(super) unsafe fn scan<
 }
 
 #[inline(always)]
-pub(super) unsafe fn summarise<
-    P: Pack,
-    const E: usize,
-    const S: usize,
-    const O: usize,
-    const PLAIN: bool,
->(
+pub(super) unsafe fn summarise<P: Pack, const E: usize, const S: usize, const O: usize, const PLAIN: bool>(
     operator: &impl Operator<E, S, O>,
     place: Place<PLAIN>,
 ) {
-    let (inputs, resets, summary) = (place.cursors(Role::Input), place.resets(), place.summary());
-    let identity = operator.identity();
-    let identity: [P; E] = each!(|i| P::constant(identity[i]));
-    let (mut total, mut was_reset) = match place.block.fresh {
-        true => (identity, [P::constant(0.0)]),
-        false => (each!(|i| summary.load(i)), [summary.load(E)]),
-    };
-    for t in 0..place.block.steps {
-        was_reset = resets.choose(t, was_reset, [P::constant(1.0)]);
-        total = operator.combine(resets.choose(t, total, identity), inputs.load(t));
+    // One cheap chain would wait on its own latency, so columns then go in pairs.
+    if const { !(PLAIN && E == 1) } {
+        return summarise_together::<P, E, S, O, PLAIN, 1>(operator, [place]);
     }
-    let _: [(); E] = each!(|i| summary.store(i, total[i]));
-    summary.store(E, was_reset[0]);
+    match place.next_column() {
+        _ if place.column % 2 == 1 => {}
+        Some(next) => summarise_together::<P, E, S, O, PLAIN, 2>(operator, [place, next]),
+        None => summarise_together::<P, E, S, O, PLAIN, 1>(operator, [place]),
+    }
+}
+
+#[inline(always)]
+unsafe fn summarise_together<P: Pack, const E: usize, const S: usize, const O: usize, const PLAIN: bool, const C: usize>(
+    operator: &impl Operator<E, S, O>,
+    places: [Place<PLAIN>; C],
+) {
+    let (block, identity) = (places[0].block, operator.identity());
+    let identity: [P; E] = each!(|i| P::constant(identity[i]));
+    let cursors: [_; C] = each!(|c| (places[c].cursors(Role::Input), places[c].resets()));
+    let mut summaries: [([P; E], [P; 1]); C] = each!(|c| match block.fresh {
+        true => (identity, [P::constant(0.0)]),
+        false => (each!(|i| places[c].summary().load(i)), [places[c].summary().load(E)]),
+    });
+    for t in 0..block.steps {
+        summaries = each!(|c| {
+            let ((total, was_reset), (inputs, resets)) = (summaries[c], cursors[c]);
+            let total = operator.combine(resets.choose(t, total, identity), inputs.load(t));
+            (total, resets.choose(t, was_reset, [P::constant(1.0)]))
+        });
+    }
+    let _: [(); C] = each!(|c| {
+        let ((total, [was_reset]), summary) = (summaries[c], places[c].summary());
+        let _: [(); E] = each!(|i| summary.store(i, total[i]));
+        summary.store(E, was_reset);
+    });
 }

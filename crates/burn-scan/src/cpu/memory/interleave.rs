@@ -31,7 +31,9 @@ pub(super) fn kernel(copier: &Copier) -> Option<CopyKernel> {
             }
         };
     }
-    if copier.rows >= LANES && copier.from.row == copier.columns as isize * size {
+    if copier.from.format != copier.to.format {
+        None
+    } else if copier.rows >= LANES && copier.from.row == copier.columns as isize * size {
         of_length!(copier.columns, true)
     } else if copier.columns >= LANES && copier.to.row == copier.rows as isize * size {
         of_length!(copier.rows, false)

@@ -97,9 +97,8 @@ impl Copier {
 
     fn transposing(isa: Isa, from: Matrix, to: Matrix, rows: usize, columns: usize) -> Self {
         let mut copier = Self { kernel: convert_and_transpose, isa, from, to, rows, columns };
-        if from.format == to.format {
-            copier.kernel =
-                interleave::kernel(&copier).unwrap_or_else(|| transpose::kernel(&copier));
+        if let Some(kernel) = interleave::kernel(&copier).or_else(|| transpose::kernel(&copier)) {
+            copier.kernel = kernel;
         }
         copier
     }

@@ -8,7 +8,9 @@ mod interleave;
 mod matrix;
 mod pages;
 mod port;
+mod read;
 mod scratch;
+mod square;
 mod transpose;
 mod view;
 

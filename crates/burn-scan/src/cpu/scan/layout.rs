@@ -67,8 +67,10 @@ impl Layout {
             view.step != 0 && ![0, view.format.size()].contains(&view.strides[lane_dim])
         };
         let transposed = job.views(Role::has_steps).any(transposes);
+        // With nothing to write at each step, there is room for a deeper tile.
+        let depth = if job.views(Role::has_steps).count() == 1 { 2 } else { 1 };
         let (tile, padded) =
-            (if transposed { TRANSPOSED_TILE } else { TILE }, lanes.next_multiple_of(LANES));
+            (depth * if transposed { TRANSPOSED_TILE } else { TILE }, lanes.next_multiple_of(LANES));
 
         let (mut width, mut room) =
             if transposed { (LANES, LANES) } else { (padded.min(WIDTH), WIDTH / padded) };
