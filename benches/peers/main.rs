@@ -57,8 +57,9 @@ fn main() -> Result<()> {
         let rows = suite.rows(arguments.seed, arguments.rows).into_iter();
         for row in rows.filter(|row| row.to_string().contains(&arguments.only)) {
             let inputs = Inputs::draw(&row);
-            for backward in
-                [false, true].into_iter().filter(|&backward| !backward || row.dtype.is_float() && suite != Suite::Floor)
+            for backward in [false, true]
+                .into_iter()
+                .filter(|&backward| !backward || row.dtype.is_float() && suite != Suite::Floor)
             {
                 let peers = python.as_mut().filter(|_| suite != Suite::Floor);
                 let measurement = measure(suite, &row, &inputs, backward, peers)?;
@@ -98,7 +99,15 @@ fn measure(
         row: row.to_string(),
         backward,
         ours: row.tuning().apply(|| time(&ours)),
-        over_copy: (suite == Suite::Floor).then(|| timing::median_ratio(&ours, timing::copier(inputs.bytes_read(), row.shape.iter().product::<usize>() * row.dtype.size()))),
+        over_copy: (suite == Suite::Floor).then(|| {
+            timing::median_ratio(
+                &ours,
+                timing::copier(
+                    inputs.bytes_read(),
+                    row.shape.iter().product::<usize>() * row.dtype.size(),
+                ),
+            )
+        }),
         peers: BTreeMap::from_iter(
             contenders::burn(row, &leaves).map(|burn| ("Burn".into(), time(&burn))),
         ),

@@ -55,7 +55,8 @@ pub fn tables(measurements: &mut [Measurement]) -> String {
         let mean =
             (speed_ups.iter().map(|ratio| ratio.ln()).sum::<f64>() / speed_ups.len() as f64).exp();
         let lost = speed_ups.iter().filter(|&&ratio| ratio * 1.1 < 1.0).count();
-        let [title, rule] = if suite[0].over_copy.is_some() { [" Time over a copy |", "--:|"] } else { [""; 2] };
+        let [title, rule] =
+            if suite[0].over_copy.is_some() { [" Time over a copy |", "--:|"] } else { [""; 2] };
         let rows: String = suite.iter().map(|found| format!("{found}\n")).collect();
         format!(
             "### {:?}\n\nGeometric mean {mean:.2}× the fastest peer over {} rows; {lost} more than 10% slower.\n\n{HEADER}{title}\n{RULE}{rule}\n{rows}\n",

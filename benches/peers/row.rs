@@ -100,7 +100,6 @@ impl Row {
     pub fn tuning(&self) -> Tuning {
         Tuning { simd: self.has(Trait::Avx2).then_some(SimdLevel::Avx2), ..Tuning::default() }
     }
-
 }
 
 impl fmt::Display for Row {

@@ -43,7 +43,13 @@ pub(super) unsafe fn scan<
 }
 
 #[inline(always)]
-pub(super) unsafe fn summarise<P: Pack, const E: usize, const S: usize, const O: usize, const PLAIN: bool>(
+pub(super) unsafe fn summarise<
+    P: Pack,
+    const E: usize,
+    const S: usize,
+    const O: usize,
+    const PLAIN: bool,
+>(
     operator: &impl Operator<E, S, O>,
     place: Place<PLAIN>,
 ) {
@@ -59,7 +65,14 @@ pub(super) unsafe fn summarise<P: Pack, const E: usize, const S: usize, const O:
 }
 
 #[inline(always)]
-unsafe fn summarise_together<P: Pack, const E: usize, const S: usize, const O: usize, const PLAIN: bool, const C: usize>(
+unsafe fn summarise_together<
+    P: Pack,
+    const E: usize,
+    const S: usize,
+    const O: usize,
+    const PLAIN: bool,
+    const C: usize,
+>(
     operator: &impl Operator<E, S, O>,
     places: [Place<PLAIN>; C],
 ) {

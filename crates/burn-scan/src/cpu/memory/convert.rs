@@ -70,4 +70,3 @@ unsafe fn rows_of<S: Simd, A: ReadAs<B>, B: Copy>(
         }
     }
 }
-

@@ -96,7 +96,11 @@ impl Copier {
     }
 
     fn transposing(isa: Isa, from: Matrix, to: Matrix, rows: usize, columns: usize) -> Self {
-        let mut copier = Self { kernel: convert_and_transpose, isa, from, to, rows, columns };
+        let mut copier = Self { kernel: through_staging, isa, from, to, rows, columns };
+        // Sixteen rows in one set of the cache evict each other half written.
+        if columns >= LANES && rows > LANES && shares_cache_sets(to.row) {
+            return copier;
+        }
         if let Some(kernel) = interleave::kernel(&copier).or_else(|| transpose::kernel(&copier)) {
             copier.kernel = kernel;
         }
@@ -104,8 +108,13 @@ impl Copier {
     }
 }
 
-/// Goes through a small staging matrix in the wider of the two formats.
-unsafe fn convert_and_transpose(copier: &Copier, source: Site, target: Site) {
+/// Whether addresses this far apart compete for the same few lines of the first-level cache.
+pub(crate) fn shares_cache_sets(stride: isize) -> bool {
+    stride != 0 && stride % 4096 == 0
+}
+
+/// Transposes and copies in two steps, through a small matrix in the wider of the two formats.
+unsafe fn through_staging(copier: &Copier, source: Site, target: Site) {
     const ROOM: usize = 2048;
     let Copier { isa, from, to, rows, columns, .. } = *copier;
     let mut staging = MaybeUninit::<[u64; ROOM]>::uninit();

@@ -17,7 +17,7 @@ mod view;
 pub(super) use accumulate::accumulate;
 pub(super) use buffer::Sink;
 pub(super) use format::Format;
-pub(super) use matrix::{Copier, Matrix, Site};
+pub(super) use matrix::{Copier, Matrix, Site, shares_cache_sets};
 pub(super) use port::{Access, Extent, Port};
 pub(super) use scratch::Scratch;
 pub(super) use view::View;

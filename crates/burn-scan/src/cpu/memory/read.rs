@@ -94,7 +94,9 @@ macro_rules! with_f16c {
                 }
                 let mut vector = [<$to>::default(); N];
                 for (i, eight) in vector.as_chunks_mut::<8>().0.iter_mut().enumerate() {
-                    *eight = bytemuck::cast($eight(bytemuck::cast(from.cast::<[$from; 8]>().add(i).read())));
+                    *eight = bytemuck::cast($eight(bytemuck::cast(
+                        from.cast::<[$from; 8]>().add(i).read(),
+                    )));
                 }
                 vector
             }

@@ -76,4 +76,3 @@ mod x86 {
             [_mm256_permute2x128_si256::<0x20>, _mm256_permute2x128_si256::<0x31>];
     }
 }
-

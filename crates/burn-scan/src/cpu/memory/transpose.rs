@@ -66,8 +66,12 @@ mod x86 {
             (F32, BF16) => of_words::<Narrowing<bf16>>(level, side),
             (from, to) if from != to => None,
             (from, _) if from.size() == 4 => of_words::<Unchanged>(level, side),
-            _ if level == SimdLevel::Avx512 && side >= 8 => Some(squares::<Avx512, u64x8<_>, Unchanged, 8>),
-            _ if level >= SimdLevel::Avx2 && side >= 4 => Some(squares::<Avx2, u64x4<_>, Unchanged, 4>),
+            _ if level == SimdLevel::Avx512 && side >= 8 => {
+                Some(squares::<Avx512, u64x8<_>, Unchanged, 8>)
+            }
+            _ if level >= SimdLevel::Avx2 && side >= 4 => {
+                Some(squares::<Avx2, u64x4<_>, Unchanged, 4>)
+            }
             _ => None,
         }
     }
@@ -80,9 +84,16 @@ mod x86 {
         }
     }
 
-    unsafe fn squares<S: Target, V: Shuffles<S>, R: Rows, const N: usize>(copier: &Copier, source: Site, target: Site) {
+    unsafe fn squares<S: Target, V: Shuffles<S>, R: Rows, const N: usize>(
+        copier: &Copier,
+        source: Site,
+        target: Site,
+    ) {
         let simd = S::detected();
-        simd.vectorize(#[inline(always)] move || in_squares::<S, V, R, N>(simd, copier, source, target));
+        simd.vectorize(
+            #[inline(always)]
+            move || in_squares::<S, V, R, N>(simd, copier, source, target),
+        );
     }
 
     struct Widening<H>(PhantomData<H>);
@@ -102,7 +113,8 @@ mod x86 {
     {
         #[inline(always)]
         unsafe fn store<S: Simd, V: SimdBase<S>, const N: usize>(vector: V, to: *mut u8) {
-            let halves = f32::read_vector::<S, N>(vector.token(), vector.as_slice().as_ptr().cast());
+            let halves =
+                f32::read_vector::<S, N>(vector.token(), vector.as_slice().as_ptr().cast());
             to.cast::<[H; N]>().write(halves);
         }
     }
@@ -116,16 +128,31 @@ unsafe fn baseline_squares<const N: usize>(copier: &Copier, source: Site, target
 }
 
 #[inline(always)]
-unsafe fn in_squares<S: Simd, V: Shuffles<S>, R: Rows, const N: usize>(simd: S, copier: &Copier, source: Site, target: Site) {
+unsafe fn in_squares<S: Simd, V: Shuffles<S>, R: Rows, const N: usize>(
+    simd: S,
+    copier: &Copier,
+    source: Site,
+    target: Site,
+) {
     let Copier { from, to, rows, columns, .. } = *copier;
     for row in overlapping_blocks(rows, N) {
         for column in overlapping_blocks(columns, N) {
             let read = Site { origin: from.at(source, row, column), ..source };
             let write = Site { origin: to.at(target, column, row), ..target };
             let mut square = [R::load::<S, V, N>(simd, read.origin); N];
-            for_rows::<N>(read, from.row, #[inline(always)] |i, at| square[i] = R::load::<S, V, N>(simd, at));
+            for_rows::<N>(
+                read,
+                from.row,
+                #[inline(always)]
+                |i, at| square[i] = R::load::<S, V, N>(simd, at),
+            );
             let square = transposed(square);
-            for_rows::<N>(write, to.row, #[inline(always)] |i, at| R::store::<S, V, N>(square[i], at));
+            for_rows::<N>(
+                write,
+                to.row,
+                #[inline(always)]
+                |i, at| R::store::<S, V, N>(square[i], at),
+            );
         }
     }
 }

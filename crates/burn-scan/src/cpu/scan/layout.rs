@@ -7,7 +7,7 @@ use super::{
 use crate::{
     cpu::{
         kernel::{Pass, Role},
-        memory::View,
+        memory::{View, shares_cache_sets},
         panels::{Cut, Panels},
         schedule::TASK_WORK,
         simd::LANES,
@@ -30,8 +30,7 @@ const WIDE: usize = 12;
 /// With fewer lanes than this, filling vectors costs more than they save.
 const FEWEST_VECTOR_LANES: usize = 4;
 
-/// Wide rows are walked in long pieces and a few at a time, since rows that are a power of two
-/// apart all fall into the same sets of the cache.
+/// Wide rows are walked in long pieces and a few at a time; fewer still if they share cache sets.
 const WIDTH: usize = 256;
 
 /// Panels are not narrowed below this to occupy more threads, which would then share cache lines.
@@ -69,11 +68,15 @@ impl Layout {
         let transposed = job.views(Role::has_steps).any(transposes);
         // With nothing to write at each step, there is room for a deeper tile.
         let depth = if job.views(Role::has_steps).count() == 1 { 2 } else { 1 };
-        let (tile, padded) =
-            (depth * if transposed { TRANSPOSED_TILE } else { TILE }, lanes.next_multiple_of(LANES));
+        let (tile, padded) = (
+            depth * if transposed { TRANSPOSED_TILE } else { TILE },
+            lanes.next_multiple_of(LANES),
+        );
 
+        let crowded = job.views(Role::has_steps).any(|view| shares_cache_sets(view.step));
+        let widest = if crowded { 2 * depth * WIDTH } else { WIDTH };
         let (mut width, mut room) =
-            if transposed { (LANES, LANES) } else { (padded.min(WIDTH), WIDTH / padded) };
+            if transposed { (LANES, LANES) } else { (padded.min(widest), widest / padded) };
         if tile / padded / length >= 2 {
             // Whole lanes fit, so the next dimension shares the cost of a panel.
             column_dim = column_dim.or(grid.largest_dim(Some(lane_dim)));
@@ -150,6 +153,11 @@ pub(super) fn chunk_length(setup: &Setup, pass: Pass, job: &Job) -> Option<usize
     let vectors = job.length.div_ceil(LANES * LONGEST_CHUNK);
     let vectors = if work >= 2 * TASK_WORK { vectors.next_multiple_of(2) } else { vectors };
     let length = job.length / (vectors * LANES);
-    // Lanes that are a power of two apart would all compete for one set of the cache.
-    Some(if length.is_multiple_of(256) { length - LANES } else { length })
+    // Chunks a power of two apart would compete for the same sets of the cache. Trimming them
+    // lengthens the serial tail, so only many chunks are trimmed to the ideal odd number of lines.
+    Some(match length % (16 * LANES) {
+        _ if vectors > 2 => length - (length - 9 * LANES) % (16 * LANES),
+        0 => length - LANES,
+        _ => length,
+    })
 }
