@@ -47,7 +47,8 @@ fn it_names_the_one_wrong_element() {
 #[test]
 fn it_catches_each_kind_of_wrong_rule() {
     let x = f64s::<1>([0.5, 0.0, -1.5, 2.0], &Device::flex());
-    let rules: [(&str, fn(Tensor<1>) -> Tensor<1>); 6] = [
+    type Rule = fn(Tensor<1>) -> Tensor<1>;
+    let rules: [(&str, Rule); 6] = [
         ("no gradient", |x| x.detach()),
         ("the wrong sign", |x| with_rule(x.clone(), -x)),
         ("permuted, which a plain sum hides", |x| with_rule(x.clone(), x.flip([0]))),
@@ -89,6 +90,8 @@ fn right_rules_pass_at_awkward_points() {
             .unwrap();
         check.run(x.zeros_like(), |x| x.powi_scalar(3)).unwrap();
         check.run(x.clone(), |x| x + 1e9).unwrap();
+        // The second logit's gradient is too small to move any output.
+        check.run(f64s::<1>([1.0, -50.0], &device), |x| logcumsumexp(x, 0)).unwrap();
     }
 }
 

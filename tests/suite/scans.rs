@@ -66,7 +66,7 @@ impl Trial {
         let initial =
             options.initial.iter().flat_map(|&mask| (count..count + size).map(move |i| (i, mask)));
         let initial = initial.map(|(i, mask)| draw(i, squeezed(lanes, mask))).collect();
-        let rate = if conditions.seed % 2 == 0 { 0.2 } else { 0.004 };
+        let rate = if conditions.seed.is_multiple_of(2) { 0.2 } else { 0.004 };
         let resets = options.resets.map(|mask| {
             Array::sample(squeezed(shape, mask), DType::F32, || random.random_bool(rate).into())
         });

@@ -1,6 +1,7 @@
 //! The catalogue of ops and conditions that the suites share, and the oracle.
 
 pub mod array;
+pub mod case;
 pub mod catalogue;
 pub mod conditions;
 pub mod oracle;

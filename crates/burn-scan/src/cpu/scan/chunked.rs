@@ -7,13 +7,12 @@
 
 use super::{
     job::{Job, Setup},
-    sweep::{self, summary_size},
+    sweep,
+    table::Table,
 };
 use crate::{
     cpu::{
-        Dims,
         kernel::{Pass, Role, Role::*, Words},
-        memory::{Format, View},
         simd::Word,
     },
     operator::dual::strong_zero_product,
@@ -54,7 +53,7 @@ impl Chunks<'_> {
         starts.add_column(&mut initial, After, 0);
         sweep::run(setup, Pass::Forward, &initial);
 
-        let mut summaries = self.table(summary_size(setup, Pass::Summarise));
+        let mut summaries = self.table(setup.summary_size(Pass::Summarise));
         let body = self.body(&[Input, Reset], &mut [(Summary, &mut summaries, 0)]);
         sweep::run(setup, Pass::Summarise, &body);
 
@@ -86,7 +85,7 @@ impl Chunks<'_> {
         adjoints.add_column(&mut tail, AdjointBefore, self.count);
         sweep::run(setup, Pass::Backward, &tail);
 
-        let mut maps = self.table(summary_size(setup, Pass::SummariseAdjoint));
+        let mut maps = self.table(setup.summary_size(Pass::SummariseAdjoint));
         let tables = &mut [(Before, &mut *starts, 0), (Summary, &mut maps, 0)];
         sweep::run(setup, Pass::SummariseAdjoint, &self.body(&[Input, Reset, Output], tables));
 
@@ -150,22 +149,7 @@ impl Chunks<'_> {
     }
 
     fn table(&self, numbers: usize) -> Table {
-        let (lanes, columns) = (self.job.grid.lanes(), self.count + 1);
-        let mut strides: Dims<isize> = Dims::new();
-        let mut stride = columns * size_of::<Word>();
-        for &size in self.job.grid.sizes.iter().rev() {
-            strides.insert(0, stride as isize);
-            stride *= size;
-        }
-        let format = if self.setup.traits.float { Format::F64 } else { Format::I64 };
-        Table {
-            words: vec![0; numbers * lanes * columns],
-            numbers,
-            lanes,
-            columns,
-            strides,
-            format,
-        }
+        Table::new(&self.job.grid, self.count + 1, numbers, self.setup.traits.float)
     }
 }
 
@@ -175,48 +159,4 @@ fn left_range(before: Words, after: Words) -> bool {
         let (before, after) = (f64::from_bits(before), f64::from_bits(after));
         !after.is_finite() && before.classify() != after.classify()
     })
-}
-
-/// Some numbers for each lane and each edge between chunks.
-struct Table {
-    words: Vec<Word>,
-    numbers: usize,
-    lanes: usize,
-    columns: usize,
-    strides: Dims<isize>,
-    format: Format,
-}
-
-impl Table {
-    fn index(&self, lane: usize, column: usize, number: usize) -> usize {
-        (number * self.lanes + lane) * self.columns + column
-    }
-
-    fn word(&self, lane: usize, column: usize, number: usize) -> Word {
-        self.words[self.index(lane, column, number)]
-    }
-
-    fn get(&self, lane: usize, column: usize) -> Words {
-        std::array::from_fn(
-            |number| if number < self.numbers { self.word(lane, column, number) } else { 0 },
-        )
-    }
-
-    fn set(&mut self, lane: usize, column: usize, words: Words) {
-        for (number, word) in words.into_iter().enumerate().take(self.numbers) {
-            let index = self.index(lane, column, number);
-            self.words[index] = word;
-        }
-    }
-
-    fn view(&mut self, number: usize, column: usize) -> View {
-        let origin = self.words.as_mut_ptr().wrapping_add(self.index(0, column, number)).cast();
-        View { origin, format: self.format, step: 0, strides: self.strides.clone(), sums: None }
-    }
-
-    fn add_column(&mut self, job: &mut Job, role: Role, column: usize) {
-        for number in 0..self.numbers {
-            job.add(role, number, self.view(number, column));
-        }
-    }
 }

@@ -42,6 +42,14 @@ impl<'a> Setup<'a> {
             plan: call.tuning.plan,
         }
     }
+
+    /// How many numbers a summarising pass finds for each lane.
+    pub fn summary_size(&self, pass: Pass) -> usize {
+        match pass {
+            Pass::SummariseAdjoint => self.traits.states * (self.traits.states + 1),
+            _ => self.traits.elements + 1,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

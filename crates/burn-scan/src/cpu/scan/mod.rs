@@ -5,6 +5,8 @@ mod fold;
 mod job;
 mod layout;
 mod sweep;
+mod table;
+mod workspace;
 
 use job::{Job, Setup};
 

@@ -191,9 +191,9 @@ unsafe fn walk_heads<S: Simd, V, const C: usize, const OWN: bool, const CAREFUL:
         }
         match dw {
             Some(dw) if OWN => {
-                for chain in 0..C {
-                    let dw = dw.add(term * pitch + run.rows[chain]).cast();
-                    store(load::<S, V>(simd, dw) + heads[chain], dw);
+                for (row, head) in run.rows.into_iter().zip(heads) {
+                    let dw = dw.add(term * pitch + row).cast();
+                    store(load::<S, V>(simd, dw) + head, dw);
                 }
             }
             Some(dw) => {

@@ -1,170 +1,24 @@
-//! Compares any Burn function's gradient with central differences.
-
-use std::fmt;
+//! Takes a function's derivative along a direction, by its backward pass and by differences.
 
 use burn::{
     backend::TensorMetadata,
     tensor::{DType, Device, Shape, Tensor, TensorData},
 };
-use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
+use rand::{RngExt, rngs::Xoshiro256PlusPlus};
 
-use crate::{
-    TensorTuple,
-    erased::{Erased, ErasedOps},
-    ops::check::Check,
-    tuple::{flatten, rebuild},
-};
-
-/// Small, so that few differences straddle a kink, yet far above `f64` rounding.
-const STEP: f64 = 6e-6;
+use super::{CHECK, GradientReport};
+use crate::erased::{Erased, ErasedOps};
 
 /// Roundings that a function's outputs are assumed to be off by, which no difference can resolve.
 const OUTPUT_ROUNDINGS: f64 = 16.0;
 
-/// Checks the gradient of `function` at `inputs` with the default [`GradientCheck`].
-///
-/// ```
-/// use burn::tensor::{Device, Tensor};
-/// use burn_scan::{check_gradients, linear_recurrence};
-///
-/// let a = Tensor::<2>::from_floats([[0.5], [-0.9]], &Device::flex());
-/// let b = Tensor::<2>::from_floats([[1.0, 2.0, 3.0], [0.0, -1.0, 4.0]], &Device::flex());
-/// check_gradients((a, b), |(a, b)| linear_recurrence(a, b, 1)).unwrap();
-/// ```
-#[track_caller]
-pub fn check_gradients<I: TensorTuple, O: TensorTuple>(
-    inputs: I,
-    function: impl Fn(I) -> O,
-) -> Result<GradientReport, GradientReport> {
-    GradientCheck::default().run(inputs, function)
-}
+pub(super) type Function<'a> = dyn Fn(Vec<Erased>) -> Vec<Erased> + 'a;
 
-/// A gradient check by fourth-order central differences in f64.
-///
-/// The function takes and returns a tensor or a tuple of tensors. Its float inputs are cast to
-/// f64 and checked; Int and Bool ones are passed through. Its float outputs are weighed by seeded
-/// random cotangents, so that errors which a plain sum would cancel still show.
-#[derive(Clone, Copy, Debug)]
-#[must_use]
-pub struct GradientCheck {
-    tolerance: f64,
-    step: f64,
-    directions: Option<usize>,
-    seed: u64,
-}
-
-impl Default for GradientCheck {
-    fn default() -> Self {
-        Self { tolerance: 1e-6, step: STEP, directions: None, seed: 0 }
-    }
-}
-
-/// The worst disagreement that a [`GradientCheck`] found.
-#[derive(Clone, Debug, PartialEq)]
-pub struct GradientReport {
-    /// The position of the tensor among the function's inputs.
-    pub input: usize,
-    /// The index of the element in that tensor. It is `None` when a random direction was checked
-    /// and no single element is to blame.
-    pub index: Option<Vec<usize>>,
-    /// The derivative that the backward pass gave.
-    pub analytic: f64,
-    /// The derivative by central differences.
-    pub numeric: f64,
-    /// Their relative difference, beyond what rounding explains. Infinite if either is not finite.
-    pub error: f64,
-}
-
-impl fmt::Display for GradientReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { input, analytic, numeric, error, .. } = self;
-        match &self.index {
-            Some(index) => write!(f, "input {input} at {index:?}")?,
-            None => write!(f, "input {input} along a random direction")?,
-        }
-        write!(
-            f,
-            ": backward gives {analytic:e}, differences give {numeric:e} (relative error {error:.1e})"
-        )
-    }
-}
-
-impl std::error::Error for GradientReport {}
-
-impl GradientCheck {
-    /// The largest relative error that passes. The default is `1e-6`.
-    pub fn tolerance(self, tolerance: f64) -> Self {
-        Self { tolerance, ..self }
-    }
-
-    /// The step for an element of size at most 1; larger ones scale it. The default is `6e-6`.
-    pub fn step(self, step: f64) -> Self {
-        Self { step, ..self }
-    }
-
-    /// Checks this many random directions per input, and not each element: four evaluations each,
-    /// however long the input is. A direction that fails is bisected down to an element.
-    pub fn random_directions(self, count: usize) -> Self {
-        Self { directions: Some(count), ..self }
-    }
-
-    /// Seeds the cotangents and directions. The default is 0.
-    pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
-    }
-
-    /// Reports the worst disagreement, as an error if it exceeds the tolerance.
-    ///
-    /// # Panics
-    ///
-    /// If there is nothing to check, or an output is not f64.
-    #[track_caller]
-    pub fn run<I: TensorTuple, O: TensorTuple>(
-        &self,
-        inputs: I,
-        function: impl Fn(I) -> O,
-    ) -> Result<GradientReport, GradientReport> {
-        let worst = self.worst(flatten(inputs), &|inputs| flatten(function(rebuild(inputs))));
-        if worst.error <= self.tolerance { Ok(worst) } else { Err(worst) }
-    }
-
-    #[track_caller]
-    fn worst(&self, inputs: Vec<Erased>, function: &Function) -> GradientReport {
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(self.seed);
-        let probe = Probe::new(inputs, function, self.step, &mut random);
-        let mut reports = Vec::new();
-        for input in probe.inputs.iter().flatten() {
-            let count = input.values.len();
-            let Some(directions) = self.directions else {
-                reports.extend((0..count).map(|element| probe.compare(input, element, &[1.0])));
-                continue;
-            };
-            for _ in (0..directions).filter(|_| count > 0) {
-                let direction = signed_weights(&mut random, count);
-                let mut report = probe.compare(input, 0, &direction);
-                if report.error > self.tolerance {
-                    let culprit = probe.bisect(input, 0, &direction);
-                    report = if culprit.error > self.tolerance { culprit } else { report };
-                }
-                reports.push(report);
-            }
-        }
-        match reports.into_iter().max_by(|p, q| p.error.total_cmp(&q.error)) {
-            Some(worst) => worst,
-            None => CHECK.fail("there is no float element, or no direction, to check"),
-        }
-    }
-}
-
-const CHECK: Check = Check("gradient check");
-
-type Function<'a> = dyn Fn(Vec<Erased>) -> Vec<Erased> + 'a;
-
-struct Input {
+pub(super) struct Input {
     position: usize,
     shape: Shape,
     device: Device,
-    values: Vec<f64>,
+    pub values: Vec<f64>,
     gradient: Vec<f64>,
 }
 
@@ -175,18 +29,18 @@ impl Input {
 }
 
 /// A function at a point, with its analytic gradient for fixed cotangents.
-struct Probe<'a> {
+pub(super) struct Probe<'a> {
     function: &'a Function<'a>,
     arguments: Vec<Erased>,
     /// `None` for arguments that are not floats.
-    inputs: Vec<Option<Input>>,
+    pub inputs: Vec<Option<Input>>,
     cotangents: Vec<f64>,
     step: f64,
 }
 
 impl<'a> Probe<'a> {
     #[track_caller]
-    fn new(
+    pub fn new(
         mut arguments: Vec<Erased>,
         function: &'a Function,
         step: f64,
@@ -237,7 +91,7 @@ impl<'a> Probe<'a> {
     }
 
     /// Compares derivatives along `direction`, which covers the elements from `first` on.
-    fn compare(&self, input: &Input, first: usize, direction: &[f64]) -> GradientReport {
+    pub fn compare(&self, input: &Input, first: usize, direction: &[f64]) -> GradientReport {
         let range = first..first + direction.len();
         let scales = input.values[range.clone()]
             .iter()
@@ -257,14 +111,18 @@ impl<'a> Probe<'a> {
         });
 
         // Differencing each output before summing keeps large outputs from drowning small changes.
-        let (mut numeric, mut noise) = (0.0, 0.0f64);
+        let (mut numeric, mut moved, mut unmoved) = (0.0, 0.0f64, 0.0f64);
         for (i, cotangent) in self.cotangents.iter().enumerate() {
             if above[i] != below[i] {
                 let (near, far) = (above[i] - below[i], far_above[i] - far_below[i]);
                 numeric += cotangent * (8.0 * near - far) / (12.0 * self.step);
-                noise = noise.hypot(far_above[i] * OUTPUT_ROUNDINGS * f64::EPSILON / self.step);
+                moved = moved.hypot(far_above[i]);
+            } else if above[i].is_finite() {
+                // It may have moved by less than a rounding.
+                unmoved = unmoved.max(above[i].abs());
             }
         }
+        let noise = moved.hypot(unmoved) * OUTPUT_ROUNDINGS * f64::EPSILON / self.step;
         let terms = input.gradient[range].iter().zip(&moves).map(|(slope, along)| slope * along);
         let (analytic, size) =
             terms.fold((0.0, 0.0f64), |(sum, size), term| (sum + term, size.hypot(term)));
@@ -286,7 +144,7 @@ impl<'a> Probe<'a> {
     }
 
     /// Follows the half of a direction that disagrees more, down to one element.
-    fn bisect(&self, input: &Input, first: usize, direction: &[f64]) -> GradientReport {
+    pub fn bisect(&self, input: &Input, first: usize, direction: &[f64]) -> GradientReport {
         if direction.len() == 1 {
             return self.compare(input, first, direction);
         }
@@ -320,7 +178,7 @@ fn numbers(tensor: Tensor<1>) -> Vec<f64> {
 }
 
 /// Random weights that stay away from zero, so that no element is overlooked.
-fn signed_weights(random: &mut Xoshiro256PlusPlus, count: usize) -> Vec<f64> {
+pub(super) fn signed_weights(random: &mut Xoshiro256PlusPlus, count: usize) -> Vec<f64> {
     let mut weight = || random.random_range(0.5..1.0) * if random.random() { 1.0 } else { -1.0 };
     (0..count).map(|_| weight()).collect()
 }
