@@ -209,6 +209,17 @@ fn a_fit_in_many_batches_recovers_the_filter_behind_its_data() -> Result<(), Fwf
 }
 
 #[test]
+fn the_closed_form_is_the_same_on_any_number_of_threads() {
+    let (x, d) =
+        (uniform(600, 60, 1, &Device::flex()), uniform(600, 1, 2, &Device::flex()).squeeze_dim(1));
+    assert_same_bits_on_any_threads(|| {
+        values(
+            random_filter(60, 6, &Device::flex()).fit(x.clone(), d.clone()).unwrap().weights.val(),
+        )
+    });
+}
+
+#[test]
 fn the_config_and_the_parameters_can_be_saved() -> anyhow::Result<()> {
     let (folder, device) = (tempfile::tempdir()?, Device::flex());
     let (config, filter) = (FwfConfig::new(3, 4).with_sigma(0.3), random_filter(3, 4, &device));

@@ -88,8 +88,8 @@ fn right_rules_pass_at_awkward_points() {
                 x.powi_scalar(3) * counts.float().cast(DType::F64)
             })
             .unwrap();
-        check.run(x.zeros_like(), |x| x.powi_scalar(3)).unwrap();
-        check.run(x.clone(), |x| x + 1e9).unwrap();
+        check.run(x.zeros_like(), |x| x.powi_scalar(5)).unwrap();
+        assert!(check.run(x.clone(), |x| x + 1e9).unwrap().resolution > 1e-5);
         // The second logit's gradient is too small to move any output.
         check.run(f64s::<1>([1.0, -50.0], &device), |x| logcumsumexp(x, 0)).unwrap();
     }

@@ -94,6 +94,16 @@ fn regrouping_invents_no_overflow() {
 }
 
 #[test]
+fn an_unstable_fixed_point_survives_regrouping() {
+    for (device, tuning) in every_route().into_iter().filter(|(_, tuning)| *tuning != PORTABLE) {
+        let [a, b, first] = [2.0, -1.0, 1.0].map(|value| Tensor::<1>::full([1], value, &device));
+        let h =
+            tuning.apply(|| linear_recurrence(a, b.expand([4096]), Scan::along(0).initial(first)));
+        assert_close(&values(h), &[1.0; 4096], 0.0);
+    }
+}
+
+#[test]
 fn masked_infinite_and_nan_logits() {
     Case {
         outputs: &[&[-INF, -INF, 0., 0., 0., LN_2]],

@@ -167,14 +167,42 @@ fn large_reductions_are_right_and_the_same_on_any_number_of_threads() {
 
 #[test]
 fn a_product_is_not_lost_when_its_small_factors_fall_into_one_lane() {
-    for pattern in [[2.0, 2.0, 2.0, 0.125], [1e30, 1e-30, 0.5, 2.0]] {
+    for pattern in [[2.0, 2.0, 2.0, 0.125], [1e30, 1e-30, 0.5, 2.0], [0.64, 1.25, 1.25, 1.0]] {
         for (device, tuning) in every_route() {
-            let x = f64s::<1>(pattern.repeat(3200).as_slice(), &device);
+            let x = f64s::<1>(
+                pattern.repeat(if pattern[0] < 1.0 { 8000 } else { 3200 }).as_slice(),
+                &device,
+            );
             assert_close(
                 &values(tuning.apply(|| array_reduce(x, [1], Reduce::Prod))),
                 &[1.0],
                 1e-11,
             );
+        }
+    }
+}
+
+#[test]
+fn an_early_zero_settles_a_product_over_several_axes() {
+    let x =
+        Tensor::<3>::full([2, 2, 400], 10.0, &Device::flex()).slice_fill([0..1, 0..2, 0..1], 0.0);
+    assert_eq!(values(array_reduce(x.clone(), [2, 1], Reduce::Prod)), [0.0; 2]);
+    assert_eq!(values(array_reduce(x.swap_dims(1, 2), [1], Reduce::Prod)), [0.0]);
+}
+
+#[test]
+fn long_reductions_give_a_nan_or_an_infinite_logit_the_whole_gradient() {
+    for (device, tuning) in every_route() {
+        for (reduction, special) in
+            [(Reduce::Max, f64::NAN), (Reduce::Min, f64::NAN), (Reduce::LogSumExp, f64::INFINITY)]
+        {
+            let (mut x, mut dx) = (vec![1.0; 9000], vec![0.0; 9000]);
+            (x[700], dx[700]) = (special, 1.0);
+            x[8000] = if special.is_nan() { special } else { 1.0 };
+            let x = f64s::<1>(x.as_slice(), &device).require_grad();
+            let result = tuning.apply(|| array_reduce(x.clone(), [1], reduction));
+            assert_close(&values(result.clone()), &[special], 0.0);
+            assert_close(&gradients(result.clone(), result.ones_like(), [&x])[0], &dx, 0.0);
         }
     }
 }

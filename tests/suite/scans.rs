@@ -268,6 +268,8 @@ fn large_shapes() -> impl Strategy<Value = (Shape, usize)> {
         [3, 50, 1, 1000],
         [9000, 5, 1, 3],
         [2, 300, 15, 16],
+        [40, 2048, 1, 1],
+        [1, 70, 1, 1024],
     ];
     select(shapes.to_vec()).prop_map(|shape| (shape, 1))
 }

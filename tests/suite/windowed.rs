@@ -151,6 +151,7 @@ fn large_sums_are_right_and_the_same_on_any_number_of_threads() {
         ([2, 1100, 1, 1], 1100, None),
         ([1, 2500, 1, 35], 2400, Some(9)),
         ([9000, 7, 1, 3], 1, Some(7)),
+        ([2, 70_000, 1, 1], 3, None),
     ] {
         let problem = Problem {
             shape,

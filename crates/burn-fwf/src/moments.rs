@@ -1,7 +1,9 @@
 use burn::tensor::{DType, Tensor};
 use burn_scan::{Reduce, array_reduce};
 use faer::{
-    Accum, Col, ColRef, Mat, MatRef, Par, Side,
+    Accum, Col, ColRef, Mat, MatRef, Par,
+    dyn_stack::{MemBuffer, MemStack},
+    linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch},
     linalg::matmul::triangular::{BlockStructure, matmul},
 };
 
@@ -9,6 +11,9 @@ use crate::{FwfError, error::require};
 
 /// The closed form takes memory and time that grow as the square and the cube of this.
 const MAX_FEATURES: usize = 8192;
+
+/// With more, the order of faer's sums would depend on the number of threads.
+const ONE_THREAD: Par = Par::Seq;
 
 /// The sums behind a least-squares fit of targets `d` on features `Φ`, kept in f64.
 ///
@@ -49,7 +54,6 @@ impl Moments {
 
         let (phi, full) =
             (MatRef::from_row_major_slice(&values, rows, columns), BlockStructure::Rectangular);
-        // On one thread, so that the order of the sums does not depend on the machine.
         matmul(
             &mut self.gram,
             BlockStructure::TriangularLower,
@@ -59,7 +63,7 @@ impl Moments {
             phi,
             full,
             1.0,
-            Par::Seq,
+            ONE_THREAD,
         );
         self.cross += ColRef::from_slice(&cross);
         self.rows += rows;
@@ -89,19 +93,43 @@ impl Moments {
         if self.rows == 0 {
             return Err(FwfError::NoRows);
         }
-        let eigen = self.gram.self_adjoint_eigen(Side::Lower).map_err(|_| FwfError::Unsolvable)?;
-        let values = eigen.S().column_vector();
+        let (values, vectors) = eigen(self.gram.as_ref())?;
         let cutoff = rcond * values.iter().copied().fold(0.0, f64::max);
-        let mut coordinates = eigen.U().transpose() * &self.cross;
-        for (coordinate, &value) in coordinates.iter_mut().zip(values.iter()) {
-            *coordinate = if value <= cutoff { 0.0 } else { *coordinate / value };
+        let mut solution = Col::zeros(values.nrows());
+        for (vector, &value) in
+            vectors.col_iter().zip(values.iter()).filter(|&(_, &value)| value > cutoff)
+        {
+            let projection: f64 = vector.iter().zip(self.cross.iter()).map(|(p, q)| p * q).sum();
+            solution += vector * (projection / value);
         }
-        let solution = eigen.U() * coordinates;
         if !(solution.is_all_finite() && values.is_all_finite()) {
             return Err(FwfError::Unsolvable);
         }
         Ok(solution.iter().copied().collect())
     }
+}
+
+/// The eigenvalues and eigenvectors of a symmetric matrix, from its lower triangle.
+fn eigen(matrix: MatRef<f64>) -> Result<(Col<f64>, Mat<f64>), FwfError> {
+    let size = matrix.nrows();
+    let (mut values, mut vectors) = (Col::zeros(size), Mat::zeros(size, size));
+    let room = self_adjoint_evd_scratch::<f64>(
+        size,
+        ComputeEigenvectors::Yes,
+        ONE_THREAD,
+        Default::default(),
+    );
+    let (diagonal, mut scratch) = (values.as_mut().as_diagonal_mut(), MemBuffer::new(room));
+    self_adjoint_evd(
+        matrix,
+        diagonal,
+        Some(vectors.as_mut()),
+        ONE_THREAD,
+        MemStack::new(&mut scratch),
+        Default::default(),
+    )
+    .map_err(|_| FwfError::Unsolvable)?;
+    Ok((values, vectors))
 }
 
 pub(crate) fn check_rcond(rcond: f64) -> Result<(), FwfError> {

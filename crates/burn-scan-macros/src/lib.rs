@@ -20,10 +20,9 @@ pub fn operator(_arguments: TokenStream, item: TokenStream) -> TokenStream {
                 }
             }
             if block.trait_.is_some() {
-                let proof = parse_quote!(
-                    const MARK_THIS_IMPL_WITH_THE_OPERATOR_ATTRIBUTE: () = ();
-                );
-                block.items.push(proof);
+                block.items.push(parse_quote! {
+                    const SET_BY_THE_OPERATOR_ATTRIBUTE: bool = cfg!(debug_assertions);
+                });
             }
         }
         other => {

@@ -34,6 +34,7 @@ pub(crate) trait ErasedOps: Sized {
     fn every_other(self, axis: usize, range: Range<usize>) -> Self;
     fn assign_every_other(self, axis: usize, range: Range<usize>, values: Self) -> Self;
     fn flip(self, axis: usize) -> Self;
+    fn permute(self, axes: &[usize]) -> Self;
     fn reshape(self, shape: Shape) -> Self;
     fn expand(self, shape: &Shape) -> Self;
     fn cast(self, dtype: DType) -> Self;
@@ -75,6 +76,10 @@ impl ErasedOps for Erased {
 
     fn flip(self, axis: usize) -> Self {
         by_kind!(self.dtype(), float_flip | int_flip | bool_flip: (self, &[axis]))
+    }
+
+    fn permute(self, axes: &[usize]) -> Self {
+        by_kind!(self.dtype(), float_permute | int_permute: (self, axes))
     }
 
     fn reshape(self, shape: Shape) -> Self {

@@ -67,20 +67,23 @@ pub struct GradientReport {
     pub analytic: f64,
     /// The derivative by central differences.
     pub numeric: f64,
-    /// Their relative difference, beyond what rounding explains. Infinite if either is not finite.
+    /// The smallest disagreement that the differences can show. If it is not small beside the
+    /// derivatives, as when outputs have a huge offset, the check says little: use a larger step.
+    pub resolution: f64,
+    /// Their relative difference, beyond the resolution. Infinite if either is not finite.
     pub error: f64,
 }
 
 impl fmt::Display for GradientReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { input, analytic, numeric, error, .. } = self;
+        let Self { input, analytic, numeric, resolution, error, .. } = self;
         match &self.index {
             Some(index) => write!(f, "input {input} at {index:?}")?,
             None => write!(f, "input {input} along a random direction")?,
         }
         write!(
             f,
-            ": backward gives {analytic:e}, differences give {numeric:e} (relative error {error:.1e})"
+            ": backward gives {analytic:e}, differences give {numeric:e} ± {resolution:.0e} (relative error {error:.1e})"
         )
     }
 }

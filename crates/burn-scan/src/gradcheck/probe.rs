@@ -111,18 +111,20 @@ impl<'a> Probe<'a> {
         });
 
         // Differencing each output before summing keeps large outputs from drowning small changes.
-        let (mut numeric, mut moved, mut unmoved) = (0.0, 0.0f64, 0.0f64);
+        let (mut numeric, mut curvature, mut moved, mut unmoved) = (0.0, 0.0f64, 0.0f64, 0.0f64);
         for (i, cotangent) in self.cotangents.iter().enumerate() {
             if above[i] != below[i] {
                 let (near, far) = (above[i] - below[i], far_above[i] - far_below[i]);
                 numeric += cotangent * (8.0 * near - far) / (12.0 * self.step);
+                curvature += cotangent * (2.0 * near - far) / (12.0 * self.step);
                 moved = moved.hypot(far_above[i]);
             } else if above[i].is_finite() {
                 // It may have moved by less than a rounding.
                 unmoved = unmoved.max(above[i].abs());
             }
         }
-        let noise = moved.hypot(unmoved) * OUTPUT_ROUNDINGS * f64::EPSILON / self.step;
+        let noise =
+            moved.hypot(unmoved) * OUTPUT_ROUNDINGS * f64::EPSILON / self.step + curvature.abs();
         let terms = input.gradient[range].iter().zip(&moves).map(|(slope, along)| slope * along);
         let (analytic, size) =
             terms.fold((0.0, 0.0f64), |(sum, size), term| (sum + term, size.hypot(term)));
@@ -139,6 +141,7 @@ impl<'a> Probe<'a> {
             index,
             analytic: analytic / unit,
             numeric: numeric / unit,
+            resolution: noise / unit.abs(),
             error,
         }
     }

@@ -45,9 +45,10 @@ pub(crate) const MAX_ARITY: usize = 4;
 pub trait Operator<const E: usize, const S: usize = E, const O: usize = S>:
     Send + Sync + 'static
 {
-    /// Supplied by the attribute, so that forgetting it is a compile error and not a slow kernel.
+    /// Whether the operator's crate is a debug build. It has no default, so that forgetting the
+    /// attribute is a compile error and not a slow kernel.
     #[doc(hidden)]
-    const MARK_THIS_IMPL_WITH_THE_OPERATOR_ATTRIBUTE: ();
+    const SET_BY_THE_OPERATOR_ATTRIBUTE: bool;
 
     /// Whether the order of elements leaves the final state unchanged. Speeds up reductions.
     const COMMUTATIVE: bool = false;

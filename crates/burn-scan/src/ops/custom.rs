@@ -6,11 +6,7 @@ use super::{
     check::Check,
     request::{Request, erase},
 };
-use crate::{
-    Operator, Scan,
-    cpu::{Floats, kernel::Program},
-    tuple::rebuild,
-};
+use crate::{Operator, Scan, cpu::kernel::Program, tuple::rebuild};
 
 /// Scans with your own [`Operator`], in the same fused kernels as the built-in ops.
 ///
@@ -23,7 +19,7 @@ pub fn scan<const D: usize, const E: usize, const S: usize, const O: usize>(
     inputs: [Tensor<D>; E],
     along: impl Into<Scan>,
 ) -> [Tensor<D>; O] {
-    let program = Program::new(Floats, operator);
+    let program = Program::custom(operator);
     rebuild(Request::new(Check("scan"), program, erase(inputs), along.into(), S).run())
 }
 
@@ -34,7 +30,7 @@ pub fn scan_with_state<const D: usize, const E: usize, const S: usize, const O: 
     inputs: [Tensor<D>; E],
     along: impl Into<Scan>,
 ) -> ([Tensor<D>; O], [Tensor<D>; S]) {
-    let program = Program::new(Floats, operator);
+    let program = Program::custom(operator);
     let request = Request::new(Check("scan_with_state"), program, erase(inputs), along.into(), S);
     rebuild(request.with_state().run())
 }
@@ -48,7 +44,7 @@ pub fn reduce<const D: usize, const E: usize, const S: usize, const O: usize>(
     inputs: [Tensor<D>; E],
     along: impl Into<Scan>,
 ) -> [Tensor<D>; O] {
-    let (check, program) = (Check("reduce"), Program::new(Floats, operator));
+    let (check, program) = (Check("reduce"), Program::custom(operator));
     let mut request = Request::new(check, program, erase(inputs), along.into(), S);
     if request.call.exclusive {
         check.fail("a reduction has no output before an element, so it cannot be `exclusive`");

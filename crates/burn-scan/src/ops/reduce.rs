@@ -64,6 +64,9 @@ pub fn array_reduce<const D: usize, const R: usize, K: Numeric>(
 
 const CHECK: Check = Check("array_reduce");
 
+/// Products of more elements are not worth a copy, and go in stages like other reductions.
+const MOST_GATHERED: usize = 1 << 28;
+
 impl Reduce {
     /// Takes one axis at a time, the last first, handing on the operator's state in full precision.
     #[track_caller]
@@ -86,6 +89,11 @@ impl Reduce {
         } else if axes.is_empty() && self == Self::LogSumExp {
             // Even alone, `-inf` must lose its gradient.
             (x, axes) = (x.reshape([shape.num_elements(), 1].into()), smallvec![1]);
+        }
+
+        if self == Self::Prod && axes.len() > 1 && shape.num_elements() <= MOST_GATHERED {
+            // In stages, one part could overflow although an earlier zero settles the product.
+            (x, axes) = (gather(x, &axes), smallvec![1]);
         }
 
         let tracked = matches!(x.kind, DispatchTensorKind::Autodiff(_));
@@ -127,6 +135,14 @@ impl Reduce {
             Self::LogSumExp => Program::new(Floats, LogSumExp),
         }
     }
+}
+
+/// A matrix with a row for each result, which holds its terms in order.
+fn gather(x: Erased, axes: &[usize]) -> Erased {
+    let shape = x.shape();
+    let kept: Vec<usize> = (0..shape.num_dims()).filter(|axis| !axes.contains(axis)).collect();
+    let size = |axes: &[usize]| axes.iter().map(|&axis| shape[axis]).product::<usize>();
+    x.permute(&[&kept, axes].concat()).reshape([size(&kept), size(axes)].into())
 }
 
 /// The shape in which each run of reduced axes is one axis, and the reduced axes of that shape.

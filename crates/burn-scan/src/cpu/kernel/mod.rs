@@ -12,7 +12,7 @@ use cursor::Place;
 use fearless_simd::{Level, Simd};
 
 use super::{
-    Domain, Isa,
+    Domain, Floats, Isa,
     simd::{Pack, Word},
 };
 use crate::{
@@ -55,7 +55,14 @@ impl Program {
         _domain: D,
         operator: impl Operator<E, S, O>,
     ) -> Self {
-        Self(Arc::new(Compiled::<D, _, E, S, O>(operator, PhantomData)))
+        Self(Arc::new(Compiled::<D, _, E, S, O, true>(operator, PhantomData)))
+    }
+
+    /// A user's operator, whose kernels are compiled in the user's crate.
+    pub fn custom<const E: usize, const S: usize, const O: usize>(
+        operator: impl Operator<E, S, O>,
+    ) -> Self {
+        Self(Arc::new(Compiled::<Floats, _, E, S, O, false>(operator, PhantomData)))
     }
 
     pub fn traits(&self) -> Traits {
@@ -93,10 +100,14 @@ trait Kernels: Send + Sync {
     unsafe fn run(&self, pass: Pass, isa: Option<Isa>, block: &Block);
 }
 
-struct Compiled<D, P, const E: usize, const S: usize, const O: usize>(P, PhantomData<D>);
+struct Compiled<D, P, const E: usize, const S: usize, const O: usize, const BUILT_IN: bool>(
+    P,
+    PhantomData<D>,
+);
 
 /// Calls a kernel on each pack of a block. Without AVX2, x86 takes the scalar kernel: sixteen
-/// accumulators would fill half its registers.
+/// accumulators would fill half its registers. So does an unoptimised build, where every
+/// temporary vector would get its own place on the stack, megabytes in all.
 macro_rules! launch {
     ($kernel:path, $operator:expr, $isa:expr, $block:expr) => {{
         use $kernel as kernel;
@@ -122,6 +133,9 @@ macro_rules! launch {
                 }
             };
         }
+        if const { if BUILT_IN { cfg!(unoptimised) } else { P::SET_BY_THE_OPERATOR_ATTRIBUTE } } {
+            return packs!(NoVectors, D::Scalar);
+        }
         match $isa.map(|isa| isa.0) {
             #[cfg(target_arch = "x86_64")]
             Some(Level::Avx512(simd)) => packs!(simd, D::Vector<fearless_simd::Avx512>),
@@ -144,8 +158,14 @@ impl NoVectors {
     }
 }
 
-impl<D: Domain, P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize> Kernels
-    for Compiled<D, P, E, S, O>
+impl<
+    D: Domain,
+    P: Operator<E, S, O>,
+    const E: usize,
+    const S: usize,
+    const O: usize,
+    const BUILT_IN: bool,
+> Kernels for Compiled<D, P, E, S, O, BUILT_IN>
 {
     fn traits(&self) -> Traits {
         let [mut identity, mut start] = [[0.0; MAX_ARITY]; 2];

@@ -2,8 +2,8 @@
 //!
 //! The axis is cut into chunks, which one pass summarises side by side. A short serial loop
 //! carries the state across the summaries, and a second pass scans each chunk from its own start.
-//! Steps left over at the end are the tail. Where regrouping leaves the range of `f64`, that
-//! chunk of that lane is redone step by step.
+//! Steps left over at the end are the tail. Where regrouping leaves the range of `f64` or cancels,
+//! that chunk of that lane is redone step by step.
 
 use super::{
     job::{Job, Setup},
@@ -65,7 +65,7 @@ impl Chunks<'_> {
                 }
                 let next = setup.program.step(state, summaries.get(lane, chunk));
                 starts.set(lane, chunk + 1, next);
-                if traits.float && left_range(state, next) {
+                if traits.float && is_suspect(state, next, summaries.largest(lane, chunk)) {
                     let mut repair = self.chunk(&[Input, Reset], chunk);
                     starts.add_column(&mut repair, Before, chunk);
                     starts.add_column(&mut repair, After, chunk + 1);
@@ -101,7 +101,7 @@ impl Chunks<'_> {
                     *word = (number(i) + (0..states).map(term).sum::<f64>()).to_bits();
                 }
                 adjoints.set(lane, chunk, before);
-                if left_range(after, before) {
+                if is_suspect(after, before, maps.largest(lane, chunk)) {
                     let mut repair = self.chunk(&[Input, Reset, Output], chunk);
                     starts.add_column(&mut repair, Before, chunk);
                     adjoints.add_column(&mut repair, AdjointAfter, chunk + 1);
@@ -153,10 +153,13 @@ impl Chunks<'_> {
     }
 }
 
-/// Whether a number became inf or NaN that was not so already.
-fn left_range(before: Words, after: Words) -> bool {
-    before.into_iter().zip(after).any(|(before, after)| {
-        let (before, after) = (f64::from_bits(before), f64::from_bits(after));
-        !after.is_finite() && before.classify() != after.classify()
-    })
+/// Whether a jump over a chunk may have gone wrong: a number became inf or NaN that was not so
+/// already, or the summary dwarfs both ends, so that half of their digits may have cancelled.
+fn is_suspect(before: Words, after: Words, summary: f64) -> bool {
+    const DWARFS: f64 = (1 << (f64::MANTISSA_DIGITS / 2)) as f64;
+    let (before, after) = (before.map(f64::from_bits), after.map(f64::from_bits));
+    let left_range =
+        |(before, after): (&f64, &f64)| !after.is_finite() && before.classify() != after.classify();
+    let ends = before.iter().chain(&after).fold(1.0, |most, end| end.abs().max(most));
+    before.iter().zip(&after).any(left_range) || summary > DWARFS * ends
 }

@@ -102,15 +102,17 @@ impl Fold {
     }
 
     /// Whether the ordered loop would have found the same `results`. It may not if one is not
-    /// finite, or if one vanished although a partial was large enough to have brought it back.
+    /// finite, or if something underflowed that a large partial would have brought back.
     pub unsafe fn is_sound(self, results: Tile, numbers: usize, rows: usize) -> bool {
         let read =
             |tile: Tile, lane, column, step| tile.address(lane, column, step).cast::<f64>().read();
         (0..numbers).all(|number| {
             (0..rows).all(|row| {
                 let result = read(results, row, 0, number);
-                let small = |lane| read(self.by_row, lane, row, number).abs() <= 1.0;
-                result.is_normal() || result.is_finite() && (0..LANES).all(small)
+                let partials = || (0..LANES).map(|lane| read(self.by_row, lane, row, number).abs());
+                let underflowed =
+                    !result.is_normal() | partials().fold(false, |any, p| any | p.is_subnormal());
+                result.is_finite() && (!underflowed || partials().all(|partial| partial <= 1.0))
             })
         })
     }

@@ -45,6 +45,13 @@ impl Table {
         )
     }
 
+    /// The largest finite magnitude among floats.
+    pub fn largest(&self, lane: usize, column: usize) -> f64 {
+        let sizes =
+            (0..self.numbers).map(|number| f64::from_bits(self.word(lane, column, number)).abs());
+        sizes.filter(|size| size.is_finite()).fold(0.0, f64::max)
+    }
+
     pub fn set(&mut self, lane: usize, column: usize, words: Words) {
         for (number, word) in words.into_iter().enumerate().take(self.numbers) {
             let index = self.index(lane, column, number);

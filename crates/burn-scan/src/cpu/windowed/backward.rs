@@ -25,6 +25,9 @@ pub(super) const LANES_PER_STRIP: usize = 8;
 /// The second pass has five operations a term, so few chains hide its latency.
 const CHAINS: usize = 4;
 
+/// Beyond this many terms, the memory for tails matters more than full vectors.
+const LONG_WINDOW: usize = 1 << 16;
+
 /// Where a kernel finds cotangents and leaves gradients. It adds to `dx` and `dw`.
 #[derive(Clone, Copy)]
 struct Targets {
@@ -49,8 +52,9 @@ pub(super) unsafe fn run(
         [Some(WEIGHTS), gradients[WEIGHTS]].iter().flatten().all(|&i| layout.is_shared(&views[i]))
     };
     let weight_pitch = weights.map(|_| if shared() { 1 } else { pitch });
-    // A lone window takes the narrowest vector, or its tails would dwarf its row.
-    let lone = block_starts * pitch <= 2;
+    // A few windows take the narrowest vector, one at a time, or their tails would dwarf their row.
+    let few = if length > LONG_WINDOW { CHAINS * LANES_PER_STRIP } else { 2 };
+    let lone = block_starts * pitch <= few && weight_pitch.is_none_or(|pitch| pitch == 1);
     let tails_bytes = length * size_of::<f64>() * if lone { 2 } else { CHAINS * LANES_PER_STRIP };
     let span = (block_starts + length).min(layout.elements);
     let shapes = [
