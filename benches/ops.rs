@@ -81,6 +81,27 @@ fn windowed(criterion: &mut Criterion) {
     );
 }
 
+/// What a call costs, with and without a node in the graph.
+fn small(criterion: &mut Criterion) {
+    let plain = near_one([1, 300]);
+    let tracked = plain.clone().autodiff().require_grad();
+    let mut group = criterion.benchmark_group("300 elements");
+    for (kind, x) in [("plain", &plain), ("tracked", &tracked)] {
+        group.bench_function(format!("cumsum/{kind}"), |bencher| {
+            bencher.iter(|| cumsum(x.clone(), 1))
+        });
+        group.bench_function(format!("cumprod/{kind}"), |bencher| {
+            bencher.iter(|| cumprod(x.clone(), 1))
+        });
+        group.bench_function(format!("recurrence/{kind}"), |bencher| {
+            bencher.iter(|| linear_recurrence(x.clone(), x.clone(), 1))
+        });
+        group.bench_function(format!("sum/{kind}"), |bencher| {
+            bencher.iter(|| array_reduce(x.clone(), [1, 1], Reduce::Sum))
+        });
+    }
+}
+
 /// The linear recurrence, as a user would define it.
 struct Recurrence;
 
@@ -127,6 +148,6 @@ fn recurrence(criterion: &mut Criterion) {
 criterion_group! {
     name = benches;
     config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(300)).measurement_time(Duration::from_secs(1));
-    targets = scans, reductions, windowed, recurrence
+    targets = scans, reductions, windowed, small, recurrence
 }
 criterion_main!(benches);

@@ -11,7 +11,7 @@ use burn::{
     backend::{Backend, BackendTensor, DispatchTensor, DispatchTensorKind, backend_extension},
     tensor::{DType, Shape},
 };
-pub(crate) use tensors::Tensors;
+pub(crate) use tensors::{Tensors, converted};
 
 use crate::{
     call::{ScanCall, WindowCall},

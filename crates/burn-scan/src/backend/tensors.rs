@@ -45,16 +45,8 @@ impl<B: Backend> ExtensionType<B> for Tensors<B> {
     {
         let wrap = |tensor| DispatchTensor { kind: kind(tensor), autodiff };
         Tensors {
-            floats: self
-                .floats
-                .into_iter()
-                .map(|tensor| wrap(BackendTensor::Float(tensor)))
-                .collect(),
-            integers: self
-                .integers
-                .into_iter()
-                .map(|tensor| wrap(BackendTensor::Int(tensor)))
-                .collect(),
+            floats: converted(self.floats, |tensor| wrap(BackendTensor::Float(tensor))),
+            integers: converted(self.integers, |tensor| wrap(BackendTensor::Int(tensor))),
             mask: self.mask.map(|tensor| wrap(BackendTensor::Bool(tensor))),
         }
     }
@@ -64,8 +56,8 @@ impl<B: Backend> ExtensionType<B> for Tensors<B> {
         F: Fn(DispatchTensor) -> BackendTensor<B>,
     {
         Self {
-            floats: target.floats.into_iter().map(|tensor| unwrap(tensor).float()).collect(),
-            integers: target.integers.into_iter().map(|tensor| unwrap(tensor).int()).collect(),
+            floats: converted(target.floats, |tensor| unwrap(tensor).float()),
+            integers: converted(target.integers, |tensor| unwrap(tensor).int()),
             mask: target.mask.map(|tensor| unwrap(tensor).bool()),
         }
     }
@@ -82,4 +74,11 @@ impl<B: Backend> ExtensionType<B> for Tensors<B> {
         let all = target.floats.iter().chain(&target.integers).chain(&target.mask);
         all.map(|tensor| tensor.autodiff).fold(Default::default(), DispatchAutodiffContext::merge)
     }
+}
+
+/// `collect` would reuse the allocation and then resize it, which costs a tenth of a small op.
+pub(crate) fn converted<A, B>(items: Vec<A>, convert: impl FnMut(A) -> B) -> Vec<B> {
+    let mut results = Vec::with_capacity(items.len());
+    results.extend(items.into_iter().map(convert));
+    results
 }

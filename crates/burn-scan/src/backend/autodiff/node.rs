@@ -20,7 +20,7 @@ use burn::backend::{
 };
 
 use crate::{
-    backend::{Operand, Tensors},
+    backend::{Operand, Tensors, converted},
     operator::MAX_ARITY,
 };
 
@@ -95,11 +95,7 @@ fn record_with<B: Backend, C: CheckpointStrategy, R: Rule<B>, const PARENTS: usi
 
 fn untracked<B: Backend, C: CheckpointStrategy>(tensors: Tensors<Autodiff<B, C>>) -> Tensors<B> {
     let Tensors { floats, integers, mask } = tensors;
-    Tensors {
-        floats: floats.into_iter().map(|tensor| tensor.into_primitive()).collect(),
-        integers,
-        mask,
-    }
+    Tensors { floats: converted(floats, |tensor| tensor.into_primitive()), integers, mask }
 }
 
 fn with_floats<B: Backend, C: CheckpointStrategy>(

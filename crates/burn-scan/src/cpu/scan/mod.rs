@@ -15,7 +15,10 @@ use super::{
     kernel::{Pass, Role},
     memory::{Sink, View},
 };
-use crate::{backend::Operand, call::ScanCall};
+use crate::{
+    backend::{Operand, converted},
+    call::ScanCall,
+};
 
 pub(crate) fn forward<T: HostTensor>(
     operands: Vec<T>,
@@ -49,7 +52,7 @@ pub(crate) fn forward<T: HostTensor>(
     // call's shape. The job writes every element of every sink.
     unsafe {
         run(&setup, Pass::Forward, job, call.reverse);
-        sinks.into_iter().map(|sink| sink.into_tensor(setup.isa)).collect()
+        converted(sinks, |sink| sink.into_tensor(setup.isa))
     }
 }
 
@@ -94,7 +97,7 @@ pub(crate) fn backward<T: HostTensor>(
     // SAFETY: as in `forward`; cotangents have the shapes of the results.
     unsafe {
         run(&setup, Pass::Backward, job, call.reverse);
-        sinks.into_iter().map(|sink| sink.map(|sink| sink.into_tensor(setup.isa))).collect()
+        converted(sinks, |sink| sink.map(|sink| sink.into_tensor(setup.isa)))
     }
 }
 
