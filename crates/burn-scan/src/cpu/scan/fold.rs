@@ -104,15 +104,16 @@ impl Fold {
     /// Whether the ordered loop would have found the same `results`. It may not if one is not
     /// finite, or if something underflowed that a large partial would have brought back.
     pub unsafe fn is_sound(self, results: Tile, numbers: usize, rows: usize) -> bool {
-        let read =
-            |tile: Tile, lane, column, step| tile.address(lane, column, step).cast::<f64>().read();
         (0..numbers).all(|number| {
             (0..rows).all(|row| {
-                let result = read(results, row, 0, number);
-                let partials = || (0..LANES).map(|lane| read(self.by_row, lane, row, number).abs());
+                let result = results.address(row, 0, number).cast::<f64>().read();
+                let partials = self.by_row.address(0, row, number).cast::<[f64; LANES]>().read();
+                let any = |test: fn(f64) -> bool| {
+                    partials.iter().fold(false, |any, partial| any | test(partial.abs()))
+                };
                 let underflowed =
-                    !result.is_normal() | partials().fold(false, |any, p| any | p.is_subnormal());
-                result.is_finite() && (!underflowed || partials().all(|partial| partial <= 1.0))
+                    !result.is_normal() || any(|size| (size > 0.0) & (size < f64::MIN_POSITIVE));
+                result.is_finite() && !(underflowed && any(|size| size > 1.0))
             })
         })
     }
