@@ -102,6 +102,9 @@ fn filter_of(operands: &[Tensor<3>]) -> impl Fn() -> Fwf + use<> {
         weights: Param::initialized(id, operands[1].clone().squeeze_dim(0)),
         log_widths: Param::initialized(id, operands[2].clone().flatten(0, 2)),
         centres: Param::initialized(id, operands[3].clone().flatten(0, 2)),
+        mixing: None,
+        linear: None,
+        memory: None,
         rcond: 0.0,
     }
 }

@@ -25,6 +25,9 @@ fn random_filter(lags: usize, order: usize, device: &Device) -> Fwf {
         weights: Param::from_tensor(uniform(lags, order, 1, device)),
         log_widths: vector(2),
         centres: vector(3),
+        mixing: None,
+        linear: None,
+        memory: None,
         rcond: 0.0,
     }
 }
@@ -132,6 +135,9 @@ fn both_routes_pass_the_gradient_check() {
                 weights: Param::initialized(Default::default(), weights),
                 log_widths,
                 centres,
+                mixing: None,
+                linear: None,
+                memory: None,
                 rcond: 0.0,
             };
             (filter.forward(x.clone()).unwrap(), filter.features(x).unwrap())

@@ -1,3 +1,5 @@
+use std::ops::RangeInclusive;
+
 use burn::tensor::DType;
 
 /// Why a filter could not be built, fitted or applied.
@@ -72,9 +74,109 @@ pub enum FwfError {
     #[error("the closed form overflowed or did not converge; scale the data down")]
     Unsolvable,
 
+    /// A series holds an infinity, or NaN where nothing may be missing.
+    #[error("{column} is {value} at row {row} (counting from 0)")]
+    BadValue {
+        /// The target, or an input by name.
+        column: String,
+        /// The first such row.
+        row: usize,
+        /// The value.
+        value: f64,
+    },
+
+    /// A column has more or fewer rows than the target.
+    #[error("{column} has {found} rows, but the target has {expected}")]
+    Length {
+        /// An input by name, or the times.
+        column: String,
+        /// The target's rows.
+        expected: usize,
+        /// The column's rows.
+        found: usize,
+    },
+
+    /// A column never changes, or has no values.
+    #[error("{0} is constant or empty, so there is nothing to learn from it")]
+    Constant(String),
+
+    /// Too few rows have all the values that their window needs.
+    #[error(
+        "the series is too short: {purpose} needs {needed} rows with a full window and no \
+         missing value, and there are {found}"
+    )]
+    TooShort {
+        /// What was asked for.
+        purpose: String,
+        /// The fewest rows that would do.
+        needed: usize,
+        /// The usable rows.
+        found: usize,
+    },
+
+    /// The model needs an input that the series lacks.
+    #[error("the model needs input `{0}`, which the series does not have")]
+    NoInput(String),
+
+    /// Two inputs share a name.
+    #[error("two inputs are named `{0}`")]
+    RepeatedInput(String),
+
+    /// The model has calendar terms, and the series has no times.
+    #[error("the model has calendar terms, so every row needs a time")]
+    NoTimes,
+
+    /// An update cannot tell which rows are new.
+    #[error("an update needs the position of its first row; set it with `Series::starting_at`")]
+    NoPosition,
+
+    /// The model has no closed form to update.
+    #[error("a model {0} cannot be updated in closed form; fit it again on all the rows")]
+    NotUpdatable(&'static str),
+
+    /// Every candidate's forecasts grow without bound.
+    #[error("the forecasts of every model of this kind diverge; try another kind or other lags")]
+    Diverges,
+
+    /// A prediction is infinite or NaN.
+    #[error("the prediction overflowed at row {0} (counting from 0); the model diverges there")]
+    Overflow(usize),
+
+    /// A model file could not be read or written.
+    #[error("{path}: {problem}")]
+    File {
+        /// The file.
+        path: String,
+        /// What is wrong.
+        problem: FileProblem,
+    },
+
     /// The backend could not hand over a tensor's values.
     #[error("could not read a tensor: {0}")]
     Unreadable(String),
+}
+
+/// What is wrong with a model file.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum FileProblem {
+    /// The system refused to read or write it.
+    #[error("{0}")]
+    Io(String),
+    /// It does not begin as a model file does.
+    #[error("this is not a model file")]
+    Foreign,
+    /// It has a later format than this version knows.
+    #[error("the model has format {found}, and this version reads up to {newest}; upgrade it")]
+    Newer {
+        /// The file's format.
+        found: u32,
+        /// The latest known format.
+        newest: u32,
+    },
+    /// Its checksum or its contents are wrong.
+    #[error("the model file is truncated or corrupt")]
+    Damaged,
 }
 
 /// Checks one setting against its rule.
@@ -85,4 +187,13 @@ pub(crate) fn require(
     rule: impl ToString,
 ) -> Result<(), FwfError> {
     if holds { Ok(()) } else { Err(FwfError::Setting { name, rule: rule.to_string(), value }) }
+}
+
+pub(crate) fn require_within(
+    name: &'static str,
+    value: usize,
+    range: RangeInclusive<usize>,
+) -> Result<(), FwfError> {
+    let rule = format_args!("from {} to {}", range.start(), range.end());
+    require(name, value as f64, range.contains(&value), rule)
 }

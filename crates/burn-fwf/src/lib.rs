@@ -1,7 +1,22 @@
-//! The Functional Wiener Filter as a trainable [Burn](https://burn.dev) module.
+//! The Functional Wiener Filter for [Burn](https://burn.dev), and a forecaster around it.
 //!
-//! The filter predicts from a row of lags with one learned curve, or *mode*, for each lag. It has
-//! a closed form, and its weights, widths and centres also train with any Burn optimiser.
+//! [`Fit`] takes plain series and needs no settings:
+//!
+//! ```
+//! use burn_fwf::{Fit, Series};
+//!
+//! let logistic = std::iter::successors(Some(0.3), |x: &f64| Some(3.8 * x * (1.0 - x)));
+//! let values: Vec<f64> = logistic.take(203).collect();
+//!
+//! let model = Fit::new().horizon(3).run(&[Series::new(&values[..200])])?;
+//! let forecast = model.forecast(&Series::unknown(3))?;
+//! assert!((forecast[2].value - values[202]).abs() < 1e-3);
+//! let (lower, upper) = model.band(0.9)?.around(forecast[2]);
+//! # Ok::<(), burn_fwf::FwfError>(())
+//! ```
+//!
+//! [`Fwf`] is the filter as a Burn module. It predicts from a row of lags with learned curves, or
+//! *modes*. It has a closed form, and all its parameters also train with any Burn optimiser:
 //!
 //! ```
 //! use burn::tensor::{DType, Device, Tensor};
@@ -17,12 +32,29 @@
 //! # Ok::<(), burn_fwf::FwfError>(())
 //! ```
 
+mod basis;
 mod config;
+mod data;
 mod error;
 mod filter;
+mod fit;
+mod forecaster;
+mod linalg;
+mod memory;
+mod model;
 mod moments;
+mod readout;
+mod rows;
+mod series;
 
 pub use config::FwfConfig;
-pub use error::FwfError;
-pub use filter::Fwf;
+pub use error::{FileProblem, FwfError};
+pub use filter::{Fwf, LinearPath};
+pub use fit::{Aim, Fit, Kind, Phase, Progress};
+pub use forecaster::{
+    Band, Choice, Explanation, Forecaster, HeldOut, Mode, Prediction, Report, Stepper, Strategy,
+    Updated,
+};
+pub use memory::{Memory, Poles};
 pub use moments::Moments;
+pub use series::Series;

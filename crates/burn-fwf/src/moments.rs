@@ -1,19 +1,21 @@
+mod lagged;
+mod series;
+mod sums;
+
 use burn::tensor::{DType, Tensor};
 use burn_scan::{Reduce, array_reduce};
 use faer::{
-    Accum, Col, ColRef, Mat, MatRef, Par,
+    Accum, Col, ColRef, Mat, MatRef,
     dyn_stack::{MemBuffer, MemStack},
     linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch},
     linalg::matmul::triangular::{BlockStructure, matmul},
 };
 
-use crate::{FwfError, error::require};
+pub(crate) use self::lagged::LaggedSignal;
+use crate::{FwfError, error::require, linalg::ONE_THREAD};
 
 /// The closed form takes memory and time that grow as the square and the cube of this.
 const MAX_FEATURES: usize = 8192;
-
-/// With more, the order of faer's sums would depend on the number of threads.
-const ONE_THREAD: Par = Par::Seq;
 
 /// The sums behind a least-squares fit of targets `d` on features `Φ`, kept in f64.
 ///

@@ -1,0 +1,65 @@
+//! The public series, from a folder that is not part of this project.
+
+use std::{fs, ops::Range, path::Path};
+
+use anyhow::{Context, Result};
+use burn_fwf::Series;
+use jiff::{
+    Timestamp,
+    civil::{Date, DateTime},
+    tz::Offset,
+};
+
+/// A target, its inputs and perhaps its times.
+#[derive(Clone)]
+pub struct Table {
+    pub target: Vec<f64>,
+    inputs: Vec<Vec<f64>>,
+    times: Option<Vec<DateTime>>,
+}
+
+impl Table {
+    /// `columns` count from 0: the target's first, and then the inputs'. A file with one number on
+    /// each line has no header.
+    pub fn read(path: &Path, columns: &[usize], timed: bool) -> Result<Self> {
+        let text =
+            fs::read_to_string(path).with_context(|| format!("reading {}", path.display()))?;
+        let lines = text.lines().filter(|line| !line.trim().is_empty());
+        let rows: Vec<Vec<&str>> = lines
+            .skip(usize::from(text.contains(',')))
+            .map(|line| line.split(',').collect())
+            .collect();
+        let column = |&index: &usize| -> Result<Vec<f64>> {
+            let number = |cell: &str| Ok(if cell.is_empty() { f64::NAN } else { cell.parse()? });
+            rows.iter().map(|row| number(row[index].trim())).collect()
+        };
+        let time = |row: &Vec<&str>| match row[0].parse::<Timestamp>() {
+            Ok(instant) => Ok(Offset::UTC.to_datetime(instant)),
+            Err(_) => row[0].parse::<Date>().map(DateTime::from),
+        };
+        Ok(Self {
+            target: column(&columns[0])?,
+            inputs: columns[1..].iter().map(column).collect::<Result<_>>()?,
+            times: timed.then(|| rows.iter().map(time).collect::<Result<_, _>>()).transpose()?,
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.target.len()
+    }
+
+    pub fn series(&self, rows: Range<usize>) -> Series {
+        let mut series = Series::new(&self.target[rows.clone()]);
+        for (index, input) in self.inputs.iter().enumerate() {
+            series = series.with_input(index.to_string(), &input[rows.clone()]);
+        }
+        self.times.iter().fold(series, |series, times| series.with_times(&times[rows.clone()]))
+    }
+
+    pub fn inputs_at(&self, row: usize) -> (Vec<f64>, Option<DateTime>) {
+        (
+            self.inputs.iter().map(|input| input[row]).collect(),
+            self.times.as_ref().map(|times| times[row]),
+        )
+    }
+}

@@ -1,0 +1,155 @@
+//! Linear and additive candidates. They are tuned on the folds' sums, with no pass over the rows for
+//! each setting.
+
+use super::{
+    candidate::Candidate,
+    design::{Curves, Design},
+    folds::Folds,
+};
+use crate::{
+    FwfError, Kind, Moments,
+    data::Data,
+    model::{Member, Network, Role},
+    readout,
+    rows::Rows,
+};
+
+/// Ridge penalties, on sums over standardised rows.
+const PENALTIES: [f64; 13] =
+    [1e-9, 1e-7, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0, 1000.0];
+
+const LAGS: [usize; 14] = [1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64];
+
+/// Stages of one member are alike, so this many stand for all in tuning.
+const TUNED_STAGES: usize = 4;
+
+/// The fewest lags whose linear model comes close to the best, all judged on the same rows.
+pub(super) fn choose_lags(data: &Data, folds: &Folds) -> Result<usize, FwfError> {
+    let member = |lags| Design::plain(lags).member(data, Curves::NONE);
+    let rows_for = |lags| member(lags).rows_of(0, data, &folds.all());
+    let (plenty, signals) = (rows_for(1).count(), data.scales.len());
+    let affordable = |&lags: &usize| {
+        lags * signals <= 256.min(plenty / 8) && 10 * rows_for(lags).count() >= 6 * plenty
+    };
+    let choices: Vec<usize> =
+        [1].into_iter().chain(LAGS[1..].iter().copied().take_while(affordable)).collect();
+    let common = rows_for(choices[choices.len() - 1]);
+
+    let error = |&lags: &usize| Ok(Tuning::new(data, folds, &member(lags), &common)?.best().0);
+    let errors: Vec<f64> = choices.iter().map(error).collect::<Result<_, FwfError>>()?;
+    let lowest = errors.iter().copied().fold(f64::INFINITY, f64::min);
+    let close = errors.iter().position(|&error| error <= lowest + 0.01 * lowest.abs() + 1e-9);
+    Ok(choices[close.unwrap_or(0)])
+}
+
+/// The design with the best of these curves, and its best penalties.
+pub(super) fn candidate(
+    data: &Data,
+    folds: &Folds,
+    design: &Design,
+    choices: &[Curves],
+) -> Result<Candidate, FwfError> {
+    let tuned = choices.iter().map(|&curves| {
+        let member = design.member(data, curves);
+        let (error, ridge) = Tuning::new(data, folds, &member, &folds.all())?.best();
+        Ok((error, ridge, member))
+    });
+    let tuned: Vec<_> = tuned.collect::<Result<_, FwfError>>()?;
+    let (_, ridge, member) =
+        tuned.into_iter().min_by(|p, q| p.0.total_cmp(&q.0)).ok_or(FwfError::NoRows)?;
+
+    let mut by_fold = vec![member.clone(); folds.held_out().len()];
+    for (index, stage) in member.stages.iter().enumerate() {
+        let rows = member.rows_of(index, data, &folds.all());
+        let parts = by_part(data, &folds.parts[..by_fold.len()], &stage.network, &rows)?;
+        for (fitted, sums) in by_fold.iter_mut().zip(running_totals(&parts)?) {
+            let stage = &mut fitted.stages[index];
+            stage.penalties = ridge.of(&stage.network);
+            stage.network.readout = sums.ridge(&stage.penalties)?;
+        }
+    }
+    let curved = member.stages[0].network.order > 0;
+    Ok(Candidate::solved(Some(if curved { Kind::Additive } else { Kind::Linear }), by_fold))
+}
+
+#[derive(Clone, Copy)]
+struct Ridge {
+    slopes: f64,
+    curves: f64,
+}
+
+impl Ridge {
+    fn of(self, network: &Network) -> Vec<f64> {
+        let penalty = |role| match role {
+            Role::Intercept => PENALTIES[0],
+            Role::Slope => self.slopes,
+            Role::Curve => self.curves,
+        };
+        network.roles().map(penalty).collect()
+    }
+}
+
+/// For some stages and every fold, the sums to fit on and those to judge by.
+struct Tuning<'a> {
+    trials: Vec<(&'a Network, Moments, Moments)>,
+    /// The held-out outputs' sum of squares.
+    energy: f64,
+}
+
+impl<'a> Tuning<'a> {
+    fn new(data: &Data, folds: &Folds, member: &'a Member, among: &Rows) -> Result<Self, FwfError> {
+        let (mut trials, mut energy) = (Vec::new(), 0.0);
+        let stride = member.stages.len().div_ceil(TUNED_STAGES);
+        for (index, stage) in member.stages.iter().enumerate().skip(stride / 2).step_by(stride) {
+            let (network, rows) = (&stage.network, member.rows_of(index, data, among));
+            let parts = by_part(data, &folds.parts, network, &rows)?;
+            let pairs = running_totals(&parts)?.into_iter().zip(parts.into_iter().skip(1));
+            trials.extend(pairs.map(|(fitted, held)| (network, fitted, held)));
+            for held in folds.held_out() {
+                let output = |(recording, row)| network.output.value(&data.at(recording, row), 0);
+                energy += rows.within(held).iter().map(output).map(|d| d * d).sum::<f64>();
+            }
+        }
+        Ok(Self { trials, energy })
+    }
+
+    fn error(&self, ridge: Ridge) -> f64 {
+        let explained = self.trials.iter().map(|(network, fitted, held)| {
+            fitted.ridge(&ridge.of(network)).map_or(f64::NEG_INFINITY, |w| held.explained(&w))
+        });
+        self.energy - explained.sum::<f64>()
+    }
+
+    /// One penalty for all weights first, and then, if there are curves, the slopes' own.
+    fn best(&self) -> (f64, Ridge) {
+        let sweep = |ridge: &dyn Fn(f64) -> Ridge| {
+            let scored = PENALTIES.map(ridge).map(|ridge| (self.error(ridge), ridge));
+            scored
+                .into_iter()
+                .fold(scored[0], |best, next| if next.0 < best.0 { next } else { best })
+        };
+        if self.trials.iter().all(|(network, ..)| network.order == 0) {
+            return sweep(&|slopes| Ridge { slopes, curves: slopes });
+        }
+        let curves = sweep(&|curves| Ridge { slopes: curves.min(1e-3), curves }).1.curves;
+        sweep(&|slopes| Ridge { slopes, curves })
+    }
+}
+
+fn by_part(
+    data: &Data,
+    parts: &[Rows],
+    network: &Network,
+    rows: &Rows,
+) -> Result<Vec<Moments>, FwfError> {
+    parts.iter().map(|part| readout::moments(data, network, &rows.within(part))).collect()
+}
+
+fn running_totals(parts: &[Moments]) -> Result<Vec<Moments>, FwfError> {
+    let mut totals = parts.to_vec();
+    for index in 1..totals.len() {
+        let (earlier, later) = totals.split_at_mut(index);
+        later[0].merge(&earlier[index - 1])?;
+    }
+    Ok(totals)
+}

@@ -1,0 +1,169 @@
+//! What a candidate reads and predicts, before anything is fitted.
+
+use super::seasons::mean;
+use crate::{
+    data::Data,
+    model::{Calendar, Member, Network, Schedule, Source, Stage, Term},
+    series::TARGET,
+};
+
+const SAMPLE_ROWS: usize = 5000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Design {
+    /// Of the target; none for a model that is driven by its inputs alone.
+    pub lags: usize,
+    pub input_lags: usize,
+    pub form: Form,
+    pub seasons: Vec<usize>,
+    pub calendar: Vec<Calendar>,
+    pub timing: Timing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Form {
+    Level,
+    /// Differences over so many rows, which take out a trend or a season.
+    Change(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Timing {
+    Recursive,
+    /// A fit for each of several leads, up to this one.
+    PerLead(usize),
+    /// A fit for each of this many parts of the day.
+    PerTimeOfDay(usize),
+}
+
+/// The modes of an additive model.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Curves {
+    pub order: usize,
+    pub sigma: f64,
+}
+
+impl Curves {
+    pub const NONE: Self = Self { order: 0, sigma: 1.0 };
+}
+
+impl Design {
+    /// Between the leads that have a fit, the last one's runs on recursively.
+    const MOST_LEADS: usize = 24;
+
+    pub fn plain(lags: usize) -> Self {
+        let (seasons, calendar) = Default::default();
+        Self {
+            lags,
+            input_lags: lags,
+            form: Form::Level,
+            seasons,
+            calendar,
+            timing: Timing::Recursive,
+        }
+    }
+
+    /// A member that is still to be fitted.
+    pub fn member(&self, data: &Data, curves: Curves) -> Member {
+        let (schedule, leads) = match self.timing {
+            Timing::Recursive => (Schedule::ByLead(vec![1]), vec![1]),
+            Timing::PerTimeOfDay(parts) => (Schedule::ByTimeOfDay, vec![1; parts]),
+            Timing::PerLead(horizon) => {
+                let count = horizon.min(Self::MOST_LEADS);
+                let extra = |index: usize| (horizon - count) * index.pow(2) / count.pow(2);
+                let leads: Vec<usize> = (0..count).map(|index| 1 + index + extra(index)).collect();
+                (Schedule::ByLead(leads.clone()), leads)
+            }
+        };
+        let stage = |lead| Stage {
+            network: self.network(data, lead, curves),
+            penalties: Vec::new(),
+            moments: None,
+        };
+        Member { schedule, stages: leads.into_iter().map(stage).collect() }
+    }
+
+    /// A network that reads no target later than `lead` rows back.
+    pub fn network(&self, data: &Data, lead: usize, curves: Curves) -> Network {
+        let curved = |term: Term| Term { curved: curves.order > 0, ..term };
+        let around = |lag: usize, earliest: usize| (lag - 1).max(earliest)..lag + 2;
+        let season_lags = self.seasons.iter().map(|season| lead.next_multiple_of(*season));
+        let mut terms = vec![Term::new(Source::One, 0..1)];
+
+        let output = match self.form {
+            Form::Level => {
+                terms.push(curved(Term::new(Source::LEVEL, lead..lead + self.lags)));
+                for (season, lag) in self.seasons.iter().zip(season_lags.clone()) {
+                    // The last known row, a season earlier, shows how far this season differs.
+                    for lags in [
+                        around(lag, lead),
+                        lag + season..lag + season + 1,
+                        lead + season..lead + season + 1,
+                    ] {
+                        terms.push(Term::new(Source::LEVEL, lags));
+                    }
+                }
+                Source::LEVEL
+            }
+            Form::Change(span) => {
+                let recent = lead..lead + self.lags - usize::from(span == 1);
+                terms.push(curved(Term::new(change(data, span), recent)));
+                let output = change(data, lead.next_multiple_of(span));
+                for (season, lag) in self.seasons.iter().zip(season_lags.clone()) {
+                    terms.push(Term::new(output, around(lag, lead)));
+                    terms.push(Term::new(output, lag + season..lag + season + 1));
+                    terms.push(Term::new(change(data, *season), lead..lead + 1));
+                }
+                output
+            }
+        };
+        for input in data.inputs() {
+            let (source, recent) = (Source::Signal(input), 0..self.input_lags);
+            let shaped = |term| if is_binary(data, input) { term } else { curved(term) };
+            terms.push(shaped(Term::new(source, recent.clone())));
+            // The inputs behind the older targets explain what in those targets will not repeat.
+            let older = season_lags.clone().chain((lead > 1).then_some(lead));
+            let older = older.filter(|lag| !recent.contains(lag));
+            terms.extend(older.map(|lag| shaped(Term::new(source, lag..lag + 1))));
+        }
+        terms.extend(self.calendar.iter().map(|&term| Term::new(Source::Calendar(term), 0..1)));
+        Network::additive(output, without_repeats(terms), curves.order, curves.sigma)
+    }
+}
+
+/// The member that repeats the target from `span` rows back.
+pub(super) fn naive(span: usize) -> Member {
+    let output = Source::Change { span, scale: 1.0 };
+    Member::recursive(Network::additive(output, Vec::new(), 0, 1.0), Vec::new())
+}
+
+fn change(data: &Data, span: usize) -> Source {
+    let levels = data.sample(TARGET, SAMPLE_ROWS + span);
+    let squares = levels.iter().zip(levels.iter().skip(span)).map(|(p, q)| (p - q).powi(2));
+    let scale = mean(squares).sqrt();
+    Source::Change { span, scale: if scale > 1e-9 { scale } else { 1.0 } }
+}
+
+/// A curve through two points is a line.
+fn is_binary(data: &Data, signal: usize) -> bool {
+    let scale = &data.scales[signal];
+    let ends = [scale.low, scale.high].map(|end| scale.standardise(end));
+    data.sample(signal, SAMPLE_ROWS).iter().all(|value| value.is_nan() || ends.contains(value))
+}
+
+/// Trims from each term the lags that an earlier one has.
+fn without_repeats(terms: Vec<Term>) -> Vec<Term> {
+    let mut kept: Vec<Term> = Vec::new();
+    for mut term in terms {
+        let source = term.source;
+        let is_new =
+            |lag: &usize| !kept.iter().any(|old| old.source == source && old.lags.contains(lag));
+        if let Some((first, last)) =
+            term.lags.clone().find(is_new).zip(term.lags.clone().rfind(is_new))
+        {
+            term.lags = first..last + 1;
+            kept.push(term);
+        }
+    }
+    kept
+}

@@ -1,0 +1,75 @@
+//! The split into rows to fit and later rows to judge by.
+
+use crate::{
+    FwfError,
+    data::Data,
+    rows::{Rows, Span},
+};
+
+/// Models are chosen on at most this many of the latest rows, and then solved on all.
+const SEARCH_ROWS: usize = 120_000;
+
+const LONGEST_RUN: usize = 2000;
+const FEWEST_ROWS: usize = 16;
+
+/// Below this many rows, half of them are held out, since a smaller share would be too noisy a judge.
+const SHORT_SERIES: usize = 1500;
+
+/// Consecutive parts of the rows. Each after the first is judged with a model of all before it.
+pub(super) struct Folds {
+    pub parts: Vec<Rows>,
+}
+
+impl Folds {
+    /// Cuts so that the parts have their share of the `usable` rows.
+    pub fn new(data: &Data, usable: &Rows, horizon: usize) -> Result<Self, FwfError> {
+        let needed = FEWEST_ROWS.max(3 * horizon);
+        if usable.count() < needed {
+            let purpose = match horizon {
+                1 => "a fit".into(),
+                _ => format!("a horizon of {horizon}"),
+            };
+            return Err(FwfError::TooShort { purpose, needed, found: usable.count() });
+        }
+        let usable = usable.last(SEARCH_ROWS);
+        let count = usable.count();
+        let held = if count < SHORT_SERIES { count / 2 } else { count / 4 };
+        let held = held.max((4 * horizon).min(count / 2));
+        let folds = if held > count / 3 { 4 } else { 2 };
+
+        let all = data.all();
+        let position = |index: usize| {
+            let (recording, row) = usable.slice(index..index + 1).iter().next()?;
+            let earlier = |span: &&Span| span.recording < recording;
+            Some(
+                all.spans().iter().filter(earlier).map(|span| span.rows.len()).sum::<usize>() + row,
+            )
+        };
+        let starts = (0..=folds).map(|fold| count - held + held * fold / folds);
+        let cuts: Vec<usize> = [0]
+            .into_iter()
+            .chain(starts)
+            .map(|index| position(index).unwrap_or(usize::MAX))
+            .collect();
+        Ok(Self { parts: cuts.windows(2).map(|cut| all.slice(cut[0]..cut[1])).collect() })
+    }
+
+    pub fn held_out(&self) -> &[Rows] {
+        &self.parts[1..]
+    }
+
+    /// The rows of the first `parts` parts.
+    pub fn first(&self, parts: usize) -> Rows {
+        self.parts[..parts].iter().flat_map(Rows::spans).cloned().collect::<Rows>().joined()
+    }
+
+    /// The length of the free runs that a simulation is judged on.
+    pub fn longest_run(&self) -> usize {
+        let spans = self.held_out().iter().flat_map(Rows::spans);
+        spans.map(|span| span.rows.len()).max().unwrap_or(1).min(LONGEST_RUN)
+    }
+
+    pub fn all(&self) -> Rows {
+        self.first(self.parts.len())
+    }
+}

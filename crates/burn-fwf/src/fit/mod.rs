@@ -1,0 +1,161 @@
+//! The fit that needs no settings.
+
+mod backtest;
+mod candidate;
+mod closed_form;
+mod design;
+mod folds;
+mod jacobian;
+mod learned;
+mod prior;
+mod progress;
+mod search;
+mod seasons;
+mod selection;
+mod stack;
+mod training;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::progress::{Phase, Progress};
+use self::search::Search;
+use crate::{
+    Forecaster, FwfError, Series,
+    data::Data,
+    error::require_within,
+    model::Scale,
+    series::{Recording, signal_name},
+};
+
+const MAX_LAGS: usize = 1024;
+const MAX_ORDER: usize = 32;
+const MAX_POLES: usize = 32;
+const MAX_INPUTS: usize = 64;
+const MAX_HORIZON: usize = 10_000;
+
+/// What a model is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Aim {
+    /// Predicting from measured targets, up to the horizon ahead.
+    #[default]
+    Prediction,
+    /// Running free: from the inputs and its own outputs alone, for any length of time.
+    Simulation,
+}
+
+/// A kind of model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    /// A slope for each lag.
+    Linear,
+    /// A slope and a mode for each lag: the classic filter with a linear path.
+    Additive,
+    /// Modes of learned mixtures of the lags, perhaps with memory.
+    Mixed,
+}
+
+/// Fits a [`Forecaster`]. Whatever is not set is chosen on held-out rows, in time order.
+#[derive(Default)]
+pub struct Fit<'a> {
+    lags: Option<usize>,
+    order: Option<usize>,
+    kind: Option<Kind>,
+    poles: Option<usize>,
+    aim: Aim,
+    horizon: Option<usize>,
+    seed: u64,
+    allows_divergence: bool,
+    callback: Option<Box<dyn Fn(Progress) + Send + Sync + 'a>>,
+}
+
+impl<'a> Fit<'a> {
+    /// A fit for one step ahead that chooses everything.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Uses `y[t-1..t-lags]` and each input's `u[t..t-lags+1]`, up to 1024. Unless
+    /// [`memory`](Self::memory) is set too, the model sees nothing older.
+    pub fn lags(self, lags: usize) -> Self {
+        Self { lags: Some(lags), ..self }
+    }
+
+    /// Features for each mode, up to 32.
+    pub fn order(self, order: usize) -> Self {
+        Self { order: Some(order), ..self }
+    }
+
+    /// Tries only this kind of model.
+    pub fn kind(self, kind: Kind) -> Self {
+        Self { kind: Some(kind), ..self }
+    }
+
+    /// Tries mixed models with this many complex poles in each bank, up to 32, or with 0 none at all.
+    pub fn memory(self, poles: usize) -> Self {
+        Self { poles: Some(poles), ..self }
+    }
+
+    /// What the model is for.
+    pub fn aim(self, aim: Aim) -> Self {
+        Self { aim, ..self }
+    }
+
+    /// Chooses the model for forecasts of up to this many steps, at most 10,000.
+    pub fn horizon(self, steps: usize) -> Self {
+        Self { horizon: Some(steps), ..self }
+    }
+
+    /// Seeds the random starts. A fit repeats to the bit, on any number of threads.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Keeps candidates whose forecasts grow far beyond the range of the series.
+    pub fn allow_divergence(self) -> Self {
+        Self { allows_divergence: true, ..self }
+    }
+
+    /// Reports progress. The callback runs on rayon's threads, one call at a time.
+    pub fn on_progress(self, callback: impl Fn(Progress) + Send + Sync + 'a) -> Self {
+        Self { callback: Some(Box::new(callback)), ..self }
+    }
+
+    /// Fits recordings of one system, oldest first. Forecasts continue the last.
+    pub fn run(&self, series: &[Series]) -> Result<Forecaster, FwfError> {
+        let (Some(first), Some(last)) = (series.first(), series.last()) else {
+            return Err(FwfError::NoRows);
+        };
+        let names = first.input_names();
+        self.check(names.len())?;
+        let mut all_names = series.iter().flat_map(Series::input_names);
+        if let Some(extra) = all_names.find(|name| !names.contains(name)) {
+            return Err(FwfError::NoInput(extra));
+        }
+        let recordings: Vec<Recording> =
+            series.iter().map(|series| series.recording(&names)).collect::<Result<_, _>>()?;
+        let scale = |signal| {
+            Scale::of(recordings.iter().map(move |recording| recording.signals[signal]))
+                .ok_or_else(|| FwfError::Constant(signal_name(&names, signal)))
+        };
+        let scales = (0..=names.len()).map(scale).collect::<Result<_, _>>()?;
+
+        let data = Data::new(recordings, scales);
+        let (members, bands, report) = Search::new(self, &data)?.run()?;
+        Ok(Forecaster::new(members, bands, report, names, &data, last.start().unwrap_or(0)))
+    }
+
+    fn check(&self, inputs: usize) -> Result<(), FwfError> {
+        require_within("lags", self.lags.unwrap_or(1), 1..=MAX_LAGS)?;
+        require_within("order", self.order.unwrap_or(1), 1..=MAX_ORDER)?;
+        require_within("horizon", self.horizon.unwrap_or(1), 1..=MAX_HORIZON)?;
+        require_within("inputs", inputs, 0..=MAX_INPUTS)?;
+        let poles = self.poles.unwrap_or(0);
+        require_within("memory", poles, 0..=MAX_POLES)?;
+        let usable = poles == 0 || self.allows(Kind::Mixed);
+        crate::error::require("memory", poles as f64, usable, "0 for a linear or additive model")
+    }
+
+    fn allows(&self, kind: Kind) -> bool {
+        self.kind.is_none_or(|only| only == kind)
+    }
+}

@@ -1,0 +1,169 @@
+//! From candidates to a stack, its bands and its report.
+
+use faer::Mat;
+
+use super::{
+    Kind, Phase, backtest::Backtest, candidate::Candidate, search::Search, seasons::mean, stack,
+};
+use crate::{
+    FwfError, HeldOut, Report,
+    forecaster::{Bands, choices},
+    model::Member,
+    series::TARGET,
+};
+
+/// Bands are measured this far ahead even for a shorter horizon, if the held-out rows allow.
+const BAND_LEADS: usize = 48;
+
+/// A candidate and how it did.
+pub(super) struct Entry {
+    candidate: Candidate,
+    errors: Vec<f64>,
+    /// Whether the settings allow it. If not, it is only there for comparison.
+    pub eligible: bool,
+    diverges: bool,
+}
+
+impl Entry {
+    /// The mean squared error, on the rows that it forecasts.
+    pub fn score(&self) -> f64 {
+        let score = mean(self.errors.iter().map(|error| error * error));
+        if self.diverges || score.is_nan() { f64::INFINITY } else { score }
+    }
+}
+
+impl Search<'_> {
+    pub fn judge(&self, candidate: Candidate) -> Entry {
+        let (fit, member) = (self.fit, candidate.latest());
+        let eligible = fit.kind.is_none_or(|kind| candidate.kind == Some(kind))
+            && fit.lags.is_none_or(|lags| member.warm_up() <= lags);
+        let errors = self.backtest.errors(&candidate.by_fold);
+        let overflows = errors.iter().any(|error| error.abs() > 1e100);
+        Entry { diverges: overflows || self.diverges(member), eligible, errors, candidate }
+    }
+
+    fn diverges(&self, member: &Member) -> bool {
+        !self.fit.allows_divergence && self.backtest.diverges(member, &self.folds.all())
+    }
+
+    pub fn run(&self) -> Result<(Vec<(f64, Member)>, Bands, Report), FwfError> {
+        let mut entries = self.entries()?;
+        let common = common_rows(&entries)?;
+        let (weights, members) = self.stack(&mut entries, &common)?;
+        let chosen: Vec<(f64, &Entry)> =
+            weights.into_iter().zip(&entries).filter(|(weight, _)| *weight > 0.0).collect();
+        let members: Vec<_> = chosen.iter().map(|(weight, _)| *weight).zip(members).collect();
+
+        let deviation = self.data.scales[TARGET].deviation;
+        let rmse =
+            |errors: &[f64]| mean(common.iter().map(|&at| errors[at].powi(2))).sqrt() * deviation;
+        let best = |among: &mut dyn Iterator<Item = &Entry>| {
+            among.map(|entry| rmse(&entry.errors)).reduce(f64::min)
+        };
+        let of_kind = |kind| entries.iter().filter(move |entry| entry.candidate.kind == kind);
+        let held_out = HeldOut {
+            forecasts: common.len(),
+            leads: self.backtest.leads,
+            model: rmse(&blend(
+                chosen.iter().map(|(weight, entry)| (*weight, entry.errors.clone())),
+            )),
+            persistence: rmse(&entries[0].errors),
+            seasonal_naive: best(&mut of_kind(None).skip(1)),
+            linear: best(&mut of_kind(Some(Kind::Linear))).unwrap_or(f64::NAN),
+        };
+        let networks = members.iter().map(|(_, member)| &member.stages[0].network);
+        let reads = networks.flat_map(|network| network.reads()).collect::<Vec<_>>();
+        let reach = reads.iter().map(|(_, lags)| lags.end - 1).max().unwrap_or(0);
+        let with_room = self.data.recordings.iter().map(|own| own.len().saturating_sub(reach));
+        let report = Report {
+            aim: self.fit.aim,
+            horizon: self.fit.horizon.unwrap_or(1),
+            rows: self.data.all().count(),
+            missing_values: self.data.missing_values(),
+            windows_left_out: with_room.sum::<usize>() - self.data.having(reads).count(),
+            seasons: self.rhythm.seasons.clone(),
+            candidates: entries.iter().filter(|entry| entry.eligible).count(),
+            diverged: entries.iter().filter(|entry| entry.eligible && entry.diverges).count(),
+            choices: choices(&members),
+            held_out,
+        };
+        Ok((members, self.bands(&chosen), report))
+    }
+
+    /// Weights for all entries, and the final members of those with any. A member that diverges once
+    /// it has seen all the rows is struck out, and the rest are weighed again.
+    fn stack(
+        &self,
+        entries: &mut [Entry],
+        common: &[usize],
+    ) -> Result<(Vec<f64>, Vec<Member>), FwfError> {
+        let mut finished: Vec<Option<Member>> = vec![None; entries.len()];
+        loop {
+            let running: Vec<usize> = (0..entries.len())
+                .filter(|&i| entries[i].eligible && !entries[i].diverges)
+                .collect();
+            if running.is_empty() {
+                return Err(FwfError::Diverges);
+            }
+            let errors = Mat::from_fn(common.len(), running.len(), |row, i| {
+                entries[running[i]].errors[common[row]]
+            });
+            let mut weights = vec![0.0; entries.len()];
+            for (&index, weight) in
+                running.iter().zip(stack::weights(errors.as_ref(), self.fit.seed))
+            {
+                weights[index] = weight;
+            }
+
+            let chosen = (0..entries.len()).filter(|&index| weights[index] > 0.0);
+            let due: Vec<usize> =
+                chosen.clone().filter(|&index| finished[index].is_none()).collect();
+            let members = self.fit.each(Phase::Refitting, &due, |&index| {
+                entries[index].candidate.finish(self.data, &self.folds.all())
+            });
+            for (index, member) in due.into_iter().zip(members) {
+                entries[index].diverges = self.diverges(finished[index].insert(member?));
+            }
+            if chosen.clone().all(|index| !entries[index].diverges) {
+                let members = chosen.filter_map(|index| finished[index].take()).collect();
+                return Ok((weights, members));
+            }
+        }
+    }
+
+    fn bands(&self, chosen: &[(f64, &Entry)]) -> Bands {
+        let errors = |leads| {
+            let backtest = Backtest::new(self.data, &self.folds, leads);
+            blend(
+                chosen
+                    .iter()
+                    .map(|(weight, entry)| (*weight, backtest.errors(&entry.candidate.by_fold))),
+            )
+        };
+        let held = self.folds.held_out().iter().map(|rows| rows.count()).sum::<usize>();
+        let leads = self.backtest.leads.max(BAND_LEADS.min(held / 8));
+        let run = self.folds.longest_run().max(leads);
+        Bands::new((&errors(leads), leads), (&errors(run), run), held)
+    }
+}
+
+/// Where every entry has an error, so that all are compared on the same rows.
+fn common_rows(entries: &[Entry]) -> Result<Vec<usize>, FwfError> {
+    let known = |&at: &usize| entries.iter().all(|entry| !entry.errors[at].is_nan());
+    let common: Vec<usize> = (0..entries[0].errors.len()).filter(known).collect();
+    match common.len() {
+        found @ 0..2 => {
+            Err(FwfError::TooShort { purpose: "the held-out part".into(), needed: 2, found })
+        }
+        _ => Ok(common),
+    }
+}
+
+/// The errors of a weighted average of forecasts.
+fn blend(parts: impl Iterator<Item = (f64, Vec<f64>)>) -> Vec<f64> {
+    parts.fold(Vec::new(), |mut sums, (weight, errors)| {
+        sums.resize(errors.len(), 0.0);
+        crate::linalg::add_scaled(&mut sums, &errors, weight);
+        sums
+    })
+}

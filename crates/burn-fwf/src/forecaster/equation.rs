@@ -1,0 +1,215 @@
+//! The model as a difference equation, in the series' own units.
+
+use std::{f64::consts::TAU, fmt};
+
+use super::Forecaster;
+use crate::{
+    model::{Calendar, Cycle, Network, Pole, Scale, Schedule, Source},
+    series::TARGET,
+};
+
+/// A constant plus multiples of named terms.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Sum {
+    constant: f64,
+    terms: Vec<(f64, String)>,
+}
+
+impl Sum {
+    fn term(name: String) -> Self {
+        Self { constant: 0.0, terms: vec![(1.0, name)] }
+    }
+
+    fn plus(mut self, factor: f64, other: &Self) -> Self {
+        self.constant += factor * other.constant;
+        for (weight, name) in &other.terms {
+            match self.terms.iter_mut().find(|(_, own)| own == name) {
+                Some((own, _)) => *own += factor * weight,
+                None => self.terms.push((factor * weight, name.clone())),
+            }
+        }
+        self
+    }
+
+    fn times(&self, factor: f64) -> Self {
+        Self::default().plus(factor, self)
+    }
+
+    fn weighted<'a>(weights: &[f64], sums: impl IntoIterator<Item = &'a Self>) -> Self {
+        weights
+            .iter()
+            .zip(sums)
+            .fold(Self::default(), |total, (&weight, sum)| total.plus(weight, sum))
+    }
+
+    /// The name of a lone term or of a difference, and its value for a given value of the sum.
+    pub fn inverted(&self) -> Option<(String, impl Fn(f64) -> f64)> {
+        let factor = self.terms.first()?.0;
+        let names: Vec<&str> = self.terms.iter().map(|(_, name)| name.as_str()).collect();
+        Some((names.join(" - "), move |value| (value - self.constant) / factor))
+    }
+}
+
+impl fmt::Display for Sum {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let terms = self.terms.iter().filter(|(weight, _)| *weight != 0.0);
+        let terms = terms.map(|(weight, name)| match weight.abs() {
+            1.0 => (*weight, name.clone()),
+            size => (*weight, format!("{size:?}*{name}")),
+        });
+        let constant =
+            (self.constant != 0.0).then(|| (self.constant, format!("{:?}", self.constant.abs())));
+        let mut signs = ["", "-"];
+        for (weight, text) in constant.into_iter().chain(terms) {
+            write!(f, "{}{text}", signs[usize::from(weight < 0.0)])?;
+            signs = [" + ", " - "];
+        }
+        f.write_str(if signs[0].is_empty() { "0" } else { "" })
+    }
+}
+
+impl Forecaster {
+    /// The equation, and for each member the values of its row and its mixed modes' arguments.
+    pub(super) fn equation(&self) -> (String, Vec<Vec<Sum>>) {
+        let mut writer = Writer { scales: &self.scales, lines: Vec::new(), names: 0 };
+        writer.lines.push("# y is the target".into());
+        for (index, name) in self.inputs.iter().enumerate() {
+            writer.lines.push(format!("# x{} is the input {name:?}", index + 1));
+        }
+        if self.needs_times() {
+            writer.lines.push(
+                "# day and year are the shares that have passed; weekday is 0 on Monday".into(),
+            );
+        }
+        if self.members.iter().any(|(_, member)| member.networks().any(Network::has_memory)) {
+            writer.lines.push(format!("# re and im are 0 before t = {}", self.warm_up()));
+        }
+
+        let (mut total, mut variables) = (Sum::default(), Vec::new());
+        for (weight, member) in &self.members {
+            let (networks, mut own) = (member.one_step_networks(), Vec::new());
+            for (part, network) in networks.iter().enumerate() {
+                let mut target;
+                (target, own) = writer.network(network);
+                if member.schedule == Schedule::ByTimeOfDay {
+                    let (name, parts) = (writer.define("s", &target), networks.len());
+                    target = Sum::term(format!("(floor({parts}*day[t] + 1e-9) == {part})*{name}"));
+                }
+                total = total.plus(*weight, &target);
+            }
+            variables.push(own);
+        }
+        let Scale { mean, deviation, .. } = self.scales[TARGET];
+        let mut prediction = Sum { constant: mean, terms: Vec::new() }.plus(deviation, &total);
+        // What is left of the mean when standardising and restoring cancel.
+        prediction.constant *= f64::from(prediction.constant.abs() > 1e-15 * mean.abs());
+        writer.lines.push(format!("prediction[t] = {prediction}\n"));
+        (writer.lines.join("\n"), variables)
+    }
+}
+
+struct Writer<'a> {
+    scales: &'a [Scale],
+    lines: Vec<String>,
+    names: usize,
+}
+
+impl Writer<'_> {
+    fn define(&mut self, stem: &str, value: &dyn fmt::Display) -> String {
+        self.names += 1;
+        let name = format!("{stem}{}[t]", self.names);
+        self.lines.push(format!("{name} = {value}"));
+        name
+    }
+
+    /// The standardised target, and the values of the row followed by the mixed modes' arguments.
+    fn network(&mut self, network: &Network) -> (Sum, Vec<Sum>) {
+        let (mut row, mut sum, mut readout) =
+            (Vec::new(), Sum::default(), network.readout.as_slice());
+        for (source, lag, count) in network.columns_with_features() {
+            let (column, own) =
+                (self.column(source, lag), readout.split_off(..count).unwrap_or_default());
+            sum = sum.plus(own[0], &column);
+            if count > 1 {
+                sum = sum.plus(1.0, &self.mode(&column.times(network.sigma.recip()), &own[1..]).1);
+            }
+            row.push(column);
+        }
+        let (banks, columns) = (&network.banks, row.len());
+        for (pole, taps) in banks.before.iter().zip(banks.taps.chunks(columns.max(1))) {
+            let states = self.pole(pole, &Sum::weighted(taps, &row));
+            sum =
+                sum.plus(1.0, &Sum::weighted(readout.split_off(..2).unwrap_or_default(), &states));
+            row.extend(states);
+        }
+        let mut arguments = Vec::new();
+        let modes =
+            network.mixing.chunks(row.len().max(1)).zip(readout.chunks(network.order.max(1)));
+        for (mixture, weights) in modes {
+            let (argument, mode) = self.mode(&Sum::weighted(mixture, &row), weights);
+            sum = sum.plus(1.0, &mode);
+            arguments.push(argument);
+        }
+        if network.has_memory() {
+            let drive = Sum::term(self.define("s", &sum));
+            let states: Vec<Sum> =
+                banks.after.iter().flat_map(|pole| self.pole(pole, &drive)).collect();
+            sum = drive.plus(1.0, &Sum::weighted(&banks.residues, &states));
+        }
+        if let Source::Change { span, scale } = network.output {
+            sum = self.column(Source::LEVEL, span).plus(scale, &sum);
+        }
+        (sum, [row, arguments].concat())
+    }
+
+    fn column(&self, source: Source, lag: usize) -> Sum {
+        let wave = |function, cycle, harmonic: u8| {
+            let phase = if cycle == Cycle::Day { "day" } else { "year" };
+            Sum::term(format!("{function}({:?}*{phase}[t])", TAU * f64::from(harmonic)))
+        };
+        match source {
+            Source::One => Sum { constant: 1.0, terms: Vec::new() },
+            Source::Signal(signal) => {
+                let Scale { mean, deviation, .. } = self.scales[signal];
+                let stem = if signal == TARGET { "y".into() } else { format!("x{signal}") };
+                let name = if lag == 0 { format!("{stem}[t]") } else { format!("{stem}[t-{lag}]") };
+                Sum { constant: -mean, terms: vec![(1.0, name)] }.times(deviation.recip())
+            }
+            Source::Change { span, scale } => {
+                let earlier = self.column(Source::LEVEL, lag + span);
+                self.column(Source::LEVEL, lag).plus(-1.0, &earlier).times(scale.recip())
+            }
+            Source::Calendar(Calendar::Sine(cycle, harmonic)) => wave("sin", cycle, harmonic),
+            Source::Calendar(Calendar::Cosine(cycle, harmonic)) => wave("cos", cycle, harmonic),
+            Source::Calendar(Calendar::Weekday(day)) => Sum::term(format!("(weekday[t] == {day})")),
+        }
+    }
+
+    /// Defines a mode's argument and its value, and returns both.
+    fn mode(&mut self, argument: &Sum, weights: &[f64]) -> (Sum, Sum) {
+        let (u, mut root_factorial) = (self.define("u", argument), 1.0);
+        let mut polynomial = Sum { constant: weights[0], terms: Vec::new() };
+        for (k, weight) in weights.iter().enumerate().skip(1) {
+            root_factorial *= (k as f64).sqrt();
+            let power = if k == 1 { u.clone() } else { format!("{u}**{k}") };
+            polynomial.terms.push((weight / root_factorial, power));
+        }
+        let value = format!("f{}[t]", self.names);
+        self.lines.push(format!("{value} = exp(-0.5*{u}**2)*({polynomial})"));
+        (Sum::term(u), Sum::term(value))
+    }
+
+    /// Defines the real and imaginary part of a pole's state.
+    fn pole(&mut self, pole: &Pole, drive: &Sum) -> [Sum; 2] {
+        self.names += 1;
+        let parts =
+            |lag: &str| ["re", "im"].map(|stem| Sum::term(format!("{stem}{}[t{lag}]", self.names)));
+        let ([re, im], earlier, p) = (parts(""), parts("-1"), pole.value);
+        self.lines.push(format!(
+            "{re} = {}",
+            Sum::weighted(&[p.re, -p.im], &earlier).plus(pole.gain, drive)
+        ));
+        self.lines.push(format!("{im} = {}", Sum::weighted(&[p.im, p.re], &earlier)));
+        [re, im]
+    }
+}

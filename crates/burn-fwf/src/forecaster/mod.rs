@@ -1,0 +1,166 @@
+//! A fitted model, and all that can be done with one.
+
+mod bands;
+mod equation;
+mod explain;
+mod file;
+mod origin;
+mod report;
+mod stepper;
+mod update;
+
+use std::ops::{Range, RangeInclusive};
+
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    bands::Band,
+    explain::{Explanation, Mode},
+    report::{Choice, HeldOut, Report, Strategy},
+    stepper::{Prediction, Stepper},
+    update::Updated,
+};
+pub(crate) use self::{bands::Bands, report::choices};
+use self::{explain::Spread, origin::Origin};
+use crate::{
+    FwfError, Series,
+    data::Data,
+    error::require,
+    model::{Member, Scale},
+    series::{Recording, TARGET, signal_name},
+};
+
+/// A model of a series, made by [`Fit`](crate::Fit) or [`load`](Self::load)ed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Forecaster {
+    /// Whatever the caller wants saved with the model.
+    pub metadata: String,
+    inputs: Vec<String>,
+    scales: Vec<Scale>,
+    /// With their weights, which sum to 1.
+    members: Vec<(f64, Member)>,
+    /// For each member.
+    spreads: Vec<Spread>,
+    bands: Bands,
+    report: Report,
+    first_row: i64,
+    origin: Origin,
+}
+
+impl Forecaster {
+    /// The last recording of `data` starts at `first_row`.
+    pub(crate) fn new(
+        members: Vec<(f64, Member)>,
+        bands: Bands,
+        report: Report,
+        inputs: Vec<String>,
+        data: &Data,
+        first_row: i64,
+    ) -> Self {
+        Self {
+            metadata: String::new(),
+            inputs,
+            scales: data.scales.clone(),
+            spreads: members.iter().map(|(_, member)| Spread::of(member, data)).collect(),
+            origin: Origin::after(&members, data, first_row),
+            members,
+            bands,
+            report,
+            first_row,
+        }
+    }
+
+    /// What was chosen, and how it did on held-out rows.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    /// Each input's name, and the range that it was fitted on.
+    pub fn inputs(&self) -> impl Iterator<Item = (&str, RangeInclusive<f64>)> {
+        let ranges = self.scales[TARGET + 1..].iter().map(|scale| scale.low..=scale.high);
+        self.inputs.iter().map(String::as_str).zip(ranges)
+    }
+
+    /// Whether it has calendar terms, so that every row needs a time.
+    pub fn needs_times(&self) -> bool {
+        self.members.iter().any(|(_, member)| member.needs_times())
+    }
+
+    /// The rows of a series that pass before its first prediction.
+    pub fn warm_up(&self) -> usize {
+        origin::warm_up(&self.members)
+    }
+
+    /// The positions of the last recording's rows, updates included. Forecasts start at the end.
+    pub fn fitted_rows(&self) -> Range<i64> {
+        self.first_row..self.origin.end.row
+    }
+
+    /// Predicts each row from the targets before it. A missing target is bridged by its prediction, and
+    /// a missing input keeps its last value. Rows before the first full window get NaN.
+    pub fn predict(&self, series: &Series) -> Result<Vec<Prediction>, FwfError> {
+        self.fresh_stepper().run(&self.recording(series)?, usize::MAX)
+    }
+
+    /// Runs free: the first `warm_up` targets set the state, and later ones are not read.
+    pub fn simulate(&self, series: &Series, warm_up: usize) -> Result<Vec<Prediction>, FwfError> {
+        let needed = self.warm_up();
+        let rule = format_args!("at least {needed}, the rows of this model's window");
+        require("warm_up", warm_up as f64, warm_up >= needed, rule)?;
+        let recording = self.recording(series)?;
+        let predictions = self.fresh_stepper().run(&recording, warm_up)?;
+        match predictions.last() {
+            Some(last) if last.value.is_nan() => Err(self.no_full_window(recording.len())),
+            _ => Ok(predictions),
+        }
+    }
+
+    /// Forecasts the rows that follow the fitted ones. Build `future` with [`Series::unknown`].
+    pub fn forecast(&self, future: &Series) -> Result<Vec<Prediction>, FwfError> {
+        self.forecast_from(self.stepper(), self.fitted_rows().count(), future)
+    }
+
+    /// Forecasts the rows that follow `past`, with the model as it is.
+    pub fn forecast_after(
+        &self,
+        past: &Series,
+        future: &Series,
+    ) -> Result<Vec<Prediction>, FwfError> {
+        let (mut stepper, past) = (self.fresh_stepper(), self.recording(past)?);
+        stepper.pass(&past);
+        self.forecast_from(stepper, past.len(), future)
+    }
+
+    fn forecast_from(
+        &self,
+        mut stepper: Stepper,
+        rows_passed: usize,
+        future: &Series,
+    ) -> Result<Vec<Prediction>, FwfError> {
+        let future = self.recording(future)?;
+        for (signal, values) in future.signals.iter().enumerate().skip(TARGET + 1) {
+            if let Some(row) = values.iter().position(|value| value.is_nan()) {
+                let column = format!("the future of {}", signal_name(&self.inputs, signal));
+                return Err(FwfError::BadValue { column, row, value: f64::NAN });
+            }
+        }
+        let predictions = stepper.run(&future, 0)?;
+        match predictions.first() {
+            Some(first) if first.value.is_nan() => Err(self.no_full_window(rows_passed)),
+            _ => Ok(predictions),
+        }
+    }
+
+    fn no_full_window(&self, rows: usize) -> FwfError {
+        let (purpose, needed) = ("this model's first prediction".into(), self.warm_up());
+        FwfError::TooShort { purpose, needed, found: rows.min(needed - 1) }
+    }
+
+    fn recording<'a>(&self, series: &'a Series) -> Result<Recording<'a>, FwfError> {
+        let recording = series.recording(&self.inputs)?;
+        if self.needs_times() && recording.times.is_none() {
+            return Err(FwfError::NoTimes);
+        }
+        Ok(recording)
+    }
+}

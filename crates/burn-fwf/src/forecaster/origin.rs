@@ -1,0 +1,84 @@
+//! Where the fitted rows end: all that a model keeps of the series itself.
+
+use std::ops::Range;
+
+use jiff::civil::DateTime;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    data::{At, Data},
+    model::{Member, Scale, State},
+    series::{Recording, TARGET},
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Origin {
+    /// After the last known target. An update resumes here, so it can fill a gap at the end.
+    pub known: Mark,
+    /// After the last row. Forecasts start here.
+    pub end: Mark,
+    /// The last window of each signal before `known`, as it was given.
+    pub window: Vec<Vec<f64>>,
+    /// The time of the row before `known`.
+    pub time: DateTime,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Mark {
+    /// The position of the next row.
+    pub row: i64,
+    pub states: Vec<State>,
+}
+
+impl Origin {
+    /// After the last recording, which starts at `first_row`.
+    pub fn after(members: &[(f64, Member)], data: &Data, first_row: i64) -> Self {
+        let start = Mark { row: first_row, states: fresh_states(members, data.scales.len()) };
+        Self::resume(members, start, data, 0)
+    }
+
+    /// Goes on from `mark`, which stands before row `first` of the last recording.
+    pub fn resume(members: &[(f64, Member)], mut mark: Mark, data: &Data, first: usize) -> Self {
+        let rows = &data.recordings[data.recordings.len() - 1];
+        let last_known = rows.signals[TARGET].iter().rposition(|value| !value.is_nan());
+        let known = last_known.map_or(first, |row| first.max(row + 1));
+        let mut advance = |range: Range<usize>| {
+            mark.row = mark.row.saturating_add_unsigned(range.len() as u64);
+            pass(members, &mut mark.states, &data.scales, rows, range);
+            mark.clone()
+        };
+        let reach = members.iter().map(|(_, member)| member.reach()).fold(1, usize::max);
+        let window =
+            rows.signals.iter().map(|values| values[known.saturating_sub(reach)..known].to_vec());
+        Self {
+            known: advance(first..known),
+            end: advance(known..rows.len()),
+            window: window.collect(),
+            time: known.checked_sub(1).map(|row| rows.time(row)).unwrap_or_default(),
+        }
+    }
+}
+
+pub(super) fn warm_up(members: &[(f64, Member)]) -> usize {
+    members.iter().map(|(_, member)| member.warm_up()).fold(1, usize::max)
+}
+
+/// All wait for the longest window, so that they begin to predict together.
+pub(super) fn fresh_states(members: &[(f64, Member)], signals: usize) -> Vec<State> {
+    members.iter().map(|(_, member)| State::new(member, signals, warm_up(members))).collect()
+}
+
+pub(super) fn pass(
+    members: &[(f64, Member)],
+    states: &mut [State],
+    scales: &[Scale],
+    recording: &Recording,
+    rows: Range<usize>,
+) {
+    for ((_, member), state) in members.iter().zip(states) {
+        let mut scratch = member.scratch();
+        for row in rows.clone() {
+            state.pass(member, At::new(recording, scales, row).values(), &mut scratch);
+        }
+    }
+}

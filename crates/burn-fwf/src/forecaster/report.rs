@@ -1,0 +1,167 @@
+//! What a fit chose, and how it did.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Aim, Kind,
+    model::{Member, Schedule, Source},
+};
+
+/// The outcome of a fit. Updates leave it as it is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// What the model was chosen for.
+    pub aim: Aim,
+    /// The horizon that was asked for.
+    pub horizon: usize,
+    /// In all recordings.
+    pub rows: usize,
+    /// In the target and the inputs.
+    pub missing_values: usize,
+    /// Windows that were not fitted on, since they touch a missing value.
+    pub windows_left_out: usize,
+    /// The periods that were found, in rows.
+    pub seasons: Vec<usize>,
+    /// How many models were compared.
+    pub candidates: usize,
+    /// How many of those were rejected because their forecasts diverge.
+    pub diverged: usize,
+    /// The stack, the heaviest first.
+    pub choices: Vec<Choice>,
+    /// Errors on held-out rows.
+    pub held_out: HeldOut,
+}
+
+/// Root mean squared errors in the target's units, all on the same rolling-origin forecasts.
+///
+/// The stack was weighed on these rows too, so its figure is a little optimistic.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HeldOut {
+    /// How many forecast values were scored.
+    pub forecasts: usize,
+    /// They lay from 1 to this many rows ahead.
+    pub leads: usize,
+    /// Of the stack.
+    pub model: f64,
+    /// Of repeating the last target.
+    pub persistence: f64,
+    /// Of repeating the last season, if one was found.
+    pub seasonal_naive: Option<f64>,
+    /// Of the best linear candidate.
+    pub linear: f64,
+}
+
+/// One design in the stack. It prints as a short description.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Choice {
+    /// Its share of every prediction.
+    pub weight: f64,
+    /// How many random starts share that weight.
+    pub starts: usize,
+    /// None for a naive forecast, which repeats the target from `differenced` rows back.
+    pub kind: Option<Kind>,
+    /// The length of its window.
+    pub lags: usize,
+    /// Features for each mode, or 0.
+    pub order: usize,
+    /// Mixed modes, or 0.
+    pub modes: usize,
+    /// In each bank, or 0.
+    pub poles: usize,
+    /// It predicts the change over this many rows.
+    pub differenced: Option<usize>,
+    /// Whether it has calendar terms.
+    pub calendar: bool,
+    /// How it reaches later horizons.
+    pub strategy: Strategy,
+}
+
+/// How a model reaches later horizons.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Strategy {
+    /// One fit, fed its own forecasts.
+    Recursive,
+    /// A fit for each of several horizons.
+    PerHorizon,
+    /// A fit for each part of the day, fed its own forecasts.
+    PerTimeOfDay,
+}
+
+pub(crate) fn choices(members: &[(f64, Member)]) -> Vec<Choice> {
+    let mut choices: Vec<Choice> = Vec::new();
+    for (weight, member) in members {
+        let new = Choice::of(*weight, member);
+        let alike =
+            |old: &&mut Choice| Choice { weight: new.weight, starts: 1, ..(*old).clone() } == new;
+        match choices.iter_mut().find(alike) {
+            Some(old) => (old.weight, old.starts) = (old.weight + weight, old.starts + 1),
+            None => choices.push(new),
+        }
+    }
+    choices.sort_by(|p, q| q.weight.total_cmp(&p.weight));
+    choices
+}
+
+impl Choice {
+    fn of(weight: f64, member: &Member) -> Self {
+        let network = &member.stages[0].network;
+        let kind = match (network.modes(), network.order) {
+            (0, 0) => Kind::Linear,
+            (0, _) => Kind::Additive,
+            _ => Kind::Mixed,
+        };
+        Self {
+            weight,
+            starts: 1,
+            kind: (!network.terms.is_empty()).then_some(kind),
+            lags: member.warm_up(),
+            order: network.order,
+            modes: network.modes(),
+            poles: network.banks.before.len(),
+            differenced: match network.output {
+                Source::Change { span, .. } => Some(span),
+                _ => None,
+            },
+            calendar: member.needs_times(),
+            strategy: match &member.schedule {
+                Schedule::ByLead(leads) if leads.len() == 1 => Strategy::Recursive,
+                Schedule::ByLead(_) => Strategy::PerHorizon,
+                Schedule::ByTimeOfDay => Strategy::PerTimeOfDay,
+            },
+        }
+    }
+}
+
+impl fmt::Display for Choice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { starts, lags, order, modes, poles, .. } = *self;
+        let kind = match self.kind {
+            None if lags == 1 => return f.pad("persistence"),
+            None => return f.pad(&format!("seasonal naive, period {lags}")),
+            Some(Kind::Linear) => "linear".into(),
+            Some(Kind::Additive) => format!("additive, order {order}"),
+            Some(Kind::Mixed) => format!("mixed, {} of order {order}", counted(modes, "mode")),
+        };
+        let parts = [
+            Some(kind),
+            Some(format!("window of {}", counted(lags, "row"))),
+            (poles > 0).then(|| format!("{} a bank", counted(poles, "pole"))),
+            self.differenced.map(|span| format!("on changes over {}", counted(span, "row"))),
+            self.calendar.then(|| "calendar terms".into()),
+            (self.strategy == Strategy::PerHorizon).then(|| "a fit per horizon".into()),
+            (self.strategy == Strategy::PerTimeOfDay).then(|| "a fit per time of day".into()),
+            (starts > 1).then(|| counted(starts, "start")),
+        ];
+        f.pad(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+    }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,126 @@
+//! Predicting a row at a time.
+
+use jiff::civil::DateTime;
+
+use super::{Forecaster, origin::fresh_states};
+use crate::{
+    FwfError,
+    model::{Member, Scratch, State},
+    series::{Recording, TARGET, signal_name},
+};
+
+/// A predicted target.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Prediction {
+    /// NaN before the first full window.
+    pub value: f64,
+    /// How many rows it lies past the last known target. A [`Band`](crate::Band) widens with it.
+    pub lead: usize,
+}
+
+/// Serves a live series without allocating.
+///
+/// For each row, call [`predict`](Self::predict), and then [`observe`](Self::observe) if the target
+/// becomes known.
+#[derive(Clone, Debug)]
+pub struct Stepper<'a> {
+    model: &'a Forecaster,
+    states: Vec<State>,
+    scratch: Scratch,
+    needs_times: bool,
+    rows: usize,
+}
+
+impl Forecaster {
+    /// A stepper whose first row follows the fitted ones.
+    pub fn stepper(&self) -> Stepper<'_> {
+        Stepper::new(self, self.origin.end.states.clone())
+    }
+
+    /// A stepper for a series of its own. It predicts NaN for [`warm_up`](Self::warm_up) rows.
+    pub fn fresh_stepper(&self) -> Stepper<'_> {
+        Stepper::new(self, fresh_states(&self.members, self.scales.len()))
+    }
+}
+
+impl<'a> Stepper<'a> {
+    fn new(model: &'a Forecaster, states: Vec<State>) -> Self {
+        let networks = model.members.iter().flat_map(|(_, member)| Member::networks(member));
+        let (scratch, needs_times) = (Scratch::for_all(networks), model.needs_times());
+        Self { model, states, scratch, needs_times, rows: 0 }
+    }
+
+    /// Moves to the next row and predicts it, from inputs in the order of [`Forecaster::inputs`].
+    ///
+    /// A row that is refused for its inputs or time leaves the stepper as it was.
+    pub fn predict(
+        &mut self,
+        inputs: &[f64],
+        time: Option<DateTime>,
+    ) -> Result<Prediction, FwfError> {
+        let names = &self.model.inputs;
+        if inputs.len() != names.len() {
+            return Err(FwfError::Columns { expected: names.len(), found: inputs.len() });
+        }
+        if let Some(input) = inputs.iter().position(|value| value.is_infinite()) {
+            let column = signal_name(names, TARGET + 1 + input);
+            return Err(FwfError::BadValue { column, row: self.rows, value: inputs[input] });
+        }
+        if self.needs_times && time.is_none() {
+            return Err(FwfError::NoTimes);
+        }
+        self.next(inputs.iter().copied(), time.unwrap_or_default())
+    }
+
+    /// Takes the target of the row that was last predicted. NaN leaves the prediction in its place.
+    pub fn observe(&mut self, target: f64) -> Result<(), FwfError> {
+        if target.is_infinite() {
+            let (column, row) = (signal_name(&[], TARGET), self.rows.saturating_sub(1));
+            return Err(FwfError::BadValue { column, row, value: target });
+        }
+        let target = self.model.scales[TARGET].standardise(target);
+        self.states.iter_mut().for_each(|state| state.observe(target));
+        Ok(())
+    }
+
+    fn next(
+        &mut self,
+        inputs: impl Iterator<Item = f64> + Clone,
+        time: DateTime,
+    ) -> Result<Prediction, FwfError> {
+        let Forecaster { members, scales, .. } = self.model;
+        let inputs =
+            inputs.zip(&scales[TARGET + 1..]).map(|(value, scale)| scale.standardise(value));
+        let mut sum = 0.0;
+        for ((weight, member), state) in members.iter().zip(&mut self.states) {
+            state.enter(inputs.clone());
+            sum += weight * state.predict(member, time, &mut self.scratch);
+        }
+        let (value, state) = (scales[TARGET].restore(sum), &self.states[0]);
+        self.rows += 1;
+        if state.is_ready() && !value.is_finite() {
+            return Err(FwfError::Overflow(self.rows - 1));
+        }
+        Ok(Prediction { value, lead: state.lead() })
+    }
+
+    /// Predicts every row, and observes the first `observed`.
+    pub(super) fn run(
+        &mut self,
+        rows: &Recording,
+        observed: usize,
+    ) -> Result<Vec<Prediction>, FwfError> {
+        let mut predictions = Vec::with_capacity(rows.len());
+        for (row, &target) in rows.signals[TARGET].iter().enumerate() {
+            predictions.push(self.next(rows.inputs(row), rows.time(row))?);
+            self.observe(if row < observed { target } else { f64::NAN })?;
+        }
+        Ok(predictions)
+    }
+
+    /// Goes through rows whose predictions nobody wants.
+    pub(super) fn pass(&mut self, rows: &Recording) {
+        let Forecaster { members, scales, .. } = self.model;
+        super::origin::pass(members, &mut self.states, scales, rows, 0..rows.len());
+    }
+}

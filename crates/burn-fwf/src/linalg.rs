@@ -1,0 +1,71 @@
+//! The few dense routines that fitting needs, each on one thread.
+
+use faer::{
+    Accum, Mat, MatMut, MatRef, Par,
+    dyn_stack::{MemBuffer, MemStack},
+    linalg::{
+        cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch},
+        matmul::triangular::{self, BlockStructure},
+        triangular_inverse::invert_lower_triangular,
+        triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place},
+    },
+};
+
+/// With more, the order of faer's sums would depend on the number of threads.
+pub(crate) const ONE_THREAD: Par = Par::Seq;
+
+/// Adds `factor · rowsᵀ · rows` to a lower triangle.
+pub(crate) fn add_gram(lower: MatMut<f64>, rows: MatRef<f64>, factor: f64) {
+    let (triangle, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+    let columns = rows.transpose();
+    triangular::matmul(lower, triangle, Accum::Add, columns, full, rows, full, factor, ONE_THREAD);
+}
+
+/// Independent sums, so that the compiler can use vectors.
+pub(crate) fn dot(left: &[f64], right: &[f64]) -> f64 {
+    let count = left.len().min(right.len());
+    let ((left, left_over), (right, right_over)) =
+        (left[..count].as_chunks::<4>(), right[..count].as_chunks::<4>());
+    let sums = left
+        .iter()
+        .zip(right)
+        .fold([0.0; 4], |sums, (p, q)| std::array::from_fn(|lane| sums[lane] + p[lane] * q[lane]));
+    let rest: f64 = left_over.iter().zip(right_over).map(|(p, q)| p * q).sum();
+    (sums[0] + sums[2]) + (sums[1] + sums[3]) + rest
+}
+
+pub(crate) fn add_scaled(sums: &mut [f64], values: &[f64], factor: f64) {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
+}
+
+/// The factor of a Gram matrix with a penalty on its diagonal.
+pub(crate) struct Cholesky(Mat<f64>);
+
+impl Cholesky {
+    /// Enough to outweigh rounding in the sums, so that repeated columns still factor.
+    const JITTER: f64 = 1e-13;
+
+    pub fn new(lower: MatRef<f64>, penalty: impl Fn(usize) -> f64) -> Option<Self> {
+        let (size, mut factor) = (lower.nrows(), lower.to_owned());
+        (0..size).for_each(|i| factor[(i, i)] += penalty(i) + Self::JITTER * lower[(i, i)]);
+        let room = cholesky_in_place_scratch::<f64>(size, ONE_THREAD, Default::default());
+        let (exact, mut scratch) = (Default::default(), MemBuffer::new(room));
+        let stack = MemStack::new(&mut scratch);
+        cholesky_in_place(factor.as_mut(), exact, ONE_THREAD, stack, Default::default()).ok()?;
+        Some(Self(factor))
+    }
+
+    pub fn solve(&self, mut values: Vec<f64>) -> Vec<f64> {
+        let mut column = MatMut::from_column_major_slice_mut(&mut values, self.0.nrows(), 1);
+        solve_lower_triangular_in_place(self.0.as_ref(), column.as_mut(), ONE_THREAD);
+        solve_upper_triangular_in_place(self.0.transpose(), column, ONE_THREAD);
+        values
+    }
+
+    /// The diagonal of the inverse of the factored matrix.
+    pub fn variances(&self) -> Vec<f64> {
+        let mut inverse = Mat::zeros(self.0.nrows(), self.0.ncols());
+        invert_lower_triangular(inverse.as_mut(), self.0.as_ref(), ONE_THREAD);
+        inverse.col_iter().map(|column| column.squared_norm_l2()).collect()
+    }
+}

@@ -1,0 +1,45 @@
+//! Standardisation.
+
+use serde::{Deserialize, Serialize};
+
+/// A signal's centre, spread and extent in the fitted rows.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Scale {
+    pub mean: f64,
+    pub deviation: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Scale {
+    /// Of the values that are not missing, unless they are all the same.
+    pub fn of<'a>(parts: impl Iterator<Item = &'a [f64]> + Clone) -> Option<Self> {
+        let values = parts.flatten().copied().filter(|value| !value.is_nan());
+        let (low, high, count) =
+            values.clone().fold((f64::INFINITY, f64::NEG_INFINITY, 0.0), |seen, value| {
+                (seen.0.min(value), seen.1.max(value), seen.2 + 1.0)
+            });
+        // Sums are taken in units of the range, where squares neither overflow nor underflow.
+        let (middle, unit) = (low / 2.0 + high / 2.0, high / 2.0 - low / 2.0);
+        let (sum, squares) = values.fold((0.0, 0.0), |(sum, squares), value| {
+            let value = (value - middle) / unit;
+            (sum + value, squares + value * value)
+        });
+        let mean = sum / count;
+        let deviation = (squares / count - mean * mean).sqrt() * unit;
+        deviation.is_normal().then_some(Self { mean: middle + mean * unit, deviation, low, high })
+    }
+
+    #[inline]
+    pub fn standardise(&self, value: f64) -> f64 {
+        (value - self.mean) / self.deviation
+    }
+
+    pub fn restore(&self, standardised: f64) -> f64 {
+        self.mean + standardised * self.deviation
+    }
+
+    pub fn widen(&mut self, value: f64) {
+        (self.low, self.high) = (self.low.min(value), self.high.max(value));
+    }
+}

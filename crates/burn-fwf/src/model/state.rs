@@ -1,0 +1,114 @@
+//! A member on its way through a series.
+
+use jiff::civil::DateTime;
+use serde::{Deserialize, Serialize};
+
+use super::{Member, Past, Scratch};
+use crate::series::TARGET;
+
+/// Each row is [`enter`](Self::enter)ed, perhaps [`predict`](Self::predict)ed, and then
+/// [`observe`](Self::observe)d if its target is known. Otherwise the prediction stands in for it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct State {
+    /// A ring of `depth` standardised values for each signal.
+    rings: Vec<f64>,
+    /// A power of two.
+    depth: usize,
+    /// The current row's place in each ring.
+    head: usize,
+    /// Whole rows still to pass before the window is full.
+    waiting: usize,
+    /// How far the current row lies past the last known target.
+    lead: usize,
+    memory: Vec<[f64; 2]>,
+}
+
+struct Window<'a> {
+    rings: &'a [f64],
+    depth: usize,
+    head: usize,
+    time: DateTime,
+}
+
+impl Past for Window<'_> {
+    #[inline(always)]
+    fn signal(&self, signal: usize, lag: usize) -> f64 {
+        self.rings[signal * self.depth + ((self.head + lag) & (self.depth - 1))]
+    }
+
+    fn time(&self) -> DateTime {
+        self.time
+    }
+}
+
+impl State {
+    /// It predicts once `warm_up` rows have passed, which is at least the member's own.
+    pub fn new(member: &Member, signals: usize, warm_up: usize) -> Self {
+        let depth = (member.reach() + 1).next_power_of_two();
+        Self {
+            rings: vec![f64::NAN; signals * depth],
+            depth,
+            head: 0,
+            waiting: warm_up,
+            lead: 0,
+            memory: member.stages[0].network.fresh_memory(),
+        }
+    }
+
+    /// Begins a row. A missing input keeps its last value, and so for now does the target.
+    pub fn enter(&mut self, inputs: impl Iterator<Item = f64>) {
+        let previous = self.head;
+        self.head = previous.wrapping_sub(1) & (self.depth - 1);
+        let values = std::iter::once(f64::NAN).chain(inputs);
+        let mut whole = true;
+        for (ring, value) in self.rings.chunks_exact_mut(self.depth).zip(values) {
+            whole &= !ring[previous].is_nan();
+            ring[self.head] = if value.is_nan() { ring[previous] } else { value };
+        }
+        self.waiting = self.waiting.saturating_sub(usize::from(whole));
+        self.lead = if self.is_ready() { self.lead + 1 } else { 0 };
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.waiting == 0
+    }
+
+    pub fn lead(&self) -> usize {
+        self.lead
+    }
+
+    /// The current row's standardised target, or NaN before the first full window.
+    pub fn predict(&mut self, member: &Member, time: DateTime, scratch: &mut Scratch) -> f64 {
+        if !self.is_ready() {
+            return f64::NAN;
+        }
+        let network = &member.stages[member.stage_at(self.lead, time)].network;
+        let window = Window { rings: &self.rings, depth: self.depth, head: self.head, time };
+        let output = network.evaluate(&window, &mut self.memory, scratch);
+        let prediction = network.target_of(output, &window);
+        self.rings[TARGET * self.depth + self.head] = prediction;
+        prediction
+    }
+
+    /// Takes the current row's standardised target, unless it is missing.
+    pub fn observe(&mut self, target: f64) {
+        if !target.is_nan() {
+            self.rings[TARGET * self.depth + self.head] = target;
+            self.lead = 0;
+        }
+    }
+
+    /// Goes through a row whose prediction nobody wants, and works it out only if later rows need it.
+    pub fn pass(
+        &mut self,
+        member: &Member,
+        (target, inputs, time): (f64, impl Iterator<Item = f64>, DateTime),
+        scratch: &mut Scratch,
+    ) {
+        self.enter(inputs);
+        if target.is_nan() || !self.memory.is_empty() {
+            self.predict(member, time, scratch);
+        }
+        self.observe(target);
+    }
+}

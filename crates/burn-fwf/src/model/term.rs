@@ -1,0 +1,71 @@
+//! What a network reads: runs of lags of the standardised signals.
+
+use std::ops::Range;
+
+use jiff::civil::DateTime;
+use serde::{Deserialize, Serialize};
+
+use super::Calendar;
+use crate::series::TARGET;
+
+/// The standardised signals, seen from one row.
+pub(crate) trait Past {
+    fn signal(&self, signal: usize, lag: usize) -> f64;
+    fn time(&self) -> DateTime;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Source {
+    One,
+    Signal(usize),
+    /// `(y[t] - y[t - span]) / scale`.
+    Change {
+        span: usize,
+        scale: f64,
+    },
+    Calendar(Calendar),
+}
+
+impl Source {
+    pub const LEVEL: Self = Self::Signal(TARGET);
+
+    #[inline(always)]
+    pub fn value(self, past: &impl Past, lag: usize) -> f64 {
+        match self {
+            Self::One => 1.0,
+            Self::Signal(signal) => past.signal(signal, lag),
+            Self::Change { span, scale } => {
+                (past.signal(TARGET, lag) - past.signal(TARGET, lag + span)) / scale
+            }
+            Self::Calendar(calendar) => calendar.value(past.time()),
+        }
+    }
+}
+
+/// A source at consecutive lags, each a column of the network's row.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Term {
+    pub source: Source,
+    pub lags: Range<usize>,
+    /// Whether each lag has a mode of its own beside its slope.
+    pub curved: bool,
+}
+
+impl Term {
+    pub fn new(source: Source, lags: Range<usize>) -> Self {
+        Self { source, lags, curved: false }
+    }
+
+    /// Each signal that the term reads, with the lags that it reads.
+    pub fn reads(&self) -> impl Iterator<Item = (usize, Range<usize>)> + use<> {
+        let (lags, Range { start, end }) = (self.lags.clone(), self.lags.clone());
+        let reads = match self.source {
+            Source::Signal(signal) => [Some((signal, lags)), None],
+            Source::Change { span, .. } => {
+                [Some((TARGET, lags)), Some((TARGET, start + span..end + span))]
+            }
+            Source::One | Source::Calendar(_) => [None, None],
+        };
+        reads.into_iter().flatten()
+    }
+}

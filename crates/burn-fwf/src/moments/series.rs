@@ -1,0 +1,43 @@
+//! The classic filter's sums, straight from a series.
+
+use super::{LaggedSignal, Moments};
+use crate::{FwfConfig, FwfError, basis, error::require, rows::Rows};
+
+impl FwfConfig {
+    /// The sums for a fresh classic filter whose row `t` is `x[t], x[t-1], …` and has target `d[t]`.
+    ///
+    /// The first `lags - 1` rows lack a full window and are left out. No feature matrix is built: the
+    /// work is `rows · lags · order²`, and memory does not grow with the rows.
+    ///
+    /// ```
+    /// # use burn::tensor::{DType, Device};
+    /// # use burn_fwf::FwfConfig;
+    /// let series: Vec<f64> = (0..500).map(|t| (f64::from(t) * 0.3).sin()).collect();
+    /// let config = FwfConfig::new(4, 3);
+    /// let moments = config.moments_of_series(&series[..499], &series[1..])?;
+    /// let filter = config.init((&Device::flex(), DType::F64))?.solve(&moments)?;
+    /// # Ok::<(), burn_fwf::FwfError>(())
+    /// ```
+    pub fn moments_of_series(&self, x: &[f64], d: &[f64]) -> Result<Moments, FwfError> {
+        self.check()?;
+        let classic = "left at its default for the sums of a series";
+        require("linear", 1.0, !self.linear, classic)?;
+        require("poles", self.poles as f64, self.poles == 0, classic)?;
+        let modes = self.mixed_modes.unwrap_or(0);
+        require("mixed_modes", modes as f64, modes == 0, classic)?;
+        if x.len() != d.len() {
+            return Err(FwfError::Targets { rows: x.len(), targets: d.len() });
+        }
+        let mut moments = Moments::new(self.lags * self.order)?;
+        for (values, place, first) in [(x, "lags", 0), (d, "target", self.lags - 1)] {
+            if let Some(row) = (first..values.len()).find(|&row| !values[row].is_finite()) {
+                return Err(FwfError::NotFinite { row, place, value: values[row] });
+            }
+        }
+
+        let fill = |_, row: usize, features: &mut [f64]| basis::fill(x[row] / self.sigma, features);
+        let signal = LaggedSignal { lags: self.lags, width: self.order, fill };
+        moments.add_lagged(&[signal], |_, row| d[row], &Rows::of(0, self.lags - 1..x.len()));
+        Ok(moments)
+    }
+}
