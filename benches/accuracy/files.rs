@@ -44,6 +44,12 @@ impl Table {
         })
     }
 
+    pub fn followed_by(mut self, later: Self) -> Self {
+        self.target.extend(later.target);
+        self.inputs.iter_mut().zip(later.inputs).for_each(|(input, more)| input.extend(more));
+        self
+    }
+
     pub fn len(&self) -> usize {
         self.target.len()
     }

@@ -5,7 +5,10 @@ use faer::{
     dyn_stack::{MemBuffer, MemStack},
     linalg::{
         cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch},
-        matmul::triangular::{self, BlockStructure},
+        matmul::{
+            matmul,
+            triangular::{self, BlockStructure},
+        },
         triangular_inverse::invert_lower_triangular,
         triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place},
     },
@@ -19,6 +22,23 @@ pub(crate) fn add_gram(lower: MatMut<f64>, rows: MatRef<f64>, factor: f64) {
     let (triangle, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
     let columns = rows.transpose();
     triangular::matmul(lower, triangle, Accum::Add, columns, full, rows, full, factor, ONE_THREAD);
+    leave_wide_registers();
+}
+
+/// Adds `left · right`.
+pub(crate) fn add_product(sums: MatMut<f64>, left: MatRef<f64>, right: MatRef<f64>) {
+    matmul(sums, Accum::Add, left, right, 1.0, ONE_THREAD);
+    leave_wide_registers();
+}
+
+/// faer's assembly leaves the upper halves of the vector registers in use. Until they are cleared,
+/// each call of `exp` from baseline x86 code takes about twenty times as long.
+fn leave_wide_registers() {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx") {
+        // SAFETY: the processor has AVX.
+        unsafe { std::arch::x86_64::_mm256_zeroupper() }
+    }
 }
 
 /// Independent sums, so that the compiler can use vectors.
@@ -42,23 +62,28 @@ pub(crate) fn add_scaled(sums: &mut [f64], values: &[f64], factor: f64) {
 pub(crate) struct Cholesky(Mat<f64>);
 
 impl Cholesky {
-    /// Enough to outweigh rounding in the sums, so that repeated columns still factor.
-    const JITTER: f64 = 1e-13;
-
+    /// With enough added to outweigh rounding in the sums, so that repeated columns still factor.
     pub fn new(lower: MatRef<f64>, penalty: impl Fn(usize) -> f64) -> Option<Self> {
+        Self::exact(lower, |i| penalty(i) + 1e-13 * lower[(i, i)])
+    }
+
+    pub fn exact(lower: MatRef<f64>, penalty: impl Fn(usize) -> f64) -> Option<Self> {
         let (size, mut factor) = (lower.nrows(), lower.to_owned());
-        (0..size).for_each(|i| factor[(i, i)] += penalty(i) + Self::JITTER * lower[(i, i)]);
+        (0..size).for_each(|i| factor[(i, i)] += penalty(i));
         let room = cholesky_in_place_scratch::<f64>(size, ONE_THREAD, Default::default());
         let (exact, mut scratch) = (Default::default(), MemBuffer::new(room));
         let stack = MemStack::new(&mut scratch);
-        cholesky_in_place(factor.as_mut(), exact, ONE_THREAD, stack, Default::default()).ok()?;
-        Some(Self(factor))
+        let outcome =
+            cholesky_in_place(factor.as_mut(), exact, ONE_THREAD, stack, Default::default());
+        leave_wide_registers();
+        outcome.is_ok().then_some(Self(factor))
     }
 
     pub fn solve(&self, mut values: Vec<f64>) -> Vec<f64> {
         let mut column = MatMut::from_column_major_slice_mut(&mut values, self.0.nrows(), 1);
         solve_lower_triangular_in_place(self.0.as_ref(), column.as_mut(), ONE_THREAD);
         solve_upper_triangular_in_place(self.0.transpose(), column, ONE_THREAD);
+        leave_wide_registers();
         values
     }
 
@@ -66,6 +91,7 @@ impl Cholesky {
     pub fn variances(&self) -> Vec<f64> {
         let mut inverse = Mat::zeros(self.0.nrows(), self.0.ncols());
         invert_lower_triangular(inverse.as_mut(), self.0.as_ref(), ONE_THREAD);
+        leave_wide_registers();
         inverse.col_iter().map(|column| column.squared_norm_l2()).collect()
     }
 }

@@ -95,6 +95,9 @@ impl Moments {
         if self.rows == 0 {
             return Err(FwfError::NoRows);
         }
+        if let Some(solution) = self.solve_if_well_conditioned(rcond) {
+            return Ok(solution);
+        }
         let (values, vectors) = eigen(self.gram.as_ref())?;
         let cutoff = rcond * values.iter().copied().fold(0.0, f64::max);
         let mut solution = Col::zeros(values.nrows());

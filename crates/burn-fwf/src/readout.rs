@@ -52,6 +52,13 @@ pub(crate) fn weighted_moments(
     Ok(batch.finish())
 }
 
+/// The sum of the squares of the outputs that a network should give.
+pub(crate) fn energy(data: &Data, network: &Network, rows: &Rows) -> f64 {
+    rows.iter()
+        .map(|(recording, row)| network.output.value(&data.at(recording, row), 0).powi(2))
+        .sum()
+}
+
 /// Gathers rows, and adds them to the sums many at a time.
 pub(crate) struct Batch {
     moments: Moments,

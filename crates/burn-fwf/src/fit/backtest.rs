@@ -58,8 +58,7 @@ impl<'a> Backtest<'a> {
 
     /// Whether a member, left to run for twice the leads and more, strays far from the series.
     pub fn diverges(&self, member: &Member, searched: &Rows) -> bool {
-        let scale = &self.data.scales[TARGET];
-        let [low, high] = [scale.low, scale.high].map(|end| scale.standardise(end));
+        let [low, high] = self.data.scales[TARGET].standardised_range();
         let allowed = low - MARGIN * (high - low)..high + MARGIN * (high - low);
         let steps = (2 * self.leads).max(200.min(searched.count() / 4));
         let mut diverges = false;

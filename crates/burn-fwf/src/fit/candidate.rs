@@ -1,15 +1,25 @@
 //! A model that may enter the stack.
 
-use super::training::Training;
-use crate::{FwfError, Kind, data::Data, model::Member, rows::Rows};
+use super::{
+    learned::{Recipe, Trainer},
+    search::Search,
+    training::Training,
+};
+use crate::{
+    FwfError, Kind,
+    data::Data,
+    model::{Member, Network, Schedule, Stage, Term},
+    readout,
+    rows::Rows,
+};
 
 pub(super) struct Candidate {
     /// None for a naive forecast.
     pub kind: Option<Kind>,
     /// For each held-out fold, the model of the rows before it.
     pub by_fold: Vec<Member>,
-    /// Where gradient steps left off, and how many more are due on all the rows.
-    pub training: Option<(Training, usize)>,
+    /// The recipe and the seed of a trained one, and where its training left off.
+    pub training: Option<(Recipe, u64, Training)>,
 }
 
 impl Candidate {
@@ -21,18 +31,34 @@ impl Candidate {
         &self.by_fold[self.by_fold.len() - 1]
     }
 
-    /// The model of all the rows. Gradient steps see only the `searched` ones.
-    pub fn finish(&self, data: &Data, searched: &Rows) -> Result<Member, FwfError> {
+    /// The model of all the rows. Gradient steps see only the searched ones.
+    pub fn finish(&self, search: &Search) -> Result<Member, FwfError> {
         let mut member = self.latest().clone();
-        if let Some((training, steps)) = &self.training {
-            let mut training = training.clone();
-            training.improve(data, searched, *steps)?;
+        if let Some((recipe, seed, training)) = &self.training {
+            let training = Trainer::new(recipe, search, *seed)
+                .extend(training.clone(), &search.folds.all())?;
             member = training.member();
             if training.is_sequential() {
                 return Ok(member);
             }
         }
-        member.refit(data)?;
+        member.refit(search.data)?;
         Ok(member)
     }
+}
+
+/// Leaves every step after the first to a linear model of the same terms.
+///
+/// Modes say nothing about windows unlike the fitted ones, so a model that is excellent one step ahead
+/// can still run away on its own forecasts.
+pub(super) fn hand_over(member: &mut Member, data: &Data, rows: &Rows) -> Result<(), FwfError> {
+    let curved = &member.stages[0].network;
+    let terms = curved.terms.iter().map(|term| Term { curved: false, ..term.clone() });
+    let network = Network::additive(curved.output, terms.collect(), 0, 1.0);
+    let sums = readout::moments(data, &network, &data.usable(&network).within(rows))?;
+    let mut linear = Stage { penalties: vec![1e-3; network.readout.len()], network, moments: None };
+    linear.solve(sums)?;
+    member.stages.push(linear);
+    member.schedule = Schedule::ByLead(vec![1, 2]);
+    Ok(())
 }

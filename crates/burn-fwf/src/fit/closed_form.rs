@@ -105,10 +105,8 @@ impl<'a> Tuning<'a> {
             let parts = by_part(data, &folds.parts, network, &rows)?;
             let pairs = running_totals(&parts)?.into_iter().zip(parts.into_iter().skip(1));
             trials.extend(pairs.map(|(fitted, held)| (network, fitted, held)));
-            for held in folds.held_out() {
-                let output = |(recording, row)| network.output.value(&data.at(recording, row), 0);
-                energy += rows.within(held).iter().map(output).map(|d| d * d).sum::<f64>();
-            }
+            let held = folds.held_out().iter().map(|held| rows.within(held));
+            energy += held.map(|rows| readout::energy(data, network, &rows)).sum::<f64>();
         }
         Ok(Self { trials, energy })
     }

@@ -146,8 +146,7 @@ fn change(data: &Data, span: usize) -> Source {
 
 /// A curve through two points is a line.
 fn is_binary(data: &Data, signal: usize) -> bool {
-    let scale = &data.scales[signal];
-    let ends = [scale.low, scale.high].map(|end| scale.standardise(end));
+    let ends = data.scales[signal].standardised_range();
     data.sample(signal, SAMPLE_ROWS).iter().all(|value| value.is_nan() || ends.contains(value))
 }
 

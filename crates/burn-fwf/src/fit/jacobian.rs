@@ -42,8 +42,7 @@ pub(super) struct Jacobian<'a> {
     filtered_columns: Vec<c64>,
     /// For each pole of both banks; see [`Pole::derivatives`].
     echoes: Vec<c64>,
-    /// The sum's derivatives, passed through each pole of the second bank: real and imaginary parts.
-    filtered_rows: Vec<[Vec<f64>; 2]>,
+    second_bank: SecondBank<'a>,
     /// The column and the lag of each output that is fed back.
     feedback: Vec<(usize, usize)>,
     /// The latest rows, as a ring.
@@ -52,7 +51,7 @@ pub(super) struct Jacobian<'a> {
 }
 
 impl<'a> Jacobian<'a> {
-    /// At the start of a sequence. With `feeds_back`, the network reads its own outputs as targets.
+    /// With `feeds_back`, the network reads its own outputs as targets.
     pub fn new(network: &'a Network, feeds_back: bool) -> Self {
         let (row, poles) = (vec![0.0; network.parameters().len()], network.banks.after.len());
         let columns = network.columns_with_features().enumerate();
@@ -63,7 +62,7 @@ impl<'a> Jacobian<'a> {
             pulls: vec![0.0; network.width()],
             filtered_columns: vec![c64::ZERO; network.banks.taps.len()],
             echoes: vec![c64::ZERO; network.banks.before.len() + poles],
-            filtered_rows: vec![[row.clone(), row.clone()]; poles],
+            second_bank: SecondBank::new(&network.banks, row.len() - 4 * poles),
             earlier: vec![row.clone(); feedback.iter().map(|&(_, lag)| lag).max().unwrap_or(0)],
             feedback,
             row,
@@ -72,11 +71,17 @@ impl<'a> Jacobian<'a> {
     }
 
     /// The derivatives of the output that was just evaluated, with no curved terms.
-    pub fn next(&mut self, scratch: &Scratch, memory: &[[f64; 2]]) -> &[f64] {
+    pub fn next(&mut self, scratch: &Scratch, memory: &[[f64; 2]], starts: bool) -> &[f64] {
+        if starts {
+            self.filtered_columns.fill(c64::ZERO);
+            self.echoes.fill(c64::ZERO);
+            self.earlier.iter_mut().for_each(|row| row.fill(0.0));
+        }
         let mut filled = self.through_modes(scratch);
         let (early, late) = memory.split_at(self.network.banks.before.len());
         filled = self.through_first_bank(filled, &scratch.row, early);
-        self.through_second_bank(filled, late);
+        self.second_bank.filter(&mut self.row[..filled], starts);
+        self.by_second_bank(filled, late);
 
         let depth = self.earlier.len();
         for &(column, lag) in &self.feedback {
@@ -126,24 +131,44 @@ impl<'a> Jacobian<'a> {
         filled + poles.len() * (columns + 2)
     }
 
-    fn through_second_bank(&mut self, filled: usize, states: &[[f64; 2]]) {
+    fn by_second_bank(&mut self, filled: usize, states: &[[f64; 2]]) {
         let Banks { before, after, residues, .. } = &self.network.banks;
-        let (upstream, own) = self.row.split_at_mut(filled);
-        for (pole, [real, imaginary]) in after.iter().zip(&mut self.filtered_rows) {
-            for ((re, im), &drive) in real.iter_mut().zip(imaginary.iter_mut()).zip(&*upstream) {
-                c64 { re: *re, im: *im } = pole.step(c64::new(*re, *im), drive);
-            }
-        }
+        let (by_poles, by_residues) = self.row[filled..].split_at_mut(2 * after.len());
         for (index, (pole, &[re, im])) in after.iter().zip(states).enumerate() {
-            let residue = &residues[2 * index..][..2];
-            for (part, &weight) in self.filtered_rows[index].iter().zip(residue) {
-                add_scaled(upstream, part, weight);
-            }
+            let residue = &residues[2 * index..];
             let changes =
                 pole.derivatives(c64::new(re, im), &mut self.echoes[before.len() + index]);
             let weighed = changes.map(|change| residue[0] * change.re + residue[1] * change.im);
-            own[2 * index..][..2].copy_from_slice(&weighed);
+            by_poles[2 * index..][..2].copy_from_slice(&weighed);
         }
-        own[2 * after.len()..].copy_from_slice(states.as_flattened());
+        by_residues.copy_from_slice(states.as_flattened());
+    }
+}
+
+/// The second bank, run on many signals side by side.
+pub(super) struct SecondBank<'a> {
+    banks: &'a Banks,
+    /// For each pole, the real and the imaginary parts.
+    states: Vec<[Vec<f64>; 2]>,
+}
+
+impl<'a> SecondBank<'a> {
+    pub fn new(banks: &'a Banks, signals: usize) -> Self {
+        Self { banks, states: vec![[vec![0.0; signals], vec![0.0; signals]]; banks.after.len()] }
+    }
+
+    /// Takes the signals' next values, or with `starts` their first.
+    pub fn filter(&mut self, signals: &mut [f64], starts: bool) {
+        if starts {
+            self.states.iter_mut().flatten().for_each(|part| part.fill(0.0));
+        }
+        for (pole, [real, imaginary]) in self.banks.after.iter().zip(&mut self.states) {
+            for ((re, im), &drive) in real.iter_mut().zip(imaginary.iter_mut()).zip(&*signals) {
+                c64 { re: *re, im: *im } = pole.step(c64::new(*re, *im), drive);
+            }
+        }
+        for (part, &residue) in self.states.iter().flatten().zip(&self.banks.residues) {
+            add_scaled(signals, part, residue);
+        }
     }
 }

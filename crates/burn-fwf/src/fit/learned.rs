@@ -9,18 +9,23 @@ use super::{
     candidate::Candidate,
     design::{Curves, Design},
     search::Search,
-    training::{Objective, Training},
+    training::Training,
 };
 use crate::{
     FwfError, Kind,
+    data::Data,
     model::{Banks, Network, Pole, Source},
     readout,
+    rows::Rows,
 };
 
 /// A step costs the square of this for each row.
 pub(super) const MOST_PARAMETERS: usize = 2200;
 
-const MOST_STEPS: usize = 240;
+const MOST_STEPS: usize = 200;
+
+/// Penalties start from this share of what a linear model leaves, so that the modes are free to learn.
+const HOPED_FOR_NOISE: f64 = 0.03;
 
 /// Starts are compared on this many rows before one is trained in full.
 const SCREENING_ROWS: usize = 6000;
@@ -33,10 +38,11 @@ pub(super) struct Recipe {
     pub poles: usize,
     /// The deviation of the modes' arguments at the start. The smaller, the closer to a polynomial.
     pub spread: f64,
-    /// Each is trained on in turn, and the last is kept.
-    pub objectives: Vec<Objective>,
+    /// After one-step errors, it trains on free runs of this many rows.
+    pub free_run: Option<usize>,
     /// How many random starts compete for the training.
     pub starts: usize,
+
     pub budget: f64,
 }
 
@@ -47,45 +53,18 @@ impl Recipe {
     }
 
     pub fn train(&self, search: &Search, seed: u64) -> Result<Candidate, FwfError> {
-        let Search { data, folds, .. } = search;
-        let (mut random, first) = (Random::seed_from_u64(seed), folds.first(1));
-        let linear = self.design.network(data, 1, Curves::NONE);
-        let noise = linear_noise(search, &linear)?;
-
-        let size = self.parameters(linear.columns()) as f64;
-        let recurrent = 24 * self.poles + 4 * self.design.lags * (self.objectives.len() - 1).min(1);
-        let per_row = size * (size / 2.0 + 60.0 + recurrent as f64) + 4000.0;
-        // Many steps on some of the rows beat a few on all of them.
-        let most_rows = ((self.budget / per_row / 100.0) as usize).max(2000);
-        let steps = |share: f64, rows: usize| {
-            let step = rows.min(most_rows) as f64 * per_row + size.powi(3);
-            ((share * self.budget / step) as usize).clamp(3, MOST_STEPS)
-        };
-
-        let mut starts = Vec::new();
-        for _ in 0..self.starts {
-            let network = self.start(&linear, search.rhythm.time_scale, &mut random);
-            let mut training = Training::new(network, noise, SCREENING_ROWS.min(most_rows));
-            let trial = steps(0.4 / self.starts as f64, first.count().min(SCREENING_ROWS));
-            let error = if self.starts > 1 { training.improve(data, &first, trial)? } else { 0.0 };
-            starts.push((error, training));
-        }
-        let best = starts.into_iter().min_by(|p, q| p.0.abs().total_cmp(&q.0.abs()));
-        let mut training = best.ok_or(FwfError::NoRows)?.1;
-        training.most_rows = most_rows;
-
-        let share = if self.starts > 1 { 0.35 } else { 0.75 } / self.objectives.len() as f64;
-        for &objective in &self.objectives {
-            training.objective = objective;
-            training.improve(data, &first, steps(share, first.count()))?;
-        }
+        let trainer = Trainer::new(self, search, seed);
+        let mut training = trainer.afresh(&search.folds.first(1))?;
         let mut by_fold = vec![training.member()];
-        let later = steps(0.25 / folds.held_out().len() as f64, folds.all().count());
-        for parts in 2..folds.parts.len() {
-            training.improve(data, &folds.first(parts), later)?;
+        for parts in 2..search.folds.parts.len() {
+            training = trainer.extend(training, &search.folds.first(parts))?;
             by_fold.push(training.member());
         }
-        Ok(Candidate { kind: Some(Kind::Mixed), by_fold, training: Some((training, later)) })
+        Ok(Candidate {
+            kind: Some(Kind::Mixed),
+            by_fold,
+            training: Some((self.clone(), seed, training)),
+        })
     }
 
     fn start(&self, linear: &Network, time_scale: f64, random: &mut Random) -> Network {
@@ -111,14 +90,83 @@ impl Recipe {
     }
 }
 
+/// Trains one seed of a recipe on more and more rows.
+pub(super) struct Trainer<'a> {
+    recipe: &'a Recipe,
+    search: &'a Search<'a>,
+    seed: u64,
+    linear: Network,
+    parameters: f64,
+    cost_per_row: f64,
+}
+
+impl<'a> Trainer<'a> {
+    pub fn new(recipe: &'a Recipe, search: &'a Search<'a>, seed: u64) -> Self {
+        let linear = recipe.design.network(search.data, 1, Curves::NONE);
+        let parameters = recipe.parameters(linear.columns()) as f64;
+        let fed_back = if recipe.free_run.is_some() { recipe.design.lags } else { 0 };
+        let recurrent = (24 * recipe.poles + 4 * fed_back) as f64;
+        let cost_per_row = parameters * (parameters / 2.0 + 60.0 + recurrent) + 4000.0;
+        Self { recipe, search, seed, linear, parameters, cost_per_row }
+    }
+
+    /// The best of the random starts, trained in full.
+    fn afresh(&self, rows: &Rows) -> Result<Training, FwfError> {
+        let Recipe { starts, free_run, .. } = self.recipe;
+        let Search { data, rhythm, .. } = self.search;
+        let mut random = Random::seed_from_u64(self.seed);
+        let noise = HOPED_FOR_NOISE * linear_noise(data, &self.linear, rows)?;
+        let mut screened = Vec::new();
+        for _ in 0..*starts {
+            let network = self.recipe.start(&self.linear, rhythm.time_scale, &mut random);
+            let mut training = Training::new(network, noise, SCREENING_ROWS.min(self.most_rows()));
+            let steps = self.steps(0.4 / *starts as f64, rows.count().min(SCREENING_ROWS));
+            let error = if *starts > 1 { training.improve(data, rows, steps)? } else { 0.0 };
+            screened.push((error.abs(), training));
+        }
+        let best = screened.into_iter().min_by(|p, q| p.0.total_cmp(&q.0));
+        let mut training = best.ok_or(FwfError::NoRows)?.1;
+        training.most_rows = self.most_rows();
+
+        let share = if *starts > 1 || free_run.is_some() { 0.35 } else { 0.75 };
+        let steps = self.steps(share, rows.count());
+        training.improve(data, rows, steps)?;
+        if free_run.is_some() {
+            training.free_run = *free_run;
+            training.improve(data, rows, steps)?;
+        }
+        Ok(training)
+    }
+
+    /// Takes training on to more rows.
+    pub fn extend(&self, mut training: Training, rows: &Rows) -> Result<Training, FwfError> {
+        // An optimum of so few rows says little about that of more.
+        if self.search.is_erratic() {
+            return self.afresh(rows);
+        }
+        let share = 0.25 / self.search.folds.held_out().len() as f64;
+        training.improve(self.search.data, rows, self.steps(share, rows.count()))?;
+        Ok(training)
+    }
+
+    /// Many steps on some of the rows beat a few on all of them.
+    fn most_rows(&self) -> usize {
+        ((self.recipe.budget / self.cost_per_row / 100.0) as usize).max(2000)
+    }
+
+    /// The steps that a share of the budget pays for.
+    fn steps(&self, share: f64, rows: usize) -> usize {
+        let cost = rows.min(self.most_rows()) as f64 * self.cost_per_row + self.parameters.powi(3);
+        ((share * self.recipe.budget / cost) as usize).clamp(3, MOST_STEPS)
+    }
+}
+
 /// The variance that a linear model of the same terms leaves.
-fn linear_noise(Search { data, folds, .. }: &Search, linear: &Network) -> Result<f64, FwfError> {
-    let rows = data.usable(linear).within(&folds.parts[0]).last(SCREENING_ROWS);
+fn linear_noise(data: &Data, linear: &Network, rows: &Rows) -> Result<f64, FwfError> {
+    let rows = data.usable(linear).within(rows).last(SCREENING_ROWS);
     let sums = readout::moments(data, linear, &rows)?;
     let explained = sums.explained(&sums.ridge(&vec![1e-6; linear.readout.len()])?);
-    let outputs =
-        rows.iter().map(|(recording, row)| linear.output.value(&data.at(recording, row), 0));
-    let energy: f64 = outputs.map(|output| output * output).sum();
+    let energy = readout::energy(data, linear, &rows);
     let freedom = rows.count().saturating_sub(linear.readout.len()).max(1);
     Ok(((energy - explained) / freedom as f64).max(1e-10))
 }

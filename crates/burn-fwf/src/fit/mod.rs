@@ -4,11 +4,13 @@ mod backtest;
 mod candidate;
 mod closed_form;
 mod design;
+mod designs;
 mod folds;
 mod jacobian;
 mod learned;
 mod prior;
 mod progress;
+mod recipes;
 mod search;
 mod seasons;
 mod selection;
@@ -90,7 +92,8 @@ impl<'a> Fit<'a> {
         Self { kind: Some(kind), ..self }
     }
 
-    /// Tries mixed models with this many complex poles in each bank, up to 32, or with 0 none at all.
+    /// Gives the model this many complex poles in each bank, up to 32, which makes it a mixed one.
+    /// With 0 it has no memory.
     pub fn memory(self, poles: usize) -> Self {
         Self { poles: Some(poles), ..self }
     }

@@ -17,7 +17,8 @@ enum Group {
     Curves,
     /// The weights of one value of the row in all the mixtures, so that idle lags fade.
     Mixing(usize),
-    Banks,
+    /// With a precision that the evidence does not change.
+    Fixed(f64),
 }
 
 #[derive(Clone, Debug)]
@@ -25,6 +26,8 @@ pub(super) struct Prior {
     groups: Vec<Group>,
     /// For each parameter.
     pub penalties: Vec<f64>,
+    /// What each parameter is drawn towards: its start for a pole, and otherwise 0.
+    centres: Vec<f64>,
 }
 
 impl Prior {
@@ -36,27 +39,50 @@ impl Prior {
             Role::Curve => Group::Curves,
         });
         let (width, banks) = (network.width(), &network.banks);
+        let poles = banks.before.iter().chain(&banks.after).map(|&pole| <[f64; 2]>::from(pole));
+        // A pole may change its rate by a factor of about e, and its angle by about its rate.
+        let of_pole = |[log_rate, _]: [f64; 2]| [1.0, (-2.0 * log_rate).exp()].map(Group::Fixed);
         let groups: Vec<Group> = readout
             .chain((0..network.mixing.len()).map(|index| Group::Mixing(index % width)))
-            .chain(banks.taps.iter().map(|_| Group::Banks))
-            .chain((0..2 * (banks.before.len() + banks.after.len())).map(|_| Group::Free))
-            .chain(banks.residues.iter().map(|_| Group::Banks))
+            .chain(banks.taps.iter().map(|_| Group::Fixed(1.0)))
+            .chain(poles.clone().flat_map(of_pole))
+            .chain(banks.residues.iter().map(|_| Group::Fixed(0.01)))
             .collect();
+        let mut centres =
+            vec![0.0; groups.len() - 2 * poles.clone().count() - banks.residues.len()];
+        centres.extend(poles.flatten());
+        centres.resize(groups.len(), 0.0);
         let penalty = |group: &Group| match group {
             Group::Free => 1e-9,
+            Group::Fixed(precision) => noise * precision,
             Group::Mixing(_) => noise * width as f64,
-            _ => noise,
+            Group::Slopes | Group::Curves => noise,
         };
-        Self { penalties: groups.iter().map(penalty).collect(), groups }
+        Self { penalties: groups.iter().map(penalty).collect(), groups, centres }
     }
 
-    pub fn cost(&self, parameters: &[f64]) -> f64 {
-        self.penalties.iter().zip(parameters).map(|(penalty, value)| penalty * value * value).sum()
+    /// How far each parameter lies from its centre.
+    pub fn offsets(&self, network: &Network) -> Vec<f64> {
+        network
+            .parameters()
+            .iter()
+            .zip(&self.centres)
+            .map(|(value, centre)| value - centre)
+            .collect()
+    }
+
+    pub fn cost(&self, network: &Network) -> f64 {
+        self.penalties
+            .iter()
+            .zip(self.offsets(network))
+            .map(|(penalty, offset)| penalty * offset * offset)
+            .sum()
     }
 
     /// `variances` is the diagonal of the inverse of the penalised Gram matrix. `noise` gives the
     /// residuals' variance for a number of parameters in effective use.
-    pub fn revise(&mut self, parameters: &[f64], variances: &[f64], noise: impl Fn(f64) -> f64) {
+    pub fn revise(&mut self, network: &Network, variances: &[f64], noise: impl Fn(f64) -> f64) {
+        let parameters = self.offsets(network);
         // How many of the parameters the data determine, their sum of squares, and their number.
         let tally = |belongs: &dyn Fn(Group) -> bool| {
             let members = (0..parameters.len()).filter(|&index| belongs(self.groups[index]));
@@ -70,7 +96,8 @@ impl Prior {
         let revised = |(&group, &old): (&Group, &f64)| {
             let [used, squares, _] = tally(&|other| other == group);
             let precision = match group {
-                Group::Free | Group::Banks => return old,
+                Group::Free => return old,
+                Group::Fixed(precision) => precision,
                 Group::Mixing(_) => {
                     (used + POOLING) / (squares + POOLING * mixing_squares / mixing_used)
                 }

@@ -44,12 +44,19 @@ impl Rhythm {
 }
 
 fn seasons(correlations: &[f64], noise: f64, rows_per_day: f64) -> Option<Vec<usize>> {
-    // A peak is the highest point within half a period, and stands well above the dip before it.
+    // A peak is the highest point within half a period and stands well above the dip before it, as
+    // does its echo a period later.
+    let least = (3.5 * noise).max(0.2);
+    let rise = |from: usize, lag: usize| {
+        correlations
+            .get(from..=lag)
+            .map(|run| run[lag - from] - run.iter().copied().fold(1.0, f64::min))
+    };
     let is_peak = |&lag: &usize| {
         let (height, near) = (correlations[lag], lag / 2 + 1..(lag + lag / 2).max(lag + 2));
-        let dip = correlations[1..lag].iter().copied().fold(1.0, f64::min);
-        height > (3.5 * noise).max(0.2)
-            && height - dip > (3.5 * noise).max(0.2)
+        height > least
+            && rise(1, lag).is_some_and(|rise| rise > least)
+            && rise(lag, 2 * lag).is_none_or(|rise| rise > least)
             && correlations.iter().take(near.end).skip(near.start).all(|&other| other <= height)
     };
     let peaks: Vec<usize> = (2..correlations.len().saturating_sub(1)).filter(is_peak).collect();

@@ -3,17 +3,28 @@
 use faer::Mat;
 
 use super::{
-    Kind, Phase, backtest::Backtest, candidate::Candidate, search::Search, seasons::mean, stack,
+    Aim, Kind, Phase,
+    backtest::Backtest,
+    candidate::{Candidate, hand_over},
+    search::Search,
+    seasons::mean,
+    stack,
 };
 use crate::{
     FwfError, HeldOut, Report,
     forecaster::{Bands, choices},
-    model::Member,
+    model::{Member, Network},
     series::TARGET,
 };
 
 /// Bands are measured this far ahead even for a shorter horizon, if the held-out rows allow.
 const BAND_LEADS: usize = 48;
+
+/// A start with this many times the squared error of its committee's best has failed.
+const FAILED_START: f64 = 4.0;
+
+/// With more than this many times the best squared error, a candidate would mostly stack by chance.
+const CONTENDER: f64 = 1.5;
 
 /// A candidate and how it did.
 pub(super) struct Entry {
@@ -22,24 +33,57 @@ pub(super) struct Entry {
     /// Whether the settings allow it. If not, it is only there for comparison.
     pub eligible: bool,
     diverges: bool,
+    /// Which recipe it is a start of.
+    pub recipe: Option<usize>,
 }
 
 impl Entry {
+    pub fn is_running(&self) -> bool {
+        self.eligible && !self.diverges
+    }
+
     /// The mean squared error, on the rows that it forecasts.
     pub fn score(&self) -> f64 {
         let score = mean(self.errors.iter().map(|error| error * error));
-        if self.diverges || score.is_nan() { f64::INFINITY } else { score }
+        if score.is_nan() { f64::INFINITY } else { score }
     }
 }
 
 impl Search<'_> {
-    pub fn judge(&self, candidate: Candidate) -> Entry {
+    pub fn judge(&self, mut candidate: Candidate) -> Result<Entry, FwfError> {
+        let mut diverges = self.diverges(candidate.latest());
+        if diverges && self.may_hand_over(candidate.latest()) {
+            for (fold, member) in candidate.by_fold.iter_mut().enumerate() {
+                hand_over(member, self.data, &self.folds.first(fold + 1))?;
+            }
+            diverges = self.diverges(candidate.latest());
+        }
         let (fit, member) = (self.fit, candidate.latest());
+        let remembers = member.stages[0].network.has_memory();
         let eligible = fit.kind.is_none_or(|kind| candidate.kind == Some(kind))
-            && fit.lags.is_none_or(|lags| member.warm_up() <= lags);
+            && fit.lags.is_none_or(|lags| member.warm_up() <= lags)
+            && fit.poles.is_none_or(|poles| remembers == (poles > 0));
         let errors = self.backtest.errors(&candidate.by_fold);
-        let overflows = errors.iter().any(|error| error.abs() > 1e100);
-        Entry { diverges: overflows || self.diverges(member), eligible, errors, candidate }
+        diverges |= errors.iter().any(|error| error.abs() > 1e100);
+        Ok(Entry { recipe: None, diverges, eligible, errors, candidate })
+    }
+
+    /// The candidate's member for all the rows, unless that diverges.
+    fn finish(&self, candidate: &Candidate) -> Result<Option<Member>, FwfError> {
+        let mut member = candidate.finish(self)?;
+        if !self.diverges(&member) {
+            return Ok(Some(member));
+        }
+        if self.may_hand_over(&member) {
+            hand_over(&mut member, self.data, &self.data.all())?;
+        }
+        Ok((!self.diverges(&member)).then_some(member))
+    }
+
+    fn may_hand_over(&self, member: &Member) -> bool {
+        let curved = |network: &Network| network.order > 0 && !network.has_memory();
+        self.fit.aim == Aim::Prediction
+            && matches!(&member.stages[..], [only] if curved(&only.network))
     }
 
     fn diverges(&self, member: &Member) -> bool {
@@ -99,30 +143,16 @@ impl Search<'_> {
     ) -> Result<(Vec<f64>, Vec<Member>), FwfError> {
         let mut finished: Vec<Option<Member>> = vec![None; entries.len()];
         loop {
-            let running: Vec<usize> = (0..entries.len())
-                .filter(|&i| entries[i].eligible && !entries[i].diverges)
-                .collect();
-            if running.is_empty() {
-                return Err(FwfError::Diverges);
-            }
-            let errors = Mat::from_fn(common.len(), running.len(), |row, i| {
-                entries[running[i]].errors[common[row]]
-            });
-            let mut weights = vec![0.0; entries.len()];
-            for (&index, weight) in
-                running.iter().zip(stack::weights(errors.as_ref(), self.fit.seed))
-            {
-                weights[index] = weight;
-            }
-
+            let weights = weights(entries, common, self.fit.seed).ok_or(FwfError::Diverges)?;
             let chosen = (0..entries.len()).filter(|&index| weights[index] > 0.0);
             let due: Vec<usize> =
                 chosen.clone().filter(|&index| finished[index].is_none()).collect();
-            let members = self.fit.each(Phase::Refitting, &due, |&index| {
-                entries[index].candidate.finish(self.data, &self.folds.all())
-            });
+            let members = self
+                .fit
+                .each(Phase::Refitting, &due, |&index| self.finish(&entries[index].candidate));
             for (index, member) in due.into_iter().zip(members) {
-                entries[index].diverges = self.diverges(finished[index].insert(member?));
+                finished[index] = member?;
+                entries[index].diverges = finished[index].is_none();
             }
             if chosen.clone().all(|index| !entries[index].diverges) {
                 let members = chosen.filter_map(|index| finished[index].take()).collect();
@@ -145,6 +175,43 @@ impl Search<'_> {
         let run = self.folds.longest_run().max(leads);
         Bands::new((&errors(leads), leads), (&errors(run), run), held)
     }
+}
+
+/// Starts of one recipe differ by luck, which few held-out rows cannot tell from merit. So they form a
+/// committee, with an equal say unless one has plainly failed.
+fn weights(entries: &[Entry], common: &[usize], seed: u64) -> Option<Vec<f64>> {
+    let mut running: Vec<usize> =
+        (0..entries.len()).filter(|&index| entries[index].is_running()).collect();
+    running.sort_by_key(|&index| entries[index].recipe);
+    let alike = |&p: &usize, &q: &usize| {
+        entries[p].recipe.is_some() && entries[p].recipe == entries[q].recipe
+    };
+    let committees: Vec<Vec<usize>> = running
+        .chunk_by(alike)
+        .map(|starts| close_to_best(starts.to_vec(), FAILED_START, |&index| entries[index].score()))
+        .collect();
+
+    let error = |committee: &[usize], at: usize| {
+        mean(committee.iter().map(|&index| entries[index].errors[at]))
+    };
+    let score =
+        |committee: &Vec<usize>| mean(common.iter().map(|&at| error(committee, at).powi(2)));
+    let committees = close_to_best(committees, CONTENDER, score);
+    committees.first()?;
+    let errors = Mat::from_fn(common.len(), committees.len(), |row, index| {
+        error(&committees[index], common[row])
+    });
+    let mut weights = vec![0.0; entries.len()];
+    for (committee, weight) in committees.iter().zip(stack::weights(errors.as_ref(), seed)) {
+        committee.iter().for_each(|&index| weights[index] = weight / committee.len() as f64);
+    }
+    Some(weights)
+}
+
+fn close_to_best<T>(mut items: Vec<T>, ratio: f64, score: impl Fn(&T) -> f64) -> Vec<T> {
+    let best = items.iter().map(&score).fold(f64::INFINITY, f64::min);
+    items.retain(|item| score(item) <= ratio * best);
+    items
 }
 
 /// Where every entry has an error, so that all are compared on the same rows.

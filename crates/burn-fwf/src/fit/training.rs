@@ -2,7 +2,10 @@
 
 use jiff::civil::DateTime;
 
-use super::{jacobian::Jacobian, prior::Prior};
+use super::{
+    jacobian::{Jacobian, SecondBank},
+    prior::Prior,
+};
 use crate::{
     FwfError, Moments,
     data::{At, Data},
@@ -21,23 +24,33 @@ const STEPS_PER_REVISION: usize = 3;
 /// A round of steps that gains less than this share of the cost ends the training.
 const LEAST_GAIN: f64 = 2e-4;
 
-/// Which errors are minimised.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Objective {
-    OneStep,
-    /// Those of runs of this many rows, each from measured targets and then on its own outputs.
-    FreeRun(usize),
-}
-
 #[derive(Clone)]
 pub(super) struct Training {
     pub network: Network,
-    pub objective: Objective,
+    /// The errors are those of runs of this many rows, each from measured targets and then on its own
+    /// outputs. Otherwise they are one step ahead.
+    pub free_run: Option<usize>,
     /// Each step looks at no more rows than this.
     pub most_rows: usize,
     prior: Prior,
     /// For each row.
     damping: f64,
+}
+
+/// The rows of one round of training.
+struct Problem<'a> {
+    data: &'a Data<'a>,
+    sequences: Rows,
+}
+
+/// A row that was just evaluated.
+struct Visit<'a> {
+    /// Whether it begins a sequence.
+    starts: bool,
+    /// What was measured and what was output, if the error counts.
+    counted: Option<(f64, f64)>,
+    scratch: &'a Scratch,
+    memory: &'a [[f64; 2]],
 }
 
 /// Sums over the residuals.
@@ -53,12 +66,16 @@ impl Training {
     /// `noise` is a first guess at the residuals' variance.
     pub fn new(network: Network, noise: f64, most_rows: usize) -> Self {
         let prior = Prior::new(&network, noise);
-        Self { network, objective: Objective::OneStep, most_rows, prior, damping: 1e-3 }
+        Self { network, free_run: None, most_rows, prior, damping: 1e-3 }
     }
 
     /// Whether rows depend on earlier outputs or states, so that the readout has no closed form.
     pub fn is_sequential(&self) -> bool {
-        self.objective != Objective::OneStep || self.network.has_memory()
+        self.feeds_back() || self.network.has_memory()
+    }
+
+    fn feeds_back(&self) -> bool {
+        self.free_run.is_some()
     }
 
     pub fn member(&self) -> Member {
@@ -69,12 +86,15 @@ impl Training {
     /// Takes up to `steps` steps on `rows`, and returns the mean squared error.
     pub fn improve(&mut self, data: &Data, rows: &Rows, steps: usize) -> Result<f64, FwfError> {
         let sequences = self.sequences(data, rows);
+        let problem = Problem { data, sequences };
+        if let Some((settled, _)) = self.settle(self.network.clone(), &problem) {
+            self.network = settled;
+        }
         let (mut residuals, mut gain) = (Residuals::default(), f64::INFINITY);
         self.damping = self.damping.min(1e-3);
         for step in 0..steps {
             let sums;
-            (sums, residuals) = self.linearise(data, &sequences)?;
-            let parameters = self.network.parameters();
+            (sums, residuals) = self.linearise(&problem)?;
             if step % STEPS_PER_REVISION == STEPS_PER_REVISION - 1 {
                 if std::mem::take(&mut gain) < LEAST_GAIN {
                     break;
@@ -82,73 +102,101 @@ impl Training {
                 let penalties = &self.prior.penalties;
                 if let Some(factor) = Cholesky::new(sums.gram(), |index| penalties[index]) {
                     self.prior
-                        .revise(&parameters, &factor.variances(), |used| residuals.noise(used));
+                        .revise(&self.network, &factor.variances(), |used| residuals.noise(used));
                 }
             }
-            gain += self.step(data, &sequences, &sums, &parameters, &mut residuals);
+            gain += self.step(&problem, &sums, &mut residuals);
         }
         Ok(residuals.squares / residuals.count)
     }
 
     /// Damps a step until it lowers the cost, and returns the share that it gained.
-    fn step(
-        &mut self,
-        data: &Data,
-        sequences: &[Span],
-        sums: &Moments,
-        parameters: &[f64],
-        residuals: &mut Residuals,
-    ) -> f64 {
-        let cost = residuals.squares + self.prior.cost(parameters);
-        let (mut descent, penalties) = (sums.cross(), &self.prior.penalties);
-        for ((descent, penalty), value) in descent.iter_mut().zip(penalties).zip(parameters) {
+    ///
+    /// Where the readout has a closed form, it is left undamped and solved again after each step. This
+    /// variable projection takes several times fewer steps.
+    fn step(&mut self, problem: &Problem, sums: &Moments, residuals: &mut Residuals) -> f64 {
+        let (parameters, penalties) = (self.prior.offsets(&self.network), &self.prior.penalties);
+        let cost = residuals.squares + self.prior.cost(&self.network);
+        let mut descent = sums.cross();
+        for ((descent, penalty), value) in descent.iter_mut().zip(penalties).zip(&parameters) {
             *descent -= penalty * value;
         }
+        let solved = if self.feeds_back() { 0 } else { self.network.readout.len() };
+
+        // Through a recursion, sensitivities differ by orders of magnitude, so each scales its own damping.
+        let scale = |index: usize| match (index < solved, self.is_sequential()) {
+            (true, _) => 0.0,
+            (false, true) => sums.gram()[(index, index)] + 1e-3 * residuals.count,
+            (false, false) => residuals.count,
+        };
+        let scales: Vec<f64> = (0..parameters.len()).map(scale).collect();
         for attempt in 1..=6 {
-            let damping = self.damping * residuals.count;
-            if let Some(factor) = Cholesky::new(sums.gram(), |index| penalties[index] + damping) {
+            let diagonal = |index: usize| penalties[index] + self.damping * scales[index];
+            let outcome = Cholesky::new(sums.gram(), diagonal).and_then(|factor| {
                 let step = factor.solve(descent.clone());
-                let moved = self.network.moved_by(&step);
-                let outcome = self.walk(&moved, data, sequences, |_, _, _, _| ());
-                let gained = cost - outcome.squares - self.prior.cost(&moved.parameters());
-                if gained > 0.0 {
-                    let promised = dot(&step, &descent) + damping * dot(&step, &step);
-                    self.damping *= (1.0 - (2.0 * gained / promised - 1.0).powi(3)).max(0.2);
-                    (self.network, *residuals) = (moved, outcome);
-                    return gained / cost;
-                }
+                let (moved, squares) = self.settle(self.network.moved_by(&step), problem)?;
+                let gained = cost - squares - self.prior.cost(&moved);
+                (gained > 0.0).then_some((step, moved, squares, gained))
+            });
+            if let Some((step, moved, squares, gained)) = outcome {
+                let length: f64 =
+                    step.iter().zip(&scales).map(|(step, scale)| scale * step * step).sum();
+                let promised = dot(&step, &descent) + self.damping * length;
+                self.damping *= (1.0 - (2.0 * gained / promised - 1.0).powi(3)).max(0.2);
+                (self.network, residuals.squares) = (moved, squares);
+                return gained / cost;
             }
-            self.damping = (self.damping * f64::from(1 << attempt)).max(1e-14);
+            self.damping = (self.damping * f64::from(2 << attempt)).max(1e-14);
         }
         0.0
     }
 
+    /// The network, with its readout solved where that is possible, and its sum of squared errors.
+    fn settle(&self, mut network: Network, problem: &Problem) -> Option<(Network, f64)> {
+        if self.feeds_back() {
+            let squares = self.walk(&network, problem, |_| ()).squares;
+            return Some((network, squares));
+        }
+        let (count, mut energy) = (network.readout.len(), 0.0);
+        let (mut batch, mut features) = (Batch::new(count).ok()?, vec![0.0; count]);
+        let mut bank = SecondBank::new(&network.banks, count);
+        self.walk(&network, problem, |row| {
+            features.copy_from_slice(&row.scratch.features[..count]);
+            bank.filter(&mut features, row.starts);
+            if let Some((measured, _)) = row.counted {
+                batch.push(features.iter().copied(), measured);
+                energy += measured * measured;
+            }
+        });
+        let sums = batch.finish();
+        network.readout = sums.ridge(&self.prior.penalties).ok()?;
+        let squares = energy - sums.explained(&network.readout);
+        Some((network, squares))
+    }
+
     /// The least-squares problem of the residuals on the Jacobian.
-    fn linearise(&self, data: &Data, sequences: &[Span]) -> Result<(Moments, Residuals), FwfError> {
-        let fresh = || Jacobian::new(&self.network, self.objective != Objective::OneStep);
-        let (mut batch, mut jacobian) = (Batch::new(self.prior.penalties.len())?, fresh());
-        let residuals =
-            self.walk(&self.network, data, sequences, |age, residual, scratch, memory| {
-                if age == 0 && self.is_sequential() {
-                    jacobian = fresh();
-                }
-                let row = jacobian.next(scratch, memory);
-                residual.into_iter().for_each(|residual| batch.push(row.iter().copied(), residual));
-            });
+    fn linearise(&self, problem: &Problem) -> Result<(Moments, Residuals), FwfError> {
+        let mut batch = Batch::new(self.prior.penalties.len())?;
+        let mut jacobian = Jacobian::new(&self.network, self.feeds_back());
+        let residuals = self.walk(&self.network, problem, |row| {
+            let derivatives = jacobian.next(row.scratch, row.memory, row.starts);
+            if let Some((measured, output)) = row.counted {
+                batch.push(derivatives.iter().copied(), measured - output);
+            }
+        });
         Ok((batch.finish(), residuals))
     }
 
-    /// Evaluates each row, and hands on its place in its sequence and its residual, if that counts.
+    /// Evaluates each row in turn.
     fn walk(
         &self,
         network: &Network,
-        data: &Data,
-        sequences: &[Span],
-        mut visit: impl FnMut(usize, Option<f64>, &Scratch, &[[f64; 2]]),
+        Problem { data, sequences }: &Problem,
+        mut visit: impl FnMut(Visit),
     ) -> Residuals {
         let (mut scratch, mut targets) = (Scratch::for_all([network].into_iter()), Vec::new());
         let (mut sums, mut previous) = (Residuals::default(), 0.0);
-        for Span { recording, rows } in sequences {
+        for Span { recording, rows } in sequences.spans() {
             let mut memory = network.fresh_memory();
             let settling = if memory.is_empty() { 0 } else { SETTLING_ROWS.min(rows.len() / 4) };
             targets.clear();
@@ -158,33 +206,31 @@ impl Training {
                     network.evaluate(&Run { at, targets: &targets }, &mut memory, &mut scratch);
                 let measured = network.output.value(&at, 0);
                 if self.is_sequential() {
-                    let own = measured.is_nan() || self.objective != Objective::OneStep;
+                    let own = measured.is_nan() || self.feeds_back();
                     targets.push(if own { output } else { measured });
                 }
-                let residual = (age >= settling && !measured.is_nan()).then_some(measured - output);
-                if let Some(residual) = residual {
+                let counted = (age >= settling && !measured.is_nan()).then_some((measured, output));
+                if counted.is_some() {
+                    let residual = measured - output;
                     sums.count += 1.0;
                     sums.squares += residual * residual;
                     sums.products += residual * std::mem::replace(&mut previous, residual);
                 }
-                visit(age, residual, &scratch, &memory);
+                visit(Visit { starts: age == 0, counted, scratch: &scratch, memory: &memory });
             }
         }
         sums
     }
 
     /// Each starts on a full window. A sequential one runs on through missing targets.
-    fn sequences(&self, data: &Data, rows: &Rows) -> Vec<Span> {
+    fn sequences(&self, data: &Data, rows: &Rows) -> Rows {
         let usable = data.usable(&self.network).within(rows);
         if !self.is_sequential() {
-            return usable.thinned(self.most_rows, 8).spans().to_vec();
+            return usable.thinned(self.most_rows, 8);
         }
         let driven = data.having(self.network.reads().filter(|(signal, _)| *signal != TARGET));
         let driven = driven.within(rows).thinned(self.most_rows, 2048);
-        let longest = match self.objective {
-            Objective::FreeRun(rows) => rows,
-            Objective::OneStep => usize::MAX,
-        };
+
         let from_full_window = |Span { recording, rows }| {
             let spans = usable.spans();
             let next = spans
@@ -192,14 +238,14 @@ impl Training {
             let full = spans.get(next).filter(|span| span.recording == recording)?;
             Some(Span { recording, rows: full.rows.start.max(rows.start)..rows.end })
         };
-        driven.pieces(longest).filter_map(from_full_window).collect()
+        driven.pieces(self.free_run.unwrap_or(usize::MAX)).filter_map(from_full_window).collect()
     }
 }
 
 impl Residuals {
     /// The variance that independent residuals would need in order to say as little as these.
     fn noise(&self, used_parameters: f64) -> f64 {
-        let correlation = (self.products / self.squares).clamp(0.0, 0.98);
+        let correlation = (self.products / self.squares).clamp(0.0, 0.99);
         let freedom = (self.count - used_parameters).max(0.1 * self.count);
         self.squares / freedom * (1.0 + correlation) / (1.0 - correlation)
     }

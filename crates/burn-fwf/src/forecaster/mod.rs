@@ -96,6 +96,12 @@ impl Forecaster {
         self.first_row..self.origin.end.row
     }
 
+    /// The window that ends on the last fitted target, and the position of its first row.
+    pub fn last_targets(&self) -> (i64, &[f64]) {
+        let window = &self.origin.window[TARGET];
+        (self.origin.known.row.saturating_sub_unsigned(window.len() as u64), window)
+    }
+
     /// Predicts each row from the targets before it. A missing target is bridged by its prediction, and
     /// a missing input keeps its last value. Rows before the first full window get NaN.
     pub fn predict(&self, series: &Series) -> Result<Vec<Prediction>, FwfError> {

@@ -89,6 +89,8 @@ pub enum Strategy {
     Recursive,
     /// A fit for each of several horizons.
     PerHorizon,
+    /// A curved model for the first step, and a linear one after it, where the first would diverge.
+    LinearAfterOneStep,
     /// A fit for each part of the day, fed its own forecasts.
     PerTimeOfDay,
 }
@@ -131,6 +133,9 @@ impl Choice {
             calendar: member.needs_times(),
             strategy: match &member.schedule {
                 Schedule::ByLead(leads) if leads.len() == 1 => Strategy::Recursive,
+                Schedule::ByLead(_) if member.stages[1].network.order < network.order => {
+                    Strategy::LinearAfterOneStep
+                }
                 Schedule::ByLead(_) => Strategy::PerHorizon,
                 Schedule::ByTimeOfDay => Strategy::PerTimeOfDay,
             },
@@ -154,8 +159,12 @@ impl fmt::Display for Choice {
             (poles > 0).then(|| format!("{} a bank", counted(poles, "pole"))),
             self.differenced.map(|span| format!("on changes over {}", counted(span, "row"))),
             self.calendar.then(|| "calendar terms".into()),
-            (self.strategy == Strategy::PerHorizon).then(|| "a fit per horizon".into()),
-            (self.strategy == Strategy::PerTimeOfDay).then(|| "a fit per time of day".into()),
+            match self.strategy {
+                Strategy::Recursive => None,
+                Strategy::PerHorizon => Some("a fit per horizon".into()),
+                Strategy::LinearAfterOneStep => Some("linear after one step".into()),
+                Strategy::PerTimeOfDay => Some("a fit per time of day".into()),
+            },
             (starts > 1).then(|| counted(starts, "start")),
         ];
         f.pad(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))

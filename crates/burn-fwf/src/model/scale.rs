@@ -35,6 +35,10 @@ impl Scale {
         (value - self.mean) / self.deviation
     }
 
+    pub fn standardised_range(&self) -> [f64; 2] {
+        [self.low, self.high].map(|end| self.standardise(end))
+    }
+
     pub fn restore(&self, standardised: f64) -> f64 {
         self.mean + standardised * self.deviation
     }

@@ -4,12 +4,12 @@
 //! sample, and only the products with lag 0 are summed over the rows. Every other entry follows from
 //! the one a lag earlier on both sides, by adding the row that enters and dropping the row that leaves.
 
-use faer::{Accum, Mat, MatRef, linalg::matmul::matmul};
+use faer::{Mat, MatRef};
 use rayon::prelude::*;
 
 use super::Moments;
 use crate::{
-    linalg::{ONE_THREAD, add_gram},
+    linalg::{add_gram, add_product},
     rows::{Rows, Span},
 };
 
@@ -121,8 +121,7 @@ fn leading_products<F: Fn(usize, usize, &mut [f64])>(
             // The columns overlap: each is the window that starts a sample further back.
             let windows =
                 MatRef::from_column_major_slice_with_stride(samples, length, count, signal.width);
-            let sums = products.subrows_mut(first, length);
-            matmul(sums, Accum::Add, windows, leading, 1.0, ONE_THREAD);
+            add_product(products.subrows_mut(first, length), windows, leading);
             first += length;
         }
     }

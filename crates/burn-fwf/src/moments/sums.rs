@@ -1,12 +1,12 @@
 //! Arithmetic on the sums: merging, forgetting, ridge solutions and their errors.
 
-use faer::{Accum, Col, ColRef, Mat, MatRef, linalg::matmul::matmul};
+use faer::{Col, ColRef, Mat, MatRef};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 use super::Moments;
 use crate::{
     FwfError,
-    linalg::{Cholesky, ONE_THREAD, add_gram, dot},
+    linalg::{Cholesky, add_gram, add_product, dot},
 };
 
 impl Moments {
@@ -29,7 +29,7 @@ impl Moments {
         let rows = MatRef::from_row_major_slice(features, targets.len(), self.cross.nrows());
         add_gram(self.gram.as_mut(), rows, 1.0);
         let targets = ColRef::from_slice(targets);
-        matmul(&mut self.cross, Accum::Add, rows.transpose(), targets, 1.0, ONE_THREAD);
+        add_product(self.cross.as_mat_mut(), rows.transpose(), targets.as_mat());
         self.rows += targets.nrows();
     }
 
@@ -55,6 +55,15 @@ impl Moments {
             .map(|factor| factor.solve(self.cross()))
             .filter(|weights| weights.iter().all(|weight| weight.is_finite()))
             .ok_or(FwfError::Unsolvable)
+    }
+
+    /// The plain solution, if a cheap test shows that `rcond` would drop no eigenvalue.
+    pub(super) fn solve_if_well_conditioned(&self, rcond: f64) -> Option<Vec<f64>> {
+        // No eigenvalue exceeds the trace.
+        let cutoff = rcond.max(1e-13) * self.gram.diagonal().column_vector().sum();
+        Cholesky::exact(self.gram(), |_| -cutoff)?;
+        let solution = Cholesky::exact(self.gram(), |_| 0.0)?.solve(self.cross());
+        solution.iter().all(|weight| weight.is_finite()).then_some(solution)
     }
 
     /// How much of the targets' sum of squares these weights account for.
