@@ -6,6 +6,7 @@ use std::{
 };
 
 use burn::tensor::{Device, Distribution, Tensor};
+use burn_fwf::FwfConfig;
 use burn_scan::*;
 
 struct Counting;
@@ -67,5 +68,16 @@ fn main() {
         measure("array_reduce_with", [[1, length, 256]], |[x]| {
             array_reduce_with(x, [1, 1, 256], |p, q| p * q)
         });
+    }
+
+    println!(
+        "\n| Closed form on a series, 30 lags, order 8 | Peak beyond the series, MB |\n|---|--:|"
+    );
+    for rows in [100_000, 10_000_000] {
+        let series: Vec<f64> = (0..rows).map(|row| f64::from(row).sin()).collect();
+        let before = LIVE.load(Relaxed);
+        PEAK.store(before, Relaxed);
+        FwfConfig::new(30, 8).moments_of_series(&series, &series).expect("the series is finite");
+        println!("| {rows} rows | {:.1} |", (PEAK.load(Relaxed) - before) as f64 / 1e6);
     }
 }

@@ -4,6 +4,7 @@
 
 mod files;
 mod scoring;
+mod speed;
 
 use std::path::{Path, PathBuf};
 
@@ -20,17 +21,34 @@ struct Arguments {
     /// Seeds every fit.
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// The tables to print.
+    #[arg(long, value_delimiter = ',', default_value = "one-step,free-run,many-steps,closed-form")]
+    tables: Vec<Section>,
+    /// A Python with NumPy, for the closed form's peers.
+    #[arg(long, default_value = "python3")]
+    python: PathBuf,
     /// Passed by cargo.
     #[arg(long, hide = true)]
     bench: bool,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Section {
+    OneStep,
+    FreeRun,
+    ManySteps,
+    ClosedForm,
+}
+
 fn main() -> Result<()> {
-    let Arguments { folder, seed, .. } = Arguments::parse();
+    let Arguments { folder, seed, tables, python, .. } = Arguments::parse();
     let fit = || Fit::new().seed(seed);
-    one_step(&folder, &fit)?;
-    free_run(&folder, &fit)?;
-    many_steps(&folder, &fit)
+    tables.into_iter().try_for_each(|table| match table {
+        Section::OneStep => one_step(&folder, &fit),
+        Section::FreeRun => free_run(&folder, &fit),
+        Section::ManySteps => many_steps(&folder, &fit),
+        Section::ClosedForm => speed::closed_form(&python),
+    })
 }
 
 /// A series, with its rows as the first, the first of the test, and the end.

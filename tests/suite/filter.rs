@@ -248,7 +248,7 @@ fn bad_settings_and_data_are_errors() {
         let message = result.unwrap_err().to_string();
         assert!(message.starts_with(expected), "{message}");
     };
-    refused(FwfConfig::new(0, 3).init(&device), "`lags` must be at least 1, got 0");
+    refused(FwfConfig::new(0, 3).init(&device), "`lags` must be from 1 to 65536, got 0");
     refused(FwfConfig::new(2, 0).init(&device), "`order` must be from 1 to 512, got 0");
     refused(FwfConfig::new(2, 3).with_sigma(f64::NAN).init(&device), "`sigma` must be positive");
     refused(FwfConfig::new(2, 3).with_rcond(-1.0).init(&device), "`rcond` must be at least 0");

@@ -4,6 +4,7 @@
 
 mod closures;
 mod filter;
+mod filter_parts;
 mod gradient_check;
 mod hard_cases;
 mod misuse;

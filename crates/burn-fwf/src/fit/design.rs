@@ -16,6 +16,8 @@ pub(super) struct Design {
     pub input_lags: usize,
     pub form: Form,
     pub seasons: Vec<usize>,
+    /// How far back the earlier seasons may reach.
+    pub season_rows: usize,
     pub calendar: Vec<Calendar>,
     pub timing: Timing,
 }
@@ -52,12 +54,13 @@ impl Design {
     const MOST_LEADS: usize = 24;
 
     pub fn plain(lags: usize) -> Self {
-        let (seasons, calendar) = Default::default();
+        let (seasons, season_rows, calendar) = Default::default();
         Self {
             lags,
             input_lags: lags,
             form: Form::Level,
             seasons,
+            season_rows,
             calendar,
             timing: Timing::Recursive,
         }
@@ -93,15 +96,11 @@ impl Design {
         let output = match self.form {
             Form::Level => {
                 terms.push(curved(Term::new(Source::LEVEL, lead..lead + self.lags)));
-                for (season, lag) in self.seasons.iter().zip(season_lags.clone()) {
-                    // The last known row, a season earlier, shows how far this season differs.
-                    for lags in [
-                        around(lag, lead),
-                        lag + season..lag + season + 1,
-                        lead + season..lead + season + 1,
-                    ] {
-                        terms.push(Term::new(Source::LEVEL, lags));
-                    }
+                for (&season, lag) in self.seasons.iter().zip(season_lags.clone()) {
+                    terms.push(Term::new(Source::LEVEL, around(lag, lead)));
+                    terms.extend(self.earlier_seasons(Source::LEVEL, season, lag));
+                    // The last known row, seasons earlier, shows how far this season differs.
+                    terms.extend(self.earlier_seasons(Source::LEVEL, season, lead));
                 }
                 Source::LEVEL
             }
@@ -109,10 +108,10 @@ impl Design {
                 let recent = lead..lead + self.lags - usize::from(span == 1);
                 terms.push(curved(Term::new(change(data, span), recent)));
                 let output = change(data, lead.next_multiple_of(span));
-                for (season, lag) in self.seasons.iter().zip(season_lags.clone()) {
+                for (&season, lag) in self.seasons.iter().zip(season_lags.clone()) {
                     terms.push(Term::new(output, around(lag, lead)));
-                    terms.push(Term::new(output, lag + season..lag + season + 1));
-                    terms.push(Term::new(change(data, *season), lead..lead + 1));
+                    terms.extend(self.earlier_seasons(output, season, lag));
+                    terms.push(Term::new(change(data, season), lead..lead + 1));
                 }
                 output
             }
@@ -128,6 +127,19 @@ impl Design {
         }
         terms.extend(self.calendar.iter().map(|&term| Term::new(Source::Calendar(term), 0..1)));
         Network::additive(output, without_repeats(terms), curves.order, curves.sigma)
+    }
+
+    /// The same place as `lag` in the seasons before it. Several together average out their noise.
+    fn earlier_seasons(
+        &self,
+        source: Source,
+        season: usize,
+        lag: usize,
+    ) -> impl Iterator<Item = Term> {
+        let count = (self.season_rows / season).clamp(1, 7);
+        (1..=count)
+            .map(move |back| lag + back * season)
+            .map(move |lag| Term::new(source, lag..lag + 1))
     }
 }
 

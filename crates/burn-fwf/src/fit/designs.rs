@@ -24,6 +24,7 @@ impl Search<'_> {
             None => Design {
                 input_lags: self.lags.min(3),
                 seasons: seasons.clone(),
+                season_rows: (self.folds.parts[0].count() / 3).min(200),
                 ..Design::plain(self.lags.min(6))
             },
         };

@@ -172,3 +172,6 @@ impl<'a> SecondBank<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -44,15 +44,19 @@ impl Rhythm {
 }
 
 fn seasons(correlations: &[f64], noise: f64, rows_per_day: f64) -> Option<Vec<usize>> {
+// Differencing noise correlates its neighbours, which makes every estimate less certain.
+let noise = noise * (1.0 + 2.0 * correlations.get(1)?.min(0.0).powi(2)).sqrt();
     // A peak is the highest point within half a period and stands well above the dip before it, as
     // does its echo a period later.
-    let least = (3.5 * noise).max(0.2);
+
     let rise = |from: usize, lag: usize| {
         correlations
             .get(from..=lag)
             .map(|run| run[lag - from] - run.iter().copied().fold(1.0, f64::min))
     };
     let is_peak = |&lag: &usize| {
+        // Among more lags, chance gives higher peaks.
+        let least = ((2.5 + 0.5 * (lag as f64).ln()) * noise).max(0.2);
         let (height, near) = (correlations[lag], lag / 2 + 1..(lag + lag / 2).max(lag + 2));
         height > least
             && rise(1, lag).is_some_and(|rise| rise > least)

@@ -1,0 +1,9 @@
+//! The automatic fit and the forecaster, through their public API.
+
+mod equation;
+mod fitting;
+mod forecasts;
+mod model_file;
+mod refusals;
+mod support;
+mod updates;

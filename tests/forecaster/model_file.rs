@@ -1,0 +1,108 @@
+//! Saving and loading.
+
+use std::{fs, path::PathBuf};
+
+use anyhow::Result;
+use burn_fwf::{FileProblem, Forecaster, FwfError, Series};
+use jiff::{SignedDuration, civil::date};
+
+use crate::support::*;
+
+fn fixtures() -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/forecaster/fixtures")
+}
+
+/// A forecast with its band, and again after an update where the model takes one. It uses no random
+/// numbers, so that it outlasts their generators.
+fn signature(mut model: Forecaster) -> Result<Vec<f64>> {
+    let rows = |first: usize| {
+        let start = date(2024, 4, 10).at(0, 0, 0, 0);
+        let times = (first..first + 8).map(|t| start + SignedDuration::from_hours(6 * t as i64));
+        let wave: Vec<f64> = (first..first + 8).map(|t| 0.3 * (t as f64).sin()).collect();
+        Series::new(wave.clone()).with_input("u", wave).with_times(Vec::from_iter(times))
+    };
+    let (band, forecast) = (model.band(0.9)?, model.forecast(&rows(0))?);
+    let mut numbers: Vec<f64> =
+        forecast.into_iter().flat_map(|p| <[f64; 2]>::from(band.around(p))).collect();
+    numbers.push(model.explain().modes[0].share);
+    if model.update(&rows(0).starting_at(model.fitted_rows().end), 0.0).is_ok() {
+        numbers.push(model.forecast(&rows(8))?[0].value);
+    }
+    Ok(numbers)
+}
+
+#[test]
+fn every_released_format_still_opens() -> Result<()> {
+    let mut count = 0;
+    for entry in fs::read_dir(fixtures())? {
+        let path = entry?.path();
+        let model = Forecaster::load(&path)?;
+        let expected: Vec<f64> = serde_json::from_str(&model.metadata)?;
+        assert_within(&signature(model)?, &expected, 1e-4, &path.display().to_string());
+        count += 1;
+    }
+    assert!(count >= EXAMPLES.len());
+    Ok(())
+}
+
+#[test]
+#[ignore = "writes fixtures; run it once for each new format"]
+fn add_fixtures_of_the_current_format() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    for Example { name, model, .. } in &*EXAMPLES {
+        let (mut model, scratch) = (model.clone(), folder.path().join(name));
+        model.metadata = serde_json::to_string(&signature(model.clone())?)?;
+        model.save(&scratch)?;
+        let path = fixtures().join(format!("{}-{name}.fwf", fs::read(&scratch)?[8]));
+        assert!(!path.exists(), "a released fixture is never replaced");
+        fs::copy(scratch, path)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_loaded_model_gives_the_same_bits() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    for Example { name, table, model } in &*EXAMPLES {
+        model.save(folder.path().join("model"))?;
+        let loaded = Forecaster::load(folder.path().join("model"))?;
+        assert_eq!(
+            bits(&loaded.predict(&table.all())?),
+            bits(&model.predict(&table.all())?),
+            "{name}"
+        );
+        assert_eq!((loaded.report(), loaded.explain()), (model.report(), model.explain()));
+        assert_eq!(signature(loaded)?, signature(model.clone())?);
+    }
+    assert_eq!(fs::read_dir(folder.path())?.count(), 1);
+    Ok(())
+}
+
+#[test]
+fn damaged_foreign_and_newer_files_are_named_as_such() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("model");
+    example("linear").model.save(&path)?;
+    let good = fs::read(&path)?;
+    let problem = |bytes: &[u8]| {
+        fs::write(&path, bytes).unwrap();
+        match Forecaster::load(&path) {
+            Err(FwfError::File { problem, .. }) => problem,
+            other => panic!("{other:?}"),
+        }
+    };
+    for at in (0..20).chain((20..good.len()).step_by(97)) {
+        assert_eq!(problem(&good[..at]), FileProblem::Damaged);
+        let mut flipped = good.clone();
+        flipped[at.max(12)] ^= 4;
+        assert_eq!(problem(&flipped), FileProblem::Damaged);
+    }
+    assert_eq!(problem(b"time,value\n1,2\n"), FileProblem::Foreign);
+    let newer = [&good[..8], &9u32.to_le_bytes(), &good[12..]].concat();
+    assert_eq!(problem(&newer), FileProblem::Newer { found: 9, newest: 1 });
+
+    let nowhere = folder.path().join("no/such/model");
+    let message = example("linear").model.save(&nowhere).unwrap_err().to_string();
+    assert!(message.starts_with(nowhere.to_str().unwrap()), "{message}");
+    Ok(())
+}
