@@ -43,7 +43,7 @@ fn a_trend_and_a_season_are_found_and_carried_on() -> Result<(), FwfError> {
     assert_eq!(report.seasons, [12]);
     assert!(report.held_out.model < report.held_out.seasonal_naive.unwrap());
     let error = table.rmse(400, &model.forecast(&Series::unknown(60))?);
-    assert!(error < 0.4, "{error}");
+    assert!(error < 0.4, "{error} with {:?}", report.choices);
     Ok(())
 }
 

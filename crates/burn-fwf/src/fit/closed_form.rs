@@ -24,12 +24,14 @@ const LAGS: [usize; 14] = [1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64];
 const TUNED_STAGES: usize = 4;
 
 /// The fewest lags whose linear model comes close to the best, all judged on the same rows.
-pub(super) fn choose_lags(data: &Data, folds: &Folds) -> Result<usize, FwfError> {
+pub(super) fn choose_lags(data: &Data, folds: &Folds, most: usize) -> Result<usize, FwfError> {
     let member = |lags| Design::plain(lags).member(data, Curves::NONE);
     let rows_for = |lags| member(lags).rows_of(0, data, &folds.all());
     let (plenty, signals) = (rows_for(1).count(), data.scales.len());
     let affordable = |&lags: &usize| {
-        lags * signals <= 256.min(plenty / 8) && 10 * rows_for(lags).count() >= 6 * plenty
+        lags <= most
+            && lags * signals <= 256.min(plenty / 8)
+            && 10 * rows_for(lags).count() >= 6 * plenty
     };
     let choices: Vec<usize> =
         [1].into_iter().chain(LAGS[1..].iter().copied().take_while(affordable)).collect();
@@ -38,11 +40,16 @@ pub(super) fn choose_lags(data: &Data, folds: &Folds) -> Result<usize, FwfError>
     let error = |&lags: &usize| Ok(Tuning::new(data, folds, &member(lags), &common)?.best().0);
     let errors: Vec<f64> = choices.iter().map(error).collect::<Result<_, FwfError>>()?;
     let lowest = errors.iter().copied().fold(f64::INFINITY, f64::min);
-    let close = errors.iter().position(|&error| error <= lowest + 0.01 * lowest.abs() + 1e-9);
+    let close = errors.iter().position(|&error| is_as_good(error, lowest));
     Ok(choices[close.unwrap_or(0)])
 }
 
-/// The design with the best of these curves, and its best penalties.
+/// Held-out rows cannot tell errors this close apart.
+fn is_as_good(error: f64, lowest: f64) -> bool {
+    error <= lowest + 0.015 * lowest.abs() + 1e-9
+}
+
+/// The design with the first of these curves that does as well as the best, and its penalties.
 pub(super) fn candidate(
     data: &Data,
     folds: &Folds,
@@ -55,8 +62,9 @@ pub(super) fn candidate(
         Ok((error, ridge, member))
     });
     let tuned: Vec<_> = tuned.collect::<Result<_, FwfError>>()?;
-    let (_, ridge, member) =
-        tuned.into_iter().min_by(|p, q| p.0.total_cmp(&q.0)).ok_or(FwfError::NoRows)?;
+    let lowest = tuned.iter().map(|(error, ..)| *error).fold(f64::INFINITY, f64::min);
+    let simplest = tuned.into_iter().find(|&(error, ..)| is_as_good(error, lowest));
+    let (_, ridge, member) = simplest.ok_or(FwfError::Unsolvable)?;
 
     let mut by_fold = vec![member.clone(); folds.held_out().len()];
     for (index, stage) in member.stages.iter().enumerate() {
@@ -118,13 +126,13 @@ impl<'a> Tuning<'a> {
         self.energy - explained.sum::<f64>()
     }
 
-    /// One penalty for all weights first, and then, if there are curves, the slopes' own.
+    /// The curves' penalty first, if there are any, and then the slopes'. Each is the largest that does
+    /// well: large weights that cancel on the usual rows explode after a jump.
     fn best(&self) -> (f64, Ridge) {
         let sweep = |ridge: &dyn Fn(f64) -> Ridge| {
             let scored = PENALTIES.map(ridge).map(|ridge| (self.error(ridge), ridge));
-            scored
-                .into_iter()
-                .fold(scored[0], |best, next| if next.0 < best.0 { next } else { best })
+            let lowest = scored.iter().map(|(error, _)| *error).fold(f64::INFINITY, f64::min);
+            scored.into_iter().rfind(|&(error, _)| is_as_good(error, lowest)).unwrap_or(scored[0])
         };
         if self.trials.iter().all(|(network, ..)| network.order == 0) {
             return sweep(&|slopes| Ridge { slopes, curves: slopes });

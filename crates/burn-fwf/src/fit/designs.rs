@@ -16,11 +16,16 @@ impl Search<'_> {
         self.fit.kind.is_some() && self.fit.lags.is_some()
     }
 
+    /// Modes die away outside the fitted range, so unless asked for they stay off a trend's level.
+    pub fn may_curve(&self, design: &Design) -> bool {
+        !(self.rhythm.trends && design.form == Form::Level && design.lags > 0)
+    }
+
     /// A few recent lags with the seasons and the calendar, if the series has either.
     pub fn seasonal(&self) -> Option<Design> {
         let Rhythm { seasons, calendar, .. } = &self.rhythm;
-        let design = match self.fit.lags {
-            Some(lags) => Design::plain(lags),
+        let design = match self.longest_window {
+            Some(_) => Design::plain(self.lags),
             None => Design {
                 input_lags: self.lags.min(3),
                 seasons: seasons.clone(),
@@ -38,7 +43,7 @@ impl Search<'_> {
         if self.is_prescribed() {
             return vec![plain];
         }
-        let season = self.rhythm.seasons.first().copied().filter(|_| self.fit.lags.is_none());
+        let season = self.rhythm.seasons.first().copied().filter(|_| self.longest_window.is_none());
         let whole_season = season.filter(|&season| (self.lags..200).contains(&season));
         let whole_season = whole_season.map(|season| Design { lags: season + 1, ..plain.clone() });
         let horizon = self.fit.horizon.filter(|&horizon| horizon > 1);
@@ -92,7 +97,10 @@ impl Search<'_> {
             let affordable = shapes.iter().filter(|(order, _)| columns * (1 + order) <= most);
             let curves: Vec<_> =
                 affordable.map(|&(order, sigma)| Curves { order, sigma }).collect();
-            if self.fit.allows(Kind::Additive) && !curves.is_empty() {
+            if self.fit.allows(Kind::Additive)
+                && !curves.is_empty()
+                && (self.may_curve(&design) || asked && index == 0)
+            {
                 jobs.push((design.clone(), curves));
             }
             jobs.push((design, vec![Curves::NONE]));

@@ -58,6 +58,10 @@ impl Folds {
         &self.parts[1..]
     }
 
+    pub fn held_rows(&self) -> usize {
+        self.held_out().iter().map(Rows::count).sum()
+    }
+
     /// The rows of the first `parts` parts.
     pub fn first(&self, parts: usize) -> Rows {
         self.parts[..parts].iter().flat_map(Rows::spans).cloned().collect::<Rows>().joined()

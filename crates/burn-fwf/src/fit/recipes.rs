@@ -32,7 +32,9 @@ impl Search<'_> {
             while recipe.modes > 2 && recipe.parameters(columns) > affordable.min(rows / 3) {
                 recipe.modes -= 1;
             }
-            let supported = rows >= 4 * columns && recipe.parameters(columns) <= MOST_PARAMETERS;
+            let supported = self.may_curve(&recipe.design)
+                && rows >= 4 * columns
+                && recipe.parameters(columns) <= MOST_PARAMETERS;
             (supported || required && index == 0).then_some(recipe)
         });
         sized.collect()

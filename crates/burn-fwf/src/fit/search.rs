@@ -16,6 +16,9 @@ use crate::{FwfError, data::Data, error::require};
 /// The most columns of any model, and the most features of an additive one that was asked for.
 pub(super) const MOST_FEATURES: usize = 4096;
 
+/// A free run needs this many measured rows to start from at most, unless more lags are asked for.
+const SIMULATION_WINDOW: usize = 32;
+
 /// Further starts of the two best recipes, or of every recipe where starts are erratic.
 const MORE_STARTS: usize = 6;
 const MORE_ERRATIC_STARTS: usize = 15;
@@ -28,6 +31,7 @@ pub(super) struct Search<'a> {
     pub backtest: Backtest<'a>,
     /// As given, or else those of the best linear model.
     pub lags: usize,
+    pub longest_window: Option<usize>,
 }
 
 impl<'a> Search<'a> {
@@ -46,9 +50,13 @@ impl<'a> Search<'a> {
             Aim::Prediction => horizon,
             Aim::Simulation => folds.longest_run().max(horizon),
         };
-        let lags = fit.lags.map_or_else(|| closed_form::choose_lags(data, &folds), Ok)?;
+        let longest_window = fit.lags.or((fit.aim == Aim::Simulation).then_some(SIMULATION_WINDOW));
+        let lags = fit.lags.map_or_else(
+            || closed_form::choose_lags(data, &folds, longest_window.unwrap_or(usize::MAX)),
+            Ok,
+        )?;
         let backtest = Backtest::new(data, &folds, leads);
-        Ok(Self { fit, data, rhythm: Rhythm::of(data), backtest, folds, lags })
+        Ok(Self { fit, data, rhythm: Rhythm::of(data), backtest, folds, lags, longest_window })
     }
 
     /// Every candidate with its held-out errors. Persistence comes first, and then the seasonal naive

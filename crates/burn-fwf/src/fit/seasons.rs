@@ -20,6 +20,8 @@ pub(super) struct Rhythm {
     pub rows_per_day: f64,
     /// The lags over which the target loses half of its correlation.
     pub time_scale: f64,
+    /// Whether a line explains most of the target, so that new rows will leave the fitted range.
+    pub trends: bool,
 }
 
 impl Rhythm {
@@ -27,8 +29,10 @@ impl Rhythm {
         let levels = data.sample(TARGET, SAMPLE_ROWS);
         let changes: Vec<f64> = levels.windows(2).map(|pair| pair[1] - pair[0]).collect();
         let longest = LONGEST_SEASON.min(levels.len() / 3);
+        let detrended = detrended(&levels);
+        let trends = variance(&detrended) < 0.3 * variance(&levels);
         let [of_changes, of_levels] =
-            [changes, detrended(&levels)].map(|values| autocorrelation(values, longest));
+            [changes, detrended].map(|values| autocorrelation(values, longest));
         let noise = 1.0 / (levels.len() as f64).sqrt();
 
         let rows_per_day = rows_per_day(data).unwrap_or(0.0);
@@ -39,13 +43,13 @@ impl Rhythm {
             .unwrap_or_default();
         let days = data.all().count() as f64 / rows_per_day;
         let time_scale = of_levels.iter().take_while(|&&value| value > 0.5).count().max(1) as f64;
-        Self { seasons, calendar: calendar(rows_per_day, days), rows_per_day, time_scale }
+        Self { seasons, calendar: calendar(rows_per_day, days), rows_per_day, time_scale, trends }
     }
 }
 
 fn seasons(correlations: &[f64], noise: f64, rows_per_day: f64) -> Option<Vec<usize>> {
-// Differencing noise correlates its neighbours, which makes every estimate less certain.
-let noise = noise * (1.0 + 2.0 * correlations.get(1)?.min(0.0).powi(2)).sqrt();
+    // Differencing noise correlates its neighbours, which makes every estimate less certain.
+    let noise = noise * (1.0 + 2.0 * correlations.get(1)?.min(0.0).powi(2)).sqrt();
     // A peak is the highest point within half a period and stands well above the dip before it, as
     // does its echo a period later.
 
@@ -95,6 +99,11 @@ fn detrended(values: &[f64]) -> Vec<f64> {
     let slope = mean(rows().map(|(row, value)| (row - middle) * (value - level)))
         / mean(rows().map(|(row, _)| (row - middle).powi(2)));
     rows().map(|(row, value)| value - slope * row).collect()
+}
+
+fn variance(values: &[f64]) -> f64 {
+    let centre = mean(values.iter().copied());
+    mean(values.iter().map(|value| (value - centre).powi(2)))
 }
 
 /// Of the values that are not missing.

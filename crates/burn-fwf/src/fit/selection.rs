@@ -59,10 +59,10 @@ impl Search<'_> {
             diverges = self.diverges(candidate.latest());
         }
         let (fit, member) = (self.fit, candidate.latest());
-        let remembers = member.stages[0].network.has_memory();
+
         let eligible = fit.kind.is_none_or(|kind| candidate.kind == Some(kind))
-            && fit.lags.is_none_or(|lags| member.warm_up() <= lags)
-            && fit.poles.is_none_or(|poles| remembers == (poles > 0));
+            && self.longest_window.is_none_or(|rows| member.warm_up() <= rows)
+            && fit.poles.is_none_or(|poles| member.has_memory() == (poles > 0));
         let errors = self.backtest.errors(&candidate.by_fold);
         diverges |= errors.iter().any(|error| error.abs() > 1e100);
         Ok(Entry { recipe: None, diverges, eligible, errors, candidate })
@@ -170,7 +170,7 @@ impl Search<'_> {
                     .map(|(weight, entry)| (*weight, backtest.errors(&entry.candidate.by_fold))),
             )
         };
-        let held = self.folds.held_out().iter().map(|rows| rows.count()).sum::<usize>();
+        let held = self.folds.held_rows();
         let leads = self.backtest.leads.max(BAND_LEADS.min(held / 8));
         let run = self.folds.longest_run().max(leads);
         Bands::new((&errors(leads), leads), (&errors(run), run), held)

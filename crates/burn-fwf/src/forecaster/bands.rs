@@ -9,6 +9,10 @@ use crate::{FwfError, error::require, series::TARGET};
 const LEVELS: [f64; 16] =
     [0.0, 0.1, 0.25, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.925, 0.95, 0.975, 0.99, 0.999, 1.0];
 
+/// The errors of real series come in calm and rough spells, and the model was chosen to make the
+/// held-out ones small. So the held-out rows are cut into periods, and the roughest sets the band.
+const PERIODS: usize = 3;
+
 type Quantiles = [f64; LEVELS.len()];
 
 /// Quantiles of the absolute standardised error.
@@ -24,12 +28,20 @@ impl Bands {
     /// From two backtests over `held` rows, each as its errors and its number of leads.
     pub fn new(near: (&[f64], usize), far: (&[f64], usize), held: usize) -> Self {
         let pooled = |(errors, leads): (&[f64], usize), first: usize, last: usize| {
-            let sizes =
-                errors.chunks(leads).flat_map(|run| &run[first - 1..last]).map(|error| error.abs());
+            let of_period = |errors: &[f64]| {
+                let sizes = errors
+                    .chunks(leads)
+                    .flat_map(|run| &run[first - 1..last])
+                    .map(|error| error.abs());
+                quantiles(sizes.filter(|size| !size.is_nan()).collect())
+            };
+            let periods = errors.chunks((errors.len() / leads).div_ceil(PERIODS).max(1) * leads);
+            let widest = periods
+                .filter_map(of_period)
+                .reduce(|p, q| std::array::from_fn(|i| p[i].max(q[i])))?;
             // Forecasts that overlap share their errors, and few independent ones understate the spread.
-            let independent = held as f64 / last as f64;
-            let quantiles = quantiles(sizes.filter(|size| !size.is_nan()).collect())?;
-            Some(quantiles.map(|size| size * (1.0 + 1.0 / independent.max(1.0))))
+            let independent = (held as f64 / last as f64).max(1.0);
+            Some(widest.map(|size| size * (1.0 + 1.0 / independent)))
         };
         let (mut by_lead, mut first) = (Vec::new(), 1);
         while first <= near.1 {

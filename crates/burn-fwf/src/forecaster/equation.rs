@@ -81,7 +81,7 @@ impl Forecaster {
                 "# day and year are the shares that have passed; weekday is 0 on Monday".into(),
             );
         }
-        if self.members.iter().any(|(_, member)| member.networks().any(Network::has_memory)) {
+        if self.members.iter().any(|(_, member)| member.has_memory()) {
             writer.lines.push(format!("# re and im are 0 before t = {}", self.warm_up()));
         }
 

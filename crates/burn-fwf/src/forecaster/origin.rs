@@ -47,7 +47,7 @@ impl Origin {
             pass(members, &mut mark.states, &data.scales, rows, range);
             mark.clone()
         };
-        let reach = members.iter().map(|(_, member)| member.reach()).fold(1, usize::max);
+        let reach = reach(members);
         let window =
             rows.signals.iter().map(|values| values[known.saturating_sub(reach)..known].to_vec());
         Self {
@@ -57,6 +57,10 @@ impl Origin {
             time: known.checked_sub(1).map(|row| rows.time(row)).unwrap_or_default(),
         }
     }
+}
+
+fn reach(members: &[(f64, Member)]) -> usize {
+    members.iter().map(|(_, member)| member.reach()).fold(1, usize::max)
 }
 
 pub(super) fn warm_up(members: &[(f64, Member)]) -> usize {
@@ -75,10 +79,27 @@ pub(super) fn pass(
     recording: &Recording,
     rows: Range<usize>,
 ) {
+    let depth = reach(members) + 1;
     for ((_, member), state) in members.iter().zip(states) {
         let mut scratch = member.scratch();
-        for row in rows.clone() {
+        let first = if member.has_memory() {
+            rows.start
+        } else {
+            last_whole_window(recording, rows.clone(), depth)
+        };
+        for row in first..rows.end {
             state.pass(member, At::new(recording, scales, row).values(), &mut scratch);
         }
     }
+}
+
+/// Where the last `depth` rows with no missing value begin. Without memory, nothing earlier matters.
+fn last_whole_window(recording: &Recording, rows: Range<usize>, depth: usize) -> usize {
+    let mut whole = 0;
+    let found = rows.clone().rfind(|&row| {
+        let missing = recording.signals.iter().any(|values| values[row].is_nan());
+        whole = if missing { 0 } else { whole + 1 };
+        whole == depth
+    });
+    found.unwrap_or(rows.start)
 }

@@ -75,6 +75,10 @@ impl Member {
         self.networks().map(Network::reach).max().unwrap_or(0)
     }
 
+    pub fn has_memory(&self) -> bool {
+        self.networks().any(Network::has_memory)
+    }
+
     pub fn needs_times(&self) -> bool {
         let mut terms = self.networks().flat_map(|network| &network.terms);
         self.schedule == Schedule::ByTimeOfDay
