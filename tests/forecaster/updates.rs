@@ -18,16 +18,16 @@ fn outputs(model: &Forecaster, table: &Table) -> Vec<f64> {
 #[test]
 fn updates_equal_a_refit_on_all_the_rows() -> Result<(), FwfError> {
     for Example { name, table, model } in updatable() {
-        let table = table.clone().without_targets([410, 431, 432, 433]);
+        let table = table.clone().without_targets([401, 406, 407, 408]);
         let (mut updated, mut refitted) = (model.clone(), model.clone());
-        updated.update(&table.rows(FITTED..431), 0.0)?;
-        updated.update(&table.rows(434..460), 0.0)?;
+        updated.update(&table.rows(FITTED..406), 0.0)?;
+        updated.update(&table.rows(409..460), 0.0)?;
         assert_eq!(
-            updated.update(&table.rows(100..490), 0.0)?,
-            Updated { skipped: 360, added: 30 }
+            updated.update(&table.rows(100..497), 0.0)?,
+            Updated { skipped: 360, added: 37 }
         );
-        refitted.refit(&[table.rows(0..490)])?;
-        assert_eq!(updated.fitted_rows(), 0..490);
+        refitted.refit(&[table.rows(0..497)])?;
+        assert_eq!(updated.fitted_rows(), 0..497);
         assert_within(&outputs(&updated, &table), &outputs(&refitted, &table), 1e-5, name);
         assert_ne!(bits(&updated.predict(&table.all())?), bits(&model.predict(&table.all())?));
     }

@@ -117,12 +117,13 @@ impl Member {
         &mut self,
         data: &Data,
         rows: &Rows,
-        gather: impl Fn(&Stage, &Rows) -> Result<Moments, FwfError> + Sync,
+        gather: impl Fn(&mut Stage, &Rows) -> Result<Moments, FwfError> + Sync,
     ) -> Result<(), FwfError> {
         let solved = self.stages.par_iter().enumerate().map(|(index, stage)| {
             let mut stage = stage.clone();
             if !stage.network.readout.is_empty() {
-                stage.solve(gather(&stage, &self.rows_of(index, data, rows))?)?;
+                let sums = gather(&mut stage, &self.rows_of(index, data, rows))?;
+                stage.solve(sums)?;
             }
             Ok(stage)
         });

@@ -30,7 +30,8 @@ impl Forecaster {
     ///
     /// The series needs a [position](Series::starting_at). Each row takes the share `forget` from the
     /// weight of all before it; with 0, the result is that of [`refit`](Self::refit) on all the rows.
-    /// On an error the model is unchanged.
+    /// Only values that were bridged by earlier updates keep the predictions of their time. On an error
+    /// the model is unchanged.
     pub fn update(&mut self, series: &Series, forget: f64) -> Result<Updated, FwfError> {
         require("forget", forget, (0.0..1.0).contains(&forget), "at least 0 and below 1")?;
         self.expect_closed_form()?;
@@ -58,12 +59,16 @@ impl Forecaster {
         let mut members = self.members.clone();
         for (_, member) in &mut members {
             member.solve(&data, &Rows::of(0, first..end), |stage, rows| {
-                let mut sums = readout::weighted_moments(&data, &stage.network, rows, |row| {
-                    kept(end - 1 - row)
-                })?;
-                let mut old = stage.moments.clone().ok_or(FwfError::NoRows)?;
-                old.discount(kept(end.saturating_sub(first)));
-                sums.merge(&old).map(|()| sums)
+                let weight = |row| kept(end - 1 - row);
+                let added = readout::weighted_moments(&data, &stage.network, rows, weight)?;
+                let mut sums = stage.moments.take().ok_or(FwfError::NoRows)?;
+                let weight_before = sums.weight();
+                sums.discount(kept(end.saturating_sub(first)));
+                sums.merge(&added)?;
+                // Penalties that suit many rows would crush the few that are remembered.
+                let shrinkage = (sums.weight() / weight_before).clamp(1e-6, 1.0);
+                stage.penalties.iter_mut().for_each(|penalty| *penalty *= shrinkage);
+                Ok(sums)
             })?;
         }
         self.origin = Origin::resume(&members, self.origin.known.clone(), &data, first);

@@ -39,6 +39,11 @@ impl Moments {
         self.cross *= factor;
     }
 
+    /// The rows' total weight, if the first feature is 1.
+    pub(crate) fn weight(&self) -> f64 {
+        self.gram[(0, 0)]
+    }
+
     /// The lower triangle of `ΦᵀΦ`.
     pub(crate) fn gram(&self) -> MatRef<'_, f64> {
         self.gram.as_ref()
