@@ -26,6 +26,9 @@ const FAILED_START: f64 = 4.0;
 /// With more than this many times the best squared error, a candidate would mostly stack by chance.
 const CONTENDER: f64 = 1.5;
 
+/// Over the held-out rows, this is the least share of a linear model that comes close, up to a half.
+const HEDGED_ROWS: f64 = 100.0;
+
 /// A candidate and how it did.
 pub(super) struct Entry {
     candidate: Candidate,
@@ -143,7 +146,10 @@ impl Search<'_> {
     ) -> Result<(Vec<f64>, Vec<Member>), FwfError> {
         let mut finished: Vec<Option<Member>> = vec![None; entries.len()];
         loop {
-            let weights = weights(entries, common, self.fit.seed).ok_or(FwfError::Diverges)?;
+            let mut weights = weights(entries, common, self.fit.seed).ok_or(FwfError::Diverges)?;
+            if self.fit.aim == Aim::Prediction {
+                hedge(&mut weights, entries, self.folds.held_rows());
+            }
             let chosen = (0..entries.len()).filter(|&index| weights[index] > 0.0);
             let due: Vec<usize> =
                 chosen.clone().filter(|&index| finished[index].is_none()).collect();
@@ -206,6 +212,23 @@ fn weights(entries: &[Entry], common: &[usize], seed: u64) -> Option<Vec<f64>> {
         committee.iter().for_each(|&index| weights[index] = weight / committee.len() as f64);
     }
     Some(weights)
+}
+
+/// A short series shows only part of what a system does, and curves that fit that part extrapolate
+/// badly. So a linear model that comes close keeps a share, which shrinks as the rows grow.
+fn hedge(weights: &mut [f64], entries: &[Entry], held_rows: usize) {
+    let running = (0..entries.len()).filter(|&index| entries[index].is_running()).collect();
+    let score = |&index: &usize| entries[index].score();
+    let is_linear = |&index: &usize| entries[index].candidate.kind == Some(Kind::Linear);
+    let close = close_to_best(running, 2.0, score).into_iter().filter(is_linear);
+    let Some(linear) = close.min_by(|p, q| score(p).total_cmp(&score(q))) else { return };
+    let curved: f64 =
+        (0..entries.len()).filter(|index| !is_linear(index)).map(|index| weights[index]).sum();
+    let allowed = 1.0 - (HEDGED_ROWS / held_rows as f64).min(0.5);
+    if curved > allowed && allowed < 0.9 {
+        weights.iter_mut().for_each(|weight| *weight *= allowed / curved);
+        weights[linear] += 1.0 - allowed / curved;
+    }
 }
 
 fn close_to_best<T>(mut items: Vec<T>, ratio: f64, score: impl Fn(&T) -> f64) -> Vec<T> {
