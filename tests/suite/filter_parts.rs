@@ -7,7 +7,7 @@ use burn::{
 };
 use burn_fwf::{Fwf, FwfConfig, FwfError, Moments};
 use burn_scan::check_gradients;
-use rand::{RngExt, SeedableRng};
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Random};
 
 use crate::support::*;
 
