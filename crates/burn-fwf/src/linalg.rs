@@ -58,6 +58,13 @@ pub(crate) fn add_scaled(sums: &mut [f64], values: &[f64], factor: f64) {
     sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
 }
 
+/// Of the values that are not missing.
+pub(crate) fn mean(values: impl Iterator<Item = f64>) -> f64 {
+    let known = values.filter(|value| !value.is_nan());
+    let (sum, count) = known.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    sum / count
+}
+
 /// The factor of a Gram matrix with a penalty on its diagonal.
 pub(crate) struct Cholesky(Mat<f64>);
 

@@ -1,8 +1,8 @@
 //! What a candidate reads and predicts, before anything is fitted.
 
-use super::seasons::mean;
 use crate::{
     data::Data,
+    linalg::mean,
     model::{Calendar, Member, Network, Schedule, Source, Stage, Term},
     series::TARGET,
 };

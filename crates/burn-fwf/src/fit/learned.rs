@@ -14,7 +14,7 @@ use super::{
 use crate::{
     FwfError, Kind,
     data::Data,
-    model::{Banks, Network, Pole, Source},
+    model::{Banks, Network, Pole},
     readout,
     rows::Rows,
 };
@@ -75,7 +75,7 @@ impl Recipe {
         let width = columns + 2 * poles;
         let mixing = normals(self.modes * width, self.spread / (width as f64).sqrt());
         let mut taps = normals(poles * columns, (columns as f64).sqrt().recip());
-        debug_assert_eq!(linear.terms[0].source, Source::One);
+        // The first column is the constant.
         taps.iter_mut().step_by(columns).for_each(|offset| *offset = 0.0);
         let residues = normals(2 * poles, 3.0);
         let mut bank = || -> Vec<Pole> {

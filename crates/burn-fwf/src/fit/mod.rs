@@ -5,6 +5,7 @@ mod candidate;
 mod closed_form;
 mod design;
 mod designs;
+mod entry;
 mod folds;
 mod jacobian;
 mod learned;
@@ -16,6 +17,8 @@ mod seasons;
 mod selection;
 mod stack;
 mod training;
+mod walk;
+mod weighing;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +27,7 @@ use self::search::Search;
 use crate::{
     Forecaster, FwfError, Series,
     data::Data,
-    error::require_within,
+    error::{require, require_within},
     model::Scale,
     series::{Recording, signal_name},
 };
@@ -155,7 +158,7 @@ impl<'a> Fit<'a> {
         let poles = self.poles.unwrap_or(0);
         require_within("memory", poles, 0..=MAX_POLES)?;
         let usable = poles == 0 || self.allows(Kind::Mixed);
-        crate::error::require("memory", poles as f64, usable, "0 for a linear or additive model")
+        require("memory", poles as f64, usable, "0 for a linear or additive model")
     }
 
     fn allows(&self, kind: Kind) -> bool {

@@ -6,10 +6,10 @@ use super::{
     candidate::Candidate,
     closed_form,
     design::{Curves, Design, naive},
+    entry::Entry,
     folds::Folds,
     learned::MOST_PARAMETERS,
     seasons::Rhythm,
-    selection::Entry,
 };
 use crate::{FwfError, data::Data, error::require};
 

@@ -2,7 +2,7 @@
 
 use crate::{
     data::Data,
-    linalg::dot,
+    linalg::{dot, mean},
     model::{Calendar, Cycle},
     series::TARGET,
 };
@@ -104,13 +104,6 @@ fn detrended(values: &[f64]) -> Vec<f64> {
 fn variance(values: &[f64]) -> f64 {
     let centre = mean(values.iter().copied());
     mean(values.iter().map(|value| (value - centre).powi(2)))
-}
-
-/// Of the values that are not missing.
-pub(super) fn mean(values: impl Iterator<Item = f64>) -> f64 {
-    let known = values.filter(|value| !value.is_nan());
-    let (sum, count) = known.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    sum / count
 }
 
 fn rows_per_day(data: &Data) -> Option<f64> {

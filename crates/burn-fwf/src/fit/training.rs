@@ -1,23 +1,18 @@
 //! Levenberg-Marquardt steps on all of a network's parameters.
 
-use jiff::civil::DateTime;
-
 use super::{
     jacobian::{Jacobian, SecondBank},
     prior::Prior,
+    walk::{Problem, Residuals},
 };
 use crate::{
     FwfError, Moments,
-    data::{At, Data},
+    data::Data,
     linalg::{Cholesky, dot},
-    model::{Member, Network, Past, Scratch},
+    model::{Member, Network},
     readout::Batch,
-    rows::{Rows, Span},
-    series::TARGET,
+    rows::Rows,
 };
-
-/// Rows at the start of a sequence that only fill the memory.
-const SETTLING_ROWS: usize = 48;
 
 const STEPS_PER_REVISION: usize = 3;
 
@@ -33,33 +28,7 @@ pub(super) struct Training {
     /// Each step looks at no more rows than this.
     pub most_rows: usize,
     prior: Prior,
-    /// For each row.
     damping: f64,
-}
-
-/// The rows of one round of training.
-struct Problem<'a> {
-    data: &'a Data<'a>,
-    sequences: Rows,
-}
-
-/// A row that was just evaluated.
-struct Visit<'a> {
-    /// Whether it begins a sequence.
-    starts: bool,
-    /// What was measured and what was output, if the error counts.
-    counted: Option<(f64, f64)>,
-    scratch: &'a Scratch,
-    memory: &'a [[f64; 2]],
-}
-
-/// Sums over the residuals.
-#[derive(Clone, Copy, Default)]
-struct Residuals {
-    count: f64,
-    squares: f64,
-    /// Of each with the one before it.
-    products: f64,
 }
 
 impl Training {
@@ -74,7 +43,7 @@ impl Training {
         self.feeds_back() || self.network.has_memory()
     }
 
-    fn feeds_back(&self) -> bool {
+    pub fn feeds_back(&self) -> bool {
         self.free_run.is_some()
     }
 
@@ -115,21 +84,20 @@ impl Training {
     /// Where the readout has a closed form, it is left undamped and solved again after each step. This
     /// variable projection takes several times fewer steps.
     fn step(&mut self, problem: &Problem, sums: &Moments, residuals: &mut Residuals) -> f64 {
-        let (parameters, penalties) = (self.prior.offsets(&self.network), &self.prior.penalties);
+        let (offsets, penalties) = (self.prior.offsets(&self.network), &self.prior.penalties);
         let cost = residuals.squares + self.prior.cost(&self.network);
         let mut descent = sums.cross();
-        for ((descent, penalty), value) in descent.iter_mut().zip(penalties).zip(&parameters) {
+        for ((descent, penalty), value) in descent.iter_mut().zip(penalties).zip(&offsets) {
             *descent -= penalty * value;
         }
         let solved = if self.feeds_back() { 0 } else { self.network.readout.len() };
-
         // Through a recursion, sensitivities differ by orders of magnitude, so each scales its own damping.
         let scale = |index: usize| match (index < solved, self.is_sequential()) {
             (true, _) => 0.0,
             (false, true) => sums.gram()[(index, index)] + 1e-3 * residuals.count,
             (false, false) => residuals.count,
         };
-        let scales: Vec<f64> = (0..parameters.len()).map(scale).collect();
+        let scales: Vec<f64> = (0..offsets.len()).map(scale).collect();
         for attempt in 1..=6 {
             let diagonal = |index: usize| penalties[index] + self.damping * scales[index];
             let outcome = Cholesky::new(sums.gram(), diagonal).and_then(|factor| {
@@ -185,88 +153,5 @@ impl Training {
             }
         });
         Ok((batch.finish(), residuals))
-    }
-
-    /// Evaluates each row in turn.
-    fn walk(
-        &self,
-        network: &Network,
-        Problem { data, sequences }: &Problem,
-        mut visit: impl FnMut(Visit),
-    ) -> Residuals {
-        let (mut scratch, mut targets) = (Scratch::for_all([network].into_iter()), Vec::new());
-        let (mut sums, mut previous) = (Residuals::default(), 0.0);
-        for Span { recording, rows } in sequences.spans() {
-            let mut memory = network.fresh_memory();
-            let settling = if memory.is_empty() { 0 } else { SETTLING_ROWS.min(rows.len() / 4) };
-            targets.clear();
-            for (age, row) in rows.clone().enumerate() {
-                let at = data.at(*recording, row);
-                let output =
-                    network.evaluate(&Run { at, targets: &targets }, &mut memory, &mut scratch);
-                let measured = network.output.value(&at, 0);
-                if self.is_sequential() {
-                    let own = measured.is_nan() || self.feeds_back();
-                    targets.push(if own { output } else { measured });
-                }
-                let counted = (age >= settling && !measured.is_nan()).then_some((measured, output));
-                if counted.is_some() {
-                    let residual = measured - output;
-                    sums.count += 1.0;
-                    sums.squares += residual * residual;
-                    sums.products += residual * std::mem::replace(&mut previous, residual);
-                }
-                visit(Visit { starts: age == 0, counted, scratch: &scratch, memory: &memory });
-            }
-        }
-        sums
-    }
-
-    /// Each starts on a full window. A sequential one runs on through missing targets.
-    fn sequences(&self, data: &Data, rows: &Rows) -> Rows {
-        let usable = data.usable(&self.network).within(rows);
-        if !self.is_sequential() {
-            return usable.thinned(self.most_rows, 8);
-        }
-        let driven = data.having(self.network.reads().filter(|(signal, _)| *signal != TARGET));
-        let driven = driven.within(rows).thinned(self.most_rows, 2048);
-
-        let from_full_window = |Span { recording, rows }| {
-            let spans = usable.spans();
-            let next = spans
-                .partition_point(|span| (span.recording, span.rows.end) <= (recording, rows.start));
-            let full = spans.get(next).filter(|span| span.recording == recording)?;
-            Some(Span { recording, rows: full.rows.start.max(rows.start)..rows.end })
-        };
-        driven.pieces(self.free_run.unwrap_or(usize::MAX)).filter_map(from_full_window).collect()
-    }
-}
-
-impl Residuals {
-    /// The variance that independent residuals would need in order to say as little as these.
-    fn noise(&self, used_parameters: f64) -> f64 {
-        let correlation = (self.products / self.squares).clamp(0.0, 0.99);
-        let freedom = (self.count - used_parameters).max(0.1 * self.count);
-        self.squares / freedom * (1.0 + correlation) / (1.0 - correlation)
-    }
-}
-
-/// The measured past, with the targets of the current sequence laid over it.
-struct Run<'a> {
-    at: At<'a>,
-    targets: &'a [f64],
-}
-
-impl Past for Run<'_> {
-    #[inline(always)]
-    fn signal(&self, signal: usize, lag: usize) -> f64 {
-        match self.targets.len().checked_sub(lag) {
-            Some(index) if signal == TARGET => self.targets[index],
-            _ => self.at.signal(signal, lag),
-        }
-    }
-
-    fn time(&self) -> DateTime {
-        self.at.time()
     }
 }
