@@ -1,0 +1,165 @@
+//! What `fwf fit` read and chose, for people and for scripts.
+
+use std::{fmt, path::Path};
+
+use burn_fwf::{Aim, HeldOut, Report};
+use serde::Serialize;
+
+use crate::{
+    load::{Column, Recording},
+    model::Model,
+    words::{count, figure, list, printable, quoted},
+};
+
+/// A baseline within this share of the model's error is as good.
+const TIE: f64 = 0.005;
+
+#[derive(Serialize)]
+pub struct FileSummary {
+    pub name: String,
+    rows: usize,
+    first: String,
+    last: String,
+    step: String,
+    /// Cells of the target and the inputs.
+    missing_values: usize,
+    absent_times: usize,
+    notes: Vec<String>,
+}
+
+impl FileSummary {
+    pub fn of(recording: &Recording) -> Self {
+        let timeline = &recording.timeline;
+        let (rows, absent_times) = (timeline.rows(), timeline.len() - timeline.rows());
+        let missing =
+            |column: &Vec<f64>| column.iter().filter(|value| value.is_nan()).count() - absent_times;
+        Self {
+            name: recording.name.clone(),
+            rows,
+            first: timeline.label(0),
+            last: timeline.label(rows - 1),
+            step: timeline.grid.step.to_string(),
+            missing_values: recording.inputs.iter().chain([&recording.target]).map(missing).sum(),
+            absent_times,
+            notes: recording.notes.clone(),
+        }
+    }
+
+    fn lines(&self, has_times: bool) -> Vec<String> {
+        let Self { name, first, last, step, .. } = self;
+        let span =
+            if has_times { format!(" from {first} to {last}, step {step}") } else { String::new() };
+        let mut missing = count(self.missing_values, "missing value");
+        if self.absent_times > 0 {
+            missing += &format!(" and {}", count(self.absent_times, "absent time"));
+        }
+        let head = [name.clone(), format!("{}{span}, {missing}", count(self.rows, "row"))];
+        [&head[..], &self.notes].concat()
+    }
+}
+
+#[derive(Serialize)]
+pub struct Summary {
+    files: Vec<FileSummary>,
+    target: String,
+    inputs: Vec<String>,
+    time: Vec<String>,
+    #[serde(flatten)]
+    report: Report,
+    /// The baselines that the model does not beat.
+    not_beaten: Vec<&'static str>,
+    saved: Option<String>,
+}
+
+fn baselines(held_out: &HeldOut) -> [(&'static str, Option<f64>); 3] {
+    [
+        ("linear", Some(held_out.linear)),
+        ("seasonal naive", held_out.seasonal_naive),
+        ("persistence", Some(held_out.persistence)),
+    ]
+}
+
+impl Summary {
+    pub fn new(files: Vec<FileSummary>, model: &Model, saved: Option<&Path>) -> Self {
+        let (columns, report) = (&model.schema.columns, model.forecaster.report().clone());
+        let is_as_good = |error: f64| error * (1.0 - TIE) <= report.held_out.model;
+        let not_beaten = (baselines(&report.held_out).into_iter())
+            .filter_map(|(name, error)| error.is_some_and(is_as_good).then_some(name))
+            .collect();
+        Self {
+            files,
+            target: columns.target.title(),
+            inputs: columns.input_names(),
+            time: columns.time.iter().map(Column::title).collect(),
+            report,
+            not_beaten,
+            saved: saved.map(|path| printable(&path.to_string_lossy())),
+        }
+    }
+
+    fn columns(&self) -> String {
+        let names = |names: &[String]| list(names.iter().map(|name| quoted(name)));
+        let (time, inputs) = (names(&self.time), names(&self.inputs));
+        format!("target {}; inputs {inputs}; time {time}", quoted(&self.target))
+    }
+
+    fn choice(&self) -> Vec<String> {
+        let Report { candidates, diverged, windows_left_out, seasons, .. } = &self.report;
+        let mut lines = choices(&self.report);
+        let rejected =
+            if *diverged > 0 { format!(", of which {diverged} diverged") } else { String::new() };
+        lines.push(format!("out of {}{rejected}", count(*candidates, "candidate")));
+        if !seasons.is_empty() {
+            lines.push(format!("seasons, in rows: {}", list(seasons)));
+        }
+        if *windows_left_out > 0 {
+            lines.push(format!(
+                "{} with a missing value left out",
+                count(*windows_left_out, "window")
+            ));
+        }
+        lines
+    }
+
+    fn errors(&self) -> Vec<String> {
+        let held_out = &self.report.held_out;
+        let ahead = match (self.report.aim, held_out.leads) {
+            (Aim::Simulation, leads) => format!("in free runs of {}", count(leads, "step")),
+            (_, 1) => "1 step ahead".into(),
+            (_, leads) => format!("1 to {leads} steps ahead"),
+        };
+        let errors = [("this model", Some(held_out.model))].into_iter().chain(baselines(held_out));
+        let errors = errors.map(|(name, error)| {
+            format!("{name:16}{}", error.map_or("no season found".into(), figure))
+        });
+        let verdict = match self.not_beaten.as_slice() {
+            [] => "the model beats every baseline".into(),
+            names => format!("the model does not beat {}", list(names)),
+        };
+        let head = format!("RMSE of {}, {ahead}", count(held_out.forecasts, "forecast"));
+        [head].into_iter().chain(errors).chain([verdict]).collect()
+    }
+}
+
+/// A line for each design in the stack.
+pub fn choices(report: &Report) -> Vec<String> {
+    report.choices.iter().map(|choice| format!("{:.0}% {choice}", 100.0 * choice.weight)).collect()
+}
+
+/// Lines under a heading in the margin.
+pub fn section(heading: &str, lines: &[String]) -> String {
+    format!("{heading:10}{}", lines.join(&format!("\n{:10}", "")))
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        for file in &self.files {
+            writeln!(f, "{}", section("read", &file.lines(!self.time.is_empty())))?;
+        }
+        writeln!(f, "{}", section("columns", &[self.columns()]))?;
+        writeln!(f, "{}", section("chose", &self.choice()))?;
+        writeln!(f, "{}", section("held out", &self.errors()))?;
+        let saved = self.saved.clone().unwrap_or("nothing; --output MODEL keeps the model".into());
+        write!(f, "{}", section("saved", &[saved]))
+    }
+}

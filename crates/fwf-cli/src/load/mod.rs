@@ -1,0 +1,160 @@
+//! From a file to evenly spaced columns of numbers.
+
+mod columns;
+mod faults;
+mod names;
+mod scan;
+#[cfg(test)]
+mod tests;
+mod tidy;
+mod values;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+pub use self::names::Column;
+use self::{
+    columns::{Choice, Selection},
+    names::Columns,
+    scan::Scanned,
+};
+use crate::{
+    table::{Framing, Separator, Spelling, Table},
+    time::{Grid, Style, Timeline},
+    words::{lines, printable, quoted},
+};
+
+/// Counts absent times too.
+pub const MAX_ROWS: usize = 100_000_000;
+
+/// Everything that the user may say about a file.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Reading {
+    #[command(flatten, next_help_heading = "Columns")]
+    pub choice: Choice,
+    #[command(flatten, next_help_heading = "Untidy files")]
+    pub spelling: Spelling,
+    #[command(flatten)]
+    pub framing: Framing,
+}
+
+/// What reading one file teaches about the next.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Schema {
+    pub columns: Columns,
+    pub grid: Grid,
+    spelling: Spelling,
+    separator: Separator,
+    ignores_time: bool,
+}
+
+/// One file's series, with a value for each slot of its timeline. NaN is missing.
+pub struct Recording {
+    /// The file, as messages call it.
+    pub name: String,
+    /// Empty in a file of future inputs.
+    pub target: Vec<f64>,
+    pub inputs: Vec<Vec<f64>>,
+    pub timeline: Timeline,
+    /// What was skipped or set right.
+    pub notes: Vec<String>,
+}
+
+impl Reading {
+    /// Reads the first file of a model.
+    pub fn first(&self, path: &Path) -> Result<(Recording, Schema)> {
+        let (recording, schema) = self.read(path, None, true)?;
+        Ok((recording, schema.context("there is no target")?))
+    }
+
+    /// Reads a file with the columns and the time step of an earlier one.
+    pub fn like(&self, path: &Path, schema: &Schema) -> Result<Recording> {
+        Ok(self.read(path, Some(schema), true)?.0)
+    }
+
+    /// The same, for a file that need have no target.
+    pub fn inputs_like(&self, path: &Path, schema: &Schema) -> Result<Recording> {
+        Ok(self.read(path, Some(schema), false)?.0)
+    }
+
+    fn read(
+        &self,
+        path: &Path,
+        known: Option<&Schema>,
+        has_target: bool,
+    ) -> Result<(Recording, Option<Schema>)> {
+        let name =
+            if path == "-" { "standard input".into() } else { printable(&path.to_string_lossy()) };
+        let read = || {
+            let table = self.open(path, known)?;
+            let mut choice = self.choice.clone();
+            choice.no_time |=
+                choice.time.is_empty() && known.is_some_and(|known| known.ignores_time);
+            let selection =
+                Selection::new(&table, &choice, known.map(|known| &known.columns), has_target)?;
+            let Scanned { mut columns, times, decimal, notes } = scan::scan(&table, &selection)?;
+            for (column, values) in selection.values().into_iter().zip(&columns) {
+                faults::check_for_codes(&table, column, values)?;
+            }
+
+            let grid = known.map(|known| &known.grid).filter(|grid| grid.style != Style::Row);
+            let mut timeline = match times {
+                Some(times) => Timeline::new(times, &mut columns, grid)?,
+                None => {
+                    ensure!(
+                        grid.is_none() || choice.no_time,
+                        "the fitted data had times, but this file has none; name the column with \
+                         --time, or use --no-time"
+                    );
+                    Timeline::numbered(columns.first().map_or(1, Vec::len))
+                }
+            };
+            let notes =
+                [framing_notes(&table), notes, std::mem::take(&mut timeline.notes)].concat();
+
+            let schema = selection.columns(&table).map(|columns| {
+                let date_format =
+                    selection.time.as_ref().and_then(|time| time.pattern()).map(Into::into);
+                let spelling = Spelling { decimal, date_format, ..table.spelling.clone() };
+                Schema {
+                    columns,
+                    grid: timeline.grid.clone(),
+                    spelling,
+                    separator: table.separator,
+                    ignores_time: choice.no_time,
+                }
+            });
+            let target = if has_target { columns.remove(0) } else { Vec::new() };
+            anyhow::Ok((
+                Recording { name: name.clone(), target, inputs: columns, timeline, notes },
+                schema,
+            ))
+        };
+        read().with_context(|| name.clone())
+    }
+
+    /// Missing-value codes carry over from the `known` file. Its formats only break ties.
+    fn open(&self, path: &Path, known: Option<&Schema>) -> Result<Table> {
+        let habits = known.map(|known| known.spelling.clone()).unwrap_or_default();
+        let mut spelling = self.spelling.clone();
+        let is_kept =
+            |text: &&String| text.parse().is_ok_and(|code| self.spelling.keep.contains(&code));
+        spelling.missing.extend(habits.missing.iter().filter(|text| !is_kept(text)).cloned());
+        spelling.keep.extend(&habits.keep);
+        let mut table = Table::open(path, &self.framing, spelling, habits)?;
+        if known.is_some_and(|known| known.separator != table.separator) {
+            // Another program wrote this one.
+            table.habits.decimal = None;
+        }
+        Ok(table)
+    }
+}
+
+fn framing_notes(table: &Table) -> Vec<String> {
+    let top = table.header_line().unwrap_or(table.sample[0].line);
+    let sheet = table.sheet().map(|name| format!("sheet {}", quoted(name)));
+    let preamble = (top > 1).then(|| format!("skipped {} above the table", lines(1, top - 1)));
+    sheet.into_iter().chain(preamble).collect()
+}

@@ -1,0 +1,197 @@
+//! The one pass over all rows that reads the chosen columns.
+
+use anyhow::{Result, ensure};
+
+use super::{
+    MAX_ROWS,
+    columns::Selection,
+    faults::{Faults, Problem},
+    tidy::TidyRows,
+    values::{ValueReader, ends_in_total, is_summary},
+};
+use crate::{
+    table::{Decimal, Kind, Piece, Row, Table},
+    time::{TimeColumns, Times},
+    words::{count, lines},
+};
+
+/// More rows of numbers than this are no footer, but data that has gone wrong.
+const MAX_SUMMARY_ROWS: usize = 8;
+
+/// The chosen columns, in file order.
+pub struct Scanned {
+    pub columns: Vec<Vec<f64>>,
+    pub times: Option<Times>,
+    /// The decimal mark of the first column.
+    pub decimal: Option<Decimal>,
+    pub notes: Vec<String>,
+}
+
+pub fn scan(table: &Table, selection: &Selection) -> Result<Scanned> {
+    let readers = selection.values().into_iter().map(|column| ValueReader::new(table, column));
+    let readers = readers.collect::<Result<Vec<_>>>()?;
+    let time = selection.time.as_ref();
+    let mut scanner = Scanner {
+        table,
+        time,
+        is_one_column: table.columns_in_use().count() == 1,
+        has_summaries: !is_summary(table.sample[0].cell(0)),
+        columns: vec![Vec::new(); readers.len()],
+        readers: &readers,
+        times: time.map(|time| Times::new(time.style())),
+        rows: 0,
+        blank_rows: 0,
+        faults: Faults::default(),
+        tail: None,
+    };
+    table.stream(
+        |block| TidyRows::read(block, table, &readers, time),
+        |piece| match piece {
+            Piece::Block(rows, line) => scanner.add_tidy(rows, line),
+            Piece::Row(row) => scanner.add(row),
+        },
+    )?;
+    scanner.finish()
+}
+
+/// Rows since the last that was surely data. They are a footer unless more data follows.
+struct Tail {
+    /// The counts before it.
+    rows: usize,
+    faults: usize,
+    /// Its first and last lines with any text.
+    lines: Option<(u64, u64)>,
+    rows_with_numbers: usize,
+}
+
+struct Scanner<'a> {
+    table: &'a Table,
+    time: Option<&'a TimeColumns>,
+    readers: &'a [ValueReader],
+    is_one_column: bool,
+    /// False if a label such as "Total" is how rows of data start.
+    has_summaries: bool,
+    columns: Vec<Vec<f64>>,
+    times: Option<Times>,
+    rows: usize,
+    blank_rows: usize,
+    faults: Faults,
+    tail: Option<Tail>,
+}
+
+impl Scanner<'_> {
+    fn add_tidy(&mut self, tidy: TidyRows, first_line: u64) -> Result<()> {
+        self.grow(tidy.rows)?;
+        self.tail = None;
+        self.columns.iter_mut().zip(&tidy.columns).for_each(|(all, more)| all.extend(more));
+        if let Some(times) = &mut self.times {
+            tidy.stamps
+                .into_iter()
+                .zip(first_line..)
+                .for_each(|(stamp, line)| times.push(stamp, line));
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, row: &Row) -> Result<()> {
+        if self.is_one_column && self.rows > 0 && row.blanks_above > 0 {
+            self.add_blanks(row.blanks_above as usize)?;
+        }
+        let stamp = self.time.map(|time| time.read(|at| row.cell(at)));
+        if !matches!(stamp, Some(Ok(_))) && row.is_blank() {
+            self.blank_rows += 1;
+            return if self.is_one_column { self.add_blanks(1) } else { Ok(()) };
+        }
+
+        let before = (self.rows, self.faults.len());
+        self.grow(1)?;
+        let mut has_number = false;
+        for (reader, column) in self.readers.iter().zip(&mut self.columns) {
+            let value = reader.read(row.cell(reader.column), self.table).unwrap_or_else(|| {
+                self.faults.add(row, reader.column, Problem::Number);
+                f64::NAN
+            });
+            has_number |= !value.is_nan();
+            column.push(value);
+        }
+        let is_summary = || self.has_summaries && is_summary(row.cell(0));
+        let is_data = match (stamp, &mut self.times, self.time) {
+            (Some(Ok(stamp)), Some(times), Some(time)) => {
+                if times.accepts(stamp) {
+                    times.push(stamp, row.line);
+                } else {
+                    self.faults.add(row, time.columns()[0], Problem::Offset);
+                }
+                true
+            }
+            (Some(Err(column)), ..) => {
+                self.faults.add(row, column, Problem::Time);
+                has_number && row.cell(column).contains(char::is_numeric) && !is_summary()
+            }
+            _ => !is_summary() && (has_number || !self.is_prose(row)),
+        };
+
+        if is_data {
+            self.tail = None;
+            return self.table.check_width(row);
+        }
+        let tail = self.tail(before);
+        tail.lines = Some((tail.lines.map_or(row.line, |(first, _)| first), row.line));
+        tail.rows_with_numbers += usize::from(has_number);
+        Ok(())
+    }
+
+    /// Words, and nothing like a value where values belong.
+    fn is_prose(&self, row: &Row) -> bool {
+        let kind = |column| Kind::of(row.cell(column), &self.table.spelling);
+        let is_like_value = |column| !matches!(kind(column), Kind::Word | Kind::Missing);
+        let is_split_sentence = kind(0) == Kind::Word
+            && self.table.kinds[0] == Kind::Number
+            && row.len() != self.table.width;
+        is_split_sentence
+            || (0..row.len()).any(|column| kind(column) == Kind::Word)
+                && !self.table.numeric_columns().any(is_like_value)
+    }
+
+    fn tail(&mut self, (rows, faults): (usize, usize)) -> &mut Tail {
+        self.tail.get_or_insert(Tail { rows, faults, lines: None, rows_with_numbers: 0 })
+    }
+
+    /// In one column, a blank line is all that a missing value leaves.
+    fn add_blanks(&mut self, blanks: usize) -> Result<()> {
+        self.tail((self.rows, self.faults.len()));
+        self.grow(blanks)?;
+        self.columns.iter_mut().for_each(|column| column.resize(self.rows, f64::NAN));
+        Ok(())
+    }
+
+    fn grow(&mut self, rows: usize) -> Result<()> {
+        self.rows += rows;
+        ensure!(self.rows <= MAX_ROWS, "there are more rows than the limit of {MAX_ROWS}");
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Scanned> {
+        let mut notes = Vec::new();
+        if let Some(tail) = self.tail.filter(|tail| tail.rows_with_numbers <= MAX_SUMMARY_ROWS) {
+            self.rows = tail.rows;
+            self.columns.iter_mut().for_each(|column| column.truncate(tail.rows));
+            self.faults.truncate(tail.faults);
+            notes.extend(
+                tail.lines
+                    .map(|(first, last)| format!("skipped a footer on {}", lines(first, last))),
+            );
+        }
+        self.faults.check(self.table)?;
+        ensure!(self.rows > 0, "there are no rows of numbers");
+        if self.time.is_none() && self.columns.first().is_some_and(|column| ends_in_total(column)) {
+            self.columns.iter_mut().for_each(|column| column.truncate(self.rows - 1));
+            notes.push("skipped the last row, which is the total of the others".into());
+        }
+        if self.blank_rows > 0 && self.time.is_none() && !self.is_one_column {
+            notes.push(format!("skipped {}", count(self.blank_rows, "empty row")));
+        }
+        let decimal = self.readers.first().and_then(|reader| reader.decimal);
+        Ok(Scanned { columns: self.columns, times: self.times, decimal, notes })
+    }
+}

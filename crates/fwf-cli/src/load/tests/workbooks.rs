@@ -1,0 +1,102 @@
+//! Excel files, written here part by part.
+
+use std::io::{Cursor, Write};
+
+use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
+
+use super::*;
+
+/// A workbook of named sheets, each given as the XML of its rows. Style 1 is a date.
+fn workbook(sheets: &[(&str, String)]) -> Vec<u8> {
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    let mut add = |name: &str, xml: String| {
+        let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
+        zip.start_file(name, options).unwrap();
+        zip.write_all(xml.as_bytes()).unwrap();
+    };
+    let link = |id: usize, kind: &str, to: &str| {
+        let kinds = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
+        format!(r#"<Relationship Id="r{id}" Type="{kinds}/{kind}" Target="{to}"/>"#)
+    };
+    let (mut entries, mut links) = (String::new(), String::new());
+    for (id, (name, rows)) in sheets.iter().enumerate() {
+        entries += &format!(r#"<sheet name="{name}" sheetId="{id}" r:id="r{id}"/>"#);
+        links += &link(id, "worksheet", &format!("worksheets/{id}.xml"));
+        add(
+            &format!("xl/worksheets/{id}.xml"),
+            format!("<worksheet><sheetData>{rows}</sheetData></worksheet>"),
+        );
+    }
+    add(
+        "_rels/.rels",
+        format!("<Relationships>{}</Relationships>", link(0, "officeDocument", "xl/workbook.xml")),
+    );
+    add("xl/_rels/workbook.xml.rels", format!("<Relationships>{links}</Relationships>"));
+    add("xl/workbook.xml", format!("<workbook><sheets>{entries}</sheets></workbook>"));
+    add(
+        "xl/styles.xml",
+        r#"<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs></styleSheet>"#
+            .into(),
+    );
+    zip.finish().unwrap().into_inner()
+}
+
+fn text(place: &str, text: &str) -> String {
+    format!(r#"<c r="{place}" t="inlineStr"><is><t>{text}</t></is></c>"#)
+}
+
+/// A title, and from B3 a table of dates and these values.
+fn sheet(values: &[&str]) -> String {
+    let mut xml = format!(r#"<row r="1">{}</row>"#, text("A1", "Report"));
+    xml += &format!(r#"<row r="3">{}{}</row>"#, text("B3", "day"), text("C3", "load, MW"));
+    for (value, row) in values.iter().zip(4..) {
+        let cell = match value.parse::<f64>() {
+            Ok(_) => format!(r#"<c r="C{row}"><v>{value}</v></c>"#),
+            Err(_) => text(&format!("C{row}"), value),
+        };
+        xml += &format!(
+            r#"<row r="{row}"><c r="B{row}" s="1"><v>{}</v></c>{cell}</row>"#,
+            45348 + row
+        );
+    }
+    xml
+}
+
+#[test]
+fn the_sheet_with_the_table_is_read() {
+    let notes = format!(r#"<row r="1">{}</row>"#, text("A1", "Read me"));
+    let bytes = workbook(&[("Notes", notes), ("Data", sheet(&["1.234", "n/a", "7.125"]))]);
+    let (recording, schema) = assert_reads(bytes, "", &[1.234, NAN, 7.125]);
+    assert_eq!(labels(&recording), ["2024-03-01", "2024-03-02", "2024-03-03"]);
+    assert_eq!(schema.columns.target.title(), "load, MW");
+}
+
+#[test]
+fn several_tables_need_a_choice() {
+    let bytes = workbook(&[("North", sheet(&["1", "5", "2"])), ("South", sheet(&["3", "9", "4"]))]);
+    assert_refused(read(&bytes, ""), &["\"North\" and \"South\"", "--sheet"]);
+    assert_reads(&bytes, "--sheet south", &[3.0, 9.0, 4.0]);
+    assert_reads(&bytes, "--sheet 1", &[1.0, 5.0, 2.0]);
+}
+
+#[test]
+fn a_bad_cell_is_named_by_its_row() {
+    let bytes = workbook(&[("Data", sheet(&["1", "5", "two", "7"]))]);
+    assert_refused(read(bytes, ""), &["line 6, column 3", "\"two\""]);
+}
+
+#[test]
+fn a_small_workbook_cannot_demand_huge_work() {
+    let far_right =
+        (1..5000).map(|row| format!(r#"<row r="{row}"><c r="XFD{row}"><v>1</v></c></row>"#));
+    assert_refused(
+        read(workbook(&[("Data", far_right.collect())]), ""),
+        &["more than 50000000 cells"],
+    );
+
+    let mut bytes = workbook(&[("Data", sheet(&["1", "5", "2"]))]);
+    let entry = bytes.windows(4).position(|four| four == b"PK\x01\x02").unwrap();
+    bytes[entry + 24..entry + 28].copy_from_slice(&(3u32 << 30).to_le_bytes());
+    assert_refused(read(&bytes, ""), &["1 GiB"]);
+    assert_refused(read(&bytes[..200], ""), &["not a readable xlsx"]);
+}

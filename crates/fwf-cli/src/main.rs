@@ -1,0 +1,71 @@
+//! `fwf`: from a file to a forecast, a plot and an equation.
+//!
+//! A file becomes a [`table`], its time columns a [`time`] grid, and the two together a
+//! [`load::Recording`]. The [`commands`] hand recordings to `burn-fwf`, which holds all model logic.
+
+mod commands;
+mod load;
+mod model;
+mod output;
+mod plot;
+mod table;
+mod time;
+mod words;
+
+use std::process::ExitCode;
+
+use burn_fwf::FwfError;
+use clap::Parser;
+
+use crate::commands::{Explain, Fit, Forecast, Predict, Update};
+
+/// Fits, forecasts and explains time series in CSV and xlsx files.
+#[derive(Parser)]
+#[command(name = "fwf", version)]
+enum Command {
+    /// Choose and fit a model, and compare it with simple ones on held-out rows
+    Fit(Fit),
+    /// Predict each row of a file from the rows before it
+    Predict(Predict),
+    /// Forecast the rows to come
+    Forecast(Forecast),
+    /// Show a model's modes and its equation
+    Explain(Explain),
+    /// Add new rows to a model
+    Update(Update),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Fit(command) => command.run(),
+        Command::Predict(command) => command.run(),
+        Command::Forecast(command) => command.run(),
+        Command::Explain(command) => command.run(),
+        Command::Update(command) => command.run(),
+    };
+    match outcome {
+        Err(error) if !output::is_closed_pipe(&error) => {
+            output::note(format_args!("error: {}", describe(&error)));
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+/// An error and its causes, with the library's settings called by their flags.
+fn describe(error: &anyhow::Error) -> String {
+    let message = format!("{error:#}");
+    match error.downcast_ref() {
+        Some(FwfError::Setting { name, .. }) => {
+            let flag = name.replace('_', "");
+            let is_flag =
+                ["lags", "memory", "horizon", "level", "warmup", "forget"].contains(&&*flag);
+            if is_flag {
+                message.replace(&format!("`{name}`"), &format!("--{flag}"))
+            } else {
+                message
+            }
+        }
+        _ => message,
+    }
+}

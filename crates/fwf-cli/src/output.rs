@@ -1,0 +1,97 @@
+//! Writing results without harm to anything that exists.
+
+use std::{
+    fmt, fs,
+    io::{self, BufWriter, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use atomic_write_file::AtomicWriteFile;
+
+use crate::words::Exact;
+
+/// Tells the user something on standard error. Nobody listening is no reason to stop.
+pub fn note(message: impl fmt::Display) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
+pub fn print(text: impl fmt::Display) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{text}")?)
+}
+
+/// Whether the reader of standard output has gone, as `head` does.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Writes a CSV table of times and numbers, neither of which ever needs quotes. NaN is left empty.
+pub fn print_table<const N: usize>(
+    names: [&str; N],
+    rows: impl Iterator<Item = (String, [f64; N])>,
+) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    writeln!(out, "time,{}", names.join(","))?;
+    for (time, values) in rows {
+        out.write_all(time.as_bytes())?;
+        for value in values {
+            if value.is_nan() { write!(out, ",") } else { write!(out, ",{}", Exact(value)) }?;
+        }
+        writeln!(out)?;
+    }
+    Ok(out.flush()?)
+}
+
+/// Refuses, before any work is done, outputs that cannot be written or would replace an input.
+pub fn check_outputs<'a>(
+    outputs: impl IntoIterator<Item = &'a Path>,
+    inputs: impl IntoIterator<Item = &'a Path>,
+) -> Result<()> {
+    let stdin = Path::new("/dev/stdin");
+    let inputs = inputs.into_iter().map(|path| if path == "-" { stdin } else { path });
+    let mut taken: Vec<PathBuf> = inputs.filter_map(|path| path.canonicalize().ok()).collect();
+    for output in outputs {
+        let shown = output.display();
+        ensure!(output != "-", "only tables go to standard output; name a file instead of -");
+        let place = resolve(output).with_context(|| format!("cannot write {shown}"))?;
+        ensure!(
+            !taken.contains(&place),
+            "{shown} is already an input or output of this command; choose another name"
+        );
+        if let Ok(existing) = fs::metadata(&place) {
+            // As when `--output` is put before a list of files.
+            ensure!(
+                !is_named_as_data(&place),
+                "{shown} looks like a data file, so it is not replaced"
+            );
+            ensure!(existing.is_file(), "cannot write {shown}: it is not a regular file");
+            ensure!(!existing.permissions().readonly(), "cannot write {shown}: it is read-only");
+        }
+        taken.push(place);
+    }
+    Ok(())
+}
+
+fn is_named_as_data(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    ["csv", "tsv", "xlsx"].iter().any(|data| extension.eq_ignore_ascii_case(data))
+}
+
+/// Where a path leads, so that a link is written through and not replaced.
+pub fn resolve(path: &Path) -> io::Result<PathBuf> {
+    path.canonicalize().or_else(|error| {
+        let path = std::path::absolute(path)?;
+        let (folder, name) = path.parent().zip(path.file_name()).ok_or(error)?;
+        Ok(folder.canonicalize()?.join(name))
+    })
+}
+
+/// Replaces a file all at once, or not at all.
+pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || {
+        let mut file = AtomicWriteFile::open(resolve(path)?)?;
+        file.write_all(bytes)?;
+        file.commit()
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

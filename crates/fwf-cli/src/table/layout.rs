@@ -1,0 +1,127 @@
+//! Where the data starts, below any titles, notes and headers.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result};
+
+use super::{Kind, Row, Spelling};
+
+/// So few rows of numbers above a header are details of the export, not data.
+const DETAIL_ROWS: usize = 3;
+
+/// The kind of each column, by the rows that have any value.
+pub fn column_kinds(rows: &[Row], spelling: &Spelling) -> Vec<Kind> {
+    let kinds = |row: &Row| row.cells().map(|cell| Kind::of(cell, spelling)).collect();
+    let mut rows: Vec<Vec<Kind>> = rows.iter().filter(|row| !row.is_comment()).map(kinds).collect();
+    rows.retain(|row| row.iter().any(|kind| kind.is_value()));
+    // A sentence with a number in it must not add columns.
+    let width = usual_length(rows.iter().map(Vec::len));
+    rows.retain(|row| {
+        row.len() <= width
+            || 2 * row.iter().filter(|&&kind| kind == Kind::Word).count() <= row.len()
+    });
+
+    let mut columns = vec![Vec::new(); rows.iter().map(Vec::len).max().unwrap_or(0)];
+    for row in rows {
+        columns.iter_mut().zip(row).for_each(|(column, kind)| column.push(kind));
+    }
+    columns.into_iter().map(|cells| Kind::of_column(cells.into_iter())).collect()
+}
+
+pub fn usual_length(lengths: impl Iterator<Item = usize>) -> usize {
+    let mut lengths: Vec<usize> = lengths.collect();
+    lengths.sort_unstable();
+    lengths.get(lengths.len() / 2).copied().unwrap_or(0)
+}
+
+/// The index of the first row of data.
+pub fn first_data_row(rows: &[Row], spelling: &Spelling) -> Result<usize> {
+    // A long preamble may have numbers of its own, in any column.
+    let mut kinds = column_kinds(&rows[rows.len() / 2..], spelling);
+    if !kinds.iter().any(|kind| kind.is_value()) {
+        kinds = column_kinds(rows, spelling);
+    }
+    let shapes: Vec<Shape> = rows.iter().map(|row| Shape::of(row, &kinds, spelling)).collect();
+    let data_from = |from: usize| (from..rows.len()).find(|&at| shapes[at] == Shape::Data);
+    let mut first = data_from(0).context("there are no rows of numbers")?;
+
+    let is_new = |at: usize| !rows[..first].iter().any(|row| row.cells().eq(rows[at].cells()));
+    let mut near =
+        (first..rows.len()).filter(|&at| shapes[at] != Shape::Filler).take(DETAIL_ROWS + 1);
+    let header = near.find(|&at| shapes[at] == Shape::Names && has_several_names(&rows[at]));
+    if let Some(below) = header.filter(|&at| is_new(at)).and_then(data_from) {
+        first = below;
+    }
+
+    // Rows with bad or missing cells between the names and the first clean row are data too.
+    let top = shapes[..first].iter().rposition(|shape| matches!(shape, Shape::Names | Shape::Text));
+    let mut doubtful =
+        (top.map_or(0, |at| at + 1)..first).filter(|&at| shapes[at] != Shape::Filler);
+    Ok(match top.map(|at| shapes[at]) {
+        Some(Shape::Names) => doubtful.next(),
+        _ => match doubtful.clone().rfind(|&at| shapes[at] == Shape::Mixed) {
+            Some(header) => doubtful.find(|&at| at > header),
+            None => doubtful.next(),
+        },
+    }
+    .unwrap_or(first))
+}
+
+fn has_several_names(row: &Row) -> bool {
+    row.cells().filter(|cell| !cell.is_empty()).collect::<HashSet<_>>().len() > 1
+}
+
+/// How a row fits the columns that hold values.
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    Data,
+    /// Data with garbled or missing cells.
+    Flawed,
+    /// Words and values: a bad row, or names such as `year,1,2,3`.
+    Mixed,
+    /// A word above each column, or all but one.
+    Names,
+    Text,
+    /// Blank, or a rule of dashes.
+    Filler,
+}
+
+impl Shape {
+    fn of(row: &Row, columns: &[Kind], spelling: &Spelling) -> Self {
+        if row.cells().all(|cell| cell.chars().all(|c| "-=+_".contains(c))) {
+            return Self::Filler;
+        }
+        if row.is_comment() {
+            return Self::Text;
+        }
+        let cells: Vec<(Kind, Kind)> = (columns.iter().enumerate())
+            .filter(|(_, column)| column.is_value())
+            .map(|(at, &column)| (column, Kind::of(row.cell(at), spelling)))
+            .collect();
+        let count = |kind| cells.iter().filter(|&&(_, cell)| cell == kind).count();
+        let words = count(Kind::Word);
+        let values = count(Kind::Number) + count(Kind::Time);
+        let time = cells.iter().find(|&&(column, _)| column == Kind::Time);
+        match time.or(cells.first()) {
+            Some((Kind::Time, Kind::Time)) => Self::Data,
+            Some((Kind::Number, Kind::Number)) if words == 0 => Self::Data,
+            _ if words == 0 && is_numbered(row) => Self::Mixed,
+            _ if words == 0 && values == 0 && row.cells().any(|cell| is_word(cell, spelling)) => {
+                Self::Text
+            }
+            _ if words == 0 => Self::Flawed,
+            _ if values > 0 => Self::Mixed,
+            _ if words + count(Kind::Garbled) + 1 >= cells.len() => Self::Names,
+            _ => Self::Text,
+        }
+    }
+}
+
+fn is_word(cell: &str, spelling: &Spelling) -> bool {
+    Kind::of(cell, spelling) == Kind::Word
+}
+
+/// `,0,1`, as pandas heads an index and columns that have no names.
+fn is_numbered(row: &Row) -> bool {
+    row.cell(0).is_empty() && row.cells().skip(1).zip(0..).all(|(cell, at)| cell.parse() == Ok(at))
+}

@@ -1,0 +1,61 @@
+//! Text in which every line ends in a line feed, the only ending that the parser counts.
+
+use std::io::{self, Read};
+
+use super::{Separator, source::Source};
+
+const MAX_LINE_BYTES: usize = 1 << 20;
+
+pub struct Lines<'a> {
+    text: Box<dyn Read + 'a>,
+    tabs_are_spaces: bool,
+    after_return: bool,
+    /// Of the line that is being read.
+    length: usize,
+}
+
+impl<'a> Lines<'a> {
+    pub fn of(source: &'a Source, separator: Separator) -> io::Result<Self> {
+        let tabs_are_spaces = separator == Separator::Space;
+        Ok(Self { text: Box::new(source.text()?), tabs_are_spaces, after_return: false, length: 0 })
+    }
+
+    /// Rewrites bytes in place, and returns how many are left.
+    fn normalise(&mut self, bytes: &mut [u8]) -> usize {
+        if self.tabs_are_spaces {
+            bytes.iter_mut().for_each(|byte| *byte = if *byte == b'\t' { b' ' } else { *byte });
+        }
+        if !self.after_return && memchr::memchr(b'\r', bytes).is_none() {
+            return bytes.len();
+        }
+        let mut kept = 0;
+        for at in 0..bytes.len() {
+            let byte = bytes[at];
+            bytes[kept] = if byte == b'\r' { b'\n' } else { byte };
+            kept += usize::from(!(self.after_return & (byte == b'\n')));
+            self.after_return = byte == b'\r';
+        }
+        kept
+    }
+}
+
+impl Read for Lines<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let read = self.text.read(buffer)?;
+            if read == 0 && self.length > 0 && !buffer.is_empty() {
+                (buffer[0], self.length) = (b'\n', 0);
+                return Ok(1);
+            }
+            let kept = self.normalise(&mut buffer[..read]);
+            let last_end = buffer[..kept].iter().rposition(|&byte| byte == b'\n');
+            self.length = last_end.map_or(self.length + kept, |end| kept - end - 1);
+            if self.length > MAX_LINE_BYTES {
+                return Err(io::Error::other("a line is longer than the limit of 1 MiB"));
+            }
+            if kept > 0 || read == 0 {
+                return Ok(kept);
+            }
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Rows of cells, with the line numbers and blank lines that a CSV parser drops.
+
+use std::io::Read;
+
+use anyhow::{Result, bail};
+use csv::StringRecord;
+
+use super::Separator;
+
+/// One record of the file.
+#[derive(Clone, Default)]
+pub struct Row {
+    /// Where it starts, from 1.
+    pub line: u64,
+    /// Empty lines directly above it.
+    pub blanks_above: u64,
+    record: StringRecord,
+}
+
+impl Row {
+    /// A cell without its padding; empty beyond the end of the row.
+    pub fn cell(&self, column: usize) -> &str {
+        let cell = self.record.get(column).unwrap_or_default();
+        let cell = cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\x1a'));
+        // The parser keeps quotes that follow a space.
+        cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell)
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = &str> {
+        (0..self.len()).map(|column| self.cell(column))
+    }
+
+    pub fn len(&self) -> usize {
+        self.record.len()
+    }
+
+    /// The number of cells up to the last that is filled.
+    pub fn filled_len(&self) -> usize {
+        (0..self.len()).rfind(|&column| !self.cell(column).is_empty()).map_or(0, |last| last + 1)
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.filled_len() == 0
+    }
+
+    /// `#N/A` and `#DIV/0!` are a spreadsheet's cells, not comments.
+    pub fn is_comment(&self) -> bool {
+        let first = self.cell(0);
+        let is_error =
+            || first.len() > 1 && !first.contains(|c: char| c == ' ' || c.is_lowercase());
+        first.starts_with('#') && !is_error()
+    }
+}
+
+/// Parses [`Lines`](super::lines::Lines) into rows.
+pub struct Rows<R> {
+    reader: csv::Reader<R>,
+    separator: Separator,
+    first_line: u64,
+    row: Row,
+}
+
+impl<R: Read> Rows<R> {
+    pub fn new(text: R, separator: Separator, first_line: u64) -> Self {
+        let mut builder = csv::ReaderBuilder::new();
+        builder.has_headers(false).flexible(true).delimiter(separator.byte());
+        Self { reader: builder.from_reader(text), separator, first_line, row: Row::default() }
+    }
+
+    pub fn next(&mut self) -> Result<Option<&Row>> {
+        let start = self.reader.position().line();
+        if !self.reader.read_record(&mut self.row.record)? {
+            return Ok(None);
+        }
+        let extra_lines = (self.reader.position().line() - start).saturating_sub(1);
+        let row = &mut self.row;
+        row.blanks_above = match extra_lines {
+            0 => 0,
+            _ => extra_lines.saturating_sub(row.record.as_slice().matches('\n').count() as u64),
+        };
+        row.line = self.first_line + (start - 1) + row.blanks_above;
+        if self.separator == Separator::Space && row.record.iter().any(str::is_empty) {
+            row.record = row.record.iter().filter(|cell| !cell.is_empty()).collect();
+        }
+        Ok(Some(row))
+    }
+
+    /// Bytes of text read so far.
+    pub fn consumed(&self) -> u64 {
+        self.reader.position().byte()
+    }
+}
+
+/// A quote that is never closed makes one cell of the rows below it.
+pub fn check_quotes(row: &Row, separator: Separator, width: usize) -> Result<()> {
+    if !row.record.as_slice().contains('\n') {
+        return Ok(());
+    }
+    let is_row = |line: &str| {
+        let cells = || line.split(char::from(separator.byte()));
+        cells().count() >= width && cells().any(|cell| cell.trim().parse::<f64>().is_ok())
+    };
+    match row.record.iter().position(|cell| cell.lines().skip(1).any(is_row)) {
+        Some(column) => bail!(
+            "line {}, column {}: a quote opens here and takes in the rows below; close or remove it",
+            row.line,
+            column + 1
+        ),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,78 @@
+//! Which character separates cells: the one that leaves the most numbers and dates whole.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Decimal, Kind, Row, Spelling, read_sample, source::Source};
+
+/// Rows from the end of the sample that are judged, which leaves out a long preamble.
+const JUDGED_ROWS: usize = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, Serialize, Deserialize)]
+pub enum Separator {
+    Tab,
+    #[value(alias = ";")]
+    Semicolon,
+    #[value(alias = "|")]
+    Pipe,
+    #[value(alias = ",")]
+    Comma,
+    /// Any run of spaces and tabs
+    Space,
+    /// One column
+    None,
+}
+
+impl Separator {
+    pub fn byte(self) -> u8 {
+        match self {
+            Self::Tab => b'\t',
+            Self::Semicolon => b';',
+            Self::Pipe => b'|',
+            Self::Comma => b',',
+            Self::Space => b' ',
+            // No UTF-8 text has this byte.
+            Self::None => 0xff,
+        }
+    }
+
+    pub(super) fn find(source: &Source, spelling: &Spelling) -> Result<Self> {
+        let (lines, _) = read_sample(source, Self::None)?;
+        let (mut best, mut best_score) = (Self::None, 0);
+        for separator in [Self::Tab, Self::Semicolon, Self::Pipe, Self::Comma, Self::Space] {
+            let (rows, _) = read_sample(source, separator)?;
+            let split = rows.iter().rev().take(JUDGED_ROWS).filter(|row| row.len() > 1);
+            let score = value_bytes(split, spelling);
+            if score > best_score && !separator.splits_numbers(&lines, &rows, spelling) {
+                (best, best_score) = (separator, score);
+            }
+        }
+        // In a file of one column, only a title or a footer has been split.
+        let unsplit = value_bytes(lines.iter().rev().take(JUDGED_ROWS), spelling);
+        Ok(if 3 * best_score < unsplit { Self::None } else { best })
+    }
+
+    /// Whether lines such as `12,5` and `1 250` are one number each, and not two.
+    fn splits_numbers(self, lines: &[Row], rows: &[Row], spelling: &Spelling) -> bool {
+        let is_number = |line: &&Row| Kind::of(line.cell(0), spelling) == Kind::Number;
+        let has_value = |row: &Row| row.cells().any(|cell| Kind::of(cell, spelling).is_value());
+        let first = lines.iter().find(is_number).map_or(u64::MAX, |line| line.line);
+        let (above, below) = rows.split_at(rows.partition_point(|row| row.line < first));
+        let data: Vec<&Row> = below.iter().filter(|row| has_value(row)).collect();
+        let numbers = lines.iter().filter(is_number).count();
+        if data.is_empty() || 10 * numbers < 9 * rows.iter().filter(|row| has_value(row)).count() {
+            return false;
+        }
+        let is_stated = self == Self::Comma && spelling.decimal == Some(Decimal::Comma);
+        is_stated
+            || match above.last() {
+                Some(header) if self == Self::Comma => header.len() == 1,
+                header => header.iter().chain(&data).any(|row| row.len() != data[0].len()),
+            }
+    }
+}
+
+fn value_bytes<'a>(rows: impl Iterator<Item = &'a Row>, spelling: &Spelling) -> usize {
+    let cells = rows.flat_map(Row::cells);
+    cells.filter(|cell| Kind::of(cell, spelling).is_value()).map(str::len).sum()
+}

@@ -1,0 +1,130 @@
+//! Passes over all the rows of a table.
+//!
+//! Text with no quotes can be cut at any line, so a caller may read such blocks in parallel.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use anyhow::Result;
+use memchr::{memchr, memchr_iter, memchr2_iter};
+use rayon::prelude::*;
+
+use super::{
+    Row, Separator, Table,
+    header::Header,
+    lines::Lines,
+    rows::{Rows, check_quotes},
+};
+
+/// A batch of blocks fits in cache, and has work enough for a few threads.
+const BLOCK_BYTES: u64 = 1 << 17;
+const BATCH_BLOCKS: usize = 16;
+
+/// Whole lines with no quotes.
+pub struct Block<'a> {
+    text: &'a str,
+    separator: Separator,
+}
+
+impl Block<'_> {
+    /// Visits each line's cells, with their padding, for as long as `visit` returns something.
+    #[inline]
+    pub fn try_each_line(&self, mut visit: impl FnMut(&[&str]) -> Option<()>) -> Option<()> {
+        let (separator, mut cells, mut start) = (self.separator.byte(), Vec::new(), 0);
+        for at in memchr2_iter(separator, b'\n', self.text.as_bytes()) {
+            if at > start || self.separator != Separator::Space {
+                cells.push(&self.text[start..at]);
+            }
+            start = at + 1;
+            if self.text.as_bytes()[at] == b'\n' {
+                visit(&cells)?;
+                cells.clear();
+            }
+        }
+        Some(())
+    }
+}
+
+pub enum Piece<'a, T> {
+    /// What was made of a block, and its first line.
+    Block(T, u64),
+    /// One row of a block that nothing was made of.
+    Row(&'a Row),
+}
+
+impl Table {
+    /// Visits the rows from the first of data, less comments and repeats of the header.
+    pub fn each_row(&self, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
+        self.stream(
+            |_| None,
+            |piece| match piece {
+                Piece::Block((), _) => Ok(()),
+                Piece::Row(row) => visit(row),
+            },
+        )
+    }
+
+    /// The same, but a block that `quick` can read is visited in place of its rows.
+    pub fn stream<T: Send>(
+        &self,
+        quick: impl Fn(Block) -> Option<T> + Sync,
+        mut visit: impl FnMut(Piece<T>) -> Result<()>,
+    ) -> Result<()> {
+        let separator = self.separator;
+        let mut text = BufReader::new(Lines::of(&self.source, separator)?);
+        let mut line = self.sample[0].line;
+        for _ in 1..line {
+            text.skip_until(b'\n')?;
+        }
+        let mut batch = vec![Vec::new(); BATCH_BLOCKS];
+        loop {
+            for block in &mut batch {
+                read_block(&mut text, block)?;
+            }
+            let plain =
+                batch.iter().take_while(|block| !block.is_empty() && memchr(b'"', block).is_none());
+            let (plain, rest) = batch.split_at(plain.count());
+            let read = |block: &Vec<u8>| {
+                let made =
+                    str::from_utf8(block).ok().and_then(|text| quick(Block { text, separator }));
+                (made, memchr_iter(b'\n', block).count() as u64)
+            };
+            for ((made, lines), block) in
+                plain.par_iter().map(read).collect::<Vec<_>>().into_iter().zip(plain)
+            {
+                match made {
+                    Some(made) => visit(Piece::Block(made, line))?,
+                    None => self.visit_rows(block.as_slice(), line, &mut visit)?,
+                }
+                line += lines;
+            }
+            if !rest.is_empty() {
+                return self.visit_rows(rest.concat().chain(text), line, &mut visit);
+            }
+        }
+    }
+
+    fn visit_rows<T>(
+        &self,
+        text: impl Read,
+        line: u64,
+        visit: &mut impl FnMut(Piece<T>) -> Result<()>,
+    ) -> Result<()> {
+        let mut rows = Rows::new(text, self.separator, line);
+        while let Some(row) = rows.next()? {
+            let is_header = |header: &Header| row.cells().eq(header.row.cells());
+            if !row.is_comment() && !self.header.as_ref().is_some_and(is_header) {
+                check_quotes(row, self.separator, self.width)?;
+                visit(Piece::Row(row))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reads on to the end of a line that is not empty, so that blank lines stay with the row below.
+fn read_block(text: &mut impl BufRead, block: &mut Vec<u8>) -> io::Result<()> {
+    block.clear();
+    text.take(BLOCK_BYTES).read_to_end(block)?;
+    while text.read_until(b'\n', block)? > 0 && block.ends_with(b"\n\n") {}
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! Which format a column of dates is in, when 01/02/2024 fits several.
+
+use anyhow::{Context, Result, bail};
+
+use super::{
+    DAY, NO_TIME,
+    format::{DateFormat, FORMATS},
+};
+use crate::{table::Table, words::quoted};
+
+/// A wrong reading jumps by a month where the right one steps by a day, so it is this much rougher.
+const CLEARLY_ROUGHER: f64 = 5.0;
+
+/// A column read in one format.
+struct Trial<'a> {
+    format: &'a DateFormat,
+    /// Without consecutive repeats.
+    days: Vec<f64>,
+    parsed: usize,
+}
+
+impl<'a> Trial<'a> {
+    fn new(format: &'a DateFormat) -> Self {
+        Self { format, days: Vec::new(), parsed: 0 }
+    }
+
+    fn add(&mut self, cell: &str) {
+        if let Some(day) = self.format.parse(cell).map(|stamp| (stamp.wall / DAY).floor()) {
+            self.parsed += 1;
+            if self.days.last() != Some(&day) {
+                self.days.push(day);
+            }
+        }
+    }
+
+    /// The largest jump between dates, over the usual one.
+    fn roughness(&self, is_within_days: bool) -> f64 {
+        let mut jumps: Vec<f64> = self.days.windows(2).map(|two| (two[1] - two[0]).abs()).collect();
+        jumps.sort_by(f64::total_cmp);
+        let usual = if is_within_days { Some(&1.0) } else { jumps.get(jumps.len() / 2) };
+        jumps.last().zip(usual).map_or(1.0, |(largest, usual)| largest / usual)
+    }
+}
+
+/// Keeps the readings that parse most cells, are not clearly rougher than another, and differ.
+fn narrow(trials: &mut Vec<Trial>) {
+    let most = trials.iter().map(|trial| trial.parsed).max().unwrap_or(0);
+    trials.retain(|trial| trial.parsed == most && most > 0);
+    let is_within_days = trials.iter().all(|trial| 2 * trial.days.len() <= trial.parsed);
+    let roughness = |trial: &Trial| trial.roughness(is_within_days);
+    let least = trials.iter().map(roughness).fold(f64::INFINITY, f64::min);
+    trials.retain(|trial| roughness(trial) < CLEARLY_ROUGHER * least);
+}
+
+pub fn date_format(table: &Table, column: usize) -> Result<DateFormat> {
+    if let Some(pattern) = &table.spelling.date_format {
+        return Ok(DateFormat::new(pattern));
+    }
+    let habit = table.habits.date_format.as_deref().map(DateFormat::new);
+    let cells = table.cells(column);
+    let mut trials: Vec<Trial> = (FORMATS.iter().chain(&habit))
+        .filter(|format| cells.clone().take(20).any(|cell| format.parse(cell).is_some()))
+        .map(Trial::new)
+        .collect();
+    cells.clone().for_each(|cell| trials.iter_mut().for_each(|trial| trial.add(cell)));
+    narrow(&mut trials);
+
+    if trials.len() > 1 && !table.is_whole {
+        trials = trials.iter().map(|trial| Trial::new(trial.format)).collect();
+        table.each_row(|row| {
+            trials.iter_mut().for_each(|trial| trial.add(row.cell(column)));
+            Ok(())
+        })?;
+        narrow(&mut trials);
+    }
+
+    let example = quoted(cells.clone().next().unwrap_or_default());
+    let place = format!("line {}, {}", table.sample[0].line, table.describe(column));
+    let first = trials.first().with_context(|| {
+        format!(
+            "{place}: {example} is not a date in a known format; give one with --date-format, \
+             {NO_TIME}"
+        )
+    })?;
+    let is_habit =
+        |trial: &&Trial| Some(&trial.format.pattern) == table.habits.date_format.as_ref();
+    match (trials.iter().find(is_habit), trials.iter().find(|trial| trial.days != first.days)) {
+        (Some(habit), _) => Ok(habit.format.clone()),
+        (None, None) => Ok(first.format.clone()),
+        (None, Some(other)) => bail!(
+            "{place}: the order of day and month in dates like {example} is ambiguous; \
+             say which with --date-format {} or --date-format {}",
+            first.format.pattern,
+            other.format.pattern
+        ),
+    }
+}

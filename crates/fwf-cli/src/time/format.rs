@@ -1,0 +1,172 @@
+//! Dates and times of day as people write them.
+
+use std::sync::LazyLock;
+
+use jiff::{
+    civil::{Date, ISOWeekDate, Time, Weekday},
+    fmt::strtime::{self, BrokenDownTime},
+};
+
+use super::{DAY, MINUTE, Stamp, Style, micros, tick};
+
+/// In order of preference. `%b` also stands for `%B`, and `%m` after a `Q` is a quarter.
+#[rustfmt::skip]
+const PATTERNS: [&str; 41] = [
+    "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日", "%Y%m%d",
+    "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y",
+    "%d/%m/%y", "%m/%d/%y", "%y/%m/%d", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d", "%d.%m.%y",
+    "%d %b %Y", "%d-%b-%Y", "%d/%b/%Y", "%d-%b-%y", "%d %b %y", "%Y-%b-%d",
+    "%b %d, %Y", "%b %d %Y", "%b-%d-%Y",
+    "%Y-%m", "%Y/%m", "%Y%m", "%YM%m", "%m/%Y", "%m-%Y", "%b %Y", "%b-%Y", "%b-%y", "%Y %b",
+    "%Y-%b",
+    "%Y Q%m", "%Y-Q%m", "Q%m %Y", "%G-W%V",
+];
+
+/// Two-digit years run from 1950 to this.
+const LAST_SHORT_YEAR: i16 = 2049;
+
+pub static FORMATS: LazyLock<Vec<DateFormat>> = LazyLock::new(|| {
+    let long_names = PATTERNS.iter().filter(|pattern| pattern.contains("%b"));
+    let long_names = long_names.map(|pattern| DateFormat::new(&pattern.replace("%b", "%B")));
+    PATTERNS.map(DateFormat::new).into_iter().chain(long_names).collect()
+});
+
+/// Whether a cell is a date or a time of day, in a usual format or the user's.
+pub fn is_time(cell: &str, pattern: Option<&str>) -> bool {
+    const LONGEST: usize = 60;
+    cell.len() <= LONGEST
+        && (pattern.is_some_and(|pattern| DateFormat::new(pattern).parse(cell).is_some())
+            || cell.contains(':') && time_of_day(cell).is_some()
+            || FORMATS.iter().any(|format| format.parse(cell).is_some()))
+}
+
+/// One way to write a date. A time of day and an offset may follow the date.
+#[derive(Clone, Debug)]
+pub struct DateFormat {
+    pub pattern: String,
+    pub style: Style,
+    has_short_year: bool,
+    has_short_month: bool,
+    /// Digits only, so that nothing need set the time of day apart.
+    is_compact: bool,
+}
+
+impl DateFormat {
+    pub fn new(pattern: &str) -> Self {
+        let has = |fields: &[&str]| fields.iter().any(|field| pattern.contains(field));
+        let style = match has(&["%d", "%-d", "%e", "%j", "%V", "%F", "%D", "%s"]) {
+            true => Style::Date,
+            false if has(&["Q%m"]) => Style::Quarter,
+            false => Style::Month,
+        };
+        let (has_short_year, is_compact) = (has(&["%y"]), pattern == "%Y%m%d");
+        Self {
+            pattern: pattern.into(),
+            style,
+            has_short_year,
+            has_short_month: has(&["%b"]),
+            is_compact,
+        }
+    }
+
+    pub fn parse(&self, cell: &str) -> Option<Stamp> {
+        let cell = if self.pattern.starts_with("%a") { cell } else { without_weekday(cell) };
+        let cell = interval_start(cell);
+        if self.has_short_month && cell.contains("Sept") {
+            return self.parse(&cell.replace("Sept", "Sep"));
+        }
+        let (fields, length) = BrokenDownTime::parse_prefix(&self.pattern, cell).ok()?;
+        let (date, rest) = (self.date(&fields)?, cell.get(length..)?);
+        if self.is_compact && length != 8 || self.pattern == "%Y%m" && length != 6 {
+            return None;
+        }
+        if rest.is_empty() {
+            let time = if fields.hour().is_some() { fields.to_time().ok()? } else { Time::MIN };
+            let offset = fields.offset().map(|offset| (offset.seconds() / 60) as i16);
+            return Some(Stamp { wall: tick(date.to_datetime(time)), offset });
+        }
+        let clock = rest.trim_start_matches(['T', 't', ' ', ',', '_']);
+        let is_apart = clock.len() < rest.len() || self.is_compact;
+        let clock = time_of_day(clock).filter(|_| is_apart && self.style == Style::Date)?;
+        Some(Stamp { wall: tick(date.into()) + clock.wall, ..clock })
+    }
+
+    fn date(&self, fields: &BrokenDownTime) -> Option<Date> {
+        if let Some((year, week)) = fields.iso_week_year().zip(fields.iso_week()) {
+            let day = fields.weekday().unwrap_or(Weekday::Monday);
+            return Some(ISOWeekDate::new(year, week, day).ok()?.date());
+        }
+        // `%Y` would take the 24 of 01/02/24.
+        let mut year = fields.year().filter(|&year| year >= 1000)?;
+        if self.has_short_year && year > LAST_SHORT_YEAR {
+            year -= 100;
+        }
+        let month = fields.month().unwrap_or(1);
+        match self.style {
+            Style::Quarter => Date::new(year, 3 * month - 2, 1),
+            _ if fields.day_of_year().is_some() => fields.to_date(),
+            _ => Date::new(year, month, fields.day().unwrap_or(1)),
+        }
+        .ok()
+    }
+}
+
+/// The first half of `01.01.2024 00:00 - 01.01.2024 01:00`.
+fn interval_start(cell: &str) -> &str {
+    let halves = cell.split_at_checked(cell.len().saturating_sub(3) / 2);
+    halves.filter(|(_, rest)| rest.starts_with(" - ")).map_or(cell, |(start, _)| start)
+}
+
+/// Drops the start of `Mon, 1 Jan 2024`.
+fn without_weekday(cell: &str) -> &str {
+    let is_weekday =
+        |word: &str| ["%a", "%A"].iter().any(|name| strtime::parse(name, word).is_ok());
+    let words = cell.starts_with(char::is_alphabetic).then(|| cell.split_once([',', ' ']));
+    match words.flatten() {
+        Some((word, rest)) if is_weekday(word) => rest.trim_start(),
+        _ => cell,
+    }
+}
+
+/// `14:30`, `2:30:00 PM`, `143000Z`, `14:30:00.5+01:00` and the like, as time since midnight.
+pub fn time_of_day(text: &str) -> Option<Stamp> {
+    let (clock, offset) = split_offset(text)?;
+    if matches!(clock, "24:00" | "24:00:00" | "24" | "2400") {
+        return Some(Stamp { wall: DAY, offset });
+    }
+    let colons = clock.bytes().filter(|&byte| byte == b':').count();
+    let pattern = match (colons, clock.ends_with(['M', 'm']), clock.len()) {
+        (2, false, _) => "%H:%M:%S%.f",
+        (1, false, _) => "%H:%M",
+        (2, true, _) => "%I:%M:%S%.f %p",
+        (1, true, _) => "%I:%M %p",
+        (0, true, _) => "%I %p",
+        (0, false, 2) => "%H",
+        (0, false, 4) => "%H%M",
+        (0, false, 6) => "%H%M%S",
+        _ => return None,
+    };
+    let time = Time::strptime(pattern, clock).ok()?;
+    Some(Stamp { wall: micros(time.duration_since(Time::MIN)), offset })
+}
+
+/// Splits off an offset in minutes. A name such as `CET` says only that the time is local.
+fn split_offset(text: &str) -> Option<(&str, Option<i16>)> {
+    fn bare(clock: &str) -> &str {
+        clock.trim_end_matches("UTC").trim_end_matches("GMT").trim_end()
+    }
+    if let Some(at) = text.find(['+', '-']) {
+        let (clock, offset) = text.split_at(at);
+        let pattern = if offset.len() == 5 { "%z" } else { "%:::z" };
+        let seconds = strtime::parse(pattern, offset).ok()?.offset()?.seconds();
+        return Some((bare(clock), Some((f64::from(seconds) * 1e6 / MINUTE) as i16)));
+    }
+    if let Some(clock) = text.strip_suffix(['Z', 'z']).or_else(|| text.strip_suffix("UTC")) {
+        return Some((clock.trim_end(), Some(0)));
+    }
+    let is_zone = |name: &str| name.ends_with('T') && name.bytes().all(|c| c.is_ascii_uppercase());
+    Some((
+        text.rsplit_once(' ').filter(|(_, name)| is_zone(name)).map_or(text, |(clock, _)| clock),
+        None,
+    ))
+}

@@ -1,0 +1,65 @@
+//! Evenly spaced times, without end.
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    MINUTE, Stamp, Style,
+    daylight::Zone,
+    step::{Scale, Step},
+};
+
+/// A row's time, told apart from the same wall time an hour earlier.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Moment {
+    pub stamp: Stamp,
+    /// In the hour that comes again when clocks go back.
+    pub is_repeat: bool,
+}
+
+/// Numbers the times of a series, and those before and after it. A model file keeps one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Grid {
+    pub style: Style,
+    pub step: Step,
+    pub(super) zone: Option<Zone>,
+    /// The series' last time.
+    pub(super) last: Moment,
+    /// Its position.
+    pub end: i64,
+}
+
+impl Grid {
+    /// The time at a position.
+    pub fn stamp(&self, position: i64) -> Result<Stamp> {
+        let (Stamp { wall, offset }, steps) = (self.last.stamp, position - self.end);
+        let beyond = "the times run past the end of the calendar";
+        let plain = self.step.advance(wall, steps).context(beyond)?;
+        Ok(match &self.zone {
+            Some(zone) if self.step.scale == Scale::Elapsed => {
+                let changed = zone.wall(zone.steady(wall, self.last.is_repeat) + (plain - wall));
+                let moved = ((changed - plain) / MINUTE) as i16;
+                Stamp { wall: changed, offset: offset.map(|offset| offset + moved) }
+            }
+            _ => Stamp { wall: plain, offset },
+        })
+    }
+
+    pub fn label(&self, position: i64) -> Result<String> {
+        Ok(self.style.label(self.stamp(position)?))
+    }
+
+    /// Steps from the last time to another, which may be a fraction.
+    pub(super) fn steps_to(&self, to: Moment) -> f64 {
+        let scale = self.step.scale;
+        let has_offsets = self.last.stamp.offset.and(to.stamp.offset).is_some();
+        let coordinate = |Moment { stamp, is_repeat }| match (scale, stamp.offset, &self.zone) {
+            (Scale::Elapsed, Some(offset), _) if has_offsets => {
+                stamp.wall - f64::from(offset) * MINUTE
+            }
+            (Scale::Elapsed, _, Some(zone)) => zone.steady(stamp.wall, is_repeat),
+            _ => scale.coordinate(stamp.wall),
+        };
+        (coordinate(to) - coordinate(self.last)) / self.step.size
+    }
+}

@@ -1,0 +1,108 @@
+//! From time columns to evenly spaced positions, and on into the future.
+//!
+//! A time is a *tick*: an `f64` that is either the file's own number or microseconds since 1970
+//! on the local wall clock.
+
+mod ambiguity;
+mod columns;
+mod daylight;
+mod detect;
+mod format;
+mod grid;
+mod order;
+mod step;
+mod timeline;
+mod times;
+
+use jiff::{
+    SignedDuration,
+    civil::{DateTime, datetime},
+};
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    columns::TimeColumns,
+    detect::{holds_years, is_counter},
+    format::is_time,
+    grid::Grid,
+    timeline::Timeline,
+    times::Times,
+};
+use crate::words::Exact;
+
+pub const SECOND: f64 = 1e6;
+const MINUTE: f64 = 60.0 * SECOND;
+const HOUR: f64 = 60.0 * MINUTE;
+const DAY: f64 = 24.0 * HOUR;
+
+/// The way out of every error about times.
+const NO_TIME: &str = "or use --no-time to take the rows as evenly spaced and oldest first";
+
+const EPOCH: DateTime = datetime(1970, 1, 1, 0, 0, 0, 0);
+
+fn tick(time: DateTime) -> f64 {
+    micros(time.duration_since(EPOCH))
+}
+
+fn micros(duration: SignedDuration) -> f64 {
+    duration.as_secs() as f64 * SECOND + f64::from(duration.subsec_micros())
+}
+
+fn civil(tick: f64) -> DateTime {
+    EPOCH.saturating_add(SignedDuration::from_micros(tick.round() as i64))
+}
+
+/// A time as a file states it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub wall: f64,
+    /// Minutes ahead of UTC.
+    pub offset: Option<i16>,
+}
+
+impl Stamp {
+    fn local(wall: f64) -> Self {
+        Self { wall, offset: None }
+    }
+
+    pub fn civil(self) -> DateTime {
+        civil(self.wall)
+    }
+}
+
+/// What ticks mean, and how they are written.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Style {
+    /// There is no time column, and rows count from 1.
+    Row,
+    Number,
+    TimeOfDay,
+    Quarter,
+    Month,
+    Date,
+    DateTime,
+}
+
+impl Style {
+    pub fn is_calendar(self) -> bool {
+        !matches!(self, Self::Row | Self::Number | Self::TimeOfDay)
+    }
+
+    /// ISO 8601, however the file wrote it.
+    pub fn label(self, stamp: Stamp) -> String {
+        let time = || stamp.civil();
+        match (self, stamp.offset) {
+            (Self::Row | Self::Number, _) => Exact(stamp.wall).to_string(),
+            (Self::TimeOfDay, _) => time().time().to_string(),
+            (Self::Quarter, _) => format!("{}-Q{}", time().year(), (time().month() + 2) / 3),
+            (Self::Month, _) => time().strftime("%Y-%m").to_string(),
+            (Self::Date, _) => time().date().to_string(),
+            (Self::DateTime, None) => time().to_string(),
+            (Self::DateTime, Some(0)) => format!("{}Z", time()),
+            (Self::DateTime, Some(minutes)) => {
+                let sign = if minutes < 0 { '-' } else { '+' };
+                format!("{}{sign}{:02}:{:02}", time(), minutes.abs() / 60, minutes.abs() % 60)
+            }
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! The distance between neighbouring rows.
+
+use std::fmt;
+
+use jiff::{Span, civil::Date};
+use serde::{Deserialize, Serialize};
+
+use super::{DAY, HOUR, MINUTE, SECOND, Style, Times, civil, tick};
+use crate::words::{Exact, rounded};
+
+/// How far a time may be from its place, in steps: loggers jitter, and holidays move a weekly date.
+pub const TOLERANCE: f64 = 0.2;
+
+const WEEK: f64 = 7.0 * DAY;
+const MONTH: f64 = 365.25 / 12.0 * DAY;
+/// 1970-01-05.
+const MONDAY: f64 = 4.0 * DAY;
+
+const UNITS: [(f64, &str); 6] = [
+    (WEEK, "week"),
+    (DAY, "day"),
+    (HOUR, "hour"),
+    (MINUTE, "minute"),
+    (SECOND, "second"),
+    (1e3, "millisecond"),
+];
+
+/// An axis along which the rows are evenly spaced.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Scale {
+    /// The file's own numbers.
+    Number,
+    /// Microseconds as they pass, whatever clocks show.
+    Elapsed,
+    /// Microseconds on the wall clock, where every day has 24 hours.
+    Wall,
+    /// The same, without Saturdays and Sundays.
+    Weekdays,
+    /// Calendar months, with rows on this day or else the month's last.
+    Months { day: i8 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub scale: Scale,
+    pub size: f64,
+}
+
+impl Scale {
+    /// Where a wall time lies on the axis. On `Elapsed`, pass a steady time.
+    pub fn coordinate(self, tick: f64) -> f64 {
+        match self {
+            Self::Number | Self::Elapsed | Self::Wall => tick,
+            Self::Weekdays => tick - 2.0 * DAY * ((tick - MONDAY) / WEEK).floor(),
+            Self::Months { .. } => {
+                f64::from(civil(tick).year()) * 12.0 + f64::from(civil(tick).month())
+            }
+        }
+    }
+
+    /// The distance from the row before.
+    pub fn jump(self, times: &Times, row: usize) -> f64 {
+        match self {
+            Self::Elapsed => times.steady(row) - times.steady(row - 1),
+            _ => self.coordinate(times.walls[row]) - self.coordinate(times.walls[row - 1]),
+        }
+    }
+
+    /// The usual distance between rows that have none absent between them.
+    pub fn usual_jump(self, times: &Times) -> Option<f64> {
+        const JUDGED: usize = 100_000;
+        let rows = (1..times.len()).step_by(times.len().div_ceil(JUDGED).max(1) | 1);
+        let mut jumps: Vec<f64> =
+            rows.map(|row| self.jump(times, row)).filter(|&j| j > 0.0).collect();
+        jumps.sort_by(f64::total_cmp);
+        let short = *jumps.get(jumps.len() / 10)?;
+        Some(jumps[jumps.partition_point(|&jump| jump <= 1.5 * short) / 2])
+    }
+
+    /// The scale for rows in order that are usually `jump` apart.
+    fn find(times: &Times, jump: f64) -> Self {
+        let walls = &times.walls;
+        match times.style {
+            Style::Row | Style::Number => Self::Number,
+            Style::TimeOfDay => Self::Elapsed,
+            _ if jump > 0.9 * MONTH => {
+                day_of_month(walls, jump).map_or(Self::Wall, |day| Self::Months { day })
+            }
+            _ if jump < 1.1 * DAY && skips_weekends(walls, jump) => Self::Weekdays,
+            _ if jump > 0.9 * DAY => Self::Wall,
+            _ => Self::Elapsed,
+        }
+    }
+}
+
+pub fn is_weekend(wall: f64) -> bool {
+    (wall - MONDAY).rem_euclid(WEEK) >= 5.0 * DAY
+}
+
+fn skips_weekends(walls: &[f64], jump: f64) -> bool {
+    let week = |wall: &f64| ((wall - MONDAY) / WEEK).floor();
+    // One weekend without hourly rows may be an outage.
+    let enough = if jump > 0.9 * DAY { 1.0 } else { 2.0 };
+    let weekends = walls.last().map_or(0.0, week) - walls.first().map_or(0.0, week);
+    weekends >= enough && !walls.iter().any(|&wall| is_weekend(wall))
+}
+
+/// The day that rows fall on, if they are whole months apart and not, say, four weeks.
+fn day_of_month(walls: &[f64], jump: f64) -> Option<i8> {
+    let dates: Vec<Date> = walls.iter().map(|&wall| civil(wall).date()).collect();
+    let mut days: Vec<i8> = dates.iter().map(|date| date.day()).collect();
+    days.sort_unstable();
+    let (earliest, usual, latest) = (days[0], days[days.len() / 2], days[days.len() - 1]);
+    let all_on = |day: i8| dates.iter().all(|date| date.day() == day.min(date.days_in_month()));
+    let is_fixed = walls.windows(2).all(|two| (two[1] - two[0]) % jump == 0.0);
+    match [31, latest].into_iter().find(|&day| all_on(day)) {
+        Some(day) => Some(day),
+        None if is_fixed || latest - earliest > 7 => None,
+        // The last working day.
+        None if earliest >= 25 => Some(31),
+        None => Some(usual),
+    }
+}
+
+impl Step {
+    pub const ROW: Self = Self { scale: Scale::Number, size: 1.0 };
+
+    /// The step of rows in order, if they have two different times.
+    pub fn find(times: &Times) -> Option<Self> {
+        let scale = Scale::find(times, Scale::Elapsed.usual_jump(times)?);
+        let usual = scale.usual_jump(times)?;
+        if times.style == Style::Date {
+            // Dates are whole days apart, and so must their continuation be.
+            return Some(Self { scale, size: usual });
+        }
+        let (mut span, mut steps, mut worst) = (0.0, 0.0, 0.0f64);
+        for jump in (1..times.len()).map(|row| scale.jump(times, row)) {
+            if (jump / usual - 1.0).abs() <= TOLERANCE {
+                (span, steps, worst) = (span + jump, steps + 1.0, worst.max((jump - usual).abs()));
+            }
+        }
+        let mean = span / steps;
+        let unit = match scale {
+            Scale::Number | Scale::Months { .. } => 1.0,
+            _ => {
+                UNITS.iter().map(|&(unit, _)| unit).find(|&unit| unit < 1.05 * mean).unwrap_or(1.0)
+            }
+        };
+        // Errors cancel within each run of rows, so the mean is known the better the fewer runs.
+        let runs = times.len() as f64 - steps;
+        let size =
+            unit * simplest(mean / unit, (2.0 * worst * runs.sqrt() / steps + 1e-9 * mean) / unit);
+        Some(Self { scale, size: if unit > 1.0 { rounded(size, 14) } else { size } })
+    }
+
+    /// The wall time so many steps on, if clocks do not change and the calendar reaches that far.
+    pub fn advance(self, wall: f64, steps: i64) -> Option<f64> {
+        let distance = self.size * steps as f64;
+        let wall = match self.scale {
+            Scale::Number => {
+                let precision = 10f64.powf((-self.size.log10()).ceil().max(0.0) + 3.0);
+                return Some(((wall + distance) * precision).round() / precision)
+                    .filter(|n| n.is_finite());
+            }
+            Scale::Elapsed | Scale::Wall => (wall + distance).round(),
+            Scale::Weekdays => {
+                let working = self.scale.coordinate(wall) + distance.round();
+                working + 2.0 * DAY * ((working - MONDAY) / (5.0 * DAY)).floor()
+            }
+            Scale::Months { day } => {
+                let months = Span::new().try_months(distance as i64).ok()?;
+                let time = civil(wall).checked_add(months).ok()?;
+                tick(time.with().day(day.min(time.days_in_month())).build().ok()?)
+            }
+        };
+        (wall <= tick(Date::MAX.into())).then_some(wall)
+    }
+}
+
+/// The number with the fewest digits, or a fraction such as 1/12, within `error` of a value.
+fn simplest(value: f64, error: f64) -> f64 {
+    let distance = |simple: &f64| (simple - value).abs();
+    let nearest = |digits| {
+        let both = [rounded(value, digits), 1.0 / rounded(1.0 / value, digits).round()];
+        both.into_iter().min_by(|a, b| distance(a).total_cmp(&distance(b)))
+    };
+    let whole = (value >= 0.5).then(|| value.round());
+    let mut candidates = whole.into_iter().chain((1..=12).filter_map(nearest));
+    candidates.find(|simple| distance(simple) <= error).unwrap_or(value)
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let size = self.size;
+        let (number, unit) = match self.scale {
+            Scale::Number => return Exact(rounded(size, 6)).fmt(f),
+            Scale::Months { .. } if size % 12.0 == 0.0 => (size / 12.0, "year"),
+            Scale::Months { .. } => (size, "month"),
+            Scale::Weekdays if size == DAY => (1.0, "weekday"),
+            _ => {
+                let whole = UNITS.into_iter().find(|(unit, _)| size % unit == 0.0);
+                let (unit, name) = whole.unwrap_or(UNITS[4]);
+                (rounded(size / unit, 6), name)
+            }
+        };
+        write!(f, "{} {unit}{}", Exact(number), if number == 1.0 { "" } else { "s" })?;
+        if self.scale == Scale::Weekdays && size != DAY {
+            write!(f, " on weekdays")
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! A file's rows, placed on a grid.
+
+use anyhow::{Context, Result, bail, ensure};
+use jiff::civil::DateTime;
+
+use super::{
+    DAY, Grid, HOUR, NO_TIME, Stamp, Style, Times, civil,
+    grid::Moment,
+    order::put_in_order,
+    step::{Scale, Step, TOLERANCE, is_weekend},
+};
+use crate::words::count;
+
+/// A mistyped year must not turn a small file into a huge series.
+const MAX_SLOTS_PER_ROW: usize = 10;
+const SPARE_SLOTS: usize = 10_000;
+
+/// Rows in order of time. Each has a *slot*; the slots between them are absent times.
+pub struct Timeline {
+    rows: usize,
+    /// None if rows are only numbered.
+    times: Option<Times>,
+    /// Empty if no time is absent.
+    slots: Vec<u32>,
+    /// The grid that ends at the last row.
+    pub grid: Grid,
+    /// Whether the times fall on those of the grid that was given, and not between them.
+    pub is_aligned: bool,
+    /// What had to be done to the rows.
+    pub notes: Vec<String>,
+}
+
+impl Timeline {
+    /// Rows that have no time. There must be at least one.
+    pub fn numbered(rows: usize) -> Self {
+        let last = Moment { stamp: Stamp::local(rows as f64), is_repeat: false };
+        let grid =
+            Grid { style: Style::Row, step: Step::ROW, zone: None, last, end: rows as i64 - 1 };
+        Self { rows, times: None, slots: Vec::new(), grid, is_aligned: true, notes: Vec::new() }
+    }
+
+    /// Places rows on a `known` grid or their own, and spreads `columns` over the slots.
+    pub fn new(mut times: Times, columns: &mut [Vec<f64>], known: Option<&Grid>) -> Result<Self> {
+        let mut notes = Vec::new();
+        let changes = put_in_order(&mut times, columns, known, &mut notes)?;
+        let step = match known {
+            Some(grid) => check_step(&times, grid)?,
+            None => Step::find(&times).context("one row is too few to find the time step")?,
+        };
+        let slots = slots(&times, step)?;
+        let rows = times.len();
+        let slot = |row: usize| slots.get(row).map_or(row as i64, |&slot| i64::from(slot));
+        let moment = |row: usize| {
+            let latest = changes.rows[..changes.rows.partition_point(|&(at, _)| at <= row)].last();
+            let is_repeat = latest.is_some_and(|&(at, minutes)| {
+                minutes < 0 && times.steady(row) - times.steady(at) < HOUR
+            });
+            Moment { stamp: times.stamp(row), is_repeat }
+        };
+
+        // Counting from the row nearest to the grid's end keeps drift and clock changes out.
+        let (start, is_aligned) = known.map_or((0, true), |grid| {
+            let steps = |row: usize| grid.steps_to(moment(row));
+            let distance = |row: usize| {
+                let is_other_hour = moment(row).is_repeat != grid.last.is_repeat;
+                (times.walls[row] - grid.last.stamp.wall).abs() + f64::from(u8::from(is_other_hour))
+            };
+            let row = (0..rows).min_by(|&a, &b| distance(a).total_cmp(&distance(b))).unwrap_or(0);
+            let whole = steps(row).round().clamp(-1e15, 1e15);
+            (grid.end + whole as i64 - slot(row), (steps(row) - whole).abs() <= TOLERANCE)
+        });
+        let style = match known {
+            Some(grid) if grid.style == Style::DateTime => Style::DateTime,
+            _ if step.size < DAY
+                && times.style == Style::Date
+                && !matches!(step.scale, Scale::Months { .. }) =>
+            {
+                Style::DateTime
+            }
+            _ => times.style,
+        };
+        let (last, end) = (moment(rows - 1), start + slot(rows - 1));
+        let zone = changes.zone.or_else(|| known?.zone.clone());
+        columns.iter_mut().for_each(|column| spread(column, &slots));
+        times.lines = Vec::new();
+        let grid = Grid { style, step, zone, last, end };
+        Ok(Self { rows, times: Some(times), slots, grid, is_aligned, notes })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn slot(&self, row: usize) -> usize {
+        self.slots.get(row).map_or(row, |&slot| slot as usize)
+    }
+
+    /// The number of slots.
+    pub fn len(&self) -> usize {
+        self.slot(self.rows - 1) + 1
+    }
+
+    /// The first row's position on the grid.
+    pub fn start(&self) -> i64 {
+        self.grid.end + 1 - self.len() as i64
+    }
+
+    pub fn stamp(&self, row: usize) -> Stamp {
+        self.times.as_ref().map_or(Stamp::local(row as f64 + 1.0), |times| times.stamp(row))
+    }
+
+    pub fn label(&self, row: usize) -> String {
+        self.grid.style.label(self.stamp(row))
+    }
+
+    /// The wall time of each slot.
+    pub fn walls(&self) -> impl Iterator<Item = f64> {
+        (0..self.rows).flat_map(move |row| {
+            let absent = if row + 1 < self.rows { self.slot(row + 1) - self.slot(row) } else { 1 };
+            let wall = self.stamp(row).wall;
+            let later = (1..absent as i64).map(move |steps| self.grid.step.advance(wall, steps));
+            [wall].into_iter().chain(later.map(move |later| later.unwrap_or(wall)))
+        })
+    }
+
+    /// The date and time of each slot, if times are dates.
+    pub fn calendar(&self) -> Option<Vec<DateTime>> {
+        self.grid.style.is_calendar().then(|| {
+            let mut times = Vec::with_capacity(self.len());
+            times.extend(self.walls().map(civil));
+            times
+        })
+    }
+}
+
+/// The grid's step, if the rows can have it. A few rows with gaps cannot show their own.
+fn check_step(times: &Times, grid: &Grid) -> Result<Step> {
+    let Step { scale, size } = grid.step;
+    let own = Step::find(times);
+    let is_same_kind = times.style.is_calendar() == grid.style.is_calendar()
+        && (times.style == Style::TimeOfDay) == (grid.style == Style::TimeOfDay);
+    let is_same = is_same_kind && {
+        let ratio = scale.usual_jump(times).map_or(1.0, |jump| jump / size);
+        let is_same_size = (ratio - 1.0).abs() < if times.len() < 20 { TOLERANCE } else { 0.02 };
+        let own_scale = own.map(|own| own.scale);
+        (is_same_size || times.len() == 2 && ratio > 1.0)
+            && match scale {
+                Scale::Weekdays => !times.walls.iter().any(|&wall| is_weekend(wall)),
+                Scale::Months { .. } => (1..times.len()).all(|row| scale.jump(times, row) > 0.0),
+                _ => own_scale != Some(Scale::Weekdays) || times.len() < 10,
+            }
+    };
+    match own {
+        _ if is_same => Ok(grid.step),
+        Some(own) if is_same_kind => {
+            bail!("the time step is {own}, but must be {} as in the fitted data", grid.step)
+        }
+        _ => bail!(
+            "the time {} is not of the same kind as the fitted {}",
+            times.describe(0),
+            grid.label(grid.end)?
+        ),
+    }
+}
+
+/// Each row's slot, or nothing if that is its index.
+fn slots(times: &Times, step: Step) -> Result<Vec<u32>> {
+    let steps = |row: usize| step.scale.jump(times, row) / step.size;
+    let (mut total, mut widest) = (1.0, (0.0, 0));
+    for row in 1..times.len() {
+        let (exact, whole) = (steps(row), steps(row).round());
+        // Over a long gap, a logger's clock drifts.
+        ensure!(
+            whole >= 1.0 && (exact - whole).abs() <= TOLERANCE + 1e-4 * whole,
+            "the times are not evenly spaced: the step is {step}, but {} follows {}; \
+             resample the series, {NO_TIME}",
+            times.describe(row),
+            times.describe(row - 1)
+        );
+        total += whole;
+        widest = if whole > widest.0 { (whole, row) } else { widest };
+    }
+    ensure!(
+        total <= (MAX_SLOTS_PER_ROW * times.len() + SPARE_SLOTS).min(crate::load::MAX_ROWS) as f64,
+        "at a step of {step}, the {} would be lost among absent times; the widest gap is from {} \
+         to {}; correct that time, or split the file there",
+        count(times.len(), "row"),
+        times.describe(widest.1 - 1),
+        times.describe(widest.1)
+    );
+    if total == times.len() as f64 {
+        return Ok(Vec::new());
+    }
+    let later = (1..times.len()).scan(0, |slot, row| {
+        *slot += steps(row).round() as u32;
+        Some(*slot)
+    });
+    Ok([0].into_iter().chain(later).collect())
+}
+
+/// Moves each value to its slot, in place, and leaves NaN in the others.
+fn spread(column: &mut Vec<f64>, slots: &[u32]) {
+    let Some(&last) = slots.last() else { return };
+    column.resize(last as usize + 1, f64::NAN);
+    for (row, &slot) in slots.iter().enumerate().rev() {
+        column[slot as usize] = std::mem::replace(&mut column[row], f64::NAN);
+    }
+}

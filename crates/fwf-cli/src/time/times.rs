@@ -1,0 +1,112 @@
+//! The times of a file's rows.
+
+use super::{DAY, MINUTE, Stamp, Style};
+
+/// One time for each row, and the line that it came from.
+pub struct Times {
+    pub style: Style,
+    pub(super) walls: Vec<f64>,
+    /// Minutes that each row's clock is ahead of a steady one; empty if that is always 0.
+    pub(super) offsets: Vec<i16>,
+    /// Whether the file states offsets, which are otherwise inferred from daylight saving.
+    pub(super) has_offsets: bool,
+    pub(super) lines: Vec<u32>,
+}
+
+impl Times {
+    pub fn new(style: Style) -> Self {
+        Self {
+            style,
+            walls: Vec::new(),
+            offsets: Vec::new(),
+            has_offsets: false,
+            lines: Vec::new(),
+        }
+    }
+
+    /// Either all times have an offset or none does.
+    pub fn accepts(&self, stamp: Stamp) -> bool {
+        self.walls.is_empty() || self.has_offsets == stamp.offset.is_some()
+    }
+
+    pub fn push(&mut self, mut stamp: Stamp, line: u64) {
+        match self.walls.last() {
+            None => self.has_offsets = stamp.offset.is_some(),
+            // With no date, a time is on whichever day is nearest.
+            Some(last) if self.style == Style::TimeOfDay => {
+                stamp.wall += DAY * ((last - stamp.wall) / DAY + 0.25).round();
+            }
+            Some(_) => {}
+        }
+        if self.style == Style::Date && (stamp.wall as i64) % (DAY as i64) != 0 {
+            self.style = Style::DateTime;
+        }
+        if let Some(offset) = stamp.offset.filter(|&offset| offset != 0 || !self.offsets.is_empty())
+        {
+            self.offsets.resize(self.walls.len(), 0);
+            self.offsets.push(offset);
+        }
+        self.walls.push(stamp.wall);
+        self.lines.push(line.try_into().unwrap_or(u32::MAX));
+    }
+
+    pub fn len(&self) -> usize {
+        self.walls.len()
+    }
+
+    fn offset(&self, row: usize) -> i16 {
+        self.offsets.get(row).copied().unwrap_or(0)
+    }
+
+    pub(super) fn stamp(&self, row: usize) -> Stamp {
+        Stamp { wall: self.walls[row], offset: self.has_offsets.then(|| self.offset(row)) }
+    }
+
+    /// The time on a clock that never changes.
+    pub(super) fn steady(&self, row: usize) -> f64 {
+        self.walls[row] - f64::from(self.offset(row)) * MINUTE
+    }
+
+    /// `2024-01-31 (line 32)`.
+    pub(super) fn describe(&self, row: usize) -> String {
+        format!("{} (line {})", self.style.label(self.stamp(row)), self.lines[row])
+    }
+
+    /// Turns the rows round, with their `columns`, if most steps go back in time.
+    pub(super) fn put_oldest_first(&mut self, columns: &mut [Vec<f64>]) -> bool {
+        let steps = |back: bool| {
+            self.walls.windows(2).filter(|w| w[0] != w[1] && (w[1] < w[0]) == back).count()
+        };
+        let is_newest_first = steps(true) > steps(false);
+        if is_newest_first {
+            columns.iter_mut().chain([&mut self.walls]).for_each(|column| column.reverse());
+            self.offsets.reverse();
+            self.lines.reverse();
+        }
+        is_newest_first
+    }
+
+    /// Sorts the rows, with their `columns`.
+    pub(super) fn sort(&mut self, columns: &mut [Vec<f64>]) {
+        fn reorder<T: Copy>(values: &mut Vec<T>, order: &[u32]) {
+            *values = order.iter().filter_map(|&row| values.get(row as usize).copied()).collect();
+        }
+        let mut order: Vec<u32> = (0..self.len() as u32).collect();
+        order.sort_by(|&a, &b| self.steady(a as usize).total_cmp(&self.steady(b as usize)));
+        columns.iter_mut().chain([&mut self.walls]).for_each(|column| reorder(column, &order));
+        reorder(&mut self.offsets, &order);
+        reorder(&mut self.lines, &order);
+    }
+
+    /// Takes clocks to have moved by so many minutes at each of these rows.
+    pub(super) fn infer_offsets(&mut self, changes: &[(usize, i16)]) {
+        let mut offset = 0i16;
+        for &(row, minutes) in changes {
+            self.offsets.resize(row, offset);
+            offset = offset.saturating_add(minutes);
+        }
+        if !changes.is_empty() {
+            self.offsets.resize(self.len(), offset);
+        }
+    }
+}

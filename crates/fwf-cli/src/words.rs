@@ -1,0 +1,70 @@
+//! Counts, lists and figures as they appear in messages.
+
+use std::fmt::Display;
+
+/// `1 row`, `2 rows`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `line 3`, `lines 3 to 5`.
+pub fn lines(first: u64, last: u64) -> String {
+    if first == last { format!("line {first}") } else { format!("lines {first} to {last}") }
+}
+
+/// `a`, `a and b`, `a, b and c`.
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    const MOST: usize = 40;
+    let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.len() > MOST {
+        let rest = items.split_off(MOST);
+        items.push(format!("{} more", rest.len()));
+    }
+    match items.split_last() {
+        Some((last, [])) => last.clone(),
+        Some((last, others)) => format!("{} and {last}", others.join(", ")),
+        None => "none".into(),
+    }
+}
+
+/// A user's text on one line, with nothing that a terminal or XML would act on.
+pub fn printable(text: &str) -> String {
+    let is_break = |c: char| c.is_control() || c == ' ' || matches!(c, '\u{fffe}' | '\u{ffff}');
+    text.split(is_break).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+/// The start of a text that may be long.
+pub fn shortened(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into(),
+    }
+}
+
+/// A cell, quoted.
+pub fn quoted(cell: &str) -> String {
+    format!("\"{}\"", shortened(&printable(cell), 60))
+}
+
+/// The nearest number with so many significant digits.
+pub fn rounded(value: f64, digits: usize) -> f64 {
+    format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
+}
+
+/// A number in full, with an exponent only where it would otherwise be very long.
+pub struct Exact(pub f64);
+
+impl Display for Exact {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        if self.0 == 0.0 || (1e-5..1e16).contains(&self.0.abs()) {
+            write!(f, "{}", self.0)
+        } else {
+            write!(f, "{:e}", self.0)
+        }
+    }
+}
+
+/// A number to four significant digits.
+pub fn figure(value: f64) -> String {
+    Exact(rounded(value, 4)).to_string()
+}
