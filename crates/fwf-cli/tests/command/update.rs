@@ -1,0 +1,82 @@
+//! `fwf update`.
+
+use crate::support::*;
+
+#[test]
+fn new_rows_move_the_origin_once() {
+    let (folder, days) = fitted(dated);
+    folder.write("more.csv", &dated(&days[280..350]));
+    let notes = folder.run("update m more.csv").err;
+    assert_says(&notes, &["skipped 20 rows", "added 50 rows", "start at 2020-12-16"]);
+    let printed = folder.run("forecast m --horizon 2 --future all.csv");
+    assert_eq!(printed.cells("time"), ["2020-12-16", "2020-12-17"]);
+    assert_close(&printed.numbers("prediction"), [days[350].y, days[351].y], 0.03);
+    assert_says(&folder.run("predict m all.csv").err, &["fitted on 350 of"]);
+
+    let once = folder.read("m");
+    for again in ["more.csv", "old.csv"] {
+        assert_says(&folder.run(&format!("update m {again}")).err, &["nothing is new"]);
+        assert_eq!(folder.read("m"), once);
+    }
+}
+
+#[test]
+fn one_row_at_a_time_equals_all_at_once() {
+    let ((stepwise, days), (at_once, _)) = (fitted(dated), fitted(dated));
+    for row in 300..303 {
+        stepwise.write("row.csv", &dated(&days[row..=row]));
+        stepwise.run("update m row.csv");
+    }
+    at_once.write("rows.csv", &dated(&days[300..303]));
+    at_once.run("update m rows.csv");
+    let forecast = |folder: &Folder| {
+        folder.run("forecast m --horizon 3 --future all.csv").numbers("prediction")
+    };
+    assert_close(&forecast(&stepwise), forecast(&at_once), 1e-9);
+}
+
+#[test]
+fn forgetting_follows_a_change() {
+    let error = |flags: &str| {
+        let (folder, mut days) = fitted(dated);
+        days[300..].iter_mut().for_each(|day| day.u /= 2.0);
+        folder.write("changed.csv", &dated(&days[..399]));
+        folder.write("next.csv", &dated(&days[399..]));
+        folder.run(&format!("update m changed.csv {flags}"));
+        let printed = folder.run("forecast m --horizon 1 --future next.csv");
+        (printed.numbers("prediction")[0] - days[399].y).abs()
+    };
+    assert!(error("--forget 0.1") < 0.2 * error(""));
+}
+
+#[test]
+fn with_no_times_new_rows_are_known_by_what_precedes_them() {
+    let ((whole, _), (appended, _)) = (fitted(undated), fitted(undated));
+    assert_says(
+        &whole.run("update m all.csv").err,
+        &["skipped 300 rows", "added 100 rows", "start at 401"],
+    );
+    appended.refuses("update m new.csv", &["--append"]);
+    assert_says(
+        &appended.run("update m new.csv --append").err,
+        &["added 100 rows", "start at 401"],
+    );
+    for again in ["new.csv --append", "all.csv", "all.csv --append"] {
+        assert_says(&appended.run(&format!("update m {again}")).err, &["nothing is new"]);
+    }
+    let forecast = |folder: &Folder| folder.run("forecast m --horizon 3 --future new.csv").out;
+    assert_eq!(forecast(&whole), forecast(&appended));
+}
+
+#[test]
+fn a_refused_update_leaves_the_model() {
+    let (folder, days) = fitted(dated);
+    let before = folder.read("m");
+    folder.write("weekly.csv", &dated(&days[300..].iter().step_by(7).cloned().collect::<Vec<_>>()));
+    folder.refuses("update m weekly.csv", &["1 week", "1 day"]);
+    folder.refuses("update m new.csv --forget 1.5", &["--forget must be"]);
+    assert_eq!(folder.read("m"), before);
+
+    folder.run("fit old.csv --input u --model mixed --lags 1 --memory 1 -o deep");
+    folder.refuses("update deep new.csv", &["cannot be updated"]);
+}
