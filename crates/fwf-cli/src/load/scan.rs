@@ -7,7 +7,7 @@ use super::{
     columns::Selection,
     faults::{Faults, Problem},
     tidy::TidyRows,
-    values::{ValueReader, ends_in_total, is_summary},
+    values::{ValueReader, ends_in_total, is_label},
 };
 use crate::{
     table::{Decimal, Kind, Piece, Row, Table},
@@ -35,7 +35,6 @@ pub fn scan(table: &Table, selection: &Selection) -> Result<Scanned> {
         table,
         time,
         is_one_column: table.columns_in_use().count() == 1,
-        has_summaries: !is_summary(table.sample[0].cell(0)),
         columns: vec![Vec::new(); readers.len()],
         readers: &readers,
         times: time.map(|time| Times::new(time.style())),
@@ -69,8 +68,6 @@ struct Scanner<'a> {
     time: Option<&'a TimeColumns>,
     readers: &'a [ValueReader],
     is_one_column: bool,
-    /// False if a label such as "Total" is how rows of data start.
-    has_summaries: bool,
     columns: Vec<Vec<f64>>,
     times: Option<Times>,
     rows: usize,
@@ -114,7 +111,7 @@ impl Scanner<'_> {
             has_number |= !value.is_nan();
             column.push(value);
         }
-        let is_summary = || self.has_summaries && is_summary(row.cell(0));
+        let is_label = || is_label(self.table, row.cell(0));
         let is_data = match (stamp, &mut self.times, self.time) {
             (Some(Ok(stamp)), Some(times), Some(time)) => {
                 if times.accepts(stamp) {
@@ -126,9 +123,9 @@ impl Scanner<'_> {
             }
             (Some(Err(column)), ..) => {
                 self.faults.add(row, column, Problem::Time);
-                has_number && row.cell(column).contains(char::is_numeric) && !is_summary()
+                has_number && row.cell(column).contains(char::is_numeric) && !is_label()
             }
-            _ => !is_summary() && (has_number || !self.is_prose(row)),
+            _ => !is_label() && (has_number || !self.is_prose(row)),
         };
 
         if is_data {
@@ -145,12 +142,8 @@ impl Scanner<'_> {
     fn is_prose(&self, row: &Row) -> bool {
         let kind = |column| Kind::of(row.cell(column), &self.table.spelling);
         let is_like_value = |column| !matches!(kind(column), Kind::Word | Kind::Missing);
-        let is_split_sentence = kind(0) == Kind::Word
-            && self.table.kinds[0] == Kind::Number
-            && row.len() != self.table.width;
-        is_split_sentence
-            || (0..row.len()).any(|column| kind(column) == Kind::Word)
-                && !self.table.numeric_columns().any(is_like_value)
+        (0..row.len()).any(|column| kind(column) == Kind::Word)
+            && !self.table.numeric_columns().any(is_like_value)
     }
 
     fn tail(&mut self, (rows, faults): (usize, usize)) -> &mut Tail {

@@ -1,6 +1,6 @@
 //! Blocks in which every line is plainly data. They need no judgement, and are read in parallel.
 
-use super::values::{ValueReader, is_summary};
+use super::values::{ValueReader, is_label};
 use crate::{
     table::{Block, Table},
     time::{Stamp, TimeColumns},
@@ -29,7 +29,7 @@ impl TidyRows {
         let mut ends_blank = false;
         block.try_each_line(|cells| {
             let cell = |at: usize| cells.get(at).map_or("", |cell| cell.trim_ascii());
-            if cells.len() != table.width || cell(0).starts_with('#') || is_summary(cell(0)) {
+            if cells.len() != table.width || cell(0).starts_with('#') || is_label(table, cell(0)) {
                 return None;
             }
             let mut has_number = false;

@@ -45,13 +45,19 @@ fn flag(cell: &str) -> Option<f64> {
     flags.into_iter().find(|(text, _)| cell.eq_ignore_ascii_case(text)).map(|(_, value)| value)
 }
 
-/// Whether a row that starts with this cell sums up the others.
+/// Whether a row that starts with this cell may be a note or a total, whatever else it holds.
 #[inline]
-pub fn is_summary(label: &str) -> bool {
-    label.as_bytes().first().is_some_and(u8::is_ascii_alphabetic) && {
-        let word = label.split([' ', ':']).next().unwrap_or_default();
+pub fn is_label(table: &Table, cell: &str) -> bool {
+    let is_summary = |cell: &str| {
+        let word = cell.split([' ', ':']).next().unwrap_or_default();
         SUMMARY_LABELS.iter().any(|summary| word.eq_ignore_ascii_case(summary))
-    }
+    };
+    cell.starts_with(char::is_alphabetic)
+        && match table.kinds[0] {
+            Kind::Number => Kind::of(cell, &table.spelling) == Kind::Word,
+            // Rows of data may all be labelled "Total".
+            _ => is_summary(cell) && !is_summary(table.sample[0].cell(0)),
+        }
 }
 
 /// Whether the last value is the sum of the others, and too large to be one of them.

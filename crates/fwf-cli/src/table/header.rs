@@ -34,10 +34,11 @@ impl Header {
             let named = header.named(kinds);
             let is_prose = separator == Separator::Space
                 || header.row.is_comment() && header.row.cell(0) != "#";
-            if is_prose {
-                named == used
-                    && header.names.len() == kinds.len()
-                    && !header.row.cell(0).contains(':')
+            let is_adjacent = data.first().is_some_and(|row| row.line == header.row.line + 1);
+            if header.row.cell(0).contains(':') && (is_prose || !is_adjacent) {
+                false
+            } else if is_prose {
+                named == used && header.names.len() == kinds.len()
             } else {
                 named >= used.min(2) || named + 1 == used && header.name(0).is_empty()
             }

@@ -15,6 +15,9 @@ pub fn column_kinds(rows: &[Row], spelling: &Spelling) -> Vec<Kind> {
     let mut rows: Vec<Vec<Kind>> = rows.iter().filter(|row| !row.is_comment()).map(kinds).collect();
     rows.retain(|row| row.iter().any(|kind| kind.is_value()));
     // A sentence with a number in it must not add columns.
+    if Kind::of_column(rows.iter().map(|row| row[0])) == Kind::Number {
+        rows.retain(|row| row[0] != Kind::Word);
+    }
     let width = usual_length(rows.iter().map(Vec::len));
     rows.retain(|row| {
         row.len() <= width
@@ -91,7 +94,8 @@ impl Shape {
         if row.cells().all(|cell| cell.chars().all(|c| "-=+_".contains(c))) {
             return Self::Filler;
         }
-        if row.is_comment() {
+        let is_label = row.cell(0).ends_with(':') && is_word(row.cell(0), spelling);
+        if row.is_comment() || is_label && columns.first() != Some(&Kind::Word) {
             return Self::Text;
         }
         let cells: Vec<(Kind, Kind)> = (columns.iter().enumerate())

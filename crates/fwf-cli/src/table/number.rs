@@ -38,7 +38,7 @@ impl Decimal {
         }
         let (whole, fraction) = digits.split_once(mark).unwrap_or((digits, ""));
         let groups = whole.split(|c| c == other || GROUP_MARKS.contains(&c));
-        if !are_thousands(groups.clone()) {
+        if !are_thousands(groups.clone()) || digits.ends_with(',') {
             return None;
         }
         let mut plain = String::with_capacity(digits.len());

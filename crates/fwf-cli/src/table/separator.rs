@@ -43,7 +43,8 @@ impl Separator {
             let (rows, _) = read_sample(source, separator)?;
             let split = rows.iter().rev().take(JUDGED_ROWS).filter(|row| row.len() > 1);
             let score = value_bytes(split, spelling);
-            if score > best_score && !separator.splits_numbers(&lines, &rows, spelling) {
+            // A date in a title is no reason to prefer a later separator.
+            if 10 * score > 11 * best_score && !separator.splits_numbers(&lines, &rows, spelling) {
                 (best, best_score) = (separator, score);
             }
         }

@@ -77,7 +77,9 @@ impl DateFormat {
         }
         let (fields, length) = BrokenDownTime::parse_prefix(&self.pattern, cell).ok()?;
         let (date, rest) = (self.date(&fields)?, cell.get(length..)?);
-        if self.is_compact && length != 8 || self.pattern == "%Y%m" && length != 6 {
+        let is_digits =
+            |count| length == count && cell.bytes().take(count).all(|c| c.is_ascii_digit());
+        if self.is_compact && !is_digits(8) || self.pattern == "%Y%m" && !is_digits(6) {
             return None;
         }
         if rest.is_empty() {

@@ -107,7 +107,7 @@ fn footers_and_rows_of_nothing() {
     assert_reads(ending_in(30), "", &[4.0, 1.0].repeat(6));
     assert_eq!(read(ending_in(31), "").unwrap().0.target[12], 31.0);
     assert_reads("kind,y\nTotal,1\nTotal,5\nTotal,2\n", "", &[1.0, 5.0, 2.0]);
-    assert_reads("u,y\n3,1\n1,5\n7,2\nSource: us\n", "--target y", &[1.0, 5.0, 2.0]);
+    assert_reads("u,y\n3,1\n1,5\n7,2\nSource: us, 2024\n", "--target y", &[1.0, 5.0, 2.0]);
 }
 
 #[test]
@@ -128,6 +128,14 @@ fn no_header() {
     let (recording, _) = assert_reads("  5\n  1\n 12\n", "", &[5.0, 1.0, 12.0]);
     assert_eq!(labels(&recording), ["1", "2", "3"]);
     assert_reads("1700,5\n1701,11\n1702,6\n", "", &[5.0, 11.0, 6.0]);
+    assert_reads(
+        "Source: us\nExported: 2024-01-05\n\n1700 5\n1701 11\n1702 6\n",
+        "",
+        &[5.0, 11.0, 6.0],
+    );
+    assert_reads("Source: us, Inc.\n\n1700,5,a\n1701,11,a\n1702,6,a\n", "", &[5.0, 11.0, 6.0]);
+    assert_reads("5,\nNaN,\n6,\n", "", &[5.0, NAN, 6.0]);
+    assert_reads("1700 5,25\n1701 3,00\n1702 6,50\n", "", &[5.25, 3.0, 6.5]);
     assert_reads("NA,5\n3,11\n1,6\n", "--target 2", &[5.0, 11.0, 6.0]);
 }
 
@@ -157,6 +165,7 @@ fn headers_as_programs_write_them() {
 fn a_blank_line_is_missing_only_inside_one_column() {
     assert_reads("y\n1\n\n\n4\n\"\"\n6\n\n\n", "", &[1.0, NAN, NAN, 4.0, NAN, 6.0]);
     assert_reads("y\r\nNA\r\n1\r\n\r\n4\r\nNA\r\n", "", &[NAN, 1.0, NAN, 4.0, NAN]);
+    assert_reads("y,\n1,\n,\n4,\nSource: us, 2024\n", "", &[1.0, NAN, 4.0]);
     assert_reads("u,y\n3,1\n\n1,4\n7,\n", "--target y", &[1.0, 4.0, NAN]);
 }
 
