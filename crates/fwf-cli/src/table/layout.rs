@@ -58,6 +58,19 @@ pub fn first_data_row(rows: &[Row], spelling: &Spelling) -> Result<usize> {
 
     // Rows with bad or missing cells between the names and the first clean row are data too.
     let top = shapes[..first].iter().rposition(|shape| matches!(shape, Shape::Names | Shape::Text));
+    let is_bad_cell = |&at: &usize| {
+        let ends_in_number =
+            rows[at].cell(0).rsplit(' ').next().is_some_and(|word| word.parse::<f64>().is_ok());
+        kinds.len() == 1
+            && at > 0
+            && rows[at].blanks_above == 0
+            && shapes[at - 1] == Shape::Names
+            && ends_in_number
+    };
+    // In one column, "about 5" below a name is no second name.
+    if let Some(bad) = top.filter(is_bad_cell) {
+        return Ok(bad);
+    }
     let mut doubtful =
         (top.map_or(0, |at| at + 1)..first).filter(|&at| shapes[at] != Shape::Filler);
     Ok(match top.map(|at| shapes[at]) {

@@ -50,7 +50,7 @@ impl Separator {
         }
         // In a file of one column, only a title or a footer has been split.
         let unsplit = value_bytes(lines.iter().rev().take(JUDGED_ROWS), spelling);
-        Ok(if 3 * best_score < unsplit { Self::None } else { best })
+        Ok(if 2 * best_score < unsplit { Self::None } else { best })
     }
 
     /// Whether lines such as `12,5` and `1 250` are one number each, and not two.

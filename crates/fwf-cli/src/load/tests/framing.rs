@@ -115,6 +115,7 @@ fn a_bad_first_or_last_row_is_no_title_or_footer() {
     assert_refused(read(CLEAN.replace("1.5", "about 1.5"), ""), &["line 2, column 2"]);
     assert_refused(read(CLEAN.replace("03-01", "13-01"), ""), &["line 2, column 1"]);
     assert_refused(read(CLEAN.replace("03-04", "03-44"), ""), &["line 5, column 1"]);
+    assert_refused(read("y\nabout 5\n1\n5\n2\n", ""), &["line 2", "--header"]);
     assert_refused(read("y\n?0.2\n1\n5\n2\n", ""), &["line 2"]);
     assert_refused(read("y\n1\n5\n2\n?0.2\n", ""), &["line 5"]);
     assert_refused(read("y\n1\noops\n5\n2\n", ""), &["line 3"]);
