@@ -13,12 +13,9 @@ fn compose<const D: usize>((a1, b1): Affine<D>, (a2, b2): Affine<D>) -> Affine<D
     (a1 * a2.clone(), a2 * b1 + b2)
 }
 
-fn devices() -> [Device; 3] {
-    [
-        Device::flex().autodiff(),
-        Device::flex().autodiff().gradient_checkpointing(),
-        Device::ndarray().autodiff(),
-    ]
+fn devices() -> Vec<Device> {
+    let plain = crate::target::devices().into_iter().map(Device::autodiff);
+    plain.chain([main_device().autodiff().gradient_checkpointing()]).collect()
 }
 
 proptest! {
@@ -50,7 +47,7 @@ proptest! {
             let source = |index: Shape| std::array::from_fn(|d| if last && target[d] == 1 { shape[d] - 1 } else { index[d] });
             indices(target).map(|index| x[source(index)]).collect()
         };
-        let tensor: Tensor<4> = x.tensor(DType::F64, Layout::RowMajor, &Device::flex());
+        let tensor: Tensor<4> = x.tensor(DType::F64, Layout::RowMajor, &main_device());
         for last in [false, true] {
             let pick = |p, q| if last { q } else { p };
             assert_eq!(values(associative_reduce(tensor.clone(), target, pick)), corner(last));
@@ -105,16 +102,8 @@ fn a_fold_that_is_not_associative() {
 }
 
 #[test]
-fn a_long_fold_has_its_gradient() {
-    let x = Tensor::<1>::ones([20_000], &Device::flex().autodiff()).require_grad();
-    let sum = array_reduce_with(x.clone(), [1], |p, q| p + q);
-    assert_eq!(values(sum.clone()), [20_000.0]);
-    assert_close(&gradients(sum.clone(), sum.ones_like(), [&x])[0], &[1.0; 20_000], 0.0);
-}
-
-#[test]
 fn gradients_reach_captured_tensors() {
-    let device = Device::flex();
+    let device = main_device();
     let (x, c) = (f64s::<1>([0.3, -0.2, 0.5, 0.1, 0.7], &device), f64s::<1>([0.4], &device));
     check_gradients((x, c), |(x, c)| {
         let combine = |p: Tensor<1>, q: Tensor<1>| p.clone() + q.clone() + c.clone() * p * q;

@@ -3,6 +3,7 @@
 #![allow(deprecated, reason = "Burn deprecates NdArray")]
 
 mod closures;
+mod cpu_cases;
 mod filter;
 mod gradient_check;
 mod hard_cases;
@@ -11,4 +12,6 @@ mod operators;
 mod reductions;
 mod scans;
 mod support;
+#[path = "cpu_target.rs"]
+mod target;
 mod windowed;

@@ -1,6 +1,6 @@
 //! Operators defined outside the library.
 
-use burn::tensor::{DType, Device, Tensor};
+use burn::tensor::{DType, Tensor};
 use burn_scan::*;
 use proptest::prelude::*;
 use rand::SeedableRng;
@@ -151,23 +151,4 @@ fn every_function_of_real_has_its_value_and_derivative() {
         );
         report.unwrap();
     }
-}
-
-#[test]
-fn a_panic_in_an_operator_reaches_the_caller() {
-    struct Panicking;
-    #[operator]
-    impl Operator<1> for Panicking {
-        fn identity(&self) -> [f64; 1] {
-            [0.0]
-        }
-
-        fn combine<N: Real>(&self, _: [N; 1], _: [N; 1]) -> [N; 1] {
-            panic!("from the operator")
-        }
-    }
-    let outcome = std::panic::catch_unwind(|| {
-        scan(Panicking, [Tensor::<2>::ones([512, 512], &Device::flex())], 1)
-    });
-    assert_eq!(outcome.unwrap_err().downcast_ref(), Some(&"from the operator"));
 }

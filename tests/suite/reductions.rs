@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use burn::tensor::{DType, Device, Int, Tensor};
+use burn::tensor::{DType, Int, Tensor};
 use burn_scan::{Reduce, array_reduce};
 use proptest::{prelude::*, sample::select};
 use rand::{RngExt, SeedableRng};
@@ -143,14 +143,7 @@ proptest! {
 
 #[test]
 fn large_reductions_are_right_and_the_same_on_any_number_of_threads() {
-    let conditions = Conditions {
-        backend: Backend::Flex,
-        checkpointing: false,
-        dtype: DType::F64,
-        tuning: Default::default(),
-        layouts: [Layout::RowMajor; 3],
-        seed: 1,
-    };
+    let conditions = Conditions::plain(DType::F64);
     for reduction in REDUCTIONS {
         for (shape, axes) in [
             ([1, 1, 2, 70_001], 0b1111),
@@ -185,7 +178,7 @@ fn a_product_is_not_lost_when_its_small_factors_fall_into_one_lane() {
 #[test]
 fn an_early_zero_settles_a_product_over_several_axes() {
     let x =
-        Tensor::<3>::full([2, 2, 400], 10.0, &Device::flex()).slice_fill([0..1, 0..2, 0..1], 0.0);
+        Tensor::<3>::full([2, 2, 400], 10.0, &main_device()).slice_fill([0..1, 0..2, 0..1], 0.0);
     assert_eq!(values(array_reduce(x.clone(), [2, 1], Reduce::Prod)), [0.0; 2]);
     assert_eq!(values(array_reduce(x.swap_dims(1, 2), [1], Reduce::Prod)), [0.0]);
 }
@@ -226,6 +219,6 @@ fn the_first_nan_takes_the_gradient_and_infinite_ties_share_it() {
 
 #[test]
 fn a_mean_does_not_overflow_on_the_way() {
-    let x = Tensor::<1>::full([1000], f32::MAX, &Device::flex());
+    let x = Tensor::<1>::full([1000], f32::MAX, &main_device());
     assert_eq!(array_reduce(x, [1], Reduce::Mean).into_scalar::<f32>(), f32::MAX);
 }

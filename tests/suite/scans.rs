@@ -1,7 +1,10 @@
 //! Every scan against the oracle, under every option and condition.
 
 use burn::tensor::{DType, Device, Int, Tensor, TensorData};
-use burn_scan::{tuning::Tuning, *};
+use burn_scan::{
+    tuning::{GpuTuning, Tuning},
+    *,
+};
 use proptest::{option, prelude::*, sample::select};
 use rand::{RngExt, SeedableRng};
 
@@ -281,7 +284,8 @@ proptest! {
     fn large_scans_are_right_and_the_same_on_any_number_of_threads(
         op in select(&Op::ALL[..]), shape in large_shapes(), options in options(), conditions in conditions(&[DType::F32, DType::F64]),
     ) {
-        let tuning = Tuning { simd: conditions.tuning.simd, ..Tuning::default() };
+        let gpu = GpuTuning { shuffles: conditions.tuning.gpu.shuffles, ..GpuTuning::default() };
+        let tuning = Tuning { simd: conditions.tuning.simd, gpu, ..Tuning::default() };
         let trial = Trial::new(op, shape, &options, Conditions { tuning, ..conditions });
         trial.check();
         assert_same_bits_on_any_threads(|| {
@@ -295,7 +299,7 @@ proptest! {
 fn unsigned_values_above_the_sign_bit_compare_as_large() {
     let x = Tensor::<1, Int>::from_data(
         TensorData::from([1, u64::MAX, 2]),
-        (&Device::flex(), DType::U64),
+        (&main_device(), DType::U64),
     );
     assert_eq!(cummax(x, 0).try_into_vec_as::<u64>().unwrap(), [1, u64::MAX, u64::MAX]);
 }
@@ -310,8 +314,8 @@ fn an_expanded_view_is_read_and_never_overwritten() {
 
 #[test]
 fn tracked_and_plain_operands_mix() {
-    let a = f64s::<1>([0.5, 0.5], &Device::flex());
-    let b = f64s::<1>([1.0, 1.0], &Device::flex().autodiff()).require_grad();
+    let a = f64s::<1>([0.5, 0.5], &main_device());
+    let b = f64s::<1>([1.0, 1.0], &main_device().autodiff()).require_grad();
     let h = linear_recurrence(a, b.clone(), 0);
     assert_eq!(gradients(h.clone(), h.ones_like(), [&b]), [[1.5, 1.0]]);
 }

@@ -1,7 +1,7 @@
 //! `windowed_cumprod_sum` against its definition and against reference numbers.
 
 use burn::tensor::{DType, Tensor};
-use burn_scan::{Window, tuning::Tuning, windowed_cumprod_sum};
+use burn_scan::{Window, windowed_cumprod_sum};
 use proptest::{option, prelude::*};
 use rand::SeedableRng;
 use serde::Deserialize;
@@ -138,20 +138,13 @@ proptest! {
 
 #[test]
 fn large_sums_are_right_and_the_same_on_any_number_of_threads() {
-    let conditions = Conditions {
-        backend: Backend::Flex,
-        checkpointing: false,
-        dtype: DType::F64,
-        tuning: Tuning::default(),
-        layouts: [Layout::RowMajor; 3],
-        seed: 1,
-    };
+    let conditions = Conditions::plain(DType::F64);
     for (shape, starts, length) in [
         ([1, 60_000, 1, 1], 60_000, Some(20)),
         ([2, 1100, 1, 1], 1100, None),
         ([1, 2500, 1, 35], 2400, Some(9)),
         ([9000, 7, 1, 3], 1, Some(7)),
-        ([2, 70_000, 1, 1], 3, None),
+        ([2, crate::target::LONGEST_WINDOW, 1, 1], 3, None),
     ] {
         let problem = Problem {
             shape,
@@ -200,7 +193,8 @@ fn starts_that_overflow_f32_get_the_right_infinity_and_spoil_no_others() {
         Problem { shape, axis: 3, starts: 400, length: None, weighted: false, broadcasts: [0; 3] };
     let want = &definition(&problem, &inputs, &Array::zeros(shape))[0];
     assert!(want.values.values.iter().filter(|sum| sum.abs() > f32::MAX.into()).count() > 100);
-    for (device, tuning) in every_route() {
+    for (device, tuning) in every_route().into_iter().filter(|(_, tuning)| !tuning.gpu.without_f64)
+    {
         let [x, y] =
             inputs.each_ref().map(|input| input.tensor(DType::F32, Layout::RowMajor, &device));
         want.check_with(

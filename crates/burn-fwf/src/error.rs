@@ -53,6 +53,15 @@ pub enum FwfError {
         found: String,
     },
 
+    /// The filter is f64 or of a high order, on a device that cannot form features in f64.
+    #[error(
+        "this device cannot form features in f64; use f32 and an order of at most {most_order}"
+    )]
+    NeedsF64 {
+        /// The highest order that f32 serves.
+        most_order: usize,
+    },
+
     /// The data to fit holds NaN or an infinity.
     #[error(
         "row {row} (counting from 0) has {value} in its {place}; only finite values can be fitted"

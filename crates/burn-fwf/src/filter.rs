@@ -6,8 +6,9 @@ use burn_scan::{Reduce, Scan, Window, array_reduce, cumprod, windowed_cumprod_su
 
 use crate::{
     FwfError, Memory, Moments,
+    device::{has_f64, is_gpu},
     memory::Carry,
-    moments::{check_targets, finite_values},
+    moments::{check_finite, check_targets},
 };
 
 /// Up to this order, every feature that matters lies within the reach of f32.
@@ -15,6 +16,9 @@ const MAX_F32_ORDER: usize = 32;
 
 /// Features are formed for about this many numbers at a time when fitting.
 const BATCH_NUMBERS: usize = 1 << 19;
+
+/// A GPU takes enough to outweigh bringing their sums back.
+const GPU_BATCH_NUMBERS: usize = 1 << 22;
 
 /// The Functional Wiener Filter. Build one with [`FwfConfig`](crate::FwfConfig).
 ///
@@ -97,11 +101,12 @@ impl Fwf {
         let mut moments = Moments::new(self.feature_count())?;
         let (x, d) = (x.without_autodiff(), d.without_autodiff());
         let poles = self.memory.as_ref().map_or(1, |memory| memory.taps.dims()[1]);
-        let batch = BATCH_NUMBERS.div_ceil(self.feature_count() * poles);
+        let numbers = if is_gpu(&x.device()) { GPU_BATCH_NUMBERS } else { BATCH_NUMBERS };
+        let batch = numbers.div_ceil(self.feature_count() * poles);
         for first in (0..rows).step_by(batch) {
             let count = batch.min(rows - first);
             let x = x.clone().narrow(0, first, count);
-            finite_values(x.clone(), first, "lags")?;
+            check_finite(x.clone(), first, "lags")?;
             moments.add(
                 frozen.features_of(x.cast(self.widest_dtype()), &mut carry),
                 d.clone().narrow(0, first, count),
@@ -152,8 +157,9 @@ impl Fwf {
         let (rows, [modes, order]) = (x.dims()[0], self.weights.dims());
         let row = self.remembering(x.unsqueeze(), carry);
         let u = self.arguments(row.clone());
-        // A product of matrices, since Burn broadcasts slowly along a short last axis.
-        let ratios = u.clone().reshape([-1, 1]).matmul(inverse_roots(&u, order).squeeze_dim(0));
+        // A CPU broadcasts slowly along a short last axis, and a GPU may round a matrix product.
+        let (column, roots) = (u.clone().reshape([-1, 1]), inverse_roots(&u, order).squeeze_dim(0));
+        let ratios = if is_gpu(&u.device()) { column * roots } else { column.matmul(roots) };
         let from_envelope = Scan::along(2).exclusive().initial(envelope(u));
         let features = cumprod(ratios.reshape([rows, modes, order]), from_envelope);
         let mut features = features.reshape([rows, modes * order]);
@@ -189,11 +195,11 @@ impl Fwf {
 
     fn working_dtype(&self) -> DType {
         let needs_f64 = self.weights.dtype() == DType::F64 || self.order() > MAX_F32_ORDER;
-        if needs_f64 { self.widest_dtype() } else { DType::F32 }
+        if needs_f64 { DType::F64 } else { DType::F32 }
     }
 
     fn widest_dtype(&self) -> DType {
-        if self.weights.device().supports_dtype(DType::F64) { DType::F64 } else { DType::F32 }
+        if has_f64(&self.weights.device()) { DType::F64 } else { DType::F32 }
     }
 
     fn check_rows<const D: usize>(&self, x: &Tensor<D>) -> Result<(), FwfError> {
@@ -204,6 +210,8 @@ impl Fwf {
             Err(FwfError::DType { expected: self.weights.dtype(), found: x.dtype() })
         } else if found != expected {
             Err(FwfError::Device { expected: format!("{expected:?}"), found: format!("{found:?}") })
+        } else if self.working_dtype() == DType::F64 && !has_f64(&found) {
+            Err(FwfError::NeedsF64 { most_order: MAX_F32_ORDER })
         } else {
             Ok(())
         }

@@ -35,6 +35,7 @@
 mod basis;
 mod config;
 mod data;
+mod device;
 mod error;
 mod filter;
 mod fit;

@@ -1,8 +1,9 @@
 mod lagged;
+mod on_device;
 mod series;
 mod sums;
 
-use burn::tensor::{DType, Tensor};
+use burn::tensor::{DType, Tensor, kind::Basic};
 use burn_scan::{Reduce, array_reduce};
 use faer::{
     Accum, Col, ColRef, Mat, MatRef,
@@ -12,14 +13,15 @@ use faer::{
 };
 
 pub(crate) use self::lagged::LaggedSignal;
-use crate::{FwfError, error::require, linalg::ONE_THREAD};
+use crate::{FwfError, device::is_gpu, error::require, linalg::ONE_THREAD};
 
 /// The closed form takes memory and time that grow as the square and the cube of this.
 const MAX_FEATURES: usize = 8192;
 
 /// The sums behind a least-squares fit of targets `d` on features `Φ`, kept in f64.
 ///
-/// They grow a batch at a time, so the features of all rows never exist at once.
+/// They grow a batch at a time, so the features of all rows never exist at once. On a GPU the
+/// features stay there, and only each batch's sums come back.
 #[derive(Clone, Debug)]
 pub struct Moments {
     rows: usize,
@@ -47,6 +49,14 @@ impl Moments {
         }
         check_targets(&features, &targets)?;
         let device = features.device().without_autodiff();
+        if is_gpu(&device) {
+            let targets = targets.without_autodiff().to_device(&device).unsqueeze_dim(1);
+            let sums = on_device::products(features.without_autodiff(), targets, self.rows)?;
+            self.gram += sums.submatrix(0, 0, columns, columns);
+            self.cross += sums.col(columns).subrows(0, columns);
+            self.rows += rows;
+            return Ok(());
+        }
         let dtype = if device.supports_dtype(DType::F64) { DType::F64 } else { DType::F32 };
         let widen = |tensor: Tensor<2>| tensor.without_autodiff().to_device(&device).cast(dtype);
         let (features, targets) = (widen(features), widen(targets.unsqueeze_dim(1)));
@@ -143,6 +153,18 @@ pub(crate) fn check_targets(rows: &Tensor<2>, targets: &Tensor<1>) -> Result<(),
     if rows == targets { Ok(()) } else { Err(FwfError::Targets { rows, targets }) }
 }
 
+/// Checks a batch that starts at `first_row`. On a GPU it is read back only if it fails.
+pub(crate) fn check_finite(
+    batch: Tensor<2>,
+    first_row: usize,
+    place: &'static str,
+) -> Result<(), FwfError> {
+    match is_gpu(&batch.device()) {
+        true => on_device::peaks(batch, first_row, place).map(drop),
+        false => finite_values(batch, first_row, place).map(drop),
+    }
+}
+
 /// The values of a batch that starts at `first_row`, if all are finite.
 pub(crate) fn finite_values(
     batch: Tensor<2>,
@@ -159,6 +181,6 @@ pub(crate) fn finite_values(
     }
 }
 
-fn read(tensor: Tensor<2>) -> Result<Vec<f64>, FwfError> {
+fn read<K: Basic>(tensor: Tensor<2, K>) -> Result<Vec<f64>, FwfError> {
     tensor.try_into_vec_as().map_err(|error| FwfError::Unreadable(error.to_string()))
 }

@@ -3,7 +3,13 @@
 use burn::tensor::{DType, Shape};
 use smallvec::SmallVec;
 
-use crate::{cpu::kernel::Program, tuning::Tuning};
+use crate::{
+    cpu::{Dims, kernel::Program},
+    tuning::Tuning,
+};
+
+/// Positions travel as numbers of the state, and f32 holds them exactly up to here.
+pub(crate) const F32_INTEGERS: usize = 1 << f32::MANTISSA_DIGITS;
 
 /// A scan or a reduction along one axis.
 ///
@@ -50,12 +56,40 @@ impl GradientRule {
 }
 
 impl ScanCall {
+    /// A scan with no options, an input for each number of an element, and outputs of one dtype.
+    pub fn plain(program: Program, shape: Shape, axis: usize, dtype: DType) -> Self {
+        let traits = program.traits();
+        Self {
+            program,
+            shape,
+            axis,
+            reverse: false,
+            exclusive: false,
+            inputs: traits.elements,
+            positions: false,
+            reduces: false,
+            outputs: smallvec::smallvec![dtype; traits.outputs],
+            state: None,
+            gradient: GradientRule::Derived,
+            tuning: Tuning::current(),
+        }
+    }
+
     pub fn length(&self) -> usize {
         self.shape[self.axis]
     }
 
     pub fn state_shape(&self) -> Shape {
         resized(&self.shape, self.axis, 1)
+    }
+
+    /// The shape and dtype of each result.
+    #[cfg(feature = "cube")]
+    pub fn results(&self) -> Vec<(Shape, DType)> {
+        let shape = if self.reduces { self.state_shape() } else { self.shape.clone() };
+        let outputs = self.outputs.iter().map(|&dtype| (shape.clone(), dtype));
+        let states = self.state.iter().cycle().take(self.program.traits().states);
+        outputs.chain(states.map(|&dtype| (self.state_shape(), dtype))).collect()
     }
 }
 
@@ -104,4 +138,20 @@ pub(crate) fn resized(shape: &Shape, axis: usize, size: usize) -> Shape {
     let mut resized = shape.clone();
     resized[axis] = size;
     resized
+}
+
+/// The shape in which each run of reduced axes is one axis, and the reduced axes of that shape.
+pub(crate) fn merge_neighbours(shape: &[usize], axes: &[usize]) -> (Shape, Dims<usize>) {
+    let (mut sizes, mut reduced) = (Dims::<usize>::new(), Dims::new());
+    for (axis, &size) in shape.iter().enumerate().filter(|&(_, &size)| size != 1) {
+        let follows_reduced = reduced.last().is_some_and(|&last| last + 1 == sizes.len());
+        match (axes.contains(&axis), sizes.last_mut()) {
+            (true, Some(run)) if follows_reduced => *run *= size,
+            (is_reduced, _) => {
+                reduced.extend(is_reduced.then_some(sizes.len()));
+                sizes.push(size);
+            }
+        }
+    }
+    (sizes[..].into(), reduced)
 }

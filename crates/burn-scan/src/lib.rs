@@ -39,6 +39,8 @@ mod call;
 mod closures;
 mod cpu;
 mod erased;
+#[cfg(feature = "cube")]
+mod gpu;
 mod gradcheck;
 mod operator;
 mod ops;
@@ -48,6 +50,9 @@ mod tuple;
 
 pub use burn_scan_macros::operator;
 pub use closures::{array_reduce_with, associative_reduce, associative_scan};
+#[cfg(feature = "survey")]
+#[doc(hidden)]
+pub use gpu::survey;
 pub use gradcheck::{GradientCheck, GradientReport, check_gradients};
 pub use operator::{Law, LawViolation, Operator, Real, check_laws};
 pub use ops::*;

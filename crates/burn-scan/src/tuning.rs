@@ -55,6 +55,34 @@ impl SimdLevel {
     }
 }
 
+/// How the GPU engine shares lanes among units. Team sizes are rounded up to a power of two, and
+/// down to what a cube holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum GpuPlan {
+    /// Chosen from the shape and the device.
+    #[default]
+    Auto,
+    /// A unit for each lane.
+    Lanes,
+    /// A team of this many neighbouring units for each lane: part of a plane, a plane or a cube.
+    Rows(usize),
+    /// A team of this many units for each lane, with neighbouring units on neighbouring lanes.
+    Columns(usize),
+}
+
+/// Overrides for the GPU engine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct GpuTuning {
+    /// How lanes are shared among units.
+    pub plan: GpuPlan,
+    /// Cuts lanes into chunks of this many tiles, each with a team of its own.
+    pub chunk_tiles: Option<usize>,
+    /// Whether units talk through plane shuffles, whatever the device says that it has.
+    pub shuffles: Option<bool>,
+    /// Acts as if the device had no f64, except for f64 tensors.
+    pub without_f64: bool,
+}
+
 /// A set of overrides. The default overrides nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tuning {
@@ -64,6 +92,8 @@ pub struct Tuning {
     pub plan: Plan,
     /// The highest instruction set to use.
     pub simd: Option<SimdLevel>,
+    /// The GPU engine's choices.
+    pub gpu: GpuTuning,
 }
 
 thread_local! {
@@ -71,6 +101,19 @@ thread_local! {
 }
 
 impl Tuning {
+    /// The default, for use in constants.
+    pub const DEFAULT: Self = Self {
+        engine: Engine::Auto,
+        plan: Plan::Auto,
+        simd: None,
+        gpu: GpuTuning {
+            plan: GpuPlan::Auto,
+            chunk_tiles: None,
+            shuffles: None,
+            without_f64: false,
+        },
+    };
+
     /// Runs `work` with these overrides on this thread. An op's backward pass keeps the overrides
     /// of its forward pass.
     pub fn apply<R>(self, work: impl FnOnce() -> R) -> R {

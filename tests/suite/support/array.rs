@@ -120,10 +120,11 @@ impl Expected {
         self.magnitudes[index] += magnitude;
     }
 
-    /// Allows one rounding to the tensor's dtype, and the noise of f64 accumulators.
+    /// Allows one rounding to the tensor's dtype, and the noise of the accumulators.
     #[track_caller]
     pub fn check(&self, what: &str, got: Tensor<4>) {
-        self.check_with(what, got, 1e-14);
+        let in_f64 = crate::target::accumulator(got.dtype()) == DType::F64;
+        self.check_with(what, got, if in_f64 { 1e-14 } else { 2.0 * f64::from(f32::EPSILON) });
     }
 
     #[track_caller]

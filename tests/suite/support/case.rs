@@ -4,6 +4,7 @@ use burn::tensor::{DType, Device, Tensor, TensorData};
 use burn_scan::Scan;
 
 use super::{assert_close, catalogue::*, conditions::*, values};
+use crate::target::placements;
 
 /// A short scan. Empty lists are not checked, and the cotangent defaults to ones.
 #[derive(Clone, Copy)]
@@ -41,35 +42,21 @@ pub fn case<'a>(op: Op, inputs: &'a [&'a [f64]]) -> Case<'a> {
 }
 
 impl Case<'_> {
-    /// Runs it alone, and then among identities so that it straddles the edges of vectors, tiles
-    /// and chunks, in a lone lane, in rows and in columns.
+    /// Runs it alone, and among identities in each of the target's placements.
     #[track_caller]
     pub fn check(self) {
         for (device, tuning) in every_route()
             .into_iter()
             .filter(|(_, tuning)| !self.kernels_only || *tuning != PORTABLE)
         {
-            tuning.apply(|| {
-                self.check_placed(&device, 0, 0, 1, 1);
-                for (before, after) in [(14, 3), (126, 20), (127, 0), (129, 200), (258, 1)] {
-                    self.check_placed(&device, before, after, 1, 1);
-                    self.check_placed(&device, before, after, 19, 1);
-                    self.check_placed(&device, before, after, 19, 0);
-                }
-                self.check_placed(&device, 2498, 2500, 1, 1);
-            });
+            for placement in placements(tuning) {
+                tuning.apply(|| self.check_placed(&device, placement));
+            }
         }
     }
 
     #[track_caller]
-    fn check_placed(
-        &self,
-        device: &Device,
-        before: usize,
-        after: usize,
-        lanes: usize,
-        axis: usize,
-    ) {
+    fn check_placed(&self, device: &Device, [before, after, lanes, axis]: [usize; 4]) {
         let length = self.inputs[0].len();
         let tensor = |row: Vec<f64>| {
             let row = Tensor::<2>::from_data(

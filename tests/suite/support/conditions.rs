@@ -1,20 +1,16 @@
 //! The conditions that every op must work under.
 
 use burn::tensor::{DType, Device};
-use burn_scan::tuning::{Engine, Plan, SimdLevel, Tuning};
+use burn_scan::tuning::{Engine, Tuning};
 use proptest::{prelude::*, sample::select};
 
 use super::array::{Layout, Shape};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Backend {
-    Flex,
-    NdArray,
-}
+use crate::target::{devices, every_tuning, tunings};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Conditions {
-    pub backend: Backend,
+    /// Which of the target's devices.
+    pub backend: usize,
     pub checkpointing: bool,
     pub dtype: DType,
     pub tuning: Tuning,
@@ -24,11 +20,14 @@ pub struct Conditions {
 }
 
 impl Conditions {
+    /// Nothing forced, and nothing awkward.
+    pub fn plain(dtype: DType) -> Self {
+        let (tuning, layouts) = (Tuning::default(), [Layout::RowMajor; 3]);
+        Self { backend: 0, checkpointing: false, dtype, tuning, layouts, seed: 1 }
+    }
+
     pub fn device(&self) -> Device {
-        let device = match self.backend {
-            Backend::Flex => Device::flex(),
-            Backend::NdArray => Device::ndarray(),
-        };
+        let device = devices().remove(self.backend);
         if self.checkpointing {
             device.autodiff().gradient_checkpointing()
         } else {
@@ -45,20 +44,19 @@ pub const FLOATS: &[DType] = &[DType::F32, DType::F32, DType::F64, DType::F16, D
 pub const INTEGERS: &[DType] =
     &[DType::I32, DType::I64, DType::I8, DType::I16, DType::U8, DType::U16, DType::U32, DType::U64];
 
-pub const PORTABLE: Tuning = Tuning { engine: Engine::Portable, plan: Plan::Auto, simd: None };
+pub const PORTABLE: Tuning = Tuning { engine: Engine::Portable, ..Tuning::DEFAULT };
+
+/// The device for tests that need only one.
+pub fn main_device() -> Device {
+    devices().remove(0)
+}
+
+/// Those of `dtypes` that the target has.
+pub fn supported(dtypes: &[DType]) -> Vec<DType> {
+    dtypes.iter().copied().filter(|&dtype| main_device().supports_dtype(dtype)).collect()
+}
 
 pub fn conditions(dtypes: &'static [DType]) -> impl Strategy<Value = Conditions> {
-    let plan = prop_oneof![
-        3 => Just(Plan::Auto),
-        1 => Just(Plan::Serial),
-        1 => Just(Plan::Lanes),
-        2 => select(&[1, 2, 7, 16, 33, 130][..]).prop_map(Plan::Chunks),
-    ];
-    let kernels = (plan, select(SimdLevel::available())).prop_map(|(plan, level)| Tuning {
-        engine: Engine::Auto,
-        plan,
-        simd: Some(level),
-    });
     let layout = || {
         prop_oneof![
             4 => Just(Layout::RowMajor),
@@ -67,14 +65,14 @@ pub fn conditions(dtypes: &'static [DType]) -> impl Strategy<Value = Conditions>
             1 => (0..4usize).prop_map(Layout::Sliced),
         ]
     };
-    let tuning = prop_oneof![5 => kernels, 1 => Just(PORTABLE)];
-    (any::<[bool; 2]>(), select(dtypes), tuning, [layout(), layout(), layout()], any::<u64>())
-        .prop_map(|([ndarray, checkpointing], dtype, tuning, layouts, seed)| {
-            let half = matches!(dtype, DType::F16 | DType::BF16);
-            let ndarray = ndarray && !half && tuning != PORTABLE;
-            let backend = if ndarray { Backend::NdArray } else { Backend::Flex };
+    let (backends, layouts) = (0..devices().len(), [layout(), layout(), layout()]);
+    (backends, any::<bool>(), select(supported(dtypes)), tunings(), layouts, any::<u64>()).prop_map(
+        |(backend, checkpointing, dtype, tuning, layouts, seed)| {
+            let able = devices()[backend].supports_dtype(dtype) && tuning != PORTABLE;
+            let backend = if able { backend } else { 0 };
             Conditions { backend, checkpointing, dtype, tuning, layouts, seed }
-        })
+        },
+    )
 }
 
 /// Shapes of up to `most` elements, whose sizes straddle the edges of vectors and tiles.
@@ -105,14 +103,15 @@ pub fn shapes_with_axis(most: usize) -> impl Strategy<Value = (Shape, usize)> {
     })
 }
 
-/// Every backend, engine and plan once, and every instruction set.
+/// Every tuning on the main device, and every other device once.
 pub fn every_route() -> Vec<(Device, Tuning)> {
-    let plans = [Plan::Serial, Plan::Lanes, Plan::Chunks(1), Plan::Chunks(2), Plan::Chunks(130)];
-    let forced = plans.map(|plan| Tuning { plan, ..Tuning::default() });
-    let levels = SimdLevel::available()
-        .into_iter()
-        .map(|level| Tuning { simd: Some(level), ..Tuning::default() });
-    let flex =
-        levels.chain(forced).chain([PORTABLE]).map(|tuning| (Device::flex().autodiff(), tuning));
-    flex.chain([(Device::ndarray().autodiff(), Tuning::default())]).collect()
+    let forced = every_tuning().into_iter().map(|tuning| (main_device(), tuning));
+    let others = devices().into_iter().skip(1).map(|device| (device, Tuning::default()));
+    forced.chain(others).map(|(device, tuning)| (device.autodiff(), tuning)).collect()
+}
+
+/// The kernels and, if the target tests it, the portable engine.
+pub fn every_engine() -> Vec<Tuning> {
+    let portable = every_tuning().into_iter().filter(|&tuning| tuning == PORTABLE);
+    portable.chain([Tuning::default()]).collect()
 }

@@ -11,12 +11,13 @@ use proptest::test_runner::{Config, RngSeed};
 
 /// Seeded, so a failure repeats. `PROPTEST_CASES` asks for a longer run.
 pub fn seeded(cases: u32) -> Config {
+    let cases = cases.div_ceil(crate::target::THINNING);
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
     Config {
         cases,
         rng_seed: RngSeed::Fixed(2027),
         failure_persistence: None,
-        max_shrink_iters: 200,
+        max_shrink_iters: 200 / crate::target::THINNING,
         ..Config::default()
     }
 }

@@ -1,8 +1,12 @@
 //! The Burn backend extension, and which backends have it.
 
 mod autodiff;
+#[cfg(feature = "cube")]
+mod cube;
 #[cfg(feature = "flex")]
 mod flex;
+#[cfg(feature = "cube")]
+mod fusion;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod tensors;
@@ -20,7 +24,12 @@ use crate::{
 };
 
 /// The ops that have kernels. Everything else in the crate is made of these or of Burn's ops.
-#[backend_extension(Flex: cfg(feature = "flex"), NdArray: cfg(feature = "ndarray"), Autodiff)]
+#[backend_extension(
+    Flex: cfg(feature = "flex"),
+    NdArray: cfg(feature = "ndarray"),
+    Cube: cfg(feature = "cube"),
+    Autodiff,
+)]
 pub(crate) trait ScanOps: Backend {
     fn scan(#[extension_type] operands: Tensors<Self>, call: ScanCall) -> Tensors<Self>;
 
@@ -54,6 +63,13 @@ pub(crate) struct Operand<T> {
     pub shape: Shape,
     pub dtype: DType,
     pub wants_gradient: bool,
+}
+
+impl<T> Operand<T> {
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Operand<U> {
+        let Self { tensor, shape, dtype, wants_gradient } = self;
+        Operand { tensor: tensor.map(convert), shape, dtype, wants_gradient }
+    }
 }
 
 /// Implements both traits with the CPU engine, for a backend with one type of host tensor.
@@ -114,10 +130,22 @@ pub(crate) fn uses_kernels(tensor: &DispatchTensor, tuning: Tuning) -> bool {
             DispatchTensorKind::Flex(_) => true,
             #[cfg(feature = "ndarray")]
             DispatchTensorKind::NdArray(_) => true,
+            #[cfg(feature = "cube")]
+            DispatchTensorKind::Cube(_) => true,
             _ => false,
         }
     }
     tuning.engine == Engine::Auto && has_kernels(&tensor.kind)
+}
+
+/// The most elements that kernels on this tensor's device can index.
+pub(crate) fn most_elements(kind: &DispatchTensorKind) -> usize {
+    match kind {
+        DispatchTensorKind::Autodiff(inner) => most_elements(inner),
+        #[cfg(feature = "cube")]
+        DispatchTensorKind::Cube(_) => cube::most_elements(kind),
+        _ => usize::MAX,
+    }
 }
 
 /// Whether reshaping this tensor is known to need a copy.

@@ -93,6 +93,18 @@ pub(crate) fn output_by_state<N: Real, const E: usize, const S: usize, const O: 
     each!(|i| slopes(operator.output(seed(state, Some(i)))))
 }
 
+/// The derivatives of a tape's results by one of its arguments.
+#[cfg(feature = "cube")]
+pub(crate) fn tape_by_argument<N: Real>(
+    tape: &super::tape::Tape,
+    arguments: &[N],
+    varied: usize,
+) -> [Slope<N>; super::MAX_ARITY] {
+    let dual = |i| Dual(arguments[i], if i == varied { Slope::One } else { Slope::Zero });
+    let results = tape.replay(&(0..arguments.len()).map(dual).collect::<Vec<_>>(), Dual::constant);
+    each!(|i| results.get(i).map_or(Slope::Zero, |result| result.1))
+}
+
 /// The cotangents of a function's arguments, given those of its results.
 #[inline(always)]
 pub(crate) fn pull_back<N: Real, const FROM: usize, const TO: usize>(

@@ -3,6 +3,8 @@
 pub(crate) mod dual;
 mod laws;
 mod real;
+#[cfg(feature = "cube")]
+mod replay;
 pub(crate) mod tape;
 
 pub use laws::{Law, LawViolation, check_laws};

@@ -67,10 +67,20 @@ impl Tapes {
         operator: &impl Operator<E, S, O>,
     ) -> Self {
         Self {
-            combine: finish(operator.combine(arguments(0), arguments(E))),
-            step: finish(operator.step(arguments(0), arguments(S))),
-            output: finish(operator.output(arguments(0))),
+            combine: Tape::trace(|| operator.combine(arguments(0), arguments(E))),
+            step: Tape::trace(|| operator.step(arguments(0), arguments(S))),
+            output: Tape::trace(|| operator.output(arguments(0))),
         }
+    }
+}
+
+impl Tape {
+    /// Records the function that `results` computes from [`argument`]s.
+    pub fn trace<R: Into<Vec<Symbol>>>(results: impl FnOnce() -> R) -> Self {
+        // An operator that panicked may have left nodes behind.
+        RECORDING.take();
+        let results = results().into();
+        Self { nodes: RECORDING.take(), results }
     }
 }
 
@@ -88,12 +98,12 @@ fn record(node: Node) -> Symbol {
     })
 }
 
-fn arguments<const K: usize>(first: usize) -> [Symbol; K] {
-    from_fn(|i| record(Node::Argument(first + i)))
+pub(crate) fn argument(index: usize) -> Symbol {
+    record(Node::Argument(index))
 }
 
-fn finish<const K: usize>(results: [Symbol; K]) -> Tape {
-    Tape { nodes: RECORDING.take(), results: results.to_vec() }
+fn arguments<const K: usize>(first: usize) -> [Symbol; K] {
+    from_fn(|i| argument(first + i))
 }
 
 binary_ops!([] Symbol {

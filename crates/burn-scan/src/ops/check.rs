@@ -7,7 +7,7 @@ use burn::{
     tensor::{AsIndex, DType, Shape},
 };
 
-use crate::{cpu::Dims, erased::Erased};
+use crate::{backend::most_elements, cpu::Dims, erased::Erased};
 
 /// The name of the op whose arguments are being checked.
 #[derive(Clone, Copy)]
@@ -65,6 +65,18 @@ impl Check {
             let (found, shape) = (&found[..], &shape[..]);
             self.fail(format_args!(
                 "{name} has shape {found:?}, which does not broadcast to {shape:?}"
+            ));
+        }
+    }
+
+    /// Kernels on the device of `values` must be able to index `shape`.
+    #[track_caller]
+    pub fn addressable(self, values: &Erased, shape: &[usize]) {
+        let elements: usize = shape.iter().product();
+        // Every device manages 32-bit indices, and asking one takes time.
+        if i32::try_from(elements).is_err() && elements > most_elements(&values.kind) {
+            self.fail(format_args!(
+                "{shape:?} has {elements} elements, more than this device can index; split it"
             ));
         }
     }

@@ -2,7 +2,7 @@
 
 use burn::{
     backend::TensorMetadata,
-    tensor::{Int, Tensor, kind::Numeric},
+    tensor::{DType, Int, Tensor, kind::Numeric},
 };
 
 use super::{
@@ -12,9 +12,9 @@ use super::{
 use crate::{
     Scan,
     builtin::{Extremum, IndexedExtremum, LogSumExp, Max, Min, Product, Sum},
-    call::GradientRule,
+    call::{F32_INTEGERS, GradientRule},
     cpu::{Floats, kernel::Program},
-    erased::{Erased, index_dtype},
+    erased::{Erased, ErasedOps, index_dtype},
     tuple::rebuild,
 };
 
@@ -146,7 +146,17 @@ impl Prefix {
         };
         let longest = || x.shape().iter().copied().max().unwrap_or(0);
         let indices = (program.traits().outputs == 2).then(|| index_dtype(&x, longest()));
+        let short_of_digits = indices.is_some()
+            && longest() > F32_INTEGERS
+            && dtype.is_float()
+            && x.widest_float() == DType::F32;
         let mut request = Request::new(Check(name), program, vec![x], scan, 1);
+        if short_of_digits && request.call.length() > F32_INTEGERS {
+            Check(name).fail(format_args!(
+                "the axis has {} elements, but without f64 this device counts to {F32_INTEGERS}",
+                request.call.length(),
+            ));
+        }
         if let Some(dtype) = indices {
             (request.call.positions, request.call.outputs[1]) = (true, dtype);
         }

@@ -2,7 +2,7 @@
 
 use burn::{
     backend::{DispatchTensorKind, TensorMetadata},
-    tensor::{DType, Shape, Tensor, kind::Numeric},
+    tensor::{DType, Tensor, kind::Numeric},
 };
 use smallvec::smallvec;
 
@@ -14,8 +14,8 @@ use crate::{
     Scan,
     backend::is_strided,
     builtin::{Extremum, LogSumExp, Max, Mean, Min, Product, Share, SharedExtremum, Sum},
-    call::GradientRule,
-    cpu::{Dims, Floats, kernel::Program},
+    call::{GradientRule, merge_neighbours},
+    cpu::{Floats, kernel::Program},
     erased::{Erased, ErasedOps},
 };
 
@@ -74,6 +74,7 @@ impl Reduce {
         let (shape, dtype) = (x.shape(), x.dtype());
         let mut axes = CHECK.reduced_axes(&shape, target);
         CHECK.numeric(&x);
+        CHECK.addressable(&x, &shape);
         match self {
             Self::Max | Self::Min => CHECK.not_empty(&shape, &axes, "an extremum"),
             Self::Mean | Self::LogSumExp if !dtype.is_float() => {
@@ -143,20 +144,4 @@ fn gather(x: Erased, axes: &[usize]) -> Erased {
     let kept: Vec<usize> = (0..shape.num_dims()).filter(|axis| !axes.contains(axis)).collect();
     let size = |axes: &[usize]| axes.iter().map(|&axis| shape[axis]).product::<usize>();
     x.permute(&[&kept, axes].concat()).reshape([size(&kept), size(axes)].into())
-}
-
-/// The shape in which each run of reduced axes is one axis, and the reduced axes of that shape.
-fn merge_neighbours(shape: &[usize], axes: &[usize]) -> (Shape, Dims<usize>) {
-    let (mut sizes, mut reduced) = (Dims::<usize>::new(), Dims::new());
-    for (axis, &size) in shape.iter().enumerate().filter(|&(_, &size)| size != 1) {
-        let follows_reduced = reduced.last().is_some_and(|&last| last + 1 == sizes.len());
-        match (axes.contains(&axis), sizes.last_mut()) {
-            (true, Some(run)) if follows_reduced => *run *= size,
-            (is_reduced, _) => {
-                reduced.extend(is_reduced.then_some(sizes.len()));
-                sizes.push(size);
-            }
-        }
-    }
-    (sizes[..].into(), reduced)
 }

@@ -9,11 +9,10 @@ use super::check::Check;
 use crate::{
     Operator, Scan,
     backend::{ScanOps, Tensors, uses_kernels},
-    call::{GradientRule, ScanCall, resized, state_dtype},
+    call::{ScanCall, resized, state_dtype},
     cpu::{Floats, Signed, Unsigned, kernel::Program},
     erased::{Erased, broadcast},
     portable,
-    tuning::Tuning,
 };
 
 /// A validated scan. It returns each output in the dtype of the values, the last input, until the
@@ -45,6 +44,7 @@ impl Request {
             let shapes: Vec<_> = inputs.iter().map(|input| input.shape().to_vec()).collect();
             check.fail(format_args!("the shapes {shapes:?} do not broadcast"));
         };
+        check.addressable(values, &shape);
         if ![0, initial].contains(&scan.initial.len()) {
             let found = scan.initial.len();
             check.fail(format_args!("the initial state takes {initial} tensor(s), got {found}"));
@@ -59,18 +59,10 @@ impl Request {
         }
 
         let call = ScanCall {
-            outputs: smallvec::smallvec![values.dtype(); program.traits().outputs],
-            program,
-            shape,
-            axis,
             reverse: scan.reverse,
             exclusive: scan.exclusive,
             inputs: inputs.len(),
-            positions: false,
-            reduces: false,
-            state: None,
-            gradient: GradientRule::Derived,
-            tuning: Tuning::current(),
+            ..ScanCall::plain(program, shape, axis, values.dtype())
         };
         let mut operands = inputs;
         operands.extend(scan.initial);

@@ -106,6 +106,7 @@ fn validate(operands: &[Erased], axis: isize, length: Option<usize>) -> WindowCa
     else {
         check.fail(format_args!("the shapes {:?} do not broadcast off axis {axis}", shapes()));
     };
+    check.addressable(x, &resized(&rows, axis, elements));
     let weights = operands.get(2).map(|weights| weights.size(axis));
     let length = match (length, weights) {
         (Some(length), Some(weights)) if length != weights => check.fail(format_args!(

@@ -133,10 +133,7 @@ impl<B: Backend, R: Rule<B>, const PARENTS: usize> Backward<B, PARENTS> for Hub<
             Some(parked) => std::mem::take(&mut *parked.lock().expect("spokes do not panic")),
             None => vec![Some(own)],
         };
-        let restore = |Operand { tensor, shape, dtype, wants_gradient }| {
-            let tensor = Option::map(tensor, |id| saved.retrieve_node_output(id));
-            Operand { tensor, shape, dtype, wants_gradient }
-        };
+        let restore = |operand: Operand<NodeId>| operand.map(|id| saved.retrieve_node_output(id));
         let operands = ops.state.operands.into_iter().map(restore).collect();
         for (parent, gradient) in
             ops.parents.into_iter().zip(ops.state.rule.gradients(operands, cotangents))

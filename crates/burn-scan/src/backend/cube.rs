@@ -1,0 +1,96 @@
+//! CubeCL's tensors as the GPU engine's arrays.
+
+use std::sync::Arc;
+
+use burn::backend::{DispatchDevice, DispatchTensorKind, TensorMetadata};
+use burn_cubecl::{CubeBackend, CubeDevice, kernel::untile, tensor::CubeTensor};
+use cubecl::prelude::Client;
+
+use super::{Operand, ScanGradients, ScanOps, Tensors, converted};
+use crate::{
+    call::{ScanCall, WindowCall},
+    gpu::{self, Array, Gpu},
+};
+
+impl ScanOps for CubeBackend {
+    fn scan(mut operands: Tensors<Self>, call: ScanCall) -> Tensors<Self> {
+        let (resets, operands) = (operands.mask.take().map(array), operands.into_numbers());
+        let home = Home::of(&operands[0]);
+        let gpu = Gpu::new(&home.client, call.tuning.gpu);
+        let results = gpu::scan::forward(&gpu, converted(operands, array), resets, &call);
+        Tensors::new(converted(results, |result| home.tensor(result)), None)
+    }
+
+    fn windowed_sum(operands: Tensors<Self>, call: WindowCall) -> Tensors<Self> {
+        let home = Home::of(&operands.floats[0]);
+        let gpu = Gpu::new(&home.client, call.tuning.gpu);
+        let sums = gpu::windowed::forward(&gpu, &converted(operands.floats, array), &call);
+        Tensors::of_floats(vec![home.tensor(sums)])
+    }
+}
+
+impl ScanGradients for CubeBackend {
+    const EXPANDS_WITHOUT_COPYING: bool = true;
+
+    fn scan_backward(
+        operands: Vec<Operand<CubeTensor>>,
+        resets: Option<CubeTensor>,
+        cotangents: Vec<Option<CubeTensor>>,
+        call: &ScanCall,
+    ) -> Vec<Option<CubeTensor>> {
+        let home = Home::of(cotangents.iter().flatten().next().expect("a result was used"));
+        let gradients = gpu::scan::backward(
+            &Gpu::new(&home.client, call.tuning.gpu),
+            &converted(operands, |operand| operand.map(array)),
+            resets.map(array),
+            converted(cotangents, |cotangent| cotangent.map(array)),
+            call,
+        );
+        home.gradients(gradients)
+    }
+
+    fn windowed_sum_backward(
+        operands: Vec<Operand<CubeTensor>>,
+        cotangent: CubeTensor,
+        call: &WindowCall,
+    ) -> Vec<Option<CubeTensor>> {
+        let (home, operands) = (Home::of(&cotangent), converted(operands, |x| x.map(array)));
+        let gpu = Gpu::new(&home.client, call.tuning.gpu);
+        home.gradients(gpu::windowed::backward(&gpu, &operands, &array(cotangent), call))
+    }
+}
+
+pub(super) fn most_elements(tensor: &DispatchTensorKind) -> usize {
+    match tensor.device() {
+        DispatchDevice::Cube(device) => gpu::most_elements(device.client().properties()),
+        _ => usize::MAX,
+    }
+}
+
+fn array(tensor: CubeTensor) -> Array {
+    let tensor = untile(tensor);
+    let (shape, strides) = (tensor.shape(), tensor.meta.strides().iter().copied().collect());
+    Array { memory: Arc::new(Some(tensor.handle)), offset: 0, dtype: tensor.dtype, shape, strides }
+}
+
+/// Where an op's tensors live.
+struct Home {
+    client: Client,
+    device: CubeDevice,
+}
+
+impl Home {
+    fn of(tensor: &CubeTensor) -> Self {
+        Self { client: tensor.client.clone(), device: tensor.device.clone() }
+    }
+
+    /// Results are fresh, and so row-major.
+    fn tensor(&self, Array { memory, shape, dtype, .. }: Array) -> CubeTensor {
+        let handle = Arc::unwrap_or_clone(memory).expect("a client allocated it");
+        CubeTensor::new_contiguous(self.client.clone(), self.device.clone(), shape, handle, dtype)
+    }
+
+    fn gradients(&self, gradients: Vec<Option<Array>>) -> Vec<Option<CubeTensor>> {
+        converted(gradients, |gradient| gradient.map(|gradient| self.tensor(gradient)))
+    }
+}

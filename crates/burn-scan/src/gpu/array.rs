@@ -1,0 +1,58 @@
+//! Tensors as the engine sees them.
+
+use std::sync::Arc;
+
+use burn::tensor::{DType, Shape};
+use cubecl::server::Handle;
+
+use crate::cpu::Dims;
+
+/// A strided view of device memory. Its offset and strides count elements.
+#[derive(Clone)]
+pub(crate) struct Array {
+    /// Shared by the views of one allocation, which then share a binding. A survey has no handles.
+    pub memory: Arc<Option<Handle>>,
+    pub offset: usize,
+    pub dtype: DType,
+    pub shape: Shape,
+    pub strides: Dims<usize>,
+}
+
+impl Array {
+    pub(super) fn row_major(memory: Option<Handle>, shape: Shape, dtype: DType) -> Self {
+        let strides =
+            (0..shape.num_dims()).map(|axis| shape[axis + 1..].iter().product()).collect();
+        Self { memory: Arc::new(memory), offset: 0, dtype, shape, strides }
+    }
+
+    /// Another shape for a row-major array.
+    pub(super) fn reshaped(self, shape: Shape) -> Self {
+        Self {
+            memory: self.memory,
+            offset: self.offset,
+            ..Self::row_major(None, shape, self.dtype)
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.shape.num_elements() == 0
+    }
+
+    /// Zero where the array broadcasts.
+    pub(super) fn stride(&self, axis: usize) -> usize {
+        if self.shape[axis] == 1 { 0 } else { self.strides[axis] }
+    }
+
+    /// One more than the last element's index.
+    pub(super) fn extent(&self) -> usize {
+        let last = |(size, stride): (&usize, &usize)| size.saturating_sub(1) * stride;
+        self.offset + self.shape.iter().zip(&self.strides).map(last).sum::<usize>() + 1
+    }
+
+    /// The size of its distinct elements.
+    #[cfg(feature = "survey")]
+    pub(super) fn bytes(&self) -> usize {
+        let distinct = self.shape.iter().zip(&self.strides).filter(|&(_, &stride)| stride != 0);
+        distinct.map(|(size, _)| size).product::<usize>() * self.dtype.size()
+    }
+}

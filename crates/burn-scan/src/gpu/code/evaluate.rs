@@ -1,0 +1,94 @@
+//! Writes a tape into a kernel.
+
+use burn::tensor::DType;
+use cubecl::ir::dialect::math::{ExpOp, LogOp, SqrtOp};
+
+use super::{IntoValue, Kind, Value, emit, math};
+use crate::{
+    call::Number,
+    operator::tape::{Binary, Comparison, Node, Symbol, Tape, Unary},
+};
+
+pub struct Evaluator {
+    /// The first arguments of every tape.
+    pub parameters: Vec<Value>,
+    /// The dtype of the tensors, whose extremes stand for infinities if it is an integer.
+    pub values: DType,
+    /// Whether the device's own `exp` and `ln` are accurate.
+    pub native_math: bool,
+}
+
+impl Evaluator {
+    /// The tape's results, in the kind of its arguments.
+    pub fn call(&self, tape: &Tape, arguments: &[&[Value]]) -> Vec<Value> {
+        let kind = arguments[0][0].kind;
+        let mut call = Call {
+            evaluator: self,
+            tape,
+            kind,
+            arguments: [&self.parameters, &arguments.concat()[..]].concat(),
+            written: vec![None; tape.nodes.len()],
+        };
+        tape.results.iter().map(|&result| call.value(result)).collect()
+    }
+
+    pub fn constant(&self, value: f64, kind: Kind) -> Value {
+        match Number::of(value, self.values) {
+            Number::Float(value) => value.of_kind(kind),
+            Number::Int(bits) => Value::literal(bits, kind),
+        }
+    }
+
+    fn unary(&self, function: Unary, x: Value) -> Value {
+        match function {
+            Unary::Neg => -x,
+            Unary::Sqrt => emit(x.kind, |ctx| SqrtOp::new(ctx, x.id)),
+            Unary::Exp if self.native_math => emit(x.kind, |ctx| ExpOp::new(ctx, x.id)),
+            Unary::Ln if self.native_math => emit(x.kind, |ctx| LogOp::new(ctx, x.id)),
+            Unary::Exp => math::exp(x),
+            Unary::Ln => math::ln(x),
+            // CubeCL may lower its own to `ln(1 + x)`.
+            Unary::Ln1p => math::ln_1p(x),
+        }
+    }
+}
+
+/// Writes each node when it is first needed, so those that no result needs cost nothing.
+struct Call<'a> {
+    evaluator: &'a Evaluator,
+    tape: &'a Tape,
+    kind: Kind,
+    arguments: Vec<Value>,
+    written: Vec<Option<Value>>,
+}
+
+impl Call<'_> {
+    fn value(&mut self, Symbol(index): Symbol) -> Value {
+        if let Some(value) = self.written[index] {
+            return value;
+        }
+        let value = match self.tape.nodes[index] {
+            Node::Argument(position) => self.arguments[position].cast(self.kind),
+            Node::Constant(bits) => self.evaluator.constant(f64::from_bits(bits), self.kind),
+            Node::Unary(function, p) => self.evaluator.unary(function, self.value(p)),
+            Node::Binary(Binary::Add, p, q) => self.value(p) + self.value(q),
+            Node::Binary(Binary::Sub, p, q) => self.value(p) - self.value(q),
+            Node::Binary(Binary::Mul, p, q) => self.value(p) * self.value(q),
+            // Shader compilers may take division by a literal zero to be undefined.
+            Node::Binary(Binary::Div, p, q) if self.tape.nodes[q.0] == Node::Constant(0) => {
+                self.value(p) * f64::INFINITY
+            }
+            Node::Binary(Binary::Div, p, q) => self.value(p) / self.value(q),
+            Node::Binary(Binary::WithGradientOf, p, _) => self.value(p),
+            Node::Compare(Comparison::Equal, p, q) if p == q => !self.value(p).is_nan(),
+            Node::Compare(Comparison::Equal, p, q) => self.value(p).equals(self.value(q)),
+            Node::Compare(Comparison::Less, p, q) => self.value(p).less(self.value(q)),
+            Node::Compare(Comparison::AtMost, p, q) => self.value(p).at_most(self.value(q)),
+            Node::And(p, q) => self.value(p) & self.value(q),
+            Node::Or(p, q) => self.value(p) | self.value(q),
+            Node::Not(p) => !self.value(p),
+            Node::Select(mask, yes, no) => self.value(mask).select(self.value(yes), self.value(no)),
+        };
+        *self.written[index].insert(value)
+    }
+}

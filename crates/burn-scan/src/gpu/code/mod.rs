@@ -1,0 +1,92 @@
+//! Writes CubeCL's IR from ordinary Rust.
+//!
+//! Rust's own `if`, `for` and `Vec` act while a kernel is being written, so they specialise and
+//! unroll it. [`Value`], [`when`] and [`repeat`] act on the device.
+
+mod evaluate;
+mod math;
+mod memory;
+mod value;
+
+use cubecl::{
+    ir::{
+        OpInserter, Scope,
+        dialect::branch::RangeLoopOp,
+        pliron::{builtin::op_interfaces::OneResultInterface, context::Context},
+    },
+    prelude::{CUBE_POS, PLANE_DIM, UNIT_POS, WhileBuilder, if_expand, sync_cube},
+};
+pub(super) use evaluate::Evaluator;
+pub(super) use memory::{Memory, Registers, VECTOR};
+pub(super) use value::{IntoValue, Kind, Value, cast_all, kind_of, select_all};
+
+// Operators take no context, so the block being written has to be ambient.
+scoped_tls::scoped_thread_local!(static SCOPE: Scope);
+
+/// Writes `body` at the end of `scope`.
+pub(super) fn within<R>(scope: &Scope, body: impl FnOnce() -> R) -> R {
+    SCOPE.set(scope, body)
+}
+
+/// Writes one instruction.
+pub(super) fn emit<O: OneResultInterface>(kind: Kind, op: impl FnOnce(&mut Context) -> O) -> Value {
+    SCOPE.with(|scope| Value { id: scope.register_with_result(&op(scope.ctx_mut())), kind })
+}
+
+pub(super) fn when(condition: Value, body: impl FnOnce()) {
+    SCOPE.with(|scope| if_expand(scope, condition.id.into(), |scope| within(scope, body)));
+}
+
+/// Runs `body` for `start`, `start + step` and so on, below `end`.
+pub(super) fn repeat(
+    start: impl IntoValue,
+    end: impl IntoValue,
+    step: impl IntoValue,
+    body: impl FnOnce(Value),
+) {
+    let (start, end, step) = (Value::index(start), Value::index(end), Value::index(step));
+    SCOPE.with(|scope| {
+        let range = RangeLoopOp::new(scope.ctx_mut(), start.id, end.id, step.id);
+        let inside = scope.loop_child(OpInserter::new_at_block_end(range.loop_body(scope.ctx())));
+        within(&inside, || body(Value { id: range.iter_var(scope.ctx()), kind: Kind::Index }));
+        inside.terminate_yield();
+        scope.register(&range);
+    });
+}
+
+/// Runs `body` for `start`, which is positive, then twice that and so on, below `end`.
+pub(super) fn repeat_doubling(start: Value, end: Value, mut body: impl FnMut(Value)) {
+    let counter = Registers::new(&[start]);
+    SCOPE.with(|scope| {
+        let more = |scope: &Scope| within(scope, || counter.get()[0].less(end).id.into());
+        WhileBuilder::new(scope, more).with_body(scope, |scope| {
+            within(scope, || {
+                let count = counter.get()[0];
+                body(count);
+                counter.set(&[count * 2]);
+            })
+        });
+    });
+}
+
+/// Waits for every unit of the cube, and for their writes to shared memory.
+pub(super) fn barrier() {
+    SCOPE.with(sync_cube::expand);
+}
+
+pub(super) fn cube_position() -> Value {
+    SCOPE.with(|scope| Value { id: CUBE_POS::expand(scope).expand.value(scope), kind: Kind::Index })
+}
+
+pub(super) fn unit_position() -> Value {
+    from_u32(|scope| UNIT_POS::expand(scope).expand)
+}
+
+pub(super) fn plane_size() -> Value {
+    from_u32(|scope| PLANE_DIM::expand(scope).expand)
+}
+
+fn from_u32(builtin: impl FnOnce(&Scope) -> cubecl::ir::ExpandValue) -> Value {
+    let id = SCOPE.with(|scope| builtin(scope).value(scope));
+    Value { id, kind: value::U32 }.cast(Kind::Index)
+}

@@ -1,0 +1,234 @@
+//! Numbers and masks inside a kernel.
+
+use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Rem, Shl, Shr, Sub};
+
+use burn::{backend::cubecl::dtype_to_storage_type, tensor::DType};
+pub use cubecl::ir::ElemType as Kind;
+use cubecl::ir::{
+    ConstantValue, UIntKind,
+    dialect::{
+        bitwise::{BitwiseAndOp, BitwiseOrOp, ShiftLeftOp, ShiftRightOp},
+        cmp::*,
+        general::{BoolAndOp, BoolNotOp, BoolOrOp, CastOp, ReinterpretCastOp, SelectOp},
+        math::*,
+        plane::{ShuffleDownOp, ShuffleUpOp},
+    },
+    pliron,
+};
+
+use super::{SCOPE, emit};
+
+pub(super) const U32: Kind = Kind::UInt(UIntKind::U32);
+
+pub fn kind_of(dtype: DType) -> Kind {
+    dtype_to_storage_type(dtype)
+}
+
+/// What each unit computes at one place in a kernel.
+#[derive(Clone, Copy)]
+pub struct Value {
+    pub(super) id: pliron::value::Value,
+    pub kind: Kind,
+}
+
+/// A value, or a literal that takes the kind of the value beside it.
+pub trait IntoValue: Sized {
+    fn of_kind(self, kind: Kind) -> Value;
+}
+
+impl IntoValue for Value {
+    fn of_kind(self, kind: Kind) -> Value {
+        assert_eq!(self.kind, kind, "values are cast explicitly");
+        self
+    }
+}
+
+impl IntoValue for usize {
+    fn of_kind(self, kind: Kind) -> Value {
+        Value::literal(self as u64, kind)
+    }
+}
+
+impl IntoValue for f64 {
+    fn of_kind(self, kind: Kind) -> Value {
+        // WGSL has no literal for inf or NaN.
+        match kind.size() {
+            _ if self.is_finite() => Value::literal(self, kind),
+            4 => Value::literal(u64::from((self as f32).to_bits()), U32).reinterpret(kind),
+            _ => Value::literal(self.to_bits(), unsigned(kind)).reinterpret(kind),
+        }
+    }
+}
+
+/// Writes whichever of a float, a signed and an unsigned instruction suits the operands.
+macro_rules! by_kind {
+    ($result:expr, $p:expr, $q:expr; $float:ident, $signed:ident, $unsigned:ident) => {{
+        let (p, q) = ($p, $q.of_kind($p.kind));
+        match p.kind {
+            Kind::Float(_) => emit($result, |ctx| $float::new(ctx, p.id, q.id)),
+            Kind::Int(_) => emit($result, |ctx| $signed::new(ctx, p.id, q.id)),
+            _ => emit($result, |ctx| $unsigned::new(ctx, p.id, q.id)),
+        }
+    }};
+}
+
+impl Value {
+    pub fn literal(value: impl Into<ConstantValue>, kind: Kind) -> Self {
+        Self { id: SCOPE.with(|scope| kind.constant(value.into()).value(scope)), kind }
+    }
+
+    pub fn index(value: impl IntoValue) -> Self {
+        value.of_kind(Kind::Index)
+    }
+
+    pub fn truth(holds: bool) -> Self {
+        Self::literal(holds, Kind::Bool)
+    }
+
+    pub fn cast(self, kind: Kind) -> Self {
+        if kind == self.kind {
+            return self;
+        }
+        emit(kind, |ctx| CastOp::new(ctx, kind.to_type(ctx), self.id))
+    }
+
+    pub fn reinterpret(self, kind: Kind) -> Self {
+        emit(kind, |ctx| ReinterpretCastOp::new(ctx, kind.to_type(ctx), self.id))
+    }
+
+    pub fn less(self, other: impl IntoValue) -> Self {
+        by_kind!(Kind::Bool, self, other; FLessThanOp, SLessThanOp, ULessThanOp)
+    }
+
+    pub fn at_most(self, other: impl IntoValue) -> Self {
+        by_kind!(Kind::Bool, self, other; FLessThanOrEqualOp, SLessThanOrEqualOp, ULessThanOrEqualOp)
+    }
+
+    pub fn equals(self, other: impl IntoValue) -> Self {
+        by_kind!(Kind::Bool, self, other; FEqualOp, IEqualOp, IEqualOp)
+    }
+
+    pub fn min(self, other: impl IntoValue) -> Self {
+        by_kind!(self.kind, self, other; FMinOp, SMinOp, UMinOp)
+    }
+
+    pub fn max(self, other: impl IntoValue) -> Self {
+        by_kind!(self.kind, self, other; FMaxOp, SMaxOp, UMaxOp)
+    }
+
+    pub fn saturating_sub(self, other: impl IntoValue) -> Self {
+        self - self.min(other)
+    }
+
+    pub fn div_ceil(self, divisor: impl IntoValue + Copy) -> Self {
+        (self + divisor - 1) / divisor
+    }
+
+    /// Treats `self` as a mask.
+    pub fn select(self, yes: Self, no: impl IntoValue) -> Self {
+        let no = no.of_kind(yes.kind);
+        emit(yes.kind, |ctx| SelectOp::new(ctx, self.id, yes.id, no.id))
+    }
+
+    pub fn abs(self) -> Self {
+        emit(self.kind, |ctx| FAbsOp::new(ctx, self.id))
+    }
+
+    /// Shader compilers may assume that a number equals itself, so this is not a comparison.
+    pub fn is_nan(self) -> Self {
+        match self.kind {
+            Kind::Float(_) => emit(Kind::Bool, |ctx| IsNanOp::new(ctx, self.id)),
+            _ => Self::truth(false),
+        }
+    }
+
+    pub fn is_finite(self) -> Self {
+        self.abs().less(f64::INFINITY)
+    }
+
+    /// This value in the unit that is `distance` before this one in the plane, or else after it.
+    pub fn shuffled(self, distance: Self, from_before: bool) -> Self {
+        let distance = distance.cast(U32).id;
+        match from_before {
+            true => emit(self.kind, |ctx| ShuffleUpOp::new(ctx, self.id, distance)),
+            false => emit(self.kind, |ctx| ShuffleDownOp::new(ctx, self.id, distance)),
+        }
+    }
+}
+
+pub fn cast_all(values: &[Value], kind: Kind) -> Vec<Value> {
+    values.iter().map(|value| value.cast(kind)).collect()
+}
+
+pub fn select_all(mask: Value, yes: &[Value], no: &[Value]) -> Vec<Value> {
+    yes.iter().zip(no).map(|(&yes, &no)| mask.select(yes, no)).collect()
+}
+
+/// The unsigned integer of the same size.
+pub(super) fn unsigned(kind: Kind) -> Kind {
+    if kind.size() == 8 { Kind::UInt(UIntKind::U64) } else { U32 }
+}
+
+macro_rules! operators {
+    ($($name:ident::$method:ident: $special:pat => $first:ident, $otherwise:ident;)*) => {$(
+        impl<T: IntoValue> $name<T> for Value {
+            type Output = Self;
+
+            fn $method(self, other: T) -> Self {
+                let (kind, other) = (self.kind, other.of_kind(self.kind));
+                match kind {
+                    $special => emit(kind, |ctx| $first::new(ctx, self.id, other.id)),
+                    // In C++, only unsigned integers wrap.
+                    Kind::Int(_) => {
+                        self.cast(unsigned(kind)).$method(other.cast(unsigned(kind))).cast(kind)
+                    }
+                    _ => emit(kind, |ctx| $otherwise::new(ctx, self.id, other.id)),
+                }
+            }
+        }
+    )*};
+}
+
+operators! {
+    Add::add: Kind::Float(_) => FAddOp, IAddOp;
+    Sub::sub: Kind::Float(_) => FSubOp, ISubOp;
+    Mul::mul: Kind::Float(_) => FMulOp, IMulOp;
+    Div::div: Kind::Float(_) => FDivOp, UDivOp;
+    Rem::rem: Kind::Float(_) => FRemOp, URemOp;
+    BitAnd::bitand: Kind::Bool => BoolAndOp, BitwiseAndOp;
+    BitOr::bitor: Kind::Bool => BoolOrOp, BitwiseOrOp;
+}
+
+macro_rules! shifts {
+    ($($name:ident::$method:ident => $op:ident,)*) => {$(
+        impl<T: IntoValue> $name<T> for Value {
+            type Output = Self;
+
+            fn $method(self, bits: T) -> Self {
+                let bits = bits.of_kind(self.kind);
+                emit(self.kind, |ctx| $op::new(ctx, self.id, bits.id))
+            }
+        }
+    )*};
+}
+
+shifts! {
+    Shl::shl => ShiftLeftOp,
+    Shr::shr => ShiftRightOp,
+}
+
+impl Neg for Value {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        emit(self.kind, |ctx| FNegOp::new(ctx, self.id))
+    }
+}
+
+impl Not for Value {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        emit(Kind::Bool, |ctx| BoolNotOp::new(ctx, self.id))
+    }
+}

@@ -1,0 +1,20 @@
+//! The GPU engine, for every CubeCL runtime. It knows layouts and hardware, and no operator.
+//!
+//! A kernel's operands differ in number, dtype and vector width from op to op, and its arithmetic
+//! is a tape. So kernels are ordinary functions over the values of `code`, which run once for each
+//! distinct kernel and leave CubeCL's IR behind. `grid` gives each unit a lane, and `team` lets
+//! the units of a lane work together. No cube ever waits for another, and nothing is atomic.
+
+mod array;
+mod code;
+mod device;
+mod grid;
+mod launch;
+pub(crate) mod scan;
+#[cfg(feature = "survey")]
+pub mod survey;
+mod team;
+pub(crate) mod windowed;
+
+pub(crate) use array::Array;
+pub(crate) use device::{Gpu, most_elements};

@@ -1,0 +1,176 @@
+//! An operator and a scan's options, and the tapes that kernels derive from them.
+
+use burn::tensor::DType;
+
+use crate::{
+    Real,
+    call::{GradientRule, ScanCall},
+    operator::tape::{Node, Symbol, Tape, Tapes, argument},
+};
+
+/// All that a kernel knows about what it computes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Rule {
+    /// Each takes the parameters first.
+    tapes: Tapes,
+    pub parameters: usize,
+    /// Bits, which hash where floats do not.
+    identity: Vec<u64>,
+    start: Vec<u64>,
+    pub values: DType,
+    /// Whether an element ends with a flag, which is not zero at a reset.
+    pub resets: bool,
+    pub exclusive: bool,
+    /// Whether it only adds, so that regrouping can overflow but loses nothing else.
+    pub additive: bool,
+}
+
+/// Elements that combine, and the states that they step.
+pub(super) struct Algebra {
+    pub combine: Tape,
+    pub step: Tape,
+    pub identity: Vec<f64>,
+    pub start: Vec<f64>,
+}
+
+impl Rule {
+    /// Also returns the parameters: the operator's constants, so that a new value of one of its
+    /// fields does not need a new kernel.
+    pub fn new(call: &ScanCall, values: DType, resets: bool) -> (Self, Vec<f64>) {
+        let (traits, Tapes { combine, step, output }) =
+            (call.program.traits(), call.program.tapes());
+        let mut parameters: Vec<f64> = Vec::new();
+        for node in [&combine, &step, &output].into_iter().flat_map(|tape| &tape.nodes) {
+            if let Node::Constant(bits) = *node
+                && let value = f64::from_bits(bits)
+                && value.is_finite()
+                && ![0.0, 1.0].contains(&value.abs())
+                && !parameters.contains(&value)
+            {
+                parameters.push(value);
+            }
+        }
+        let lift = |mut tape: Tape| {
+            for node in &mut tape.nodes {
+                let position = |bits| parameters.iter().position(|value| value.to_bits() == bits);
+                *node = match *node {
+                    Node::Argument(index) => Node::Argument(parameters.len() + index),
+                    Node::Constant(bits) => position(bits).map_or(*node, Node::Argument),
+                    other => other,
+                };
+            }
+            tape
+        };
+        let bits = |numbers: &[f64]| numbers.iter().map(|number| number.to_bits()).collect();
+        let rule = Self {
+            tapes: Tapes { combine: lift(combine), step: lift(step), output: lift(output) },
+            parameters: parameters.len(),
+            identity: bits(&traits.identity[..traits.elements]),
+            start: bits(&traits.start[..traits.states]),
+            values,
+            resets,
+            exclusive: call.exclusive,
+            additive: matches!(
+                call.gradient,
+                GradientRule::Additive | GradientRule::Broadcast { .. }
+            ),
+        };
+        (rule, parameters)
+    }
+
+    /// Numbers in an element, without its flag.
+    pub fn numbers(&self) -> usize {
+        self.identity.len()
+    }
+
+    pub fn element_size(&self) -> usize {
+        self.numbers() + usize::from(self.resets)
+    }
+
+    pub fn state_size(&self) -> usize {
+        self.start.len()
+    }
+
+    pub fn output_size(&self) -> usize {
+        self.output().results.len()
+    }
+
+    /// `step(state, element without its flag)`.
+    pub fn step(&self) -> &Tape {
+        &self.tapes.step
+    }
+
+    /// `output(state)`.
+    pub fn output(&self) -> &Tape {
+        &self.tapes.output
+    }
+
+    pub fn algebra(&self) -> Algebra {
+        let (elements, numbers) = (self.element_size(), self.numbers());
+        let combine = self.trace([elements; 2], |[earlier, later]| {
+            let combined =
+                self.call(&self.tapes.combine, &[&earlier[..numbers], &later[..numbers]]);
+            self.unless_reset(later, [&combined, &earlier[numbers..]].concat(), later)
+        });
+        let step = self.trace([self.state_size(), elements], |[state, element]| {
+            self.call(self.step(), &[&self.before(state, element), &element[..numbers]])
+        });
+        let identity = floats(&self.identity).chain(self.resets.then_some(0.0)).collect();
+        Algebra { combine, step, identity, start: floats(&self.start).collect() }
+    }
+
+    /// `shown(state, element, next state)`: the output at one step.
+    pub fn shown(&self) -> Tape {
+        let sizes = [self.state_size(), self.element_size(), self.state_size()];
+        self.trace(sizes, |[state, element, next]| match self.exclusive {
+            true => self.call(self.output(), &[&self.before(state, element)]),
+            false => self.call(self.output(), &[next]),
+        })
+    }
+
+    /// Records a function of the parameters and then of lists with these sizes.
+    pub fn trace<const N: usize>(
+        &self,
+        sizes: [usize; N],
+        function: impl FnOnce([&[Symbol]; N]) -> Vec<Symbol>,
+    ) -> Tape {
+        Tape::trace(|| {
+            let mut positions = self.parameters..;
+            let lists: [Vec<Symbol>; N] =
+                sizes.map(|size| positions.by_ref().take(size).map(argument).collect());
+            function(lists.each_ref().map(Vec::as_slice))
+        })
+    }
+
+    pub fn call(&self, tape: &Tape, lists: &[&[Symbol]]) -> Vec<Symbol> {
+        tape.replay(&self.arguments(lists), Symbol::constant)
+    }
+
+    pub fn arguments(&self, lists: &[&[Symbol]]) -> Vec<Symbol> {
+        (0..self.parameters).map(argument).chain(lists.concat()).collect()
+    }
+
+    /// The state that an element acts on.
+    pub fn before(&self, state: &[Symbol], element: &[Symbol]) -> Vec<Symbol> {
+        let start: Vec<Symbol> = floats(&self.start).map(Symbol::constant).collect();
+        self.unless_reset(element, state.to_vec(), &start)
+    }
+
+    pub fn unless_reset(
+        &self,
+        element: &[Symbol],
+        kept: Vec<Symbol>,
+        fresh: &[Symbol],
+    ) -> Vec<Symbol> {
+        let Some(flag) = element.get(self.numbers()) else { return kept };
+        let continues = flag.equals(Symbol::constant(0.0));
+        kept.into_iter()
+            .zip(fresh)
+            .map(|(kept, &fresh)| Symbol::select(continues, kept, fresh))
+            .collect()
+    }
+}
+
+fn floats(bits: &[u64]) -> impl Iterator<Item = f64> {
+    bits.iter().copied().map(f64::from_bits)
+}

@@ -1,0 +1,160 @@
+//! The kernel that carries adjoints back along lanes. It recomputes each tile's states from the
+//! checkpoint before it, then scans the tile's affine maps in reverse.
+
+use super::{
+    algebra::Algebra,
+    forward::summarise,
+    sweep::{Role, Stage, Unit},
+    tile::{Results, Tile},
+};
+use crate::{
+    gpu::{code::*, team::Team},
+    operator::tape::Tape,
+};
+
+struct Backward<'a> {
+    unit: &'a Unit<'a>,
+    /// The team, last member first.
+    mirrored: Team,
+    /// Of the states. The unit's own is that of the adjoints.
+    algebra: Algebra,
+    map: Tape,
+    gradient: Tape,
+    adjoint: Registers,
+    /// Each number's gradient, over this unit's steps so far.
+    sums: Registers,
+}
+
+pub(super) fn write(unit: &Unit) {
+    let (rule, opening) = (&unit.sweep.rule, unit.opening());
+    let zeros = vec![0.of_kind(unit.working); rule.numbers()];
+    let backward = Backward {
+        unit,
+        mirrored: unit.team.mirrored(),
+        algebra: rule.algebra(),
+        map: rule.map(),
+        gradient: rule.gradient(),
+        adjoint: Registers::new(&opening),
+        sums: Registers::new(&zeros),
+    };
+    unit.each_tile(true, |tile| backward.tile(tile));
+    unit.close(&opening, &backward.adjoint.get());
+
+    // A redo has one chunk, and clears the entries of the others.
+    let (place, entries) = (unit.seat.place, unit.sweep.sums_per_chunk.get());
+    for (port, lane) in unit.ports(Role::GradientSum) {
+        let sum = backward.sums.get()[port.number];
+        when(unit.seat.live, || {
+            repeat(place.rank, entries, place.size, |entry| {
+                let entry_sum = entry.equals(place.rank).select(sum, 0.0);
+                lane.store(unit.seat.piece * entries + entry, entry_sum);
+            });
+        });
+    }
+}
+
+impl Backward<'_> {
+    fn tile(&self, tile: &Tile) {
+        let (unit, rule, valid) = (self.unit, &self.unit.sweep.rule, tile.valid());
+        let elements = tile.read(Role::Input, rule.element_size());
+        let cotangents = tile.read(Role::Cotangent, rule.output_size());
+        let start = unit.constants(&self.algebra.start, unit.wide);
+        let state = match unit.has(Role::Checkpoint) {
+            true => unit.load(Role::Checkpoint, tile.index, start),
+            false => unit.load(Role::Initial, Value::index(0), start),
+        };
+        // A sum's partial derivatives are the same at every state.
+        let forward = (!rule.additive)
+            .then(|| unit.walk(&unit.team, &self.algebra, &state, &elements, &valid));
+        let any_state = cast_all(&state, unit.working);
+        let lists = |step: usize| {
+            let before = forward.as_ref().map_or(&any_state, |walk| &walk.states[step]);
+            [&before[..], &elements[step], &cotangents[step]]
+        };
+
+        // Here the identity is exact, because zero beats inf.
+        let identity = unit.constants(&unit.algebra.identity, unit.working);
+        let map =
+            |step: usize| select_all(valid[step], &unit.call(&self.map, &lists(step)), &identity);
+        let maps: Vec<_> = (0..valid.len()).rev().map(map).collect();
+        let (always, last_rank) = (vec![Value::truth(true); maps.len()], unit.seat.place.size - 1);
+        if unit.sweep.stage == Stage::Summarise {
+            return summarise(unit, &self.mirrored, &self.adjoint, &maps, &always, last_rank);
+        }
+
+        let adjoint = self.adjoint.get();
+        let backward = unit.walk(&self.mirrored, &unit.algebra, &adjoint, &maps, &always);
+        let gradients = Results::new((0..valid.len()).map(|step| {
+            let after = &backward.states[valid.len() - 1 - step];
+            unit.call(&self.gradient, &[&lists(step).concat(), after])
+        }));
+        let bad_states =
+            forward.as_ref().and_then(|walk| unit.is_suspect(&self.algebra, &state, walk));
+        let bad_adjoints = unit.is_suspect(&unit.algebra, &adjoint, &backward);
+        let suspect = bad_states
+            .map(|bad| bad & valid[0])
+            .into_iter()
+            .chain(bad_adjoints)
+            .reduce(|p, q| p | q);
+        let (end, redo) = self.mirrored.share(last_rank, &backward.jumped, suspect);
+        self.adjoint.set(&cast_all(&end, unit.wide));
+        when(redo, || {
+            self.adjoint.set(&adjoint);
+            self.redo(tile, &state, &gradients);
+        });
+
+        let gradients = gradients.get();
+        tile.write(Role::Gradient, &gradients);
+        if unit.has(Role::GradientSum) {
+            let total = |number: usize| {
+                let terms = gradients
+                    .iter()
+                    .zip(&valid)
+                    .map(|(step, valid)| valid.select(step[number], 0.0));
+                terms.reduce(|p, q| p + q).expect("a unit has steps")
+            };
+            let sums =
+                self.sums.get().into_iter().enumerate().map(|(number, sum)| sum + total(number));
+            self.sums.set(&sums.collect::<Vec<_>>());
+        }
+    }
+
+    /// The tile in order and in the wide kind. To spare registers, a unit keeps only its first
+    /// state and steps forward from there again and again.
+    fn redo(&self, tile: &Tile, checkpoint: &[Value], gradients: &Results) {
+        let (unit, rule, count) = (self.unit, &self.unit.sweep.rule, tile.own_steps());
+        let element =
+            |step: Value| unit.read_step(Role::Input, tile.own + step, rule.element_size());
+        let advance = |state: &Registers, steps: Value| {
+            if !rule.additive {
+                repeat(0, steps, 1, |step| {
+                    state.set(&unit.call(&self.algebra.step, &[&state.get(), &element(step)]));
+                });
+            }
+        };
+        let first = Registers::new(checkpoint);
+        if !rule.additive {
+            let baton = Registers::new(checkpoint);
+            unit.team.relay(&baton, || {
+                first.set(&baton.get());
+                advance(&baton, count);
+            });
+        }
+        self.mirrored.relay(&self.adjoint, || {
+            repeat(0, count, 1, |turn| {
+                let (step, state) = (count - 1 - turn, Registers::new(&first.get()));
+                advance(&state, step);
+                let cotangent =
+                    unit.read_step(Role::Cotangent, tile.own + step, rule.output_size());
+                let (lists, after) =
+                    ([state.get(), element(step), cotangent].concat(), self.adjoint.get());
+                gradients.replace(
+                    step,
+                    &cast_all(&unit.call(&self.gradient, &[&lists, &after]), unit.working),
+                );
+                let map = unit.call(&self.map, &[&lists]);
+                self.adjoint.set(&unit.call(&unit.algebra.step, &[&after, &map]));
+            });
+        });
+    }
+}

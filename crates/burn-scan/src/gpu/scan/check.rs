@@ -1,0 +1,144 @@
+//! Scans one tile, and tells when regrouping has gone wrong.
+//!
+//! A unit learns the state after its steps twice: from the team's scan, and by stepping through
+//! them. Overflow, underflow and cancellation in a regrouping all make the two disagree.
+
+use super::{algebra::Algebra, sweep::Unit};
+use crate::gpu::{
+    code::*,
+    team::{Prefix, Team},
+};
+
+/// One unit's steps through a tile.
+pub(super) struct Walk {
+    /// The state before each step, and after the last.
+    pub states: Vec<Vec<Value>>,
+    /// That last state as the team's scan found it, which has fewer roundings.
+    pub jumped: Vec<Value>,
+    origin: Vec<Value>,
+}
+
+impl Unit<'_> {
+    /// The combination of each of the first few elements. Those that are not valid come last.
+    /// They are skipped and not replaced, since the identity can turn an inf into NaN.
+    pub fn fold(
+        &self,
+        algebra: &Algebra,
+        elements: &[Vec<Value>],
+        valid: &[Value],
+    ) -> Vec<Vec<Value>> {
+        let mut totals = vec![elements[0].clone()];
+        for (element, &valid) in elements.iter().zip(valid).skip(1) {
+            let total = &totals[totals.len() - 1];
+            totals.push(select_all(valid, &self.call(&algebra.combine, &[total, element]), total));
+        }
+        totals
+    }
+
+    pub fn walk(
+        &self,
+        team: &Team,
+        algebra: &Algebra,
+        carry: &[Value],
+        elements: &[Vec<Value>],
+        valid: &[Value],
+    ) -> Walk {
+        let totals = self.fold(algebra, elements, valid);
+        let combine = |p: &[Value], q: &[Value]| self.call(&algebra.combine, &[p, q]);
+        let step = |p: &[Value], q: &[Value]| self.call(&algebra.step, &[p, q]);
+        let Prefix { origin, before, after } =
+            team.scan(&cast_all(carry, self.working), &totals[totals.len() - 1], &combine, &step);
+        let mut states = vec![before];
+        for (index, (element, &valid)) in elements.iter().zip(valid).enumerate() {
+            states.push(match self.sweep.rule.additive {
+                // Small terms add up before they meet a large sum.
+                true => step(&states[0], &totals[index]),
+                false => select_all(valid, &step(&states[index], element), &states[index]),
+            });
+        }
+        Walk { states, jumped: after, origin }
+    }
+
+    /// Whether a walk from `carry` has to be redone in order.
+    pub fn is_suspect(&self, algebra: &Algebra, carry: &[Value], walk: &Walk) -> Option<Value> {
+        if !self.working.is_float() {
+            return None;
+        }
+        let Walk { states, jumped, origin } = walk;
+        let (first, last) = (&states[0], &states[states.len() - 1]);
+        let suspect = Registers::new(&[self.disagree(last, jumped, &[origin, first])]);
+
+        // A number that has just left the range may not leave the wide one.
+        let additive = self.sweep.rule.additive;
+        if additive || self.wide != self.working {
+            when(any(states[1..].iter().flatten().map(|number| !number.is_finite())), || {
+                let start = self.constants(&algebra.start, self.working);
+                let is_new = |(i, &number): (usize, &Value)| {
+                    let pair = [number.cast(self.wide), carry[i]];
+                    let [now, carried] = if additive { pair } else { pair.map(Value::abs) };
+                    !(number.is_finite() | number.equals(start[i]) | same(now, carried))
+                };
+                let left =
+                    states[1..].iter().flat_map(|state| state.iter().enumerate().map(is_new));
+                suspect.set(&[any(left.chain(suspect.get()))]);
+            });
+        }
+        suspect.get().pop()
+    }
+
+    /// Whether two routes to a state differ by more than rounding does near the states `around`.
+    pub fn disagree(&self, stepped: &[Value], jumped: &[Value], around: &[&[Value]]) -> Value {
+        let Limits { digits, floor } = Limits::of(self.working);
+        let sizes = around.iter().copied().chain([stepped]).flatten();
+        let sizes = sizes.map(|number| number.is_finite().select(number.abs(), 0.0));
+        let allowed = sizes.reduce(Value::max).expect("a state has numbers") / digits + floor;
+        let differs = |(&stepped, &jumped): (&Value, &Value)| {
+            let close = match self.sweep.rule.additive {
+                true => stepped.is_finite() & jumped.is_finite(),
+                false => {
+                    let vanished = jumped.equals(0.0) & !stepped.abs().at_most(floor);
+                    (stepped - jumped).abs().at_most(allowed) & !vanished
+                }
+            };
+            !(close | same(stepped, jumped))
+        };
+        any(stepped.iter().zip(jumped).map(differs))
+    }
+
+    /// Whether a chunk's summary may not act as its elements do: it is not finite, or a number
+    /// that starts as 1 has vanished or grown enough to cancel.
+    pub fn is_doubtful(&self, summary: &[Value]) -> Value {
+        if !self.working.is_float() {
+            return Value::truth(false);
+        }
+        let Limits { digits, floor } = Limits::of(self.working);
+        any(summary.iter().zip(&self.algebra.identity).map(|(&number, &identity)| match identity {
+            1.0 => number.abs().at_most(floor) | !number.abs().less(digits),
+            _ => !(number.is_finite() | number.equals(identity)),
+        }))
+    }
+}
+
+struct Limits {
+    /// An error of one part in this many has lost about half of the digits.
+    digits: f64,
+    /// Just above the subnormal numbers, which some devices flush to zero.
+    floor: f64,
+}
+
+impl Limits {
+    fn of(kind: Kind) -> Self {
+        match kind.size() {
+            4 => Self { digits: 2f64.powi(11), floor: 64.0 * f64::from(f32::MIN_POSITIVE) },
+            _ => Self { digits: 2f64.powi(26), floor: 64.0 * f64::MIN_POSITIVE },
+        }
+    }
+}
+
+fn same(p: Value, q: Value) -> Value {
+    p.equals(q) | (p.is_nan() & q.is_nan())
+}
+
+fn any(masks: impl Iterator<Item = Value>) -> Value {
+    masks.reduce(|p, q| p | q).expect("there is a mask")
+}

@@ -1,0 +1,75 @@
+//! The kernel that carries states along lanes.
+
+use super::{
+    sweep::{Role, Stage, Unit},
+    tile::{Results, Tile},
+};
+use crate::gpu::{code::*, team::Team};
+
+pub(super) fn write(unit: &Unit) {
+    let opening = unit.opening();
+    let carry = Registers::new(&opening);
+    unit.each_tile(false, |tile| {
+        let elements = tile.read(Role::Input, unit.algebra.identity.len());
+        match unit.sweep.stage {
+            Stage::Summarise => {
+                summarise(unit, &unit.team, &carry, &elements, &tile.valid(), tile.last_rank());
+            }
+            _ => scan(unit, tile, &carry, &elements),
+        }
+    });
+    unit.close(&opening, &carry.get());
+}
+
+/// Combines a tile's elements onto `total`. A bad summary is found out when its chunk is scanned.
+pub(super) fn summarise(
+    unit: &Unit,
+    team: &Team,
+    total: &Registers,
+    elements: &[Vec<Value>],
+    valid: &[Value],
+    last_rank: Value,
+) {
+    let own = unit.fold(&unit.algebra, elements, valid).pop().expect("a unit has steps");
+    let combine = |p: &[Value], q: &[Value]| unit.call(&unit.algebra.combine, &[p, q]);
+    let after = team.scan(&total.get(), &own, &combine, &combine).after;
+    total.set(&team.share(last_rank, &after, None).0);
+}
+
+fn scan(unit: &Unit, tile: &Tile, carry: &Registers, elements: &[Vec<Value>]) {
+    let (algebra, state, valid) = (&unit.algebra, carry.get(), tile.valid());
+    unit.store(Role::Checkpoint, tile.index, &state);
+    let shown = unit.sweep.rule.shown();
+    let show = |before: &[Value], element: &[Value], after: &[Value]| match unit.sweep.stage {
+        _ if !unit.has(Role::Output) => Vec::new(),
+        Stage::Carry => after.to_vec(),
+        _ => unit.call(&shown, &[before, element, after]),
+    };
+
+    let walk = unit.walk(&unit.team, algebra, &state, elements, &valid);
+    let steps = walk.states.windows(2).zip(elements);
+    let outputs =
+        Results::new(steps.map(|(states, element)| show(&states[0], element, &states[1])));
+    let suspect = unit.is_suspect(algebra, &state, &walk).map(|suspect| suspect & valid[0]);
+    // The last state is the one that the last output showed.
+    let end = select_all(tile.ends_lane(), &walk.states[elements.len()], &walk.jumped);
+    let (end, redo) = unit.team.share(tile.last_rank(), &end, suspect);
+    carry.set(&cast_all(&end, unit.wide));
+
+    if suspect.is_some() {
+        when(redo, || {
+            carry.set(&state);
+            unit.team.relay(carry, || {
+                repeat(0, tile.own_steps(), 1, |step| {
+                    let element = unit.read_step(Role::Input, tile.own + step, elements[0].len());
+                    let before = carry.get();
+                    let after = unit.call(&algebra.step, &[&before, &element]);
+                    outputs
+                        .replace(step, &cast_all(&show(&before, &element, &after), unit.working));
+                    carry.set(&after);
+                });
+            });
+        });
+    }
+    tile.write(Role::Output, &outputs.get());
+}

@@ -1,0 +1,168 @@
+//! Scans and reductions on a GPU: allocates results and describes operands as a job.
+//!
+//! A team takes its lane a tile at a time, and each member takes a run of steps in the tile. It
+//! combines its elements, the team scans those totals, and it steps through its run from the state
+//! that this gives it. `check` tells when regrouping went wrong, and the tile is then redone in
+//! order. A few long lanes are cut into chunks for many cubes, as `job` describes.
+
+mod adjoint;
+mod algebra;
+mod backward;
+mod check;
+mod ends;
+mod forward;
+mod job;
+mod plan;
+mod sweep;
+mod tile;
+
+use algebra::Rule;
+use burn::tensor::{DType, Shape};
+use job::Job;
+use plan::Plan;
+pub(super) use sweep::Sweep;
+use sweep::{Flow, Role};
+
+use super::{Array, Gpu, device::Precision};
+use crate::{
+    backend::Operand,
+    builtin::Sum,
+    call::{F32_INTEGERS, GradientRule, ScanCall, merge_neighbours},
+    cpu::{Floats, kernel::Program},
+};
+
+pub(crate) fn forward(
+    gpu: &Gpu,
+    operands: Vec<Array>,
+    resets: Option<Array>,
+    call: &ScanCall,
+) -> Vec<Array> {
+    let values = operands[call.inputs - 1].dtype;
+    let mut job = read_operands(gpu, operands.iter().map(Some), resets, values, call);
+    let results: Vec<Array> =
+        call.results().into_iter().map(|(shape, dtype)| gpu.array(shape, dtype)).collect();
+    let (outputs, state) = results.split_at(call.outputs.len());
+    job.write(if call.reduces { Role::Reduced } else { Role::Output }, 0, outputs);
+    job.write(Role::Last, 0, state);
+    job.run(gpu, &Plan::new(gpu, &job));
+    results
+}
+
+/// The gradient of each operand that wants one. `cotangents` has an entry for each float result.
+pub(crate) fn backward(
+    gpu: &Gpu,
+    operands: &[Operand<Array>],
+    resets: Option<Array>,
+    cotangents: Vec<Option<Array>>,
+    call: &ScanCall,
+) -> Vec<Option<Array>> {
+    let (arrays, values) =
+        (operands.iter().map(|x| x.tensor.as_ref()), operands[call.inputs - 1].dtype);
+    let mut states = read_operands(gpu, arrays, resets, values, call);
+    let mut job = Job { flow: Flow::Adjoints, ..states.clone() };
+    let outputs = call.outputs.iter().filter(|dtype| dtype.is_float()).count();
+    for (result, cotangent) in cotangents.iter().enumerate() {
+        match result.checked_sub(outputs) {
+            Some(number) => job.read(Role::LastCotangent, number, cotangent),
+            None if call.reduces => job.read(Role::ReducedCotangent, result, cotangent),
+            None => job.read(Role::Cotangent, result, cotangent),
+        }
+    }
+
+    let (Precision { working, wide }, plan) = (job.precision, Plan::new(gpu, &job));
+    let (tiles, size) = (call.length().div_ceil(plan.tile()), job.rule.state_size());
+    if !job.rule.additive && (tiles > 1 || call.reduces) {
+        for (role, length) in [(Role::Checkpoint, tiles), (Role::Last, usize::from(call.reduces))] {
+            let table = gpu.table(size, job.with_length(length), wide);
+            states.write(role, 0, &table);
+            job.read(role, 0, &table);
+        }
+        states.run(gpu, &plan);
+    }
+
+    // Where an operand broadcasts, its terms are written out and then added in a fixed order.
+    let chunks = plan.chunk.map_or(1, |chunk| call.length().div_ceil(chunk));
+    let mut terms = Vec::with_capacity(operands.len());
+    for (index, operand) in operands.iter().enumerate() {
+        let (role, number, length) = match index.checked_sub(call.inputs) {
+            Some(number) => (Role::InitialGradient, number, 1),
+            None if operand.shape[call.axis] == call.length() => {
+                (Role::Gradient, index, call.length())
+            }
+            None => (Role::GradientSum, index, chunks * plan.formation.size),
+        };
+        let shape = job.with_length(length);
+        let dtype = if shape == operand.shape { operand.dtype } else { working };
+        terms.push(operand.wants_gradient.then(|| gpu.array(shape, dtype)));
+        job.write(role, number, &terms[index]);
+    }
+    job.run(gpu, &plan);
+    let total =
+        |(terms, x): (Option<Array>, &Operand<Array>)| Some(sum_to(gpu, terms?, &x.shape, x.dtype));
+    terms.into_iter().zip(operands).map(total).collect()
+}
+
+/// Adds up a row-major array over the axes on which `target` is 1.
+pub(super) fn sum_to(gpu: &Gpu, terms: Array, target: &Shape, dtype: DType) -> Array {
+    let axes: Vec<usize> =
+        (0..target.num_dims()).filter(|&d| terms.shape[d] != target[d]).collect();
+    let (shape, mut axes) = match axes.is_empty() {
+        true if terms.dtype == dtype => return terms,
+        true => ([target.num_elements(), 1].into(), smallvec::smallvec![1]),
+        false => merge_neighbours(&terms.shape, &axes),
+    };
+    let mut sums = terms.reshaped(shape);
+    while let Some(axis) = axes.pop() {
+        let call = ScanCall {
+            reduces: true,
+            gradient: GradientRule::Additive,
+            ..ScanCall::plain(
+                Program::new(Floats, Sum),
+                sums.shape.clone(),
+                axis,
+                if axes.is_empty() { dtype } else { sums.dtype },
+            )
+        };
+        sums = forward(gpu, vec![sums], None, &call).remove(0);
+    }
+    sums.reshaped(target.clone())
+}
+
+fn read_operands<'a>(
+    gpu: &Gpu,
+    operands: impl Iterator<Item = Option<&'a Array>>,
+    resets: Option<Array>,
+    values: DType,
+    call: &ScanCall,
+) -> Job {
+    let (rule, parameters) = Rule::new(call, values, resets.is_some());
+    let mut precision = gpu.precision(values);
+    if call.positions && values.is_float() && call.length() > F32_INTEGERS {
+        precision.working = precision.wide;
+    } else if call.positions
+        && values != DType::U64
+        && call.outputs[1] == DType::I64
+        && !values.is_float()
+    {
+        precision = gpu.precision(DType::I64);
+    }
+    let mut job = Job {
+        rule,
+        parameters,
+        precision,
+        flow: Flow::States,
+        shape: call.shape.clone(),
+        axis: call.axis,
+        reverse: call.reverse,
+        position: call.positions.then_some(call.inputs),
+        operands: Vec::new(),
+    };
+    for (index, operand) in operands.enumerate() {
+        match index.checked_sub(call.inputs) {
+            None => job.read(Role::Input, index, operand),
+            Some(number) => job.read(Role::Initial, number, operand),
+        }
+    }
+    job.read(Role::Input, job.rule.numbers(), &resets);
+    job
+}

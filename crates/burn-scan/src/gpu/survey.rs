@@ -1,0 +1,223 @@
+//! The kernels that ops would launch on a device that need not be present, and the bytes that each
+//! would move.
+
+use std::{cell::RefCell, sync::Arc};
+
+use burn::tensor::{BoolStore, DType, Shape};
+use cubecl::{
+    prelude::{CubeKernel, DeviceProperties},
+    server::Handle,
+};
+
+use super::{Array, Gpu, device::Queue, launch::Launch, scan, windowed};
+use crate::{
+    backend::Operand,
+    builtin::*,
+    call::{GradientRule, ScanCall, WindowCall, resized, state_dtype},
+    cpu::{Floats, Signed, kernel::Program},
+    tuning::{GpuTuning, Tuning},
+};
+
+/// One op on one shape, in one direction.
+pub struct Pass {
+    /// The op, its dtype and its options.
+    pub op: String,
+    /// The shape and the axis.
+    pub layout: (Vec<usize>, usize),
+    /// Whether this is the backward pass.
+    pub backward: bool,
+    /// The size of the operands and the results, which must each be moved once.
+    pub least_bytes: usize,
+    /// Each kernel, with the size of the arrays that it is given.
+    pub kernels: Vec<(Box<dyn CubeKernel>, usize)>,
+}
+
+/// The shapes that speed is judged on.
+const MAIN_LAYOUTS: [(&[usize], usize); 5] = [
+    (&[8, 1536, 4096], 2),
+    (&[16, 16384, 128], 1),
+    (&[1 << 28], 0),
+    (&[1 << 24, 2], 0),
+    (&[512, 8000], 1),
+];
+
+/// Rows that vectors do not fit, a unit for each lane, and 64-bit indices.
+const OTHER_LAYOUTS: [(&[usize], usize); 3] =
+    [(&[300, 8001], 1), (&[64, 1 << 20], 0), (&[1 << 16, 1 << 16], 1)];
+
+/// Every operator under every plan, and then every dtype, option and way of indexing.
+pub fn survey(properties: DeviceProperties) -> Vec<Pass> {
+    let (properties, launched, passes) =
+        (Arc::new(properties), RefCell::default(), RefCell::default());
+    let survey = Survey { properties, launched, passes };
+    let (rows, lane) = (MAIN_LAYOUTS[4], MAIN_LAYOUTS[2]);
+    for layout in MAIN_LAYOUTS {
+        scans(layout, DType::F32).into_iter().for_each(|op| survey.scan(op, DType::F32, false));
+    }
+    for layout in [rows, MAIN_LAYOUTS[1], lane] {
+        reductions(layout).into_iter().for_each(|op| survey.scan(op, DType::F32, false));
+    }
+    for layout in OTHER_LAYOUTS {
+        let mut ops = scans(layout, DType::F32);
+        ops.retain(|(name, _)| name.ends_with("recurrence"));
+        ops.into_iter().for_each(|op| survey.scan(op, DType::F32, false));
+    }
+    for dtype in [DType::F32, DType::F64, DType::BF16] {
+        scans(rows, dtype).into_iter().for_each(|op| survey.scan(op, dtype, true));
+        survey.windowed(&[512, 8000], 32, dtype);
+    }
+    survey.windowed(&[1, 100_000], 400, DType::F32);
+    survey.windowed(&[1, 100_000], 100_000, DType::F32);
+    for dtype in [DType::F16, DType::I8, DType::U32, DType::I64] {
+        let program = if dtype.is_float() {
+            Program::new(Floats, Product)
+        } else {
+            Program::new(Signed, Product)
+        };
+        survey.scan(("cumprod", ScanCall::plain(program, lane.0.into(), 0, dtype)), dtype, false);
+    }
+    survey.passes.take()
+}
+
+type Named = (&'static str, ScanCall);
+
+fn scans((shape, axis): (&[usize], usize), dtype: DType) -> Vec<Named> {
+    let call = |program, inputs| ScanCall {
+        inputs,
+        ..ScanCall::plain(program, shape.into(), axis, dtype)
+    };
+    let mut indexed = call(Program::new(Floats, IndexedExtremum(Max)), 1);
+    (indexed.positions, indexed.outputs[1]) = (true, DType::I32);
+    vec![
+        (
+            "cumsum",
+            ScanCall { gradient: GradientRule::Additive, ..call(Program::new(Floats, Sum), 1) },
+        ),
+        ("cumprod", call(Program::new(Floats, Product), 1)),
+        ("cummax", call(Program::new(Floats, Extremum(Max)), 1)),
+        ("cummax_with_indices", indexed),
+        ("logcumsumexp", call(Program::new(Floats, LogSumExp), 1)),
+        ("linear_recurrence", call(Program::new(Floats, Affine), 2)),
+        ("complex_recurrence", call(Program::new(Floats, ComplexAffine), 4)),
+    ]
+}
+
+fn reductions((shape, axis): (&[usize], usize)) -> Vec<Named> {
+    let plain = |program| ScanCall::plain(program, shape.into(), axis, DType::F32);
+    let call =
+        |program, gradient| ScanCall { inputs: 1, reduces: true, gradient, ..plain(program) };
+    let (spread, share) =
+        (GradientRule::Broadcast { divisor: 1.0 }, Program::new(Floats, Share::<true>));
+    vec![
+        ("Sum", call(Program::new(Floats, Sum), spread.clone())),
+        ("Mean", call(Program::new(Floats, Mean { count: shape[axis] as f64 }), spread)),
+        ("Prod", call(Program::new(Floats, Product), GradientRule::Derived)),
+        ("Max", call(Program::new(Floats, SharedExtremum(Max)), GradientRule::Derived)),
+        ("LogSumExp", call(Program::new(Floats, LogSumExp), GradientRule::Scanned(share.clone()))),
+        (
+            "the gradient of LogSumExp",
+            ScanCall { gradient: GradientRule::Scanned(share.clone()), ..plain(share) },
+        ),
+    ]
+}
+
+struct Survey {
+    properties: Arc<DeviceProperties>,
+    launched: RefCell<Vec<(Box<dyn CubeKernel>, usize)>>,
+    passes: RefCell<Vec<Pass>>,
+}
+
+impl Queue for Survey {
+    fn properties(&self) -> Arc<DeviceProperties> {
+        self.properties.clone()
+    }
+
+    fn runs_shaders(&self) -> bool {
+        false
+    }
+
+    fn allocate(&self, _: usize) -> Option<Handle> {
+        None
+    }
+
+    fn submit(&self, Launch { kernel, arguments, .. }: Launch) {
+        self.launched.borrow_mut().push((Box::new(kernel), arguments.bytes));
+    }
+}
+
+impl Survey {
+    fn scan(&self, (name, mut call): Named, dtype: DType, with_options: bool) {
+        let gpu = Gpu::new(self, GpuTuning::default());
+        let mut operands = gpu.table(call.inputs, call.shape.clone(), dtype);
+        let resets =
+            with_options.then(|| gpu.array(call.shape.clone(), DType::Bool(BoolStore::U8)));
+        if with_options {
+            let (states, state) = (call.program.traits().states, state_dtype(dtype));
+            (call.reverse, call.exclusive) = (true, true);
+            call.state = (call.inputs > 1).then_some(state);
+            operands[..call.inputs / 2].fill(gpu.array(call.state_shape(), state));
+            operands.extend(gpu.table(states, call.state_shape(), state));
+        }
+        let options = if with_options { " with every option" } else { "" };
+        let (op, layout) = (format!("{name}, {}{options}", dtype.name()), (&call.shape, call.axis));
+
+        let results = scan::forward(&gpu, separate(&operands), resets.clone(), &call);
+        self.finish(&op, layout, false, operands.iter().chain(&resets).chain(&results));
+        if dtype.is_float()
+            && matches!(call.gradient, GradientRule::Derived | GradientRule::Additive)
+        {
+            let saved = tracked(&operands, call.gradient.needs_inputs());
+            let floats = results.into_iter().filter(|result| result.dtype.is_float());
+            let cotangents: Vec<_> = floats.map(Some).collect();
+            let gradients = scan::backward(&gpu, &saved, resets.clone(), cotangents.clone(), &call);
+            let read =
+                saved.iter().map(|operand| &operand.tensor).chain(&cotangents).chain([&resets]);
+            self.finish(&op, layout, true, read.chain(&gradients).flatten());
+        }
+    }
+
+    fn windowed(&self, shape: &[usize; 2], length: usize, dtype: DType) {
+        let (gpu, shape) = (Gpu::new(self, GpuTuning::default()), Shape::from(*shape));
+        let shapes = [shape.clone(), shape.clone(), resized(&[1, 1].into(), 1, length)];
+        let operands = shapes.map(|shape| gpu.array(shape, dtype));
+        let call =
+            WindowCall { elements: shape[1], shape, axis: 1, length, tuning: Tuning::DEFAULT };
+        let op = format!("windowed_cumprod_sum of {length}, {}", dtype.name());
+        let sums = windowed::forward(&gpu, &operands, &call);
+        self.finish(&op, (&call.shape, 1), false, operands.iter().chain([&sums]));
+        let gradients = windowed::backward(&gpu, &tracked(&operands, true), &sums, &call);
+        let arrays = operands.iter().chain([&sums]).chain(gradients.iter().flatten());
+        self.finish(&op, (&call.shape, 1), true, arrays);
+    }
+
+    fn finish<'a>(
+        &self,
+        op: &str,
+        (shape, axis): (&Shape, usize),
+        backward: bool,
+        arrays: impl Iterator<Item = &'a Array>,
+    ) {
+        self.passes.borrow_mut().push(Pass {
+            op: op.to_owned(),
+            layout: (shape.to_vec(), axis),
+            backward,
+            least_bytes: arrays.map(Array::bytes).sum(),
+            kernels: self.launched.take(),
+        });
+    }
+}
+
+/// Each with memory of its own, as tensors have.
+fn separate(arrays: &[Array]) -> Vec<Array> {
+    arrays.iter().map(|array| Array::row_major(None, array.shape.clone(), array.dtype)).collect()
+}
+
+fn tracked(arrays: &[Array], kept: bool) -> Vec<Operand<Array>> {
+    let operand = |array: Array| Operand {
+        shape: array.shape.clone(),
+        dtype: array.dtype,
+        tensor: kept.then_some(array),
+        wants_gradient: true,
+    };
+    separate(arrays).into_iter().map(operand).collect()
+}

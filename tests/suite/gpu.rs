@@ -1,0 +1,14 @@
+//! The catalogue on a GPU. `crates/gpu-report` builds it, so that the plain tests need none.
+
+mod closures;
+mod gpu_engine;
+mod gpu_filter;
+mod hard_cases;
+mod operators;
+mod reductions;
+mod scans;
+#[allow(dead_code, reason = "parts of it serve only the CPU's suites")]
+mod support;
+#[path = "gpu_target.rs"]
+mod target;
+mod windowed;

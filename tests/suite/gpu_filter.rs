@@ -1,0 +1,110 @@
+//! The filter on a GPU, against the filter on the CPU. No size is a multiple of any block size.
+
+use burn::{
+    optim::{AdamConfig, GradientsParams},
+    tensor::{DType, Device, Tensor, TensorData},
+};
+use burn_fwf::{Fwf, FwfConfig, FwfError, Moments};
+use rand::SeedableRng;
+
+use crate::support::{array::*, conditions::*, *};
+
+const ROWS: usize = 1031;
+const LAGS: usize = 3;
+const ORDER: usize = 7;
+
+/// Rows that f32 holds exactly, and a smooth function of them.
+fn data(device: &Device, dtype: DType) -> (Tensor<2>, Tensor<1>) {
+    let x = Array::uniform([1, 1, ROWS, LAGS], DType::F32, &mut Random::seed_from_u64(3)).values;
+    let x: Vec<f64> = x.into_iter().map(|x| 2.0 * x).collect();
+    let d: Vec<f32> = x.chunks(LAGS).map(|x| (x[0].sin() + x[1] * x[1] - x[2]) as f32).collect();
+    let x = Tensor::from_data(TensorData::new(x, [ROWS, LAGS]), (device, dtype));
+    (x, Tensor::from_data(d.as_slice(), (device, dtype)))
+}
+
+fn filter(device: &Device, dtype: DType) -> Fwf {
+    FwfConfig::new(LAGS, ORDER).init((device, dtype)).unwrap()
+}
+
+#[test]
+fn features_moments_and_predictions_agree_with_the_cpu() -> Result<(), FwfError> {
+    let run = |device: &Device, dtype| {
+        let (filter, (x, d)) = (filter(device, dtype), data(device, dtype));
+        let moments = filter.moments(x.clone(), d.clone())?;
+        let features = values(filter.features(x.clone())?);
+        let predictions = values(filter.fit(x.clone(), d)?.forward(x)?);
+        Ok([features, moments.autocorrelation(), moments.cross_correlation(), predictions])
+    };
+    let want = run(&Device::flex(), DType::F64)?;
+    for (device, tuning) in every_route() {
+        let got = tuning.apply(|| run(&device, DType::F32))?;
+        // Predictions are sums of terms as large as the weights, which f32 rounds.
+        for ((got, want), tolerance) in got.iter().zip(&want).zip([1e-6, 1e-6, 1e-6, 1e-4]) {
+            assert_within(got, want, tolerance);
+        }
+    }
+    Ok(())
+}
+
+/// Sums in f32 would be wrong by 1e-7, which is far above the eigenvalues that `rcond` keeps.
+#[test]
+fn the_sums_of_the_features_have_the_precision_of_f64() -> Result<(), FwfError> {
+    let (x, d) = data(&Device::flex(), DType::F32);
+    let features = filter(&Device::flex(), DType::F32).features(x)?;
+    let sums = |device: &Device, dtype| {
+        let features = Tensor::<2>::from_data(features.to_data(), (device, dtype));
+        let targets = Tensor::<1>::from_data(d.to_data(), (device, dtype));
+        let mut moments = Moments::new(LAGS * ORDER)?;
+        for rows in [0..400, 400..ROWS] {
+            moments.add(features.clone().slice(rows.clone()), targets.clone().slice(rows))?;
+        }
+        Ok([moments.autocorrelation(), moments.cross_correlation()].concat())
+    };
+    let want = sums(&Device::flex(), DType::F64)?;
+    for dtype in supported(&[DType::F32, DType::F64]) {
+        assert_within(&sums(&main_device(), dtype)?, &want, 1e-10);
+    }
+    Ok(())
+}
+
+#[test]
+fn training_takes_the_same_steps_as_on_the_cpu() -> Result<(), FwfError> {
+    let losses = |device: Device| {
+        let device = device.autodiff();
+        let (mut filter, (x, d)) = (filter(&device, DType::F32), data(&device, DType::F32));
+        let mut optimizer = AdamConfig::new().init();
+        let mut losses = Vec::new();
+        for _ in 0..8 {
+            let loss = (filter.forward(x.clone())? - d.clone()).square().mean();
+            let gradients = GradientsParams::from_grads(loss.backward(), &filter);
+            filter = optimizer.step(0.05, filter, gradients);
+            losses.extend(values(loss));
+        }
+        Ok(losses)
+    };
+    let (got, want) = (losses(main_device())?, losses(Device::flex())?);
+    assert!(got[7] < 0.5 * got[0], "{got:?}");
+    assert_close(&got, &want, 1e-4);
+    Ok(())
+}
+
+#[test]
+fn the_row_that_is_not_finite_is_named() {
+    let (x, d) = data(&main_device(), DType::F32);
+    let x =
+        x.slice_assign([700..701, 1..2], Tensor::from_floats([[f32::INFINITY]], &main_device()));
+    let error = filter(&main_device(), DType::F32).fit(x, d).unwrap_err();
+    assert_eq!(error, FwfError::NotFinite { row: 700, place: "lags", value: f64::INFINITY });
+}
+
+#[test]
+fn a_high_order_is_right_or_refused() {
+    let features = |device: &Device| {
+        let x = Tensor::<2>::from_floats([[14.0]], device);
+        FwfConfig::new(1, 250).init(device)?.features(x).map(values)
+    };
+    match features(&main_device()) {
+        Ok(got) => assert_within(&got, &features(&Device::flex()).unwrap(), 1e-6),
+        Err(refusal) => assert_eq!(refusal, FwfError::NeedsF64 { most_order: 32 }),
+    }
+}
