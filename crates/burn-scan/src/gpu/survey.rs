@@ -106,18 +106,17 @@ fn reductions((shape, axis): (&[usize], usize)) -> Vec<Named> {
     let plain = |program| ScanCall::plain(program, shape.into(), axis, DType::F32);
     let call =
         |program, gradient| ScanCall { inputs: 1, reduces: true, gradient, ..plain(program) };
-    let (spread, share) =
-        (GradientRule::Broadcast { divisor: 1.0 }, Program::new(Floats, Share::<true>));
+    let spread = || GradientRule::Broadcast { divisor: 1.0 };
+    let shared = |program, share| call(program, GradientRule::Scanned(share));
     vec![
-        ("Sum", call(Program::new(Floats, Sum), spread.clone())),
-        ("Mean", call(Program::new(Floats, Mean { count: shape[axis] as f64 }), spread)),
+        ("Sum", call(Program::new(Floats, Sum), spread())),
+        ("Mean", call(Program::new(Floats, Mean { count: shape[axis] as f64 }), spread())),
         ("Prod", call(Program::new(Floats, Product), GradientRule::Derived)),
-        ("Max", call(Program::new(Floats, SharedExtremum(Max)), GradientRule::Derived)),
-        ("LogSumExp", call(Program::new(Floats, LogSumExp), GradientRule::Scanned(share.clone()))),
         (
-            "the gradient of LogSumExp",
-            ScanCall { gradient: GradientRule::Scanned(share.clone()), ..plain(share) },
+            "Max",
+            shared(Program::new(Floats, SharedExtremum(Max)), Program::new(Floats, Share::<false>)),
         ),
+        ("LogSumExp", shared(Program::new(Floats, LogSumExp), Program::new(Floats, Share::<true>))),
     ]
 }
 
@@ -163,7 +162,12 @@ impl Survey {
 
         let results = scan::forward(&gpu, separate(&operands), resets.clone(), &call);
         self.finish(&op, layout, false, operands.iter().chain(&resets).chain(&results));
-        if dtype.is_float()
+        if let GradientRule::Scanned(share) = &call.gradient {
+            operands.extend(gpu.table(3, call.state_shape(), dtype));
+            let call = ScanCall::plain(share.clone(), call.shape.clone(), call.axis, dtype);
+            let gradient = scan::forward(&gpu, separate(&operands), None, &call);
+            self.finish(&op, layout, true, operands.iter().chain(&gradient));
+        } else if dtype.is_float()
             && matches!(call.gradient, GradientRule::Derived | GradientRule::Additive)
         {
             let saved = tracked(&operands, call.gradient.needs_inputs());

@@ -37,7 +37,7 @@ pub(super) fn write(unit: &Unit) {
         adjoint: Registers::new(&opening),
         sums: Registers::new(&zeros),
     };
-    unit.each_tile(true, |tile| backward.tile(tile));
+    unit.each_tile(true, |tile, fetch_next| backward.tile(tile, fetch_next));
     unit.close(&opening, &backward.adjoint.get());
 
     // A redo has one chunk, and clears the entries of the others.
@@ -54,7 +54,7 @@ pub(super) fn write(unit: &Unit) {
 }
 
 impl Backward<'_> {
-    fn tile(&self, tile: &Tile) {
+    fn tile(&self, tile: &Tile, fetch_next: &dyn Fn()) {
         let (unit, rule, valid) = (self.unit, &self.unit.sweep.rule, tile.valid());
         let elements = tile.read(Role::Input, rule.element_size());
         let cotangents = tile.read(Role::Cotangent, rule.output_size());
@@ -100,7 +100,9 @@ impl Backward<'_> {
         self.adjoint.set(&cast_all(&end, unit.wide));
         when(redo, || {
             self.adjoint.set(&adjoint);
+            gradients.clear();
             self.redo(tile, &state, &gradients);
+            fetch_next();
         });
 
         let gradients = gradients.get();

@@ -9,13 +9,13 @@ use crate::gpu::{code::*, team::Team};
 pub(super) fn write(unit: &Unit) {
     let opening = unit.opening();
     let carry = Registers::new(&opening);
-    unit.each_tile(false, |tile| {
+    unit.each_tile(false, |tile, fetch_next| {
         let elements = tile.read(Role::Input, unit.algebra.identity.len());
         match unit.sweep.stage {
             Stage::Summarise => {
                 summarise(unit, &unit.team, &carry, &elements, &tile.valid(), tile.last_rank());
             }
-            _ => scan(unit, tile, &carry, &elements),
+            _ => scan(unit, tile, &carry, &elements, fetch_next),
         }
     });
     unit.close(&opening, &carry.get());
@@ -36,7 +36,13 @@ pub(super) fn summarise(
     total.set(&team.share(last_rank, &after, None).0);
 }
 
-fn scan(unit: &Unit, tile: &Tile, carry: &Registers, elements: &[Vec<Value>]) {
+fn scan(
+    unit: &Unit,
+    tile: &Tile,
+    carry: &Registers,
+    elements: &[Vec<Value>],
+    fetch_next: &dyn Fn(),
+) {
     let (algebra, state, valid) = (&unit.algebra, carry.get(), tile.valid());
     unit.store(Role::Checkpoint, tile.index, &state);
     let shown = unit.sweep.rule.shown();
@@ -59,6 +65,7 @@ fn scan(unit: &Unit, tile: &Tile, carry: &Registers, elements: &[Vec<Value>]) {
     if suspect.is_some() {
         when(redo, || {
             carry.set(&state);
+            outputs.clear();
             unit.team.relay(carry, || {
                 repeat(0, tile.own_steps(), 1, |step| {
                     let element = unit.read_step(Role::Input, tile.own + step, elements[0].len());
@@ -69,6 +76,7 @@ fn scan(unit: &Unit, tile: &Tile, carry: &Registers, elements: &[Vec<Value>]) {
                     carry.set(&after);
                 });
             });
+            fetch_next();
         });
     }
     tile.write(Role::Output, &outputs.get());

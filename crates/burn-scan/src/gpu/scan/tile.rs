@@ -17,21 +17,24 @@ pub(super) struct Tile<'a> {
 
 impl<'a> Unit<'a> {
     /// Visits the tiles of this team's chunk. Each is loaded while the one before it is worked on.
-    pub fn each_tile(&'a self, backwards: bool, body: impl FnOnce(&Tile<'a>)) {
+    ///
+    /// `body` also gets a function that loads the next tile again. A branch that ends by calling
+    /// it has that tile's registers to spare.
+    pub fn each_tile(&'a self, backwards: bool, body: impl FnOnce(&Tile<'a>, &dyn Fn())) {
         let (size, chunk) = (self.tile_size(), self.sweep.chunk.get());
         let start = self.seat.piece * chunk;
         let (before, count) = (start / size, chunk.min(self.length - start).div_ceil(size));
         let tile = |turn: Value| {
-            let index = before + if backwards { count - 1 - turn } else { turn };
+            let index = before + if backwards { count.saturating_sub(turn + 1) } else { turn };
             let own = index * size + self.seat.place.rank * self.sweep.steps;
             Tile { unit: self, index, first: index * size, own, loaded: Vec::new() }
         };
         when(Value::index(0).less(count), || {
             let next = Registers::new(&tile(Value::index(0)).fetch());
             repeat(0, count, 1, |turn| {
-                let loaded = next.get();
-                when((turn + 1).less(count), || next.set(&tile(turn + 1).fetch()));
-                body(&Tile { loaded, ..tile(turn) });
+                let (loaded, fetch_next) = (next.get(), || next.set(&tile(turn + 1).fetch()));
+                when((turn + 1).less(count), fetch_next);
+                body(&Tile { loaded, ..tile(turn) }, &fetch_next);
             });
         });
     }
@@ -195,6 +198,13 @@ impl Results {
 
     pub fn get(&self) -> Vec<Vec<Value>> {
         self.0.iter().map(Registers::get).collect()
+    }
+
+    /// Tells the compiler that the present numbers need not be kept.
+    pub fn clear(&self) {
+        for registers in &self.0 {
+            registers.set(&Vec::from_iter(registers.get().iter().map(|x| 0.of_kind(x.kind))));
+        }
     }
 
     /// Selects, since an index would push all of them out of registers.
