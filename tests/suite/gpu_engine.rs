@@ -37,6 +37,14 @@ fn a_grid_of_more_than_65535_cubes() {
 }
 
 #[test]
+fn large_positions_are_exact() {
+    let last = (1 << 24) + 1;
+    let ties = Tensor::<1>::ones([1], &main_device()).expand([last + 1]);
+    let (_, at) = cummax_with_indices(ties, 0);
+    assert_eq!(values(at.slice(-2..)), [last as f64 - 1.0, last as f64]);
+}
+
+#[test]
 fn regrouping_loses_nothing_to_underflow() {
     Case {
         outputs: &[&[HUGE, HUGE, HUGE, HUGE, 1.0, TINY, 1.0]],

@@ -28,6 +28,10 @@ impl PlironCompiler {
     ) -> Result<PlironArtifact, CompilationError> {
         absent()
     }
+
+    pub fn lang_tag(&self) -> &'static str {
+        absent()
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -66,7 +66,8 @@ impl Unit<'_> {
         }
         let Walk { states, jumped, origin } = walk;
         let (first, last) = (&states[0], &states[states.len() - 1]);
-        let suspect = Registers::new(&[self.disagree(last, jumped, &[origin, first])]);
+        let suspect =
+            Registers::new(&[self.disagree(last, jumped, &[origin, first], Value::index(0))]);
 
         // A number that has just left the range may not leave the wide one.
         let additive = self.sweep.rule.additive;
@@ -86,12 +87,20 @@ impl Unit<'_> {
         suspect.get().pop()
     }
 
-    /// Whether two routes to a state differ by more than rounding does near the states `around`.
-    pub fn disagree(&self, stepped: &[Value], jumped: &[Value], around: &[&[Value]]) -> Value {
-        let Limits { digits, floor } = Limits::of(self.working);
+    /// Whether two routes to a state differ by more than rounding does near the states `around`,
+    /// even if it errs the same way for `steps` steps.
+    pub fn disagree(
+        &self,
+        stepped: &[Value],
+        jumped: &[Value],
+        around: &[&[Value]],
+        steps: Value,
+    ) -> Value {
+        let Limits { digits, floor, rounding } = Limits::of(self.working);
+        let share = steps.cast(stepped[0].kind) * rounding + digits.recip();
         let sizes = around.iter().copied().chain([stepped]).flatten();
         let sizes = sizes.map(|number| number.is_finite().select(number.abs(), 0.0));
-        let allowed = sizes.reduce(Value::max).expect("a state has numbers") / digits + floor;
+        let allowed = sizes.reduce(Value::max).expect("a state has numbers") * share + floor;
         let differs = |(&stepped, &jumped): (&Value, &Value)| {
             let close = match self.sweep.rule.additive {
                 true => stepped.is_finite() & jumped.is_finite(),
@@ -111,7 +120,7 @@ impl Unit<'_> {
         if !self.working.is_float() {
             return Value::truth(false);
         }
-        let Limits { digits, floor } = Limits::of(self.working);
+        let Limits { digits, floor, .. } = Limits::of(self.working);
         any(summary.iter().zip(&self.algebra.identity).map(|(&number, &identity)| match identity {
             1.0 => number.abs().at_most(floor) | !number.abs().less(digits),
             _ => !(number.is_finite() | number.equals(identity)),
@@ -124,14 +133,16 @@ struct Limits {
     digits: f64,
     /// Just above the subnormal numbers, which some devices flush to zero.
     floor: f64,
+    rounding: f64,
 }
 
 impl Limits {
     fn of(kind: Kind) -> Self {
-        match kind.size() {
-            4 => Self { digits: 2f64.powi(11), floor: 64.0 * f64::from(f32::MIN_POSITIVE) },
-            _ => Self { digits: 2f64.powi(26), floor: 64.0 * f64::MIN_POSITIVE },
-        }
+        let (digits, smallest, rounding) = match kind.size() {
+            4 => (1 << 11, f32::MIN_POSITIVE.into(), f32::EPSILON.into()),
+            _ => (1 << 26, f64::MIN_POSITIVE, f64::EPSILON),
+        };
+        Self { digits: f64::from(digits), floor: 64.0 * smallest, rounding }
     }
 }
 

@@ -55,7 +55,8 @@ impl Unit<'_> {
         }
         if self.has(Role::End) && self.has(Role::Verdict) {
             let expected = self.load(Role::End, piece, carry.to_vec());
-            let missed = self.disagree(carry, &expected, &[opening]) & !self.chunk_is(Side::Exit);
+            let missed = self.disagree(carry, &expected, &[opening], self.sweep.chunk.get())
+                & !self.chunk_is(Side::Exit);
             when(missed, || self.store(Role::Verdict, zero, &[zero + 1]));
         }
         when(self.chunk_is(Side::Exit), || match self.sweep.flow {

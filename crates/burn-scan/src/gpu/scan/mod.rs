@@ -138,7 +138,7 @@ fn read_operands<'a>(
     let (rule, parameters) = Rule::new(call, values, resets.is_some());
     let mut precision = gpu.precision(values);
     if call.positions && values.is_float() && call.length() > F32_INTEGERS {
-        precision.working = precision.wide;
+        precision = gpu.precision(DType::F64);
     } else if call.positions
         && values != DType::U64
         && call.outputs[1] == DType::I64
