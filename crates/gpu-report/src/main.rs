@@ -16,6 +16,9 @@ const USAGE: &str = "usage:
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let table = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["time"] if cfg!(feature = "fusion") => {
+            bail!("fusion may skip unused results; time without it")
+        }
         ["time"] => timing::table(&problems::all(false))?,
         ["time", "--small"] => timing::table(&problems::all(true))?,
         ["kernels", folder] => kernels::write(Path::new(folder))?,

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use burn::tensor::{Device, Tensor};
 
 use crate::{heading, peers, problems::Problem, row};
@@ -12,7 +12,6 @@ pub const SAMPLE_SECONDS: f64 = 0.02;
 pub const SAMPLES: usize = 7;
 
 pub fn table(problems: &[Problem]) -> Result<String> {
-    ensure!(!cfg!(feature = "fusion"), "fusion may skip unused results; build without it to time");
     let (device, name) = (gpu_report::device(), gpu_report::properties().identity.name.clone());
     let software = name.contains("llvmpipe");
     let own =
