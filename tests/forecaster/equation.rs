@@ -66,7 +66,7 @@ impl<'a> Parser<'a> {
             assert!(self.eat("]"));
             return self.columns[word][self.t.strict_add_signed(lag)];
         }
-        word.parse().unwrap()
+        if word == "pi" { std::f64::consts::PI } else { word.parse().unwrap() }
     }
 }
 

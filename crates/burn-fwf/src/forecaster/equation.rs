@@ -1,6 +1,6 @@
 //! The model as a difference equation, in the series' own units.
 
-use std::{f64::consts::TAU, fmt};
+use std::fmt;
 
 use super::Forecaster;
 use crate::{
@@ -165,7 +165,7 @@ impl Writer<'_> {
     fn column(&self, source: Source, lag: usize) -> Sum {
         let wave = |function, cycle, harmonic: u8| {
             let phase = if cycle == Cycle::Day { "day" } else { "year" };
-            Sum::term(format!("{function}({:?}*{phase}[t])", TAU * f64::from(harmonic)))
+            Sum::term(format!("{function}({}*pi*{phase}[t])", 2 * harmonic))
         };
         match source {
             Source::One => Sum { constant: 1.0, terms: Vec::new() },
