@@ -77,7 +77,7 @@ impl Search<'_> {
 
     /// Each design that the rows can support, with the curves to choose among.
     pub fn closed_forms(&self) -> Vec<(Design, Vec<Curves>)> {
-        let mut shapes = vec![(3, 3.0), (5, 2.0), (8, 1.0)];
+        let mut shapes = [(3, 3.0), (5, 2.0), (8, 1.0)];
         if let Some(order) = self.fit.order {
             shapes.iter_mut().for_each(|shape| shape.0 = order);
         }

@@ -11,7 +11,7 @@ use crate::{
     FwfError, HeldOut, Report,
     forecaster::{Bands, choices},
     linalg::{add_scaled, mean},
-    model::Member,
+    model::{Member, Weighted},
     series::TARGET,
 };
 
@@ -19,7 +19,7 @@ use crate::{
 const BAND_LEADS: usize = 48;
 
 impl Search<'_> {
-    pub fn run(&self) -> Result<(Vec<(f64, Member)>, Bands, Report), FwfError> {
+    pub fn run(&self) -> Result<(Vec<Weighted>, Bands, Report), FwfError> {
         let mut entries = self.entries()?;
         let common = common_rows(&entries)?;
         let (weights, members) = self.stack(&mut entries, &common)?;
@@ -50,7 +50,7 @@ impl Search<'_> {
         }
     }
 
-    fn report(&self, entries: &[Entry], members: &[(f64, Member)], held_out: HeldOut) -> Report {
+    fn report(&self, entries: &[Entry], members: &[Weighted], held_out: HeldOut) -> Report {
         let networks = members.iter().map(|(_, member)| &member.stages[0].network);
         let reads = networks.flat_map(|network| network.reads()).collect::<Vec<_>>();
         let reach = reads.iter().map(|(_, lags)| lags.end - 1).max().unwrap_or(0);

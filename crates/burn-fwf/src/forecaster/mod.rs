@@ -26,7 +26,7 @@ use crate::{
     FwfError, Series,
     data::Data,
     error::require,
-    model::{Member, Scale},
+    model::{Scale, Weighted},
     series::{Recording, TARGET, signal_name},
 };
 
@@ -37,8 +37,7 @@ pub struct Forecaster {
     pub metadata: String,
     inputs: Vec<String>,
     scales: Vec<Scale>,
-    /// With their weights, which sum to 1.
-    members: Vec<(f64, Member)>,
+    members: Vec<Weighted>,
     /// For each member.
     spreads: Vec<Spread>,
     bands: Bands,
@@ -50,7 +49,7 @@ pub struct Forecaster {
 impl Forecaster {
     /// The last recording of `data` starts at `first_row`.
     pub(crate) fn new(
-        members: Vec<(f64, Member)>,
+        members: Vec<Weighted>,
         bands: Bands,
         report: Report,
         inputs: Vec<String>,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     data::{At, Data},
-    model::{Member, Scale, State},
+    model::{Scale, State, Weighted},
     series::{Recording, TARGET},
 };
 
@@ -32,13 +32,13 @@ pub(super) struct Mark {
 
 impl Origin {
     /// After the last recording, which starts at `first_row`.
-    pub fn after(members: &[(f64, Member)], data: &Data, first_row: i64) -> Self {
+    pub fn after(members: &[Weighted], data: &Data, first_row: i64) -> Self {
         let start = Mark { row: first_row, states: fresh_states(members, data.scales.len()) };
         Self::resume(members, start, data, 0)
     }
 
     /// Goes on from `mark`, which stands before row `first` of the last recording.
-    pub fn resume(members: &[(f64, Member)], mut mark: Mark, data: &Data, first: usize) -> Self {
+    pub fn resume(members: &[Weighted], mut mark: Mark, data: &Data, first: usize) -> Self {
         let rows = &data.recordings[data.recordings.len() - 1];
         let last_known = rows.signals[TARGET].iter().rposition(|value| !value.is_nan());
         let known = last_known.map_or(first, |row| first.max(row + 1));
@@ -59,21 +59,21 @@ impl Origin {
     }
 }
 
-fn reach(members: &[(f64, Member)]) -> usize {
+fn reach(members: &[Weighted]) -> usize {
     members.iter().map(|(_, member)| member.reach()).fold(1, usize::max)
 }
 
-pub(super) fn warm_up(members: &[(f64, Member)]) -> usize {
+pub(super) fn warm_up(members: &[Weighted]) -> usize {
     members.iter().map(|(_, member)| member.warm_up()).fold(1, usize::max)
 }
 
 /// All wait for the longest window, so that they begin to predict together.
-pub(super) fn fresh_states(members: &[(f64, Member)], signals: usize) -> Vec<State> {
+pub(super) fn fresh_states(members: &[Weighted], signals: usize) -> Vec<State> {
     members.iter().map(|(_, member)| State::new(member, signals, warm_up(members))).collect()
 }
 
 pub(super) fn pass(
-    members: &[(f64, Member)],
+    members: &[Weighted],
     states: &mut [State],
     scales: &[Scale],
     recording: &Recording,

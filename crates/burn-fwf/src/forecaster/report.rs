@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Aim, Kind,
-    model::{Member, Schedule, Source},
+    model::{Member, Schedule, Source, Weighted},
 };
 
 /// The outcome of a fit. Updates leave it as it is.
@@ -95,7 +95,7 @@ pub enum Strategy {
     PerTimeOfDay,
 }
 
-pub(crate) fn choices(members: &[(f64, Member)]) -> Vec<Choice> {
+pub(crate) fn choices(members: &[Weighted]) -> Vec<Choice> {
     let mut choices: Vec<Choice> = Vec::new();
     for (weight, member) in members {
         let new = Choice::of(*weight, member);

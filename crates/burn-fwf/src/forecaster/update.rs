@@ -7,7 +7,7 @@ use crate::{
     FwfError, Series,
     data::Data,
     error::{require, require_within},
-    model::Member,
+    model::Weighted,
     readout,
     rows::Rows,
     series::{Recording, TARGET},
@@ -94,7 +94,7 @@ impl Forecaster {
         Ok(())
     }
 
-    fn adopt(&mut self, members: Vec<(f64, Member)>, data: &Data) {
+    fn adopt(&mut self, members: Vec<Weighted>, data: &Data) {
         self.members = members;
         for recording in &data.recordings {
             for (scale, values) in self.scales.iter_mut().zip(&recording.signals) {

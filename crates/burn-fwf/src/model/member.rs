@@ -12,6 +12,9 @@ pub(crate) struct Member {
     pub stages: Vec<Stage>,
 }
 
+/// A member with its share of a stack. The shares sum to 1.
+pub(crate) type Weighted = (f64, Member);
+
 /// Which stage predicts a row.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Schedule {

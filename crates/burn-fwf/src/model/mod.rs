@@ -12,7 +12,7 @@ mod state;
 mod term;
 
 pub(crate) use calendar::{Calendar, Cycle};
-pub(crate) use member::{Member, Schedule, Stage};
+pub(crate) use member::{Member, Schedule, Stage, Weighted};
 pub(crate) use network::{Banks, Network, Role, Scratch};
 pub(crate) use pole::Pole;
 pub(crate) use scale::Scale;
