@@ -3,6 +3,7 @@
 #![allow(deprecated, reason = "Burn deprecates NdArray")]
 
 mod closures;
+mod cpu_cases;
 mod filter;
 mod filter_parts;
 mod gradient_check;
@@ -12,4 +13,6 @@ mod operators;
 mod reductions;
 mod scans;
 mod support;
+#[path = "cpu_target.rs"]
+mod target;
 mod windowed;
