@@ -66,7 +66,7 @@ impl Explain {
         }
 
         let mut modes =
-            vec![format!("{:>6}  {:20}{}", "share", "variable", "effect on the target")];
+            vec![format!("{:>6}  {:19} {}", "share", "variable", "effect on the target")];
         modes.extend(shown.iter().map(line));
         if !others.is_empty() {
             let share: f64 = others.iter().map(|mode| mode.share).sum();
@@ -82,7 +82,7 @@ impl Explain {
 fn line(mode: &Mode) -> String {
     let effects = || mode.curve.iter().map(|&(_, effect)| effect);
     let (low, high) = (effects().fold(f64::NAN, f64::min), effects().fold(f64::NAN, f64::max));
-    format!("{:5.1}%  {:20}{} to {}", 100.0 * mode.share, mode.variable, figure(low), figure(high))
+    format!("{:5.1}%  {:19} {} to {}", 100.0 * mode.share, mode.variable, figure(low), figure(high))
 }
 
 /// Calls an input by its name, where the equation has `x1`.

@@ -165,7 +165,7 @@ impl Scanner<'_> {
     }
 
     fn finish(mut self) -> Result<Scanned> {
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(self.readers.iter().find_map(|reader| reader.doubt.clone()));
         if let Some(tail) = self.tail.filter(|tail| tail.rows_with_numbers <= MAX_SUMMARY_ROWS) {
             self.rows = tail.rows;
             self.columns.iter_mut().for_each(|column| column.truncate(tail.rows));

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::table::{Decimal, Kind, Table};
+use crate::table::{Decimal, Kind, Mark, Table};
 
 const SUMMARY_LABELS: [&str; 12] = [
     "total", "totals", "grand", "sum", "summe", "gesamt", "mean", "average", "avg", "median",
@@ -13,6 +13,7 @@ const SUMMARY_LABELS: [&str; 12] = [
 pub struct ValueReader {
     pub column: usize,
     pub decimal: Option<Decimal>,
+    pub doubt: Option<String>,
     /// A column of true and false.
     is_flags: bool,
     /// Numbers that stand for a missing value.
@@ -23,10 +24,10 @@ impl ValueReader {
     pub fn new(table: &Table, column: usize) -> Result<Self> {
         let is_flags = table.kinds[column] == Kind::Word
             && table.cells(column).next().and_then(flag).is_some();
-        let decimal = table.decimal(column)?;
+        let Mark { decimal, doubt } = table.mark(column)?;
         let code = |text: &String| text.trim().parse().ok().or_else(|| decimal?.parse(text.trim()));
         let codes = table.spelling.missing.iter().filter_map(code).collect();
-        Ok(Self { column, decimal, is_flags, codes })
+        Ok(Self { column, decimal, doubt, is_flags, codes })
     }
 
     #[inline]

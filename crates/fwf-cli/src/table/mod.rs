@@ -19,7 +19,7 @@ use anyhow::{Context, Result, ensure};
 
 pub use self::{
     cell::{Kind, Spelling},
-    number::Decimal,
+    number::{Decimal, Mark},
     rows::Row,
     separator::Separator,
     stream::{Block, Piece},

@@ -112,9 +112,17 @@ impl Evidence {
     }
 }
 
+/// A column's decimal mark.
+pub struct Mark {
+    /// None if nothing shows one and no cell needs one.
+    pub decimal: Option<Decimal>,
+    /// What to tell the user, if only custom speaks for it.
+    pub doubt: Option<String>,
+}
+
 impl Table {
-    /// A column's decimal mark, or None if nothing shows one and no cell needs one.
-    pub fn decimal(&self, column: usize) -> Result<Option<Decimal>> {
+    pub fn mark(&self, column: usize) -> Result<Mark> {
+        let certain = |decimal| Ok(Mark { decimal, doubt: None });
         let evidence = |columns: &[usize]| {
             let mut evidence = Evidence::default();
             for row in &self.sample {
@@ -124,10 +132,10 @@ impl Table {
         };
         let mut own = evidence(&[column]);
         if let Some(mark) = self.spelling.decimal.or(own.verdict()) {
-            return Ok(Some(mark));
+            return certain(Some(mark));
         }
         if self.separator == Separator::Comma {
-            return Ok(self.habits.decimal.or(Some(Decimal::Point)));
+            return certain(self.habits.decimal.or(Some(Decimal::Point)));
         }
         if !self.is_whole && (own.either > 0 || self.separator != Separator::None) {
             own = Evidence::default();
@@ -138,17 +146,23 @@ impl Table {
         }
         let others: Vec<usize> = self.numeric_columns().filter(|&at| at != column).collect();
         let known = own.verdict().or(evidence(&others).verdict()).or(self.habits.decimal);
-        let (None, Some((line, cell))) = (known, own.example) else { return Ok(known) };
+        let (None, Some((line, cell))) = (known, own.example) else { return certain(known) };
         // Among 987 and 12, a mark that always has three digits after it may well group them.
-        match (self.separator == Separator::Semicolon, cell.contains(','), own.bare) {
-            (true, true, 0) => Ok(Some(Decimal::Comma)),
-            (false, false, 0) => Ok(Some(Decimal::Point)),
-            _ => bail!(
-                "line {line}, {}: the mark in {} could start decimals or group thousands; \
+        let (decimal, other) =
+            match (self.separator == Separator::Semicolon, cell.contains(','), own.bare) {
+                (true, true, 0) => (Decimal::Comma, "point"),
+                (false, false, 0) => (Decimal::Point, "comma"),
+                _ => bail!(
+                    "line {line}, {}: the mark in {} could start decimals or group thousands; \
                  say which with --decimal point or --decimal comma",
-                self.describe(column),
-                quoted(&cell)
-            ),
-        }
+                    self.describe(column),
+                    quoted(&cell)
+                ),
+            };
+        let doubt = format!(
+            "read the mark in {} as decimal; if it groups thousands, use --decimal {other}",
+            quoted(&cell)
+        );
+        Ok(Mark { decimal: Some(decimal), doubt: Some(doubt) })
     }
 }

@@ -101,7 +101,7 @@ impl TimeColumns {
         let base = Base::of(table, column)?;
         let decimal = match base {
             Base::Date(_) | Base::TimeOfDay => Decimal::Point,
-            _ => table.decimal(column)?.unwrap_or_default(),
+            _ => table.mark(column)?.decimal.unwrap_or_default(),
         };
         let mut this = Self { column, base, decimal, parts: Vec::new() };
 

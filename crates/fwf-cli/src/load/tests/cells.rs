@@ -44,7 +44,8 @@ fn a_mark_before_three_digits_needs_evidence() {
     assert_reads(&text, "--decimal point", &[1.234, 987.0, 2.5]);
     assert_reads("u;y\n0,5;1.234\n2,5;987\n1,5;2.500\n", "--target y", &[1234.0, 987.0, 2500.0]);
     assert_reads(table(',', &["1,234", "987", "2,500"]), "", &[1234.0, 987.0, 2500.0]);
-    assert_reads("1.234\n7.125\n2.500\n", "", &[1.234, 7.125, 2.5]);
+    let (presumed, _) = assert_reads("1.234\n7.125\n2.500\n", "", &[1.234, 7.125, 2.5]);
+    assert!(presumed.notes[0].ends_with("use --decimal comma"));
     assert_refused(read(table('\t', &["1,234", "7,125", "2,500"]), ""), &["--decimal"]);
 }
 
