@@ -5,6 +5,7 @@
 mod closures;
 mod cpu_cases;
 mod filter;
+mod filter_parts;
 mod gradient_check;
 mod hard_cases;
 mod misuse;

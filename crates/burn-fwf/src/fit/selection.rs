@@ -26,6 +26,9 @@ const FAILED_START: f64 = 4.0;
 /// With more than this many times the best squared error, a candidate would mostly stack by chance.
 const CONTENDER: f64 = 1.5;
 
+/// Over the held-out rows, this is the least share of a linear model that comes close, up to a half.
+const HEDGED_ROWS: f64 = 100.0;
+
 /// A candidate and how it did.
 pub(super) struct Entry {
     candidate: Candidate,
@@ -59,10 +62,10 @@ impl Search<'_> {
             diverges = self.diverges(candidate.latest());
         }
         let (fit, member) = (self.fit, candidate.latest());
-        let remembers = member.stages[0].network.has_memory();
+
         let eligible = fit.kind.is_none_or(|kind| candidate.kind == Some(kind))
-            && fit.lags.is_none_or(|lags| member.warm_up() <= lags)
-            && fit.poles.is_none_or(|poles| remembers == (poles > 0));
+            && self.longest_window.is_none_or(|rows| member.warm_up() <= rows)
+            && fit.poles.is_none_or(|poles| member.has_memory() == (poles > 0));
         let errors = self.backtest.errors(&candidate.by_fold);
         diverges |= errors.iter().any(|error| error.abs() > 1e100);
         Ok(Entry { recipe: None, diverges, eligible, errors, candidate })
@@ -143,7 +146,10 @@ impl Search<'_> {
     ) -> Result<(Vec<f64>, Vec<Member>), FwfError> {
         let mut finished: Vec<Option<Member>> = vec![None; entries.len()];
         loop {
-            let weights = weights(entries, common, self.fit.seed).ok_or(FwfError::Diverges)?;
+            let mut weights = weights(entries, common, self.fit.seed).ok_or(FwfError::Diverges)?;
+            if self.fit.aim == Aim::Prediction {
+                hedge(&mut weights, entries, self.folds.held_rows());
+            }
             let chosen = (0..entries.len()).filter(|&index| weights[index] > 0.0);
             let due: Vec<usize> =
                 chosen.clone().filter(|&index| finished[index].is_none()).collect();
@@ -170,7 +176,7 @@ impl Search<'_> {
                     .map(|(weight, entry)| (*weight, backtest.errors(&entry.candidate.by_fold))),
             )
         };
-        let held = self.folds.held_out().iter().map(|rows| rows.count()).sum::<usize>();
+        let held = self.folds.held_rows();
         let leads = self.backtest.leads.max(BAND_LEADS.min(held / 8));
         let run = self.folds.longest_run().max(leads);
         Bands::new((&errors(leads), leads), (&errors(run), run), held)
@@ -206,6 +212,23 @@ fn weights(entries: &[Entry], common: &[usize], seed: u64) -> Option<Vec<f64>> {
         committee.iter().for_each(|&index| weights[index] = weight / committee.len() as f64);
     }
     Some(weights)
+}
+
+/// A short series shows only part of what a system does, and curves that fit that part extrapolate
+/// badly. So a linear model that comes close keeps a share, which shrinks as the rows grow.
+fn hedge(weights: &mut [f64], entries: &[Entry], held_rows: usize) {
+    let running = (0..entries.len()).filter(|&index| entries[index].is_running()).collect();
+    let score = |&index: &usize| entries[index].score();
+    let is_linear = |&index: &usize| entries[index].candidate.kind == Some(Kind::Linear);
+    let close = close_to_best(running, 2.0, score).into_iter().filter(is_linear);
+    let Some(linear) = close.min_by(|p, q| score(p).total_cmp(&score(q))) else { return };
+    let curved: f64 =
+        (0..entries.len()).filter(|index| !is_linear(index)).map(|index| weights[index]).sum();
+    let allowed = 1.0 - (HEDGED_ROWS / held_rows as f64).min(0.5);
+    if curved > allowed && allowed < 0.9 {
+        weights.iter_mut().for_each(|weight| *weight *= allowed / curved);
+        weights[linear] += 1.0 - allowed / curved;
+    }
 }
 
 fn close_to_best<T>(mut items: Vec<T>, ratio: f64, score: impl Fn(&T) -> f64) -> Vec<T> {
