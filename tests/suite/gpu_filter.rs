@@ -1,6 +1,7 @@
 //! The filter on a GPU, against the filter on the CPU. No size is a multiple of any block size.
 
 use burn::{
+    module::Module,
     optim::{AdamConfig, GradientsParams},
     tensor::{DType, Device, Tensor, TensorData},
 };
@@ -107,4 +108,23 @@ fn a_high_order_is_right_or_refused() {
         Ok(got) => assert_within(&got, &features(&Device::flex()).unwrap(), 1e-6),
         Err(refusal) => assert_eq!(refusal, FwfError::NeedsF64 { most_order: 32 }),
     }
+}
+
+#[test]
+fn mixing_memory_and_the_linear_path_agree_with_the_cpu() -> Result<(), FwfError> {
+    let config = FwfConfig::new(LAGS, 3).with_linear(true).with_mixed_modes(Some(5)).with_poles(2);
+    let (x, d) = data(&Device::flex(), DType::F32);
+    Device::flex().seed(1);
+    let solved = config.with_rcond(1e-4).init(&Device::flex())?.fit(x, d)?;
+    let run = |device: Device| {
+        let device = device.autodiff();
+        let (filter, (x, d)) = (solved.clone().fork(&device), data(&device, DType::F32));
+        let x = x.require_grad();
+        let predictions = filter.forward(x.clone())?;
+        let slopes = x.grad(&predictions.clone().sum().backward()).expect("x is tracked");
+        let refitted = filter.fit(x.clone(), d)?.forward(x)?;
+        Ok([values(predictions), values(slopes), values(refitted)].concat())
+    };
+    assert_within(&run(main_device())?, &run(Device::flex())?, 1e-3);
+    Ok(())
 }
