@@ -34,6 +34,15 @@ impl ModuleMapper for Filling {
     }
 }
 
+/// Makes each parameter a tracked leaf.
+struct Leaves;
+
+impl ModuleMapper for Leaves {
+    fn map_float<const D: usize>(&mut self, parameter: Param<Tensor<D>>) -> Param<Tensor<D>> {
+        Param::from_tensor(parameter.val().detach())
+    }
+}
+
 fn blank(config: &FwfConfig, device: &Device) -> Fwf {
     config.init((device, DType::F64)).unwrap()
 }
@@ -97,14 +106,15 @@ fn an_optimiser_teaches_the_poles_a_slow_response() -> Result<(), FwfError> {
     let loss = |filter: &Fwf| (filter.forward(x.clone()).unwrap() - d.clone()).square().mean();
 
     let config = FwfConfig::new(1, 1).with_linear(true).with_poles(1);
-    let solved = random_filter(&config, 8, &device).fork(&device).fit(x.clone(), d.clone())?;
-    let (mut filter, mut adam) = (solved.clone().set_require_grad(true), AdamConfig::new().init());
+    let solved = random_filter(&config, 8, &device).map(&mut Leaves).fit(x.clone(), d.clone())?;
+    let (mut filter, mut adam) = (solved.clone(), AdamConfig::new().init());
     for _ in 0..400 {
         let gradients = GradientsParams::from_grads(loss(&filter).backward(), &filter);
-        filter = adam.step(0.03, filter, gradients);
+        filter = adam.step(0.02, filter, gradients).fit(x.clone(), d.clone())?;
     }
-    let trained = filter.fit(x.clone(), d.clone())?;
-    assert!(loss(&trained).into_scalar::<f64>() < 0.01 * loss(&solved).into_scalar::<f64>());
+
+    let [before, after] = [&solved, &filter].map(|filter| loss(filter).into_scalar::<f64>());
+    assert!(after < 0.01 * before, "from {before} to {after}");
     Ok(())
 }
 

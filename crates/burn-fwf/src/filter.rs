@@ -55,6 +55,9 @@ pub struct LinearPath {
 impl Fwf {
     /// Predicts from `[rows, lags]`, without forming the features.
     pub fn forward(&self, x: Tensor<2>) -> Result<Tensor<1>, FwfError> {
+        if x.dims()[0] == 0 {
+            return self.nothing(&x, [0]);
+        }
         Ok(self.forward_sequences(x.unsqueeze())?.squeeze_dim(0))
     }
 
@@ -62,6 +65,9 @@ impl Fwf {
     pub fn forward_sequences(&self, x: Tensor<3>) -> Result<Tensor<2>, FwfError> {
         self.check_rows(&x)?;
         let ([sequences, rows, _], order, dtype) = (x.dims(), self.order(), x.dtype());
+        if sequences * rows == 0 {
+            return self.nothing(&x, [sequences, rows]);
+        }
         let mut carry = Carry::default();
         let row = self.remembering(x.cast(self.working_dtype()), &mut carry);
         let u = self.arguments(row.clone());
@@ -89,6 +95,9 @@ impl Fwf {
     /// if there is one. With memory, every column has passed through the second bank.
     pub fn features(&self, x: Tensor<2>) -> Result<Tensor<2>, FwfError> {
         self.check_rows(&x)?;
+        if x.dims()[0] == 0 {
+            return self.nothing(&x, [0, self.feature_count()]);
+        }
         let dtype = x.dtype();
         Ok(self.features_of(x.cast(self.working_dtype()), &mut Carry::default()).cast(dtype))
     }
@@ -145,6 +154,15 @@ impl Fwf {
     /// Features for each mode.
     pub fn order(&self) -> usize {
         self.weights.dims()[1]
+    }
+
+    /// The result for no rows. Burn's `reshape` takes a size of 0 to mean the old size.
+    fn nothing<const D: usize, const E: usize>(
+        &self,
+        x: &Tensor<D>,
+        shape: [usize; E],
+    ) -> Result<Tensor<E>, FwfError> {
+        self.check_rows(x).map(|()| Tensor::zeros(shape, (&x.device(), x.dtype())))
     }
 
     fn feature_count(&self) -> usize {

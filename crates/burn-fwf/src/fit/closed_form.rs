@@ -18,6 +18,10 @@ use crate::{
 const PENALTIES: [f64; 13] =
     [1e-9, 1e-7, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0, 1000.0];
 
+/// A penalty is raised as far as this if it does as well. That hardly biases weights that the rows
+/// determine, and stops large ones that cancel on the usual rows and explode after a jump.
+const HARMLESS_PENALTY: f64 = 0.1;
+
 const LAGS: [usize; 14] = [1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64];
 
 /// Stages of one member are alike, so this many stand for all in tuning.
@@ -126,13 +130,16 @@ impl<'a> Tuning<'a> {
         self.energy - explained.sum::<f64>()
     }
 
-    /// The curves' penalty first, if there are any, and then the slopes'. Each is the largest that does
-    /// well: large weights that cancel on the usual rows explode after a jump.
+    /// The curves' penalty first, if there are any, and then the slopes'.
     fn best(&self) -> (f64, Ridge) {
         let sweep = |ridge: &dyn Fn(f64) -> Ridge| {
             let scored = PENALTIES.map(ridge).map(|ridge| (self.error(ridge), ridge));
-            let lowest = scored.iter().map(|(error, _)| *error).fold(f64::INFINITY, f64::min);
-            scored.into_iter().rfind(|&(error, _)| is_as_good(error, lowest)).unwrap_or(scored[0])
+            let best =
+                (0..scored.len()).min_by(|&p, &q| scored[p].0.total_cmp(&scored[q].0)).unwrap_or(0);
+            let is_safer = |&index: &usize| {
+                PENALTIES[index] <= HARMLESS_PENALTY && is_as_good(scored[index].0, scored[best].0)
+            };
+            scored[(best..scored.len()).rfind(is_safer).unwrap_or(best)]
         };
         if self.trials.iter().all(|(network, ..)| network.order == 0) {
             return sweep(&|slopes| Ridge { slopes, curves: slopes });
