@@ -73,11 +73,12 @@ fn main() {
     println!(
         "\n| Closed form on a series, 30 lags, order 8 | Peak beyond the series, MB |\n|---|--:|"
     );
-    for rows in [100_000, 10_000_000] {
+    // On first use, faer reserves a buffer for each thread that it mostly leaves untouched.
+    for (rows, run) in [(100_000, "first"), (100_000, "later"), (10_000_000, "later")] {
         let series: Vec<f64> = (0..rows).map(|row| f64::from(row).sin()).collect();
         let before = LIVE.load(Relaxed);
         PEAK.store(before, Relaxed);
         FwfConfig::new(30, 8).moments_of_series(&series, &series).expect("the series is finite");
-        println!("| {rows} rows | {:.1} |", (PEAK.load(Relaxed) - before) as f64 / 1e6);
+        println!("| {rows} rows, a {run} call | {:.1} |", (PEAK.load(Relaxed) - before) as f64 / 1e6);
     }
 }

@@ -153,7 +153,8 @@ fn free_run(folder: &Path, fit: &dyn Fn() -> Fit<'static>) -> Result<()> {
         for (name, test, published) in tests {
             let run = model.simulate(&test, WARM_UP)?;
             let millivolts = 1e3 * Outcomes::new(&run[WARM_UP..], &test.target()[WARM_UP..]).rmse();
-            println!("| {name} | {millivolts:.3} | {published} | {seconds:.0} s |");
+            let decimals = if millivolts < 10.0 { 3 } else { 0 };
+            println!("| {name} | {millivolts:.decimals$} | {published} | {seconds:.0} s |");
         }
     }
     Ok(())
