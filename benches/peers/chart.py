@@ -25,7 +25,7 @@ def draw(measurements):
         points = [(speed_up(m), m["ours"] * 1e3) for m in found if m["suite"] == "Sweep"]
         sweep.scatter([x for x, _ in points], [y for _, y in points], c=colour, s=14)
     fixed.set(title="Fixed rows", yticks=range(len(rows)), yticklabels=rows)
-    fixed.legend(loc="lower right")
+    fixed.legend(loc="upper right")
     sweep.set(title="Sweep", ylabel="our time, ms", yscale="log")
     for axes in (fixed, sweep):
         axes.set(xscale="log", xlabel="speed-up over the fastest peer (dashed: 4×)")
