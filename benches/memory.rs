@@ -79,6 +79,9 @@ fn main() {
         let before = LIVE.load(Relaxed);
         PEAK.store(before, Relaxed);
         FwfConfig::new(30, 8).moments_of_series(&series, &series).expect("the series is finite");
-        println!("| {rows} rows, a {run} call | {:.1} |", (PEAK.load(Relaxed) - before) as f64 / 1e6);
+        println!(
+            "| {rows} rows, a {run} call | {:.1} |",
+            (PEAK.load(Relaxed) - before) as f64 / 1e6
+        );
     }
 }
