@@ -32,7 +32,7 @@ pub(crate) fn add_product(sums: MatMut<f64>, left: MatRef<f64>, right: MatRef<f6
 }
 
 /// faer's assembly leaves the upper halves of the vector registers in use. Until they are cleared,
-/// each call of `exp` from baseline x86 code takes about twenty times as long.
+/// each call of `exp` from baseline x86 code can take many times as long.
 fn leave_wide_registers() {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx") {
