@@ -7,7 +7,7 @@ use jiff::civil::DateTime;
 use crate::{
     model::{Network, Past, Scale},
     rows::{Rows, Span},
-    series::{Recording, TARGET},
+    series::{Recording, TARGET, known_rows},
 };
 
 pub(crate) struct Data<'a> {
@@ -98,7 +98,7 @@ impl<'a> Data<'a> {
     pub fn sample(&self, signal: usize, most: usize) -> Vec<f64> {
         let longest = self.recordings.iter().max_by_key(|recording| recording.len());
         let values = longest.map_or(&[][..], |recording| recording.signals[signal]);
-        let known = values.iter().rposition(|value| !value.is_nan()).map_or(0, |last| last + 1);
+        let known = known_rows(values);
         let recent = &values[known.saturating_sub(most)..known];
         recent.iter().map(|&value| self.scales[signal].standardise(value)).collect()
     }

@@ -6,14 +6,18 @@ mod sums;
 use burn::tensor::{DType, Tensor, kind::Basic};
 use burn_scan::{Reduce, array_reduce};
 use faer::{
-    Accum, Col, ColRef, Mat, MatRef,
+    Col, ColRef, Mat, MatRef,
     dyn_stack::{MemBuffer, MemStack},
     linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch},
-    linalg::matmul::triangular::{BlockStructure, matmul},
 };
 
 pub(crate) use self::lagged::LaggedSignal;
-use crate::{FwfError, device::is_gpu, error::require, linalg::ONE_THREAD};
+use crate::{
+    FwfError,
+    device::is_gpu,
+    error::require,
+    linalg::{ONE_THREAD, add_gram},
+};
 
 /// The closed form takes memory and time that grow as the square and the cube of this.
 const MAX_FEATURES: usize = 8192;
@@ -64,19 +68,7 @@ impl Moments {
         finite_values(targets.clone(), self.rows, "target")?;
         let cross = read(array_reduce(features * targets, [1, columns], Reduce::Sum))?;
 
-        let (phi, full) =
-            (MatRef::from_row_major_slice(&values, rows, columns), BlockStructure::Rectangular);
-        matmul(
-            &mut self.gram,
-            BlockStructure::TriangularLower,
-            Accum::Add,
-            phi.transpose(),
-            full,
-            phi,
-            full,
-            1.0,
-            ONE_THREAD,
-        );
+        add_gram(self.gram.as_mut(), MatRef::from_row_major_slice(&values, rows, columns), 1.0);
         self.cross += ColRef::from_slice(&cross);
         self.rows += rows;
         Ok(())

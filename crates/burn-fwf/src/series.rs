@@ -116,3 +116,8 @@ pub(crate) fn signal_name(input_names: &[String], signal: usize) -> String {
         _ => format!("input `{}`", input_names[signal - 1]),
     }
 }
+
+/// The rows up to and including the last one that is not missing.
+pub(crate) fn known_rows(values: &[f64]) -> usize {
+    values.iter().rposition(|value| !value.is_nan()).map_or(0, |last| last + 1)
+}

@@ -16,7 +16,7 @@ impl Search<'_> {
         self.fit.kind.is_some() && self.fit.lags.is_some()
     }
 
-    /// Modes die away outside the fitted range, so unless asked for they stay off a trend's level.
+    /// Modes die away outside the fitted range, so they stay off a trend's level.
     pub fn may_curve(&self, design: &Design) -> bool {
         !(self.rhythm.trends && design.form == Form::Level && design.lags > 0)
     }

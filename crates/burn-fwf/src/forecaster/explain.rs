@@ -46,7 +46,7 @@ impl Spread {
     pub fn of(member: &Member, data: &Data) -> Self {
         let network = &member.stages[0].network;
         let (width, modes, mut scratch) = (network.width(), network.modes(), member.scratch());
-        let rows = data.all().within(&data.having([(TARGET, 0..1)])).last(SAMPLE_ROWS);
+        let rows = data.having([(TARGET, 0..1)]).last(SAMPLE_ROWS);
         let stride = (rows.count() * (width + modes)).div_ceil(1 << 20) | 1;
         let fresh = State::new(member, data.scales.len(), member.warm_up());
         let (mut state, mut next, mut samples) =

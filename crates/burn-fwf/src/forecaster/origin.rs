@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     data::{At, Data},
     model::{Scale, State, Weighted},
-    series::{Recording, TARGET},
+    series::{Recording, TARGET, known_rows},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,8 +40,7 @@ impl Origin {
     /// Goes on from `mark`, which stands before row `first` of the last recording.
     pub fn resume(members: &[Weighted], mut mark: Mark, data: &Data, first: usize) -> Self {
         let rows = &data.recordings[data.recordings.len() - 1];
-        let last_known = rows.signals[TARGET].iter().rposition(|value| !value.is_nan());
-        let known = last_known.map_or(first, |row| first.max(row + 1));
+        let known = known_rows(rows.signals[TARGET]).max(first);
         let mut advance = |range: Range<usize>| {
             mark.row = mark.row.saturating_add_unsigned(range.len() as u64);
             pass(members, &mut mark.states, &data.scales, rows, range);

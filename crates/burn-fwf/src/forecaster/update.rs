@@ -10,7 +10,7 @@ use crate::{
     model::Weighted,
     readout,
     rows::Rows,
-    series::{Recording, TARGET},
+    series::{Recording, TARGET, known_rows},
 };
 
 /// Rows between the fitted ones and an update's are bridged one by one.
@@ -52,8 +52,7 @@ impl Forecaster {
         let signals = signals.iter().map(Vec::as_slice).collect();
         let data =
             Data::new(vec![Recording { signals, times: times.as_deref() }], self.scales.clone());
-        let targets = data.recordings[0].signals[TARGET];
-        let end = targets.iter().rposition(|value| !value.is_nan()).map_or(first, |row| row + 1);
+        let end = known_rows(data.recordings[0].signals[TARGET]).max(first);
         let kept = |rows: usize| (1.0 - forget).powf(rows as f64);
 
         let mut members = self.members.clone();
@@ -63,7 +62,7 @@ impl Forecaster {
                 let added = readout::weighted_moments(&data, &stage.network, rows, weight)?;
                 let mut sums = stage.moments.take().ok_or(FwfError::NoRows)?;
                 let weight_before = sums.weight();
-                sums.discount(kept(end.saturating_sub(first)));
+                sums.discount(kept(end - first));
                 sums.merge(&added)?;
                 // Penalties that suit many rows would crush the few that are remembered.
                 let shrinkage = (sums.weight() / weight_before).clamp(1e-6, 1.0);
