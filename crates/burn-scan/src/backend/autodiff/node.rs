@@ -54,8 +54,11 @@ fn record_with<B: Backend, C: CheckpointStrategy, R: Rule<B>, const PARENTS: usi
     keep_operands: bool,
     forward: impl FnOnce(Tensors<B>) -> (Tensors<B>, R),
 ) -> Tensors<Autodiff<B, C>> {
-    // Spare parents repeat an operand, and get no gradient.
-    let parents = from_fn(|index| operands.floats[index % operands.floats.len()].node());
+    // Distributed training waits for a gradient from each use of a parameter, so spare parents
+    // must not repeat an operand.
+    let spare =
+        || FloatTensor::<Autodiff<B, C>>::new(operands.floats[0].primitive().clone()).node();
+    let parents = from_fn(|index| operands.floats.get(index).map_or_else(spare, |x| x.node()));
     let mut node = Backward::<B, PARENTS>::prepare::<C>(Hub::<R>(PhantomData), parents)
         .compute_bound()
         .stateful();
@@ -135,11 +138,11 @@ impl<B: Backend, R: Rule<B>, const PARENTS: usize> Backward<B, PARENTS> for Hub<
         };
         let restore = |operand: Operand<NodeId>| operand.map(|id| saved.retrieve_node_output(id));
         let operands = ops.state.operands.into_iter().map(restore).collect();
-        for (parent, gradient) in
-            ops.parents.into_iter().zip(ops.state.rule.gradients(operands, cotangents))
-        {
-            if let (Some(parent), Some(gradient)) = (parent, gradient) {
-                grads.register::<B>(parent.id, gradient);
+        let mut gradients = ops.state.rule.gradients(operands, cotangents).into_iter();
+        for parent in ops.parents {
+            let gradient = gradients.next().flatten();
+            if let Some(parent) = parent {
+                grads.register::<B>(parent.id, gradient.expect("each tracked parent has one"));
             }
         }
     }
