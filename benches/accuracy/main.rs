@@ -1,6 +1,6 @@
 //! Fits the public series with default settings, and prints test errors beside the peers' figures.
 //!
-//! `cargo bench --bench accuracy -- FOLDER`
+//! `benches/run accuracy FOLDER`
 
 mod files;
 mod scoring;

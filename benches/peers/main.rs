@@ -1,4 +1,4 @@
-//! Times this library beside PyTorch, JAX, Numba and Burn. Start it with `benches/peers/run`.
+//! Times this library beside PyTorch, JAX, Numba and Burn. Start it with `benches/run peers`.
 
 #![allow(deprecated, reason = "Burn deprecates NdArray")]
 

@@ -1,8 +1,8 @@
 //! The catalogue on a GPU. `crates/gpu-report` builds it, so that the plain tests need none.
 
 mod closures;
+mod device_filter;
 mod gpu_engine;
-mod gpu_filter;
 mod hard_cases;
 mod operators;
 mod reductions;
@@ -12,3 +12,4 @@ mod support;
 #[path = "gpu_target.rs"]
 mod target;
 mod windowed;
+mod windowed_overflow;

@@ -351,3 +351,17 @@ fn windows_with_huge_terms() {
         }
     }
 }
+
+#[test]
+fn a_mean_does_not_overflow_on_the_way() {
+    let x = Tensor::<1>::full([1000], f32::MAX, &main_device());
+    assert_eq!(array_reduce(x, [1], Reduce::Mean).into_scalar::<f32>(), f32::MAX);
+}
+
+#[test]
+fn an_early_zero_settles_a_product_over_several_axes() {
+    let x =
+        Tensor::<3>::full([2, 2, 400], 10.0, &main_device()).slice_fill([0..1, 0..2, 0..1], 0.0);
+    assert_eq!(values(array_reduce(x.clone(), [2, 1], Reduce::Prod)), [0.0; 2]);
+    assert_eq!(values(array_reduce(x.swap_dims(1, 2), [1], Reduce::Prod)), [0.0]);
+}

@@ -4,6 +4,7 @@
 
 mod closures;
 mod cpu_cases;
+mod data_parallel;
 mod filter;
 mod filter_parts;
 mod gradient_check;
@@ -16,3 +17,4 @@ mod support;
 #[path = "cpu_target.rs"]
 mod target;
 mod windowed;
+mod windowed_overflow;

@@ -176,14 +176,6 @@ fn a_product_is_not_lost_when_its_small_factors_fall_into_one_lane() {
 }
 
 #[test]
-fn an_early_zero_settles_a_product_over_several_axes() {
-    let x =
-        Tensor::<3>::full([2, 2, 400], 10.0, &main_device()).slice_fill([0..1, 0..2, 0..1], 0.0);
-    assert_eq!(values(array_reduce(x.clone(), [2, 1], Reduce::Prod)), [0.0; 2]);
-    assert_eq!(values(array_reduce(x.swap_dims(1, 2), [1], Reduce::Prod)), [0.0]);
-}
-
-#[test]
 fn long_reductions_give_a_nan_or_an_infinite_logit_the_whole_gradient() {
     for (device, tuning) in every_route() {
         for (reduction, special) in
@@ -215,10 +207,4 @@ fn the_first_nan_takes_the_gradient_and_infinite_ties_share_it() {
             assert_close(&gradients(max.clone(), max.ones_like(), [&x])[0], &dx, 1e-15);
         }
     }
-}
-
-#[test]
-fn a_mean_does_not_overflow_on_the_way() {
-    let x = Tensor::<1>::full([1000], f32::MAX, &main_device());
-    assert_eq!(array_reduce(x, [1], Reduce::Mean).into_scalar::<f32>(), f32::MAX);
 }

@@ -2,27 +2,42 @@
 
 use burn::tensor::{DType, Device};
 
-/// Whether it is one of CubeCL's, and `burn-scan` has its kernels.
-pub(crate) fn is_gpu(device: &Device) -> bool {
-    runs_shaders(device).is_some()
+/// Where a device's tensors are.
+#[derive(Clone, Copy, PartialEq)]
+#[allow(dead_code, reason = "each but the host needs a feature")]
+pub(crate) enum Place {
+    Host,
+    Gpu,
+    /// A GPU that runs shaders, which may have f64 but have no `exp` for it.
+    Shaders,
+    /// A server, whose device may be any of the others.
+    Remote,
 }
 
-/// Whether features can be formed in f64. Shaders may have that type, but have no `exp` for it.
-pub(crate) fn has_f64(device: &Device) -> bool {
-    device.supports_dtype(DType::F64) && runs_shaders(device) != Some(true)
-}
-
-#[cfg(feature = "cube")]
-fn runs_shaders(device: &Device) -> Option<bool> {
-    use burn::backend::{DispatchDevice, RuntimeId};
-    match device.clone().without_autodiff().as_dispatch() {
-        DispatchDevice::Cube(device) => Some(device.runtime() == RuntimeId::Wgpu),
-        #[allow(unreachable_patterns, reason = "there may be no other backend")]
-        _ => None,
+impl Place {
+    pub fn of(device: &Device) -> Self {
+        #[cfg(any(feature = "cube", feature = "remote"))]
+        use burn::backend::DispatchDevice;
+        match device.clone().without_autodiff().as_dispatch() {
+            #[cfg(feature = "cube")]
+            DispatchDevice::Cube(device) => match device.runtime() {
+                burn::backend::RuntimeId::Wgpu => Self::Shaders,
+                _ => Self::Gpu,
+            },
+            #[cfg(feature = "remote")]
+            DispatchDevice::Remote(_) => Self::Remote,
+            #[allow(unreachable_patterns, reason = "there may be no other backend")]
+            _ => Self::Host,
+        }
     }
 }
 
-#[cfg(not(feature = "cube"))]
-fn runs_shaders(_: &Device) -> Option<bool> {
-    None
+/// Whether its tensors are cheap to read.
+pub(crate) fn is_host(device: &Device) -> bool {
+    Place::of(device) == Place::Host
+}
+
+/// Whether features can be formed in f64.
+pub(crate) fn has_f64(device: &Device) -> bool {
+    device.supports_dtype(DType::F64) && Place::of(device) != Place::Shaders
 }

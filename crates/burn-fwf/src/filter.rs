@@ -6,7 +6,7 @@ use burn_scan::{Reduce, Scan, Window, array_reduce, cumprod, windowed_cumprod_su
 
 use crate::{
     FwfError, Memory, Moments,
-    device::{has_f64, is_gpu},
+    device::{Place, has_f64, is_host},
     memory::Carry,
     moments::{check_finite, check_targets},
 };
@@ -17,8 +17,8 @@ const MAX_F32_ORDER: usize = 32;
 /// Features are formed for about this many numbers at a time when fitting.
 const BATCH_NUMBERS: usize = 1 << 19;
 
-/// A GPU takes enough to outweigh bringing their sums back.
-const GPU_BATCH_NUMBERS: usize = 1 << 22;
+/// A GPU or a server takes enough to outweigh bringing their sums back.
+const DEVICE_BATCH_NUMBERS: usize = 1 << 22;
 
 /// The Functional Wiener Filter. Build one with [`FwfConfig`](crate::FwfConfig).
 ///
@@ -110,7 +110,7 @@ impl Fwf {
         let mut moments = Moments::new(self.feature_count())?;
         let (x, d) = (x.without_autodiff(), d.without_autodiff());
         let poles = self.memory.as_ref().map_or(1, |memory| memory.taps.dims()[1]);
-        let numbers = if is_gpu(&x.device()) { GPU_BATCH_NUMBERS } else { BATCH_NUMBERS };
+        let numbers = if is_host(&x.device()) { BATCH_NUMBERS } else { DEVICE_BATCH_NUMBERS };
         let batch = numbers.div_ceil(self.feature_count() * poles);
         for first in (0..rows).step_by(batch) {
             let count = batch.min(rows - first);
@@ -177,7 +177,7 @@ impl Fwf {
         let u = self.arguments(row.clone());
         // A CPU broadcasts slowly along a short last axis, and a GPU may round a matrix product.
         let (column, roots) = (u.clone().reshape([-1, 1]), inverse_roots(&u, order).squeeze_dim(0));
-        let ratios = if is_gpu(&u.device()) { column * roots } else { column.matmul(roots) };
+        let ratios = if is_host(&u.device()) { column.matmul(roots) } else { column * roots };
         let from_envelope = Scan::along(2).exclusive().initial(envelope(u));
         let features = cumprod(ratios.reshape([rows, modes, order]), from_envelope);
         let mut features = features.reshape([rows, modes * order]);
@@ -217,7 +217,9 @@ impl Fwf {
     }
 
     fn widest_dtype(&self) -> DType {
-        if has_f64(&self.weights.device()) { DType::F64 } else { DType::F32 }
+        let device = self.weights.device();
+        let is_safe = Place::of(&device) != Place::Remote && has_f64(&device);
+        if is_safe { DType::F64 } else { self.working_dtype() }
     }
 
     fn check_rows<const D: usize>(&self, x: &Tensor<D>) -> Result<(), FwfError> {

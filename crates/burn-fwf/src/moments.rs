@@ -14,7 +14,7 @@ use faer::{
 pub(crate) use self::lagged::LaggedSignal;
 use crate::{
     FwfError,
-    device::is_gpu,
+    device::{Place, is_host},
     error::require,
     linalg::{ONE_THREAD, add_gram},
 };
@@ -24,8 +24,8 @@ const MAX_FEATURES: usize = 8192;
 
 /// The sums behind a least-squares fit of targets `d` on features `Φ`, kept in f64.
 ///
-/// They grow a batch at a time, so the features of all rows never exist at once. On a GPU the
-/// features stay there, and only each batch's sums come back.
+/// They grow a batch at a time, so the features of all rows never exist at once. On a GPU or a
+/// server with f64 the features stay there, and only each batch's sums come back.
 #[derive(Clone, Debug)]
 pub struct Moments {
     rows: usize,
@@ -53,17 +53,22 @@ impl Moments {
         }
         check_targets(&features, &targets)?;
         let device = features.device().without_autodiff();
-        if is_gpu(&device) {
-            let targets = targets.without_autodiff().to_device(&device).unsqueeze_dim(1);
-            let sums = on_device::products(features.without_autodiff(), targets, self.rows)?;
+        let (place, has_f64) = (Place::of(&device), device.supports_dtype(DType::F64));
+        let mut operands = [features, targets.unsqueeze_dim(1)]
+            .map(|tensor| tensor.without_autodiff().to_device(&device));
+        if matches!(place, Place::Host | Place::Remote) {
+            let dtype = if has_f64 { DType::F64 } else { DType::F32 };
+            operands = operands.map(|tensor| tensor.cast(dtype));
+        }
+        let [features, targets] = operands;
+        // Sums without f64 need products of integer matrices, which a server may fail on.
+        if place != Place::Host && (place != Place::Remote || has_f64) {
+            let sums = on_device::products(features, targets, self.rows)?;
             self.gram += sums.submatrix(0, 0, columns, columns);
             self.cross += sums.col(columns).subrows(0, columns);
             self.rows += rows;
             return Ok(());
         }
-        let dtype = if device.supports_dtype(DType::F64) { DType::F64 } else { DType::F32 };
-        let widen = |tensor: Tensor<2>| tensor.without_autodiff().to_device(&device).cast(dtype);
-        let (features, targets) = (widen(features), widen(targets.unsqueeze_dim(1)));
         let values = finite_values(features.clone(), self.rows, "features")?;
         finite_values(targets.clone(), self.rows, "target")?;
         let cross = read(array_reduce(features * targets, [1, columns], Reduce::Sum))?;
@@ -148,15 +153,15 @@ pub(crate) fn check_targets(rows: &Tensor<2>, targets: &Tensor<1>) -> Result<(),
     if rows == targets { Ok(()) } else { Err(FwfError::Targets { rows, targets }) }
 }
 
-/// Checks a batch that starts at `first_row`. On a GPU it is read back only if it fails.
+/// Checks a batch that starts at `first_row`. Off the host it is read back only if it fails.
 pub(crate) fn check_finite(
     batch: Tensor<2>,
     first_row: usize,
     place: &'static str,
 ) -> Result<(), FwfError> {
-    match is_gpu(&batch.device()) {
-        true => on_device::peaks(batch, first_row, place).map(drop),
-        false => finite_values(batch, first_row, place).map(drop),
+    match is_host(&batch.device()) {
+        true => finite_values(batch, first_row, place).map(drop),
+        false => on_device::peaks(batch, first_row, place).map(drop),
     }
 }
 

@@ -1,5 +1,7 @@
 //! Validated requests, as the ops hand them to an engine. They hold no tensors.
 
+use std::{ops::Range, sync::Arc};
+
 use burn::tensor::{DType, Shape};
 use smallvec::SmallVec;
 
@@ -126,6 +128,38 @@ pub(crate) struct WindowCall {
     /// The most terms in a window; at most `elements`.
     pub length: usize,
     pub tuning: Tuning,
+}
+
+/// Cuts an axis into parts that do not overlap, or joins them.
+#[derive(Clone, Debug)]
+pub(crate) struct PartsCall {
+    /// Of the whole.
+    pub shape: Shape,
+    pub axis: usize,
+    pub parts: Arc<[Part]>,
+}
+
+/// Evenly spaced positions on an axis.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Part {
+    pub first: usize,
+    pub step: usize,
+    pub count: usize,
+}
+
+impl Part {
+    pub fn run(range: Range<usize>) -> Self {
+        Self { first: range.start, step: 1, count: range.len() }
+    }
+
+    pub fn every_other(range: Range<usize>) -> Self {
+        Self { first: range.start, step: 2, count: range.len().div_ceil(2) }
+    }
+
+    /// From the first position to just past the last.
+    pub fn range(self) -> Range<usize> {
+        self.first..self.first + (self.count * self.step).saturating_sub(self.step - 1)
+    }
 }
 
 /// The dtype of a state. Rounded to half precision at each step, a slow decay would stall.

@@ -1,6 +1,8 @@
 //! Burn's ops on tensors whose rank and kind are known only at run time.
 //!
 //! The portable engine and the closure scans are compiled once this way, and not for each rank.
+//!
+//! With fusion, Burn's remote server fails on `flip` and `permute`, so neither is used.
 
 use std::ops::Range;
 
@@ -12,7 +14,7 @@ use burn::{
     tensor::{BoolDType, DType, Device, Shape, Slice, TensorData},
 };
 
-use crate::call::{Number, resized};
+use crate::call::{Number, Part, resized};
 
 pub(crate) type Erased = DispatchTensor;
 
@@ -31,10 +33,10 @@ pub(crate) use by_kind;
 pub(crate) trait ErasedOps: Sized {
     fn size(&self, axis: usize) -> usize;
     fn narrow(self, axis: usize, range: Range<usize>) -> Self;
-    fn every_other(self, axis: usize, range: Range<usize>) -> Self;
-    fn assign_every_other(self, axis: usize, range: Range<usize>, values: Self) -> Self;
+    fn part(self, axis: usize, part: Part) -> Self;
+    fn with_part(self, axis: usize, part: Part, values: Self) -> Self;
     fn flip(self, axis: usize) -> Self;
-    fn permute(self, axes: &[usize]) -> Self;
+    fn move_to_end(self, axis: usize) -> Self;
     fn reshape(self, shape: Shape) -> Self;
     fn expand(self, shape: &Shape) -> Self;
     fn cast(self, dtype: DType) -> Self;
@@ -47,7 +49,7 @@ pub(crate) trait ErasedOps: Sized {
     /// Each element's position along `axis`, in this tensor's dtype, ready to broadcast.
     fn positions(&self, axis: usize) -> Self;
     fn bool_dtype(&self) -> BoolDType;
-    /// The widest float that this tensor's device has.
+    /// The widest float that is known to work on this tensor's device.
     fn widest_float(&self) -> DType;
 }
 
@@ -57,29 +59,26 @@ impl ErasedOps for Erased {
     }
 
     fn narrow(self, axis: usize, range: Range<usize>) -> Self {
-        if range == (0..self.size(axis)) {
-            return self;
-        }
-        let slices = slices(&self, axis, range, 1);
-        by_kind!(self.dtype(), float_slice | int_slice | bool_slice: (self, &slices))
+        if range == (0..self.size(axis)) { self } else { stepped(self, axis, range, 1) }
     }
 
-    fn every_other(self, axis: usize, range: Range<usize>) -> Self {
-        let slices = slices(&self, axis, range, 2);
-        by_kind!(self.dtype(), float_slice | int_slice | bool_slice: (self, &slices))
+    fn part(self, axis: usize, part: Part) -> Self {
+        stepped(self, axis, part.range(), part.step as isize)
     }
 
-    fn assign_every_other(self, axis: usize, range: Range<usize>, values: Self) -> Self {
-        let slices = slices(&self, axis, range, 2);
+    fn with_part(self, axis: usize, part: Part, values: Self) -> Self {
+        let slices = slices(&self, axis, part.range(), part.step as isize);
         by_kind!(self.dtype(), float_slice_assign | int_slice_assign | bool_slice_assign: (self, &slices, values))
     }
 
     fn flip(self, axis: usize) -> Self {
-        by_kind!(self.dtype(), float_flip | int_flip | bool_flip: (self, &[axis]))
+        stepped(self.clone(), axis, 0..self.size(axis), -1)
     }
 
-    fn permute(self, axes: &[usize]) -> Self {
-        by_kind!(self.dtype(), float_permute | int_permute: (self, axes))
+    fn move_to_end(self, axis: usize) -> Self {
+        (axis + 1..self.rank()).fold(self, |tensor, next| {
+            by_kind!(tensor.dtype(), float_swap_dims | int_swap_dims: (tensor, next - 1, next))
+        })
     }
 
     fn reshape(self, shape: Shape) -> Self {
@@ -102,6 +101,8 @@ impl ErasedOps for Erased {
             (true, true) => Dispatch::float_cast(self, dtype.into()),
             (true, false) => Dispatch::float_into_int(self, dtype.into()),
             (false, true) => Dispatch::int_into_float(self, dtype.into()),
+            // The server cannot cast integers. These have 32 bits or are positions, so f64 is exact.
+            (false, false) if is_remote(&self) => self.cast(DType::F64).cast(dtype),
             (false, false) => Dispatch::int_cast(self, dtype.into()),
         }
     }
@@ -147,7 +148,20 @@ impl ErasedOps for Erased {
     }
 
     fn widest_float(&self) -> DType {
-        if Device::new(self.device()).supports_dtype(DType::F64) { DType::F64 } else { DType::F32 }
+        // Asking a server takes a round trip, and its shaders may have f64 but no `exp` for it.
+        let has_f64 = match is_remote(self) {
+            true => self.dtype() == DType::F64,
+            false => Device::new(self.device()).supports_dtype(DType::F64),
+        };
+        if has_f64 { DType::F64 } else { DType::F32 }
+    }
+}
+
+fn is_remote(tensor: &Erased) -> bool {
+    match Device::new(tensor.device()).without_autodiff().as_dispatch() {
+        #[cfg(feature = "remote")]
+        burn::backend::DispatchDevice::Remote(_) => true,
+        _ => false,
     }
 }
 
@@ -181,6 +195,11 @@ pub(crate) fn broadcast(shapes: impl IntoIterator<Item = Shape>) -> Option<Shape
 
 fn ones(rank: usize) -> Shape {
     vec![1usize; rank].into()
+}
+
+fn stepped(tensor: Erased, axis: usize, range: Range<usize>, step: isize) -> Erased {
+    let slices = slices(&tensor, axis, range, step);
+    by_kind!(tensor.dtype(), float_slice | int_slice | bool_slice: (tensor, &slices))
 }
 
 fn slices(tensor: &Erased, axis: usize, range: Range<usize>, step: isize) -> Vec<Slice> {

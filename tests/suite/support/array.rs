@@ -1,6 +1,6 @@
 //! Plain f64 arrays of rank four, and tensors that hold them in awkward layouts.
 
-use burn::tensor::{DType, Device, Tensor, TensorData, kind::Basic};
+use burn::tensor::{DType, Device, Slice, Tensor, TensorData, kind::Basic};
 use rand::{RngExt, rngs::Xoshiro256PlusPlus};
 
 use super::{agrees, values};
@@ -77,7 +77,7 @@ impl Array {
             Layout::Flipped(axis) => stored(self.shape, &|index| {
                 with_size(index, axis, self.shape[axis] - 1 - index[axis])
             })
-            .flip([axis as isize]),
+            .slice_dim(axis, Slice::new(0, None, -1)),
             Layout::Sliced(axis) => {
                 let size = self.shape[axis];
                 let clamp = |index: Shape| with_size(index, axis, index[axis].clamp(1, size) - 1);

@@ -1,4 +1,4 @@
-//! Sums of products on a GPU, with the precision of f64 whether or not it has that type.
+//! Sums of products on a GPU or a server, with the precision of f64 whether or not it has f64.
 //!
 //! Summed in f32, `V` would be wrong by more than its small eigenvalues. Compensated sums do not
 //! survive shader compilers, which reorder floats. So f32 features are cut into integer digits,

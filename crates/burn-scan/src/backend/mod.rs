@@ -9,6 +9,7 @@ mod flex;
 mod fusion;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+pub(crate) mod parts;
 mod tensors;
 
 use burn::{
@@ -83,6 +84,8 @@ macro_rules! use_cpu_engine {
                 cpu,
             };
 
+            impl $crate::backend::parts::Host for $backend {}
+
             impl ScanOps for $backend {
                 fn scan(mut operands: Tensors<Self>, call: ScanCall) -> Tensors<Self> {
                     let resets = operands.mask.take();
@@ -123,19 +126,26 @@ use use_cpu_engine;
 /// Whether an op on this tensor goes to [`ScanOps`], and not to the portable engine.
 pub(crate) fn uses_kernels(tensor: &DispatchTensor, tuning: Tuning) -> bool {
     fn has_kernels(kind: &DispatchTensorKind) -> bool {
-        #[allow(unreachable_patterns, reason = "other crates can enable more backends")]
         match kind {
             DispatchTensorKind::Autodiff(inner) => has_kernels(inner),
-            #[cfg(feature = "flex")]
-            DispatchTensorKind::Flex(_) => true,
-            #[cfg(feature = "ndarray")]
-            DispatchTensorKind::NdArray(_) => true,
             #[cfg(feature = "cube")]
             DispatchTensorKind::Cube(_) => true,
-            _ => false,
+            _ => is_on_host(kind),
         }
     }
     tuning.engine == Engine::Auto && has_kernels(&tensor.kind)
+}
+
+fn is_on_host(kind: &DispatchTensorKind) -> bool {
+    #[allow(unreachable_patterns, reason = "other crates can enable more backends")]
+    match kind {
+        DispatchTensorKind::Autodiff(inner) => is_on_host(inner),
+        #[cfg(feature = "flex")]
+        DispatchTensorKind::Flex(_) => true,
+        #[cfg(feature = "ndarray")]
+        DispatchTensorKind::NdArray(_) => true,
+        _ => false,
+    }
 }
 
 /// The most elements that kernels on this tensor's device can index.

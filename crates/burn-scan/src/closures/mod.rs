@@ -9,10 +9,12 @@ use burn::{
     backend::TensorMetadata,
     tensor::{Tensor, kind::Basic},
 };
-use sweeps::{Combine, Sequence, fold};
+use smallvec::SmallVec;
+use sweeps::{Combine, Sequence};
 
 use crate::{
     Scan, TensorTuple,
+    cpu::Dims,
     erased::{Erased, ErasedOps},
     ops::check::Check,
     tuple::{flatten, rebuild},
@@ -85,7 +87,8 @@ pub fn array_reduce_with<const D: usize, const R: usize, K: Basic>(
 ) -> Tensor<R, K> {
     let check = Check("array_reduce_with");
     let mut combine = erase(check, combine);
-    let reduce = &mut |elements: Sequence| fold(None, elements, &mut combine);
+    let reduce =
+        &mut |elements: Sequence| elements.fold(None, &mut combine).expect("it is not empty");
     Tensor::from_dispatch(reduce_axes(check, x.into_dispatch(), &shape, reduce))
 }
 
@@ -141,8 +144,11 @@ fn erase<T: TensorTuple>(
 ) -> impl FnMut(Vec<Erased>, Vec<Erased>) -> Vec<Erased> {
     let caller = Location::caller();
     move |earlier, later| {
-        let describe = |members: &[Erased]| -> Vec<_> {
-            members.iter().map(|member| (member.dtype(), member.shape().to_vec())).collect()
+        let describe = |members: &[Erased]| -> SmallVec<[_; 2]> {
+            members
+                .iter()
+                .map(|member| (member.dtype(), Dims::from_slice(&member.shape())))
+                .collect()
         };
         let given = describe(&later);
         let combined = flatten(combine(rebuild(earlier), rebuild(later)));

@@ -1,10 +1,14 @@
 //! Logarithmic-depth scans and reductions from plain tensor ops, which Burn differentiates.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 use burn::backend::TensorMetadata;
 
-use crate::erased::{Erased, ErasedOps, cat};
+use crate::{
+    backend::parts,
+    call::{Part, PartsCall},
+    erased::{Erased, ErasedOps, cat},
+};
 
 /// Combines an earlier and a later slice of every member.
 pub(crate) type Combine<'a> = dyn FnMut(Vec<Erased>, Vec<Erased>) -> Vec<Erased> + 'a;
@@ -24,30 +28,59 @@ impl Sequence<'_> {
         if length < 2 || self.members.iter().all(|member| member.shape().num_elements() == 0) {
             return self;
         }
-        let odd = self.pairs(combine).scan(combine);
-        let even = (length > 2).then(|| {
-            let earlier = odd.narrow(0..(length - 1) / 2);
-            combine(earlier.members, self.every_other(2..length).members)
-        });
-        let scanned = self.assign_every_other(1..length, odd.members);
-        even.into_iter().fold(scanned, |scanned, even| scanned.assign_every_other(2..length, even))
+        let [earlier, later] = [0..length - 1, 1..length].map(Part::every_other);
+        let mut neighbours = self.cut(&[earlier, later]);
+        let pairs = combine(neighbours.remove(0), neighbours.remove(0));
+        let odd = Self { members: pairs, ..self }.scan(combine);
+
+        let (first, even) = (Part::run(0..1), Part::every_other(2..length));
+        let parts = &[first, even, later][..];
+        if even.count == 0 {
+            return self.joined(&[first, later], vec![self.narrow(0..1).members, odd.members]);
+        }
+        let mut pieces = self.cut(&parts[..2]);
+        let finished = combine(odd.narrow(0..even.count).members, pieces.remove(1));
+        pieces.extend([finished, odd.members]);
+        self.joined(parts, pieces)
     }
 
     /// Leaves one element. There must be at least one.
     pub fn reduce(mut self, combine: &mut Combine) -> Self {
         while let length @ 2.. = self.length() {
-            let mut pairs = self.pairs(combine);
-            if length % 2 == 1 {
-                let unpaired = self.narrow(length - 1..length).members;
-                pairs = pairs.zip(unpaired, |pairs, last, axis| cat(vec![pairs, last], axis));
+            let [earlier, later] = [0..length - 1, 1..length].map(Part::every_other);
+            let unpaired = Part::run(length - 1..length);
+            let mut pieces = self.cut(&[earlier, later, unpaired][..2 + length % 2]);
+            self.members = combine(pieces.remove(0), pieces.remove(0));
+            if let Some(last) = pieces.pop() {
+                let members = self.members.into_iter().zip(last).zip(self.axes);
+                self.members =
+                    members.map(|((pairs, last), &axis)| cat(vec![pairs, last], axis)).collect();
             }
-            self = pairs;
         }
         self
     }
 
+    /// Folds left to right, starting from `total` if there is one.
+    ///
+    /// Where each slice's gradient has the size of its source, elements are reached by halving.
+    /// Slicing each from the whole would make the backward pass quadratic.
+    pub fn fold(self, total: Option<Vec<Erased>>, combine: &mut Combine) -> Option<Vec<Erased>> {
+        let length = self.length();
+        if length == 1 {
+            return Some(match total {
+                Some(total) => combine(total, self.members),
+                None => self.members,
+            });
+        }
+        let ways = if self.members.iter().all(parts::cuts_at_once) { length } else { 2 };
+        let run = |way| Part::run(way * length / ways..(way + 1) * length / ways);
+        let pieces = self.cut(&(0..ways).map(run).collect::<Vec<_>>()).into_iter();
+        pieces.fold(total, |total, members| Self { members, ..self }.fold(total, combine))
+    }
+
     pub fn flip(self) -> Self {
-        self.map(ErasedOps::flip)
+        let members = self.members.into_iter().zip(self.axes);
+        Self { members: members.map(|(member, &axis)| member.flip(axis)).collect(), ..self }
     }
 
     pub fn length(&self) -> usize {
@@ -55,54 +88,35 @@ impl Sequence<'_> {
     }
 
     pub fn narrow(&self, range: Range<usize>) -> Self {
-        self.clone().map(|member, axis| member.narrow(axis, range.clone()))
+        if range.len() == self.length() {
+            return self.clone();
+        }
+        Self { members: self.cut(&[Part::run(range)]).remove(0), ..*self }
     }
 
-    fn every_other(&self, range: Range<usize>) -> Self {
-        self.clone().map(|member, axis| member.every_other(axis, range.clone()))
+    /// For each part, that part of every member.
+    fn cut(&self, parts: &[Part]) -> Vec<Vec<Erased>> {
+        let mut pieces = vec![Vec::new(); parts.len()];
+        for (member, call) in self.calls(parts) {
+            let own = parts::cut(member.clone(), call);
+            pieces.iter_mut().zip(own).for_each(|(piece, own)| piece.push(own));
+        }
+        pieces
     }
 
-    fn assign_every_other(self, range: Range<usize>, values: Vec<Erased>) -> Self {
-        self.zip(values, |member, values, axis| {
-            member.assign_every_other(axis, range.clone(), values)
+    /// A sequence like this one, made of these pieces.
+    fn joined(&self, parts: &[Part], mut pieces: Vec<Vec<Erased>>) -> Self {
+        let join = |(member, call): (&Erased, PartsCall)| {
+            let own = pieces.iter_mut().map(|piece| piece.remove(0)).collect();
+            parts::join(member.clone(), own, call)
+        };
+        Self { members: self.calls(parts).map(join).collect(), ..*self }
+    }
+
+    fn calls(&self, parts: &[Part]) -> impl Iterator<Item = (&Erased, PartsCall)> {
+        let parts: Arc<[Part]> = parts.into();
+        self.members.iter().zip(self.axes).map(move |(member, &axis)| {
+            (member, PartsCall { shape: member.shape(), axis, parts: parts.clone() })
         })
-    }
-
-    fn pairs(&self, combine: &mut Combine) -> Self {
-        let length = self.length();
-        let (earlier, later) = (self.every_other(0..length - 1), self.every_other(1..length));
-        Self { members: combine(earlier.members, later.members), axes: self.axes }
-    }
-
-    fn map(self, change: impl Fn(Erased, usize) -> Erased) -> Self {
-        let members = self.members.into_iter().zip(self.axes);
-        Self { members: members.map(|(member, &axis)| change(member, axis)).collect(), ..self }
-    }
-
-    fn zip(self, others: Vec<Erased>, join: impl Fn(Erased, Erased, usize) -> Erased) -> Self {
-        let members = self.members.into_iter().zip(others).zip(self.axes);
-        Self {
-            members: members.map(|((own, other), &axis)| join(own, other, axis)).collect(),
-            ..self
-        }
-    }
-}
-
-/// Folds left to right, starting from `total` if there is one.
-///
-/// Elements are reached by halving. Slicing each from the whole would make Burn's backward pass
-/// quadratic, since every slice's gradient has the size of its source.
-pub(super) fn fold(
-    total: Option<Vec<Erased>>,
-    elements: Sequence,
-    combine: &mut Combine,
-) -> Vec<Erased> {
-    match (elements.length(), total) {
-        (1, None) => elements.members,
-        (1, Some(total)) => combine(total, elements.members),
-        (length, total) => {
-            let total = fold(total, elements.narrow(0..length / 2), combine);
-            fold(Some(total), elements.narrow(length / 2..length), combine)
-        }
     }
 }

@@ -9,14 +9,15 @@
 //! Views and tiles are raw pointers, because an output may be its own input and threads write
 //! interleaved parts of one buffer. Every `unsafe fn` here has one contract: each view, tile or
 //! matrix that it is given covers live memory for the extent that goes with it, and no other
-//! thread touches the parts that it writes. The entry points in `scan` and `windowed` establish
-//! that from tensors whose shapes the ops have validated; panels never overlap.
+//! thread touches the parts that it writes. The entry points in `scan`, `windowed` and `parts`
+//! establish that from tensors whose shapes the ops have validated; panels never overlap.
 
 #![expect(unsafe_op_in_unsafe_fn, reason = "the one contract above passes through unchanged")]
 
 pub(crate) mod kernel;
 mod memory;
 mod panels;
+pub(crate) mod parts;
 pub(crate) mod scan;
 mod schedule;
 mod simd;

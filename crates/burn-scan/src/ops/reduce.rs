@@ -141,7 +141,10 @@ impl Reduce {
 /// A matrix with a row for each result, which holds its terms in order.
 fn gather(x: Erased, axes: &[usize]) -> Erased {
     let shape = x.shape();
-    let kept: Vec<usize> = (0..shape.num_dims()).filter(|axis| !axes.contains(axis)).collect();
-    let size = |axes: &[usize]| axes.iter().map(|&axis| shape[axis]).product::<usize>();
-    x.permute(&[&kept, axes].concat()).reshape([size(&kept), size(axes)].into())
+    let size = |is_reduced: bool| {
+        let chosen = (0..shape.num_dims()).filter(|axis| axes.contains(axis) == is_reduced);
+        chosen.map(|axis| shape[axis]).product::<usize>()
+    };
+    let moved = axes.iter().enumerate().fold(x, |x, (gone, axis)| x.move_to_end(axis - gone));
+    moved.reshape([size(false), size(true)].into())
 }

@@ -6,7 +6,7 @@ use burn::{
     backend::{Autodiff, TensorMetadata, autodiff::checkpoint::strategy::CheckpointStrategy},
     tensor::{DType, FloatDType},
 };
-use node::{Rule, record};
+pub(super) use node::{Rule, record};
 
 use super::{Operand, ScanGradients, ScanOps, Tensors};
 use crate::call::{GradientRule, ScanCall, WindowCall, state_dtype};

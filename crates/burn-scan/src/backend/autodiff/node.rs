@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// An op's backward pass.
-pub(super) trait Rule<B: Backend>: Clone + Debug + Send + 'static {
+pub(crate) trait Rule<B: Backend>: Clone + Debug + Send + 'static {
     /// `operands` are the float ones. `cotangents` has an entry for every float result.
     fn gradients(
         self,
@@ -35,7 +35,7 @@ pub(super) trait Rule<B: Backend>: Clone + Debug + Send + 'static {
 }
 
 /// Runs `forward` on the inner backend, and tracks its float results with the rule that it returns.
-pub(super) fn record<B: Backend, C: CheckpointStrategy, R: Rule<B>>(
+pub(crate) fn record<B: Backend, C: CheckpointStrategy, R: Rule<B>>(
     operands: Tensors<Autodiff<B, C>>,
     keep_operands: bool,
     forward: impl FnOnce(Tensors<B>) -> (Tensors<B>, R),

@@ -1,4 +1,5 @@
-//! The filter on a GPU, against the filter on the CPU. No size is a multiple of any block size.
+//! The filter on a GPU or a server, against the filter on the CPU. No size is a multiple of any
+//! block size.
 
 use burn::{
     module::Module,

@@ -1,0 +1,16 @@
+//! Serves a device on loopback, for the other examples' `--device ws://127.0.0.1:3000`.
+
+#[path = "support/device.rs"]
+mod device;
+
+use std::net::TcpListener;
+
+use burn::server::{RemoteServer, WebSocketTransport};
+use clap::Parser;
+
+fn main() -> anyhow::Result<()> {
+    let server = RemoteServer::new([device::Flag::parse().device]);
+    let listener = TcpListener::bind("127.0.0.1:3000")?;
+    println!("Serving on ws://{}", listener.local_addr()?);
+    Ok(server.serve(WebSocketTransport::from_listener(listener))?)
+}

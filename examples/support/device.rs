@@ -1,0 +1,28 @@
+//! The examples' `--device` flag.
+
+use anyhow::{Result, bail};
+use burn::tensor::Device;
+
+#[derive(clap::Parser)]
+#[command(about = None)]
+pub struct Flag {
+    /// `flex`; or `cuda`, `wgpu` or a server's `ws://HOST:PORT`, with the feature of that name or
+    /// `remote`.
+    #[arg(long, default_value = "flex", value_parser = named)]
+    pub device: Device,
+}
+
+pub fn named(name: &str) -> Result<Device> {
+    Ok(match name {
+        "flex" => Device::flex(),
+        #[cfg(feature = "cuda")]
+        "cuda" => Device::cuda(0),
+        #[cfg(feature = "wgpu")]
+        "wgpu" => Device::wgpu(burn::tensor::DeviceKind::DefaultDevice),
+        #[cfg(feature = "remote")]
+        url if url.starts_with("ws://") => {
+            Device::remote_options(&burn::remote::RemoteHost::websocket(url)).init()?
+        }
+        _ => bail!("this build has no such device; try `--features cuda`, `wgpu` or `remote`"),
+    })
+}

@@ -1,0 +1,12 @@
+//! The catalogue on Burn's remote backend, with a server process on loopback.
+
+mod closures;
+mod data_parallel;
+mod device_filter;
+mod reductions;
+mod scans;
+#[allow(dead_code, reason = "parts of it serve only the CPU's suites")]
+mod support;
+#[path = "remote_target.rs"]
+mod target;
+mod windowed;
