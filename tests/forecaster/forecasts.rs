@@ -140,3 +140,23 @@ fn the_stepper_matches_predict_and_does_not_allocate() -> Result<(), FwfError> {
     }
     Ok(())
 }
+
+#[test]
+fn a_long_series_is_predicted_as_a_stepper_would_on_any_number_of_threads() -> Result<(), FwfError>
+{
+    let shocks = noise(13_000, 0.5, 9);
+    let mut series = recursion(13_000, |t, y| y[t - 1].sin() - 0.3 * y[t - 2] + shocks[t]);
+    let model = Fit::new().kind(Kind::Additive).lags(3).run(&[Series::new(&series[..500])])?;
+    series[4330..4336].fill(f64::NAN);
+    series[5000..9000].iter_mut().step_by(3).for_each(|value| *value = f64::NAN);
+
+    let mut stepper = model.fresh_stepper();
+    let mut step = |&target: &f64| {
+        let prediction = stepper.predict(&[], None);
+        stepper.observe(target).and(prediction)
+    };
+    let want = series.iter().map(&mut step).collect::<Result<Vec<_>, _>>()?;
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+    assert_eq!(pool.install(|| model.predict(&Series::new(series)))?[3..], want[3..]);
+    Ok(())
+}

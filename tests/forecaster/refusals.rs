@@ -101,3 +101,14 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn divergence_is_found_among_many_short_recordings() {
+    let growing = |seed| {
+        let shocks = noise(60, 0.01, seed);
+        Series::new((0..60).map(|t| 1.05f64.powi(t as i32) + shocks[t]).collect::<Vec<_>>())
+    };
+    let recordings: Vec<Series> = (0..100).map(growing).collect();
+    let error = Fit::new().kind(Kind::Linear).lags(1).run(&recordings).unwrap_err();
+    assert_eq!(error, burn_fwf::FwfError::Diverges);
+}

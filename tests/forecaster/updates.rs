@@ -94,3 +94,19 @@ fn a_refused_update_leaves_the_model_as_it_was() {
         refusal("linear", Series::new([1e300; 9]).starting_at(400), 0.0).contains("overflowed")
     );
 }
+
+#[test]
+fn forgetting_does_not_depend_on_how_rows_are_batched() -> Result<(), FwfError> {
+    let shocks = noise(400, 1.0, 5);
+    let mut series = recursion(400, |t, y| 0.3 * y[t - 1] + shocks[t]);
+    series[150..300].fill(f64::NAN);
+    let table = Table::of(series);
+    let mut at_once = Fit::new().kind(Kind::Additive).lags(2).run(&[table.rows(0..150)])?;
+    let mut in_parts = at_once.clone();
+    at_once.update(&table.rows(150..390), 0.02)?;
+    for rows in [150..305, 305..390] {
+        in_parts.update(&table.rows(rows), 0.02)?;
+    }
+    assert_within(&outputs(&in_parts, &table), &outputs(&at_once, &table), 1e-9, "in parts");
+    Ok(())
+}

@@ -13,6 +13,7 @@ use faer::{
         triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place},
     },
 };
+use fearless_simd::{Level, dispatch};
 
 /// With more, the order of faer's sums would depend on the number of threads.
 pub(crate) const ONE_THREAD: Par = Par::Seq;
@@ -41,17 +42,35 @@ fn leave_wide_registers() {
     }
 }
 
-/// Independent sums, so that the compiler can use vectors.
+/// Over the shorter of the two.
+#[inline]
 pub(crate) fn dot(left: &[f64], right: &[f64]) -> f64 {
+    /// From this length on, wider vectors repay a call that cannot be inlined.
+    const LONG: usize = 48;
+    match left.len().min(right.len()) {
+        ..LONG => dot_in_lanes::<4>(left, right),
+        _ => dispatch!(Level::new(), _simd => dot_in_lanes::<16>(left, right)),
+    }
+}
+
+/// Independent sums, so that the compiler can use vectors.
+#[inline(always)]
+fn dot_in_lanes<const N: usize>(left: &[f64], right: &[f64]) -> f64 {
     let count = left.len().min(right.len());
     let ((left, left_over), (right, right_over)) =
-        (left[..count].as_chunks::<4>(), right[..count].as_chunks::<4>());
-    let sums = left
-        .iter()
-        .zip(right)
-        .fold([0.0; 4], |sums, (p, q)| std::array::from_fn(|lane| sums[lane] + p[lane] * q[lane]));
-    let rest: f64 = left_over.iter().zip(right_over).map(|(p, q)| p * q).sum();
-    (sums[0] + sums[2]) + (sums[1] + sums[3]) + rest
+        (left[..count].as_chunks::<N>(), right[..count].as_chunks::<N>());
+    let mut sums = [0.0; N];
+    for (p, q) in left.iter().zip(right) {
+        for lane in 0..N {
+            sums[lane] += p[lane] * q[lane];
+        }
+    }
+    for half in (0..N.ilog2()).rev().map(|power| 1 << power) {
+        for lane in 0..half {
+            sums[lane] += sums[lane + half];
+        }
+    }
+    sums[0] + left_over.iter().zip(right_over).map(|(p, q)| p * q).sum::<f64>()
 }
 
 pub(crate) fn add_scaled(sums: &mut [f64], values: &[f64], factor: f64) {

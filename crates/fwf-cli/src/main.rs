@@ -8,6 +8,7 @@ mod load;
 mod model;
 mod output;
 mod plot;
+mod stretch;
 mod table;
 mod time;
 mod words;

@@ -1,6 +1,6 @@
 //! A forecaster, with what the command must remember about the files that it came from.
 
-use std::path::Path;
+use std::{mem::take, path::Path};
 
 use anyhow::{Context, Result};
 use burn_fwf::{Forecaster, Series};
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     load::{Recording, Schema},
     output::resolve,
-    time::Style,
+    stretch::Stretch,
 };
 
 pub struct Model {
@@ -43,34 +43,68 @@ impl Model {
 
     /// Whether a recording's positions are those of the fitted rows, as both have times.
     pub fn shares_times(&self, recording: &Recording) -> bool {
-        self.schema.grid.style != Style::Row && recording.timeline.grid.style != Style::Row
+        self.schema.grid.has_times() && recording.timeline.grid.has_times()
+    }
+
+    /// Whether a recording has the times of fitted rows only because its clock started again.
+    pub fn sees_restart(&self, recording: &Recording) -> bool {
+        let (start, fitted) = (recording.timeline.start(), self.forecaster.fitted_rows());
+        let from = |position: i64| {
+            let row = usize::try_from(position - start).unwrap_or(usize::MAX);
+            recording.target.get(row..).unwrap_or_default()
+        };
+        let has_first_rows = |stretch: &Stretch| stretch.shared_start(from(stretch.start)) > 0;
+        let has_last_row = || {
+            let (first, window) = self.forecaster.last_targets();
+            start > fitted.start && from(first + window.len() as i64 - 1).first() == window.last()
+        };
+        self.shares_times(recording)
+            && recording.timeline.may_restart()
+            && start < fitted.end
+            && !(self.fitted.iter().any(has_first_rows) || has_last_row())
     }
 
     /// How many of a recording's rows were fitted on.
-    pub fn fitted_rows(&self, recording: &Recording) -> usize {
+    pub fn count_fitted(&self, recording: &Recording) -> usize {
         let timeline = &recording.timeline;
-        if !self.shares_times(recording) {
+        if !self.shares_times(recording) || self.sees_restart(recording) {
             let shared = self.fitted.iter().map(|stretch| stretch.shared_start(&recording.target));
             return shared.max().unwrap_or(0).min(timeline.rows());
         }
-        let positions =
-            (0..timeline.rows()).map(|row| timeline.start() + timeline.slot(row) as i64);
-        positions.filter(|&at| self.fitted.iter().any(|stretch| stretch.contains(at))).count()
+        let mut spans: Vec<_> = (self.fitted.iter())
+            .map(|stretch| [stretch.start, stretch.end()].map(|at| timeline.rows_before(at)))
+            .collect();
+        spans.sort_unstable();
+        let add = |(count, reached): (usize, usize), [first, end]: [usize; 2]| {
+            (count + end.saturating_sub(first.max(reached)), reached.max(end))
+        };
+        spans.into_iter().fold((0, 0), add).0
     }
 
     /// Moves a recording's columns into a series for this model.
     pub fn series(&self, recording: &mut Recording) -> Series {
-        series(recording, &self.schema, self.forecaster.needs_times())
+        series(std::slice::from_mut(recording), &self.schema, self.forecaster.needs_times())
     }
 }
 
-pub fn series(recording: &mut Recording, schema: &Schema, with_times: bool) -> Series {
-    let series = Series::new(std::mem::take(&mut recording.target));
-    let series = with_inputs(series, schema, recording.inputs.drain(..));
-    match with_times.then(|| recording.timeline.calendar()).flatten() {
-        Some(times) => series.with_times(times),
-        None => series,
-    }
+/// Moves the columns of recordings that follow on from each other into one series.
+pub fn series(run: &mut [Recording], schema: &Schema, with_times: bool) -> Series {
+    let times = run.iter().map(|recording| recording.timeline.calendar());
+    let times = with_times.then(|| times.collect::<Option<Vec<_>>>()).flatten();
+    let target = joined(run.iter_mut().map(|recording| take(&mut recording.target)));
+    let inputs = (0..run[0].inputs.len())
+        .map(|input| joined(run.iter_mut().map(|recording| take(&mut recording.inputs[input]))));
+    let series = with_inputs(Series::new(target), schema, inputs);
+    times.map(joined).into_iter().fold(series, Series::with_times)
+}
+
+/// Unlike `concat`, it does not copy the first part, which is usually the only one.
+fn joined<T>(parts: impl IntoIterator<Item = Vec<T>>) -> Vec<T> {
+    let append = |mut whole: Vec<T>, part| {
+        whole.extend(part);
+        whole
+    };
+    parts.into_iter().reduce(append).unwrap_or_default()
 }
 
 pub fn with_inputs(
@@ -80,49 +114,4 @@ pub fn with_inputs(
 ) -> Series {
     let names = schema.columns.input_names().into_iter();
     names.zip(inputs).fold(series, |series, (name, values)| series.with_input(name, values))
-}
-
-/// Fitted rows up to their last target, known again by position or else by checksum.
-#[derive(Serialize, Deserialize)]
-pub struct Stretch {
-    /// The position of the first.
-    pub start: i64,
-    pub rows: usize,
-    /// Of the first 16 targets, the first 32, and so on, and lastly of all.
-    checksums: Vec<(usize, u64)>,
-}
-
-impl Stretch {
-    pub fn new(start: i64, targets: &[f64]) -> Self {
-        let rows = targets.iter().rposition(|value| !value.is_nan()).map_or(0, |last| last + 1);
-        let is_kept =
-            |&(count, _): &(usize, u64)| count == rows || count >= 16 && count.is_power_of_two();
-        Self { start, rows, checksums: checksums(&targets[..rows]).filter(is_kept).collect() }
-    }
-
-    pub fn end(&self) -> i64 {
-        self.start + self.rows as i64
-    }
-
-    fn contains(&self, position: i64) -> bool {
-        (self.start..self.end()).contains(&position)
-    }
-
-    /// How many of these rows the targets start with, or 0 if they differ anywhere.
-    pub fn shared_start(&self, targets: &[f64]) -> usize {
-        let mut theirs = checksums(targets);
-        let mut ours =
-            self.checksums.iter().take_while(|(count, _)| *count <= targets.len()).peekable();
-        let is_same = ours.peek().is_some()
-            && ours.all(|own| theirs.find(|(count, _)| *count == own.0).as_ref() == Some(own));
-        if is_same { self.rows.min(targets.len()) } else { 0 }
-    }
-}
-
-/// After each target, how many there have been and their checksum.
-fn checksums(targets: &[f64]) -> impl Iterator<Item = (usize, u64)> {
-    (1..).zip(targets.iter().scan(1u64, |sum, value| {
-        *sum = (*sum ^ value.to_bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
-        Some(*sum)
-    }))
 }

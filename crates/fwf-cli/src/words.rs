@@ -57,7 +57,8 @@ pub struct Exact(pub f64);
 impl Display for Exact {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         if self.0 == 0.0 || (1e-5..1e16).contains(&self.0.abs()) {
-            write!(f, "{}", self.0)
+            // Several times as fast as std's formatting, which a long table would wait for.
+            f.write_str(zmij::Buffer::new().format_finite(self.0).trim_end_matches(".0"))
         } else {
             write!(f, "{:e}", self.0)
         }

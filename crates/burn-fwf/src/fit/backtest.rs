@@ -1,5 +1,7 @@
 //! Forecasts from a rolling origin through the held-out rows, exactly as a user would get them.
 
+use std::f64::consts::{GOLDEN_RATIO, SQRT_2};
+
 use super::folds::Folds;
 use crate::{
     data::Data,
@@ -99,8 +101,11 @@ fn from_each(
     }
 }
 
-/// About `most` of the rows, spread by the golden ratio so as to fall in step with no season.
+/// About `most` of the rows, spread by irrational strides so as to fall in step with no season,
+/// and on other rows in each recording.
 fn scattered(rows: &Rows, most: usize) -> Rows {
     let share = most as f64 / rows.count() as f64;
-    rows.filter(|_, row| (row as f64 * std::f64::consts::GOLDEN_RATIO).fract() < share)
+    rows.filter(|recording, row| {
+        (row as f64 * GOLDEN_RATIO + recording as f64 * SQRT_2).fract() < share
+    })
 }

@@ -1,7 +1,7 @@
 //! A model that may enter the stack.
 
 use super::{
-    learned::{Recipe, Trainer},
+    recipe::{Recipe, Trainer},
     search::Search,
     training::Training,
 };

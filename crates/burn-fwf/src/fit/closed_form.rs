@@ -1,6 +1,8 @@
 //! Linear and additive candidates. They are tuned on the folds' sums, with no pass over the rows for
 //! each setting.
 
+use rayon::prelude::*;
+
 use super::{
     candidate::Candidate,
     design::{Curves, Design},
@@ -133,7 +135,8 @@ impl<'a> Tuning<'a> {
     /// The curves' penalty first, if there are any, and then the slopes'.
     fn best(&self) -> (f64, Ridge) {
         let sweep = |ridge: &dyn Fn(f64) -> Ridge| {
-            let scored = PENALTIES.map(ridge).map(|ridge| (self.error(ridge), ridge));
+            let ridges = PENALTIES.map(ridge).into_par_iter();
+            let scored: Vec<_> = ridges.map(|ridge| (self.error(ridge), ridge)).collect();
             let best =
                 (0..scored.len()).min_by(|&p, &q| scored[p].0.total_cmp(&scored[q].0)).unwrap_or(0);
             let is_safer = |&index: &usize| {

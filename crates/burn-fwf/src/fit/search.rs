@@ -8,7 +8,7 @@ use super::{
     design::{Curves, Design, naive},
     entry::Entry,
     folds::Folds,
-    learned::MOST_PARAMETERS,
+    recipe::MOST_PARAMETERS,
     seasons::Rhythm,
 };
 use crate::{FwfError, data::Data, error::require};
@@ -40,7 +40,9 @@ impl<'a> Search<'a> {
         let per_column =
             if fit.kind == Some(Kind::Additive) { 1 + fit.order.unwrap_or(3) } else { 1 };
         let features = shortest.columns() * per_column;
-        let most = if fit.kind == Some(Kind::Mixed) { MOST_PARAMETERS / 4 } else { MOST_FEATURES };
+        let has_poles = fit.aim == Aim::Prediction && fit.poles.is_some_and(|poles| poles > 0);
+        let is_mixed = fit.kind == Some(Kind::Mixed) || has_poles;
+        let most = if is_mixed { MOST_PARAMETERS / 4 } else { MOST_FEATURES };
         let rule = format_args!("at most {most} in number for this kind; use fewer lags or inputs");
         require("features", features as f64, features <= most, rule)?;
 

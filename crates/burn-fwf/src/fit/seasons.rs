@@ -1,5 +1,7 @@
 //! What repeats in a series: seasons from its autocorrelation, and cycles of the calendar.
 
+use rayon::prelude::*;
+
 use crate::{
     data::Data,
     linalg::{dot, mean},
@@ -50,14 +52,13 @@ impl Rhythm {
 fn seasons(correlations: &[f64], noise: f64, rows_per_day: f64) -> Option<Vec<usize>> {
     // Differencing noise correlates its neighbours, which makes every estimate less certain.
     let noise = noise * (1.0 + 2.0 * correlations.get(1)?.min(0.0).powi(2)).sqrt();
-    // A peak is the highest point within half a period and stands well above the dip before it, as
-    // does its echo a period later.
-
     let rise = |from: usize, lag: usize| {
         correlations
             .get(from..=lag)
             .map(|run| run[lag - from] - run.iter().copied().fold(1.0, f64::min))
     };
+    // A peak is the highest point within half a period and stands well above the dip before it, as
+    // does its echo a period later.
     let is_peak = |&lag: &usize| {
         // Among more lags, chance gives higher peaks.
         let least = ((2.5 + 0.5 * (lag as f64).ln()) * noise).max(0.2);
@@ -90,11 +91,12 @@ fn autocorrelation(mut values: Vec<f64>, longest: usize) -> Vec<f64> {
     values.iter_mut().for_each(|value| *value = if value.is_nan() { 0.0 } else { *value - mean });
     let covariance = |lag: usize| dot(&values, &values[lag..]) / (values.len() - lag) as f64;
     let variance = covariance(0);
-    (0..longest).map(|lag| covariance(lag) / variance).collect()
+    (0..longest).into_par_iter().map(|lag| covariance(lag) / variance).collect()
 }
 
 fn detrended(values: &[f64]) -> Vec<f64> {
-    let rows = || values.iter().enumerate().map(|(row, &value)| (row as f64 + 0.0 * value, value));
+    let place = |row: usize, value: f64| if value.is_nan() { value } else { row as f64 };
+    let rows = || values.iter().enumerate().map(|(row, &value)| (place(row, value), value));
     let (middle, level) = (mean(rows().map(|(row, _)| row)), mean(rows().map(|(_, value)| value)));
     let slope = mean(rows().map(|(row, value)| (row - middle) * (value - level)))
         / mean(rows().map(|(row, _)| (row - middle).powi(2)));

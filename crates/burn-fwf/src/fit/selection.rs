@@ -111,7 +111,8 @@ impl Search<'_> {
         let held = self.folds.held_rows();
         let leads = self.backtest.leads.max(BAND_LEADS.min(held / 8));
         let run = self.folds.longest_run().max(leads);
-        Bands::new((&errors(leads), leads), (&errors(run), run), held)
+        let (near, far) = rayon::join(|| errors(leads), || errors(run));
+        Bands::new((&near, leads), (&far, run), held)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The model as a sum of curves of one variable each.
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Forecaster, equation::Sum};
@@ -72,7 +73,7 @@ impl Spread {
             let rank = |index: usize| index * sample.len().saturating_sub(1) / (QUANTILES - 1);
             (0..QUANTILES).map(|index| sample.get(rank(index)).copied().unwrap_or(0.0)).collect()
         };
-        Self(samples.into_iter().map(quantiles).collect())
+        Self(samples.into_par_iter().map(quantiles).collect())
     }
 }
 

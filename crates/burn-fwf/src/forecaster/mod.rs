@@ -11,6 +11,7 @@ mod update;
 
 use std::ops::{Range, RangeInclusive};
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
@@ -29,6 +30,9 @@ use crate::{
     model::{Scale, Weighted},
     series::{Recording, TARGET, signal_name},
 };
+
+/// Fewer rows are predicted sooner than a thread wakes.
+const ROWS_FOR_A_THREAD: usize = 2048;
 
 /// A model of a series, made by [`Fit`](crate::Fit) or [`load`](Self::load)ed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -74,7 +78,7 @@ impl Forecaster {
         &self.report
     }
 
-    /// Each input's name, and the range that it was fitted on.
+    /// Each input's name, and the range that it was fitted on, in the order that a stepper takes.
     pub fn inputs(&self) -> impl Iterator<Item = (&str, RangeInclusive<f64>)> {
         let ranges = self.scales[TARGET + 1..].iter().map(|scale| scale.low..=scale.high);
         self.inputs.iter().map(String::as_str).zip(ranges)
@@ -102,9 +106,26 @@ impl Forecaster {
     }
 
     /// Predicts each row from the targets before it. A missing target is bridged by its prediction, and
-    /// a missing input keeps its last value. Rows before the first full window get NaN.
+    /// a missing input keeps its last value. The [`warm_up`](Self::warm_up) rows get NaN.
     pub fn predict(&self, series: &Series) -> Result<Vec<Prediction>, FwfError> {
-        self.fresh_stepper().run(&self.recording(series)?, usize::MAX)
+        let (recording, rows) = (self.recording(series)?, series.target().len());
+        // Without memory, a thread can start from the window before its share.
+        let has_memory = self.members.iter().any(|(_, member)| member.has_memory());
+        let threads = if has_memory { 1 } else { rayon::current_num_threads() };
+        let shares = threads.min(rows / ROWS_FOR_A_THREAD).max(1);
+        let predict_share = |share: usize| {
+            let range = share * rows / shares..(share + 1) * rows / shares;
+            let mut stepper = self.fresh_stepper();
+            stepper.pass(&recording, range.start);
+            stepper.run(&recording, range, rows)
+        };
+        let parts: Vec<_> = (0..shares).into_par_iter().map(predict_share).collect();
+        let mut parts = parts.into_iter();
+        let mut predictions = parts.next().expect("there is a share")?;
+        for part in parts {
+            predictions.extend(part?);
+        }
+        Ok(predictions)
     }
 
     /// Runs free: the first `warm_up` targets set the state, and later ones are not read.
@@ -113,7 +134,7 @@ impl Forecaster {
         let rule = format_args!("at least {needed}, the rows of this model's window");
         require("warm_up", warm_up as f64, warm_up >= needed, rule)?;
         let recording = self.recording(series)?;
-        let predictions = self.fresh_stepper().run(&recording, warm_up)?;
+        let predictions = self.fresh_stepper().run(&recording, 0..recording.len(), warm_up)?;
         match predictions.last() {
             Some(last) if last.value.is_nan() => Err(self.no_full_window(recording.len())),
             _ => Ok(predictions),
@@ -132,7 +153,7 @@ impl Forecaster {
         future: &Series,
     ) -> Result<Vec<Prediction>, FwfError> {
         let (mut stepper, past) = (self.fresh_stepper(), self.recording(past)?);
-        stepper.pass(&past);
+        stepper.pass(&past, past.len());
         self.forecast_from(stepper, past.len(), future)
     }
 
@@ -149,7 +170,7 @@ impl Forecaster {
                 return Err(FwfError::BadValue { column, row, value: f64::NAN });
             }
         }
-        let predictions = stepper.run(&future, 0)?;
+        let predictions = stepper.run(&future, 0..future.len(), 0)?;
         match predictions.first() {
             Some(first) if first.value.is_nan() => Err(self.no_full_window(rows_passed)),
             _ => Ok(predictions),

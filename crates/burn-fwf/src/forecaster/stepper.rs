@@ -1,11 +1,13 @@
 //! Predicting a row at a time.
 
+use std::ops::Range;
+
 use jiff::civil::DateTime;
 
 use super::{Forecaster, origin::fresh_states};
 use crate::{
     FwfError,
-    model::{Member, Scratch, State},
+    model::{Scratch, State},
     series::{Recording, TARGET, signal_name},
 };
 
@@ -26,7 +28,8 @@ pub struct Prediction {
 pub struct Stepper<'a> {
     model: &'a Forecaster,
     states: Vec<State>,
-    scratch: Scratch,
+    /// For each member, so that each finds its own last row there.
+    scratches: Vec<Scratch>,
     needs_times: bool,
     rows: usize,
 }
@@ -45,9 +48,8 @@ impl Forecaster {
 
 impl<'a> Stepper<'a> {
     fn new(model: &'a Forecaster, states: Vec<State>) -> Self {
-        let networks = model.members.iter().flat_map(|(_, member)| Member::networks(member));
-        let (scratch, needs_times) = (Scratch::for_all(networks), model.needs_times());
-        Self { model, states, scratch, needs_times, rows: 0 }
+        let scratches = model.members.iter().map(|(_, member)| member.scratch()).collect();
+        Self { model, states, scratches, needs_times: model.needs_times(), rows: 0 }
     }
 
     /// Moves to the next row and predicts it, from inputs in the order of [`Forecaster::inputs`].
@@ -92,9 +94,10 @@ impl<'a> Stepper<'a> {
         let inputs =
             inputs.zip(&scales[TARGET + 1..]).map(|(value, scale)| scale.standardise(value));
         let mut sum = 0.0;
-        for ((weight, member), state) in members.iter().zip(&mut self.states) {
+        let each = members.iter().zip(&mut self.states).zip(&mut self.scratches);
+        for (((weight, member), state), scratch) in each {
             state.enter(inputs.clone());
-            sum += weight * state.predict(member, time, &mut self.scratch);
+            sum += weight * state.predict(member, time, scratch);
         }
         let (value, state) = (scales[TARGET].restore(sum), &self.states[0]);
         self.rows += 1;
@@ -104,23 +107,25 @@ impl<'a> Stepper<'a> {
         Ok(Prediction { value, lead: state.lead() })
     }
 
-    /// Predicts every row, and observes the first `observed`.
+    /// Predicts the rows in `range`, and observes those before `observed`.
     pub(super) fn run(
         &mut self,
         rows: &Recording,
+        range: Range<usize>,
         observed: usize,
     ) -> Result<Vec<Prediction>, FwfError> {
-        let mut predictions = Vec::with_capacity(rows.len());
-        for (row, &target) in rows.signals[TARGET].iter().enumerate() {
+        let mut predictions = Vec::with_capacity(range.len());
+        self.rows = range.start;
+        for row in range {
             predictions.push(self.next(rows.inputs(row), rows.time(row))?);
-            self.observe(if row < observed { target } else { f64::NAN })?;
+            self.observe(if row < observed { rows.signals[TARGET][row] } else { f64::NAN })?;
         }
         Ok(predictions)
     }
 
-    /// Goes through rows whose predictions nobody wants.
-    pub(super) fn pass(&mut self, rows: &Recording) {
+    /// Goes through the first `count` rows, whose predictions nobody wants.
+    pub(super) fn pass(&mut self, rows: &Recording, count: usize) {
         let Forecaster { members, scales, .. } = self.model;
-        super::origin::pass(members, &mut self.states, scales, rows, 0..rows.len());
+        super::origin::pass(members, &mut self.states, scales, rows, 0..count);
     }
 }

@@ -59,14 +59,20 @@ impl Forecaster {
         for (_, member) in &mut members {
             member.solve(&data, &Rows::of(0, first..end), |stage, rows| {
                 let weight = |row| kept(end - 1 - row);
-                let added = readout::weighted_moments(&data, &stage.network, rows, weight)?;
+                let added = match forget > 0.0 {
+                    true => readout::weighted_moments(&data, &stage.network, rows, weight)?,
+                    false => readout::moments(&data, &stage.network, rows)?,
+                };
                 let mut sums = stage.moments.take().ok_or(FwfError::NoRows)?;
                 let weight_before = sums.weight();
                 sums.discount(kept(end - first));
                 sums.merge(&added)?;
-                // Penalties that suit many rows would crush the few that are remembered.
-                let shrinkage = (sums.weight() / weight_before).clamp(1e-6, 1.0);
-                stage.penalties.iter_mut().for_each(|penalty| *penalty *= shrinkage);
+                // Penalties that suit many rows would crush the few that are remembered, so they
+                // follow the weight down and up again.
+                if forget > 0.0 && weight_before > 0.0 {
+                    let ratio = (sums.weight() / weight_before).max(1e-6);
+                    stage.penalties.iter_mut().for_each(|penalty| *penalty *= ratio);
+                }
                 Ok(sums)
             })?;
         }

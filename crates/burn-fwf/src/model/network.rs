@@ -1,6 +1,6 @@
 //! The filter's function of one row.
 
-use std::ops::Range;
+use std::{mem::replace, ops::Range};
 
 use faer::c64;
 use serde::{Deserialize, Serialize};
@@ -52,13 +52,18 @@ pub(crate) struct Scratch {
     /// Of the mixed modes.
     pub arguments: Vec<f64>,
     pub features: Vec<f64>,
+    /// How the features were made: each term's lags and features for each, and the modes' width.
+    layout: Vec<(usize, usize, f64)>,
 }
 
 impl Scratch {
     /// With room for any of these networks, so that evaluating them does not allocate.
     pub fn for_all<'a>(networks: impl Iterator<Item = &'a Network>) -> Self {
-        let room = vec![0.0; networks.map(|network| network.readout.len()).max().unwrap_or(0)];
-        Self { row: room.clone(), arguments: room.clone(), features: room }
+        let (features, terms) = networks.fold((0, 0), |(features, terms), network| {
+            (network.readout.len().max(features), network.terms.len().max(terms))
+        });
+        let (room, layout) = (vec![0.0; features], vec![Default::default(); terms + 1]);
+        Self { row: room.clone(), arguments: room.clone(), features: room, layout }
     }
 }
 
@@ -154,17 +159,9 @@ impl Network {
     ) -> f64 {
         let Banks { taps, before, after, residues } = &self.banks;
         let (early, late) = memory.split_at_mut(before.len());
-        let Scratch { row, arguments, features } = scratch;
+        let (columns, filled) = self.read_columns(past, scratch);
+        let Scratch { row, arguments, features, .. } = scratch;
 
-        let (mut columns, mut filled) = (0, 0);
-        for term in &self.terms {
-            let count = self.features_of(term);
-            for lag in term.lags.clone() {
-                row[columns] = term.source.value(past, lag);
-                self.column_features(row[columns], &mut features[filled..filled + count]);
-                (columns, filled) = (columns + 1, filled + count);
-            }
-        }
         for (index, (pole, state)) in before.iter().zip(early.iter_mut()).enumerate() {
             advance(pole, state, dot(&taps[index * columns..], &row[..columns]));
         }
@@ -183,6 +180,34 @@ impl Network {
         let sum = dot(&self.readout, features);
         after.iter().zip(late.iter_mut()).for_each(|(pole, state)| advance(pole, state, sum));
         sum + dot(residues, late.as_flattened())
+    }
+
+    /// Fills in the terms' columns and their features, and returns how many there are of each.
+    ///
+    /// Rows mostly come in order, so each lag first tries the last row's features for the lag before.
+    fn read_columns(&self, past: &impl Past, scratch: &mut Scratch) -> (usize, usize) {
+        let (mut columns, mut filled, mut is_as_before) = (0, 0, true);
+        for (term, layout) in self.terms.iter().zip(&mut scratch.layout) {
+            let (lags, count) = (term.lags.len(), self.features_of(term));
+            is_as_before &= replace(layout, (lags, count, self.sigma)) == *layout;
+            let values = &mut scratch.row[columns..][..lags];
+            let features = &mut scratch.features[filled..][..lags * count];
+            (columns, filled) = (columns + lags, filled + lags * count);
+
+            term.read(past, values);
+            if count == 1 {
+                features.iter_mut().zip(values).for_each(|(feature, value)| *feature = *value);
+                continue;
+            }
+            features.copy_within(..lags.saturating_sub(1) * count, count.min(lags * count));
+            for (lag, &value) in values.iter().enumerate() {
+                if !is_as_before || features[lag * count].to_bits() != value.to_bits() {
+                    self.column_features(value, &mut features[lag * count..][..count]);
+                }
+            }
+        }
+        scratch.layout[self.terms.len()] = Default::default();
+        (columns, filled)
     }
 }
 

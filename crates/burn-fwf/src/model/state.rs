@@ -16,7 +16,7 @@ pub(crate) struct State {
     depth: usize,
     /// The current row's place in each ring.
     head: usize,
-    /// Whole rows still to pass before the window is full.
+    /// Rows still to pass before it can predict, counted once every signal has had a value.
     waiting: usize,
     /// How far the current row lies past the last known target.
     lead: usize,

@@ -56,6 +56,19 @@ impl Term {
         Self { source, lags, curved: false }
     }
 
+    /// The value at each lag.
+    #[inline(always)]
+    pub fn read(&self, past: &impl Past, values: &mut [f64]) {
+        let each = values.iter_mut().zip(self.lags.start..);
+        match self.source {
+            // The usual source gets a loop with no branch.
+            Source::Signal(signal) => {
+                each.for_each(|(value, lag)| *value = past.signal(signal, lag))
+            }
+            source => each.for_each(|(value, lag)| *value = source.value(past, lag)),
+        }
+    }
+
     /// Each signal that the term reads, with the lags that it reads.
     pub fn reads(&self) -> impl Iterator<Item = (usize, Range<usize>)> + use<> {
         let (lags, Range { start, end }) = (self.lags.clone(), self.lags.clone());

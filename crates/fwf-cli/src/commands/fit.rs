@@ -13,10 +13,11 @@ use super::{
 };
 use crate::{
     load::{Reading, Recording, Schema},
-    model::{self, Model, Stretch},
+    model::{self, Model},
     output::{check_outputs, print},
     plot::PlotFile,
-    time::{Style, Timeline},
+    stretch::Stretch,
+    time::Timeline,
     words::list,
 };
 
@@ -87,31 +88,34 @@ impl Fit {
         let outputs =
             self.output.as_deref().into_iter().chain(self.plot.as_ref().map(PlotFile::path));
         check_outputs(outputs, self.files.iter().map(PathBuf::as_path))?;
-        let (recordings, schema) = working("reading", |_| self.read())?;
+        let (mut recordings, schema) = working("reading", |_| self.read())?;
         let files: Vec<FileSummary> = recordings.iter().map(FileSummary::of).collect();
 
+        let fitted = (recordings.iter())
+            .map(|recording| Stretch::new(recording.timeline.start(), &recording.target))
+            .collect();
+        let series = |run: &mut [Recording]| {
+            model::series(run, &schema, true).starting_at(run[0].timeline.start())
+        };
+        let all: Vec<Series> = recordings.chunk_by_mut(Recording::runs_into).map(series).collect();
         // A timeline is as large as a column, so only one that will be drawn is kept.
-        let (mut all, mut fitted, mut drawn) = (Vec::new(), Vec::new(), None);
-        for mut recording in recordings {
-            let start = recording.timeline.start();
-            fitted.push(Stretch::new(start, &recording.target));
-            all.push(model::series(&mut recording, &schema, true).starting_at(start));
-            drawn = self.plot.as_ref().map(|file| (file, recording.timeline));
-        }
+        let drawn = self.plot.as_ref().zip(recordings.into_iter().last().map(|last| last.timeline));
         let names = list(files.iter().map(|file| &file.name));
         let forecaster = self.fit(&all).with_context(|| format!("cannot fit {names}"))?;
         let model = Model { forecaster, schema, fitted };
 
         if let Some(((file, timeline), series)) = drawn.zip(all.last()) {
             let forecaster = &model.forecaster;
-            let (predictions, title) = match self.purpose {
+            let (mut predictions, title) = match self.purpose {
                 Purpose::Prediction => (forecaster.predict(series)?, "fitted one step ahead"),
                 Purpose::Simulation => {
                     (forecaster.simulate(series, forecaster.warm_up())?, "fitted free run")
                 }
             };
+            let earlier = predictions.drain(..predictions.len() - timeline.len()).len();
             let predictions = Predictions::new(forecaster, predictions, DEFAULT_LEVEL)?;
-            predictions.draw_fit(file, &model.schema, title, &timeline, series.target())?;
+            let actual = &series.target()[earlier..];
+            predictions.draw_fit(file, &model.schema, title, &timeline, actual)?;
         }
         let summary = Summary::new(files, &model, self.output.as_deref());
         let report =
@@ -125,7 +129,7 @@ impl Fit {
         let (first, mut schema) = self.reading.first(&self.files[0])?;
         let others = self.files[1..].iter().map(|path| self.reading.like(path, &schema));
         let mut recordings = [Ok(first)].into_iter().chain(others).collect::<Result<Vec<_>>>()?;
-        let has_times = schema.grid.style != Style::Row;
+        let has_times = schema.grid.has_times();
         if has_times {
             recordings.sort_by_key(|recording| recording.timeline.grid.end);
         }

@@ -50,7 +50,7 @@ impl Predict {
         check_outputs(self.plot.as_ref().map(PlotFile::path), [&*self.model, &self.file])?;
         let model = Model::load(&self.model)?;
         let mut recording = working("reading", |_| self.reading.like(&self.file, &model.schema))?;
-        let fitted_rows = model.fitted_rows(&recording);
+        let fitted_rows = model.count_fitted(&recording);
         let (forecaster, series) = (&model.forecaster, model.series(&mut recording));
         let (timeline, actual) = (&recording.timeline, series.target());
 

@@ -112,8 +112,7 @@ pub fn note_inputs(forecaster: &Forecaster, series: &Series) {
 
 /// Says how many of the targets that were read had to be predicted instead.
 pub fn note_bridged(targets: &[f64], window: usize) {
-    let first_full = targets.split(|value| value.is_nan()).take_while(|run| run.len() < window);
-    let unpredicted: usize = first_full.map(|run| run.len() + 1).sum();
+    let unpredicted = targets.iter().take_while(|value| value.is_nan()).count() + window;
     let bridged = targets.iter().skip(unpredicted).filter(|value| value.is_nan()).count();
     if bridged > 0 {
         note(format_args!(

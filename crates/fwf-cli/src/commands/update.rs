@@ -7,10 +7,15 @@ use anyhow::{Context, Result, ensure};
 use super::{note_reading, working};
 use crate::{
     load::{Reading, Recording},
-    model::{Model, Stretch},
+    model::Model,
     output::{check_outputs, note},
+    stretch::{Stretch, known_rows},
     words::count,
 };
+
+/// A longer gap than this, and than the fitted rows, is more likely a mistyped year. The update
+/// would move the forecasts there for good.
+const HARMLESS_GAP: i64 = 100;
 
 #[derive(clap::Args)]
 pub struct Update {
@@ -44,8 +49,7 @@ impl Update {
         let before = model.forecaster.fitted_rows().end;
         let updated = working("updating", |_| model.forecaster.update(&series, self.forget))?;
         let (timeline, after) = (&recording.timeline, model.forecaster.fitted_rows().end);
-        let skipped =
-            (0..timeline.rows()).take_while(|&row| timeline.slot(row) < updated.skipped).count();
+        let skipped = timeline.rows_before(timeline.start() + updated.skipped as i64);
         if model.shares_times(&recording) && after > before {
             model.schema.grid = timeline.grid.clone();
         }
@@ -55,6 +59,7 @@ impl Update {
             "nothing is new, and the model is unchanged".into()
         } else {
             remember(&mut model, stretch, &recording);
+            model.schema.learn_codes(&self.reading.spelling);
             model.save(&self.model)?;
             format!("added {}", count(updated.added, "row"))
         };
@@ -74,15 +79,25 @@ impl Update {
 
     /// The position of the recording's first row.
     fn start(&self, model: &Model, recording: &Recording) -> Result<i64> {
-        if model.shares_times(recording) {
-            ensure!(!self.append, "its times say which rows are new, so --append does not apply");
-            ensure!(
-                recording.timeline.is_aligned,
-                "its times fall between those of the fitted rows"
-            );
-            return Ok(recording.timeline.start());
-        }
         let (fitted, targets) = (model.forecaster.fitted_rows(), &recording.target);
+        if model.shares_times(recording) {
+            let timeline = &recording.timeline;
+            ensure!(
+                !model.sees_restart(recording),
+                "its times start again, but its values are not the fitted ones; use --no-time \
+                 --append if all its rows follow them"
+            );
+            ensure!(!self.append, "its times say which rows are new, so --append does not apply");
+            ensure!(timeline.is_aligned, "its times fall between those of the fitted rows");
+            ensure!(
+                timeline.start() - fitted.end <= HARMLESS_GAP.max(fitted.end - fitted.start),
+                "it starts at {}, after a gap from {} that is longer than the fitted rows; correct \
+                 that time, or fit both files afresh",
+                timeline.label(0),
+                model.schema.grid.label(fitted.end)?
+            );
+            return Ok(timeline.start());
+        }
         let is_repeated = |stretch: &&Stretch| stretch.shared_start(targets) > 0;
         let history = model.fitted.iter().rfind(|stretch| stretch.start == fitted.start);
         if let Some(history) = history.filter(is_repeated) {
@@ -93,8 +108,7 @@ impl Update {
             "with no times to tell which rows are new, the file must start with the fitted rows; \
              use --append if all its rows follow them"
         );
-        let is_again =
-            |last: &&Stretch| last.rows == Stretch::new(0, targets).rows && is_repeated(last);
+        let is_again = |last: &&Stretch| last.rows == known_rows(targets) && is_repeated(last);
         Ok(model.fitted.last().filter(is_again).map_or(fitted.end, |last| last.start))
     }
 }

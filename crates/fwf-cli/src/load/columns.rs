@@ -4,14 +4,14 @@ use anyhow::{Result, bail, ensure};
 
 use super::names::{Column, Columns, all_columns, find, find_again, listed};
 use crate::{
-    table::{Kind, Separator, Table},
+    table::{CellKind, Separator, Table},
     time::{Style, TimeColumns, holds_years, is_counter},
     words::{count, list},
 };
 
 /// The user's choice of columns, each by name or by position from 1.
 #[derive(Clone, Debug, Default, clap::Args)]
-pub struct Choice {
+pub struct ColumnFlags {
     /// The column to predict, by name or position
     #[arg(long, value_name = "COL")]
     pub target: Option<String>,
@@ -41,7 +41,7 @@ impl Selection {
     /// The user's choice, then the `known` columns, then what the table leaves no doubt about.
     pub fn new(
         table: &Table,
-        choice: &Choice,
+        choice: &ColumnFlags,
         known: Option<&Columns>,
         has_target: bool,
     ) -> Result<Self> {
@@ -132,7 +132,7 @@ fn only_series(table: &Table, taken: &[usize]) -> Result<usize> {
     likely.retain(|&at| !is_counter(table, at) && !is_constant(at));
     let candidates = if likely.is_empty() { free } else { likely };
 
-    let is_garbled = |at: &usize| table.kinds[*at] == Kind::Garbled && !taken.contains(at);
+    let is_garbled = |at: &usize| table.kinds[*at] == CellKind::Garbled && !taken.contains(at);
     if let (true, Some(garbled)) = (candidates.is_empty(), (0..table.kinds.len()).find(is_garbled))
     {
         // Reading it names the bad cells.

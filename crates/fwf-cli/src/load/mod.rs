@@ -1,5 +1,6 @@
 //! From a file to evenly spaced columns of numbers.
 
+mod codes;
 mod columns;
 mod faults;
 mod names;
@@ -16,13 +17,13 @@ use serde::{Deserialize, Serialize};
 
 pub use self::names::Column;
 use self::{
-    columns::{Choice, Selection},
+    columns::{ColumnFlags, Selection},
     names::Columns,
     scan::Scanned,
 };
 use crate::{
     table::{Framing, Separator, Spelling, Table},
-    time::{Grid, Style, Timeline},
+    time::{Grid, Timeline},
     words::{lines, printable, quoted},
 };
 
@@ -33,7 +34,7 @@ pub const MAX_ROWS: usize = 100_000_000;
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Reading {
     #[command(flatten, next_help_heading = "Columns")]
-    pub choice: Choice,
+    pub choice: ColumnFlags,
     #[command(flatten, next_help_heading = "Untidy files")]
     pub spelling: Spelling,
     #[command(flatten)]
@@ -60,6 +61,25 @@ pub struct Recording {
     pub timeline: Timeline,
     /// What was skipped or set right.
     pub notes: Vec<String>,
+}
+
+impl Recording {
+    /// Whether `next` starts at the time after this one's last.
+    pub fn runs_into(&self, next: &Self) -> bool {
+        let (own, next) = (&self.timeline, &next.timeline);
+        own.grid.has_times()
+            && own.is_aligned
+            && next.is_aligned
+            && next.start() == own.grid.end + 1
+    }
+}
+
+impl Schema {
+    /// Remembers what was said about missing values in a later file.
+    pub fn learn_codes(&mut self, said: &Spelling) {
+        let Spelling { missing, keep, .. } = said.clone().with_codes_of(&self.spelling);
+        (self.spelling.missing, self.spelling.keep) = (missing, keep);
+    }
 }
 
 impl Reading {
@@ -96,10 +116,10 @@ impl Reading {
                 Selection::new(&table, &choice, known.map(|known| &known.columns), has_target)?;
             let Scanned { mut columns, times, decimal, notes } = scan::scan(&table, &selection)?;
             for (column, values) in selection.values().into_iter().zip(&columns) {
-                faults::check_for_codes(&table, column, values)?;
+                codes::check(&table, column, values)?;
             }
 
-            let grid = known.map(|known| &known.grid).filter(|grid| grid.style != Style::Row);
+            let grid = known.map(|known| &known.grid).filter(|grid| grid.has_times());
             let mut timeline = match times {
                 Some(times) => Timeline::new(times, &mut columns, grid)?,
                 None => {
@@ -138,12 +158,10 @@ impl Reading {
     /// Missing-value codes carry over from the `known` file. Its formats only break ties.
     fn open(&self, path: &Path, known: Option<&Schema>) -> Result<Table> {
         let habits = known.map(|known| known.spelling.clone()).unwrap_or_default();
-        let mut spelling = self.spelling.clone();
-        let is_kept =
-            |text: &&String| text.parse().is_ok_and(|code| self.spelling.keep.contains(&code));
-        spelling.missing.extend(habits.missing.iter().filter(|text| !is_kept(text)).cloned());
-        spelling.keep.extend(&habits.keep);
+        let spelling = self.spelling.clone().with_codes_of(&habits);
         let mut table = Table::open(path, &self.framing, spelling, habits)?;
+        let grid = known.map(|known| &known.grid).filter(|grid| grid.has_times());
+        table.had_dates = grid.map(|grid| grid.style.is_calendar());
         if known.is_some_and(|known| known.separator != table.separator) {
             // Another program wrote this one.
             table.habits.decimal = None;

@@ -10,7 +10,7 @@ use super::{
     values::{ValueReader, ends_in_total, is_label},
 };
 use crate::{
-    table::{Decimal, Kind, Piece, Row, Table},
+    table::{CellKind, Decimal, Piece, Row, Table},
     time::{TimeColumns, Times},
     words::{count, lines},
 };
@@ -140,9 +140,9 @@ impl Scanner<'_> {
 
     /// Words, and nothing like a value where values belong.
     fn is_prose(&self, row: &Row) -> bool {
-        let kind = |column| Kind::of(row.cell(column), &self.table.spelling);
-        let is_like_value = |column| !matches!(kind(column), Kind::Word | Kind::Missing);
-        (0..row.len()).any(|column| kind(column) == Kind::Word)
+        let kind = |column| CellKind::of(row.cell(column), &self.table.spelling);
+        let is_like_value = |column| !matches!(kind(column), CellKind::Word | CellKind::Missing);
+        (0..row.len()).any(|column| kind(column) == CellKind::Word)
             && !self.table.numeric_columns().any(is_like_value)
     }
 

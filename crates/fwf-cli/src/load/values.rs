@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::table::{Decimal, Kind, Mark, Table};
+use crate::table::{CellKind, Decimal, Mark, Table};
 
 const SUMMARY_LABELS: [&str; 12] = [
     "total", "totals", "grand", "sum", "summe", "gesamt", "mean", "average", "avg", "median",
@@ -22,7 +22,7 @@ pub struct ValueReader {
 
 impl ValueReader {
     pub fn new(table: &Table, column: usize) -> Result<Self> {
-        let is_flags = table.kinds[column] == Kind::Word
+        let is_flags = table.kinds[column] == CellKind::Word
             && table.cells(column).next().and_then(flag).is_some();
         let Mark { decimal, doubt } = table.mark(column)?;
         let code = |text: &String| text.trim().parse().ok().or_else(|| decimal?.parse(text.trim()));
@@ -55,7 +55,7 @@ pub fn is_label(table: &Table, cell: &str) -> bool {
     };
     cell.starts_with(char::is_alphabetic)
         && match table.kinds[0] {
-            Kind::Number => Kind::of(cell, &table.spelling) == Kind::Word,
+            CellKind::Number => CellKind::of(cell, &table.spelling) == CellKind::Word,
             // Rows of data may all be labelled "Total".
             _ => is_summary(cell) && !is_summary(table.sample[0].cell(0)),
         }

@@ -31,6 +31,18 @@ pub struct Spelling {
 }
 
 impl Spelling {
+    /// Adds the earlier answers about missing values that this one does not repeat or overrule.
+    pub fn with_codes_of(mut self, earlier: &Self) -> Self {
+        let is_kept = |text: &str| text.parse().is_ok_and(|code| self.keep.contains(&code));
+        let missing = earlier.missing.iter().filter(|&text| !is_kept(text));
+        let missing: Vec<_> =
+            missing.filter(|text| !self.missing.contains(text)).cloned().collect();
+        let keep: Vec<_> = earlier.keep.iter().filter(|code| !self.keep.contains(code)).collect();
+        self.missing.extend(missing);
+        self.keep.extend(keep);
+        self
+    }
+
     pub fn is_missing(&self, cell: &str) -> bool {
         cell.chars().all(|c| matches!(c, '.' | '-' | '–' | '—' | '*' | '?' | ':' | '…'))
             || MISSING.iter().any(|text| cell.eq_ignore_ascii_case(text))
@@ -39,7 +51,7 @@ impl Spelling {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum CellKind {
     Missing,
     Number,
     /// A date, a time of day, or both.
@@ -49,10 +61,10 @@ pub enum Kind {
     Word,
 }
 
-impl Kind {
+impl CellKind {
     pub fn of(cell: &str, spelling: &Spelling) -> Self {
         let has_digit = || cell.contains(char::is_numeric);
-        if Decimal::Point.parse(cell).or_else(|| Decimal::Comma.parse(cell)).is_some() {
+        if is_number(cell) {
             Self::Number
         } else if spelling.is_missing(cell) {
             Self::Missing
@@ -83,4 +95,9 @@ impl Kind {
             .max_by_key(|&kind| counts[kind as usize])
             .unwrap_or(Self::Missing)
     }
+}
+
+/// With either decimal mark.
+pub fn is_number(cell: &str) -> bool {
+    Decimal::Point.parse(cell).or_else(|| Decimal::Comma.parse(cell)).is_some()
 }

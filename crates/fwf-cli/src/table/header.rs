@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Kind, Row, Separator};
+use super::{CellKind, Row, Separator};
 use crate::words::printable;
 
 /// A header may be a row of groups, one of names and some of units.
@@ -17,13 +17,20 @@ pub struct Header {
     /// The row of names as the file has it.
     pub row: Row,
     pub names: Vec<String>,
+    /// Its other rows, such as groups and units.
+    others: Vec<Row>,
 }
 
 impl Header {
     /// The header among the rows `above` the `data`, if there is one.
-    pub fn find(above: &[Row], data: &[Row], kinds: &[Kind], separator: Separator) -> Option<Self> {
-        let used = kinds.iter().filter(|&&kind| kind != Kind::Missing).count();
-        let end = above.iter().rposition(|row| row.cells().any(has_name))? + 1;
+    pub fn find(
+        above: &[Row],
+        data: &[Row],
+        kinds: &[CellKind],
+        separator: Separator,
+    ) -> Option<Self> {
+        let used = kinds.iter().filter(|&&kind| kind != CellKind::Missing).count();
+        let end = above.iter().rposition(|row| !row.is_filler())? + 1;
         let is_top =
             |at: &usize| above[*at].blanks_above > 0 || *at == 0 || above[at - 1].is_blank();
         let start = (0..end).rfind(is_top)?.max(end.saturating_sub(MAX_ROWS));
@@ -50,11 +57,18 @@ impl Header {
         };
         let best = (0..block.len()).filter(|&at| is_plausible(&block[at]));
         let best = best.max_by_key(|&at| rank(&block[at]))?;
-        Some(block[best].told_apart(&block[best + 1..]))
+        let names = block[best].told_apart(&block[best + 1..]);
+        let mut others = above[start..end].to_vec();
+        Some(Self { row: others.remove(best), names, others })
+    }
+
+    /// Whether a row repeats one of the header's, as where exports were joined end to end.
+    pub fn has(&self, row: &Row) -> bool {
+        [&self.row].into_iter().chain(&self.others).any(|own| row.cells().eq(own.cells()))
     }
 
     /// Takes a row as the header.
-    pub fn of(row: &Row, data: &[Row], kinds: &[Kind]) -> Self {
+    pub fn of(row: &Row, data: &[Row], kinds: &[CellKind]) -> Self {
         let mut names: Vec<String> = row.cells().map(printable).collect();
         if row.is_comment() {
             names[0] = names[0].trim_start_matches(['#', ' ']).into();
@@ -62,16 +76,16 @@ impl Header {
                 names.remove(0);
             }
         }
-        if names.len() + 1 == kinds.len() && kinds.last() != Some(&Kind::Missing) {
+        if names.len() + 1 == kinds.len() && kinds.last() != Some(&CellKind::Missing) {
             // R gives row numbers no name, and a space splits a time from its date.
             let is_numbered = data.iter().zip(1..).all(|(row, at)| row.cell(0).parse() == Ok(at));
-            if let Some(date) = kinds.windows(2).position(|pair| pair == [Kind::Time; 2]) {
+            if let Some(date) = kinds.windows(2).position(|pair| pair == [CellKind::Time; 2]) {
                 names.insert(date + 1, String::new());
             } else if is_numbered {
                 names.insert(0, String::new());
             }
         }
-        Self { row: row.clone(), names }
+        Self { row: row.clone(), names, others: Vec::new() }
     }
 
     fn name(&self, column: usize) -> &str {
@@ -79,9 +93,9 @@ impl Header {
     }
 
     /// How many of the columns in use it covers.
-    fn named(&self, kinds: &[Kind]) -> usize {
+    fn named(&self, kinds: &[CellKind]) -> usize {
         let inserted = self.names.len().saturating_sub(self.row.len());
-        let is_named = |&at: &usize| kinds[at] != Kind::Missing && !self.name(at).is_empty();
+        let is_named = |&at: &usize| kinds[at] != CellKind::Missing && !self.name(at).is_empty();
         (0..kinds.len()).filter(is_named).count() + inserted
     }
 
@@ -92,7 +106,7 @@ impl Header {
     }
 
     /// Lengthens repeated names with the rows below them.
-    fn told_apart(&self, below: &[Self]) -> Self {
+    fn told_apart(&self, below: &[Self]) -> Vec<String> {
         let mut sorted = self.names.clone();
         sorted.sort_unstable();
         let is_repeated = |name: &String| {
@@ -103,10 +117,6 @@ impl Header {
             let parts: Vec<&str> = below.iter().map(|header| header.name(column)).collect();
             *name = printable(&format!("{name} {}", parts.join(" ")));
         }
-        Self { row: self.row.clone(), names }
+        names
     }
-}
-
-fn has_name(cell: &str) -> bool {
-    cell.contains(|c| !"-=+_".contains(c))
 }

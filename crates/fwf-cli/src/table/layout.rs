@@ -4,31 +4,32 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 
-use super::{Kind, Row, Spelling};
+use super::{CellKind, Row, Spelling};
 
 /// So few rows of numbers above a header are details of the export, not data.
 const DETAIL_ROWS: usize = 3;
 
 /// The kind of each column, by the rows that have any value.
-pub fn column_kinds(rows: &[Row], spelling: &Spelling) -> Vec<Kind> {
-    let kinds = |row: &Row| row.cells().map(|cell| Kind::of(cell, spelling)).collect();
-    let mut rows: Vec<Vec<Kind>> = rows.iter().filter(|row| !row.is_comment()).map(kinds).collect();
+pub fn column_kinds(rows: &[Row], spelling: &Spelling) -> Vec<CellKind> {
+    let kinds = |row: &Row| row.cells().map(|cell| CellKind::of(cell, spelling)).collect();
+    let mut rows: Vec<Vec<CellKind>> =
+        rows.iter().filter(|row| !row.is_comment()).map(kinds).collect();
     rows.retain(|row| row.iter().any(|kind| kind.is_value()));
     // A sentence with a number in it must not add columns.
-    if Kind::of_column(rows.iter().map(|row| row[0])) == Kind::Number {
-        rows.retain(|row| row[0] != Kind::Word);
+    if CellKind::of_column(rows.iter().map(|row| row[0])) == CellKind::Number {
+        rows.retain(|row| row[0] != CellKind::Word);
     }
     let width = usual_length(rows.iter().map(Vec::len));
     rows.retain(|row| {
         row.len() <= width
-            || 2 * row.iter().filter(|&&kind| kind == Kind::Word).count() <= row.len()
+            || 2 * row.iter().filter(|&&kind| kind == CellKind::Word).count() <= row.len()
     });
 
     let mut columns = vec![Vec::new(); rows.iter().map(Vec::len).max().unwrap_or(0)];
     for row in rows {
         columns.iter_mut().zip(row).for_each(|(column, kind)| column.push(kind));
     }
-    columns.into_iter().map(|cells| Kind::of_column(cells.into_iter())).collect()
+    columns.into_iter().map(|cells| CellKind::of_column(cells.into_iter())).collect()
 }
 
 pub fn usual_length(lengths: impl Iterator<Item = usize>) -> usize {
@@ -103,39 +104,39 @@ enum Shape {
 }
 
 impl Shape {
-    fn of(row: &Row, columns: &[Kind], spelling: &Spelling) -> Self {
-        if row.cells().all(|cell| cell.chars().all(|c| "-=+_".contains(c))) {
+    fn of(row: &Row, columns: &[CellKind], spelling: &Spelling) -> Self {
+        if row.is_filler() {
             return Self::Filler;
         }
         let is_label = row.cell(0).ends_with(':') && is_word(row.cell(0), spelling);
-        if row.is_comment() || is_label && columns.first() != Some(&Kind::Word) {
+        if row.is_comment() || is_label && columns.first() != Some(&CellKind::Word) {
             return Self::Text;
         }
-        let cells: Vec<(Kind, Kind)> = (columns.iter().enumerate())
+        let cells: Vec<(CellKind, CellKind)> = (columns.iter().enumerate())
             .filter(|(_, column)| column.is_value())
-            .map(|(at, &column)| (column, Kind::of(row.cell(at), spelling)))
+            .map(|(at, &column)| (column, CellKind::of(row.cell(at), spelling)))
             .collect();
         let count = |kind| cells.iter().filter(|&&(_, cell)| cell == kind).count();
-        let words = count(Kind::Word);
-        let values = count(Kind::Number) + count(Kind::Time);
-        let time = cells.iter().find(|&&(column, _)| column == Kind::Time);
+        let words = count(CellKind::Word);
+        let values = count(CellKind::Number) + count(CellKind::Time);
+        let time = cells.iter().find(|&&(column, _)| column == CellKind::Time);
         match time.or(cells.first()) {
-            Some((Kind::Time, Kind::Time)) => Self::Data,
-            Some((Kind::Number, Kind::Number)) if words == 0 => Self::Data,
+            Some((CellKind::Time, CellKind::Time)) => Self::Data,
+            Some((CellKind::Number, CellKind::Number)) if words == 0 => Self::Data,
             _ if words == 0 && is_numbered(row) => Self::Mixed,
             _ if words == 0 && values == 0 && row.cells().any(|cell| is_word(cell, spelling)) => {
                 Self::Text
             }
             _ if words == 0 => Self::Flawed,
             _ if values > 0 => Self::Mixed,
-            _ if words + count(Kind::Garbled) + 1 >= cells.len() => Self::Names,
+            _ if words + count(CellKind::Garbled) + 1 >= cells.len() => Self::Names,
             _ => Self::Text,
         }
     }
 }
 
 fn is_word(cell: &str, spelling: &Spelling) -> bool {
-    Kind::of(cell, spelling) == Kind::Word
+    CellKind::of(cell, spelling) == CellKind::Word
 }
 
 /// `,0,1`, as pandas heads an index and columns that have no names.

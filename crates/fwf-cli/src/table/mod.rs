@@ -18,7 +18,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 pub use self::{
-    cell::{Kind, Spelling},
+    cell::{CellKind, Spelling},
     number::{Decimal, Mark},
     rows::Row,
     separator::Separator,
@@ -54,12 +54,14 @@ pub struct Table {
     pub sample: Vec<Row>,
     /// Whether the sample is all of them.
     pub is_whole: bool,
-    pub kinds: Vec<Kind>,
+    pub kinds: Vec<CellKind>,
     /// The number of cells in a row: as in the header, or else as in most rows.
     pub width: usize,
     pub spelling: Spelling,
     /// How an earlier file was spelt, which settles what this one leaves open.
     pub habits: Spelling,
+    /// Whether an earlier file's times were dates, which settles what numbers stand for.
+    pub had_dates: Option<bool>,
 }
 
 impl Table {
@@ -99,14 +101,25 @@ impl Table {
             None => Header::find(&above, &sample, &kinds, separator),
         };
         let named = header.as_ref().map_or(0, |header| header.names.len());
-        kinds.resize(kinds.len().max(named), Kind::Missing);
+        kinds.resize(kinds.len().max(named), CellKind::Missing);
 
         let width = if header.is_some() {
             named
         } else {
             layout::usual_length(sample.iter().map(Row::len))
         };
-        Ok(Self { source, separator, header, sample, is_whole, kinds, width, spelling, habits })
+        Ok(Self {
+            source,
+            separator,
+            header,
+            sample,
+            is_whole,
+            kinds,
+            width,
+            spelling,
+            habits,
+            had_dates: None,
+        })
     }
 
     pub fn sheet(&self) -> Option<&str> {
@@ -131,13 +144,13 @@ impl Table {
     }
 
     pub fn numeric_columns(&self) -> impl Iterator<Item = usize> {
-        (0..self.kinds.len()).filter(|&column| self.kinds[column] == Kind::Number)
+        (0..self.kinds.len()).filter(|&column| self.kinds[column] == CellKind::Number)
     }
 
     /// The columns that have a name or a cell.
     pub fn columns_in_use(&self) -> impl Iterator<Item = usize> {
         (0..self.kinds.len())
-            .filter(|&at| self.kinds[at] != Kind::Missing || self.name(at).is_some())
+            .filter(|&at| self.kinds[at] != CellKind::Missing || self.name(at).is_some())
     }
 
     /// A column's sampled cells, less the missing ones.

@@ -43,13 +43,22 @@ impl Row {
         self.filled_len() == 0
     }
 
+    /// Blank, or a rule of dashes.
+    pub fn is_filler(&self) -> bool {
+        self.cells().all(is_rule)
+    }
+
     /// `#N/A` and `#DIV/0!` are a spreadsheet's cells, not comments.
     pub fn is_comment(&self) -> bool {
         let first = self.cell(0);
         let is_error =
-            || first.len() > 1 && !first.contains(|c: char| c == ' ' || c.is_lowercase());
+            || !is_rule(&first[1..]) && !first.contains(|c: char| c == ' ' || c.is_lowercase());
         first.starts_with('#') && !is_error()
     }
+}
+
+fn is_rule(cell: &str) -> bool {
+    cell.chars().all(|c| "-=+_".contains(c))
 }
 
 /// Parses [`Lines`](super::lines::Lines) into rows.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Decimal, Kind, Row, Spelling, read_sample, source::Source};
+use super::{CellKind, Decimal, Row, Spelling, cell::is_number, read_sample, source::Source};
 
 /// Rows from the end of the sample that are judged, which leaves out a long preamble.
 const JUDGED_ROWS: usize = 200;
@@ -55,8 +55,8 @@ impl Separator {
 
     /// Whether lines such as `12,5` and `1 250` are one number each, and not two.
     fn splits_numbers(self, lines: &[Row], rows: &[Row], spelling: &Spelling) -> bool {
-        let is_number = |line: &&Row| Kind::of(line.cell(0), spelling) == Kind::Number;
-        let has_value = |row: &Row| row.cells().any(|cell| Kind::of(cell, spelling).is_value());
+        let is_number = |line: &&Row| is_number(line.cell(0));
+        let has_value = |row: &Row| row.cells().any(|cell| CellKind::of(cell, spelling).is_value());
         let first = lines.iter().find(is_number).map_or(u64::MAX, |line| line.line);
         let (above, below) = rows.split_at(rows.partition_point(|row| row.line < first));
         let data: Vec<&Row> = below.iter().filter(|row| has_value(row)).collect();
@@ -75,5 +75,5 @@ impl Separator {
 
 fn value_bytes<'a>(rows: impl Iterator<Item = &'a Row>, spelling: &Spelling) -> usize {
     let cells = rows.flat_map(Row::cells);
-    cells.filter(|cell| Kind::of(cell, spelling).is_value()).map(str::len).sum()
+    cells.filter(|cell| CellKind::of(cell, spelling).is_value()).map(str::len).sum()
 }

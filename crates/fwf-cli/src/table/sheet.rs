@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 use zip::ZipArchive;
 
-use super::{Kind, Spelling};
+use super::{CellKind, Spelling};
 use crate::words::{list, printable, quoted, shortened};
 
 /// Sheets are streamed, so they may be large.
@@ -77,7 +77,8 @@ fn only_table(workbook: &mut Workbook) -> Result<String> {
         if sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible {
             let mut rows = 0;
             each_row(workbook, &sheet.name, |row| {
-                rows += usize::from(row.iter().any(|cell| Kind::of(cell, &spelling).is_value()));
+                rows +=
+                    usize::from(row.iter().any(|cell| CellKind::of(cell, &spelling).is_value()));
                 Ok(rows < TABLE_ROWS)
             })?;
             sizes.push((sheet.name, rows));

@@ -10,7 +10,6 @@ use rayon::prelude::*;
 
 use super::{
     Row, Separator, Table,
-    header::Header,
     lines::Lines,
     rows::{Rows, check_quotes},
 };
@@ -111,8 +110,7 @@ impl Table {
     ) -> Result<()> {
         let mut rows = Rows::new(text, self.separator, line);
         while let Some(row) = rows.next()? {
-            let is_header = |header: &Header| row.cells().eq(header.row.cells());
-            if !row.is_comment() && !self.header.as_ref().is_some_and(is_header) {
+            if !row.is_comment() && !self.header.as_ref().is_some_and(|header| header.has(row)) {
                 check_quotes(row, self.separator, self.width)?;
                 visit(Piece::Row(row))?;
             }

@@ -13,7 +13,7 @@ use super::{
     format::{DateFormat, time_of_day},
     tick,
 };
-use crate::table::{Decimal, Kind, Table};
+use crate::table::{CellKind, Decimal, Table};
 
 /// The spreadsheet's day number of 1970-01-01.
 const SERIAL_EPOCH: f64 = 25569.0;
@@ -214,7 +214,7 @@ impl Base {
         if detect::holds(table, column, Part::TimeOfDay) {
             return Ok(Self::TimeOfDay);
         }
-        if table.kinds[column] != Kind::Number || detect::holds_dates(table, column) {
+        if table.kinds[column] != CellKind::Number || detect::holds_dates(table, column) {
             return Ok(Self::Date(date_format(table, column)?));
         }
         if detect::holds(table, column, Part::Year) {
@@ -226,6 +226,7 @@ impl Base {
         // From 1990 to 2100, in seconds down to nanoseconds.
         let is_unix = |unit: &f64| within(6.3e14 / unit, 4.1e15 / unit);
         Ok(match [SECOND, 1e3, 1.0, 1e-3].into_iter().find(is_unix) {
+            _ if table.had_dates == Some(false) => Self::Number,
             Some(unit) => Self::Unix(unit),
             None if detect::holds_serials(table, column) => Self::Serial,
             None => Self::Number,

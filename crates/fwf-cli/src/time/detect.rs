@@ -4,9 +4,9 @@ use super::{
     columns::Part,
     format::{DateFormat, FORMATS},
 };
-use crate::table::{Decimal, Kind, Table};
+use crate::table::{CellKind, Decimal, Table};
 
-const DATE_WORDS: [&str; 6] = ["date", "datetime", "datum", "fecha", "ds", "timestamp"];
+const DATE_WORDS: [&str; 5] = ["date", "datetime", "datum", "fecha", "ds"];
 const TIME_WORDS: [&str; 12] = [
     "time", "t", "zeit", "period", "index", "step", "sample", "epoch", "seconds", "week", "month",
     "day",
@@ -29,11 +29,12 @@ pub fn main_column(table: &Table, taken: &[usize]) -> Option<usize> {
     let free = || (0..table.kinds.len()).filter(|column| !taken.contains(column));
     // The last column of numbers is the series itself.
     let has_numbers_to_spare = !taken.is_empty() || table.numeric_columns().count() > 1;
-    let numeric = || free().filter(|&at| has_numbers_to_spare && table.kinds[at] == Kind::Number);
+    let numeric =
+        || free().filter(|&at| has_numbers_to_spare && table.kinds[at] == CellKind::Number);
     let is_full = |&at: &usize| 2 * table.cells(at).count() > filled_rows(table);
     let varies = |&at: &usize| table.cells(at).any(|cell| Some(cell) != table.cells(at).next());
 
-    let dates = || free().filter(|&at| table.kinds[at] == Kind::Time && holds_dates(table, at));
+    let dates = || free().filter(|&at| table.kinds[at] == CellKind::Time && holds_dates(table, at));
     let compact_dates = numeric().filter(|&at| holds_dates(table, at) && is_ordered(table, at));
     let years = numeric().filter(|&at| {
         holds_years(table, at)
@@ -46,8 +47,8 @@ pub fn main_column(table: &Table, taken: &[usize]) -> Option<usize> {
     let unreadable = free().filter(|&at| {
         let with_digits = table.cells(at).filter(|cell| cell.contains(char::is_numeric)).count();
         match table.kinds[at] {
-            Kind::Garbled if at == 0 && table.kinds.len() > 1 => true,
-            Kind::Garbled | Kind::Word => {
+            CellKind::Garbled if at == 0 && table.kinds.len() > 1 => true,
+            CellKind::Garbled | CellKind::Word => {
                 is_named_time(table, at) && 2 * with_digits > table.cells(at).count()
             }
             _ => false,
@@ -72,7 +73,7 @@ pub fn finer_column(table: &Table, finest: Part, taken: &[usize]) -> Option<(Par
         taken.last().map(|last| last + 1).filter(|at| free.clone().any(|free| free == *at));
     // Small numbers under some other name are more likely shops or sensors than hours.
     let neighbour = neighbour.filter(|&at| {
-        (table.name(at).is_none() || table.kinds[at] != Kind::Number)
+        (table.name(at).is_none() || table.kinds[at] != CellKind::Number)
             && table.numeric_columns().any(|other| other > at)
     });
     by_name.or_else(|| neighbour.and_then(|at| Some((next_part(table, finest, at)?, at))))
@@ -136,13 +137,14 @@ fn is_named_date(table: &Table, column: usize) -> bool {
 
 fn is_named_time(table: &Table, column: usize) -> bool {
     is_named_date(table, column)
+        || words(table, column).iter().any(|word| word == "timestamp")
         || [Part::Year, Part::Quarter, Part::Month, Part::Week]
             .iter()
             .any(|&part| is_named(table, column, part))
         || words(table, column).first().is_some_and(|word| TIME_WORDS.contains(&word.as_str()))
 }
 
-/// A spreadsheet's day numbers: named as dates, or stepping by a usual fraction of a day.
+/// A spreadsheet's day numbers: known or named to be dates, or stepping by a usual fraction of a day.
 pub fn holds_serials(table: &Table, column: usize) -> bool {
     let is_of_a_day = |jump: &f64| {
         [24.0, 48.0, 96.0, 144.0, 288.0, 1440.0]
@@ -150,12 +152,14 @@ pub fn holds_serials(table: &Table, column: usize) -> bool {
             .any(|parts| (jump.abs() * parts - 1.0).abs() < 1e-3)
     };
     numbers(table, column).iter().all(|days| (1e4..8e4).contains(days))
-        && (is_named_date(table, column) || jumps(table, column).first().is_some_and(is_of_a_day))
+        && (table.had_dates == Some(true)
+            || is_named_date(table, column)
+            || jumps(table, column).first().is_some_and(is_of_a_day))
 }
 
 fn filled_rows(table: &Table) -> usize {
     let has_value = |row: &&crate::table::Row| {
-        row.cells().any(|cell| Kind::of(cell, &table.spelling).is_value())
+        row.cells().any(|cell| CellKind::of(cell, &table.spelling).is_value())
     };
     table.sample.iter().filter(has_value).count()
 }
@@ -167,7 +171,7 @@ fn mostly(table: &Table, column: usize, test: impl Fn(&str) -> bool) -> bool {
         if test(cell) {
             passed += 1;
         } else if cell.starts_with(|c: char| !c.is_alphabetic())
-            || table.kinds[column] == Kind::Word
+            || table.kinds[column] == CellKind::Word
         {
             failed += 1;
         }
@@ -185,12 +189,12 @@ pub fn holds(table: &Table, column: usize, part: Part) -> bool {
 /// Dates as text, or as numbers such as 20240131 and 202401.
 pub fn holds_dates(table: &Table, column: usize) -> bool {
     match (table.kinds[column], &table.spelling.date_format) {
-        (Kind::Time, _) => !holds(table, column, Part::TimeOfDay),
-        (Kind::Number, Some(pattern)) => {
+        (CellKind::Time, _) => !holds(table, column, Part::TimeOfDay),
+        (CellKind::Number, Some(pattern)) => {
             let format = DateFormat::new(pattern);
             mostly(table, column, |cell| format.parse(cell).is_some())
         }
-        (Kind::Number, None) => mostly(table, column, |cell| {
+        (CellKind::Number, None) => mostly(table, column, |cell| {
             let is_recent =
                 ["17", "18", "19", "20", "21"].iter().any(|start| cell.starts_with(start));
             is_recent

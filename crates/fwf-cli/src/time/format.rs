@@ -49,18 +49,27 @@ pub struct DateFormat {
     has_short_month: bool,
     /// Digits only, so that nothing need set the time of day apart.
     is_compact: bool,
+    /// What must follow the digits that a date starts with, if that is known.
+    first_mark: Option<char>,
+    has_month_name: bool,
 }
 
 impl DateFormat {
     pub fn new(pattern: &str) -> Self {
         let has = |fields: &[&str]| fields.iter().any(|field| pattern.contains(field));
-        let style = match has(&["%d", "%-d", "%e", "%j", "%V", "%F", "%D", "%s"]) {
+        let style = match has(&["%d", "%-d", "%e", "%j", "%V", "%F", "%D"]) {
             true => Style::Date,
             false if has(&["Q%m"]) => Style::Quarter,
             false => Style::Month,
         };
-        let (has_short_year, is_compact) = (has(&["%y"]), pattern == "%Y%m%d");
+        let (has_short_year, is_compact) = (has(&["%y", "%D"]), pattern == "%Y%m%d");
+        let after_number =
+            ["%Y", "%y", "%d", "%m", "%G"].iter().find_map(|f| pattern.strip_prefix(f));
         Self {
+            first_mark: after_number
+                .and_then(|rest| rest.chars().next())
+                .filter(|c| "-/.".contains(*c)),
+            has_month_name: has(&["%b", "%B"]),
             pattern: pattern.into(),
             style,
             has_short_year,
@@ -72,6 +81,13 @@ impl DateFormat {
     pub fn parse(&self, cell: &str) -> Option<Stamp> {
         let cell = if self.pattern.starts_with("%a") { cell } else { without_weekday(cell) };
         let cell = interval_start(cell);
+        // A failed parse allocates its error, and most cells are tried with every format.
+        let mark = || cell.chars().find(|c| !c.is_ascii_digit() && *c != ' ');
+        if self.first_mark.is_some_and(|first| mark() != Some(first))
+            || self.has_month_name && !cell.contains(char::is_alphabetic)
+        {
+            return None;
+        }
         if self.has_short_month && cell.contains("Sept") {
             return self.parse(&cell.replace("Sept", "Sep"));
         }

@@ -30,6 +30,11 @@ pub struct Grid {
 }
 
 impl Grid {
+    /// If not, rows are only numbered.
+    pub fn has_times(&self) -> bool {
+        self.style != Style::Row
+    }
+
     /// The time at a position.
     pub fn stamp(&self, position: i64) -> Result<Stamp> {
         let (Stamp { wall, offset }, steps) = (self.last.stamp, position - self.end);

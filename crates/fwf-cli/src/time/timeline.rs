@@ -105,6 +105,24 @@ impl Timeline {
         self.grid.end + 1 - self.len() as i64
     }
 
+    /// How many rows lie before a position on the grid.
+    pub fn rows_before(&self, position: i64) -> usize {
+        let slot = (position - self.start()).clamp(0, self.len() as i64);
+        match self.slots.is_empty() {
+            true => slot as usize,
+            false => self.slots.partition_point(|&own| i64::from(own) < slot),
+        }
+    }
+
+    /// Whether its times are of a kind that each file may start afresh: times of day, or a count
+    /// from 0 or 1.
+    pub fn may_restart(&self) -> bool {
+        match self.grid.style {
+            Style::Number => self.stamp(0).wall.abs() <= (1.0 + TOLERANCE) * self.grid.step.size,
+            style => style == Style::TimeOfDay,
+        }
+    }
+
     pub fn stamp(&self, row: usize) -> Stamp {
         self.times.as_ref().map_or(Stamp::local(row as f64 + 1.0), |times| times.stamp(row))
     }

@@ -105,3 +105,15 @@ fn explain_finds_the_law() {
     let equation = explained["equation"].as_str().unwrap().trim_end();
     assert_says(&folder.run("explain m").out, &["x1[t]", "y[t-1]", equation]);
 }
+
+#[test]
+fn files_that_follow_on_are_one_series() {
+    let (folder, days) = fitted(dated);
+    folder.write("most.csv", &dated(&days[..298]));
+    folder.write("rest.csv", &dated(&days[298..300]));
+    folder.run(&format!("fit rest.csv most.csv --input u --output parts --plot fit.svg {LINEAR}"));
+    let forecast =
+        |model| folder.run(&format!("forecast {model} --horizon 3 --future new.csv")).out;
+    assert_eq!(forecast("parts"), forecast("m"));
+    assert_says(&folder.run("predict parts all.csv").err, &["fitted on 300 of these 400"]);
+}

@@ -94,3 +94,12 @@ fn renamed_columns_need_their_flags() {
     let printed = folder.run("predict m renamed.csv --target level --input push --time when");
     assert_eq!(printed.out, folder.run("predict m new.csv").out);
 }
+
+#[test]
+fn every_bridged_target_is_counted() {
+    let (folder, mut days) = fitted(dated);
+    days.iter_mut().skip(3).step_by(2).for_each(|day| day.y = f64::NAN);
+    days[1].y = f64::NAN;
+    folder.write("holes.csv", &dated(&days[..21]));
+    assert_says(&folder.run("predict m holes.csv").err, &["bridged 9 missing targets"]);
+}

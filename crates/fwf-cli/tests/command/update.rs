@@ -80,3 +80,35 @@ fn a_refused_update_leaves_the_model() {
     folder.run("fit old.csv --input u --model mixed --lags 1 --memory 1 -o deep");
     folder.refuses("update deep new.csv", &["cannot be updated"]);
 }
+
+#[test]
+fn an_index_that_starts_again_does_not_hide_new_rows() {
+    let (folder, _) = fitted(|days| {
+        let rows = days.iter().enumerate().map(|(at, Day { u, y, .. })| format!("{at},{u},{y}\n"));
+        format!(",u,y\n{}", rows.collect::<String>())
+    });
+    assert!(!folder.run("predict m new.csv").err.contains("fitted on"));
+    folder.refuses("update m new.csv", &["start again", "--no-time --append"]);
+    assert_says(&folder.run("update m old.csv").err, &["nothing is new"]);
+    assert_says(&folder.run("update m new.csv --no-time --append").err, &["added 100 rows"]);
+    assert_says(&folder.run("update m all.csv").err, &["skipped 400 rows", "nothing is new"]);
+}
+
+#[test]
+fn a_mistyped_year_does_not_move_the_origin() {
+    let (folder, days) = fitted(dated);
+    folder.write("typo.csv", &dated(&days[300..301]).replace("2020", "2200"));
+    folder.refuses("update m typo.csv", &["2200-10-27", "2020-10-27"]);
+    folder.write("late.csv", &dated(&days[390..]));
+    assert_says(&folder.run("update m late.csv").err, &["gap of 90 steps", "added 10 rows"]);
+}
+
+#[test]
+fn a_code_for_missing_values_is_remembered() {
+    let (folder, mut days) = fitted(dated);
+    (days[310].y, days[360].y) = (-999.0, -999.0);
+    folder.write("first.csv", &dated(&days[300..350]));
+    folder.write("second.csv", &dated(&days[350..]));
+    folder.run("update m first.csv --missing=-999");
+    assert_says(&folder.run("update m second.csv").err, &["added 49 rows"]);
+}

@@ -224,3 +224,9 @@ fn files_with_no_table() {
     assert_refused(read(b"\x1f\x8b\x08\0\0\x01\0\x03", ""), &["not text"]);
     assert_refused(read("1,".repeat(1 << 20), ""), &["1 MiB"]);
 }
+
+#[test]
+fn joined_exports_repeat_every_row_of_their_header() {
+    let text = "t,load\n[s],[MW]\n1,5\n2,7\n#-----\nt,load\n[s],[MW]\n3,4\n4,9\n";
+    assert_reads(text, "", &[5.0, 7.0, 4.0, 9.0]);
+}

@@ -274,3 +274,13 @@ fn a_later_file_must_have_the_same_step() {
     assert_eq!(after("2024-01-10").unwrap().timeline.start(), 5);
     assert_eq!(after("2024-01-01|2024-01-02").unwrap().timeline.start(), -4);
 }
+
+#[test]
+fn numbers_are_dates_only_if_named_so_or_if_the_first_file_had_dates() {
+    let rows =
+        |name: &str, first: u32| format!("{name},y\n{first},5\n{},7\n{},4\n", first + 1, first + 2);
+    assert_eq!(labels(&read(rows("timestamp", 36000), "").unwrap().0)[0], "36000");
+    assert_eq!(labels(&read_after(&rows("date", 9997), &rows("date", 10000)).unwrap())[0], "10000");
+    let dated = "timestamp,y\n1998-07-22,1\n1998-07-23,3\n";
+    assert_eq!(labels(&read_after(dated, &rows("timestamp", 36000)).unwrap())[0], "1998-07-24");
+}

@@ -1,6 +1,6 @@
 //! Mixed candidates: their random starts, and how their training spends its budget.
 //!
-//! Budgets count multiply-adds and not seconds, so that a fit repeats on any machine.
+//! Budgets count multiply-adds and not seconds, so that a busy machine gives the same fit.
 
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Random};
 use rand_distr::StandardNormal;

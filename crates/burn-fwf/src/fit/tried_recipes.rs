@@ -3,7 +3,7 @@
 use super::{
     Aim, Kind,
     design::{Curves, Design, Form},
-    learned::{MOST_PARAMETERS, Recipe},
+    recipe::{MOST_PARAMETERS, Recipe},
     search::Search,
 };
 
