@@ -58,7 +58,9 @@ impl Display for Exact {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         if self.0 == 0.0 || (1e-5..1e16).contains(&self.0.abs()) {
             // Several times as fast as std's formatting, which a long table would wait for.
-            f.write_str(zmij::Buffer::new().format_finite(self.0).trim_end_matches(".0"))
+            let mut buffer = zmij::Buffer::new();
+            let text = buffer.format_finite(self.0);
+            f.write_str(text.strip_suffix(".0").unwrap_or(text))
         } else {
             write!(f, "{:e}", self.0)
         }

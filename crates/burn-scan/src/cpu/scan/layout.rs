@@ -44,6 +44,10 @@ const WORK_TO_FILL_THREADS: usize = 8 * TASK_WORK;
 /// Long enough that carrying states from chunk to chunk is a small share of the time.
 const LONGEST_CHUNK: usize = 4096;
 
+/// Wide lanes fill vectors by themselves, but their states are carried one at a time. Shorter chunks
+/// would spend more on that than a second thread saves.
+const SHORTEST_WIDE_CHUNK: usize = 1024;
+
 pub(super) struct Layout {
     pub panels: Panels,
     /// Steps in a tile.
@@ -137,7 +141,8 @@ pub(super) fn chunk_length(setup: &Setup, pass: Pass, job: &Job) -> Option<usize
     let (lane_dim, work) = (orient(job).0, job.work(setup, Pass::Forward));
     let (lanes, vector_lanes) = (job.grid.lanes(), job.grid.sizes[lane_dim]);
     let dense = |view: &View| view.strides[lane_dim] == view.format.size() && view.step != 0;
-    let one_panel = match vector_lanes >= WIDE && job.views(Role::has_steps).any(dense) {
+    let is_wide = vector_lanes >= WIDE && job.views(Role::has_steps).any(dense);
+    let one_panel = match is_wide {
         // Without outputs there is no second pass, and whole rows stream best.
         true if pass == Pass::Forward && !job.has(Role::Output) => lanes <= WIDTH,
         true => lanes == vector_lanes && lanes < 2 * NARROWEST,
@@ -153,6 +158,10 @@ pub(super) fn chunk_length(setup: &Setup, pass: Pass, job: &Job) -> Option<usize
     let vectors = job.length.div_ceil(LANES * LONGEST_CHUNK);
     let vectors = if work >= 2 * TASK_WORK { vectors.next_multiple_of(2) } else { vectors };
     let length = job.length / (vectors * LANES);
+    if is_wide && length < SHORTEST_WIDE_CHUNK {
+        let pairs = job.length / (2 * SHORTEST_WIDE_CHUNK);
+        return job.length.checked_div(2 * pairs);
+    }
     // Chunks a power of two apart would compete for the same sets of the cache. Trimming them
     // lengthens the serial tail, so only many chunks are trimmed to the ideal odd number of lines.
     Some(match length % (16 * LANES) {
