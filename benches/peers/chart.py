@@ -26,7 +26,7 @@ def draw(measurements):
         sweep.scatter([x for x, _ in points], [y for _, y in points], c=colour, s=14)
     fixed.set(title="Fixed rows", yticks=range(len(rows)), yticklabels=rows)
     fixed.legend(loc="upper right")
-    sweep.set(title="Sweep", ylabel="our time, ms", yscale="log")
+    sweep.set(title="Sweep", ylabel="our time, ms", yscale="log", ylim=(5e-4, 2e3))
     for axes in (fixed, sweep):
         axes.set(xscale="log", xlabel="speed-up over the fastest peer (dashed: 4×)")
         axes.xaxis.set_major_formatter("{x:g}×")

@@ -2,7 +2,7 @@
 
 use super::{Block, Role, Tile};
 use crate::{
-    cpu::simd::{Pack, prefetch},
+    cpu::simd::{LANES, Pack, prefetch},
     operator::each,
 };
 
@@ -73,22 +73,48 @@ impl<'a, const PLAIN: bool> Place<'a, PLAIN> {
     fn cursor(self, tile: &Tile, wide: bool, streams: bool) -> Cursor {
         let (origin, present) = (tile.address(self.lane, self.column, 0), !tile.origin.is_null());
         Cursor {
-            origin,
-            step: tile.step,
-            ahead: streams.then_some(tile.ahead),
+            path: Path { origin, step: tile.step },
+            ahead: streams.then(|| self.path_ahead(tile)),
             wide,
             present,
             only: self.only,
         }
+    }
+
+    /// Which part of the next tile this pack fetches. Where that tile is one run of memory, the
+    /// packs take it in order, which streams over twice as fast as each taking its own column.
+    #[inline(always)]
+    fn path_ahead(self, tile: &Tile) -> Path {
+        let next = tile.address(0, self.column, 0).wrapping_offset(tile.ahead);
+        let lane = self.lane as isize;
+        if tile.step.abs() != self.block.lanes as isize * tile.lane {
+            return Path { origin: next.wrapping_offset(lane * tile.lane), step: tile.step };
+        }
+        let number = tile.step.signum() * tile.lane;
+        let before = lane * self.block.steps as isize * number - tile.step.min(0);
+        Path { origin: next.wrapping_offset(before), step: LANES as isize * number }
+    }
+}
+
+/// An address for each step.
+#[derive(Clone, Copy)]
+struct Path {
+    origin: *mut u8,
+    step: isize,
+}
+
+impl Path {
+    #[inline(always)]
+    fn at(self, step: usize) -> *mut u8 {
+        self.origin.wrapping_offset(step as isize * self.step)
     }
 }
 
 /// One pack's path through a tile.
 #[derive(Clone, Copy)]
 pub(super) struct Cursor {
-    origin: *mut u8,
-    step: isize,
-    ahead: Option<isize>,
+    path: Path,
+    ahead: Option<Path>,
     wide: bool,
     present: bool,
     only: Option<usize>,
@@ -105,18 +131,17 @@ impl Cursor {
         value.store(self.visit::<P>(step), self.wide, self.only);
     }
 
-    /// The address of a step. Also fetches the same place in the next tile, since hardware does
-    /// not foresee a walk across rows.
+    /// The address of a step. Also fetches some of the next tile, since hardware does not foresee
+    /// a walk across rows.
     #[inline(always)]
     unsafe fn visit<P: Pack>(self, step: usize) -> *mut u8 {
-        let address = self.origin.wrapping_offset(step as isize * self.step);
         if let Some(ahead) = self.ahead.filter(|_| P::WIDTH > 1) {
-            prefetch(address.wrapping_offset(ahead));
+            prefetch(ahead.at(step));
             if self.wide {
-                prefetch(address.wrapping_offset(ahead + 64));
+                prefetch(ahead.at(step).wrapping_add(64));
             }
         }
-        address
+        self.path.at(step)
     }
 }
 

@@ -33,6 +33,11 @@ const FEWEST_VECTOR_LANES: usize = 4;
 /// Wide rows are walked in long pieces and a few at a time; fewer still if they share cache sets.
 const WIDTH: usize = 256;
 
+/// A job with this much work comes from main memory, where several operands stream well only in
+/// runs this long.
+const STREAMED_WORK: usize = 1 << 21;
+const STREAMED_WIDTH: usize = 1024;
+
 /// Panels are not narrowed below this to occupy more threads, which would then share cache lines.
 const NARROWEST: usize = 64;
 
@@ -72,15 +77,17 @@ impl Layout {
         let transposed = job.views(Role::has_steps).any(transposes);
         // With nothing to write at each step, there is room for a deeper tile.
         let depth = if job.views(Role::has_steps).count() == 1 { 2 } else { 1 };
-        let (tile, padded) = (
-            depth * if transposed { TRANSPOSED_TILE } else { TILE },
-            lanes.next_multiple_of(LANES),
-        );
-
+        let padded = lanes.next_multiple_of(LANES);
+        let streams =
+            depth == 1 && padded > WIDTH && job.work(setup, Pass::Forward) >= STREAMED_WORK;
         let crowded = job.views(Role::has_steps).any(|view| shares_cache_sets(view.step));
-        let widest = if crowded { 2 * depth * WIDTH } else { WIDTH };
+        let (tile, widest) = match (transposed, streams) {
+            (true, _) => (depth * TRANSPOSED_TILE, LANES),
+            (false, true) => (2 * TILE, STREAMED_WIDTH),
+            (false, false) => (depth * TILE, if crowded { 2 * depth * WIDTH } else { WIDTH }),
+        };
         let (mut width, mut room) =
-            if transposed { (LANES, LANES) } else { (padded.min(widest), widest / padded) };
+            (padded.min(widest), if transposed { LANES } else { widest / padded });
         if tile / padded / length >= 2 {
             // Whole lanes fit, so the next dimension shares the cost of a panel.
             column_dim = column_dim.or(grid.largest_dim(Some(lane_dim)));

@@ -75,12 +75,30 @@ mod x86 {
             ])
         }
 
+        /// Before AVX-512, AMD's masked stores take tens of cycles.
         #[inline(always)]
         unsafe fn store_words(words: [u32; LANES], to: *mut u8, count: usize) {
-            let ([low, high], halves, to) =
-                (masks(count), cast::<_, [__m256i; 2]>(words), to.cast::<i32>());
-            _mm256_maskstore_epi32(to, low, halves[0]);
-            _mm256_maskstore_epi32(to.wrapping_add(8), high, halves[1]);
+            let [low, high] = cast::<_, [__m256i; 2]>(words);
+            let (mut rest, mut to) = (low, to);
+            if count >= 8 {
+                _mm256_storeu_si256(to.cast(), low);
+                (rest, to) = (high, to.add(32));
+            }
+            if count == LANES {
+                return _mm256_storeu_si256(to.cast(), rest);
+            }
+            let mut four = _mm256_castsi256_si128(rest);
+            if count & 4 != 0 {
+                _mm_storeu_si128(to.cast(), four);
+                (four, to) = (_mm256_extracti128_si256::<1>(rest), to.add(16));
+            }
+            if count & 2 != 0 {
+                _mm_storeu_si64(to, four);
+                (four, to) = (_mm_srli_si128::<8>(four), to.add(8));
+            }
+            if count & 1 != 0 {
+                _mm_storeu_si32(to, four);
+            }
         }
     }
 
