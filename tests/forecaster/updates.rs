@@ -103,9 +103,9 @@ fn forgetting_does_not_depend_on_how_rows_are_batched() -> Result<(), FwfError> 
     let table = Table::of(series);
     let mut at_once = Fit::new().kind(Kind::Additive).lags(2).run(&[table.rows(0..150)])?;
     let mut in_parts = at_once.clone();
-    at_once.update(&table.rows(150..390), 0.02)?;
-    for rows in [150..305, 305..390] {
-        in_parts.update(&table.rows(rows), 0.02)?;
+    at_once.update(&table.rows(150..390), 0.1)?;
+    for rows in [150..301, 301..305, 305..390] {
+        in_parts.update(&table.rows(rows), 0.1)?;
     }
     assert_within(&outputs(&in_parts, &table), &outputs(&at_once, &table), 1e-9, "in parts");
     Ok(())

@@ -1,10 +1,13 @@
 //! Hard inputs for the CPU alone: they rest on its f64 accumulators, its 64-bit indices or its
 //! threads, or take many thousands of tiny ops.
 
-use burn::tensor::{DType, Device, Tensor};
-use burn_scan::*;
+use burn::tensor::{DType, Device, Tensor, TensorData};
+use burn_scan::{
+    tuning::{Plan, Tuning},
+    *,
+};
 
-use crate::support::{conditions::*, *};
+use crate::support::{catalogue::directed, conditions::*, *};
 
 #[test]
 fn small_terms_count_after_a_large_one() {
@@ -62,4 +65,48 @@ fn a_long_fold_has_its_gradient() {
     let sum = array_reduce_with(x.clone(), [1], |p, q| p + q);
     assert_eq!(values(sum.clone()), [20_000.0]);
     assert_close(&gradients(sum.clone(), sum.ones_like(), [&x])[0], &[1.0; 20_000], 0.0);
+}
+
+#[test]
+fn wide_recurrences_that_come_from_main_memory() {
+    for (shape, reverse) in [([1, 900, 1201], false), ([2, 1800, 300], true)] {
+        let b = small_integers(shape, DType::F32);
+        let a = b.clone().sign().require_grad();
+        let results = [Plan::Auto, Plan::Serial].map(|plan| {
+            let along = directed(1, reverse, false);
+            let h = Tuning { plan, ..Tuning::default() }
+                .apply(|| linear_recurrence(a.clone(), b.clone(), along));
+            (a.grad(&h.clone().backward()).unwrap().into_data(), h.into_data())
+        });
+        assert!(results[0] == results[1]);
+    }
+}
+
+#[test]
+fn closures_on_enough_elements_for_threads() {
+    for (axis, dtype) in [(0, DType::F32), (1, DType::F32), (1, DType::BF16)] {
+        let x = small_integers([300, 1001], dtype).require_grad();
+        let latest = associative_scan(x.clone(), axis, |_, later| later);
+        let gradient = x.grad(&(latest.clone() * x.clone().detach()).backward()).unwrap();
+        assert!(latest.into_data() == x.to_data() && gradient.into_data() == x.to_data());
+        if dtype == DType::F32 {
+            let sums = associative_scan(x.clone(), axis, |p, q| p + q);
+            assert!(sums.into_data() == cumsum(x, axis).into_data());
+        }
+    }
+}
+
+#[test]
+#[should_panic(expected = "a gradient differs from its tensor in shape")]
+fn a_gradient_that_burn_leaves_broadcast_is_not_written_out_of_bounds() {
+    let x = small_integers([2], DType::F32).require_grad();
+    let mask = small_integers([64], DType::F32).greater_elem(0.0);
+    array_reduce_with(x, [1], |p, q| p + q.mask_fill(mask.clone(), 0.0).sum()).backward();
+}
+
+/// From -3 to 3, so that sums are exact in any order.
+fn small_integers<const D: usize>(shape: [usize; D], dtype: DType) -> Tensor<D> {
+    let values = (0..shape.iter().product()).map(|at: usize| (at * at / 3 % 7) as f32 - 3.0);
+    let data = TensorData::new(values.collect(), shape);
+    Tensor::from_data(data, (&Device::flex().autodiff(), dtype))
 }

@@ -17,7 +17,7 @@ use burn_scan::tuning::Tuning;
 use proptest::prelude::*;
 
 /// Each of the portable engine's many ops is a message, so few cases are drawn.
-pub const THINNING: u32 = 60;
+pub const THINNING: u32 = 100;
 
 pub const LONGEST_WINDOW: usize = 300;
 

@@ -5,10 +5,7 @@ use std::{ops::Range, sync::Arc};
 use burn::tensor::{DType, Shape};
 use smallvec::SmallVec;
 
-use crate::{
-    cpu::{Dims, kernel::Program},
-    tuning::Tuning,
-};
+use crate::{cpu::kernel::Program, shape::resized, tuning::Tuning};
 
 /// Positions travel as numbers of the state, and f32 holds them exactly up to here.
 pub(crate) const F32_INTEGERS: usize = 1 << f32::MANTISSA_DIGITS;
@@ -165,27 +162,4 @@ impl Part {
 /// The dtype of a state. Rounded to half precision at each step, a slow decay would stall.
 pub(crate) fn state_dtype(values: DType) -> DType {
     if matches!(values, DType::F16 | DType::BF16) { DType::F32 } else { values }
-}
-
-/// `shape` with `size` on `axis`.
-pub(crate) fn resized(shape: &Shape, axis: usize, size: usize) -> Shape {
-    let mut resized = shape.clone();
-    resized[axis] = size;
-    resized
-}
-
-/// The shape in which each run of reduced axes is one axis, and the reduced axes of that shape.
-pub(crate) fn merge_neighbours(shape: &[usize], axes: &[usize]) -> (Shape, Dims<usize>) {
-    let (mut sizes, mut reduced) = (Dims::<usize>::new(), Dims::new());
-    for (axis, &size) in shape.iter().enumerate().filter(|&(_, &size)| size != 1) {
-        let follows_reduced = reduced.last().is_some_and(|&last| last + 1 == sizes.len());
-        match (axes.contains(&axis), sizes.last_mut()) {
-            (true, Some(run)) if follows_reduced => *run *= size,
-            (is_reduced, _) => {
-                reduced.extend(is_reduced.then_some(sizes.len()));
-                sizes.push(size);
-            }
-        }
-    }
-    (sizes[..].into(), reduced)
 }

@@ -2,7 +2,7 @@
 //!
 //! The portable engine and the closure scans are compiled once this way, and not for each rank.
 //!
-//! With fusion, Burn's remote server fails on `flip` and `permute`, so neither is used.
+//! With fusion, Burn's remote server fails on Burn's own `flip` and `permute`, so neither is used.
 
 use std::ops::Range;
 
@@ -14,7 +14,10 @@ use burn::{
     tensor::{BoolDType, DType, Device, Shape, Slice, TensorData},
 };
 
-use crate::call::{Number, Part, resized};
+use crate::{
+    call::{Number, Part},
+    shape::{broadcast, resized},
+};
 
 pub(crate) type Erased = DispatchTensor;
 
@@ -175,22 +178,6 @@ pub(crate) fn index_dtype(tensor: &Erased, length: usize) -> DType {
 
 pub(crate) fn cat(tensors: Vec<Erased>, axis: usize) -> Erased {
     by_kind!(tensors[0].dtype(), float_cat | int_cat | bool_cat: (tensors, axis))
-}
-
-/// What shapes of one rank broadcast to, if they do.
-pub(crate) fn broadcast(shapes: impl IntoIterator<Item = Shape>) -> Option<Shape> {
-    let mut shapes = shapes.into_iter();
-    let mut common = shapes.next()?;
-    for shape in shapes {
-        for (common, &size) in common.iter_mut().zip(shape.iter()) {
-            match *common {
-                1 => *common = size,
-                _ if size == 1 || size == *common => {}
-                _ => return None,
-            }
-        }
-    }
-    Some(common)
 }
 
 fn ones(rank: usize) -> Shape {

@@ -45,6 +45,7 @@ mod gradcheck;
 mod operator;
 mod ops;
 mod portable;
+mod shape;
 pub mod tuning;
 mod tuple;
 

@@ -54,14 +54,18 @@ impl Model {
             recording.target.get(row..).unwrap_or_default()
         };
         let has_first_rows = |stretch: &Stretch| stretch.shared_start(from(stretch.start)) > 0;
-        let has_last_row = || {
+        let has_last_rows = || {
             let (first, window) = self.forecaster.last_targets();
-            start > fitted.start && from(first + window.len() as i64 - 1).first() == window.last()
+            match start > fitted.start {
+                true => from(first + window.len() as i64 - 1).first() == window.last(),
+                // An early value may have been revised. Counts could agree by chance.
+                false => from(first).starts_with(window) && window.iter().any(|y| y.fract() != 0.0),
+            }
         };
         self.shares_times(recording)
             && recording.timeline.may_restart()
             && start < fitted.end
-            && !(self.fitted.iter().any(has_first_rows) || has_last_row())
+            && !(self.fitted.iter().any(has_first_rows) || has_last_rows())
     }
 
     /// How many of a recording's rows were fitted on.

@@ -69,8 +69,8 @@ impl Forecaster {
                 sums.merge(&added)?;
                 // Penalties that suit many rows would crush the few that are remembered, so they
                 // follow the weight down and up again.
-                if forget > 0.0 && weight_before > 0.0 {
-                    let ratio = (sums.weight() / weight_before).max(1e-6);
+                if forget > 0.0 {
+                    let ratio = sums.weight().max(1.0) / weight_before.max(1.0);
                     stage.penalties.iter_mut().for_each(|penalty| *penalty *= ratio);
                 }
                 Ok(sums)

@@ -5,7 +5,10 @@ use burn::{
     tensor::{DType, TensorData, bf16, f16},
 };
 
-use crate::cpu::{Dims, HostTensor, Storage};
+use crate::{
+    cpu::{HostTensor, Storage},
+    shape::Dims,
+};
 
 super::use_cpu_engine!(Flex, FlexTensor, expands_without_copying: true);
 

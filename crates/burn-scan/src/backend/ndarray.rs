@@ -5,7 +5,10 @@ use burn::{
     tensor::TensorData,
 };
 
-use crate::cpu::{Dims, HostTensor, Storage};
+use crate::{
+    cpu::{HostTensor, Storage},
+    shape::Dims,
+};
 
 super::use_cpu_engine!(NdArray, NdArrayTensor, expands_without_copying: false);
 

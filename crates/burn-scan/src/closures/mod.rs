@@ -14,9 +14,9 @@ use sweeps::{Combine, Sequence};
 
 use crate::{
     Scan, TensorTuple,
-    cpu::Dims,
     erased::{Erased, ErasedOps},
     ops::check::Check,
+    shape::Dims,
     tuple::{flatten, rebuild},
 };
 

@@ -26,6 +26,3 @@ pub(crate) mod windowed;
 
 pub(crate) use memory::{HostTensor, Storage};
 pub(crate) use simd::{Domain, Floats, Isa, Signed, Unsigned};
-
-/// One number per dimension, without allocating at the usual ranks.
-pub(crate) type Dims<T> = smallvec::SmallVec<[T; 5]>;

@@ -3,11 +3,11 @@
 use smallvec::SmallVec;
 
 use super::{
-    Dims,
     kernel::Tile,
     memory::{Extent, View},
     simd::LANES,
 };
+use crate::shape::Dims;
 
 pub(super) type Views = SmallVec<[View; 4]>;
 

@@ -7,13 +7,20 @@ use super::{
     schedule::TASK_WORK,
     threads,
 };
-use crate::call::{Part, PartsCall, resized};
+use crate::{
+    call::{Part, PartsCall},
+    shape::resized,
+};
 
 /// A copy costs less than a sum, so it takes more elements to be worth a thread.
 const TASK_ELEMENTS: usize = 2 * TASK_WORK;
 const MOST_TASKS: usize = 16;
 
+/// Some of Burn's backward rules do not undo their broadcasting.
+const MISSHAPEN: &str = "a gradient differs from its tensor in shape or dtype";
+
 pub(crate) fn cut<T: HostTensor>(whole: &T, call: &PartsCall) -> Vec<T> {
+    assert_eq!(whole.shape(), call.shape, "{MISSHAPEN}");
     let (source, isa) = (View::of(whole, call.axis), Isa::detect(None));
     let copied = |part: &Part| {
         let shape = resized(&call.shape, call.axis, part.count);
@@ -32,6 +39,10 @@ pub(crate) fn join<T: HostTensor>(tensors: &[Option<T>], call: &PartsCall) -> T 
     let given = tensors.iter().zip(&*call.parts);
     let given = given.filter_map(|(tensor, part)| Some((tensor.as_ref()?, part)));
     let dtype = given.clone().next().expect("a part is given").0.dtype();
+    for (tensor, part) in given.clone() {
+        let expected = (resized(&call.shape, call.axis, part.count), dtype);
+        assert_eq!((tensor.shape(), tensor.dtype()), expected, "{MISSHAPEN}");
+    }
     let (sink, target) = Sink::fresh(call.shape.clone(), dtype, call.axis);
     // SAFETY: the sink is row-major, and the parts lie within it without overlap.
     unsafe {

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::shape::Dims;
 use burn::tensor::{DType, Shape};
 use cubecl::server::Handle;
-
-use crate::cpu::Dims;
 
 /// A strided view of device memory. Its offset and strides count elements.
 #[derive(Clone)]

@@ -13,8 +13,9 @@ use super::{Array, Gpu, device::Queue, launch::Launch, scan, windowed};
 use crate::{
     backend::Operand,
     builtin::*,
-    call::{GradientRule, ScanCall, WindowCall, resized, state_dtype},
+    call::{GradientRule, ScanCall, WindowCall, state_dtype},
     cpu::{Floats, Signed, kernel::Program},
+    shape::resized,
     tuning::{GpuTuning, Tuning},
 };
 

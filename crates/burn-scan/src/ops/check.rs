@@ -7,7 +7,7 @@ use burn::{
     tensor::{AsIndex, DType, Shape},
 };
 
-use crate::{backend::most_elements, cpu::Dims, erased::Erased};
+use crate::{backend::most_elements, erased::Erased, shape::Dims};
 
 /// The name of the op whose arguments are being checked.
 #[derive(Clone, Copy)]

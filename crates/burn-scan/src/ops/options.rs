@@ -55,7 +55,8 @@ impl Scan {
     }
 
     /// Starts again, from the identity and not from `initial`, at each element where `mask` is
-    /// true. The mask broadcasts. Nothing crosses a reset, not even NaN.
+    /// true: each segment's first element or, in reverse, its last. The mask broadcasts.
+    /// Nothing crosses a reset, not even NaN.
     pub fn resets<const D: usize>(self, mask: Tensor<D, Bool>) -> Self {
         Self { resets: Some(mask.into_dispatch()), ..self }
     }

@@ -153,7 +153,7 @@ impl Prefix {
         let mut request = Request::new(Check(name), program, vec![x], scan, 1);
         if short_of_digits && request.call.length() > F32_INTEGERS {
             Check(name).fail(format_args!(
-                "the axis has {} elements, but without f64 this device counts to {F32_INTEGERS}",
+                "the axis has {} elements, but this device counts in f32, to {F32_INTEGERS}",
                 request.call.length(),
             ));
         }

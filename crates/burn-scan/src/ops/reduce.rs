@@ -14,9 +14,10 @@ use crate::{
     Scan,
     backend::is_strided,
     builtin::{Extremum, LogSumExp, Max, Mean, Min, Product, Share, SharedExtremum, Sum},
-    call::{GradientRule, merge_neighbours},
+    call::GradientRule,
     cpu::{Floats, kernel::Program},
     erased::{Erased, ErasedOps},
+    shape::merge_neighbours,
 };
 
 /// What [`array_reduce`] computes.
@@ -94,7 +95,7 @@ impl Reduce {
 
         if self == Self::Prod && axes.len() > 1 && shape.num_elements() <= MOST_GATHERED {
             // In stages, one part could overflow although an earlier zero settles the product.
-            (x, axes) = (gather(x, &axes), smallvec![1]);
+            (x, axes) = (as_rows(x, &axes), smallvec![1]);
         }
 
         let tracked = matches!(x.kind, DispatchTensorKind::Autodiff(_));
@@ -139,7 +140,7 @@ impl Reduce {
 }
 
 /// A matrix with a row for each result, which holds its terms in order.
-fn gather(x: Erased, axes: &[usize]) -> Erased {
+fn as_rows(x: Erased, axes: &[usize]) -> Erased {
     let shape = x.shape();
     let size = |is_reduced: bool| {
         let chosen = (0..shape.num_dims()).filter(|axis| axes.contains(axis) == is_reduced);

@@ -9,10 +9,11 @@ use super::check::Check;
 use crate::{
     Operator, Scan,
     backend::{ScanOps, Tensors, uses_kernels},
-    call::{ScanCall, resized, state_dtype},
+    call::{ScanCall, state_dtype},
     cpu::{Floats, Signed, Unsigned, kernel::Program},
-    erased::{Erased, broadcast},
+    erased::Erased,
     portable,
+    shape::{broadcast, resized},
 };
 
 /// A validated scan. It returns each output in the dtype of the values, the last input, until the

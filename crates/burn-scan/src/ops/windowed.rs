@@ -8,9 +8,10 @@ use burn::{
 use super::{check::Check, request::erase};
 use crate::{
     backend::{ScanOps, Tensors, uses_kernels},
-    call::{WindowCall, resized},
-    erased::{Erased, ErasedOps, broadcast},
+    call::WindowCall,
+    erased::{Erased, ErasedOps},
     portable,
+    shape::{broadcast, resized},
     tuning::Tuning,
 };
 

@@ -7,8 +7,9 @@ use burn::backend::{
 
 use crate::{
     call::Number,
-    erased::{Erased, ErasedOps, broadcast, by_kind},
+    erased::{Erased, ErasedOps, by_kind},
     operator::tape::{Binary, Comparison, Node, Symbol, Tape, Unary},
+    shape::broadcast,
 };
 
 /// The results have the shape that the arguments broadcast to.

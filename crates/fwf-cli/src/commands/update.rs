@@ -85,17 +85,22 @@ impl Update {
             ensure!(
                 !model.sees_restart(recording),
                 "its times start again, but its values are not the fitted ones; use --no-time \
-                 --append if all its rows follow them"
+                 --append if all its rows follow them, or fit afresh if they were revised"
             );
             ensure!(!self.append, "its times say which rows are new, so --append does not apply");
             ensure!(timeline.is_aligned, "its times fall between those of the fitted rows");
-            ensure!(
-                timeline.start() - fitted.end <= HARMLESS_GAP.max(fitted.end - fitted.start),
-                "it starts at {}, after a gap from {} that is longer than the fitted rows; correct \
-                 that time, or fit both files afresh",
-                timeline.label(0),
-                model.schema.grid.label(fitted.end)?
-            );
+            let mut next = fitted.end;
+            for row in timeline.rows_before(next)..timeline.rows() {
+                let position = timeline.start() + timeline.slot(row) as i64;
+                ensure!(
+                    position - next <= HARMLESS_GAP.max(fitted.end - fitted.start),
+                    "{} follows a gap from {} that is longer than the fitted rows; correct that \
+                     time, or fit afresh",
+                    timeline.label(row),
+                    model.schema.grid.label(next)?
+                );
+                next = position + 1;
+            }
             return Ok(timeline.start());
         }
         let is_repeated = |stretch: &&Stretch| stretch.shared_start(targets) > 0;

@@ -81,12 +81,23 @@ fn a_refused_update_leaves_the_model() {
     folder.refuses("update deep new.csv", &["cannot be updated"]);
 }
 
+/// As pandas writes them.
+fn indexed(days: &[Day]) -> String {
+    let rows = days.iter().enumerate().map(|(at, Day { u, y, .. })| format!("{at},{u},{y}\n"));
+    format!(",u,y\n{}", rows.collect::<String>())
+}
+
+#[test]
+fn a_revised_value_does_not_make_an_indexed_file_a_stranger() {
+    let (folder, mut days) = fitted(indexed);
+    days[5].y += 1.0;
+    folder.write("revised.csv", &indexed(&days));
+    assert_says(&folder.run("update m revised.csv").err, &["skipped 300 rows", "added 100 rows"]);
+}
+
 #[test]
 fn an_index_that_starts_again_does_not_hide_new_rows() {
-    let (folder, _) = fitted(|days| {
-        let rows = days.iter().enumerate().map(|(at, Day { u, y, .. })| format!("{at},{u},{y}\n"));
-        format!(",u,y\n{}", rows.collect::<String>())
-    });
+    let (folder, _) = fitted(indexed);
     assert!(!folder.run("predict m new.csv").err.contains("fitted on"));
     folder.refuses("update m new.csv", &["start again", "--no-time --append"]);
     assert_says(&folder.run("update m old.csv").err, &["nothing is new"]);
@@ -99,6 +110,8 @@ fn a_mistyped_year_does_not_move_the_origin() {
     let (folder, days) = fitted(dated);
     folder.write("typo.csv", &dated(&days[300..301]).replace("2020", "2200"));
     folder.refuses("update m typo.csv", &["2200-10-27", "2020-10-27"]);
+    folder.write("last.csv", &dated(&days[300..305]).replace("2020-10-31", "2030-10-31"));
+    folder.refuses("update m last.csv", &["2030-10-31", "2020-10-31"]);
     folder.write("late.csv", &dated(&days[390..]));
     assert_says(&folder.run("update m late.csv").err, &["gap of 90 steps", "added 10 rows"]);
 }

@@ -3,7 +3,7 @@
 use burn::{backend::TensorMetadata, tensor::TensorData};
 
 use super::Format;
-use crate::cpu::Dims;
+use crate::shape::Dims;
 
 /// A backend's tensor whose elements are in this process's memory.
 pub(crate) trait HostTensor: TensorMetadata {

@@ -1,12 +1,14 @@
 //! What the passes over chunks hand to each other.
 
 use super::job::Job;
-use crate::cpu::{
-    Dims,
-    kernel::{Role, Words},
-    memory::{Format, View},
-    panels::Grid,
-    simd::Word,
+use crate::{
+    cpu::{
+        kernel::{Role, Words},
+        memory::{Format, View},
+        panels::Grid,
+        simd::Word,
+    },
+    shape::Dims,
 };
 
 /// Some numbers for each lane and each edge between chunks.

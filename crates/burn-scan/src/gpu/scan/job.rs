@@ -8,7 +8,6 @@ use super::{
     sweep::{Access, Flow, Port, Role, Stage, Sweep},
 };
 use crate::{
-    call::resized,
     gpu::{
         Array, Gpu,
         code::VECTOR,
@@ -17,6 +16,7 @@ use crate::{
         launch::{Arguments, Code},
         team::Link,
     },
+    shape::resized,
 };
 
 #[derive(Clone)]

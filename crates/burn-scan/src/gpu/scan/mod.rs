@@ -27,8 +27,9 @@ use super::{Array, Gpu, device::Precision};
 use crate::{
     backend::Operand,
     builtin::Sum,
-    call::{F32_INTEGERS, GradientRule, ScanCall, merge_neighbours},
+    call::{F32_INTEGERS, GradientRule, ScanCall},
     cpu::{Floats, kernel::Program},
+    shape::merge_neighbours,
 };
 
 pub(crate) fn forward(
