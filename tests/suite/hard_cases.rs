@@ -365,3 +365,25 @@ fn an_early_zero_settles_a_product_over_several_axes() {
     assert_eq!(values(array_reduce(x.clone(), [2, 1], Reduce::Prod)), [0.0; 2]);
     assert_eq!(values(array_reduce(x.swap_dims(1, 2), [1], Reduce::Prod)), [0.0]);
 }
+
+/// Burn's `mask_fill` broadcasts its input, and does not sum the cotangent that it hands back.
+#[test]
+fn a_broadcast_cotangent_is_summed() {
+    type Op = fn(Tensor<2>) -> Tensor<2>;
+    let ops: [(Op, [f64; 3]); 6] = [
+        (|x| cumsum(x, 1), [12., 8., 4.]),
+        (|x| cumprod(x, 1), [12., 8., 4.]),
+        (|x| linear_recurrence_with_state(x.ones_like(), x, 1).1, [12., 12., 12.]),
+        (|x| windowed_cumprod_sum(x.clone(), x.ones_like(), 1), [12., 16., 12.]),
+        (|x| array_reduce(x, [1, 1], Reduce::Prod), [12., 12., 12.]),
+        (|x| associative_scan(x, 1, |p, q| p + q), [12., 8., 4.]),
+    ];
+    for (device, tuning) in every_route() {
+        for (op, want) in ops {
+            let x = Tensor::<2>::ones([1, 3], &device).require_grad();
+            let mask = Tensor::<2, Bool>::from_data([[false; 3]; 4], &device);
+            let grads = tuning.apply(|| op(x.clone())).mask_fill(mask, 0.0).sum().backward();
+            assert_eq!(values(x.grad(&grads).unwrap()), want, "{tuning:?}");
+        }
+    }
+}

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use burn::{
     backend::{
-        Dispatch, DispatchTensor, TensorMetadata,
+        Dispatch, DispatchTensor, DispatchTensorKind, TensorMetadata,
         ops::{BoolTensorOps, FloatTensorOps, IntTensorOps},
     },
     tensor::{BoolDType, DType, Device, Shape, Slice, TensorData},
@@ -41,6 +41,9 @@ pub(crate) trait ErasedOps: Sized {
     fn flip(self, axis: usize) -> Self;
     fn move_to_end(self, axis: usize) -> Self;
     fn reshape(self, shape: Shape) -> Self;
+    /// The result of an op that Burn differentiates. Its cotangent is summed down to its shape, as
+    /// a kernel's is.
+    fn into_result(self) -> Self;
     fn expand(self, shape: &Shape) -> Self;
     fn cast(self, dtype: DType) -> Self;
     fn plus(self, other: Self) -> Self;
@@ -89,6 +92,17 @@ impl ErasedOps for Erased {
             return self;
         }
         by_kind!(self.dtype(), float_reshape | int_reshape | bool_reshape: (self, shape))
+    }
+
+    fn into_result(self) -> Self {
+        let shape = self.shape();
+        // The backward rule of Burn's reshape sums over every axis that was broadcast.
+        match self.kind {
+            DispatchTensorKind::Autodiff(_) if self.dtype().is_float() && shape.contains(&1) => {
+                Dispatch::float_reshape(self, shape)
+            }
+            _ => self,
+        }
     }
 
     fn expand(self, shape: &Shape) -> Self {

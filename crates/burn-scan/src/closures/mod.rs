@@ -14,6 +14,7 @@ use sweeps::{Combine, Sequence};
 
 use crate::{
     Scan, TensorTuple,
+    backend::converted,
     erased::{Erased, ErasedOps},
     ops::check::Check,
     shape::Dims,
@@ -115,7 +116,9 @@ fn scan_members(
         ));
     }
     let elements = Sequence { members, axes: &axes };
-    if scan.reverse { elements.flip().scan(combine).flip() } else { elements.scan(combine) }.members
+    let scanned =
+        if scan.reverse { elements.flip().scan(combine).flip() } else { elements.scan(combine) };
+    converted(scanned.members, Erased::into_result)
 }
 
 #[track_caller]
@@ -133,7 +136,7 @@ fn reduce_axes(
             _ => reduce(Sequence { members: vec![x], axes: &[axis] }).remove(0),
         };
     }
-    x.reshape(target.into())
+    x.reshape(target.into()).into_result()
 }
 
 /// The closure over flattened tuples, checked for keeping shapes and dtypes.

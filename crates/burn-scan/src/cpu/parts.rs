@@ -16,8 +16,8 @@ use crate::{
 const TASK_ELEMENTS: usize = 2 * TASK_WORK;
 const MOST_TASKS: usize = 16;
 
-/// Some of Burn's backward rules do not undo their broadcasting.
-const MISSHAPEN: &str = "a gradient differs from its tensor in shape or dtype";
+/// The copies below trust each tensor to be as large as the call says.
+const MISSHAPEN: &str = "a tensor differs from its part in shape or dtype";
 
 pub(crate) fn cut<T: HostTensor>(whole: &T, call: &PartsCall) -> Vec<T> {
     assert_eq!(whole.shape(), call.shape, "{MISSHAPEN}");

@@ -50,7 +50,7 @@ pub(crate) fn scan(operands: Vec<Erased>, resets: Option<Erased>, call: &ScanCal
         .state
         .into_iter()
         .flat_map(|dtype| last.iter().map(move |number| (number.clone(), dtype)));
-    outputs.chain(state).map(|(result, dtype)| narrowed(result, dtype)).collect()
+    outputs.chain(state).map(|(result, dtype)| narrowed(result, dtype).into_result()).collect()
 }
 
 /// An operator and its constants as tensors. With resets, an element's last member is its flag.

@@ -15,13 +15,13 @@ pub(crate) fn windowed_sum(operands: Vec<Erased>, call: &WindowCall) -> Erased {
     if call.shape.num_elements() == 0 {
         // Made from every operand, so that each still gets its gradient.
         let totals = operands.chain([x]).map(|operand| Dispatch::float_sum_dim(operand, axis));
-        return totals.fold(y, ErasedOps::plus).cast(dtype);
+        return totals.fold(y, ErasedOps::plus).cast(dtype).into_result();
     }
     let mut windows = Windows { axis, y, running: None, ended: Vec::new() };
     windows.add_terms(x, operands.next(), call.length);
     windows.ended.extend(windows.running.map(|(_, sums)| sums));
     windows.ended.reverse();
-    cat(windows.ended, axis).cast(dtype)
+    cat(windows.ended, axis).cast(dtype).into_result()
 }
 
 struct Windows {

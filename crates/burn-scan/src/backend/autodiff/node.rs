@@ -18,6 +18,7 @@ use burn::backend::{
     },
     tensor::FloatTensor,
 };
+use burn::tensor::Shape;
 
 use crate::{
     backend::{Operand, Tensors, converted},
@@ -72,8 +73,10 @@ fn record_with<B: Backend, C: CheckpointStrategy, R: Rule<B>, const PARENTS: usi
         }));
     }
     let (values, rule) = forward(untracked(operands));
-    let finish = |output, parked| match node {
-        OpsKind::Tracked(node) => node.finish(HubState { rule, operands: saved, parked }, output),
+    let finish = |output: FloatTensor<B>, parked| match node {
+        OpsKind::Tracked(node) => {
+            node.finish(HubState { rule, operands: saved, shape: output.shape(), parked }, output)
+        }
         OpsKind::UnTracked(node) => node.finish(output),
     };
 
@@ -85,11 +88,16 @@ fn record_with<B: Backend, C: CheckpointStrategy, R: Rule<B>, const PARENTS: usi
         let parked: Parked<B> = Arc::new(Mutex::new(vec![None; values.len()]));
         let token = B::float_zeros([1].into(), &values[0].device(), values[0].dtype().into());
         let hub = finish(token.clone(), Some(parked.clone()));
-        let spoke = |(index, value)| match Backward::<B, 1>::prepare::<C>(Spoke, [hub.node()])
-            .compute_bound()
-            .stateful()
+        let spoke = |(index, value): (usize, FloatTensor<B>)| match Backward::<B, 1>::prepare::<C>(
+            Spoke,
+            [hub.node()],
+        )
+        .compute_bound()
+        .stateful()
         {
-            OpsKind::Tracked(node) => node.finish((parked.clone(), index, token.clone()), value),
+            OpsKind::Tracked(node) => {
+                node.finish((parked.clone(), index, value.shape(), token.clone()), value)
+            }
             OpsKind::UnTracked(node) => node.finish(value),
         };
         values.into_iter().enumerate().map(spoke).collect()
@@ -118,6 +126,8 @@ struct Hub<R>(PhantomData<R>);
 struct HubState<B: Backend, R> {
     rule: R,
     operands: Vec<Operand<NodeId>>,
+    /// Of this node's own output.
+    shape: Shape,
     /// Absent when the only float result is this node's own output.
     parked: Option<Parked<B>>,
 }
@@ -134,7 +144,7 @@ impl<B: Backend, R: Rule<B>, const PARENTS: usize> Backward<B, PARENTS> for Hub<
         let own = grads.consume::<B>(&ops.node);
         let cotangents = match ops.state.parked {
             Some(parked) => std::mem::take(&mut *parked.lock().expect("spokes do not panic")),
-            None => vec![Some(own)],
+            None => vec![Some(summed_to::<B>(own, &ops.state.shape))],
         };
         let restore = |operand: Operand<NodeId>| operand.map(|id| saved.retrieve_node_output(id));
         let operands = ops.state.operands.into_iter().map(restore).collect();
@@ -153,13 +163,34 @@ impl<B: Backend, R: Rule<B>, const PARENTS: usize> Backward<B, PARENTS> for Hub<
 struct Spoke;
 
 impl<B: Backend> Backward<B, 1> for Spoke {
-    type State = (Parked<B>, usize, FloatTensor<B>);
+    type State = (Parked<B>, usize, Shape, FloatTensor<B>);
 
     fn backward(self, ops: Ops<Self::State, 1>, grads: &mut Gradients, _: &mut Checkpointer) {
-        let (parked, index, token) = ops.state;
+        let (parked, index, shape, token) = ops.state;
         unary::<B, _>(ops.parents, ops.node, grads, |cotangent| {
+            let cotangent = summed_to::<B>(cotangent, &shape);
             parked.lock().expect("spokes do not panic")[index] = Some(cotangent);
             token
         });
     }
+}
+
+/// The cotangent of a result of this shape, as every backward kernel expects it.
+///
+/// Some of Burn's ops, such as `mask_fill`, broadcast their input and then hand back a cotangent
+/// of the broadcast shape. A kernel would read only part of it, or past the end of a smaller one.
+fn summed_to<B: Backend>(mut cotangent: FloatTensor<B>, shape: &Shape) -> FloatTensor<B> {
+    let found = cotangent.shape();
+    let is_broadcast = found.num_dims() == shape.num_dims()
+        && shape.iter().zip(found.iter()).all(|(&size, &found)| size == found || size == 1);
+    assert!(
+        is_broadcast,
+        "a scan's result has shape {:?}, but the op after it gave it a cotangent of shape {:?}",
+        &shape[..],
+        &found[..],
+    );
+    for axis in (0..shape.num_dims()).filter(|&axis| found[axis] != shape[axis]) {
+        cotangent = B::float_sum_dim(cotangent, axis);
+    }
+    cotangent
 }
