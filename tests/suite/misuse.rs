@@ -76,6 +76,25 @@ fn shapes() {
     });
 }
 
+/// The product of these sizes wraps around to 0.
+#[test]
+fn sizes_past_any_memory() {
+    const SIZE: usize = 1 << 16;
+    let along = |axis| ones::<4>(std::array::from_fn(|own| if own == axis { SIZE } else { 1 }));
+    let too_large = |op: &str| format!("{op}: {:?} has more elements than any memory", [SIZE; 4]);
+    refused(&too_large("complex_recurrence"), || {
+        complex_recurrence((along(0), along(1)), (along(2), along(3)), 0)
+    });
+    refused(&too_large("windowed_cumprod_sum"), || {
+        let x = along(0).expand([SIZE, SIZE, 1, 1]);
+        windowed_cumprod_sum(x, along(2), Window::along(0).weights(along(3)))
+    });
+    let view = || ones([1; 4]).expand([SIZE; 4]);
+    refused(&too_large("array_reduce"), || array_reduce(view(), [1], Reduce::Sum));
+    refused(&too_large("associative_scan"), || associative_scan(view(), 0, |p, q| p + q));
+    refused(&too_large("associative_reduce"), || associative_reduce(view(), [1], |p, q| p + q));
+}
+
 #[test]
 fn dtypes_and_devices() {
     let (x, counts) = (|| ones([3]), || Tensor::<1, Int>::ones([1], &Device::flex()));

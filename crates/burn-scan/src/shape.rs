@@ -12,6 +12,14 @@ pub(crate) fn resized(shape: &Shape, axis: usize, size: usize) -> Shape {
     resized
 }
 
+/// Whether an offset in bytes can reach every element, so that no product of sizes wraps. An empty
+/// axis counts as 1, since a state or a reduction has that size on it.
+pub(crate) fn is_countable(shape: &[usize]) -> bool {
+    let bytes =
+        shape.iter().try_fold(size_of::<f64>(), |bytes, &size| bytes.checked_mul(size.max(1)));
+    bytes.is_some_and(|bytes| isize::try_from(bytes).is_ok())
+}
+
 /// The shape in which each run of reduced axes is one axis, and the reduced axes of that shape.
 pub(crate) fn merge_neighbours(shape: &[usize], axes: &[usize]) -> (Shape, Dims<usize>) {
     let (mut sizes, mut reduced) = (Dims::<usize>::new(), Dims::new());

@@ -106,6 +106,7 @@ fn scan_members(
     let mut axes = Vec::new();
     for member in &members {
         axes.push(check.axis(scan.axis, &member.shape()));
+        check.addressable(member, &member.shape());
     }
     let lengths: Vec<usize> =
         members.iter().zip(&axes).map(|(member, &axis)| member.size(axis)).collect();
@@ -130,6 +131,7 @@ fn reduce_axes(
 ) -> Erased {
     let axes = check.reduced_axes(&x.shape(), target);
     check.not_empty(&x.shape(), &axes, "a closure");
+    check.addressable(&x, &x.shape());
     for &axis in axes.iter().rev() {
         x = match x.shape().num_elements() {
             0 => x.narrow(axis, 0..1),

@@ -7,7 +7,11 @@ use burn::{
     tensor::{AsIndex, DType, Shape},
 };
 
-use crate::{backend::most_elements, erased::Erased, shape::Dims};
+use crate::{
+    backend::most_elements,
+    erased::Erased,
+    shape::{Dims, is_countable},
+};
 
 /// The name of the op whose arguments are being checked.
 #[derive(Clone, Copy)]
@@ -72,6 +76,9 @@ impl Check {
     /// Kernels on the device of `values` must be able to index `shape`.
     #[track_caller]
     pub fn addressable(self, values: &Erased, shape: &[usize]) {
+        if !is_countable(shape) {
+            self.fail(format_args!("{shape:?} has more elements than any memory can address"));
+        }
         let elements: usize = shape.iter().product();
         // Every device manages 32-bit indices, and asking one takes time.
         if i32::try_from(elements).is_err() && elements > most_elements(&values.kind) {

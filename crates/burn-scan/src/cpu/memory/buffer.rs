@@ -3,7 +3,7 @@
 use burn::tensor::{Bytes, DType, Shape, TensorData};
 
 use super::{Copier, Format, HostTensor, Matrix, Storage, View, pages};
-use crate::cpu::Isa;
+use crate::{cpu::Isa, shape::is_countable};
 
 /// Uninitialised memory for a tensor. Zeroing it first would cost as much as most scans.
 pub(crate) struct Buffer {
@@ -33,6 +33,7 @@ macro_rules! with_words {
 
 impl Buffer {
     pub fn new(shape: Shape, dtype: DType) -> Self {
+        assert!(is_countable(&shape), "a result of shape {:?} cannot be addressed", &shape[..]);
         let count = shape.num_elements();
         pages::keep_freed_memory_mapped(count * dtype.size());
         let words = match dtype.size() {
@@ -101,8 +102,8 @@ impl<T: HostTensor> Sink<T> {
     }
 
     pub fn summed(shape: Shape, dtype: DType, axis: usize) -> (Self, View) {
-        let count = shape.num_elements();
         let mut buffer = Buffer::new(shape, DType::F64);
+        let count = buffer.shape.num_elements();
         let view = buffer.view(axis);
         let first = view.origin.cast::<f64>();
         // SAFETY: the buffer has room for this many.
