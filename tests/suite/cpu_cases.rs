@@ -97,11 +97,13 @@ fn closures_on_enough_elements_for_threads() {
 }
 
 #[test]
-#[should_panic(expected = "a gradient differs from its tensor in shape")]
-fn a_gradient_that_burn_leaves_broadcast_is_not_written_out_of_bounds() {
+fn a_gradient_that_burn_leaves_broadcast_is_summed_inside_a_closure() {
     let x = small_integers([2], DType::F32).require_grad();
     let mask = small_integers([64], DType::F32).greater_elem(0.0);
-    array_reduce_with(x, [1], |p, q| p + q.mask_fill(mask.clone(), 0.0).sum()).backward();
+    let unmasked = 64.0 - mask.clone().float().sum().into_scalar::<f32>();
+    let folded = array_reduce_with(x.clone(), [1], |p, q| p + q.mask_fill(mask.clone(), 0.0).sum());
+    let gradient = x.grad(&folded.backward()).unwrap();
+    assert_eq!(gradient.try_into_vec_as::<f32>().unwrap(), [1.0, unmasked]);
 }
 
 /// From -3 to 3, so that sums are exact in any order.

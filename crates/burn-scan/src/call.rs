@@ -5,7 +5,11 @@ use std::{ops::Range, sync::Arc};
 use burn::tensor::{DType, Shape};
 use smallvec::SmallVec;
 
-use crate::{cpu::kernel::Program, shape::resized, tuning::Tuning};
+use crate::{
+    cpu::kernel::Program,
+    shape::resized,
+    tuning::{SimdLevel, Tuning},
+};
 
 /// Positions travel as numbers of the state, and f32 holds them exactly up to here.
 pub(crate) const F32_INTEGERS: usize = 1 << f32::MANTISSA_DIGITS;
@@ -125,6 +129,105 @@ pub(crate) struct WindowCall {
     /// The most terms in a window; at most `elements`.
     pub length: usize,
     pub tuning: Tuning,
+}
+
+/// A Gaussian series. Its operands are `x` and then those [`SeriesOperands`] that are present.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SeriesCall {
+    pub rows: usize,
+    /// Columns of `x`.
+    pub width: usize,
+    pub modes: usize,
+    pub order: usize,
+    pub outputs: usize,
+    pub is_mixed: bool,
+    pub has_slopes: bool,
+    pub has_intercepts: bool,
+    /// Whether it is worked out in f64, and not in f32.
+    pub is_wide: bool,
+    pub simd: Option<SimdLevel>,
+}
+
+/// The centres, log widths, weights, mixing, slopes and intercepts of a series.
+pub(crate) type SeriesOperands<T> = [Option<T>; 6];
+
+impl SeriesCall {
+    /// The magnitude that arguments are clamped to. Out there every feature is negligible, and the
+    /// envelope has not yet underflowed. Further out it would meet an overflowing power as 0 · inf.
+    pub const fn reach(is_wide: bool) -> f64 {
+        if is_wide { 36.0 } else { 12.0 }
+    }
+
+    /// The numbers in each of [`SeriesOperands`], or 0 for an absent one.
+    pub fn parameter_sizes(&self) -> [usize; 6] {
+        let Self { width, modes, order, outputs, .. } = *self;
+        let [mixing, slopes, intercepts] =
+            [self.is_mixed, self.has_slopes, self.has_intercepts].map(usize::from);
+        [
+            modes,
+            modes,
+            outputs * modes * order,
+            mixing * width * modes,
+            slopes * outputs * width,
+            intercepts * outputs,
+        ]
+    }
+
+    /// How many terms each output is linear in.
+    pub fn features(&self) -> usize {
+        self.modes * self.order
+            + usize::from(self.has_slopes) * self.width
+            + usize::from(self.has_intercepts)
+    }
+
+    /// Puts the operands that follow `x` in their places.
+    pub fn parameters<T>(&self, present: impl IntoIterator<Item = T>) -> SeriesOperands<T> {
+        let mut present = present.into_iter();
+        self.parameter_sizes().map(|size| if size > 0 { present.next() } else { None })
+    }
+}
+
+/// See [`StablePoles::SLOWEST_LOG_RATE`](crate::StablePoles::SLOWEST_LOG_RATE).
+pub(crate) const SLOWEST_LOG_RATE: f64 = -12.0;
+
+/// One sequence through an input bank. Its operands are the inputs, the log rates, the angles and the
+/// taps, and then those of the levels, the weights, the initial state and the reset mask that it has.
+///
+/// The first four fields say which blocks of columns it returns, in their order.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct DrivenCall {
+    pub inputs: bool,
+    /// It needs `by_poles` too.
+    pub by_taps: bool,
+    pub by_poles: bool,
+    pub states: bool,
+    pub has_levels: bool,
+    pub state_shape: [usize; 3],
+    pub simd: Option<SimdLevel>,
+}
+
+impl DrivenCall {
+    /// The recurrences that run through each pole.
+    pub fn chains(&self, inputs: usize) -> usize {
+        1 + usize::from(self.by_poles) + usize::from(self.by_taps) * (inputs + 1)
+    }
+
+    pub fn columns(&self, inputs: usize, poles: usize) -> usize {
+        let by_pole = usize::from(self.by_taps) * (inputs + 1)
+            + 2 * (usize::from(self.by_poles) + usize::from(self.states));
+        usize::from(self.inputs) * inputs + by_pole * poles
+    }
+}
+
+/// A pole bank. Its operands are the signal, the log rates, the angles and the residues, and perhaps
+/// both parts of the initial state and a reset mask.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BankCall {
+    /// Of the signal and the mask: the axes before the steps, the steps, and the axes after.
+    pub shape: [usize; 3],
+    pub reverse: bool,
+    pub returns_state: bool,
+    pub simd: Option<SimdLevel>,
 }
 
 /// Cuts an axis into parts that do not overlap, or joins them.

@@ -11,7 +11,7 @@ use burn::{
         Dispatch, DispatchTensor, DispatchTensorKind, TensorMetadata,
         ops::{BoolTensorOps, FloatTensorOps, IntTensorOps},
     },
-    tensor::{BoolDType, DType, Device, Shape, Slice, TensorData},
+    tensor::{BoolDType, DType, Device, Shape, Slice, Tensor, TensorData, TensorReadError},
 };
 
 use crate::{
@@ -54,6 +54,8 @@ pub(crate) trait ErasedOps: Sized {
     fn constant(&self, value: Number) -> Self;
     /// Each element's position along `axis`, in this tensor's dtype, ready to broadcast.
     fn positions(&self, axis: usize) -> Self;
+    /// The values of a float tensor, in row-major order.
+    fn read(self) -> Result<Vec<f64>, TensorReadError>;
     fn bool_dtype(&self) -> BoolDType;
     /// The widest float that is known to work on this tensor's device.
     fn widest_float(&self) -> DType;
@@ -158,6 +160,11 @@ impl ErasedOps for Erased {
         let positions =
             Dispatch::int_arange(0..length as i64, &device, index_dtype(self, length).into());
         positions.reshape(resized(&ones(self.rank()), axis, length)).cast(self.dtype())
+    }
+
+    fn read(self) -> Result<Vec<f64>, TensorReadError> {
+        let count = self.shape().num_elements();
+        Tensor::<1>::from_dispatch(self.reshape([count].into())).try_into_vec_as()
     }
 
     fn bool_dtype(&self) -> BoolDType {

@@ -18,8 +18,8 @@
 //! | Kind | Ops |
 //! |---|---|
 //! | Prefix scans | [`cumsum`], [`cumprod`], [`cummax`], [`cummin`], [`logcumsumexp`] |
-//! | Recurrences | [`linear_recurrence`], [`complex_recurrence`] |
-//! | Windows | [`windowed_cumprod_sum`] |
+//! | Recurrences | [`linear_recurrence`], [`complex_recurrence`], [`pole_bank`] |
+//! | Windows | [`windowed_cumprod_sum`], [`gaussian_series`] |
 //! | Reductions | [`array_reduce`] |
 //! | With a closure | [`associative_scan`], [`associative_reduce`], [`array_reduce_with`] |
 //! | With your own fused [`Operator`] | [`scan`], [`scan_with_state`], [`reduce`] |
@@ -51,6 +51,10 @@ mod tuple;
 
 pub use burn_scan_macros::operator;
 pub use closures::{array_reduce_with, associative_reduce, associative_scan};
+pub use cpu::{
+    bank::{RowBank, RowInputBank},
+    series::RowSeries,
+};
 #[cfg(feature = "survey")]
 #[doc(hidden)]
 pub use gpu::survey;

@@ -5,6 +5,7 @@ mod autodiff;
 mod cube;
 #[cfg(feature = "flex")]
 mod flex;
+pub(crate) mod fused;
 #[cfg(feature = "cube")]
 mod fusion;
 #[cfg(feature = "ndarray")]
@@ -13,8 +14,11 @@ pub(crate) mod parts;
 mod tensors;
 
 use burn::{
-    backend::{Backend, BackendTensor, DispatchTensor, DispatchTensorKind, backend_extension},
-    tensor::{DType, Shape},
+    backend::{
+        Backend, BackendTensor, BackendTypes, DispatchTensor, DispatchTensorKind, TensorMetadata,
+        backend_extension,
+    },
+    tensor::{DType, Shape, TensorData},
 };
 pub(crate) use tensors::{Tensors, converted};
 
@@ -73,6 +77,23 @@ impl<T> Operand<T> {
     }
 }
 
+impl<T: HostTensor> Operand<T> {
+    /// Its gradient, if it wants one, from sums in row-major order.
+    pub fn gradient(&self, sums: Vec<f64>) -> Option<T> {
+        let data = || TensorData::new(sums, self.shape.clone()).convert_dtype(self.dtype);
+        self.wants_gradient.then(|| T::from_data(data()))
+    }
+}
+
+/// A backend whose tensors the CPU engine can read.
+trait Host:
+    Backend<
+        FloatTensorPrimitive: HostTensor,
+        BoolTensorPrimitive = <Self as BackendTypes>::FloatTensorPrimitive,
+    >
+{
+}
+
 /// Implements both traits with the CPU engine, for a backend with one type of host tensor.
 #[cfg(any(feature = "flex", feature = "ndarray"))]
 macro_rules! use_cpu_engine {
@@ -84,7 +105,7 @@ macro_rules! use_cpu_engine {
                 cpu,
             };
 
-            impl $crate::backend::parts::Host for $backend {}
+            impl $crate::backend::Host for $backend {}
 
             impl ScanOps for $backend {
                 fn scan(mut operands: Tensors<Self>, call: ScanCall) -> Tensors<Self> {
@@ -134,6 +155,20 @@ pub(crate) fn uses_kernels(tensor: &DispatchTensor, tuning: Tuning) -> bool {
         }
     }
     tuning.engine == Engine::Auto && has_kernels(&tensor.kind)
+}
+
+/// Whether an op on this tensor goes to the CPU engine.
+pub(crate) fn uses_cpu_kernels(tensor: &DispatchTensor, tuning: Tuning) -> bool {
+    tuning.engine == Engine::Auto && is_on_host(&tensor.kind)
+}
+
+/// Whether these operands go to [`ColumnOps`](fused::ColumnOps).
+pub(crate) fn uses_column_kernels(operands: &[DispatchTensor]) -> bool {
+    let is_in_graph =
+        |operand: &DispatchTensor| matches!(operand.kind, DispatchTensorKind::Autodiff(_));
+    matches!(operands[0].dtype(), DType::F32 | DType::F64)
+        && uses_cpu_kernels(&operands[0], Tuning::current())
+        && !operands.iter().any(is_in_graph)
 }
 
 fn is_on_host(kind: &DispatchTensorKind) -> bool {

@@ -9,20 +9,20 @@ use burn::backend::{
 };
 
 use super::{
-    Operand, Tensors,
+    Host, Operand, Tensors,
     autodiff::{Rule, record},
-    converted, is_on_host, uses_kernels,
+    converted, uses_cpu_kernels,
 };
 use crate::{
     call::PartsCall,
-    cpu::{self, HostTensor},
+    cpu,
     erased::{Erased, ErasedOps},
     tuning::Tuning,
 };
 
 /// Whether [`cut`] takes one pass, forwards and backwards, however many parts there are.
 pub(crate) fn cuts_at_once(tensor: &Erased) -> bool {
-    tensor.dtype().is_float() && is_on_host(&tensor.kind) && uses_kernels(tensor, Tuning::current())
+    tensor.dtype().is_float() && uses_cpu_kernels(tensor, Tuning::current())
 }
 
 pub(crate) fn cut(whole: Erased, call: PartsCall) -> Vec<Erased> {
@@ -47,9 +47,6 @@ trait PartOps: Backend {
 
     fn join(#[extension_type] parts: Tensors<Self>, call: PartsCall) -> Tensors<Self>;
 }
-
-/// A backend whose tensors the CPU engine can read.
-pub(super) trait Host: Backend<FloatTensorPrimitive: HostTensor> {}
 
 impl<B: Host> PartOps for B {
     fn cut(whole: Tensors<Self>, call: PartsCall) -> Tensors<Self> {

@@ -3,6 +3,7 @@
 //! `scan` and `windowed` cut a tensor into panels of lanes (`panels`) and share them among
 //! threads (`schedule`). `memory` presents each piece of a panel as a tile whose lanes are
 //! adjacent, whatever its dtype and strides, so that `kernel` needs only lane-wise vector code.
+//! `series` and `bank` are fused kernels that copy their own blocks through checked views.
 //!
 //! # Safety
 //!
@@ -14,12 +15,14 @@
 
 #![expect(unsafe_op_in_unsafe_fn, reason = "the one contract above passes through unchanged")]
 
+pub(crate) mod bank;
 pub(crate) mod kernel;
 mod memory;
 mod panels;
 pub(crate) mod parts;
 pub(crate) mod scan;
 mod schedule;
+pub(crate) mod series;
 mod simd;
 mod threads;
 pub(crate) mod windowed;

@@ -48,6 +48,24 @@ pub(super) fn for_each(count: usize, task: &Task<'_>) {
     }
 }
 
+/// Gives each task sums of its own, and adds them in order, so that the bits of the total do not
+/// depend on which thread ran what. There must be a task.
+pub(super) fn summed<const N: usize>(
+    count: usize,
+    zeros: impl Fn() -> [Vec<f64>; N],
+    task: &(dyn Fn(usize, &mut [Vec<f64>; N]) + Sync),
+) -> [Vec<f64>; N] {
+    let private: Vec<_> = (0..count).map(|_| Mutex::new(zeros())).collect();
+    for_each(count, &|index| task(index, &mut private[index].lock().expect("it has one user")));
+    let private = private.into_iter().map(|sums| sums.into_inner().expect("no task panicked"));
+    let total = private.reduce(|mut total, sums| {
+        let pairs = total.iter_mut().flatten().zip(sums.iter().flatten());
+        pairs.for_each(|(total, sum)| *total += sum);
+        total
+    });
+    total.expect("there is a task")
+}
+
 fn spin_until(done: impl Fn() -> bool) -> bool {
     (0..SPINS).any(|_| {
         spin_loop();

@@ -8,6 +8,7 @@ use burn::{
 };
 
 use crate::{
+    Scan,
     backend::most_elements,
     erased::Erased,
     shape::{Dims, is_countable},
@@ -46,19 +47,49 @@ impl Check {
     /// `tensor` must have one of `dtypes`, and the rank and device of `values`.
     #[track_caller]
     pub fn goes_with(self, name: &str, tensor: &Erased, dtypes: &[DType], values: &Erased) {
+        self.shares_dtype_and_device(name, tensor, dtypes, values);
+        if tensor.rank() != values.rank() {
+            let (found, wanted) = (tensor.shape().to_vec(), values.shape().to_vec());
+            self.fail(format_args!("{name} has shape {found:?}, but needs the rank of {wanted:?}"));
+        }
+    }
+
+    #[track_caller]
+    fn shares_dtype_and_device(
+        self,
+        name: &str,
+        tensor: &Erased,
+        dtypes: &[DType],
+        values: &Erased,
+    ) {
         if !dtypes.contains(&tensor.dtype()) {
             let (found, wanted) = (tensor.dtype().name(), values.dtype().name());
             self.fail(format_args!(
                 "{name} is {found}, but the values are {wanted}; cast one of them"
             ));
         }
-        if tensor.rank() != values.rank() {
-            let (found, wanted) = (tensor.shape().to_vec(), values.shape().to_vec());
-            self.fail(format_args!("{name} has shape {found:?}, but needs the rank of {wanted:?}"));
-        }
         let (found, wanted) = (tensor.kind.device(), values.kind.device());
         if found != wanted {
             self.fail(format_args!("{name} is on {found:?}, but the values are on {wanted:?}"));
+        }
+    }
+
+    /// As [`goes_with`](Self::goes_with), for a parameter with a shape of its own.
+    #[track_caller]
+    pub fn parameter(
+        self,
+        name: &str,
+        tensor: &Erased,
+        shape: &[usize],
+        dtypes: &[DType],
+        values: &Erased,
+    ) {
+        self.shares_dtype_and_device(name, tensor, dtypes, values);
+        if tensor.shape()[..] != *shape {
+            self.fail(format_args!(
+                "{name} has shape {:?}, but needs {shape:?}",
+                &tensor.shape()[..]
+            ));
         }
     }
 
@@ -70,6 +101,31 @@ impl Check {
             self.fail(format_args!(
                 "{name} has shape {found:?}, which does not broadcast to {shape:?}"
             ));
+        }
+    }
+
+    /// The initial state must be absent or have `parts` tensors. It must broadcast to the second of
+    /// `shapes`, and the reset mask to the first.
+    #[track_caller]
+    pub fn options(
+        self,
+        scan: &Scan,
+        parts: usize,
+        shapes: [&Shape; 2],
+        dtypes: &[DType],
+        values: &Erased,
+    ) {
+        if ![0, parts].contains(&scan.initial.len()) {
+            let found = scan.initial.len();
+            self.fail(format_args!("the initial state takes {parts} tensor(s), got {found}"));
+        }
+        for state in &scan.initial {
+            self.goes_with("the initial state", state, dtypes, values);
+            self.broadcasts_to("the initial state", state, shapes[1]);
+        }
+        if let Some(mask) = &scan.resets {
+            self.goes_with("the reset mask", mask, &[mask.dtype()], values);
+            self.broadcasts_to("the reset mask", mask, shapes[0]);
         }
     }
 

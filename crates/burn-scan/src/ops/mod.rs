@@ -2,15 +2,22 @@
 
 pub(crate) mod check;
 mod custom;
+mod input_bank;
 mod options;
+mod pole_bank;
 mod prefix;
 mod recurrence;
 mod reduce;
 mod request;
+mod series;
+mod series_columns;
+mod stable_poles;
 mod windowed;
 
 pub use custom::{reduce, scan, scan_with_state};
+pub use input_bank::InputBank;
 pub use options::Scan;
+pub use pole_bank::{PoleBank, pole_bank, pole_bank_with_state};
 pub use prefix::{
     cummax, cummax_with_indices, cummin, cummin_with_indices, cumprod, cumsum, logcumsumexp,
 };
@@ -19,4 +26,7 @@ pub use recurrence::{
     linear_recurrence_with_state,
 };
 pub use reduce::{Reduce, array_reduce};
+pub use series::{GaussianSeries, Modes, gaussian_series};
+pub use series_columns::SeriesJacobian;
+pub use stable_poles::StablePoles;
 pub use windowed::{Window, windowed_cumprod_sum};

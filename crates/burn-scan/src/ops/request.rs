@@ -46,18 +46,7 @@ impl Request {
             check.fail(format_args!("the shapes {shapes:?} do not broadcast"));
         };
         check.addressable(values, &shape);
-        if ![0, initial].contains(&scan.initial.len()) {
-            let found = scan.initial.len();
-            check.fail(format_args!("the initial state takes {initial} tensor(s), got {found}"));
-        }
-        for state in &scan.initial {
-            check.goes_with("the initial state", state, &dtypes, values);
-            check.broadcasts_to("the initial state", state, &resized(&shape, axis, 1));
-        }
-        if let Some(mask) = &scan.resets {
-            check.goes_with("the reset mask", mask, &[mask.dtype()], values);
-            check.broadcasts_to("the reset mask", mask, &shape);
-        }
+        check.options(&scan, initial, [&shape, &resized(&shape, axis, 1)], &dtypes, values);
 
         let call = ScanCall {
             reverse: scan.reverse,

@@ -47,7 +47,7 @@ impl Buffer {
         buffer
     }
 
-    fn origin(&mut self) -> *mut u8 {
+    pub(super) fn origin(&mut self) -> *mut u8 {
         with_words!(&mut self.words, vector => vector.as_mut_ptr().cast())
     }
 
@@ -56,7 +56,7 @@ impl Buffer {
     }
 
     /// Every element must have been written.
-    unsafe fn into_tensor<T: HostTensor>(self) -> T {
+    pub(super) unsafe fn into_tensor<T: HostTensor>(self) -> T {
         let bytes = with_words!(self.words, mut vector => {
             vector.set_len(self.shape.num_elements());
             Bytes::from_elems(vector)

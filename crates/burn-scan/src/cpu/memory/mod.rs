@@ -11,6 +11,7 @@ mod port;
 mod read;
 mod scratch;
 mod square;
+mod strided;
 mod transpose;
 mod view;
 
@@ -20,5 +21,6 @@ pub(super) use format::Format;
 pub(super) use matrix::{Copier, Matrix, Site, shares_cache_sets};
 pub(super) use port::{Access, Extent, Port};
 pub(super) use scratch::Scratch;
+pub(super) use strided::{Output, Region, Strided};
 pub(super) use view::View;
 pub(crate) use view::{HostTensor, Storage};

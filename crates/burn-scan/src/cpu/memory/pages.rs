@@ -22,8 +22,9 @@ pub(super) fn advise_huge_pages(origin: *mut u8, bytes: usize) {
 /// untouched block moves the limit to glibc's own maximum of 64 MiB, as freeing any tensor of that
 /// size would. Limits that the user has set are left alone.
 pub(super) fn keep_freed_memory_mapped(output_bytes: usize) {
-    const SMALLEST_MAPPED: usize = 128 << 10;
-    if output_bytes < SMALLEST_MAPPED {
+    // A few outputs of this size, freed together, already reach glibc's first limit of 128 KiB.
+    const SMALLEST_OUTPUT: usize = 16 << 10;
+    if output_bytes < SMALLEST_OUTPUT {
         return;
     }
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -1,5 +1,6 @@
 //! The number types that kernels compute in, at each instruction set.
 
+mod bundle;
 mod float;
 mod integer;
 mod math;
@@ -7,6 +8,7 @@ mod target;
 
 use fearless_simd::{Level, Simd, mask64x8};
 
+pub(crate) use bundle::{Bundle, Precision};
 pub(crate) use float::Floats;
 pub(crate) use integer::{Signed, Unsigned};
 pub(crate) use target::Target;
