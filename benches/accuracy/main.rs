@@ -3,6 +3,7 @@
 //! `benches/run accuracy FOLDER`
 
 mod files;
+mod module;
 mod scoring;
 mod speed;
 
@@ -22,7 +23,11 @@ struct Arguments {
     #[arg(long, default_value_t = 0)]
     seed: u64,
     /// The tables to print.
-    #[arg(long, value_delimiter = ',', default_value = "one-step,free-run,many-steps,closed-form")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "one-step,free-run,many-steps,module,closed-form"
+    )]
     tables: Vec<Section>,
     /// A Python with NumPy, for the closed form's peers.
     #[arg(long, default_value = "python3")]
@@ -37,6 +42,7 @@ enum Section {
     OneStep,
     FreeRun,
     ManySteps,
+    Module,
     ClosedForm,
 }
 
@@ -47,6 +53,7 @@ fn main() -> Result<()> {
         Section::OneStep => one_step(&folder, &fit),
         Section::FreeRun => free_run(&folder, &fit),
         Section::ManySteps => many_steps(&folder, &fit),
+        Section::Module => module::trained(&folder, seed),
         Section::ClosedForm => speed::closed_form(&python),
     })
 }

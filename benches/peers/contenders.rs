@@ -5,7 +5,7 @@ use burn::{
     module::{Param, ParamId},
     tensor::{Float, Int, Tensor, kind::Ordered},
 };
-use burn_fwf::Fwf;
+use burn_fwf::{Fwf, LinearPath};
 use burn_scan::*;
 
 use crate::{
@@ -30,7 +30,7 @@ pub fn ours<'a>(row: &'a Row, inputs: &Inputs) -> Contender<'a> {
         return ours_numeric::<Int>(row, inputs);
     }
     let (along, operands) = (options::<Float>(row, inputs), typed::<Float>(&inputs.operands));
-    let filter = (operands.len() == 4).then(|| filter_of(&operands));
+    let filter = row.filter.map(|_| filter_of(&operands));
     let (x, target) =
         (move |index: usize| operands[index].clone(), [row.shape[0], 1, row.shape[2]]);
     match row.op {
@@ -55,7 +55,7 @@ pub fn ours<'a>(row: &'a Row, inputs: &Inputs) -> Contender<'a> {
         }),
         Op::Filter | Op::FilterFeatures => boxed(move || {
             let (filter, rows) =
-                (filter.as_ref().expect("it has four operands")(), x(0).squeeze_dim(2));
+                (filter.as_ref().expect("the row has a filter")(), x(0).squeeze_dim(2));
             match row.op {
                 Op::Filter => filter.forward(rows).expect("the rows fit").reshape([-1, 1, 1]),
                 _ => filter.features(rows).expect("the rows fit").unsqueeze_dim(2),
@@ -98,14 +98,19 @@ fn options<K: Ordered>(row: &Row, inputs: &Inputs) -> Scan {
 /// Builds the filter from its parameters' leaves, which have rank 3 like every operand here.
 fn filter_of(operands: &[Tensor<3>]) -> impl Fn() -> Fwf + use<> {
     let (operands, id) = (operands.to_vec(), ParamId::new());
-    move || Fwf {
-        weights: Param::initialized(id, operands[1].clone().squeeze_dim(0)),
-        log_widths: Param::initialized(id, operands[2].clone().flatten(0, 2)),
-        centres: Param::initialized(id, operands[3].clone().flatten(0, 2)),
-        mixing: None,
-        linear: None,
-        memory: None,
-        rcond: 0.0,
+    move || {
+        let matrix = |at: usize| Param::initialized(id, operands[at].clone().squeeze_dim(0));
+        let vector = |at: usize| Param::initialized(id, operands[at].clone().flatten(0, 2));
+        let is_mixed = operands.len() > 4;
+        Fwf {
+            weights: matrix(1),
+            log_widths: vector(2),
+            centres: vector(3),
+            mixing: is_mixed.then(|| matrix(4)),
+            linear: is_mixed.then(|| LinearPath { slopes: vector(5), intercept: vector(6) }),
+            memory: None,
+            rcond: 0.0,
+        }
     }
 }
 

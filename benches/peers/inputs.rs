@@ -7,7 +7,7 @@ use burn::{
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Random};
 use rand_distr::StandardNormal;
 
-use crate::row::{FILTER_ORDER, Op, Row, Trait};
+use crate::row::{FilterSizes, Op, Row, Trait};
 
 #[derive(Clone)]
 pub struct Inputs {
@@ -49,8 +49,17 @@ impl Inputs {
                     .collect()
             }
             Op::Filter | Op::FilterFeatures => {
-                let by_lag = ([1, length, 1], Between(-0.5, 0.5));
-                vec![(shape, Normal), ([1, length, FILTER_ORDER], Normal), by_lag, by_lag]
+                let FilterSizes { order, mixed_modes } = row.filter.expect("a filter has sizes");
+                let (modes, weight) =
+                    (mixed_modes.unwrap_or(length), (length as f32).sqrt().recip());
+                let by_mode = ([1, modes, 1], Between(-0.5, 0.5));
+                let mut operands =
+                    vec![(shape, Normal), ([1, modes, order], Normal), by_mode, by_mode];
+                if mixed_modes.is_some() {
+                    let mixing = ([1, length, modes], Between(-weight, weight));
+                    operands.extend([mixing, ([1, length, 1], Normal), ([1, 1, 1], Normal)]);
+                }
+                operands
             }
             _ => vec![(shape, values)],
         };

@@ -174,7 +174,7 @@ def functions(problem):
         yield "JAX lax.scan", partial(fold, combine)
     else:
         route = filter_forward if name == "Filter" else filter_features
-        yield "JAX", lambda operands, *_: [route(jnp, *operands, inverse_roots(problem))]
+        yield "JAX", lambda operands, *_: [route(jnp, inverse_roots(problem), *operands)]
 
 
 def peers(problem):

@@ -27,9 +27,9 @@ use suites::Suite;
 #[derive(Parser)]
 struct Arguments {
     /// The suites to run.
-    #[arg(long, value_delimiter = ',', default_value = "fixed,floor,small,features,sweep")]
+    #[arg(long, value_delimiter = ',', default_value = "fixed,floor,small,features,filter,sweep")]
     suites: Vec<Suite>,
-    /// The seed that the sweep draws its rows from.
+    /// The seed that the sweep and the filters draw their rows from.
     #[arg(long, default_value_t = 1)]
     seed: u64,
     /// How many rows the sweep draws.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -64,19 +65,31 @@ class Problem:
         return -np.inf, np.inf
 
 
-def filter_features(xp, x, weights, log_widths, centres, roots):
+def filter_features(xp: Any, roots: Any, x: Any, _weights: Any, log_widths: Any, centres: Any) -> Any:
     """The filter's features in PyTorch or JAX, as (rows, lags, order)."""
     u = (x - centres) * xp.exp(-log_widths)
     return xp.cumprod(xp.concatenate([xp.exp(-u * u / 2), u * roots], 2), 2)
 
 
-def filter_forward(xp, x, weights, log_widths, centres, roots):
-    """The filter's prediction by Horner's rule, which a compiler can fuse."""
-    u, total = (x - centres) * xp.exp(-log_widths), weights[:, :, -1:]
-    for k in reversed(range(weights.shape[2] - 1)):
-        total = total * (u * roots[k]) + weights[:, :, k : k + 1]
-    return (xp.exp(-u * u / 2) * total).sum(1)[:, None]
+def filter_forward(
+    xp: Any, roots: Any, x: Any, weights: Any, log_widths: Any, centres: Any, *mixed: Any
+) -> Any:
+    """The filter's prediction by Horner's rule, which a compiler can fuse.
+
+    `mixed` is empty, or holds the mixing, the slopes and the intercept.
+    """
+    x = x[:, :, 0]
+    seen = x @ mixed[0][0] if mixed else x
+    u = (seen - centres[:, :, 0]) * xp.exp(-log_widths[:, :, 0])
+    higher = weights[0, :, 1:] * xp.cumprod(roots, 0)
+    total = higher[:, -1]
+    for k in reversed(range(higher.shape[1] - 1)):
+        total = total * u + higher[:, k]
+    y = (xp.exp(-u * u / 2) * (total * u + weights[0, :, 0])).sum(1)
+    if mixed:
+        y = y + x @ mixed[1][0, :, 0] + mixed[2][0, 0]
+    return y[:, None, None]
 
 
-def inverse_roots(problem):
+def inverse_roots(problem: Problem) -> np.ndarray:
     return (np.arange(1, problem.operands[1].shape[2]) ** -0.5).astype(problem.dtype)

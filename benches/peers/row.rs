@@ -6,8 +6,13 @@ use burn::tensor::{DType, Device};
 use burn_scan::tuning::{SimdLevel, Tuning};
 use serde::Serialize;
 
-/// Features for each lag in the filter's rows.
-pub const FILTER_ORDER: usize = 8;
+/// The sizes of a filter, beyond its lags.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct FilterSizes {
+    pub order: usize,
+    /// A mixed filter also has a linear path, as the trained ones do.
+    pub mixed_modes: Option<usize>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub enum Op {
@@ -82,11 +87,16 @@ pub struct Row {
     pub traits: Vec<Trait>,
     /// The length of a weighted window, or `None` for the whole suffix.
     pub window: Option<usize>,
+    pub filter: Option<FilterSizes>,
 }
 
 impl Row {
     pub fn new(op: Op, shape: [usize; 3]) -> Self {
-        Self { op, shape, dtype: DType::F32, traits: Vec::new(), window: None }
+        Self { op, shape, dtype: DType::F32, traits: Vec::new(), window: None, filter: None }
+    }
+
+    pub fn filter(op: Op, [rows, lags, order]: [usize; 3], mixed_modes: Option<usize>) -> Self {
+        Self { filter: Some(FilterSizes { order, mixed_modes }), ..Self::new(op, [rows, lags, 1]) }
     }
 
     pub fn has(&self, wanted: Trait) -> bool {
@@ -107,6 +117,10 @@ impl fmt::Display for Row {
         let [outer, length, inner] = self.shape;
         write!(f, "{:?} ({outer}, {length}, {inner}) {}", self.op, self.dtype.name())?;
         self.window.iter().try_for_each(|window| write!(f, " window {window}"))?;
+        if let Some(FilterSizes { order, mixed_modes }) = self.filter {
+            write!(f, " order {order}")?;
+            mixed_modes.iter().try_for_each(|modes| write!(f, ", {modes} mixed modes"))?;
+        }
         self.traits.iter().try_for_each(|word| write!(f, " {word:?}"))
     }
 }

@@ -15,8 +15,10 @@ pub enum Suite {
     Floor,
     /// 300 elements, where the cost of a call shows.
     Small,
-    /// Closures, a user's operator and the filter.
+    /// Closures, a user's operator and the filter's features.
     Features,
+    /// Additive and mixed filters, most with sizes drawn from a seed.
+    Filter,
     /// Rows drawn from a seed.
     Sweep,
 }
@@ -47,15 +49,31 @@ impl Suite {
             Self::Features => [
                 cross(&[ClosureScan, ClosureReduce, UserOperator], &[[4, 100, 1], [256, 4000, 1]]),
                 cross(&[ClosureFold], &[[4, 100, 1], [1, 250, 4000]]),
-                cross(&[Filter, FilterFeatures], &[[200, 12, 1], [50_000, 24, 1]]),
+                [[200, 12, 8], [50_000, 24, 8]]
+                    .map(|sizes| Row::filter(FilterFeatures, sizes, None))
+                    .into(),
             ]
             .concat(),
+            Self::Filter => filters(&mut Random::seed_from_u64(seed)),
             Self::Sweep => {
                 let mut random = Random::seed_from_u64(seed);
                 SWEPT.iter().cycle().take(count).map(|&op| draw(op, &mut random)).collect()
             }
         }
     }
+}
+
+/// An additive and a mixed filter at each of several numbers of rows.
+fn filters(random: &mut Random) -> Vec<Row> {
+    let mut rows =
+        vec![Row::filter(Filter, [7001, 37, 5], None), Row::filter(Filter, [50_000, 24, 8], None)];
+    for count in [200, 1100, 6000, 35_000, 200_000] {
+        for is_mixed in [false, true] {
+            let sizes = [count, log_uniform(3.0, 64.0, random), random.random_range(3..13)];
+            rows.push(Row::filter(Filter, sizes, is_mixed.then(|| log_uniform(3.0, 32.0, random))));
+        }
+    }
+    rows
 }
 
 const SWEPT: [Op; 17] = [

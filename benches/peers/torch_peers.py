@@ -58,7 +58,7 @@ def function(problem):
     if problem.op.startswith("Filter"):
         route = filter_forward if problem.op == "Filter" else filter_features
         roots = tensor(inverse_roots(problem))
-        return lambda *operands: route(torch, *operands, roots)
+        return lambda *operands: route(torch, roots, *operands)
     return REDUCTIONS.get(problem.op)
 
 

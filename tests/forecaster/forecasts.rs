@@ -5,7 +5,8 @@ use std::{
     cell::Cell,
 };
 
-use burn_fwf::{Fit, FwfError, Kind, Series};
+use burn::tensor::Device;
+use burn_fwf::{Fit, FwfConfig, FwfError, Kind, Series};
 
 use crate::support::*;
 
@@ -142,10 +143,54 @@ fn the_stepper_matches_predict_and_does_not_allocate() -> Result<(), FwfError> {
 }
 
 #[test]
+fn batches_between_gaps_have_the_bits_of_the_stepper_for_every_kind() -> Result<(), FwfError> {
+    for Example { name, table, model } in &*EXAMPLES {
+        let repeated = |values: &Vec<f64>| values.repeat(20);
+        let times = table.times.as_ref().map(|times| times.repeat(20));
+        let table = Table {
+            target: repeated(&table.target),
+            input: table.input.as_ref().map(repeated),
+            times,
+        };
+        let mut table = table.without_targets([3, 900, 901, 950].into_iter().chain(6000..6200));
+        table.input.iter_mut().for_each(|input| input[3000] = f64::NAN);
+
+        for observed in [table.target.len(), 700] {
+            let (mut stepper, mut stepped) = (model.fresh_stepper(), Vec::new());
+            for (row, &target) in table.target.iter().enumerate() {
+                let inputs = table.input.as_ref().map_or(&[][..], |input| &input[row..=row]);
+                stepped
+                    .push(stepper.predict(inputs, table.times.as_ref().map(|times| times[row]))?);
+                stepper.observe(if row < observed { target } else { f64::NAN })?;
+            }
+            let batched = if observed == 700 {
+                model.simulate(&table.all(), 700)?
+            } else {
+                model.predict(&table.all())?
+            };
+            let first = stepped.iter().position(|prediction| !prediction.value.is_nan()).unwrap();
+            assert!(batched[first..] == stepped[first..], "{name}, {observed}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_filters_stepper_does_not_allocate() -> Result<(), FwfError> {
+    let config = FwfConfig::new(3, 4).with_linear(true).with_poles(9).with_outputs(Some(2));
+    let mut stepper = config.init(&Device::flex())?.stepper()?;
+    let before = ALLOCATIONS.get();
+    stepper.step(&[0.1, 0.2, 0.3])?;
+    stepper.reset();
+    assert!(before > 0 && ALLOCATIONS.get() == before);
+    Ok(())
+}
+
+#[test]
 fn a_long_series_is_predicted_as_a_stepper_would_on_any_number_of_threads() -> Result<(), FwfError>
 {
-    let shocks = noise(13_000, 0.5, 9);
-    let mut series = recursion(13_000, |t, y| y[t - 1].sin() - 0.3 * y[t - 2] + shocks[t]);
+    let shocks = noise(26_000, 0.5, 9);
+    let mut series = recursion(26_000, |t, y| y[t - 1].sin() - 0.3 * y[t - 2] + shocks[t]);
     let model = Fit::new().kind(Kind::Additive).lags(3).run(&[Series::new(&series[..500])])?;
     series[4330..4336].fill(f64::NAN);
     series[5000..9000].iter_mut().step_by(3).for_each(|value| *value = f64::NAN);

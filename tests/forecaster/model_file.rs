@@ -4,6 +4,7 @@ use std::{fs, path::PathBuf};
 
 use anyhow::Result;
 use burn_fwf::{FileProblem, Forecaster, FwfError, Series};
+use ciborium::Value;
 use jiff::{SignedDuration, civil::date};
 
 use crate::support::*;
@@ -36,12 +37,25 @@ fn every_released_format_still_opens() -> Result<()> {
     let mut count = 0;
     for entry in fs::read_dir(fixtures())? {
         let path = entry?.path();
+        if path.is_dir() {
+            continue;
+        }
         let model = Forecaster::load(&path)?;
         let expected: Vec<f64> = serde_json::from_str(&model.metadata)?;
         assert_within(&signature(model)?, &expected, 1e-4, &path.display().to_string());
         count += 1;
     }
     assert!(count >= EXAMPLES.len());
+    Ok(())
+}
+
+/// A mixed model of changes with one lag, fitted on a random walk. Its modes read no column at all.
+#[test]
+fn format_1_modes_that_were_constants_keep_their_forecast() -> Result<()> {
+    let model = Forecaster::load(fixtures().join("special/1-constant-modes.fwf"))?;
+    let forecast = Vec::from_iter(model.forecast(&Series::unknown(3))?.iter().map(|p| p.value));
+    let from_version_0_1_1 = [85.69173748754723, 86.1159682540225, 86.54019902049774];
+    assert_within(&forecast, &from_version_0_1_1, 1e-10, "forecast");
     Ok(())
 }
 
@@ -99,10 +113,85 @@ fn damaged_foreign_and_newer_files_are_named_as_such() -> Result<()> {
     }
     assert_eq!(problem(b"time,value\n1,2\n"), FileProblem::Foreign);
     let newer = [&good[..8], &9u32.to_le_bytes(), &good[12..]].concat();
-    assert_eq!(problem(&newer), FileProblem::Newer { found: 9, newest: 1 });
+    assert_eq!(problem(&newer), FileProblem::Newer { found: 9, newest: 2 });
 
     let nowhere = folder.path().join("no/such/model");
     let message = example("linear").model.save(&nowhere).unwrap_err().to_string();
     assert!(message.starts_with(nowhere.to_str().unwrap()), "{message}");
+    Ok(())
+}
+
+/// Every way to change one field a little. Of a long list, only the first and last entries change.
+fn variants(value: &Value) -> Vec<Value> {
+    let number = |number: i128| {
+        Value::Integer(number.clamp(i64::MIN.into(), u64::MAX.into()).try_into().unwrap())
+    };
+    match value {
+        Value::Integer(old) => {
+            [0, i128::from(*old) + 1, i128::from(*old) - 1, 1 << 40, i128::MAX].map(number).into()
+        }
+        Value::Float(_) => [0.0, -1.0, f64::NAN].map(Value::Float).into(),
+        Value::Bool(old) => vec![Value::Bool(!old)],
+        Value::Array(items) if !items.is_empty() => {
+            let resized = [Vec::new(), items[1..].to_vec(), [&items[..], &items[..1]].concat()];
+            let ends = [0, items.len() - 1].into_iter().take(items.len());
+            let changed = ends.flat_map(|at| {
+                variants(&items[at]).into_iter().map(move |new| replaced(items, at, new))
+            });
+            resized.into_iter().chain(changed).map(Value::Array).collect()
+        }
+        Value::Map(fields) => {
+            let of_field = |(at, (name, old)): (usize, &(Value, Value))| {
+                let new = variants(old).into_iter().chain([Value::Null]);
+                new.map(|new| Value::Map(replaced(fields, at, (name.clone(), new))))
+                    .collect::<Vec<_>>()
+            };
+            // The report is only ever shown.
+            fields
+                .iter()
+                .enumerate()
+                .filter(|(_, (name, _))| name.as_text() != Some("report"))
+                .flat_map(of_field)
+                .collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn replaced<T: Clone>(items: &[T], at: usize, new: T) -> Vec<T> {
+    [&items[..at], &[new], &items[at + 1..]].concat()
+}
+
+#[test]
+fn a_changed_field_with_a_right_checksum_is_refused_or_harmless() -> Result<()> {
+    let (folder, table) = (tempfile::tempdir()?, Table::demand(130));
+    for name in ["1-additive", "1-linear", "1-memory", "2-additive", "2-memory"] {
+        let bytes = fs::read(fixtures().join(format!("{name}.fwf")))?;
+        let (path, mut counts) = (folder.path().join(name), [0; 2]);
+        for variant in variants(&ciborium::from_reader(&bytes[12..])?) {
+            let mut changed = bytes[..12].to_vec();
+            ciborium::into_writer(&variant, &mut changed)?;
+            changed.extend(crc32fast::hash(&changed).to_le_bytes());
+            fs::write(&path, changed)?;
+            let loaded = Forecaster::load(&path);
+            counts[usize::from(loaded.is_ok())] += 1;
+            // Any of these may fail, but none may panic.
+            if let Ok(mut model) = loaded {
+                let (series, end) = (table.all(), model.fitted_rows().end);
+                let _ = (
+                    model.predict(&series),
+                    model.forecast(&series),
+                    model.explain(),
+                    model.last_targets(),
+                );
+                let _ = (model.band(0.9), model.stepper().predict(&[0.0], None));
+                let _ = model.update(&series.starting_at(end), 0.1);
+            }
+        }
+        assert!(
+            counts.iter().all(|&count| count > 20),
+            "{name}: {counts:?} were refused and loaded"
+        );
+    }
     Ok(())
 }

@@ -129,3 +129,20 @@ fn mixing_memory_and_the_linear_path_agree_with_the_cpu() -> Result<(), FwfError
     assert_within(&run(main_device())?, &run(Device::flex())?, 1e-3);
     Ok(())
 }
+
+/// The device works in f32, so its steps are close to the CPU's and not the same.
+#[test]
+fn the_trainer_does_as_well_as_on_the_cpu() -> Result<(), FwfError> {
+    let config = FwfConfig::new(LAGS, 3).with_linear(true).with_mixed_modes(Some(3)).with_poles(1);
+    let error = |device: Device| {
+        let (x, d) = data(&device, DType::F32);
+        let (x, d) = (x.narrow(0, 0, 301), d.narrow(0, 0, 301));
+        let filter = config.trainer().starts(1).effort(1e-5).train(x.clone(), d.clone())?;
+        assert_eq!(filter.weights.device(), device);
+        Ok::<_, FwfError>(values((filter.forward(x)? - d).square().mean()))
+    };
+    let want = error(Device::flex())?;
+    assert!(want[0] < 0.5, "a line leaves 1.4, and this {want:?}");
+    assert_close(&error(main_device())?, &want, 0.05);
+    Ok(())
+}

@@ -11,17 +11,17 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Random};
 
 use crate::support::*;
 
-fn draws(count: usize, seed: u64) -> Vec<f64> {
+pub fn draws(count: usize, seed: u64) -> Vec<f64> {
     let mut random = Random::seed_from_u64(seed);
     (0..count).map(|_| random.random_range(-1.0..1.0)).collect()
 }
 
-fn matrix(rows: usize, columns: usize, seed: u64, device: &Device) -> Tensor<2> {
+pub fn matrix(rows: usize, columns: usize, seed: u64, device: &Device) -> Tensor<2> {
     f64s(TensorData::new(draws(rows * columns, seed), [rows, columns]), device)
 }
 
 /// Gives a module's parameters, in turn, the values of one vector.
-struct Filling(Tensor<1>, usize);
+pub struct Filling(pub Tensor<1>, pub usize);
 
 impl ModuleMapper for Filling {
     fn map_float<const D: usize>(&mut self, parameter: Param<Tensor<D>>) -> Param<Tensor<D>> {
@@ -43,7 +43,7 @@ impl ModuleMapper for Leaves {
     }
 }
 
-fn blank(config: &FwfConfig, device: &Device) -> Fwf {
+pub fn blank(config: &FwfConfig, device: &Device) -> Fwf {
     config.init((device, DType::F64)).unwrap()
 }
 

@@ -2,9 +2,11 @@
 
 mod closures;
 mod device_filter;
+mod gaussian_series;
 mod gpu_engine;
 mod hard_cases;
 mod operators;
+mod pole_banks;
 mod reductions;
 mod scans;
 #[allow(dead_code, reason = "parts of it serve only the CPU's suites")]

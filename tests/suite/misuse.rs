@@ -134,6 +134,37 @@ fn windows() {
 }
 
 #[test]
+fn series_and_banks() {
+    let modes = Modes { centres: ones([3]), log_widths: ones([3]), mixing: None };
+    let series =
+        GaussianSeries { curves: Some((modes, ones([1, 3, 4]))), slopes: None, intercepts: None };
+    refused("gaussian_series: there are 3 modes but 2 columns", || {
+        gaussian_series(ones([5, 2]), series.clone())
+    });
+    refused("gaussian_series: `slopes` has shape [2, 3], but needs [1, 3]", || {
+        gaussian_series(
+            ones([5, 3]),
+            GaussianSeries { slopes: Some(ones([2, 3])), ..series.clone() },
+        )
+    });
+    let poles = StablePoles { log_rates: ones([2]), angles: ones([2]) };
+    let bank = |residues| PoleBank { poles: poles.clone(), residues: ones(residues) };
+    refused("pole_bank: `residues` has shape [2, 3], but needs [2, 2]", || {
+        pole_bank(ones([5]), bank([2, 3]), 0)
+    });
+    refused("pole_bank: the initial state has shape [3], which does not broadcast to [2]", || {
+        pole_bank(ones([5]), bank([2, 2]), Scan::along(0).initial((ones([3]), ones([3]))))
+    });
+    refused("InputBank::extend: `taps` has shape [4, 2], but needs [3, 2]", || {
+        InputBank { poles: poles.clone(), taps: ones([4, 2]), levels: None }.extend(
+            ones([3, 1, 5]),
+            None,
+            &mut None,
+        )
+    });
+}
+
+#[test]
 fn targets() {
     let x = || ones([2, 3, 7]);
     refused(

@@ -4,17 +4,21 @@ use burn::{
     tensor::{Distribution, Tensor, TensorCreationOptions},
 };
 
+use burn_scan::GaussianSeries;
+
 use crate::{
-    Fwf, FwfError, LinearPath, Memory,
+    Fwf, FwfError, LinearPath, Memory, Poles,
     error::{require, require_within},
+    filter::Dimensions,
     moments::check_rcond,
 };
 
-/// Beyond this, features that matter lie where the Gaussian envelope underflows f64.
-pub(crate) const MAX_ORDER: usize = 512;
+pub(crate) const DEFAULT_RCOND: f64 = 1e-10;
+
 const MAX_LAGS: usize = 1 << 16;
 const MAX_MODES: usize = 1 << 10;
 const MAX_POLES: usize = 256;
+const MAX_OUTPUTS: usize = 1 << 16;
 
 /// The settings of an [`Fwf`]. The defaults give the classic filter.
 #[derive(Config, Debug, PartialEq)]
@@ -39,6 +43,10 @@ pub struct FwfConfig {
     /// Complex poles in each of the two banks, before and after the modes; up to 256.
     #[config(default = 0)]
     pub poles: usize,
+    /// Gives the filter this many outputs, up to 65,536, which share its modes and its poles.
+    /// Otherwise it has one.
+    #[config(default = "None")]
+    pub outputs: Option<usize>,
 }
 
 impl FwfConfig {
@@ -48,25 +56,57 @@ impl FwfConfig {
     pub fn init(&self, options: impl Into<TensorCreationOptions>) -> Result<Fwf, FwfError> {
         self.check()?;
         let options = options.into();
-        let width = self.lags + 2 * self.poles;
-        let modes = self.mixed_modes.unwrap_or(width);
+        let dimensions @ Dimensions { modes, outputs, .. } = self.dimensions();
+        let width = dimensions.width();
         let zeros = |size| Param::from_tensor(Tensor::zeros([size], options.clone()));
+        let linear = || LinearPath { slopes: zeros(outputs * width), intercept: zeros(outputs) };
         Ok(Fwf {
-            weights: Param::from_tensor(Tensor::zeros([modes, self.order], options.clone())),
+            weights: Param::from_tensor(Tensor::zeros(
+                [outputs * modes, self.order],
+                options.clone(),
+            )),
             log_widths: Param::from_tensor(Tensor::full([modes], self.sigma.ln(), options.clone())),
             centres: zeros(modes),
             mixing: self.mixed_modes.map(|modes| projection([width, modes], &options)),
-            linear: self.linear.then(|| LinearPath { slopes: zeros(width), intercept: zeros(1) }),
-            memory: (self.poles > 0).then(|| Memory::new(self.lags, self.poles, &options)),
+            linear: self.linear.then(linear),
+            memory: (self.poles > 0).then(|| self.memory(&options)),
             rcond: self.rcond,
         })
     }
 
+    fn memory(&self, options: &TensorCreationOptions) -> Memory {
+        let uniform = |low, high| {
+            let spread = Distribution::Uniform(low, high);
+            Param::from_tensor(Tensor::random([self.poles], spread, options.clone()))
+        };
+        let bank = || Poles { log_rates: uniform(-4.0, -0.5), angles: uniform(0.01, 1.0) };
+        Memory {
+            taps: projection([self.lags, self.poles], options),
+            before: bank(),
+            after: bank(),
+            residues: Param::from_tensor(Tensor::zeros([2, self.poles], options.clone())),
+            levels: None,
+        }
+    }
+
+    pub(crate) fn dimensions(&self) -> Dimensions {
+        Dimensions {
+            lags: self.lags,
+            modes: self.mixed_modes.unwrap_or(self.lags + 2 * self.poles),
+            order: self.order,
+            poles: self.poles,
+            outputs: self.outputs.unwrap_or(1),
+            is_mixed: self.mixed_modes.is_some(),
+            is_linear: self.linear,
+        }
+    }
+
     pub(crate) fn check(&self) -> Result<(), FwfError> {
         require_within("lags", self.lags, 1..=MAX_LAGS)?;
-        require_within("order", self.order, 1..=MAX_ORDER)?;
+        require_within("order", self.order, 1..=GaussianSeries::MAX_ORDER)?;
         require_within("mixed_modes", self.mixed_modes.unwrap_or(1), 1..=MAX_MODES)?;
         require_within("poles", self.poles, 0..=MAX_POLES)?;
+        require_within("outputs", self.outputs.unwrap_or(1), 1..=MAX_OUTPUTS)?;
         let sigma = self.sigma;
         require("sigma", sigma, sigma > 0.0 && sigma.is_finite(), "positive and finite")?;
         check_rcond(self.rcond)
@@ -74,7 +114,7 @@ impl FwfConfig {
 }
 
 /// A random matrix that keeps the variance of uncorrelated inputs.
-pub(crate) fn projection(shape: [usize; 2], options: &TensorCreationOptions) -> Param<Tensor<2>> {
+fn projection(shape: [usize; 2], options: &TensorCreationOptions) -> Param<Tensor<2>> {
     let spread = Distribution::Normal(0.0, (shape[0] as f64).sqrt().recip());
     Param::from_tensor(Tensor::random(shape, spread, options.clone()))
 }

@@ -1,11 +1,11 @@
-//! Recordings, standardised on the fly, and the rows of them that a network can use.
+//! Recordings, standardised on the fly, and the rows of them that a filter can use.
 
-use std::ops::Range;
+use std::{ops::Range, sync::OnceLock};
 
 use jiff::civil::DateTime;
 
 use crate::{
-    model::{Network, Past, Scale},
+    model::{Past, Regressors, Scale, Source},
     rows::{Rows, Span},
     series::{Recording, TARGET, known_rows},
 };
@@ -13,8 +13,8 @@ use crate::{
 pub(crate) struct Data<'a> {
     pub recordings: Vec<Recording<'a>>,
     pub scales: Vec<Scale>,
-    /// The missing rows of each signal.
-    gaps: Vec<Rows>,
+    /// The missing rows of each signal, once they have been looked for.
+    gaps: OnceLock<Vec<Rows>>,
 }
 
 /// The measured past of one row.
@@ -25,15 +25,13 @@ pub(crate) struct At<'a> {
     row: usize,
 }
 
-impl<'a> At<'a> {
-    pub fn new(recording: &'a Recording<'a>, scales: &'a [Scale], row: usize) -> Self {
-        Self { recording, scales, row }
+impl At<'_> {
+    pub fn target(self) -> f64 {
+        self.signal(TARGET, 0)
     }
 
-    /// The row's own target, inputs and time.
-    pub fn values(self) -> (f64, impl Iterator<Item = f64>, DateTime) {
-        let inputs = (TARGET + 1..self.scales.len()).map(move |input| self.signal(input, 0));
-        (self.signal(TARGET, 0), inputs, self.time())
+    pub fn inputs(self) -> impl Iterator<Item = f64> {
+        (TARGET + 1..self.scales.len()).map(move |input| self.signal(input, 0))
     }
 }
 
@@ -50,13 +48,17 @@ impl Past for At<'_> {
 
 impl<'a> Data<'a> {
     pub fn new(recordings: Vec<Recording<'a>>, scales: Vec<Scale>) -> Self {
+        Self { recordings, scales, gaps: OnceLock::new() }
+    }
+
+    fn gaps(&self) -> &[Rows] {
         let gaps_of = |signal: usize| {
-            let each = recordings.iter().enumerate().flat_map(|(recording, own)| {
+            let each = self.recordings.iter().enumerate().flat_map(|(recording, own)| {
                 missing_runs(own.signals[signal]).map(move |rows| Span { recording, rows })
             });
             each.collect()
         };
-        Self { gaps: (0..scales.len()).map(gaps_of).collect(), recordings, scales }
+        self.gaps.get_or_init(|| (0..self.scales.len()).map(gaps_of).collect())
     }
 
     pub fn inputs(&self) -> Range<usize> {
@@ -64,7 +66,24 @@ impl<'a> Data<'a> {
     }
 
     pub fn at(&self, recording: usize, row: usize) -> At<'_> {
-        At::new(&self.recordings[recording], &self.scales, row)
+        At { recording: &self.recordings[recording], scales: &self.scales, row }
+    }
+
+    /// Appends a source's value at one lag, for each of the rows.
+    pub fn extend(&self, values: &mut Vec<f64>, source: Source, lag: usize, rows: &Rows) {
+        for &Span { recording, ref rows } in rows.spans() {
+            match source {
+                // The usual source gets a loop that vectorises.
+                Source::Signal(signal) => {
+                    let raw = &self.recordings[recording].signals[signal]
+                        [rows.start - lag..rows.end - lag];
+                    let scale = self.scales[signal];
+                    values.extend(raw.iter().map(|&value| scale.standardise(value)));
+                }
+                _ => values
+                    .extend(rows.clone().map(|row| source.value(&self.at(recording, row), lag))),
+            }
+        }
     }
 
     pub fn all(&self) -> Rows {
@@ -73,12 +92,12 @@ impl<'a> Data<'a> {
     }
 
     pub fn missing_values(&self) -> usize {
-        self.gaps.iter().map(Rows::count).sum()
+        self.gaps().iter().map(Rows::count).sum()
     }
 
     /// The rows whose target and whole window are known.
-    pub fn usable(&self, network: &Network) -> Rows {
-        self.having(network.reads())
+    pub fn usable(&self, regressors: &Regressors) -> Rows {
+        self.having(regressors.reads())
     }
 
     /// The rows where each signal is known at each of its lags.
@@ -86,7 +105,7 @@ impl<'a> Data<'a> {
         let mut holes = Vec::new();
         for (signal, lags) in reads {
             let starts = (0..self.recordings.len()).map(|recording| (recording, 0..lags.end - 1));
-            let shadows = self.gaps[signal].spans().iter().map(|Span { recording, rows }| {
+            let shadows = self.gaps()[signal].spans().iter().map(|Span { recording, rows }| {
                 (*recording, rows.start + lags.start..rows.end + lags.end - 1)
             });
             holes.extend(starts.chain(shadows).map(|(recording, rows)| Span { recording, rows }));

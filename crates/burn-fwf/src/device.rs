@@ -1,6 +1,17 @@
 //! What the filter has to know about a device.
 
-use burn::tensor::{DType, Device};
+use burn::tensor::{DType, Device, Tensor, TensorData, kind::Basic};
+
+use crate::FwfError;
+
+/// On the host, a batch of about this many numbers stays in the second-level cache.
+const HOST_BATCH_NUMBERS: usize = 1 << 16;
+
+/// With fewer rows, a batch's products would not repay a pass over the Gram matrix.
+const FEWEST_BATCH_ROWS: usize = 250;
+
+/// A GPU or a server takes enough to outweigh bringing their sums back.
+const DEVICE_BATCH_NUMBERS: usize = 1 << 22;
 
 /// Where a device's tensors are.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,4 +51,44 @@ pub(crate) fn is_host(device: &Device) -> bool {
 /// Whether features can be formed in f64.
 pub(crate) fn has_f64(device: &Device) -> bool {
     device.supports_dtype(DType::F64) && Place::of(device) != Place::Shaders
+}
+
+/// The widest dtype that is known to work. A server may have f64 but no `exp` for it.
+pub(crate) fn widest_dtype(device: &Device) -> DType {
+    if Place::of(device) != Place::Remote && has_f64(device) { DType::F64 } else { DType::F32 }
+}
+
+/// How many rows to work on at once, for this many columns. Off the host, a pole bank stores a copy of
+/// them for each of its poles.
+pub(crate) fn batch_rows(device: &Device, columns: usize, poles: usize) -> usize {
+    match is_host(device) {
+        true => host_batch_rows(columns),
+        false => DEVICE_BATCH_NUMBERS.div_ceil(columns * poles.max(1)),
+    }
+}
+
+pub(crate) fn host_batch_rows(columns: usize) -> usize {
+    (HOST_BATCH_NUMBERS / (columns + 8)).max(FEWEST_BATCH_ROWS)
+}
+
+/// Why reading a tensor on the host cannot fail.
+pub(crate) const READABLE: &str = "the host's tensors are plain memory";
+
+/// Where forecasters and steppers keep their filters.
+pub(crate) fn host() -> Device {
+    Device::flex()
+}
+
+pub(crate) fn host_tensor<const D: usize>(values: Vec<f64>, shape: [usize; D]) -> Tensor<D> {
+    Tensor::from_data(TensorData::new(values, shape), (&host(), DType::F64))
+}
+
+/// A tensor's values, in row-major order.
+pub(crate) fn read<const D: usize, K: Basic>(tensor: Tensor<D, K>) -> Result<Vec<f64>, FwfError> {
+    tensor.try_into_vec_as().map_err(|error| FwfError::Unreadable(error.to_string()))
+}
+
+/// [`read`], for a tensor on the host.
+pub(crate) fn host_values<const D: usize>(tensor: Tensor<D>) -> Vec<f64> {
+    read(tensor).expect(READABLE)
 }

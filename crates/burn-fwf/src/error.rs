@@ -26,6 +26,26 @@ pub enum FwfError {
         found: usize,
     },
 
+    /// A mask, a state or a table of targets has the wrong shape.
+    #[error("{what} has shape {found:?}, but needs {expected:?}")]
+    Shape {
+        /// What was given.
+        what: &'static str,
+        /// The shape that goes with the filter and the rows.
+        expected: Vec<usize>,
+        /// Its shape.
+        found: Vec<usize>,
+    },
+
+    /// A method for one output was called on a filter with more.
+    #[error("the filter has {outputs} outputs; use `{instead}`")]
+    SeveralOutputs {
+        /// The filter's outputs.
+        outputs: usize,
+        /// The method that serves it.
+        instead: &'static str,
+    },
+
     /// Rows and targets differ in number.
     #[error("there are {rows} rows but {targets} targets")]
     Targets {
@@ -82,6 +102,24 @@ pub enum FwfError {
     /// The closed form has no finite solution.
     #[error("the closed form overflowed or did not converge; scale the data down")]
     Unsolvable,
+
+    /// The rows lie so far from the modes that their features vanish.
+    #[error(
+        "no mode reaches {}, as the values lie many widths from its centre; standardise them, or \
+         use `FwfConfig::train`",
+        lag.map_or("the data".into(), |lag| format!("lag {lag} (counting from 0)"))
+    )]
+    OutOfReach {
+        /// The first lag that is out of reach, unless all are.
+        lag: Option<usize>,
+    },
+
+    /// Sums were gathered with other features than those that they are used with.
+    #[error(
+        "these sums were gathered by a filter with other centres, widths, mixtures or poles; gather \
+         them with this one"
+    )]
+    OtherFeatures,
 
     /// A series holds an infinity, or NaN where nothing may be missing.
     #[error("{column} is {value} at row {row} (counting from 0)")]
@@ -186,6 +224,9 @@ pub enum FileProblem {
     /// Its checksum or its contents are wrong.
     #[error("the model file is truncated or corrupt")]
     Damaged,
+    /// It is whole, but its parts do not make a model. This names the first that does not fit.
+    #[error("the model file is corrupt: {0}")]
+    Invalid(&'static str),
 }
 
 /// Checks one setting against its rule.

@@ -16,7 +16,8 @@
 //! ```
 //!
 //! [`Fwf`] is the filter as a Burn module. It predicts from a row of lags with learned curves, or
-//! *modes*. It has a closed form, and all its parameters also train with any Burn optimiser:
+//! *modes*, and a forecaster is a weighted sum of such filters. [`FwfConfig::train`] fits every
+//! parameter to raw rows, and any Burn optimiser works too. The weights alone have a closed form:
 //!
 //! ```
 //! use burn::tensor::{DType, Device, Tensor};
@@ -32,7 +33,6 @@
 //! # Ok::<(), burn_fwf::FwfError>(())
 //! ```
 
-mod basis;
 mod config;
 mod data;
 mod device;
@@ -41,21 +41,24 @@ mod filter;
 mod fit;
 mod forecaster;
 mod linalg;
-mod memory;
 mod model;
 mod moments;
+mod progress;
 mod readout;
+mod rhythm;
 mod rows;
 mod series;
+mod train;
 
 pub use config::FwfConfig;
 pub use error::{FileProblem, FwfError};
-pub use filter::{Fwf, LinearPath};
-pub use fit::{Aim, Fit, Kind, Phase, Progress};
+pub use filter::{Fwf, FwfStepper, Levels, LinearPath, Memory, MemoryState, Poles};
+pub use fit::{Aim, Fit, Kind};
 pub use forecaster::{
-    Band, Choice, Explanation, Forecaster, HeldOut, Mode, Prediction, Report, Stepper, Strategy,
-    Updated,
+    Band, Choice, Duty, Examples, Explanation, Forecaster, HeldOut, MemberFilter, Mode, Prediction,
+    Report, Stepper, Strategy, Updated,
 };
-pub use memory::{Memory, Poles};
 pub use moments::Moments;
+pub use progress::{Phase, Progress};
 pub use series::Series;
+pub use train::Trainer;

@@ -73,6 +73,7 @@ fn dot_in_lanes<const N: usize>(left: &[f64], right: &[f64]) -> f64 {
     sums[0] + left_over.iter().zip(right_over).map(|(p, q)| p * q).sum::<f64>()
 }
 
+#[inline(always)]
 pub(crate) fn add_scaled(sums: &mut [f64], values: &[f64], factor: f64) {
     sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
 }

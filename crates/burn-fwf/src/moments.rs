@@ -1,22 +1,22 @@
+mod basis;
 mod lagged;
 mod on_device;
 mod series;
 mod sums;
 
-use burn::tensor::{DType, Tensor, kind::Basic};
-use burn_scan::{Reduce, array_reduce};
+use burn::tensor::{Bool, DType, Tensor, TensorData};
 use faer::{
-    Col, ColRef, Mat, MatRef,
+    Col, Mat, MatRef,
     dyn_stack::{MemBuffer, MemStack},
     linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch},
 };
 
-pub(crate) use self::lagged::LaggedSignal;
+pub(crate) use self::lagged::{LaggedSignal, features_by_value};
 use crate::{
     FwfError,
-    device::{Place, is_host},
+    device::{Place, is_host, read},
     error::require,
-    linalg::{ONE_THREAD, add_gram},
+    linalg::ONE_THREAD,
 };
 
 /// The closed form takes memory and time that grow as the square and the cube of this.
@@ -33,6 +33,8 @@ pub struct Moments {
     gram: Mat<f64>,
     /// `Φᵀd`.
     cross: Col<f64>,
+    /// Every parameter but the readout, of the filter that formed the features, if one did.
+    basis: Option<Vec<f64>>,
 }
 
 impl Moments {
@@ -42,7 +44,12 @@ impl Moments {
             "from 1 to {MAX_FEATURES} in number (lags times order) for the closed form"
         );
         require("features", features as f64, (1..=MAX_FEATURES).contains(&features), rule)?;
-        Ok(Self { rows: 0, gram: Mat::zeros(features, features), cross: Col::zeros(features) })
+        Ok(Self {
+            rows: 0,
+            gram: Mat::zeros(features, features),
+            cross: Col::zeros(features),
+            basis: None,
+        })
     }
 
     /// Adds `[rows, features]` and their targets. On an error the sums are unchanged.
@@ -69,14 +76,45 @@ impl Moments {
             self.rows += rows;
             return Ok(());
         }
-        let values = finite_values(features.clone(), self.rows, "features")?;
-        finite_values(targets.clone(), self.rows, "target")?;
-        let cross = read(array_reduce(features * targets, [1, columns], Reduce::Sum))?;
-
-        add_gram(self.gram.as_mut(), MatRef::from_row_major_slice(&values, rows, columns), 1.0);
-        self.cross += ColRef::from_slice(&cross);
-        self.rows += rows;
+        // Reading a tensor in the order of its memory takes no copy, and filters form their features
+        // a column at a time.
+        let values = read(features.transpose())?;
+        let features = MatRef::from_column_major_slice(&values, rows, columns);
+        expect_finite(features, self.rows, "features")?;
+        let targets = finite_values(targets, self.rows, "target")?;
+        self.add_matrix(features, &targets);
         Ok(())
+    }
+
+    /// Adds features that come as `[features, rows]`, but for the `skipped` rows, whose targets
+    /// must be zero. Values that are not finite may spoil the sums and not give an error.
+    pub(crate) fn add_columns(
+        &mut self,
+        mut features: Tensor<2>,
+        targets: &[f64],
+        skipped: &[usize],
+    ) -> Result<(), FwfError> {
+        let (device, rows) = (features.device(), targets.len());
+        if is_host(&device) {
+            let mut values = read(features)?;
+            for column in values.chunks_exact_mut(rows) {
+                skipped.iter().for_each(|&row| column[row] = 0.0);
+            }
+            self.add_matrix(
+                MatRef::from_column_major_slice(&values, rows, self.cross.nrows()),
+                targets,
+            );
+            return Ok(());
+        }
+        if !skipped.is_empty() {
+            let mut flags = vec![false; rows];
+            skipped.iter().for_each(|&row| flags[row] = true);
+            let mask = Tensor::<2, Bool>::from_data(TensorData::new(flags, [1, rows]), &device);
+            let shape = features.shape();
+            features = features.mask_fill(mask.expand(shape), 0.0);
+        }
+        let targets = Tensor::from_data(targets, (&device, features.dtype()));
+        self.add(features.transpose(), targets)
     }
 
     /// How many rows have been added.
@@ -171,16 +209,24 @@ pub(crate) fn finite_values(
     first_row: usize,
     place: &'static str,
 ) -> Result<Vec<f64>, FwfError> {
-    let columns = batch.dims()[1];
+    let [rows, columns] = batch.dims();
     let values = read(batch)?;
-    match values.iter().position(|value| !value.is_finite()) {
-        Some(at) => {
-            Err(FwfError::NotFinite { row: first_row + at / columns, place, value: values[at] })
-        }
-        None => Ok(values),
-    }
+    expect_finite(MatRef::from_row_major_slice(&values, rows, columns), first_row, place)?;
+    Ok(values)
 }
 
-fn read<K: Basic>(tensor: Tensor<2, K>) -> Result<Vec<f64>, FwfError> {
-    tensor.try_into_vec_as().map_err(|error| FwfError::Unreadable(error.to_string()))
+fn expect_finite(
+    batch: MatRef<f64>,
+    first_row: usize,
+    place: &'static str,
+) -> Result<(), FwfError> {
+    if batch.is_all_finite() {
+        return Ok(());
+    }
+    let mut values = batch
+        .row_iter()
+        .enumerate()
+        .flat_map(|(row, own)| own.iter().map(move |&value| (row, value)));
+    let (row, value) = values.find(|(_, value)| !value.is_finite()).expect("one is not finite");
+    Err(FwfError::NotFinite { row: first_row + row, place, value })
 }

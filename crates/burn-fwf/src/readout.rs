@@ -1,100 +1,119 @@
-//! The closed form of a network's readout, for everything else held fixed.
+//! The closed form of a stage's readout, for everything else held fixed.
+
+use std::ops::Range;
 
 use rayon::prelude::*;
 
 use crate::{
     FwfError, Moments,
     data::Data,
-    model::{Member, Network, Schedule, Scratch, Stage, Term},
-    moments::LaggedSignal,
+    device::{host_batch_rows, host_tensor},
+    filter::{Block, MemoryState, Sequences, one_mode},
+    linalg::dot,
+    model::{Filter, Member, Regressors, Schedule, Stage, Term},
+    moments::{LaggedSignal, features_by_value},
     rows::Rows,
 };
 
-/// The lag structure costs two edge rows for each span, so it pays only on longer ones.
+/// The lag structure has a cost for each span. It is repaid once the span's products would take about
+/// this many multiply-adds without it, and the span is not very short.
+const LAGGED_SPAN_WORK: usize = 1 << 19;
 const SHORTEST_LAGGED_SPAN: usize = 16;
 
-const BATCH_ROWS: usize = 256;
-
-/// The sums of a network without memory, over usable rows.
-pub(crate) fn moments(data: &Data, network: &Network, rows: &Rows) -> Result<Moments, FwfError> {
-    if network.modes() > 0 || rows.count() < SHORTEST_LAGGED_SPAN * rows.spans().len() {
-        return weighted_moments(data, network, rows, |_| 1.0);
+/// The sums of a filter without memory, over usable rows.
+pub(crate) fn moments(
+    data: &Data,
+    regressors: &Regressors,
+    filter: &Filter,
+    rows: &Rows,
+) -> Result<Moments, FwfError> {
+    let (parameters, per_span) = (filter.parameters(), rows.count() / rows.spans().len().max(1));
+    let (dimensions, size) = (parameters.dimensions, parameters.dimensions.readout_size());
+    if dimensions.is_mixed || per_span < SHORTEST_LAGGED_SPAN.max(LAGGED_SPAN_WORK / (size * size))
+    {
+        return weighted_moments(data, regressors, filter, rows, None);
     }
-    let signal = |term: &Term| {
-        let (source, first) = (term.source, term.lags.start);
-        let fill = move |recording, row, features: &mut [f64]| {
-            network.column_features(source.value(&data.at(recording, row), first), features);
-        };
-        LaggedSignal { lags: term.lags.len(), width: network.features_of(term), fill }
+    // All modes of an additive stage have one centre and one width.
+    let mode = (dimensions.modes > 0).then(|| {
+        one_mode(
+            parameters[Block::Centres][0],
+            parameters[Block::LogWidths][0],
+            vec![0.0; dimensions.order],
+        )
+    });
+    let newest_first = |term: &Term, recording, samples: Range<usize>| {
+        let mut values = Vec::with_capacity(samples.len());
+        data.extend(&mut values, term.source, term.lags.start, &Rows::of(recording, samples));
+        values.reverse();
+        values
     };
-    let signals: Vec<_> = network.terms.iter().map(signal).collect();
-    let mut moments = Moments::new(network.readout.len())?;
-    let target = |recording, row| network.output.value(&data.at(recording, row), 0);
-    moments.add_lagged(&signals, target, rows);
+    let mut signals = Vec::new();
+    for (term, mode) in
+        regressors.terms().iter().filter(|term| term.curved).zip(mode.iter().cycle())
+    {
+        signals.push(LaggedSignal::new(
+            term.lags.len(),
+            dimensions.order,
+            move |recording, samples| {
+                features_by_value(newest_first(term, recording, samples), mode)
+            },
+        ));
+    }
+    for term in regressors.terms() {
+        signals.push(LaggedSignal::new(term.lags.len(), 1, move |recording, samples| {
+            newest_first(term, recording, samples)
+        }));
+    }
+    signals.push(LaggedSignal::new(1, 1, |_, samples| vec![1.0; samples.len()]));
+
+    let mut moments = Moments::new(size)?;
+    moments.add_lagged(
+        &signals,
+        |recording, rows| regressors.targets(data, &Rows::of(recording, rows)),
+        rows,
+    );
     Ok(moments)
 }
 
 /// [`moments`], where each row counts as much as `weight` says.
 pub(crate) fn weighted_moments(
     data: &Data,
-    network: &Network,
+    regressors: &Regressors,
+    filter: &Filter,
     rows: &Rows,
-    weight: impl Fn(usize) -> f64,
+    weight: Option<&dyn Fn(usize) -> f64>,
 ) -> Result<Moments, FwfError> {
-    let mut batch = Batch::new(network.readout.len())?;
-    let mut scratch = Scratch::for_all([network].into_iter());
-    for (recording, row) in rows.iter() {
-        let (at, root) = (data.at(recording, row), weight(row).sqrt());
-        network.evaluate(&at, &mut [], &mut scratch);
-        let features = scratch.features.iter().map(|feature| root * feature);
-        batch.push(features, root * network.output.value(&at, 0));
-    }
-    Ok(batch.finish())
-}
-
-/// The sum of the squares of the outputs that a network should give.
-pub(crate) fn energy(data: &Data, network: &Network, rows: &Rows) -> f64 {
-    rows.iter()
-        .map(|(recording, row)| network.output.value(&data.at(recording, row), 0).powi(2))
-        .sum()
-}
-
-/// Gathers rows, and adds them to the sums many at a time.
-pub(crate) struct Batch {
-    moments: Moments,
-    features: Vec<f64>,
-    targets: Vec<f64>,
-}
-
-impl Batch {
-    pub fn new(features: usize) -> Result<Self, FwfError> {
-        Ok(Self { moments: Moments::new(features)?, features: Vec::new(), targets: Vec::new() })
-    }
-
-    pub fn push(&mut self, features: impl Iterator<Item = f64>, target: f64) {
-        self.features.extend(features);
-        self.targets.push(target);
-        if self.targets.len() == BATCH_ROWS {
-            self.flush();
+    let (size, layers) = (filter.parameters().dimensions.readout_size(), filter.layers());
+    let mut moments = Moments::new(size)?;
+    for rows in rows.batches(host_batch_rows(size)) {
+        let (count, mut targets) = (rows.count(), regressors.targets(data, &rows));
+        let lags = host_tensor(regressors.read(data, &rows), [regressors.columns(), count]);
+        let mut features =
+            layers.features(lags, &Sequences::one(count), &mut MemoryState::default());
+        if let Some(weight) = weight {
+            let roots: Vec<f64> = rows.iter().map(|(_, row)| weight(row).sqrt()).collect();
+            targets.iter_mut().zip(&roots).for_each(|(target, root)| *target *= root);
+            features = features * host_tensor(roots, [1, count]);
         }
+        moments.add_columns(features, &targets, &[])?;
     }
+    Ok(moments)
+}
 
-    pub fn finish(mut self) -> Moments {
-        self.flush();
-        self.moments
-    }
-
-    fn flush(&mut self) {
-        self.moments.add_rows(&self.features, &self.targets);
-        self.features.clear();
-        self.targets.clear();
-    }
+/// The sum of the squares of the outputs that a filter should give.
+pub(crate) fn target_squares(data: &Data, regressors: &Regressors, rows: &Rows) -> f64 {
+    let targets = regressors.targets(data, rows);
+    dot(&targets, &targets)
 }
 
 impl Stage {
+    pub fn moments_of(&self, data: &Data, rows: &Rows) -> Result<Moments, FwfError> {
+        moments(data, &self.regressors, &self.filter, rows)
+    }
+
     /// Solves for the readout, and keeps the sums for later updates.
     pub fn solve(&mut self, moments: Moments) -> Result<(), FwfError> {
-        self.network.readout = moments.ridge(&self.penalties)?;
+        self.set_readout(&moments.ridge(&self.penalties)?);
         self.moments = Some(moments);
         Ok(())
     }
@@ -103,7 +122,7 @@ impl Stage {
 impl Member {
     /// The rows among `rows` that a stage is fitted on.
     pub fn rows_of(&self, stage: usize, data: &Data, rows: &Rows) -> Rows {
-        let usable = data.usable(&self.stages[stage].network).within(rows);
+        let usable = data.usable(&self.stages[stage].regressors).within(rows);
         match self.schedule {
             Schedule::ByLead(_) => usable,
             Schedule::ByTimeOfDay => usable.filter(|recording, row| {
@@ -119,13 +138,13 @@ impl Member {
         rows: &Rows,
         gather: impl Fn(&mut Stage, &Rows) -> Result<Moments, FwfError> + Sync,
     ) -> Result<(), FwfError> {
+        if self.is_naive {
+            return Ok(());
+        }
         let solved = self.stages.par_iter().enumerate().map(|(index, stage)| {
             let mut stage = stage.clone();
-            if !stage.network.readout.is_empty() {
-                let sums = gather(&mut stage, &self.rows_of(index, data, rows))?;
-                stage.solve(sums)?;
-            }
-            Ok(stage)
+            let sums = gather(&mut stage, &self.rows_of(index, data, rows))?;
+            stage.solve(sums).map(|()| stage)
         });
         self.stages = solved.collect::<Result<_, FwfError>>()?;
         Ok(())
@@ -133,6 +152,6 @@ impl Member {
 
     /// Solves every stage on all the rows, afresh.
     pub fn refit(&mut self, data: &Data) -> Result<(), FwfError> {
-        self.solve(data, &data.all(), |stage, rows| moments(data, &stage.network, rows))
+        self.solve(data, &data.all(), |stage, rows| stage.moments_of(data, rows))
     }
 }

@@ -73,6 +73,23 @@ impl Rows {
         })
     }
 
+    /// The rows in sets of `size`, the last perhaps smaller.
+    pub fn batches(&self, size: usize) -> impl Iterator<Item = Self> {
+        let (mut spans, mut rest) = (self.0.iter().cloned(), None);
+        std::iter::from_fn(move || {
+            let (mut batch, mut room) = (Vec::new(), size);
+            while room > 0
+                && let Some(Span { recording, rows }) = rest.take().or_else(|| spans.next())
+            {
+                let cut = rows.start + room.min(rows.len());
+                room -= cut - rows.start;
+                batch.push(Span { recording, rows: rows.start..cut });
+                rest = (cut < rows.end).then_some(Span { recording, rows: cut..rows.end });
+            }
+            (!batch.is_empty()).then_some(Self(batch))
+        })
+    }
+
     /// About `most` rows, in evenly spread pieces of up to `longest`.
     pub fn thinned(&self, most: usize, longest: usize) -> Self {
         let (share, mut credit) = (most as f64 / self.count() as f64, 0.0);

@@ -103,10 +103,6 @@ impl Recording<'_> {
     pub fn time(&self, row: usize) -> DateTime {
         self.times.map_or(DateTime::ZERO, |times| times[row])
     }
-
-    pub fn inputs(&self, row: usize) -> impl Iterator<Item = f64> + Clone {
-        self.signals[TARGET + 1..].iter().map(move |values| values[row])
-    }
 }
 
 /// How an error names a signal.

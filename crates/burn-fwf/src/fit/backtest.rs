@@ -1,11 +1,14 @@
 //! Forecasts from a rolling origin through the held-out rows, exactly as a user would get them.
 
-use std::f64::consts::{GOLDEN_RATIO, SQRT_2};
+use std::{
+    f64::consts::{GOLDEN_RATIO, SQRT_2},
+    iter::repeat_n,
+};
 
 use super::folds::Folds;
 use crate::{
     data::Data,
-    model::{Member, Scratch, State},
+    model::{Member, State, Track},
     rows::Rows,
     series::TARGET,
 };
@@ -43,19 +46,51 @@ impl<'a> Backtest<'a> {
     pub fn errors(&self, by_fold: &[Member]) -> Vec<f64> {
         let mut errors = Vec::new();
         for (member, origins) in by_fold.iter().zip(&self.origins) {
-            from_each(self.data, member, origins, |mut state, recording, origin, scratch| {
-                let end = self.data.recordings[recording].len();
-                for row in origin..end.min(origin + self.leads) {
-                    let (target, inputs, time) = self.data.at(recording, row).values();
-                    state.enter(inputs);
-                    let forecast = state.predict(member, time, scratch);
-                    let overflowed = state.is_ready() && !forecast.is_finite();
-                    errors.push(if overflowed { f64::INFINITY } else { forecast - target });
-                }
-                errors.resize(errors.len().next_multiple_of(self.leads), f64::NAN);
-            });
+            match self.leads == 1 || !member.reads_targets() {
+                true => self.shared_errors(member, origins, &mut errors),
+                false => self.free_run_errors(member, origins, &mut errors),
+            }
         }
         errors
+    }
+
+    /// One step ahead, or from the inputs alone, a row's forecast is the same from every origin. So one
+    /// pass over the measured rows gives them all.
+    fn shared_errors(&self, member: &Member, origins: &Rows, errors: &mut Vec<f64>) {
+        let mut scratch = member.scratch();
+        for spans in origins.spans().chunk_by(|p, q| p.recording == q.recording) {
+            let (first, length) =
+                (spans[0].rows.start, self.data.recordings[spans[0].recording].len());
+            let end = length.min(spans[spans.len() - 1].rows.end + self.leads - 1);
+            let (track, start) = (
+                Track::measured(self.data, spans[0].recording),
+                first.saturating_sub(LEAD_IN + member.reach()),
+            );
+            let (mut state, mut forecasts) = (fresh_state(self.data, member), Vec::new());
+            state.advance(member, track, start..first, None, &mut scratch);
+            let ready = first
+                + state.advance(member, track, first..end, Some(&mut forecasts), &mut scratch);
+            let by_row =
+                (first..end).zip(forecasts).map(|(row, own)| error(track, row, own, row >= ready));
+            let by_row: Vec<f64> = by_row.chain(repeat_n(f64::NAN, self.leads)).collect();
+            for origin in spans.iter().flat_map(|span| span.rows.clone()) {
+                errors.extend_from_slice(&by_row[origin - first..][..self.leads]);
+            }
+        }
+    }
+
+    fn free_run_errors(&self, member: &Member, origins: &Rows, errors: &mut Vec<f64>) {
+        let mut forecasts = Vec::new();
+        from_each(self.data, member, origins, |mut state, track, origin, scratch| {
+            let rows = origin..self.data.recordings[track.recording].len().min(origin + self.leads);
+            forecasts.clear();
+            let ready =
+                origin + state.advance(member, track, rows.clone(), Some(&mut forecasts), scratch);
+            errors.extend(
+                rows.zip(&forecasts).map(|(row, &own)| error(track, row, own, row >= ready)),
+            );
+            errors.resize(errors.len().next_multiple_of(self.leads), f64::NAN);
+        });
     }
 
     /// Whether a member, left to run for twice the leads and more, strays far from the series.
@@ -65,39 +100,52 @@ impl<'a> Backtest<'a> {
         let steps = (2 * self.leads).max(200.min(searched.count() / 4));
         let mut diverges = false;
         let origins = scattered(&searched.last(searched.count() / 2), PROBES);
-        from_each(self.data, member, &origins, |mut state, recording, origin, scratch| {
-            // Past the end of the recording, its inputs and times come round again.
-            let rows = (0..self.data.recordings[recording].len()).cycle().skip(origin).take(steps);
-            for row in rows {
-                let (_, inputs, time) = self.data.at(recording, row).values();
-                state.enter(inputs);
-                let forecast = state.predict(member, time, scratch);
-                diverges |= state.is_ready() && !allowed.contains(&forecast);
+        from_each(self.data, member, &origins, |mut state, track, origin, scratch| {
+            let (length, mut forecasts) = (self.data.recordings[track.recording].len(), Vec::new());
+            let (mut first, mut waited) = (origin, 0);
+            while forecasts.len() < steps {
+                let rows = first..length.min(first + steps - forecasts.len());
+                waited += state.advance(member, track, rows, Some(&mut forecasts), scratch);
+                // Past the end of the recording, its inputs and times come round again.
+                first = 0;
             }
+            diverges |= forecasts[waited..].iter().any(|forecast| !allowed.contains(forecast));
         });
         diverges
     }
 }
 
-/// Takes a member through the measured rows, and hands over a copy of its state before each origin.
+fn error(track: Track, row: usize, forecast: f64, is_ready: bool) -> f64 {
+    match is_ready && !forecast.is_finite() {
+        true => f64::INFINITY,
+        false => forecast - track.data.at(track.recording, row).target(),
+    }
+}
+
+fn fresh_state(data: &Data, member: &Member) -> State {
+    State::new(member, data.scales.len(), member.warm_up())
+}
+
+/// Takes a member through the measured rows. Before each origin it hands over a copy of its state, and
+/// the recording with no target to read.
 fn from_each(
     data: &Data,
     member: &Member,
     origins: &Rows,
-    mut forecast: impl FnMut(State, usize, usize, &mut Scratch),
+    mut forecast: impl FnMut(State, Track, usize, &mut [f64]),
 ) {
-    let fresh = State::new(member, data.scales.len(), member.warm_up());
+    let fresh = fresh_state(data, member);
     let (mut state, mut scratch, mut next) = (fresh.clone(), member.scratch(), (0, 0));
-    let lead_in = LEAD_IN + member.reach();
+    let rows_before = LEAD_IN + member.reach();
     for (recording, origin) in origins.iter() {
-        let start = (recording, origin.saturating_sub(lead_in));
+        let (track, start) =
+            (Track::measured(data, recording), (recording, origin.saturating_sub(rows_before)));
         if next < start {
             (state, next) = (fresh.clone(), start);
         }
-        (next.1..origin)
-            .for_each(|row| state.pass(member, data.at(recording, row).values(), &mut scratch));
+        state.advance(member, track, next.1..origin, None, &mut scratch);
         next = (recording, origin);
-        forecast(state.clone(), recording, origin, &mut scratch);
+        forecast(state.clone(), Track { observed: 0, ..track }, origin, &mut scratch);
     }
 }
 

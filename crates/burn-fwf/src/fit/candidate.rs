@@ -1,16 +1,12 @@
 //! A model that may enter the stack.
 
-use super::{
-    recipe::{Recipe, Trainer},
-    search::Search,
-    training::Training,
-};
+use super::{recipe::Recipe, search::Search};
 use crate::{
     FwfError, Kind,
     data::Data,
-    model::{Member, Network, Schedule, Stage, Term},
-    readout,
+    model::{Member, Schedule, Stage},
     rows::Rows,
+    train::Training,
 };
 
 pub(super) struct Candidate {
@@ -35,9 +31,8 @@ impl Candidate {
     pub fn finish(&self, search: &Search) -> Result<Member, FwfError> {
         let mut member = self.latest().clone();
         if let Some((recipe, seed, training)) = &self.training {
-            let training = Trainer::new(recipe, search, *seed)
-                .extend(training.clone(), &search.folds.all())?;
-            member = training.member();
+            let training = recipe.extend(search, *seed, training.clone(), &search.folds.all())?;
+            member = recipe.member(&training);
             if training.is_sequential() {
                 return Ok(member);
             }
@@ -52,12 +47,9 @@ impl Candidate {
 /// Modes say nothing about windows unlike the fitted ones, so a model that is excellent one step ahead
 /// can still run away on its own forecasts.
 pub(super) fn hand_over(member: &mut Member, data: &Data, rows: &Rows) -> Result<(), FwfError> {
-    let curved = &member.stages[0].network;
-    let terms = curved.terms.iter().map(|term| Term { curved: false, ..term.clone() });
-    let network = Network::additive(curved.output, terms.collect(), 0, 1.0);
-    let sums = readout::moments(data, &network, &data.usable(&network).within(rows))?;
-    let mut linear = Stage { penalties: vec![1e-3; network.readout.len()], network, moments: None };
-    linear.solve(sums)?;
+    let mut linear = Stage::additive(member.stages[0].regressors.straightened(), 0, 1.0);
+    linear.penalties = vec![1e-3; linear.dimensions().readout_size()];
+    linear.solve(linear.moments_of(data, &data.usable(&linear.regressors).within(rows))?)?;
     member.stages.push(linear);
     member.schedule = Schedule::ByLead(vec![1, 2]);
     Ok(())

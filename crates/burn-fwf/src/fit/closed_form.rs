@@ -1,6 +1,8 @@
 //! Linear and additive candidates. They are tuned on the folds' sums, with no pass over the rows for
 //! each setting.
 
+use std::iter::repeat_n;
+
 use rayon::prelude::*;
 
 use super::{
@@ -11,7 +13,8 @@ use super::{
 use crate::{
     FwfError, Kind, Moments,
     data::Data,
-    model::{Member, Network, Role},
+    filter::{Block, Dimensions},
+    model::{Member, Stage},
     readout,
     rows::Rows,
 };
@@ -75,14 +78,14 @@ pub(super) fn candidate(
     let mut by_fold = vec![member.clone(); folds.held_out().len()];
     for (index, stage) in member.stages.iter().enumerate() {
         let rows = member.rows_of(index, data, &folds.all());
-        let parts = by_part(data, &folds.parts[..by_fold.len()], &stage.network, &rows)?;
+        let parts = by_part(data, &folds.parts[..by_fold.len()], stage, &rows)?;
         for (fitted, sums) in by_fold.iter_mut().zip(running_totals(&parts)?) {
             let stage = &mut fitted.stages[index];
-            stage.penalties = ridge.of(&stage.network);
-            stage.network.readout = sums.ridge(&stage.penalties)?;
+            stage.penalties = ridge.of(stage.dimensions());
+            stage.set_readout(&sums.ridge(&stage.penalties)?);
         }
     }
-    let curved = member.stages[0].network.order > 0;
+    let curved = member.stages[0].dimensions().modes > 0;
     Ok(Candidate::solved(Some(if curved { Kind::Additive } else { Kind::Linear }), by_fold))
 }
 
@@ -93,43 +96,48 @@ struct Ridge {
 }
 
 impl Ridge {
-    fn of(self, network: &Network) -> Vec<f64> {
-        let penalty = |role| match role {
-            Role::Intercept => PENALTIES[0],
-            Role::Slope => self.slopes,
-            Role::Curve => self.curves,
-        };
-        network.roles().map(penalty).collect()
+    fn of(self, dimensions: &Dimensions) -> Vec<f64> {
+        let by_block = [
+            (Block::Weights, self.curves),
+            (Block::Slopes, self.slopes),
+            (Block::Intercepts, PENALTIES[0]),
+        ];
+        by_block
+            .into_iter()
+            .flat_map(|(block, penalty)| repeat_n(penalty, dimensions.size(block)))
+            .collect()
     }
 }
 
 /// For some stages and every fold, the sums to fit on and those to judge by.
 struct Tuning<'a> {
-    trials: Vec<(&'a Network, Moments, Moments)>,
+    trials: Vec<(&'a Dimensions, Moments, Moments)>,
     /// The held-out outputs' sum of squares.
-    energy: f64,
+    squares: f64,
 }
 
 impl<'a> Tuning<'a> {
     fn new(data: &Data, folds: &Folds, member: &'a Member, among: &Rows) -> Result<Self, FwfError> {
-        let (mut trials, mut energy) = (Vec::new(), 0.0);
+        let (mut trials, mut squares) = (Vec::new(), 0.0);
         let stride = member.stages.len().div_ceil(TUNED_STAGES);
         for (index, stage) in member.stages.iter().enumerate().skip(stride / 2).step_by(stride) {
-            let (network, rows) = (&stage.network, member.rows_of(index, data, among));
-            let parts = by_part(data, &folds.parts, network, &rows)?;
+            let rows = member.rows_of(index, data, among);
+            let parts = by_part(data, &folds.parts, stage, &rows)?;
             let pairs = running_totals(&parts)?.into_iter().zip(parts.into_iter().skip(1));
-            trials.extend(pairs.map(|(fitted, held)| (network, fitted, held)));
+            trials.extend(pairs.map(|(fitted, held)| (stage.dimensions(), fitted, held)));
             let held = folds.held_out().iter().map(|held| rows.within(held));
-            energy += held.map(|rows| readout::energy(data, network, &rows)).sum::<f64>();
+            squares += held
+                .map(|rows| readout::target_squares(data, &stage.regressors, &rows))
+                .sum::<f64>();
         }
-        Ok(Self { trials, energy })
+        Ok(Self { trials, squares })
     }
 
     fn error(&self, ridge: Ridge) -> f64 {
-        let explained = self.trials.iter().map(|(network, fitted, held)| {
-            fitted.ridge(&ridge.of(network)).map_or(f64::NEG_INFINITY, |w| held.explained(&w))
+        let explained = self.trials.iter().map(|(dimensions, fitted, held)| {
+            fitted.ridge(&ridge.of(dimensions)).map_or(f64::NEG_INFINITY, |w| held.explained(&w))
         });
-        self.energy - explained.sum::<f64>()
+        self.squares - explained.sum::<f64>()
     }
 
     /// The curves' penalty first, if there are any, and then the slopes'.
@@ -144,7 +152,7 @@ impl<'a> Tuning<'a> {
             };
             scored[(best..scored.len()).rfind(is_safer).unwrap_or(best)]
         };
-        if self.trials.iter().all(|(network, ..)| network.order == 0) {
+        if self.trials.iter().all(|(dimensions, ..)| dimensions.modes == 0) {
             return sweep(&|slopes| Ridge { slopes, curves: slopes });
         }
         let curves = sweep(&|curves| Ridge { slopes: curves.min(1e-3), curves }).1.curves;
@@ -155,10 +163,10 @@ impl<'a> Tuning<'a> {
 fn by_part(
     data: &Data,
     parts: &[Rows],
-    network: &Network,
+    stage: &Stage,
     rows: &Rows,
 ) -> Result<Vec<Moments>, FwfError> {
-    parts.iter().map(|part| readout::moments(data, network, &rows.within(part))).collect()
+    parts.iter().map(|part| stage.moments_of(data, &rows.within(part))).collect()
 }
 
 fn running_totals(parts: &[Moments]) -> Result<Vec<Moments>, FwfError> {

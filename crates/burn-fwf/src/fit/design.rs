@@ -3,7 +3,7 @@
 use crate::{
     data::Data,
     linalg::mean,
-    model::{Calendar, Member, Network, Schedule, Source, Stage, Term},
+    model::{Calendar, Member, Regressors, Schedule, Source, Stage, Term},
     series::TARGET,
 };
 
@@ -78,20 +78,21 @@ impl Design {
                 (Schedule::ByLead(leads.clone()), leads)
             }
         };
-        let stage = |lead| Stage {
-            network: self.network(data, lead, curves),
-            penalties: Vec::new(),
-            moments: None,
+        let stage =
+            |lead| Stage::additive(self.regressors(data, lead, curves), curves.order, curves.sigma);
+        let stages = match schedule {
+            Schedule::ByLead(_) => leads.into_iter().map(stage).collect(),
+            Schedule::ByTimeOfDay => vec![stage(1); leads.len()],
         };
-        Member { schedule, stages: leads.into_iter().map(stage).collect() }
+        Member { schedule, stages, is_naive: false }
     }
 
-    /// A network that reads no target later than `lead` rows back.
-    pub fn network(&self, data: &Data, lead: usize, curves: Curves) -> Network {
+    /// Regressors that read no target later than `lead` rows back.
+    pub fn regressors(&self, data: &Data, lead: usize, curves: Curves) -> Regressors {
         let curved = |term: Term| Term { curved: curves.order > 0, ..term };
         let around = |lag: usize, earliest: usize| (lag - 1).max(earliest)..lag + 2;
         let season_lags = self.seasons.iter().map(|season| lead.next_multiple_of(*season));
-        let mut terms = vec![Term::new(Source::One, 0..1)];
+        let mut terms = Vec::new();
 
         let output = match self.form {
             Form::Level => {
@@ -126,7 +127,7 @@ impl Design {
             terms.extend(older.map(|lag| shaped(Term::new(source, lag..lag + 1))));
         }
         terms.extend(self.calendar.iter().map(|&term| Term::new(Source::Calendar(term), 0..1)));
-        Network::additive(output, without_repeats(terms), curves.order, curves.sigma)
+        Regressors::new(output, without_repeats(terms))
     }
 
     /// The same place as `lag` in the seasons before it. Several together average out their noise.
@@ -146,7 +147,8 @@ impl Design {
 /// The member that repeats the target from `span` rows back.
 pub(super) fn naive(span: usize) -> Member {
     let output = Source::Change { span, scale: 1.0 };
-    Member::recursive(Network::additive(output, Vec::new(), 0, 1.0), Vec::new())
+    let regressors = Regressors::new(output, Vec::new());
+    Member { is_naive: true, ..Member::recursive(Stage::additive(regressors, 0, 1.0)) }
 }
 
 fn change(data: &Data, span: usize) -> Source {

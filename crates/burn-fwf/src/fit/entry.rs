@@ -8,7 +8,7 @@ use super::{
 use crate::{
     FwfError,
     linalg::mean,
-    model::{Member, Network},
+    model::{Member, Stage},
 };
 
 /// A candidate and how it did.
@@ -65,9 +65,8 @@ impl Search<'_> {
     }
 
     fn may_hand_over(&self, member: &Member) -> bool {
-        let curved = |network: &Network| network.order > 0 && !network.has_memory();
-        self.fit.aim == Aim::Prediction
-            && matches!(&member.stages[..], [only] if curved(&only.network))
+        let curved = |stage: &Stage| stage.dimensions().modes > 0 && stage.dimensions().poles == 0;
+        self.fit.aim == Aim::Prediction && matches!(&member.stages[..], [only] if curved(only))
     }
 
     fn diverges(&self, member: &Member) -> bool {

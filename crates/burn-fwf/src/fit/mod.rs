@@ -6,29 +6,24 @@ mod closed_form;
 mod design;
 mod entry;
 mod folds;
-mod jacobian;
-mod prior;
-mod progress;
 mod recipe;
 mod search;
-mod seasons;
 mod selection;
 mod stack;
-mod training;
 mod tried_designs;
 mod tried_recipes;
-mod walk;
 mod weighing;
 
+use burn::tensor::Device;
 use serde::{Deserialize, Serialize};
 
-pub use self::progress::{Phase, Progress};
 use self::search::Search;
 use crate::{
-    Forecaster, FwfError, Series,
+    Forecaster, FwfError, Progress, Series,
     data::Data,
     error::{require, require_within},
     model::Scale,
+    progress::Reporter,
     series::{Recording, signal_name},
 };
 
@@ -70,7 +65,8 @@ pub struct Fit<'a> {
     horizon: Option<usize>,
     seed: u64,
     allows_divergence: bool,
-    callback: Option<Box<dyn Fn(Progress) + Send + Sync + 'a>>,
+    device: Option<Device>,
+    reporter: Reporter<'a>,
 }
 
 impl<'a> Fit<'a> {
@@ -121,9 +117,15 @@ impl<'a> Fit<'a> {
         Self { allows_divergence: true, ..self }
     }
 
+    /// Trains the mixed candidates on this device, and not on the CPU. The closed forms and the
+    /// finished model stay on the CPU.
+    pub fn device(self, device: &Device) -> Self {
+        Self { device: Some(device.clone()), ..self }
+    }
+
     /// Reports progress. The callback runs on rayon's threads, one call at a time.
     pub fn on_progress(self, callback: impl Fn(Progress) + Send + Sync + 'a) -> Self {
-        Self { callback: Some(Box::new(callback)), ..self }
+        Self { reporter: Reporter::new(callback), ..self }
     }
 
     /// Fits recordings of one system, oldest first. Forecasts continue the last.

@@ -1,7 +1,9 @@
 //! Fits and judges every candidate.
 
+use std::ops::Range;
+
 use super::{
-    Aim, Fit, Kind, Phase,
+    Aim, Fit, Kind,
     backtest::Backtest,
     candidate::Candidate,
     closed_form,
@@ -9,9 +11,8 @@ use super::{
     entry::Entry,
     folds::Folds,
     recipe::MOST_PARAMETERS,
-    seasons::Rhythm,
 };
-use crate::{FwfError, data::Data, error::require};
+use crate::{FwfError, Phase, data::Data, error::require, rhythm::Rhythm, train::Plan};
 
 /// The most columns of any model, and the most features of an additive one that was asked for.
 pub(super) const MOST_FEATURES: usize = 4096;
@@ -19,9 +20,15 @@ pub(super) const MOST_FEATURES: usize = 4096;
 /// A free run needs this many measured rows to start from at most, unless more lags are asked for.
 const SIMULATION_WINDOW: usize = 32;
 
-/// Further starts of the two best recipes, or of every recipe where starts are erratic.
+/// Further starts of the two best recipes.
 const MORE_STARTS: usize = 6;
-const MORE_ERRATIC_STARTS: usize = 15;
+
+/// Where starts are erratic, every recipe gets the first few, and those still in the running the rest.
+const FIRST_ERRATIC_STARTS: usize = 6;
+const ERRATIC_STARTS: usize = 16;
+
+/// A recipe is in the running if a start of it has at most this many times the best squared error.
+const IN_THE_RUNNING: f64 = 2.0;
 
 pub(super) struct Search<'a> {
     pub fit: &'a Fit<'a>,
@@ -36,10 +43,10 @@ pub(super) struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(fit: &'a Fit<'a>, data: &'a Data<'a>) -> Result<Self, FwfError> {
-        let shortest = Design::plain(fit.lags.unwrap_or(1)).network(data, 1, Curves::NONE);
+        let shortest = Design::plain(fit.lags.unwrap_or(1)).regressors(data, 1, Curves::NONE);
         let per_column =
             if fit.kind == Some(Kind::Additive) { 1 + fit.order.unwrap_or(3) } else { 1 };
-        let features = shortest.columns() * per_column;
+        let features = (shortest.columns() + 1) * per_column;
         let has_poles = fit.aim == Aim::Prediction && fit.poles.is_some_and(|poles| poles > 0);
         let is_mixed = fit.kind == Some(Kind::Mixed) || has_poles;
         let most = if is_mixed { MOST_PARAMETERS / 4 } else { MOST_FEATURES };
@@ -69,36 +76,52 @@ impl<'a> Search<'a> {
         let naive = spans.map(|span| self.judge(Candidate::solved(None, naive(span))));
         let mut entries = naive.collect::<Result<Vec<_>, _>>()?;
 
-        let solved = self.fit.each(Phase::Solving, &self.closed_forms(), |(design, curves)| {
-            self.judge(closed_form::candidate(self.data, &self.folds, design, curves)?)
-        });
+        let solved =
+            self.fit.reporter.each(Phase::Solving, &self.closed_forms(), |(design, curves)| {
+                self.judge(closed_form::candidate(self.data, &self.folds, design, curves)?)
+            });
         entries.extend(solved.into_iter().collect::<Result<Vec<_>, FwfError>>()?);
 
         let recipes = self.recipes();
-        let train = |phase, which: Vec<usize>, first_seed: u64| -> Result<Vec<Entry>, FwfError> {
-            let jobs: Vec<_> = which.into_iter().zip(first_seed..).collect();
-            let trained = self.fit.each(phase, &jobs, |&(recipe, start)| {
-                let seed = self.fit.seed.wrapping_mul(1000).wrapping_add(start);
+        let train = |phase, jobs: Vec<(usize, usize)>| -> Result<Vec<Entry>, FwfError> {
+            let trained = self.fit.reporter.each(phase, &jobs, |&(recipe, start)| {
+                let seed = Plan::seed_of(self.fit.seed, start as u64);
                 let mut entry = self.judge(recipes[recipe].train(self, seed)?)?;
                 entry.recipe = Some(recipe);
                 Ok(entry)
             });
             trained.into_iter().collect()
         };
-        let explored = train(Phase::Exploring, (0..recipes.len()).collect(), 0)?;
-        let mut ranked: Vec<_> = explored.iter().map(Entry::score).enumerate().collect();
-        ranked.sort_by(|p, q| p.1.total_cmp(&q.1));
-        entries.extend(explored);
-
-        // More starts are worth their time only for recipes that are in the running.
-        let scores = entries.iter().filter(|entry| entry.is_running()).map(Entry::score);
-        let best = scores.fold(f64::INFINITY, f64::min);
-        let promising = ranked.into_iter().take(2).filter(|(_, score)| *score <= 2.0 * best);
-        let more = match self.is_erratic() {
-            true => (0..recipes.len()).cycle().take(MORE_ERRATIC_STARTS * recipes.len()).collect(),
-            false => promising.map(|(recipe, _)| recipe).cycle().take(MORE_STARTS).collect(),
+        // Starts are numbered through all the recipes, a round at a time.
+        let count = recipes.len();
+        let rounds = |rounds: Range<usize>| {
+            (rounds.start * count..rounds.end * count).map(|start| (start % count, start))
         };
-        entries.extend(train(Phase::Training, more, recipes.len() as u64)?);
+        let first_rounds = if self.is_erratic() { FIRST_ERRATIC_STARTS } else { 1 };
+        entries.extend(train(Phase::Exploring, rounds(0..first_rounds).collect())?);
+
+        let promising = promising(&entries, count);
+        let more = match self.is_erratic() {
+            true => rounds(first_rounds..ERRATIC_STARTS)
+                .filter(|(recipe, _)| promising.contains(recipe))
+                .collect(),
+            false => {
+                promising.into_iter().take(2).cycle().zip(count..count + MORE_STARTS).collect()
+            }
+        };
+        entries.extend(train(Phase::Training, more)?);
         Ok(entries)
     }
+}
+
+/// The recipes that are worth more starts, the best first.
+fn promising(entries: &[Entry], recipes: usize) -> Vec<usize> {
+    let lowest = |among: &dyn Fn(&Entry) -> bool| {
+        entries.iter().filter(|entry| among(entry)).map(Entry::score).fold(f64::INFINITY, f64::min)
+    };
+    let best = lowest(&Entry::is_running);
+    let scored = (0..recipes).map(|recipe| (recipe, lowest(&|entry| entry.recipe == Some(recipe))));
+    let mut close: Vec<_> = scored.filter(|&(_, score)| score <= IN_THE_RUNNING * best).collect();
+    close.sort_by(|p, q| p.1.total_cmp(&q.1));
+    close.into_iter().map(|(recipe, _)| recipe).collect()
 }

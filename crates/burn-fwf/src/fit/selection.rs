@@ -1,14 +1,14 @@
 //! From candidates to a stack, its bands and its report.
 
 use super::{
-    Aim, Kind, Phase,
+    Aim, Kind,
     backtest::Backtest,
     entry::Entry,
     search::Search,
     weighing::{hedge, weights},
 };
 use crate::{
-    FwfError, HeldOut, Report,
+    FwfError, HeldOut, Phase, Report,
     forecaster::{Bands, choices},
     linalg::{add_scaled, mean},
     model::{Member, Weighted},
@@ -51,8 +51,8 @@ impl Search<'_> {
     }
 
     fn report(&self, entries: &[Entry], members: &[Weighted], held_out: HeldOut) -> Report {
-        let networks = members.iter().map(|(_, member)| &member.stages[0].network);
-        let reads = networks.flat_map(|network| network.reads()).collect::<Vec<_>>();
+        let first_stages = members.iter().map(|(_, member)| &member.stages[0]);
+        let reads = first_stages.flat_map(|stage| stage.regressors.reads()).collect::<Vec<_>>();
         let reach = reads.iter().map(|(_, lags)| lags.end - 1).max().unwrap_or(0);
         let with_room = self.data.recordings.iter().map(|own| own.len().saturating_sub(reach));
         Report {
@@ -87,6 +87,7 @@ impl Search<'_> {
                 chosen.clone().filter(|&index| finished[index].is_none()).collect();
             let members = self
                 .fit
+                .reporter
                 .each(Phase::Refitting, &due, |&index| self.finish(&entries[index].candidate));
             for (index, member) in due.into_iter().zip(members) {
                 finished[index] = member?;

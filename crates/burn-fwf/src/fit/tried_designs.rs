@@ -4,8 +4,8 @@ use super::{
     Kind,
     design::{Curves, Design, Form, Timing},
     search::{MOST_FEATURES, Search},
-    seasons::Rhythm,
 };
+use crate::rhythm::Rhythm;
 
 /// An additive model that was not asked for is tried up to this many features.
 const MOST_TRIED_FEATURES: usize = 700;
@@ -86,7 +86,7 @@ impl Search<'_> {
         for (index, design) in self.designs().into_iter().enumerate() {
             let member = design.member(self.data, Curves::NONE);
             let last = member.stages.len() - 1;
-            let columns = member.stages[last].network.columns();
+            let columns = member.stages[last].dimensions().readout_size();
             let rows = member.rows_of(last, self.data, &self.folds.parts[0]).count();
             // The first is the plain design, which stands in even when rows are scarce.
             if index > 0 && rows < 2 * columns {

@@ -6,6 +6,10 @@ use super::{
     recipe::{MOST_PARAMETERS, Recipe},
     search::Search,
 };
+use crate::{
+    filter::Dimensions,
+    train::{Plan, trained_size},
+};
 
 /// Multiply-adds for each start: for a prediction from 2,000 rows, and for a simulation from 20,000.
 const PREDICTION_BUDGET: f64 = 9e9;
@@ -24,17 +28,17 @@ impl Search<'_> {
         };
         let required = self.fit.kind.is_some() || self.fit.poles.is_some_and(|poles| poles > 0);
         let sized = recipes.into_iter().enumerate().filter_map(|(index, mut recipe)| {
-            let network = recipe.design.network(self.data, 1, Curves::NONE);
-            let rows = self.data.usable(&network).within(&self.folds.parts[0]).count();
-            let columns = network.columns();
-            recipe.order = self.fit.order.unwrap_or(recipe.order);
-            let affordable = (recipe.budget / 30.0 / rows.clamp(1, 2000) as f64).sqrt() as usize;
-            while recipe.modes > 2 && recipe.parameters(columns) > affordable.min(rows / 3) {
-                recipe.modes -= 1;
+            let rows = self.data.usable(&recipe.regressors).within(&self.folds.parts[0]).count();
+            let Plan { dimensions, budget, .. } = &mut recipe.plan;
+            dimensions.order = self.fit.order.unwrap_or(dimensions.order);
+            let affordable = (*budget / 30.0 / rows.clamp(1, 2000) as f64).sqrt() as usize;
+            while dimensions.modes > 2 && trained_size(dimensions) > affordable.min(rows / 3) {
+                dimensions.modes -= 1;
             }
-            let supported = self.may_curve(&recipe.design)
-                && rows >= 4 * columns
-                && recipe.parameters(columns) <= MOST_PARAMETERS;
+            let supported = dimensions.lags > 0
+                && self.may_curve(&recipe.design)
+                && rows >= 4 * (dimensions.lags + 1)
+                && trained_size(dimensions) <= MOST_PARAMETERS;
             (supported || required && index == 0).then_some(recipe)
         });
         sized.collect()
@@ -54,21 +58,32 @@ impl Search<'_> {
         budget * (self.folds.all().count() as f64 / for_rows).clamp(least, most)
     }
 
+    /// One start of a mixed filter with a linear path, trained one step ahead.
+    fn recipe(
+        &self,
+        design: Design,
+        [modes, order, poles]: [usize; 3],
+        spread: f64,
+        budget: f64,
+    ) -> Recipe {
+        let regressors = design.regressors(self.data, 1, Curves::NONE);
+        let lags = regressors.columns();
+        let dimensions =
+            Dimensions { lags, modes, order, poles, outputs: 1, is_mixed: true, is_linear: true };
+        let time_scale = self.rhythm.time_scale;
+        let plan = Plan { dimensions, spread, time_scale, free_run: None, trials: 1, budget };
+        Recipe { design, regressors, plan }
+    }
+
     fn prediction_recipes(&self) -> Vec<Recipe> {
-        let recipe = |design: &Design, form, modes, order, spread| Recipe {
-            design: Design { form, ..design.clone() },
-            modes,
-            order,
-            poles: 0,
-            spread,
-            free_run: None,
-            starts: 1,
-            budget: self.budget(PREDICTION_BUDGET, 2000.0, [1.0, 8.0]),
+        let budget = self.budget(PREDICTION_BUDGET, 2000.0, [1.0, 8.0]);
+        let recipe = |design: &Design, form, modes, order, spread| {
+            self.recipe(Design { form, ..design.clone() }, [modes, order, 0], spread, budget)
         };
         let (few, many) = (self.lagged(2, 6), self.lagged(4, 16));
         if let Some(poles @ 1..) = self.fit.poles {
             return [2, 8]
-                .map(|modes| Recipe { poles, ..recipe(&few, Form::Level, modes, 6, 0.7) })
+                .map(|modes| self.recipe(few.clone(), [modes, 6, poles], 0.7, budget))
                 .into();
         }
         let mut recipes = vec![
@@ -87,34 +102,28 @@ impl Search<'_> {
 
     fn simulation_recipes(&self) -> Vec<Recipe> {
         let (driven, erratic) = (!self.data.inputs().is_empty(), self.is_erratic());
-        let lagged = |design, modes, spread| Recipe {
-            design,
-            modes,
-            order: 4,
-            poles: 0,
-            spread,
+        let budget = self.budget(SIMULATION_BUDGET, 20_000.0, [0.005, 1.0])
+            / if erratic { 8.0 } else { 1.0 };
+        let lagged = |design, modes, spread| {
+            let mut recipe = self.recipe(design, [modes, 4, 0], spread, budget);
             // Undriven, a long run drifts from the series however good the model is.
-            free_run: Some(if driven { 512 } else { 16 }),
-            starts: 1,
-            budget: self.budget(SIMULATION_BUDGET, 20_000.0, [0.005, 1.0])
-                / if erratic { 8.0 } else { 1.0 },
+            recipe.plan.free_run = Some(if driven { 512 } else { 16 });
+            recipe
         };
         // With no targets among its terms, it is stable whatever it learns.
         let inputs_only = Design { lags: usize::from(!driven), ..Design::plain(1) };
-        let remembering = |poles, (modes, order)| Recipe {
-            order,
-            poles,
-            free_run: None,
-            starts: if erratic { 1 } else { 3 },
-            ..lagged(inputs_only.clone(), modes, 1.0)
+        let with_memory = |poles, (modes, order)| {
+            let mut recipe = self.recipe(inputs_only.clone(), [modes, order, poles], 1.0, budget);
+            recipe.plan.trials = if erratic { 1 } else { 3 };
+            recipe
         };
         let shapes = if erratic { [(2, 4), (4, 3)] } else { [(1, 16), (3, 6)] };
         let mut recipes =
             vec![lagged(self.lagged(2, 16), 4, 0.15), lagged(self.lagged(2, 4), 6, 0.5)];
         match self.fit.poles {
-            Some(poles @ 1..) => return shapes.map(|shape| remembering(poles, shape)).into(),
+            Some(poles @ 1..) => return shapes.map(|shape| with_memory(poles, shape)).into(),
             None if driven && self.fit.lags.is_none() => {
-                recipes.extend(shapes.map(|shape| remembering(if erratic { 2 } else { 6 }, shape)));
+                recipes.extend(shapes.map(|shape| with_memory(if erratic { 2 } else { 6 }, shape)));
             }
             _ => {}
         }

@@ -3,10 +3,7 @@
 use faer::Mat;
 
 use super::{Kind, entry::Entry, stack};
-use crate::linalg::mean;
-
-/// A start with this many times the squared error of its committee's best has failed.
-const FAILED_START: f64 = 4.0;
+use crate::{linalg::mean, train::FAILED_START};
 
 /// With more than this many times the best squared error, a candidate would mostly stack by chance.
 const CONTENDER: f64 = 1.5;

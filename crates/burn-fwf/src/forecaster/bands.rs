@@ -1,7 +1,5 @@
 //! Prediction intervals, from the sizes of held-out errors.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Forecaster, Prediction};
 use crate::{FwfError, error::require, series::TARGET};
 
@@ -16,12 +14,12 @@ const PERIODS: usize = 3;
 type Quantiles = [f64; LEVELS.len()];
 
 /// Quantiles of the absolute standardised error.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Bands {
     /// Each serves the leads up to its own. Later leads are pooled, as neighbours differ little there.
-    by_lead: Vec<(usize, Quantiles)>,
+    pub by_lead: Vec<(usize, Quantiles)>,
     /// Late in long free runs.
-    far: Option<Quantiles>,
+    pub far: Option<Quantiles>,
 }
 
 impl Bands {

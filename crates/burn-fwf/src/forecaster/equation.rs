@@ -2,9 +2,13 @@
 
 use std::fmt;
 
+use burn_scan::StablePoles;
+
 use super::Forecaster;
 use crate::{
-    model::{Calendar, Cycle, Network, Pole, Scale, Schedule, Source},
+    device::host_values,
+    filter::Block,
+    model::{Calendar, Cycle, Scale, Schedule, Source, Stage},
     series::TARGET,
 };
 
@@ -35,9 +39,16 @@ impl Sum {
         Self::default().plus(factor, self)
     }
 
-    fn weighted<'a>(weights: &[f64], sums: impl IntoIterator<Item = &'a Self>) -> Self {
+    fn constant(constant: f64) -> Self {
+        Self { constant, terms: Vec::new() }
+    }
+
+    fn weighted<'a>(
+        weights: impl IntoIterator<Item = &'a f64>,
+        sums: impl IntoIterator<Item = &'a Self>,
+    ) -> Self {
         weights
-            .iter()
+            .into_iter()
             .zip(sums)
             .fold(Self::default(), |total, (&weight, sum)| total.plus(weight, sum))
     }
@@ -87,12 +98,12 @@ impl Forecaster {
 
         let (mut total, mut variables) = (Sum::default(), Vec::new());
         for (weight, member) in &self.members {
-            let (networks, mut own) = (member.one_step_networks(), Vec::new());
-            for (part, network) in networks.iter().enumerate() {
+            let (stages, mut own) = (member.one_step_stages(), Vec::new());
+            for (part, stage) in stages.iter().enumerate() {
                 let mut target;
-                (target, own) = writer.network(network);
+                (target, own) = writer.stage(stage);
                 if member.schedule == Schedule::ByTimeOfDay {
-                    let (name, parts) = (writer.define("s", &target), networks.len());
+                    let (name, parts) = (writer.define("s", &target), stages.len());
                     target = Sum::term(format!("(floor({parts}*day[t] + 1e-9) == {part})*{name}"));
                 }
                 total = total.plus(*weight, &target);
@@ -100,7 +111,7 @@ impl Forecaster {
             variables.push(own);
         }
         let Scale { mean, deviation, .. } = self.scales[TARGET];
-        let mut prediction = Sum { constant: mean, terms: Vec::new() }.plus(deviation, &total);
+        let mut prediction = Sum::constant(mean).plus(deviation, &total);
         // What is left of the mean when standardising and restoring cancel.
         prediction.constant *= f64::from(prediction.constant.abs() > 1e-15 * mean.abs());
         writer.lines.push(format!("prediction[t] = {prediction}\n"));
@@ -123,40 +134,49 @@ impl Writer<'_> {
     }
 
     /// The standardised target, and the values of the row followed by the mixed modes' arguments.
-    fn network(&mut self, network: &Network) -> (Sum, Vec<Sum>) {
-        let (mut row, mut sum, mut readout) =
-            (Vec::new(), Sum::default(), network.readout.as_slice());
-        for (source, lag, count) in network.columns_with_features() {
-            let (column, own) =
-                (self.column(source, lag), readout.split_off(..count).unwrap_or_default());
-            sum = sum.plus(own[0], &column);
-            if count > 1 {
-                sum = sum.plus(1.0, &self.mode(&column.times(network.sigma.recip()), &own[1..]).1);
-            }
-            row.push(column);
+    fn stage(&mut self, Stage { regressors, filter, .. }: &Stage) -> (Sum, Vec<Sum>) {
+        let (parameters, banks) = (filter.parameters(), &filter.layers().banks);
+        let (modes, order) = (parameters.dimensions.modes, parameters.dimensions.order);
+        let column_of =
+            |block, column, columns| parameters[block].iter().skip(column).step_by(columns);
+
+        let mut row: Vec<Sum> =
+            regressors.each_column().map(|(source, lag)| self.column(source, lag)).collect();
+        if let Some(banks) = banks {
+            let levels = &parameters[Block::DriveLevels];
+            let drive = |(pole, &level)| {
+                Sum::constant(level)
+                    .plus(1.0, &Sum::weighted(column_of(Block::Taps, pole, levels.len()), &row))
+            };
+            let drives: Vec<Sum> = levels.iter().enumerate().map(drive).collect();
+            row.extend(self.bank(&banks.input.poles, &drives));
         }
-        let (banks, columns) = (&network.banks, row.len());
-        for (pole, taps) in banks.before.iter().zip(banks.taps.chunks(columns.max(1))) {
-            let states = self.pole(pole, &Sum::weighted(taps, &row));
-            sum =
-                sum.plus(1.0, &Sum::weighted(readout.split_off(..2).unwrap_or_default(), &states));
-            row.extend(states);
+
+        let linear = Sum::weighted(&parameters[Block::Slopes], &row);
+        let (mut sum, mut arguments) =
+            (Sum::constant(parameters[Block::Intercepts][0]).plus(1.0, &linear), Vec::new());
+        for (mode, weights) in parameters[Block::Weights].chunks(order.max(1)).enumerate() {
+            let seen = match parameters.dimensions.is_mixed {
+                true => Sum::weighted(column_of(Block::Mixing, mode, modes), &row),
+                false => row[mode].clone(),
+            };
+            let centred = seen.plus(-1.0, &Sum::constant(parameters[Block::Centres][mode]));
+            let (argument, curve) =
+                self.mode(&centred.times((-parameters[Block::LogWidths][mode]).exp()), weights);
+            sum = sum.plus(1.0, &curve);
+            arguments.extend(parameters.dimensions.is_mixed.then_some(argument));
         }
-        let mut arguments = Vec::new();
-        let modes =
-            network.mixing.chunks(row.len().max(1)).zip(readout.chunks(network.order.max(1)));
-        for (mixture, weights) in modes {
-            let (argument, mode) = self.mode(&Sum::weighted(mixture, &row), weights);
-            sum = sum.plus(1.0, &mode);
-            arguments.push(argument);
-        }
-        if network.has_memory() {
+
+        if let Some(banks) = banks {
             let drive = Sum::term(self.define("s", &sum));
-            let states: Vec<Sum> =
-                banks.after.iter().flat_map(|pole| self.pole(pole, &drive)).collect();
-            sum = drive.plus(1.0, &Sum::weighted(&banks.residues, &states));
+            let states =
+                self.bank(&banks.output.poles, &vec![drive.clone(); parameters.dimensions.poles]);
+            let level = Sum::constant(parameters[Block::OutputLevels][0]);
+            sum = drive
+                .plus(1.0, &Sum::weighted(&parameters[Block::Residues], &states))
+                .plus(1.0, &level);
         }
-        if let Source::Change { span, scale } = network.output {
+        if let Source::Change { span, scale } = regressors.output {
             sum = self.column(Source::LEVEL, span).plus(scale, &sum);
         }
         (sum, [row, arguments].concat())
@@ -168,7 +188,6 @@ impl Writer<'_> {
             Sum::term(format!("{function}({}*pi*{phase}[t])", 2 * harmonic))
         };
         match source {
-            Source::One => Sum { constant: 1.0, terms: Vec::new() },
             Source::Signal(signal) => {
                 let Scale { mean, deviation, .. } = self.scales[signal];
                 let stem = if signal == TARGET { "y".into() } else { format!("x{signal}") };
@@ -188,7 +207,7 @@ impl Writer<'_> {
     /// Defines a mode's argument and its value, and returns both.
     fn mode(&mut self, argument: &Sum, weights: &[f64]) -> (Sum, Sum) {
         let (u, mut root_factorial) = (self.define("u", argument), 1.0);
-        let mut polynomial = Sum { constant: weights[0], terms: Vec::new() };
+        let mut polynomial = Sum::constant(weights[0]);
         for (k, weight) in weights.iter().enumerate().skip(1) {
             root_factorial *= (k as f64).sqrt();
             let power = if k == 1 { u.clone() } else { format!("{u}**{k}") };
@@ -199,17 +218,23 @@ impl Writer<'_> {
         (Sum::term(u), Sum::term(value))
     }
 
-    /// Defines the real and imaginary part of a pole's state.
-    fn pole(&mut self, pole: &Pole, drive: &Sum) -> [Sum; 2] {
-        self.names += 1;
-        let parts =
-            |lag: &str| ["re", "im"].map(|stem| Sum::term(format!("{stem}{}[t{lag}]", self.names)));
-        let ([re, im], earlier, p) = (parts(""), parts("-1"), pole.value);
-        self.lines.push(format!(
-            "{re} = {}",
-            Sum::weighted(&[p.re, -p.im], &earlier).plus(pole.gain, drive)
-        ));
-        self.lines.push(format!("{im} = {}", Sum::weighted(&[p.im, p.re], &earlier)));
-        [re, im]
+    /// Defines each pole's state, and returns the real parts and then the imaginary ones.
+    fn bank(&mut self, poles: &StablePoles, drives: &[Sum]) -> Vec<Sum> {
+        let (mut real, mut imaginary) = (Vec::new(), Vec::new());
+        let [reals, imaginaries, gains] = poles.rectangular().map(host_values);
+        for (pole, drive) in drives.iter().enumerate() {
+            let (pole_re, pole_im, gain) = (reals[pole], imaginaries[pole], gains[pole]);
+            self.names += 1;
+            let parts = |lag: &str| {
+                ["re", "im"].map(|stem| Sum::term(format!("{stem}{}[t{lag}]", self.names)))
+            };
+            let ([re, im], earlier) = (parts(""), parts("-1"));
+            let driven = Sum::weighted(&[pole_re, -pole_im], &earlier).plus(gain, drive);
+            self.lines.push(format!("{re} = {driven}"));
+            self.lines.push(format!("{im} = {}", Sum::weighted(&[pole_im, pole_re], &earlier)));
+            real.push(re);
+            imaginary.push(im);
+        }
+        [real, imaginary].concat()
     }
 }

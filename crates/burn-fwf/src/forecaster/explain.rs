@@ -1,19 +1,21 @@
 //! The model as a sum of curves of one variable each.
 
-use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use burn_scan::gaussian_series;
+use serde::Serialize;
 
-use super::{Forecaster, equation::Sum};
+use super::{
+    Forecaster,
+    equation::Sum,
+    spread::{QUANTILES, Spread},
+};
 use crate::{
-    basis,
-    data::Data,
-    linalg::dot,
-    model::{Member, Network, Source, State},
+    device::{host_tensor, host_values},
+    filter::{Block, Dimensions, one_mode},
+    linalg::{add_scaled, mean},
+    model::Stage,
     series::TARGET,
 };
 
-const SAMPLE_ROWS: usize = 20_000;
-const QUANTILES: usize = 33;
 const CURVE_POINTS: usize = 65;
 
 /// What a model has learned, for a prediction one step ahead.
@@ -38,78 +40,53 @@ pub struct Mode {
     pub curve: Vec<(f64, f64)>,
 }
 
-/// Quantiles, over the fitted rows, of each value of a member's row and then of each mixed mode's
-/// argument.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Spread(Vec<Vec<f64>>);
-
-impl Spread {
-    pub fn of(member: &Member, data: &Data) -> Self {
-        let network = &member.stages[0].network;
-        let (width, modes, mut scratch) = (network.width(), network.modes(), member.scratch());
-        let rows = data.having([(TARGET, 0..1)]).last(SAMPLE_ROWS);
-        let stride = (rows.count() * (width + modes)).div_ceil(1 << 20) | 1;
-        let fresh = State::new(member, data.scales.len(), member.warm_up());
-        let (mut state, mut next, mut samples) =
-            (fresh.clone(), (0, 0), vec![Vec::new(); width + modes]);
-        for (recording, row) in rows.iter().step_by(stride) {
-            if next.0 != recording || next == (0, 0) {
-                (state, next) = (fresh.clone(), (recording, row));
-            }
-            (next.1..row)
-                .for_each(|row| state.pass(member, data.at(recording, row).values(), &mut scratch));
-            next = (recording, row + 1);
-
-            let (target, inputs, time) = data.at(recording, row).values();
-            state.enter(inputs);
-            if state.predict(member, time, &mut scratch).is_finite() && state.lead() == 1 {
-                let values = scratch.row[..width].iter().chain(&scratch.arguments[..modes]);
-                samples.iter_mut().zip(values).for_each(|(sample, &value)| sample.push(value));
-            }
-            state.observe(target);
-        }
-        let quantiles = |mut sample: Vec<f64>| {
-            sample.sort_unstable_by(f64::total_cmp);
-            let rank = |index: usize| index * sample.len().saturating_sub(1) / (QUANTILES - 1);
-            (0..QUANTILES).map(|index| sample.get(rank(index)).copied().unwrap_or(0.0)).collect()
-        };
-        Self(samples.into_par_iter().map(quantiles).collect())
-    }
-}
-
-/// `slope · v + Σ weights · φ(v / sigma)`, over several modes of one standardised variable `v`.
+/// A line and some curves of one standardised variable `v`.
 struct Part<'a> {
     /// `v`, in terms of what users see.
     variable: Sum,
     quantiles: &'a [f64],
     slope: f64,
-    modes: Vec<(f64, Vec<f64>)>,
+    curves: Vec<Curve>,
+}
+
+struct Curve {
+    centre: f64,
+    log_width: f64,
+    weights: Vec<f64>,
 }
 
 impl Part<'_> {
-    fn value(&self, v: f64) -> f64 {
-        let mode = |(sigma, weights): &(f64, Vec<f64>)| {
-            let mut features = weights.clone();
-            basis::fill(v / sigma, &mut features);
-            dot(weights, &features)
-        };
-        self.slope * v + self.modes.iter().map(mode).sum::<f64>()
+    fn add(&mut self, other: Self) {
+        self.slope += other.slope;
+        for new in other.curves {
+            let basis = |own: &Curve| (own.centre, own.log_width, own.weights.len());
+            match self.curves.iter_mut().find(|old| basis(old) == basis(&new)) {
+                Some(old) => add_scaled(&mut old.weights, &new.weights, 1.0),
+                None => self.curves.push(new),
+            }
+        }
     }
 
-    /// Over the fitted rows.
-    fn mean(&self, of: impl Fn(f64) -> f64) -> f64 {
-        let sum: f64 = self.quantiles.windows(2).map(|ends| of(ends[0].midpoint(ends[1]))).sum();
-        sum / (QUANTILES - 1) as f64
+    /// Its value at each of the points.
+    fn at(&self, points: &[f64]) -> Vec<f64> {
+        let mut values: Vec<f64> = points.iter().map(|point| self.slope * point).collect();
+        for Curve { centre, log_width, weights } in &self.curves {
+            let series = one_mode(*centre, *log_width, weights.clone());
+            let curve = gaussian_series(host_tensor(points.to_vec(), [points.len(), 1]), series);
+            add_scaled(&mut values, &host_values(curve), 1.0);
+        }
+        values
     }
 
-    fn covariance(&self, left: impl Fn(f64) -> f64, right: impl Fn(f64) -> f64) -> f64 {
-        let (left_mean, right_mean) = (self.mean(&left), self.mean(&right));
-        self.mean(|v| (left(v) - left_mean) * (right(v) - right_mean))
+    /// Values of `v` that each stand for an equal share of the fitted rows.
+    fn sample(&self) -> Vec<f64> {
+        self.quantiles.windows(2).map(|ends| ends[0].midpoint(ends[1])).collect()
     }
+}
 
-    fn variance(&self) -> f64 {
-        self.covariance(|v| self.value(v), |v| self.value(v))
-    }
+fn covariance(left: &[f64], right: &[f64]) -> f64 {
+    let [left_mean, right_mean] = [left, right].map(|values| mean(values.iter().copied()));
+    mean(left.iter().zip(right).map(|(p, q)| (p - left_mean) * (q - right_mean)))
 }
 
 impl Forecaster {
@@ -123,35 +100,31 @@ impl Forecaster {
         for (((weight, member), spread), variables) in
             self.members.iter().zip(&self.spreads).zip(&variables)
         {
-            let networks = member.one_step_networks();
-            let weight = weight / networks.len() as f64;
-            for part in networks
-                .into_iter()
-                .flat_map(|network| parts_of(network, weight, spread, variables))
-            {
+            let stages = member.one_step_stages();
+            let weight = weight / stages.len() as f64;
+            for part in stages.iter().flat_map(|stage| parts_of(stage, weight, spread, variables)) {
                 match parts.iter_mut().find(|old| old.variable == part.variable) {
-                    Some(old) => {
-                        old.slope += part.slope;
-                        old.modes.extend(part.modes);
-                    }
+                    Some(old) => old.add(part),
                     None => parts.push(part),
                 }
             }
         }
 
-        let total: f64 = parts.iter().map(Part::variance).sum();
-        let mode = |part: &Part| {
+        let samples: Vec<Vec<f64>> = parts.iter().map(|part| part.at(&part.sample())).collect();
+        let total: f64 = samples.iter().map(|sample| covariance(sample, sample)).sum();
+        let mode = |(part, sample): (&Part, &Vec<f64>)| {
             let (low, high) = (part.quantiles[0], part.quantiles[QUANTILES - 1]);
+            let point =
+                |index: usize| low + (high - low) * index as f64 / (CURVE_POINTS - 1) as f64;
+            let points: Vec<f64> = (0..CURVE_POINTS).map(point).collect();
             let (name, in_own_units) = part.variable.inverted()?;
-            let centre = part.mean(|v| part.value(v));
-            let point = |index: usize| {
-                let v = low + (high - low) * index as f64 / (CURVE_POINTS - 1) as f64;
-                (in_own_units(v), (part.value(v) - centre) * self.scales[TARGET].deviation)
-            };
-            let (share, curve) = (part.variance() / total, (0..CURVE_POINTS).map(point).collect());
-            (share > 0.0).then_some(Mode { variable: name, share, curve })
+            let (centre, deviation) = (mean(sample.iter().copied()), self.scales[TARGET].deviation);
+            let curve = points.iter().zip(part.at(&points));
+            let curve = curve.map(|(&v, value)| (in_own_units(v), (value - centre) * deviation));
+            let share = covariance(sample, sample) / total;
+            (share > 0.0).then(|| Mode { variable: name, share, curve: curve.collect() })
         };
-        let mut modes: Vec<Mode> = parts.iter().filter_map(mode).collect();
+        let mut modes: Vec<Mode> = parts.iter().zip(&samples).filter_map(mode).collect();
         modes.sort_by(|p, q| q.share.total_cmp(&p.share));
         Explanation { modes, equation }
     }
@@ -159,39 +132,43 @@ impl Forecaster {
 
 /// A part for each value of the row and for each mixed mode, as effects on the standardised target.
 fn parts_of<'a>(
-    network: &Network,
+    stage: &Stage,
     weight: f64,
     spread: &'a Spread,
     variables: &[Sum],
 ) -> Vec<Part<'a>> {
-    let weight = match network.output {
-        Source::Change { scale, .. } => weight * scale,
-        _ => weight,
+    let (weight, parameters) = (weight * stage.output_scale(), stage.filter.parameters());
+    let Dimensions { modes, order, is_mixed, .. } = parameters.dimensions;
+    let (slopes, width) = (&parameters[Block::Slopes], parameters.dimensions.width());
+    let part = |(index, (variable, quantiles)): (usize, (&Sum, &'a Vec<f64>))| {
+        let slope = weight * slopes.get(index).unwrap_or(&0.0);
+        Part { variable: variable.clone(), quantiles, slope, curves: Vec::new() }
     };
-    let (width, mut readout) = (network.width(), network.readout.iter().map(|own| weight * own));
-    let counts =
-        network.columns_with_features().map(|(_, _, count)| count).chain(std::iter::repeat(1));
-    let mut parts = Vec::new();
-    for (index, ((variable, quantiles), count)) in
-        variables.iter().zip(&spread.0).zip(counts).enumerate()
-    {
-        let (slope, sigma, order) = match index < width {
-            true => (readout.next().unwrap_or(0.0), network.sigma, count - 1),
-            false => (0.0, 1.0, network.order),
-        };
-        let modes = vec![(sigma, readout.by_ref().take(order).collect())];
-        parts.push(Part { variable: variable.clone(), quantiles, slope, modes });
-    }
-    // A wide mode is mostly a line that the linear path cancels, so that line moves to the path.
-    let (columns, mixed) = parts.split_at_mut(width);
-    for (part, mixture) in mixed.iter_mut().zip(network.mixing.chunks(width.max(1))) {
-        let line = part.covariance(|v| v, |v| part.value(v)) / part.covariance(|v| v, |v| v);
+    let mut parts: Vec<Part> = variables.iter().zip(&spread.0).enumerate().map(part).collect();
+
+    for mode in 0..modes {
+        let weights = parameters[Block::Weights][mode * order..][..order]
+            .iter()
+            .map(|own| weight * own)
+            .collect();
+        let (centre, log_width) =
+            (parameters[Block::Centres][mode], parameters[Block::LogWidths][mode]);
+        if !is_mixed {
+            parts[mode].curves.push(Curve { centre, log_width, weights });
+            continue;
+        }
+        // A mixed mode's variable is its argument. A wide mode is mostly a line that the linear path
+        // cancels, so that line moves to the path.
+        let part = &mut parts[width + mode];
+        part.curves.push(Curve { centre: 0.0, log_width: 0.0, weights });
+        let sample = part.sample();
+        let line = covariance(&sample, &part.at(&sample)) / covariance(&sample, &sample);
         if line.is_finite() {
             part.slope = -line;
-            columns
-                .iter_mut()
-                .zip(mixture)
-                .for_each(|(column, share)| column.slope += line * share);
+            let mixture = parameters[Block::Mixing].iter().skip(mode).step_by(modes);
+            for (column, share) in parts.iter_mut().zip(mixture) {
+                column.slope += line * share * (-log_width).exp();
+            }
         }
     }
     parts

@@ -4,38 +4,44 @@ mod bands;
 mod equation;
 mod explain;
 mod file;
+mod filters;
 mod origin;
 mod report;
+mod spread;
 mod stepper;
 mod update;
 
 use std::ops::{Range, RangeInclusive};
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 pub use self::{
     bands::Band,
     explain::{Explanation, Mode},
+    filters::{Duty, Examples, MemberFilter},
     report::{Choice, HeldOut, Report, Strategy},
     stepper::{Prediction, Stepper},
     update::Updated,
 };
 pub(crate) use self::{bands::Bands, report::choices};
-use self::{explain::Spread, origin::Origin};
+use self::{origin::Origin, spread::Spread};
 use crate::{
     FwfError, Series,
     data::Data,
     error::require,
-    model::{Scale, Weighted},
+    linalg::add_scaled,
+    model::{Scale, State, Track, Weighted},
     series::{Recording, TARGET, signal_name},
 };
 
 /// Fewer rows are predicted sooner than a thread wakes.
-const ROWS_FOR_A_THREAD: usize = 2048;
+const ROWS_FOR_A_THREAD: usize = 8192;
+
+/// Members' predictions are added up this many rows at a time, so that they stay in the cache.
+const ROWS_AT_ONCE: usize = 1 << 15;
 
 /// A model of a series, made by [`Fit`](crate::Fit) or [`load`](Self::load)ed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Forecaster {
     /// Whatever the caller wants saved with the model.
     pub metadata: String,
@@ -108,16 +114,14 @@ impl Forecaster {
     /// Predicts each row from the targets before it. A missing target is bridged by its prediction, and
     /// a missing input keeps its last value. The [`warm_up`](Self::warm_up) rows get NaN.
     pub fn predict(&self, series: &Series) -> Result<Vec<Prediction>, FwfError> {
-        let (recording, rows) = (self.recording(series)?, series.target().len());
+        let (data, rows) = (self.data(series)?, series.target().len());
         // Without memory, a thread can start from the window before its share.
         let has_memory = self.members.iter().any(|(_, member)| member.has_memory());
         let threads = if has_memory { 1 } else { rayon::current_num_threads() };
         let shares = threads.min(rows / ROWS_FOR_A_THREAD).max(1);
         let predict_share = |share: usize| {
             let range = share * rows / shares..(share + 1) * rows / shares;
-            let mut stepper = self.fresh_stepper();
-            stepper.pass(&recording, range.start);
-            stepper.run(&recording, range, rows)
+            self.run(self.states_after(&data, range.start), Track::measured(&data, 0), range)
         };
         let parts: Vec<_> = (0..shares).into_par_iter().map(predict_share).collect();
         let mut parts = parts.into_iter();
@@ -133,17 +137,18 @@ impl Forecaster {
         let needed = self.warm_up();
         let rule = format_args!("at least {needed}, the rows of this model's window");
         require("warm_up", warm_up as f64, warm_up >= needed, rule)?;
-        let recording = self.recording(series)?;
-        let predictions = self.fresh_stepper().run(&recording, 0..recording.len(), warm_up)?;
+        let (data, rows) = (self.data(series)?, series.target().len());
+        let track = Track { observed: warm_up, ..Track::measured(&data, 0) };
+        let predictions = self.run(self.states_after(&data, 0), track, 0..rows)?;
         match predictions.last() {
-            Some(last) if last.value.is_nan() => Err(self.no_full_window(recording.len())),
+            Some(last) if last.value.is_nan() => Err(self.no_full_window(rows)),
             _ => Ok(predictions),
         }
     }
 
     /// Forecasts the rows that follow the fitted ones. Build `future` with [`Series::unknown`].
     pub fn forecast(&self, future: &Series) -> Result<Vec<Prediction>, FwfError> {
-        self.forecast_from(self.stepper(), self.fitted_rows().count(), future)
+        self.forecast_from(self.origin.end.states.clone(), self.fitted_rows().count(), future)
     }
 
     /// Forecasts the rows that follow `past`, with the model as it is.
@@ -152,29 +157,78 @@ impl Forecaster {
         past: &Series,
         future: &Series,
     ) -> Result<Vec<Prediction>, FwfError> {
-        let (mut stepper, past) = (self.fresh_stepper(), self.recording(past)?);
-        stepper.pass(&past, past.len());
-        self.forecast_from(stepper, past.len(), future)
+        let rows = past.target().len();
+        self.forecast_from(self.states_after(&self.data(past)?, rows), rows, future)
     }
 
     fn forecast_from(
         &self,
-        mut stepper: Stepper,
+        states: Vec<State>,
         rows_passed: usize,
         future: &Series,
     ) -> Result<Vec<Prediction>, FwfError> {
-        let future = self.recording(future)?;
-        for (signal, values) in future.signals.iter().enumerate().skip(TARGET + 1) {
+        let (data, rows) = (self.data(future)?, future.target().len());
+        for (signal, values) in data.recordings[0].signals.iter().enumerate().skip(TARGET + 1) {
             if let Some(row) = values.iter().position(|value| value.is_nan()) {
                 let column = format!("the future of {}", signal_name(&self.inputs, signal));
                 return Err(FwfError::BadValue { column, row, value: f64::NAN });
             }
         }
-        let predictions = stepper.run(&future, 0..future.len(), 0)?;
+        let predictions =
+            self.run(states, Track { observed: 0, ..Track::measured(&data, 0) }, 0..rows)?;
         match predictions.first() {
             Some(first) if first.value.is_nan() => Err(self.no_full_window(rows_passed)),
             _ => Ok(predictions),
         }
+    }
+
+    /// Each member's state after the first `rows` of a series of its own.
+    fn states_after(&self, data: &Data, rows: usize) -> Vec<State> {
+        let mut states = origin::fresh_states(&self.members, self.scales.len());
+        origin::pass(&self.members, &mut states, Track::measured(data, 0), 0..rows);
+        states
+    }
+
+    /// What a [`Stepper`] in these states would predict for the rows.
+    fn run(
+        &self,
+        mut states: Vec<State>,
+        track: Track,
+        rows: Range<usize>,
+    ) -> Result<Vec<Prediction>, FwfError> {
+        let (mut predictions, mut lead) = (Vec::with_capacity(rows.len()), states[0].lead);
+        let (mut sums, mut own) = (Vec::new(), Vec::new());
+        for first in rows.clone().step_by(ROWS_AT_ONCE) {
+            let (piece, mut ready) = (first..rows.end.min(first + ROWS_AT_ONCE), first);
+            sums.clear();
+            sums.resize(piece.len(), 0.0);
+            for ((weight, member), state) in self.members.iter().zip(&mut states) {
+                own.clear();
+                ready = first
+                    + state.advance(
+                        member,
+                        track,
+                        piece.clone(),
+                        Some(&mut own),
+                        &mut member.scratch(),
+                    );
+                add_scaled(&mut sums, &own, *weight);
+            }
+            for (row, &sum) in piece.zip(&sums) {
+                let value = self.scales[TARGET].restore(sum);
+                if row >= ready && !value.is_finite() {
+                    return Err(FwfError::Overflow(row));
+                }
+                lead = if row >= ready { lead + 1 } else { 0 };
+                predictions.push(Prediction { value, lead });
+                lead *= usize::from(!track.has_target(row));
+            }
+        }
+        Ok(predictions)
+    }
+
+    fn data<'a>(&self, series: &'a Series) -> Result<Data<'a>, FwfError> {
+        Ok(Data::new(vec![self.recording(series)?], self.scales.clone()))
     }
 
     fn no_full_window(&self, rows: usize) -> FwfError {

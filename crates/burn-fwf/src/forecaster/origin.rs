@@ -3,15 +3,14 @@
 use std::ops::Range;
 
 use jiff::civil::DateTime;
-use serde::{Deserialize, Serialize};
 
 use crate::{
-    data::{At, Data},
-    model::{Scale, State, Weighted},
+    data::Data,
+    model::{State, Track, Weighted},
     series::{Recording, TARGET, known_rows},
 };
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(super) struct Origin {
     /// After the last known target. An update resumes here, so it can fill a gap at the end.
     pub known: Mark,
@@ -23,7 +22,7 @@ pub(super) struct Origin {
     pub time: DateTime,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(super) struct Mark {
     /// The position of the next row.
     pub row: i64,
@@ -39,11 +38,12 @@ impl Origin {
 
     /// Goes on from `mark`, which stands before row `first` of the last recording.
     pub fn resume(members: &[Weighted], mut mark: Mark, data: &Data, first: usize) -> Self {
-        let rows = &data.recordings[data.recordings.len() - 1];
+        let last = data.recordings.len() - 1;
+        let rows = &data.recordings[last];
         let known = known_rows(rows.signals[TARGET]).max(first);
         let mut advance = |range: Range<usize>| {
             mark.row = mark.row.saturating_add_unsigned(range.len() as u64);
-            pass(members, &mut mark.states, &data.scales, rows, range);
+            pass(members, &mut mark.states, Track::measured(data, last), range);
             mark.clone()
         };
         let reach = reach(members);
@@ -71,24 +71,13 @@ pub(super) fn fresh_states(members: &[Weighted], signals: usize) -> Vec<State> {
     members.iter().map(|(_, member)| State::new(member, signals, warm_up(members))).collect()
 }
 
-pub(super) fn pass(
-    members: &[Weighted],
-    states: &mut [State],
-    scales: &[Scale],
-    recording: &Recording,
-    rows: Range<usize>,
-) {
-    let depth = reach(members) + 1;
+/// Takes each member's state through rows whose predictions nobody wants.
+pub(super) fn pass(members: &[Weighted], states: &mut [State], track: Track, rows: Range<usize>) {
+    let recording = &track.data.recordings[track.recording];
+    let window = last_whole_window(recording, rows.clone(), reach(members) + 1);
     for ((_, member), state) in members.iter().zip(states) {
-        let mut scratch = member.scratch();
-        let first = if member.has_memory() {
-            rows.start
-        } else {
-            last_whole_window(recording, rows.clone(), depth)
-        };
-        for row in first..rows.end {
-            state.pass(member, At::new(recording, scales, row).values(), &mut scratch);
-        }
+        let first = if member.has_memory() { rows.start } else { window };
+        state.advance(member, track, first..rows.end, None, &mut member.scratch());
     }
 }
 

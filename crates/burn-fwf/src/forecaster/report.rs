@@ -112,28 +112,29 @@ pub(crate) fn choices(members: &[Weighted]) -> Vec<Choice> {
 
 impl Choice {
     fn of(weight: f64, member: &Member) -> Self {
-        let network = &member.stages[0].network;
-        let kind = match (network.modes(), network.order) {
-            (0, 0) => Kind::Linear,
-            (0, _) => Kind::Additive,
-            _ => Kind::Mixed,
+        let (dimensions, output) =
+            (member.stages[0].dimensions(), member.stages[0].regressors.output);
+        let kind = match dimensions.modes {
+            0 => Kind::Linear,
+            _ if dimensions.is_mixed => Kind::Mixed,
+            _ => Kind::Additive,
         };
         Self {
             weight,
             starts: 1,
-            kind: (!network.terms.is_empty()).then_some(kind),
+            kind: (!member.is_naive).then_some(kind),
             lags: member.warm_up(),
-            order: network.order,
-            modes: network.modes(),
-            poles: network.banks.before.len(),
-            differenced: match network.output {
+            order: dimensions.order,
+            modes: if dimensions.is_mixed { dimensions.modes } else { 0 },
+            poles: dimensions.poles,
+            differenced: match output {
                 Source::Change { span, .. } => Some(span),
                 _ => None,
             },
             calendar: member.needs_times(),
             strategy: match &member.schedule {
                 Schedule::ByLead(leads) if leads.len() == 1 => Strategy::Recursive,
-                Schedule::ByLead(_) if member.stages[1].network.order < network.order => {
+                Schedule::ByLead(_) if member.stages[1].dimensions().order < dimensions.order => {
                     Strategy::LinearAfterOneStep
                 }
                 Schedule::ByLead(_) => Strategy::PerHorizon,

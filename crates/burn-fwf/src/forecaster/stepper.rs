@@ -1,14 +1,12 @@
 //! Predicting a row at a time.
 
-use std::ops::Range;
-
 use jiff::civil::DateTime;
 
 use super::{Forecaster, origin::fresh_states};
 use crate::{
     FwfError,
-    model::{Scratch, State},
-    series::{Recording, TARGET, signal_name},
+    model::State,
+    series::{TARGET, signal_name},
 };
 
 /// A predicted target.
@@ -28,8 +26,8 @@ pub struct Prediction {
 pub struct Stepper<'a> {
     model: &'a Forecaster,
     states: Vec<State>,
-    /// For each member, so that each finds its own last row there.
-    scratches: Vec<Scratch>,
+    /// For each member.
+    scratches: Vec<Vec<f64>>,
     needs_times: bool,
     rows: usize,
 }
@@ -104,28 +102,6 @@ impl<'a> Stepper<'a> {
         if state.is_ready() && !value.is_finite() {
             return Err(FwfError::Overflow(self.rows - 1));
         }
-        Ok(Prediction { value, lead: state.lead() })
-    }
-
-    /// Predicts the rows in `range`, and observes those before `observed`.
-    pub(super) fn run(
-        &mut self,
-        rows: &Recording,
-        range: Range<usize>,
-        observed: usize,
-    ) -> Result<Vec<Prediction>, FwfError> {
-        let mut predictions = Vec::with_capacity(range.len());
-        self.rows = range.start;
-        for row in range {
-            predictions.push(self.next(rows.inputs(row), rows.time(row))?);
-            self.observe(if row < observed { rows.signals[TARGET][row] } else { f64::NAN })?;
-        }
-        Ok(predictions)
-    }
-
-    /// Goes through the first `count` rows, whose predictions nobody wants.
-    pub(super) fn pass(&mut self, rows: &Recording, count: usize) {
-        let Forecaster { members, scales, .. } = self.model;
-        super::origin::pass(members, &mut self.states, scales, rows, 0..count);
+        Ok(Prediction { value, lead: state.lead })
     }
 }

@@ -60,8 +60,14 @@ impl Forecaster {
             member.solve(&data, &Rows::of(0, first..end), |stage, rows| {
                 let weight = |row| kept(end - 1 - row);
                 let added = match forget > 0.0 {
-                    true => readout::weighted_moments(&data, &stage.network, rows, weight)?,
-                    false => readout::moments(&data, &stage.network, rows)?,
+                    true => readout::weighted_moments(
+                        &data,
+                        &stage.regressors,
+                        &stage.filter,
+                        rows,
+                        Some(&weight),
+                    )?,
+                    false => stage.moments_of(&data, rows)?,
                 };
                 let mut sums = stage.moments.take().ok_or(FwfError::NoRows)?;
                 let weight_before = sums.weight();
@@ -109,9 +115,12 @@ impl Forecaster {
     }
 
     fn expect_closed_form(&self) -> Result<(), FwfError> {
-        let mut stages = self.members.iter().flat_map(|(_, member)| &member.stages);
-        match stages.find(|stage| stage.moments.is_none() && !stage.network.readout.is_empty()) {
-            Some(stage) if stage.network.has_memory() => Err(FwfError::NotUpdatable("with memory")),
+        let fitted = self.members.iter().filter(|(_, member)| !member.is_naive);
+        let mut stages = fitted.flat_map(|(_, member)| &member.stages);
+        match stages.find(|stage| stage.moments.is_none()) {
+            Some(stage) if stage.dimensions().poles > 0 => {
+                Err(FwfError::NotUpdatable("with memory"))
+            }
             Some(_) => Err(FwfError::NotUpdatable("that was trained on free runs")),
             None => Ok(()),
         }

@@ -3,9 +3,8 @@
 use std::f64::consts::TAU;
 
 use jiff::civil::DateTime;
-use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Cycle {
     Day,
     Year,
@@ -26,7 +25,7 @@ impl Cycle {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Calendar {
     Sine(Cycle, u8),
     Cosine(Cycle, u8),

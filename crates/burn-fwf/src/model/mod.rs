@@ -1,20 +1,22 @@
-//! A fitted model in plain numbers, evaluated a row at a time.
+//! Filters at work on a series.
 //!
-//! A [`Network`] is the function of [`Fwf`](crate::Fwf) over chosen lags of a series. A [`Member`]
-//! has one network for each of its stages, and a forecaster is a weighted sum of members.
+//! [`Regressors`] turn the past of a row into a filter's lags. A [`Member`] has regressors and a
+//! filter for each of its stages, and a forecaster is a weighted sum of members.
 
+mod batch;
 mod calendar;
 mod member;
-mod network;
-mod pole;
+mod regressors;
 mod scale;
+mod stage;
 mod state;
 mod term;
 
+pub(crate) use batch::Track;
 pub(crate) use calendar::{Calendar, Cycle};
-pub(crate) use member::{Member, Schedule, Stage, Weighted};
-pub(crate) use network::{Banks, Network, Role, Scratch};
-pub(crate) use pole::Pole;
+pub(crate) use member::{Member, Schedule, Weighted};
+pub(crate) use regressors::Regressors;
 pub(crate) use scale::Scale;
+pub(crate) use stage::{Filter, Stage};
 pub(crate) use state::State;
 pub(crate) use term::{Past, Source, Term};

@@ -1,9 +1,7 @@
 //! Standardisation.
 
-use serde::{Deserialize, Serialize};
-
 /// A signal's centre, spread and extent in the fitted rows.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Scale {
     pub mean: f64,
     pub deviation: f64,

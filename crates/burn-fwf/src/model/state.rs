@@ -1,26 +1,26 @@
 //! A member on its way through a series.
 
 use jiff::civil::DateTime;
-use serde::{Deserialize, Serialize};
 
-use super::{Member, Past, Scratch};
+use super::{Member, Past, Stage};
 use crate::series::TARGET;
 
 /// Each row is [`enter`](Self::enter)ed, perhaps [`predict`](Self::predict)ed, and then
 /// [`observe`](Self::observe)d if its target is known. Otherwise the prediction stands in for it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct State {
     /// A ring of `depth` standardised values for each signal.
-    rings: Vec<f64>,
+    pub rings: Vec<f64>,
     /// A power of two.
-    depth: usize,
+    pub depth: usize,
     /// The current row's place in each ring.
-    head: usize,
+    pub head: usize,
     /// Rows still to pass before it can predict, counted once every signal has had a value.
-    waiting: usize,
+    pub waiting: usize,
     /// How far the current row lies past the last known target.
-    lead: usize,
-    memory: Vec<[f64; 2]>,
+    pub lead: usize,
+    /// The states of the filter's banks.
+    pub memory: Vec<[f64; 2]>,
 }
 
 struct Window<'a> {
@@ -44,15 +44,19 @@ impl Past for Window<'_> {
 impl State {
     /// It predicts once `warm_up` rows have passed, which is at least the member's own.
     pub fn new(member: &Member, signals: usize, warm_up: usize) -> Self {
-        let depth = (member.reach() + 1).next_power_of_two();
+        let depth = Self::depth_for(member);
         Self {
             rings: vec![f64::NAN; signals * depth],
             depth,
             head: 0,
             waiting: warm_up,
             lead: 0,
-            memory: member.stages[0].network.fresh_memory(),
+            memory: member.stages[0].filter.rows().fresh_states(),
         }
+    }
+
+    pub fn depth_for(member: &Member) -> usize {
+        (member.reach() + 1).next_power_of_two()
     }
 
     /// Begins a row. A missing input keeps its last value, and so for now does the target.
@@ -73,19 +77,21 @@ impl State {
         self.waiting == 0
     }
 
-    pub fn lead(&self) -> usize {
-        self.lead
+    pub fn has_memory(&self) -> bool {
+        !self.memory.is_empty()
     }
 
     /// The current row's standardised target, or NaN before the first full window.
-    pub fn predict(&mut self, member: &Member, time: DateTime, scratch: &mut Scratch) -> f64 {
+    pub fn predict(&mut self, member: &Member, time: DateTime, scratch: &mut [f64]) -> f64 {
         if !self.is_ready() {
             return f64::NAN;
         }
-        let network = &member.stages[member.stage_at(self.lead, time)].network;
+        let Stage { regressors, filter, .. } = &member.stages[member.stage_at(self.lead, time)];
         let window = Window { rings: &self.rings, depth: self.depth, head: self.head, time };
-        let output = network.evaluate(&window, &mut self.memory, scratch);
-        let prediction = network.target_of(output, &window);
+        let (row, mut output) = (&mut scratch[..filter.rows().width()], [0.0]);
+        regressors.read_row(&window, row);
+        filter.rows().step(row, &mut self.memory, &mut output);
+        let prediction = regressors.target_of(output[0], &window);
         self.rings[TARGET * self.depth + self.head] = prediction;
         prediction
     }
@@ -96,19 +102,5 @@ impl State {
             self.rings[TARGET * self.depth + self.head] = target;
             self.lead = 0;
         }
-    }
-
-    /// Goes through a row whose prediction nobody wants, and works it out only if later rows need it.
-    pub fn pass(
-        &mut self,
-        member: &Member,
-        (target, inputs, time): (f64, impl Iterator<Item = f64>, DateTime),
-        scratch: &mut Scratch,
-    ) {
-        self.enter(inputs);
-        if target.is_nan() || !self.memory.is_empty() {
-            self.predict(member, time, scratch);
-        }
-        self.observe(target);
     }
 }

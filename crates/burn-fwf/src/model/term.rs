@@ -1,9 +1,8 @@
-//! What a network reads: runs of lags of the standardised signals.
+//! What a filter reads: runs of lags of the standardised signals.
 
 use std::ops::Range;
 
 use jiff::civil::DateTime;
-use serde::{Deserialize, Serialize};
 
 use super::Calendar;
 use crate::series::TARGET;
@@ -14,9 +13,8 @@ pub(crate) trait Past {
     fn time(&self) -> DateTime;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Source {
-    One,
     Signal(usize),
     /// `(y[t] - y[t - span]) / scale`.
     Change {
@@ -32,7 +30,6 @@ impl Source {
     #[inline(always)]
     pub fn value(self, past: &impl Past, lag: usize) -> f64 {
         match self {
-            Self::One => 1.0,
             Self::Signal(signal) => past.signal(signal, lag),
             Self::Change { span, scale } => {
                 (past.signal(TARGET, lag) - past.signal(TARGET, lag + span)) / scale
@@ -42,8 +39,8 @@ impl Source {
     }
 }
 
-/// A source at consecutive lags, each a column of the network's row.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A source at consecutive lags, each a column of a filter's rows.
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Term {
     pub source: Source,
     pub lags: Range<usize>,
@@ -77,7 +74,7 @@ impl Term {
             Source::Change { span, .. } => {
                 [Some((TARGET, lags)), Some((TARGET, start + span..end + span))]
             }
-            Source::One | Source::Calendar(_) => [None, None],
+            Source::Calendar(_) => [None, None],
         };
         reads.into_iter().flatten()
     }

@@ -4,53 +4,68 @@
 //! sample, and only the products with lag 0 are summed over the rows. Every other entry follows from
 //! the one a lag earlier on both sides, by adding the row that enters and dropping the row that leaves.
 
+use std::ops::Range;
+
+use burn_scan::GaussianSeries;
 use faer::{Mat, MatRef};
 use rayon::prelude::*;
 
 use super::Moments;
 use crate::{
+    device::{host_tensor, host_values},
     linalg::{add_gram, add_product},
     rows::{Rows, Span},
 };
 
-/// The features of this many samples stay in the first-level cache.
-const CHUNK_ROWS: usize = 256;
+/// Enough samples to repay the calls that form their features.
+const CHUNK_ROWS: usize = 1000;
+
+const SPANS_AT_ONCE: usize = 256;
 
 /// Fixed, so that the order of sums does not depend on the number of threads.
 const TASKS: usize = 16;
 
+/// The features of some samples of a recording, one sample after another and the newest first.
+type Features<'a> = dyn Fn(usize, Range<usize>) -> Vec<f64> + Sync + 'a;
+
 /// A signal whose features appear at lags `0..lags`.
-pub(crate) struct LaggedSignal<F> {
-    pub lags: usize,
+pub(crate) struct LaggedSignal<'a> {
+    lags: usize,
     /// Features for each sample.
-    pub width: usize,
-    /// Writes the features of a recording's sample.
-    pub fill: F,
+    width: usize,
+    features: Box<Features<'a>>,
 }
 
-impl<F: Fn(usize, usize, &mut [f64])> LaggedSignal<F> {
-    /// The features of sample `newest` and of those before it, as far as there is room.
-    fn fill_backwards(&self, recording: usize, newest: usize, features: &mut [f64]) {
-        for (age, sample) in features.chunks_exact_mut(self.width).enumerate() {
-            (self.fill)(recording, newest - age, sample);
-        }
+impl<'a> LaggedSignal<'a> {
+    pub fn new(
+        lags: usize,
+        width: usize,
+        features: impl Fn(usize, Range<usize>) -> Vec<f64> + Sync + 'a,
+    ) -> Self {
+        Self { lags, width, features: Box::new(features) }
     }
+}
+
+/// The features of each value under one mode, a value after another.
+pub(crate) fn features_by_value(values: Vec<f64>, mode: &GaussianSeries) -> Vec<f64> {
+    let count = values.len();
+    host_values(mode.features(host_tensor(values, [count, 1])).transpose())
 }
 
 impl Moments {
     /// Adds rows whose features are each signal's in turn, lag by lag.
-    pub(crate) fn add_lagged<F: Fn(usize, usize, &mut [f64]) + Sync>(
+    pub(crate) fn add_lagged(
         &mut self,
-        signals: &[LaggedSignal<F>],
-        target: impl Fn(usize, usize) -> f64 + Sync,
+        signals: &[LaggedSignal],
+        targets: impl Fn(usize, Range<usize>) -> Vec<f64> + Sync,
         rows: &Rows,
     ) {
         let size = self.cross.nrows();
-        let share = rows.count().div_ceil(TASKS).max(4 * CHUNK_ROWS);
+        let share = rows.count().div_ceil(TASKS).max(CHUNK_ROWS);
         let parts: Vec<Mat<f64>> = (0..rows.count().div_ceil(share))
             .into_par_iter()
             .map(|task| {
-                leading_products(signals, &target, &rows.slice(task * share..(task + 1) * share))
+                leading_products(signals, &targets, &rows.slice(task * share..(task + 1) * share))
             })
             .collect();
         let Some(leading) = parts.into_iter().reduce(|sum, part| sum + part) else { return };
@@ -91,28 +106,35 @@ enum Origin {
 }
 
 /// The products of every feature with each feature at lag 0, and lastly with the target.
-fn leading_products<F: Fn(usize, usize, &mut [f64])>(
-    signals: &[LaggedSignal<F>],
-    target: impl Fn(usize, usize) -> f64,
+fn leading_products(
+    signals: &[LaggedSignal],
+    targets: impl Fn(usize, Range<usize>) -> Vec<f64>,
     rows: &Rows,
 ) -> Mat<f64> {
     let size = signals.iter().map(|signal| signal.lags * signal.width).sum();
     let leaders = signals.iter().map(|signal| signal.width).sum::<usize>() + 1;
     let mut products = Mat::zeros(size, leaders);
-    let mut samples = vec![Vec::new(); signals.len()];
-    let mut leading = vec![0.0; CHUNK_ROWS * leaders];
+    let mut leading = vec![0.0; CHUNK_ROWS.min(rows.count()) * leaders];
 
     for Span { recording, rows } in rows.pieces(CHUNK_ROWS) {
-        let (count, newest, mut column) = (rows.len(), rows.end - 1, 0);
-        for (signal, samples) in signals.iter().zip(&mut samples) {
-            samples.resize((count + signal.lags - 1) * signal.width, 0.0);
-            signal.fill_backwards(recording, newest, samples);
-            let rows = leading.chunks_exact_mut(leaders).zip(samples.chunks_exact(signal.width));
-            rows.for_each(|(row, sample)| row[column..][..signal.width].copy_from_slice(sample));
+        let of_window = |signal: &LaggedSignal| {
+            (signal.features)(recording, rows.start + 1 - signal.lags..rows.end)
+        };
+        let samples: Vec<Vec<f64>> = signals.iter().map(of_window).collect();
+        let (count, mut column) = (rows.len(), 0);
+        for (signal, samples) in signals.iter().zip(&samples) {
+            for k in 0..signal.width {
+                let rows =
+                    leading.chunks_exact_mut(leaders).zip(samples.chunks_exact(signal.width));
+                rows.for_each(|(row, sample)| row[column + k] = sample[k]);
+            }
             column += signal.width;
         }
-        (0..count)
-            .for_each(|age| leading[age * leaders + column] = target(recording, newest - age));
+        let newest_first = targets(recording, rows).into_iter().rev();
+        leading
+            .chunks_exact_mut(leaders)
+            .zip(newest_first)
+            .for_each(|(row, target)| row[column] = target);
 
         let leading = MatRef::from_row_major_slice(&leading[..count * leaders], count, leaders);
         let mut first = 0;
@@ -129,13 +151,9 @@ fn leading_products<F: Fn(usize, usize, &mut [f64])>(
 }
 
 /// Over all spans, the products of the first row less those of the row after the last.
-fn edge_products<F: Fn(usize, usize, &mut [f64])>(
-    signals: &[LaggedSignal<F>],
-    rows: &Rows,
-    size: usize,
-) -> Mat<f64> {
+fn edge_products(signals: &[LaggedSignal], rows: &Rows, size: usize) -> Mat<f64> {
     let mut products = Mat::zeros(size, size);
-    for spans in rows.spans().chunks(CHUNK_ROWS) {
+    for spans in rows.spans().chunks(SPANS_AT_ONCE) {
         let mut edges = Mat::zeros(size, spans.len());
         for sign in [1.0, -1.0] {
             for (index, span) in spans.iter().enumerate() {
@@ -145,7 +163,8 @@ fn edge_products<F: Fn(usize, usize, &mut [f64])>(
                     let own;
                     (own, features) = features.split_at_mut(signal.lags * signal.width);
                     if signal.lags > 1 {
-                        signal.fill_backwards(span.recording, row - 1, &mut own[signal.width..]);
+                        let older = (signal.features)(span.recording, row + 1 - signal.lags..row);
+                        own[signal.width..].copy_from_slice(&older);
                     }
                 }
             }

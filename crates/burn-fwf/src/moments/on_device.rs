@@ -8,8 +8,8 @@ use burn::tensor::{DType, Int, Tensor, TensorData};
 use burn_scan::{Reduce, array_reduce};
 use faer::{Mat, MatRef};
 
-use super::{finite_values, read};
-use crate::FwfError;
+use super::finite_values;
+use crate::{FwfError, device::read};
 
 /// Digits run from minus half of this to half of it.
 const BASE: f64 = 256.0;

@@ -1,7 +1,14 @@
 //! The classic filter's sums, straight from a series.
 
-use super::{LaggedSignal, Moments};
-use crate::{FwfConfig, FwfError, basis, error::require, rows::Rows};
+use std::ops::Range;
+
+use super::{LaggedSignal, Moments, features_by_value};
+use crate::{
+    FwfConfig, FwfError,
+    error::require,
+    filter::{Block, Parameters, one_mode},
+    rows::Rows,
+};
 
 impl FwfConfig {
     /// The sums for a fresh classic filter whose row `t` is `x[t], x[t-1], …` and has target `d[t]`.
@@ -25,6 +32,8 @@ impl FwfConfig {
         require("poles", self.poles as f64, self.poles == 0, classic)?;
         let modes = self.mixed_modes.unwrap_or(0);
         require("mixed_modes", modes as f64, modes == 0, classic)?;
+        let outputs = self.dimensions().outputs;
+        require("outputs", outputs as f64, outputs == 1, classic)?;
         if x.len() != d.len() {
             return Err(FwfError::Targets { rows: x.len(), targets: d.len() });
         }
@@ -35,9 +44,15 @@ impl FwfConfig {
             }
         }
 
-        let fill = |_, row: usize, features: &mut [f64]| basis::fill(x[row] / self.sigma, features);
-        let signal = LaggedSignal { lags: self.lags, width: self.order, fill };
-        moments.add_lagged(&[signal], |_, row| d[row], &Rows::of(0, self.lags - 1..x.len()));
-        Ok(moments)
+        let mode = one_mode(0.0, self.sigma.ln(), vec![0.0; self.order]);
+        let signal = LaggedSignal::new(self.lags, self.order, |_, samples| {
+            features_by_value(x[samples].iter().rev().copied().collect(), &mode)
+        });
+        let targets = |_, rows: Range<usize>| d[rows].to_vec();
+        moments.add_lagged(&[signal], targets, &Rows::of(0, self.lags - 1..x.len()));
+
+        let mut fresh = Parameters::zeros(self.dimensions());
+        fresh[Block::LogWidths].fill(self.sigma.ln());
+        Ok(moments.of_basis(fresh.basis()))
     }
 }

@@ -1,5 +1,6 @@
 //! Arithmetic on the sums: merging, forgetting, ridge solutions and their errors.
 
+use burn::tensor::DType;
 use faer::{Col, ColRef, Mat, MatRef};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
@@ -13,6 +14,10 @@ impl Moments {
     /// Adds the sums of another recording or shard, as if its rows had been added here.
     pub fn merge(&mut self, other: &Self) -> Result<(), FwfError> {
         other.expect_features(self.cross.nrows())?;
+        if let Some(basis) = &other.basis {
+            self.expect_basis(basis, DType::F64)?;
+            self.basis.get_or_insert_with(|| basis.clone());
+        }
         self.gram += &other.gram;
         self.cross += &other.cross;
         self.rows += other.rows;
@@ -24,13 +29,21 @@ impl Moments {
         if found == expected { Ok(()) } else { Err(FwfError::Columns { expected, found }) }
     }
 
-    /// Adds rows of features that lie one after another, and their targets.
-    pub(crate) fn add_rows(&mut self, features: &[f64], targets: &[f64]) {
-        let rows = MatRef::from_row_major_slice(features, targets.len(), self.cross.nrows());
-        add_gram(self.gram.as_mut(), rows, 1.0);
-        let targets = ColRef::from_slice(targets);
-        add_product(self.cross.as_mat_mut(), rows.transpose(), targets.as_mat());
-        self.rows += targets.nrows();
+    /// As [`add_columns`](Self::add_columns), for rows of features that lie one after another.
+    pub(crate) fn add_rows(&mut self, mut features: Vec<f64>, targets: &[f64], skipped: &[usize]) {
+        let size = self.cross.nrows();
+        skipped.iter().for_each(|row| features[row * size..][..size].fill(0.0));
+        self.add_matrix(MatRef::from_row_major_slice(&features, targets.len(), size), targets);
+    }
+
+    pub(super) fn add_matrix(&mut self, features: MatRef<f64>, targets: &[f64]) {
+        add_gram(self.gram.as_mut(), features, 1.0);
+        add_product(
+            self.cross.as_mat_mut(),
+            features.transpose(),
+            ColRef::from_slice(targets).as_mat(),
+        );
+        self.rows += targets.len();
     }
 
     /// Multiplies the weight of every row so far.
@@ -39,9 +52,10 @@ impl Moments {
         self.cross *= factor;
     }
 
-    /// The rows' total weight, if the first feature is 1.
+    /// The rows' total weight, if the last feature is 1.
     pub(crate) fn weight(&self) -> f64 {
-        self.gram[(0, 0)]
+        let last = self.cross.nrows() - 1;
+        self.gram[(last, last)]
     }
 
     /// The lower triangle of `ΦᵀΦ`.
@@ -82,35 +96,48 @@ impl Moments {
     }
 }
 
+impl Moments {
+    /// The Gram matrix column by column, from the diagonal down.
+    pub(crate) fn packed_gram(&self) -> Vec<f64> {
+        (0..self.gram.ncols()).flat_map(|i| &self.gram.col_as_slice(i)[i..]).copied().collect()
+    }
+
+    /// The sums with this [`packed_gram`](Self::packed_gram), if the sizes agree.
+    pub(crate) fn from_packed(rows: usize, mut packed: &[f64], cross: Vec<f64>) -> Option<Self> {
+        let size = cross.len();
+        if packed.len() != size * (size + 1) / 2 {
+            return None;
+        }
+        let mut gram = Mat::zeros(size, size);
+        for i in 0..size {
+            gram.col_as_slice_mut(i)[i..].copy_from_slice(packed.split_off(..size - i)?);
+        }
+        Some(Self { rows, gram, cross: Col::from_iter(cross), basis: None })
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct Stored {
     rows: usize,
-    /// Column by column, from the diagonal down.
     gram: Vec<f64>,
     cross: Vec<f64>,
+    basis: Option<Vec<f64>>,
 }
 
 impl Serialize for Moments {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let gram = (0..self.gram.ncols()).flat_map(|i| &self.gram.col_as_slice(i)[i..]);
-        Stored { rows: self.rows, gram: gram.copied().collect(), cross: self.cross() }
-            .serialize(serializer)
+        let (gram, basis) = (self.packed_gram(), self.basis.clone());
+        Stored { rows: self.rows, gram, cross: self.cross(), basis }.serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Moments {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Stored { rows, gram: packed, cross } = Stored::deserialize(deserializer)?;
-        let size = cross.len();
-        if packed.len() != size * (size + 1) / 2 {
-            return Err(D::Error::custom("the sums have inconsistent sizes"));
-        }
-        let (mut gram, mut rest) = (Mat::zeros(size, size), packed.as_slice());
-        for i in 0..size {
-            let column;
-            (column, rest) = rest.split_at(size - i);
-            gram.col_as_slice_mut(i)[i..].copy_from_slice(column);
-        }
-        Ok(Self { rows, gram, cross: Col::from_iter(cross) })
+        let Stored { rows, gram, cross, basis } = Stored::deserialize(deserializer)?;
+        let sums = Self::from_packed(rows, &gram, cross);
+        Ok(Self {
+            basis,
+            ..sums.ok_or_else(|| D::Error::custom("the sums have inconsistent sizes"))?
+        })
     }
 }

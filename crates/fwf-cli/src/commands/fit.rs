@@ -67,6 +67,11 @@ pub struct Fit {
     #[arg(long, value_name = "H")]
     horizon: Option<usize>,
 
+    /// Where to train mixed models
+    #[cfg(any(feature = "cuda", feature = "wgpu"))]
+    #[arg(long, value_name = "NAME", default_value = "cpu")]
+    device: super::device::DeviceName,
+
     /// Save the model
     #[arg(long, short, value_name = "MODEL")]
     output: Option<PathBuf>,
@@ -153,6 +158,8 @@ impl Fit {
         fit = self.lags.into_iter().fold(fit, burn_fwf::Fit::lags);
         fit = self.memory.into_iter().fold(fit, burn_fwf::Fit::memory);
         fit = self.horizon.into_iter().fold(fit, burn_fwf::Fit::horizon);
+        #[cfg(any(feature = "cuda", feature = "wgpu"))]
+        let fit = fit.device(&self.device.open()?);
 
         let style =
             ProgressStyle::with_template("{spinner} {msg:22} {bar:30} {pos}/{len} {elapsed}")?;

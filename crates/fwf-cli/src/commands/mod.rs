@@ -1,5 +1,7 @@
 //! One file for each command: its flags, and what it does with them.
 
+#[cfg(any(feature = "cuda", feature = "wgpu"))]
+mod device;
 mod explain;
 mod fit;
 mod forecast;

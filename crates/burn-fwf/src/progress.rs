@@ -1,10 +1,8 @@
-//! Telling the caller how far a fit has come.
+//! Telling the caller how far a fit or a training has come.
 
 use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
-
-use super::Fit;
 
 /// What a fit is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,11 +10,11 @@ use super::Fit;
 pub enum Phase {
     /// Solving linear and additive candidates.
     Solving,
-    /// Training one start of each mixed design.
+    /// Training the first starts of each mixed design.
     Exploring,
-    /// Training more starts of the best designs.
+    /// Training more starts of the best designs, or the starts of a [`Trainer`](crate::Trainer).
     Training,
-    /// Fitting the chosen models on all the rows.
+    /// Fitting the chosen models, or the chosen start, on all the rows.
     Refitting,
 }
 
@@ -25,7 +23,7 @@ impl std::fmt::Display for Phase {
         f.pad(match self {
             Self::Solving => "solving closed forms",
             Self::Exploring => "trying mixed models",
-            Self::Training => "training more starts",
+            Self::Training => "training starts",
             Self::Refitting => "refitting on all rows",
         })
     }
@@ -42,9 +40,17 @@ pub struct Progress {
     pub total: usize,
 }
 
-impl Fit<'_> {
+/// The caller's callback, if there is one.
+#[derive(Default)]
+pub(crate) struct Reporter<'a>(Option<Box<dyn Fn(Progress) + Send + Sync + 'a>>);
+
+impl<'a> Reporter<'a> {
+    pub fn new(callback: impl Fn(Progress) + Send + Sync + 'a) -> Self {
+        Self(Some(Box::new(callback)))
+    }
+
     /// Does the jobs in parallel, and reports each.
-    pub(super) fn each<J: Sync, R: Send>(
+    pub fn each<J: Sync, R: Send>(
         &self,
         phase: Phase,
         jobs: &[J],
@@ -52,7 +58,7 @@ impl Fit<'_> {
     ) -> Vec<R> {
         let reports = Mutex::new(0);
         let report = || {
-            if let Some(callback) = self.callback.as_ref().filter(|_| !jobs.is_empty()) {
+            if let Some(callback) = self.0.as_ref().filter(|_| !jobs.is_empty()) {
                 let mut done = reports.lock().unwrap_or_else(PoisonError::into_inner);
                 callback(Progress { phase, done: *done, total: jobs.len() });
                 *done += 1;

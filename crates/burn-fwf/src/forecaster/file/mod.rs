@@ -1,5 +1,10 @@
-//! The model file: a signature, the format's version, the forecaster as CBOR, and a CRC-32 of all
+//! The model file: a signature, the format's version, the model as CBOR, and a CRC-32 of all
 //! three. Both numbers are 32 bits, the least byte first.
+
+mod convert;
+mod format_1;
+mod schema;
+mod validate;
 
 use std::{
     fs::File,
@@ -8,14 +13,19 @@ use std::{
 };
 
 use atomic_write_file::AtomicWriteFile;
+use serde::{
+    Deserialize, Deserializer, Serialize, Serializer,
+    de::{DeserializeOwned, Error},
+};
 
+use self::convert::Stored;
 use super::Forecaster;
 use crate::{FileProblem, FwfError};
 
 const SIGNATURE: &[u8; 8] = b"FWFMODEL";
 
-/// Raise this, and migrate the older formats, whenever a serialised type changes.
-const FORMAT: u32 = 1;
+/// Raise this, and migrate the older formats, whenever the schema changes.
+const FORMAT: u32 = 2;
 
 impl Forecaster {
     /// Writes the model. The file is replaced in one step, so a failure leaves the old one whole.
@@ -46,14 +56,26 @@ fn read(path: &Path) -> Result<Forecaster, FileProblem> {
     }
     file.read_to_end(&mut bytes)?;
 
-    let (checked, checksum) = bytes.split_last_chunk().ok_or(FileProblem::Damaged)?;
-    let after_signature = checked.get(SIGNATURE.len()..).unwrap_or_default();
+    let (content, checksum) = bytes.split_last_chunk().ok_or(FileProblem::Damaged)?;
+    let after_signature = content.get(SIGNATURE.len()..).unwrap_or_default();
     let (format, payload) = after_signature.split_first_chunk().ok_or(FileProblem::Damaged)?;
-    match u32::from_le_bytes(*format) {
+    let stored = match u32::from_le_bytes(*format) {
         found if found > FORMAT => Err(FileProblem::Newer { found, newest: FORMAT }),
-        _ if crc32fast::hash(checked) != u32::from_le_bytes(*checksum) => Err(FileProblem::Damaged),
-        _ => ciborium::from_reader(payload).map_err(|_| FileProblem::Damaged),
-    }
+        _ if crc32fast::hash(content) != u32::from_le_bytes(*checksum) => Err(FileProblem::Damaged),
+        1 => format_1::migrate(decode(payload)?),
+        FORMAT => decode(payload),
+        _ => Err(FileProblem::Damaged),
+    };
+    checked(stored?)
+}
+
+fn checked(stored: schema::Model) -> Result<Forecaster, FileProblem> {
+    let model = Forecaster::restore(stored)?;
+    model.validate().map(|()| model)
+}
+
+fn decode<T: DeserializeOwned>(payload: &[u8]) -> Result<T, FileProblem> {
+    ciborium::from_reader(payload).map_err(|_| FileProblem::Damaged)
 }
 
 fn at(path: &Path, problem: FileProblem) -> FwfError {
@@ -63,5 +85,18 @@ fn at(path: &Path, problem: FileProblem) -> FwfError {
 impl From<io::Error> for FileProblem {
     fn from(error: io::Error) -> Self {
         Self::Io(error.to_string())
+    }
+}
+
+/// As the current format's schema, for callers who keep a model inside a file of their own.
+impl Serialize for Forecaster {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.store().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Forecaster {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        checked(schema::Model::deserialize(deserializer)?).map_err(D::Error::custom)
     }
 }

@@ -14,7 +14,7 @@ const LONGEST_SEASON: usize = 2100;
 const DAYS_IN_YEAR: f64 = 365.25;
 
 #[derive(Debug, Default)]
-pub(super) struct Rhythm {
+pub(crate) struct Rhythm {
     /// At most two periods, in rows; the second is a multiple of the first.
     pub seasons: Vec<usize>,
     pub calendar: Vec<Calendar>,

@@ -1,0 +1,276 @@
+//! Between a forecaster and the file's schema.
+
+use super::{schema, validate::ensure};
+use crate::{
+    Aim, Choice, FileProblem, Forecaster, HeldOut, Kind, Moments, Report, Strategy,
+    filter::{Block, Dimensions, Parameters},
+    forecaster::{
+        Bands,
+        origin::{Mark, Origin},
+        spread::Spread,
+    },
+    model::{Calendar, Cycle, Member, Regressors, Scale, Schedule, Source, Stage, State, Term},
+};
+
+/// A run-time type that the schema has a twin of.
+pub(super) trait Stored: Sized {
+    type Twin;
+
+    fn store(&self) -> Self::Twin;
+
+    /// It checks only what it needs in order to build the value. `validate` checks the rest.
+    fn restore(twin: Self::Twin) -> Result<Self, FileProblem>;
+}
+
+macro_rules! unchanged {
+    ($($type:ty),*) => {$(
+        impl Stored for $type {
+            type Twin = Self;
+
+            fn store(&self) -> Self {
+                self.to_owned()
+            }
+
+            fn restore(twin: Self) -> Result<Self, FileProblem> {
+                Ok(twin)
+            }
+        }
+    )*};
+}
+
+/// Structs whose twins have the same fields. A new field on either side fails to compile.
+macro_rules! by_field {
+    ($($type:ident as $twin:ident { $($field:ident),* })*) => {$(
+        impl Stored for $type {
+            type Twin = schema::$twin;
+
+            fn store(&self) -> Self::Twin {
+                schema::$twin { $($field: self.$field.store()),* }
+            }
+
+            fn restore(twin: Self::Twin) -> Result<Self, FileProblem> {
+                Ok(Self { $($field: Stored::restore(twin.$field)?),* })
+            }
+        }
+    )*};
+}
+
+/// Enums whose twins have the same variants.
+macro_rules! by_variant {
+    ($($type:ident { $($variant:ident $(($($part:ident),*))?),* })*) => {$(
+        impl Stored for $type {
+            type Twin = schema::$type;
+
+            fn store(&self) -> Self::Twin {
+                match self {
+                    $(Self::$variant $(($($part),*))? => schema::$type::$variant $(($($part.store()),*))?,)*
+                }
+            }
+
+            fn restore(twin: Self::Twin) -> Result<Self, FileProblem> {
+                Ok(match twin {
+                    $(schema::$type::$variant $(($($part),*))? => Self::$variant $(($(Stored::restore($part)?),*))?,)*
+                })
+            }
+        }
+    )*};
+}
+
+unchanged!(
+    bool,
+    i8,
+    u8,
+    i64,
+    usize,
+    f64,
+    [f64; 2],
+    [f64; 16],
+    String,
+    std::ops::Range<usize>,
+    jiff::civil::DateTime
+);
+
+by_field! {
+    Forecaster as Model { metadata, inputs, scales, members, spreads, bands, report, first_row, origin }
+    Scale as Scale { mean, deviation, low, high }
+    Member as Member { schedule, stages, is_naive }
+    Term as Term { source, lags, curved }
+    Bands as Bands { by_lead, far }
+    Origin as Origin { known, end, window, time }
+    Mark as Mark { row, states }
+    State as State { rings, depth, head, waiting, lead, memory }
+    Report as Report {
+        aim, horizon, rows, missing_values, windows_left_out, seasons, candidates, diverged, choices, held_out
+    }
+    HeldOut as HeldOut { forecasts, leads, model, persistence, seasonal_naive, linear }
+    Choice as Choice { weight, starts, kind, lags, order, modes, poles, differenced, calendar, strategy }
+}
+
+by_variant! {
+    Schedule { ByLead(leads), ByTimeOfDay }
+    Calendar { Sine(cycle, harmonic), Cosine(cycle, harmonic), Weekday(day) }
+    Cycle { Day, Year }
+    Aim { Prediction, Simulation }
+    Kind { Linear, Additive, Mixed }
+    Strategy { Recursive, PerHorizon, LinearAfterOneStep, PerTimeOfDay }
+}
+
+impl<T: Stored> Stored for Vec<T> {
+    type Twin = Vec<T::Twin>;
+
+    fn store(&self) -> Self::Twin {
+        self.iter().map(T::store).collect()
+    }
+
+    fn restore(twin: Self::Twin) -> Result<Self, FileProblem> {
+        twin.into_iter().map(T::restore).collect()
+    }
+}
+
+impl<T: Stored> Stored for Option<T> {
+    type Twin = Option<T::Twin>;
+
+    fn store(&self) -> Self::Twin {
+        self.as_ref().map(T::store)
+    }
+
+    fn restore(twin: Self::Twin) -> Result<Self, FileProblem> {
+        twin.map(T::restore).transpose()
+    }
+}
+
+impl<A: Stored, B: Stored> Stored for (A, B) {
+    type Twin = (A::Twin, B::Twin);
+
+    fn store(&self) -> Self::Twin {
+        (self.0.store(), self.1.store())
+    }
+
+    fn restore((first, second): Self::Twin) -> Result<Self, FileProblem> {
+        Ok((A::restore(first)?, B::restore(second)?))
+    }
+}
+
+impl Stored for Spread {
+    type Twin = Vec<Vec<f64>>;
+
+    fn store(&self) -> Self::Twin {
+        self.0.clone()
+    }
+
+    fn restore(twin: Self::Twin) -> Result<Self, FileProblem> {
+        Ok(Self(twin))
+    }
+}
+
+impl Stored for Source {
+    type Twin = schema::Source;
+
+    fn store(&self) -> Self::Twin {
+        match *self {
+            Self::Signal(signal) => schema::Source::Signal(signal),
+            Self::Change { span, scale } => schema::Source::Change { span, scale },
+            Self::Calendar(calendar) => schema::Source::Calendar(calendar.store()),
+        }
+    }
+
+    fn restore(twin: Self::Twin) -> Result<Self, FileProblem> {
+        match twin {
+            schema::Source::One => Err(FileProblem::Invalid("a term is a constant")),
+            schema::Source::Signal(signal) => Ok(Self::Signal(signal)),
+            schema::Source::Change { span, scale } => Ok(Self::Change { span, scale }),
+            schema::Source::Calendar(calendar) => Calendar::restore(calendar).map(Self::Calendar),
+        }
+    }
+}
+
+impl Stored for Moments {
+    type Twin = schema::Moments;
+
+    fn store(&self) -> Self::Twin {
+        schema::Moments { rows: self.rows(), gram: self.packed_gram(), cross: self.cross() }
+    }
+
+    fn restore(schema::Moments { rows, gram, cross }: Self::Twin) -> Result<Self, FileProblem> {
+        ensure(gram.iter().chain(&cross).all(|sum| sum.is_finite()), "a sum is not finite")?;
+        ensure(i64::try_from(rows).is_ok(), "the sums count too many rows")?;
+        Self::from_packed(rows, &gram, cross).ok_or(FileProblem::Invalid("the sums differ in size"))
+    }
+}
+
+impl Stored for Stage {
+    type Twin = schema::Stage;
+
+    fn store(&self) -> Self::Twin {
+        let mut filter = schema::Filter::default();
+        for (values, block) in filter.blocks() {
+            *values = self.filter.parameters()[block].to_vec();
+        }
+        schema::Stage {
+            output: self.regressors.output.store(),
+            terms: self.regressors.terms().iter().map(Term::store).collect(),
+            filter,
+            penalties: self.penalties.clone(),
+            moments: self.moments.store(),
+        }
+    }
+
+    fn restore(mut twin: Self::Twin) -> Result<Self, FileProblem> {
+        ensure(
+            twin.terms.is_sorted_by_key(|term| !term.curved),
+            "a curved term follows a straight one",
+        )?;
+        let regressors =
+            Regressors::new(Source::restore(twin.output)?, Stored::restore(twin.terms)?);
+        let parameters = twin.filter.parameters()?;
+        Ok(Self {
+            penalties: twin.penalties,
+            moments: Stored::restore(twin.moments)?,
+            ..Self::new(regressors, parameters)
+        })
+    }
+}
+
+impl schema::Filter {
+    fn blocks(&mut self) -> [(&mut Vec<f64>, Block); 14] {
+        [
+            (&mut self.weights, Block::Weights),
+            (&mut self.slopes, Block::Slopes),
+            (&mut self.intercept, Block::Intercepts),
+            (&mut self.mixing, Block::Mixing),
+            (&mut self.centres, Block::Centres),
+            (&mut self.log_widths, Block::LogWidths),
+            (&mut self.taps, Block::Taps),
+            (&mut self.drive_levels, Block::DriveLevels),
+            (&mut self.input_log_rates, Block::InputLogRates),
+            (&mut self.input_angles, Block::InputAngles),
+            (&mut self.output_log_rates, Block::OutputLogRates),
+            (&mut self.output_angles, Block::OutputAngles),
+            (&mut self.residues, Block::Residues),
+            (&mut self.output_level, Block::OutputLevels),
+        ]
+    }
+
+    /// The dimensions follow from the tensors' sizes, which must then all agree with them.
+    fn parameters(&mut self) -> Result<Parameters, FileProblem> {
+        let (modes, poles) = (self.centres.len(), self.input_angles.len());
+        let dimensions = Dimensions {
+            lags: self.slopes.len().saturating_sub(2 * poles),
+            modes,
+            order: self.weights.len().checked_div(modes).unwrap_or(0),
+            poles,
+            outputs: 1,
+            is_mixed: !self.mixing.is_empty(),
+            is_linear: true,
+        };
+        let fits =
+            self.blocks().iter().all(|(values, block)| values.len() == dimensions.size(*block));
+        ensure(fits && dimensions.make_a_filter(), "a filter's tensors differ in size")?;
+        let mut parameters = Parameters::zeros(dimensions);
+        self.blocks()
+            .into_iter()
+            .for_each(|(values, block)| parameters[block].copy_from_slice(values));
+        ensure(parameters.is_finite(), "a filter's parameter is not finite")?;
+        Ok(parameters)
+    }
+}

@@ -1,0 +1,209 @@
+//! What a model file holds, in the current format.
+//!
+//! These types are the format, and nothing else uses them. Changing one changes the files, so it takes
+//! a new format number and a migration. Format 1 shares all but those of `format_1.rs`.
+
+use std::ops::Range;
+
+use jiff::civil::DateTime;
+use serde::{Deserialize, Serialize};
+
+/// `M` is a member.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Model<M = Member> {
+    pub metadata: String,
+    pub inputs: Vec<String>,
+    /// The target's, and then each input's.
+    pub scales: Vec<Scale>,
+    /// Each with its share of the stack.
+    pub members: Vec<(f64, M)>,
+    /// For each member, quantiles of each of its variables.
+    pub spreads: Vec<Vec<Vec<f64>>>,
+    pub bands: Bands,
+    pub report: Report,
+    pub first_row: i64,
+    pub origin: Origin,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Scale {
+    pub mean: f64,
+    pub deviation: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Member {
+    pub schedule: Schedule,
+    pub stages: Vec<Stage>,
+    pub is_naive: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Schedule {
+    ByLead(Vec<usize>),
+    ByTimeOfDay,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Stage {
+    pub output: Source,
+    /// The curved ones come first.
+    pub terms: Vec<Term>,
+    pub filter: Filter,
+    /// For each weight, each slope and the intercept. `moments` has the same order.
+    pub penalties: Vec<f64>,
+    pub moments: Option<Moments>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Source {
+    /// Only in format 1, where the intercept was a column.
+    One,
+    Signal(usize),
+    Change {
+        span: usize,
+        scale: f64,
+    },
+    Calendar(Calendar),
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Calendar {
+    Sine(Cycle, u8),
+    Cosine(Cycle, u8),
+    Weekday(i8),
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Cycle {
+    Day,
+    Year,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Term {
+    pub source: Source,
+    pub lags: Range<usize>,
+    pub curved: bool,
+}
+
+/// The tensors of an `Fwf` with one output and a linear path, in row-major order. One that the filter
+/// lacks is empty.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Filter {
+    pub weights: Vec<f64>,
+    pub slopes: Vec<f64>,
+    pub intercept: Vec<f64>,
+    pub mixing: Vec<f64>,
+    pub centres: Vec<f64>,
+    pub log_widths: Vec<f64>,
+    pub taps: Vec<f64>,
+    pub drive_levels: Vec<f64>,
+    pub input_log_rates: Vec<f64>,
+    pub input_angles: Vec<f64>,
+    pub output_log_rates: Vec<f64>,
+    pub output_angles: Vec<f64>,
+    pub residues: Vec<f64>,
+    pub output_level: Vec<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Moments {
+    pub rows: usize,
+    /// Column by column, from the diagonal down.
+    pub gram: Vec<f64>,
+    pub cross: Vec<f64>,
+}
+
+/// Quantiles of the absolute standardised error.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Bands {
+    pub by_lead: Vec<(usize, [f64; 16])>,
+    pub far: Option<[f64; 16]>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Origin {
+    pub known: Mark,
+    pub end: Mark,
+    pub window: Vec<Vec<f64>>,
+    pub time: DateTime,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Mark {
+    pub row: i64,
+    pub states: Vec<State>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct State {
+    pub rings: Vec<f64>,
+    pub depth: usize,
+    pub head: usize,
+    pub waiting: usize,
+    pub lead: usize,
+    /// The input bank's states, and then the output bank's, which lack their poles' gains.
+    pub memory: Vec<[f64; 2]>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Report {
+    pub aim: Aim,
+    pub horizon: usize,
+    pub rows: usize,
+    pub missing_values: usize,
+    pub windows_left_out: usize,
+    pub seasons: Vec<usize>,
+    pub candidates: usize,
+    pub diverged: usize,
+    pub choices: Vec<Choice>,
+    pub held_out: HeldOut,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Aim {
+    Prediction,
+    Simulation,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct HeldOut {
+    pub forecasts: usize,
+    pub leads: usize,
+    pub model: f64,
+    pub persistence: f64,
+    pub seasonal_naive: Option<f64>,
+    pub linear: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Choice {
+    pub weight: f64,
+    pub starts: usize,
+    pub kind: Option<Kind>,
+    pub lags: usize,
+    pub order: usize,
+    pub modes: usize,
+    pub poles: usize,
+    pub differenced: Option<usize>,
+    pub calendar: bool,
+    pub strategy: Strategy,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Kind {
+    Linear,
+    Additive,
+    Mixed,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Strategy {
+    Recursive,
+    PerHorizon,
+    LinearAfterOneStep,
+    PerTimeOfDay,
+}

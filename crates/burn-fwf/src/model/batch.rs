@@ -1,0 +1,180 @@
+//! Taking a member through many rows: in batches where their windows are known, and a row at a time
+//! where it has to read its own predictions. Both ways give the same bits.
+
+use std::ops::Range;
+
+use super::{Member, Past, Schedule, Stage, State};
+use crate::{
+    data::Data,
+    device::{host_batch_rows, host_tensor, host_values},
+    filter::{MemoryState, Sequences},
+    rows::Rows,
+    series::TARGET,
+};
+
+/// Fewer rows are stepped through sooner than a batch is set up.
+const FEWEST_BATCH_ROWS: usize = 96;
+
+/// One recording, of whose targets only the first few may be read.
+#[derive(Clone, Copy)]
+pub(crate) struct Track<'a> {
+    pub data: &'a Data<'a>,
+    pub recording: usize,
+    pub observed: usize,
+}
+
+impl<'a> Track<'a> {
+    pub fn measured(data: &'a Data, recording: usize) -> Self {
+        Self { data, recording, observed: usize::MAX }
+    }
+
+    pub fn has_target(&self, row: usize) -> bool {
+        row < self.observed && !self.data.recordings[self.recording].signals[TARGET][row].is_nan()
+    }
+
+    fn target(&self, row: usize) -> f64 {
+        if row < self.observed { self.data.at(self.recording, row).target() } else { f64::NAN }
+    }
+
+    /// The first of `rows` with a missing input or, if they matter, a missing target; or their end.
+    fn first_gap(&self, rows: Range<usize>, targets_matter: bool) -> usize {
+        let signals = &self.data.recordings[self.recording].signals;
+        let (first, end) = match targets_matter {
+            true => (TARGET, rows.end.min(self.observed).max(rows.start)),
+            false => (TARGET + 1, rows.end),
+        };
+        // Searching a piece at a time keeps one whole signal from being searched again for each gap
+        // in another.
+        let pieces = (rows.start..end).step_by(256).map(|start| start..end.min(start + 256));
+        let mut gaps = pieces.filter_map(|piece| {
+            let in_signal =
+                |values: &&[f64]| values[piece.clone()].iter().position(|value| value.is_nan());
+            Some(piece.start + signals[first..].iter().filter_map(in_signal).min()?)
+        });
+        gaps.next().unwrap_or(end)
+    }
+}
+
+impl State {
+    /// Goes through `rows`, and appends each standardised prediction to `predictions` if there are any.
+    /// Returns how many of the rows passed before it could predict.
+    pub fn advance(
+        &mut self,
+        member: &Member,
+        track: Track,
+        rows: Range<usize>,
+        mut predictions: Option<&mut Vec<f64>>,
+        scratch: &mut [f64],
+    ) -> usize {
+        let mut waited = 0;
+        let mut step = |state: &mut Self, row: usize, predictions: &mut Option<&mut Vec<f64>>| {
+            let (at, target) = (track.data.at(track.recording, row), track.target(row));
+            state.enter(at.inputs());
+            waited += usize::from(!state.is_ready());
+            match predictions {
+                Some(predictions) => predictions.push(state.predict(member, at.time(), scratch)),
+                None if target.is_nan() || state.has_memory() => {
+                    state.predict(member, at.time(), scratch);
+                }
+                None => {}
+            }
+            state.observe(target);
+        };
+        if rows.len() < FEWEST_BATCH_ROWS {
+            rows.for_each(|row| step(self, row, &mut predictions));
+            return waited;
+        }
+
+        let (reach, feeds_back) = (member.reach().max(1), member.reads_targets());
+        let mut row = rows.start;
+        while row < rows.end {
+            let (window_end, gap) = (row + reach, track.first_gap(row..rows.end, feeds_back));
+            while row < gap
+                && (row < window_end || !self.is_ready() || gap - row < FEWEST_BATCH_ROWS)
+            {
+                step(self, row, &mut predictions);
+                row += 1;
+            }
+            if row < gap {
+                self.batch(member, track, row..gap, predictions.as_deref_mut());
+            }
+            // Past the observed targets, every row is a gap.
+            let resume =
+                if feeds_back && gap >= track.observed { rows.end } else { rows.end.min(gap + 1) };
+            (gap..resume).for_each(|row| step(self, row, &mut predictions));
+            row = resume;
+        }
+        waited
+    }
+
+    /// Takes rows of which every value that the member reads is known.
+    fn batch(
+        &mut self,
+        member: &Member,
+        track: Track,
+        rows: Range<usize>,
+        mut predictions: Option<&mut Vec<f64>>,
+    ) {
+        if predictions.is_some() || self.has_memory() {
+            let (first, mut memory) = (&member.stages[0], MemoryState::from_plain(&self.memory));
+            let longest =
+                host_batch_rows(first.dimensions().width()) * member.one_step_stages().len();
+            for span in Rows::of(track.recording, rows.clone()).pieces(longest) {
+                let (rows, lags) = (
+                    span.rows.clone(),
+                    first.regressors.read(track.data, &Rows::from_iter([span])),
+                );
+                let outputs = match member.schedule {
+                    Schedule::ByLead(_) => first.predict(lags, rows.len(), &mut memory),
+                    Schedule::ByTimeOfDay => by_time_of_day(member, track, rows.clone(), &lags),
+                };
+                if let Some(predictions) = &mut predictions {
+                    let at = |row| track.data.at(track.recording, row);
+                    predictions.extend(
+                        rows.zip(outputs)
+                            .map(|(row, own)| first.regressors.target_of(own, &at(row))),
+                    );
+                }
+            }
+            self.memory = memory.into_plain();
+        }
+        // Only the last window is still needed, and how long ago a target was known.
+        let kept = rows.start.max(rows.end.saturating_sub(self.depth));
+        let known = (rows.start..kept.min(track.observed)).rfind(|&row| track.has_target(row));
+        self.lead = known.map_or(self.lead + kept - rows.start, |row| kept - 1 - row);
+        for row in kept..rows.end {
+            self.enter(track.data.at(track.recording, row).inputs());
+            self.observe(track.target(row));
+        }
+    }
+}
+
+/// Gathers each stage's rows. All stages have the same regressors, and no memory.
+fn by_time_of_day(member: &Member, track: Track, rows: Range<usize>, lags: &[f64]) -> Vec<f64> {
+    let mut places = vec![Vec::new(); member.stages.len()];
+    for (place, row) in rows.clone().enumerate() {
+        places[member.stage_at(1, track.data.at(track.recording, row).time())].push(place);
+    }
+    let mut outputs = vec![0.0; rows.len()];
+    for (stage, places) in member.stages.iter().zip(places).filter(|(_, places)| !places.is_empty())
+    {
+        let mut own = Vec::with_capacity(places.len() * stage.dimensions().lags);
+        for column in lags.chunks_exact(rows.len()) {
+            own.extend(places.iter().map(|&place| column[place]));
+        }
+        for (&place, output) in
+            places.iter().zip(stage.predict(own, places.len(), &mut MemoryState::default()))
+        {
+            outputs[place] = output;
+        }
+    }
+    outputs
+}
+
+impl Stage {
+    /// The filter's outputs for `[lags, rows]`.
+    fn predict(&self, lags: Vec<f64>, rows: usize, memory: &mut MemoryState) -> Vec<f64> {
+        let x = host_tensor(lags, [self.dimensions().lags, rows]).transpose();
+        host_values(self.filter.layers().predict(x, &Sequences::one(rows), memory))
+    }
+}

@@ -1,0 +1,115 @@
+//! What a filter reads from a series, and what it predicts.
+
+use std::ops::Range;
+
+use super::{Past, Source, Term};
+use crate::{
+    data::Data,
+    rows::{Rows, Span},
+    series::TARGET,
+};
+
+/// Each lag of each term is one column of the filter's rows.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Regressors {
+    /// The target's level or its change.
+    pub output: Source,
+    /// The curved ones come first, as an additive filter has modes on its first columns.
+    terms: Vec<Term>,
+}
+
+impl Regressors {
+    pub fn new(output: Source, mut terms: Vec<Term>) -> Self {
+        terms.sort_by_key(|term| !term.curved);
+        Self { output, terms }
+    }
+
+    pub fn terms(&self) -> &[Term] {
+        &self.terms
+    }
+
+    /// The same columns, with no modes.
+    pub fn straightened(&self) -> Self {
+        Self::new(
+            self.output,
+            self.terms.iter().map(|term| Term::new(term.source, term.lags.clone())).collect(),
+        )
+    }
+
+    pub fn columns(&self) -> usize {
+        self.terms.iter().map(|term| term.lags.len()).sum()
+    }
+
+    pub fn curved_columns(&self) -> usize {
+        self.terms.iter().filter(|term| term.curved).map(|term| term.lags.len()).sum()
+    }
+
+    /// Each column's source and lag.
+    pub fn each_column(&self) -> impl Iterator<Item = (Source, usize)> {
+        self.terms.iter().flat_map(|term| term.lags.clone().map(|lag| (term.source, lag)))
+    }
+
+    /// The column and the lag of each earlier level of the target.
+    pub fn past_targets(&self) -> impl Iterator<Item = (usize, usize)> {
+        let columns = self.each_column().enumerate();
+        columns
+            .filter(|(_, (source, _))| *source == Source::LEVEL)
+            .map(|(column, (_, lag))| (column, lag))
+    }
+
+    /// Each signal that a fitted row needs, with its lags. The row's own target is among them.
+    pub fn reads(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        Term::new(self.output, 0..1).reads().chain(self.terms.iter().flat_map(Term::reads))
+    }
+
+    /// The oldest lag that it reads.
+    pub fn reach(&self) -> usize {
+        self.reads().map(|(_, lags)| lags.end - 1).max().unwrap_or(0)
+    }
+
+    /// The standardised target that an output stands for.
+    #[inline]
+    pub fn target_of(&self, output: f64, past: &impl Past) -> f64 {
+        match self.output {
+            Source::Change { span, scale } => past.signal(TARGET, span) + scale * output,
+            _ => output,
+        }
+    }
+
+    /// Writes one row's columns at the head of `row`.
+    #[inline]
+    pub fn read_row(&self, past: &impl Past, mut row: &mut [f64]) {
+        for term in &self.terms {
+            let own;
+            (own, row) = row.split_at_mut(term.lags.len());
+            term.read(past, own);
+        }
+    }
+
+    /// The columns of these rows, one after another.
+    pub fn read(&self, data: &Data, rows: &Rows) -> Vec<f64> {
+        let count = rows.count();
+        let mut values = Vec::with_capacity(self.columns() * count);
+        for Term { source, lags, .. } in &self.terms {
+            data.extend(&mut values, *source, lags.start, rows);
+            // Within a span, each older lag is the one before it, a row later.
+            for lag in lags.start + 1..lags.end {
+                for Span { recording, rows } in rows.spans() {
+                    let shifted = values.len() - count;
+                    values.push(source.value(&data.at(*recording, rows.start), lag));
+                    if rows.len() > 1 {
+                        values.extend_from_within(shifted..shifted + rows.len() - 1);
+                    }
+                }
+            }
+        }
+        values
+    }
+
+    /// The outputs that a filter should give on these rows.
+    pub fn targets(&self, data: &Data, rows: &Rows) -> Vec<f64> {
+        let mut targets = Vec::with_capacity(rows.count());
+        data.extend(&mut targets, self.output, 0, rows);
+        targets
+    }
+}

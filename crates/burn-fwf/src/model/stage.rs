@@ -1,0 +1,81 @@
+//! One filter of a member, with what it reads and what it takes to update it.
+
+use std::sync::OnceLock;
+
+use super::{Regressors, Source};
+use crate::{
+    Moments,
+    filter::{Block, Dimensions, Layers, Parameters, RowFilter},
+};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Stage {
+    pub regressors: Regressors,
+    pub filter: Filter,
+    /// The ridge penalty on each number of the readout.
+    pub penalties: Vec<f64>,
+    /// The sums that the readout solves, where it has a closed form.
+    pub moments: Option<Moments>,
+}
+
+impl Stage {
+    /// A stage that predicts zero, with modes of this order and width on its curved terms.
+    pub fn additive(regressors: Regressors, order: usize, width: f64) -> Self {
+        let dimensions =
+            Dimensions::additive(regressors.columns(), regressors.curved_columns(), order);
+        let mut parameters = Parameters::zeros(dimensions);
+        parameters[Block::LogWidths].fill(width.ln());
+        Self::new(regressors, parameters)
+    }
+
+    pub fn new(regressors: Regressors, parameters: Parameters) -> Self {
+        Self { regressors, filter: Filter::new(parameters), penalties: Vec::new(), moments: None }
+    }
+
+    pub fn dimensions(&self) -> &Dimensions {
+        &self.filter.parameters().dimensions
+    }
+
+    pub fn set_readout(&mut self, readout: &[f64]) {
+        let mut parameters = self.filter.parameters().clone();
+        parameters.set_readout(readout);
+        self.filter = Filter::new(parameters);
+    }
+
+    /// What one unit of its output is in the standardised target.
+    pub fn output_scale(&self) -> f64 {
+        match self.regressors.output {
+            Source::Change { scale, .. } => scale,
+            _ => 1.0,
+        }
+    }
+}
+
+/// The parameters of an [`Fwf`](crate::Fwf) that no longer change, ready to run on the host in f64.
+#[derive(Clone, Debug)]
+pub(crate) struct Filter {
+    parameters: Parameters,
+    layers: OnceLock<Layers>,
+    rows: OnceLock<RowFilter>,
+}
+
+impl Filter {
+    pub fn new(parameters: Parameters) -> Self {
+        Self { parameters, layers: OnceLock::new(), rows: OnceLock::new() }
+    }
+
+    pub fn parameters(&self) -> &Parameters {
+        &self.parameters
+    }
+
+    /// For batches of rows.
+    pub fn layers(&self) -> &Layers {
+        self.layers.get_or_init(|| self.parameters.host_layers())
+    }
+
+    /// For single rows.
+    #[inline]
+    pub fn rows(&self) -> &RowFilter {
+        self.rows.get_or_init(|| RowFilter::of(&self.parameters))
+    }
+}

@@ -1,0 +1,123 @@
+//! Making one filter behave like a committee of starts.
+//!
+//! Starts agree where rows are dense, but between rare rows each bends in a way of its own, and their
+//! average predicts far better than any one. The average has too many modes to be the filter that was
+//! asked for. So it labels new rows, drawn between neighbouring real ones and mostly where those are
+//! sparse, and one start trains on these together with the real rows.
+
+use burn_scan::gaussian_series;
+use faer::{Mat, MatRef};
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Random};
+use rand_distr::StandardNormal;
+use rayon::prelude::*;
+
+use super::Problem;
+use crate::{
+    FwfError,
+    device::read,
+    filter::Parameters,
+    linalg::{add_product, mean},
+    rows::Rows,
+};
+
+/// New rows are drawn around at most this many real ones.
+const MOST_ANCHORS: usize = 4000;
+
+/// Enough new rows to pin a filter down, but not so many as to outweigh a large table.
+const ROWS_PER_PARAMETER: usize = 20;
+
+/// Each new row lies on the line from an anchor to one of this many nearest others.
+const NEIGHBOURS: usize = 5;
+
+/// The deviation of its place on that line, where the neighbour is at 1.
+const REACH: f64 = 0.8;
+
+/// Distances are worked out for this many anchors at a time.
+const BLOCK: usize = 128;
+
+/// New rows for a filter with this many parameters: a standardised column for the target, and then one
+/// for each lag.
+pub(super) fn labelled_rows(
+    problem: &Problem,
+    committee: &[&Parameters],
+    parameters: usize,
+    seed: u64,
+) -> Result<Vec<Vec<f64>>, FwfError> {
+    let (anchors, lags): (Rows, _) =
+        (problem.data.all().thinned(MOST_ANCHORS, 8), problem.regressors.columns());
+    let columns = problem.regressors.read(problem.data, &anchors);
+    let drawn = between_neighbours(
+        MatRef::from_column_major_slice(&columns, anchors.count(), lags),
+        ROWS_PER_PARAMETER * parameters,
+        seed,
+    );
+    let count = drawn[0].len();
+    if count == 0 || committee.is_empty() {
+        return Ok(vec![Vec::new(); 1 + lags]);
+    }
+
+    let x = problem.tensor(drawn.concat(), [lags, count]).transpose();
+    let predict = |member: &&Parameters| {
+        read(gaussian_series(x.clone(), member.layers((&problem.device, problem.dtype)).series))
+    };
+    let predictions = committee.iter().map(predict).collect::<Result<Vec<_>, _>>()?;
+    let labels =
+        (0..count).map(|row| trimmed_mean(predictions.iter().map(|own| own[row]).collect()));
+    Ok([labels.collect()].into_iter().chain(drawn).collect())
+}
+
+/// The columns of about `count` new rows. An anchor's share of them goes by its distance to its nearest neighbour.
+fn between_neighbours(anchors: MatRef<f64>, count: usize, seed: u64) -> Vec<Vec<f64>> {
+    let (neighbours, mut random) = (nearest(anchors), Random::seed_from_u64(seed));
+    let gap = |own: &Vec<(f64, usize)>| own.first().map_or(0.0, |&(distance, _)| distance);
+    let (total_gap, mut due) = (neighbours.iter().map(gap).sum::<f64>(), 0.0);
+    let mut columns = vec![Vec::new(); anchors.ncols()];
+    for (anchor, own) in neighbours.iter().enumerate().filter(|(_, own)| gap(own) > 0.0) {
+        due += count as f64 * gap(own) / total_gap;
+        while due >= 1.0 {
+            let (_, neighbour) = own[random.random_range(0..own.len())];
+            let place = REACH * random.sample::<f64, _>(StandardNormal);
+            for (column, values) in columns.iter_mut().zip(anchors.col_iter()) {
+                column.push(values[anchor] + place * (values[neighbour] - values[anchor]));
+            }
+            due -= 1.0;
+        }
+    }
+    columns
+}
+
+/// For each row, the distance to and the index of its nearest others, the nearest first.
+fn nearest(rows: MatRef<f64>) -> Vec<Vec<(f64, usize)>> {
+    let (count, squares) =
+        (rows.nrows(), Vec::from_iter(rows.row_iter().map(|row| row.squared_norm_l2())));
+    let of_block = |first: usize| {
+        let mut products = Mat::zeros(count, BLOCK.min(count - first));
+        let block = rows.subrows(first, products.ncols()).transpose();
+        add_product(products.as_mut(), rows, block);
+        let of_row = |(row, products): (usize, faer::ColRef<f64>)| {
+            let others = (0..count).filter(|&other| other != row);
+            let mut others: Vec<_> = others
+                .map(|other| (squares[row] + squares[other] - 2.0 * products[other], other))
+                .collect();
+            let by_distance = |p: &(f64, usize), q: &(f64, usize)| p.0.total_cmp(&q.0);
+            if others.len() > NEIGHBOURS {
+                others.select_nth_unstable_by(NEIGHBOURS, by_distance);
+                others.truncate(NEIGHBOURS);
+            }
+            others.sort_by(by_distance);
+            others.iter().map(|&(square, other)| (square.max(0.0).sqrt(), other)).collect()
+        };
+        (first..).zip(products.col_iter()).map(of_row).collect::<Vec<_>>()
+    };
+    (0..count.div_ceil(BLOCK))
+        .into_par_iter()
+        .flat_map_iter(|block| of_block(block * BLOCK))
+        .collect()
+}
+
+/// Without the highest and the lowest eighth, so that one wild start has no say.
+fn trimmed_mean(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    let cut = values.len().div_ceil(8).min((values.len() - 1) / 2);
+    mean(values[cut..values.len() - cut].iter().copied())
+}

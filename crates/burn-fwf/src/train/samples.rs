@@ -1,0 +1,249 @@
+//! The rows of one round of training, in chunks on the device.
+
+use std::mem::replace;
+
+use burn::tensor::{Bool, DType, Device, Tensor, TensorData};
+use rayon::prelude::*;
+
+use crate::{
+    FwfError, Moments,
+    data::Data,
+    device::{batch_rows, widest_dtype},
+    filter::Sequences,
+    linalg::{add_scaled, dot},
+    model::Regressors,
+    rows::{Rows, Span},
+    series::TARGET,
+};
+
+/// Rows at the start of a sequence that only fill the memory.
+const SETTLING_ROWS: usize = 48;
+
+/// A thread takes at least this many rows, which repay adding its sums to the others'.
+const FEWEST_TASK_ROWS: usize = 4096;
+const MOST_TASKS: usize = 16;
+
+/// What a filter is trained to do, and where.
+pub(crate) struct Problem<'a> {
+    pub data: &'a Data<'a>,
+    pub regressors: &'a Regressors,
+    pub device: Device,
+    pub dtype: DType,
+    /// Longer runs of rows are cut, and the banks start from zero on each piece.
+    pub longest_sequence: usize,
+}
+
+impl<'a> Problem<'a> {
+    pub fn new(data: &'a Data, regressors: &'a Regressors, device: &Device) -> Self {
+        let device = device.clone().without_autodiff();
+        Self {
+            data,
+            regressors,
+            dtype: widest_dtype(&device),
+            device,
+            longest_sequence: usize::MAX,
+        }
+    }
+
+    pub(super) fn tensor<const D: usize>(&self, values: Vec<f64>, shape: [usize; D]) -> Tensor<D> {
+        Tensor::from_data(TensorData::new(values, shape), (&self.device, self.dtype))
+    }
+
+    /// About `most` of the rows, for a filter whose rows do not depend on each other.
+    pub(super) fn independent_rows(&self, rows: &Rows, most: usize) -> Rows {
+        self.data.usable(self.regressors).within(rows).thinned(most, 8)
+    }
+
+    /// About `most` of the rows, in sequences of up to `longest`. Each starts on a full window, and
+    /// runs on through missing targets.
+    pub(super) fn sequences(&self, rows: &Rows, most: usize, longest: usize) -> Rows {
+        let usable = self.data.usable(self.regressors).within(rows);
+        let driven =
+            self.data.having(self.regressors.reads().filter(|(signal, _)| *signal != TARGET));
+        let from_full_window = |Span { recording, rows }| {
+            let spans = usable.spans();
+            let next = spans
+                .partition_point(|span| (span.recording, span.rows.end) <= (recording, rows.start));
+            let full = spans.get(next).filter(|span| span.recording == recording)?;
+            Some(Span { recording, rows: full.rows.start.max(rows.start)..rows.end })
+        };
+        driven
+            .within(rows)
+            .thinned(most, 2048)
+            .pieces(longest)
+            .filter_map(from_full_window)
+            .collect()
+    }
+}
+
+/// Consecutive rows of the samples.
+pub(super) struct Chunk {
+    /// `[lags, rows]`, as they were measured. A missing target is NaN.
+    pub lags: Vec<f64>,
+    /// The same on the device.
+    pub tensor: Tensor<2>,
+    /// NaN where one is missing.
+    pub targets: Vec<f64>,
+    /// Whether each row begins a sequence.
+    pub starts: Vec<bool>,
+    /// The rows whose errors do not count, in order.
+    pub skipped: Vec<usize>,
+    pub sequences: Sequences,
+}
+
+/// Runs of chunks that do not depend on each other, so that threads can share them.
+pub(super) struct Samples {
+    tasks: Vec<Vec<Chunk>>,
+    /// Whether some lags are missing, so that the filter's own predictions must stand in.
+    pub has_gaps: bool,
+}
+
+/// How rows depend on earlier ones.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Dependence {
+    None,
+    /// Through the filter's own outputs.
+    Feedback,
+    /// Through banks with this many poles.
+    Memory(usize),
+}
+
+impl Samples {
+    /// A chunk is sized for this many columns.
+    pub fn new(problem: &Problem, rows: &Rows, dependence: Dependence, columns: usize) -> Self {
+        let poles = if let Dependence::Memory(poles) = dependence { poles } else { 0 };
+        let (mut starts, mut settling) = (Vec::new(), Vec::new());
+        for Span { rows, .. } in rows.spans() {
+            let settled = if poles > 0 { SETTLING_ROWS.min(rows.len() / 4) } else { 0 };
+            starts.extend((0..rows.len()).map(|age| age == 0 || dependence == Dependence::None));
+            settling.extend((0..rows.len()).map(|age| age < settled));
+        }
+
+        let (count, longest) = (starts.len(), batch_rows(&problem.device, columns, poles));
+        let share = count.div_ceil((count / FEWEST_TASK_ROWS).clamp(1, MOST_TASKS));
+        let (mut tasks, mut first) = (Vec::new(), 0);
+        while first < count {
+            let end = (first + share..count).find(|&row| starts[row]).unwrap_or(count);
+            let chunks = (end - first).div_ceil(longest);
+            let edge = |chunk: usize| first + chunk * (end - first) / chunks;
+            let chunk = |index: usize| {
+                let range = edge(index)..edge(index + 1);
+                let (starts, settling) = (&starts[range.clone()], &settling[range.clone()]);
+                Chunk::new(
+                    problem,
+                    &rows.slice(range),
+                    starts,
+                    settling,
+                    poles > 0 && starts[usize::from(index == 0)..].contains(&true),
+                )
+            };
+            tasks.push((0..chunks).map(chunk).collect::<Vec<_>>());
+            first = end;
+        }
+        let has_gaps =
+            tasks.iter().flatten().any(|chunk| chunk.lags.iter().any(|lag| lag.is_nan()));
+        Self { tasks, has_gaps }
+    }
+
+    /// Adds up what `task` makes of each run of chunks, in an order that no thread count changes.
+    pub fn sum(
+        &self,
+        columns: usize,
+        task: impl Fn(&[Chunk], &mut Sums) -> Result<(), FwfError> + Sync,
+    ) -> Result<Sums, FwfError> {
+        let run = |chunks: &Vec<Chunk>| {
+            let mut sums = Sums::new(columns)?;
+            task(chunks, &mut sums).map(|()| sums)
+        };
+        let parts: Vec<Sums> =
+            self.tasks.par_iter().with_max_len(1).map(run).collect::<Result<_, _>>()?;
+        let mut parts = parts.into_iter();
+        let mut total = parts.next().map_or_else(|| Sums::new(columns), Ok)?;
+        for Sums { moments, residuals } in parts {
+            total.moments.merge(&moments)?;
+            total.residuals.count += residuals.count;
+            total.residuals.squares += residuals.squares;
+            total.residuals.products += residuals.products;
+        }
+        Ok(total)
+    }
+}
+
+impl Chunk {
+    fn new(
+        problem: &Problem,
+        rows: &Rows,
+        starts: &[bool],
+        settling: &[bool],
+        resets: bool,
+    ) -> Self {
+        let (Problem { data, regressors, device, .. }, count) = (problem, starts.len());
+        let (lags, targets) = (regressors.read(data, rows), regressors.targets(data, rows));
+        let mask = || {
+            Tensor::<3, Bool>::from_data(TensorData::new(starts.to_vec(), [1, 1, count]), device)
+        };
+        Self {
+            tensor: problem.tensor(lags.clone(), [regressors.columns(), count]),
+            skipped: (0..count).filter(|&row| settling[row] || targets[row].is_nan()).collect(),
+            sequences: Sequences { resets: resets.then(mask), ..Sequences::one(count) },
+            starts: starts.to_vec(),
+            lags,
+            targets,
+        }
+    }
+}
+
+/// A least-squares problem, and the size of what it is to explain.
+pub(super) struct Sums {
+    pub moments: Moments,
+    pub residuals: Residuals,
+}
+
+/// Sums over the residuals.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Residuals {
+    pub count: f64,
+    pub squares: f64,
+    /// Of each with the one before it.
+    products: f64,
+    last: f64,
+}
+
+impl Sums {
+    fn new(columns: usize) -> Result<Self, FwfError> {
+        Ok(Self { moments: Moments::new(columns)?, residuals: Residuals::default() })
+    }
+}
+
+impl Residuals {
+    /// Adds a chunk's residuals, and returns them with zeros in the rows that do not count. With no
+    /// outputs, they are the targets.
+    pub fn add(&mut self, chunk: &Chunk, outputs: &[f64]) -> Vec<f64> {
+        let mut residuals = chunk.targets.clone();
+        add_scaled(&mut residuals, outputs, -1.0);
+        chunk.skipped.iter().for_each(|&row| residuals[row] = 0.0);
+        let without_skipped;
+        let counted = match chunk.skipped.last() {
+            Some(&last) if last >= chunk.skipped.len() => {
+                let rows =
+                    (0..residuals.len()).filter(|row| chunk.skipped.binary_search(row).is_err());
+                without_skipped = rows.map(|row| residuals[row]).collect::<Vec<_>>();
+                &without_skipped
+            }
+            _ => &residuals[chunk.skipped.len()..],
+        };
+        if let (Some(first), Some(&last)) = (counted.first(), counted.last()) {
+            self.count += counted.len() as f64;
+            self.squares += dot(counted, counted);
+            self.products += first * replace(&mut self.last, last) + dot(counted, &counted[1..]);
+        }
+        residuals
+    }
+
+    /// The variance that independent residuals would need in order to say as little as these.
+    pub fn noise(&self, used_parameters: f64) -> f64 {
+        let correlation = (self.products / self.squares).clamp(0.0, 0.99);
+        let freedom = (self.count - used_parameters).max(0.1 * self.count);
+        self.squares / freedom * (1.0 + correlation) / (1.0 - correlation)
+    }
+}
