@@ -218,8 +218,11 @@ proptest! {
         if crate::target::accumulator(DType::F32) == DType::F64 {
             assert_eq!(values(features.clone()), values(found.by_parameters.clone().narrow(0, 0, count)));
         }
-        let with_features = Tensor::cat(vec![features, found.by_parameters.clone().slice_dim(0, count..)], 0);
-        by_parameters.check_with("the features", with_features.unsqueeze(), noise(dtype));
+        let mut leading = table(count);
+        for index in indices(leading.values.shape) {
+            leading.add(index, by_parameters.values[index], by_parameters.magnitudes[index]);
+        }
+        leading.check_with("the features", features.unsqueeze(), noise(dtype));
         by_parameters.check_with("the Jacobian", found.by_parameters.unsqueeze(), noise(dtype));
         by_columns.check_with("the sensitivities", found.by_columns.unsqueeze(), noise(dtype));
         sums.check_with("the sums", found.sums.unsqueeze(), noise(dtype));

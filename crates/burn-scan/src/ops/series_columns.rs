@@ -81,9 +81,12 @@ impl GaussianSeries {
             None => {
                 blocks
                     .extend([by_values.clone().neg(), (by_arguments * expansion.arguments).neg()]);
-                let without_modes =
-                    Tensor::zeros([call.width - call.modes, call.rows], (&x.device(), x.dtype()));
-                Tensor::cat(vec![by_values, without_modes], 0)
+                // Burn's fusion broadcasts an empty tensor against a single mode's row, and then
+                // never computes that row.
+                let without_modes = (call.width > call.modes).then(|| {
+                    Tensor::zeros([call.width - call.modes, call.rows], (&x.device(), x.dtype()))
+                });
+                Tensor::cat([by_values].into_iter().chain(without_modes).collect(), 0)
             }
         };
         if let Some(slopes) = &self.slopes {
