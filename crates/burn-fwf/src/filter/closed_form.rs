@@ -44,8 +44,7 @@ impl Fwf {
 
     /// Sets the weights and the linear path to the least-squares solution, all else held fixed.
     pub fn fit(self, x: Tensor<2>, d: Tensor<1>) -> Result<Self, FwfError> {
-        let moments = self.moments(x, d)?;
-        self.solve(&moments)
+        self.fit_ridge(x, d, 0.0)
     }
 
     /// [`fit`](Self::fit), for the least mean squared error plus `penalty` times the sum of the squared
