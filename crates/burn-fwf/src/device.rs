@@ -1,6 +1,9 @@
 //! What the filter has to know about a device.
 
-use burn::tensor::{DType, Device, Tensor, TensorData, kind::Basic};
+use burn::{
+    backend::DispatchDevice,
+    tensor::{DType, Device, Tensor, TensorData, kind::Basic},
+};
 
 use crate::FwfError;
 
@@ -15,30 +18,30 @@ const DEVICE_BATCH_NUMBERS: usize = 1 << 22;
 
 /// Where a device's tensors are.
 #[derive(Clone, Copy, PartialEq)]
-#[allow(dead_code, reason = "each but the host needs a feature")]
+#[allow(dead_code, reason = "GPUs are told apart only when a feature names them")]
 pub(crate) enum Place {
     Host,
+    /// A GPU that has `exp` for f64.
     Gpu,
     /// A GPU that runs shaders, which may have f64 but have no `exp` for it.
     Shaders,
-    /// A server, whose device may be any of the others.
-    Remote,
+    /// A server, or a backend that another crate turned on. It may be any of the others.
+    Unknown,
 }
 
 impl Place {
     pub fn of(device: &Device) -> Self {
-        #[cfg(any(feature = "cube", feature = "remote"))]
-        use burn::backend::DispatchDevice;
         match device.clone().without_autodiff().as_dispatch() {
+            DispatchDevice::Flex(_) => Self::Host,
+            #[cfg(feature = "ndarray")]
+            DispatchDevice::NdArray(_) => Self::Host,
             #[cfg(feature = "cube")]
             DispatchDevice::Cube(device) => match device.runtime() {
                 burn::backend::RuntimeId::Wgpu => Self::Shaders,
                 _ => Self::Gpu,
             },
-            #[cfg(feature = "remote")]
-            DispatchDevice::Remote(_) => Self::Remote,
             #[allow(unreachable_patterns, reason = "there may be no other backend")]
-            _ => Self::Host,
+            _ => Self::Unknown,
         }
     }
 }
@@ -53,9 +56,9 @@ pub(crate) fn has_f64(device: &Device) -> bool {
     device.supports_dtype(DType::F64) && Place::of(device) != Place::Shaders
 }
 
-/// The widest dtype that is known to work. A server may have f64 but no `exp` for it.
+/// The widest dtype that is known to work. An unknown device may have f64 but no `exp` for it.
 pub(crate) fn widest_dtype(device: &Device) -> DType {
-    if Place::of(device) != Place::Remote && has_f64(device) { DType::F64 } else { DType::F32 }
+    if Place::of(device) != Place::Unknown && has_f64(device) { DType::F64 } else { DType::F32 }
 }
 
 /// How many rows to work on at once, for this many columns. Off the host, a pole bank stores a copy of

@@ -63,13 +63,13 @@ impl Moments {
         let (place, has_f64) = (Place::of(&device), device.supports_dtype(DType::F64));
         let mut operands = [features, targets.unsqueeze_dim(1)]
             .map(|tensor| tensor.without_autodiff().to_device(&device));
-        if matches!(place, Place::Host | Place::Remote) {
+        if matches!(place, Place::Host | Place::Unknown) {
             let dtype = if has_f64 { DType::F64 } else { DType::F32 };
             operands = operands.map(|tensor| tensor.cast(dtype));
         }
         let [features, targets] = operands;
         // Sums without f64 need products of integer matrices, which a server may fail on.
-        if place != Place::Host && (place != Place::Remote || has_f64) {
+        if place != Place::Host && (place != Place::Unknown || has_f64) {
             let sums = on_device::products(features, targets, self.rows)?;
             self.gram += sums.submatrix(0, 0, columns, columns);
             self.cross += sums.col(columns).subrows(0, columns);

@@ -9,7 +9,11 @@ use cubecl::{
     server::Handle,
 };
 
-use super::{Array, code::kind_of, launch::Launch};
+use super::{
+    Array,
+    code::{Language, kind_of},
+    launch::Launch,
+};
 use crate::tuning::GpuTuning;
 
 /// For devices that do not say: a large desktop GPU.
@@ -21,8 +25,7 @@ pub(super) const MOST_NARROW_ELEMENTS: usize = i32::MAX as usize;
 /// Where kernels go: a device, or a survey.
 pub(crate) trait Queue {
     fn properties(&self) -> Arc<DeviceProperties>;
-    /// Whether kernels are compiled as shaders, whose elementary functions may be coarse.
-    fn runs_shaders(&self) -> bool;
+    fn language(&self) -> Language;
     fn allocate(&self, bytes: usize) -> Option<Handle>;
     fn submit(&self, launch: Launch);
 }
@@ -32,8 +35,8 @@ impl Queue for Client {
         self.properties_shared()
     }
 
-    fn runs_shaders(&self) -> bool {
-        !["cuda", "hip"].contains(&self.name())
+    fn language(&self) -> Language {
+        if ["cuda", "hip"].contains(&self.name()) { Language::Native } else { Language::Shader }
     }
 
     fn allocate(&self, bytes: usize) -> Option<Handle> {
@@ -82,8 +85,12 @@ impl<'a> Gpu<'a> {
         cores.map_or(ASSUMED_CORES, |cores| cores as usize)
     }
 
-    pub(super) fn has_shuffles(&self) -> bool {
-        self.tuning.shuffles.unwrap_or(self.properties.features.plane.contains(Plane::Ops))
+    /// Whether planes can shuffle numbers of this dtype. Metal cannot shuffle 64-bit integers.
+    pub(super) fn shuffles(&self, dtype: DType) -> bool {
+        let has_planes = self.properties.features.plane.contains(Plane::Ops);
+        let too_wide =
+            matches!(dtype, DType::I64 | DType::U64) && self.queue.language() == Language::Shader;
+        self.tuning.shuffles.unwrap_or(has_planes) && !too_wide
     }
 
     pub(super) fn precision(&self, values: DType) -> Precision {

@@ -7,7 +7,7 @@ use burn::tensor::Shape;
 
 use super::{
     Array, Gpu,
-    code::{Value, cube_position, unit_position, when},
+    code::{Value, cube_position, when},
     launch::{Arguments, Buffer, Size},
 };
 use crate::tuning::GpuPlan;
@@ -179,9 +179,9 @@ pub(super) struct Seat {
 }
 
 impl Grid {
-    /// Runs `body` in every cube that has work.
-    pub fn enter(&self, body: impl FnOnce(&Seat)) {
-        let (cube, groups, unit) = (cube_position(), self.groups.get(), unit_position());
+    /// Runs `body` in every cube that has work. `unit` numbers the units of a cube.
+    pub fn enter(&self, unit: Value, body: impl FnOnce(&Seat)) {
+        let (cube, groups) = (cube_position(), self.groups.get());
         let (size_bits, spacing_bits) = (self.size_bits.get(), self.spacing_bits.get());
         let [size, spacing] = [size_bits, spacing_bits].map(|bits| Value::index(1) << bits);
         let piece = cube / groups;

@@ -6,15 +6,11 @@
 use std::sync::Arc;
 
 use burn::tensor::DType;
-use cubecl::{
-    ir::{dialect::general::ReadScalarOp, types::VectorType},
-    prelude::*,
-    server::Handle,
-};
+use cubecl::{ir::types::VectorType, prelude::*, server::Handle};
 
 use super::{
     Array, Gpu,
-    code::{self, Kind, Memory, VECTOR, Value, emit, kind_of},
+    code::{self, Kind, Language, Memory, NON_FINITE, VECTOR, Value, kind_of},
     device::{MOST_NARROW_ELEMENTS, most_elements},
     scan::Sweep,
     windowed::Windows,
@@ -62,13 +58,13 @@ pub(super) struct Buffer {
 
 impl Size {
     pub fn get(self) -> Value {
-        scalar(self.0, Kind::Index)
+        Value::argument(self.0, Kind::Index)
     }
 }
 
 impl Parameter {
     pub fn get(self) -> Value {
-        scalar(self.0, kind_of(self.1))
+        Value::argument(self.0, kind_of(self.1))
     }
 }
 
@@ -78,11 +74,6 @@ impl Buffer {
     }
 }
 
-fn scalar(position: usize, kind: Kind) -> Value {
-    emit(kind, |ctx| ReadScalarOp::new(ctx, kind.to_type(ctx), position))
-}
-
-#[derive(Default)]
 pub(super) struct Arguments {
     buffers: Vec<(Buffer, Arc<Option<Handle>>)>,
     sizes: Vec<usize>,
@@ -95,15 +86,28 @@ pub(super) struct Arguments {
 }
 
 impl Arguments {
+    pub fn new() -> Self {
+        let non_finite =
+            |(position, value): (usize, f32)| (Parameter(position, DType::F32), value.into());
+        Self {
+            buffers: Vec::new(),
+            sizes: Vec::new(),
+            parameters: NON_FINITE.into_iter().enumerate().map(non_finite).collect(),
+            reach: 0,
+            #[cfg(feature = "survey")]
+            bytes: 0,
+        }
+    }
+
     pub fn size(&mut self, size: usize) -> Size {
         self.reach = self.reach.max(size);
         self.sizes.push(size);
         Size(self.sizes.len() - 1)
     }
 
-    /// All parameters of a launch have one dtype.
     pub fn parameter(&mut self, value: f64, dtype: DType) -> Parameter {
-        let parameter = Parameter(self.parameters.len(), dtype);
+        let earlier = self.parameters.iter().filter(|(parameter, _)| parameter.1 == dtype);
+        let parameter = Parameter(earlier.count(), dtype);
         self.parameters.push((parameter, value));
         parameter
     }
@@ -144,6 +148,7 @@ impl Gpu<'_> {
         // Every index is clamped or guarded in the code, and every loop has a fixed bound.
         let settings = KernelSettings::new(dim, ExecutionMode::Unchecked, address);
         let signature = Signature {
+            language: self.queue.language(),
             buffers: arguments.buffers.iter().map(|&(buffer, _)| buffer).collect(),
             sizes: arguments.sizes.len(),
             parameters: arguments.parameters.iter().map(|&(parameter, _)| parameter).collect(),
@@ -185,6 +190,7 @@ impl Launch {
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Signature {
+    language: Language,
     buffers: Vec<Buffer>,
     sizes: usize,
     parameters: Vec<Parameter>,
@@ -227,7 +233,7 @@ impl CubeKernel for Kernel {
         for kind in std::iter::repeat_n(Kind::Index, signature.sizes).chain(floats) {
             builder.scalar(kind);
         }
-        code::within(&builder.scope, || code.write());
+        code::write_kernel(&builder.scope, signature.language, || code.write());
         builder.build()
     }
 }

@@ -9,7 +9,7 @@ use cubecl::{
     server::Handle,
 };
 
-use super::{Array, Gpu, device::Queue, launch::Launch, scan, windowed};
+use super::{Array, Gpu, code::Language, device::Queue, launch::Launch, scan, windowed};
 use crate::{
     backend::Operand,
     builtin::*,
@@ -132,8 +132,8 @@ impl Queue for Survey {
         self.properties.clone()
     }
 
-    fn runs_shaders(&self) -> bool {
-        false
+    fn language(&self) -> Language {
+        Language::Native
     }
 
     fn allocate(&self, _: usize) -> Option<Handle> {

@@ -1,5 +1,7 @@
 //! What the units of a team do together. Every unit of the cube must make the same calls.
 
+use burn::tensor::DType;
+
 use super::{
     Gpu,
     code::*,
@@ -17,10 +19,16 @@ pub(super) enum Link {
 }
 
 impl Link {
-    pub fn of(gpu: &Gpu, formation: Formation) -> Self {
+    /// This unit's number in its cube.
+    pub fn unit(self) -> Value {
+        if self == Self::Shuffles { unit_position_by_plane() } else { unit_position() }
+    }
+
+    /// For teams that pass numbers of this dtype.
+    pub fn of(gpu: &Gpu, formation: Formation, dtype: DType) -> Self {
         match formation.size {
             1 => Self::Alone,
-            _ if gpu.has_shuffles() => Self::Shuffles,
+            _ if gpu.shuffles(dtype) => Self::Shuffles,
             _ => Self::Shared,
         }
     }
@@ -86,6 +94,7 @@ impl Team {
         let offset = unit & (width - 1);
 
         let running = Registers::new(element);
+        self.converge();
         repeat_doubling(spacing, width, |distance| {
             let own = running.get();
             let combined = combine(&self.earlier(&own, distance), &own);
@@ -107,6 +116,7 @@ impl Team {
 
         let origin = origin.get();
         let after = step(&origin, &running);
+        self.converge();
         let handed = self.earlier(&after, spacing & (plane - 1));
         Prefix { before: select_all(spacing.at_most(offset), &handed, &origin), origin, after }
     }
@@ -168,6 +178,13 @@ impl Team {
         let moved = (0..count).map(|index| board.load(slot(index, into_blocks))).collect();
         barrier();
         moved
+    }
+
+    /// Comes before shuffles that follow a branch.
+    fn converge(&self) {
+        if self.link == Link::Shuffles {
+            converge_plane();
+        }
     }
 
     /// The values of the unit that is `distance` before this one, if that is in the same plane.

@@ -3,7 +3,7 @@
 use burn::tensor::DType;
 use cubecl::ir::dialect::math::{ExpOp, LogOp, SqrtOp};
 
-use super::{IntoValue, Kind, Value, emit, math};
+use super::{IntoValue, Kind, Language, Value, emit, language, math};
 use crate::{
     call::Number,
     operator::tape::{Binary, Comparison, Node, Symbol, Tape, Unary},
@@ -14,8 +14,6 @@ pub struct Evaluator {
     pub parameters: Vec<Value>,
     /// The dtype of the tensors, whose extremes stand for infinities if it is an integer.
     pub values: DType,
-    /// Whether the device's own `exp` and `ln` are accurate.
-    pub native_math: bool,
 }
 
 impl Evaluator {
@@ -43,8 +41,12 @@ impl Evaluator {
         match function {
             Unary::Neg => -x,
             Unary::Sqrt => emit(x.kind, |ctx| SqrtOp::new(ctx, x.id)),
-            Unary::Exp if self.native_math => emit(x.kind, |ctx| ExpOp::new(ctx, x.id)),
-            Unary::Ln if self.native_math => emit(x.kind, |ctx| LogOp::new(ctx, x.id)),
+            Unary::Exp if language() == Language::Native => {
+                emit(x.kind, |ctx| ExpOp::new(ctx, x.id))
+            }
+            Unary::Ln if language() == Language::Native => {
+                emit(x.kind, |ctx| LogOp::new(ctx, x.id))
+            }
             Unary::Exp => math::exp(x),
             Unary::Ln => math::ln(x),
             // CubeCL may lower its own to `ln(1 + x)`.

@@ -14,17 +14,40 @@ use cubecl::{
         dialect::branch::RangeLoopOp,
         pliron::{builtin::op_interfaces::OneResultInterface, context::Context},
     },
-    prelude::{CUBE_POS, PLANE_DIM, UNIT_POS, WhileBuilder, if_expand, sync_cube},
+    prelude::{
+        CUBE_POS, PLANE_DIM, PLANE_POS, UNIT_POS, UNIT_POS_PLANE, WhileBuilder, if_expand,
+        sync_cube, sync_plane,
+    },
 };
 pub(super) use evaluate::Evaluator;
 pub(super) use memory::{Memory, Registers, VECTOR};
-pub(super) use value::{IntoValue, Kind, Value, cast_all, kind_of, select_all};
+pub(super) use value::{IntoValue, Kind, NON_FINITE, Value, cast_all, kind_of, select_all};
 
-// Operators take no context, so the block being written has to be ambient.
+// Operators take no context, so the block being written and its language have to be ambient.
 scoped_tls::scoped_thread_local!(static SCOPE: Scope);
+scoped_tls::scoped_thread_local!(static LANGUAGE: Language);
+
+/// What a kernel is compiled as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Language {
+    /// CUDA or HIP, which follow IEEE 754 and number a cube's units plane by plane.
+    Native,
+    /// WGSL, SPIR-V or Metal. These may assume that numbers are finite, may have coarse elementary
+    /// functions, and may share units among planes in any order.
+    Shader,
+}
+
+/// Writes `body` as the whole of a kernel.
+pub(super) fn write_kernel(scope: &Scope, language: Language, body: impl FnOnce()) {
+    LANGUAGE.set(&language, || within(scope, body));
+}
+
+pub(super) fn language() -> Language {
+    LANGUAGE.with(|language| *language)
+}
 
 /// Writes `body` at the end of `scope`.
-pub(super) fn within<R>(scope: &Scope, body: impl FnOnce() -> R) -> R {
+fn within<R>(scope: &Scope, body: impl FnOnce() -> R) -> R {
     SCOPE.set(scope, body)
 }
 
@@ -74,12 +97,31 @@ pub(super) fn barrier() {
     SCOPE.with(sync_cube::expand);
 }
 
+/// Brings a plane together again after a branch, so that a shuffle reaches all of its units.
+/// CUDA shuffles only among the units that happen to be active. Shaders join up by themselves.
+pub(super) fn converge_plane() {
+    if language() == Language::Native {
+        SCOPE.with(sync_plane::expand);
+    }
+}
+
 pub(super) fn cube_position() -> Value {
     SCOPE.with(|scope| Value { id: CUBE_POS::expand(scope).expand.value(scope), kind: Kind::Index })
 }
 
 pub(super) fn unit_position() -> Value {
     from_u32(|scope| UNIT_POS::expand(scope).expand)
+}
+
+/// Numbers the cube's units so that those of one plane are consecutive. The device must have planes.
+pub(super) fn unit_position_by_plane() -> Value {
+    match language() {
+        Language::Native => unit_position(),
+        Language::Shader => {
+            let plane = from_u32(|scope| PLANE_POS::expand(scope).expand);
+            plane * plane_size() + from_u32(|scope| UNIT_POS_PLANE::expand(scope).expand)
+        }
+    }
 }
 
 pub(super) fn plane_size() -> Value {

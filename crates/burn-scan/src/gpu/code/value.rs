@@ -5,20 +5,27 @@ use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Rem, Shl, Shr, Sub};
 use burn::{backend::cubecl::dtype_to_storage_type, tensor::DType};
 pub use cubecl::ir::ElemType as Kind;
 use cubecl::ir::{
-    ConstantValue, UIntKind,
+    ConstantValue, FloatKind, UIntKind,
     dialect::{
         bitwise::{BitwiseAndOp, BitwiseOrOp, ShiftLeftOp, ShiftRightOp},
         cmp::*,
-        general::{BoolAndOp, BoolNotOp, BoolOrOp, CastOp, ReinterpretCastOp, SelectOp},
+        general::{
+            BoolAndOp, BoolNotOp, BoolOrOp, CastOp, ReadScalarOp, ReinterpretCastOp, SelectOp,
+        },
         math::*,
         plane::{ShuffleDownOp, ShuffleUpOp},
     },
     pliron,
 };
 
-use super::{SCOPE, emit};
+use super::{Language, SCOPE, emit, language};
 
 pub(super) const U32: Kind = Kind::UInt(UIntKind::U32);
+const F32: Kind = Kind::Float(FloatKind::F32);
+
+/// Every kernel takes these as its first f32 arguments. WGSL has no literal for either, and a
+/// compiler that assumes finite numbers would fold away comparisons with a constant one.
+pub const NON_FINITE: [f32; 2] = [f32::INFINITY, f32::NAN];
 
 pub fn kind_of(dtype: DType) -> Kind {
     dtype_to_storage_type(dtype)
@@ -51,11 +58,14 @@ impl IntoValue for usize {
 
 impl IntoValue for f64 {
     fn of_kind(self, kind: Kind) -> Value {
-        // WGSL has no literal for inf or NaN.
-        match kind.size() {
-            _ if self.is_finite() => Value::literal(self, kind),
-            4 => Value::literal(u64::from((self as f32).to_bits()), U32).reinterpret(kind),
-            _ => Value::literal(self.to_bits(), unsigned(kind)).reinterpret(kind),
+        let rounded = if kind == F32 { f64::from(self as f32) } else { self };
+        let [infinity, nan] =
+            [0, 1].map(|position| move || Value::argument(position, F32).cast(kind));
+        match rounded {
+            f64::INFINITY => infinity(),
+            f64::NEG_INFINITY => -infinity(),
+            _ if rounded.is_nan() => nan(),
+            _ => Value::literal(rounded, kind),
         }
     }
 }
@@ -75,6 +85,11 @@ macro_rules! by_kind {
 impl Value {
     pub fn literal(value: impl Into<ConstantValue>, kind: Kind) -> Self {
         Self { id: SCOPE.with(|scope| kind.constant(value.into()).value(scope)), kind }
+    }
+
+    /// One of the kernel's scalars. Positions count each kind separately.
+    pub fn argument(position: usize, kind: Kind) -> Self {
+        emit(kind, |ctx| ReadScalarOp::new(ctx, kind.to_type(ctx), position))
     }
 
     pub fn index(value: impl IntoValue) -> Self {
@@ -134,16 +149,38 @@ impl Value {
         emit(self.kind, |ctx| FAbsOp::new(ctx, self.id))
     }
 
-    /// Shader compilers may assume that a number equals itself, so this is not a comparison.
     pub fn is_nan(self) -> Self {
-        match self.kind {
-            Kind::Float(_) => emit(Kind::Bool, |ctx| IsNanOp::new(ctx, self.id)),
+        match (self.kind, language()) {
+            (Kind::Float(_), Language::Native) => {
+                emit(Kind::Bool, |ctx| IsNanOp::new(ctx, self.id))
+            }
+            (Kind::Float(_), Language::Shader) => {
+                let (magnitude, infinity) = self.magnitude_bits();
+                infinity.less(magnitude)
+            }
             _ => Self::truth(false),
         }
     }
 
     pub fn is_finite(self) -> Self {
-        self.abs().less(f64::INFINITY)
+        match language() {
+            Language::Native => self.abs().less(f64::INFINITY),
+            Language::Shader => {
+                let (magnitude, infinity) = self.magnitude_bits();
+                magnitude.less(infinity)
+            }
+        }
+    }
+
+    /// A float's bits without the sign, and those of infinity. Integer comparisons survive a
+    /// compiler that assumes finite numbers.
+    fn magnitude_bits(self) -> (Self, Self) {
+        let (mask, infinity) = match self.kind {
+            F32 => (u64::from(u32::MAX >> 1), f32::INFINITY.to_bits().into()),
+            _ => (u64::MAX >> 1, f64::INFINITY.to_bits()),
+        };
+        let kind = unsigned(self.kind);
+        (self.reinterpret(kind) & Self::literal(mask, kind), Self::literal(infinity, kind))
     }
 
     /// This value in the unit that is `distance` before this one in the plane, or else after it.

@@ -159,7 +159,7 @@ impl Job {
     ) {
         let arrays: Vec<&Array> = self.operands.iter().map(|bound| &bound.array).collect();
         let (lanes, mut arguments) =
-            (Lanes::new(&self.shape, self.axis, &arrays), Arguments::default());
+            (Lanes::new(&self.shape, self.axis, &arrays), Arguments::new());
         let port = |bound: &Bound| {
             let Bound { role, number, ref array, written } = *bound;
             let access = self.access(bound, &lanes, formation);
@@ -175,13 +175,12 @@ impl Job {
             parameters: self.parameters.iter().map(parameter).collect(),
             rule: self.rule.clone(),
             precision: self.precision,
-            native_math: !gpu.queue.runs_shaders(),
             flow: self.flow,
             stage,
             reverse: self.reverse,
             position: self.position,
             steps,
-            link: Link::of(gpu, formation),
+            link: Link::of(gpu, formation, self.precision.working),
             grid,
             ports,
             length: arguments.size(self.length()),

@@ -107,7 +107,6 @@ pub(in crate::gpu) struct Sweep {
     pub(super) rule: Rule,
     pub(super) parameters: Vec<Parameter>,
     pub(super) precision: Precision,
-    pub(super) native_math: bool,
     pub(super) flow: Flow,
     pub(super) stage: Stage,
     pub(super) reverse: bool,
@@ -142,17 +141,13 @@ impl Sweep {
         let rows = rows.into_iter().chain(striped.then_some(self.steps + 1)).max();
         let boards = [(working, rows.unwrap_or(1)), (wide, rule.state_size())];
 
-        self.grid.enter(|seat| {
+        self.grid.enter(self.link.unit(), |seat| {
             let parameters = self.parameters.iter().map(|parameter| parameter.get()).collect();
             let unit = Unit {
                 sweep: self,
                 seat,
                 team: Team::new(seat.place, self.link, self.grid.units, &boards),
-                evaluator: Evaluator {
-                    parameters,
-                    values: rule.values,
-                    native_math: self.native_math,
-                },
+                evaluator: Evaluator { parameters, values: rule.values },
                 ports: self.ports.iter().map(|port| (port, seat.lane(&port.view))).collect(),
                 algebra: if self.flow == Flow::States {
                     rule.algebra()

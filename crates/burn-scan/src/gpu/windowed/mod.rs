@@ -107,8 +107,7 @@ fn launch(
 ) {
     let written = gradients.unwrap_or_default().iter().flatten();
     let arrays: Vec<&Array> = inputs.iter().copied().chain([sums]).chain(written).collect();
-    let (lanes, mut arguments) =
-        (Lanes::new(&call.shape, call.axis, &arrays), Arguments::default());
+    let (lanes, mut arguments) = (Lanes::new(&call.shape, call.axis, &arrays), Arguments::new());
     let starts = call.shape[call.axis];
     let (grid, cubes) = lanes.grid(&mut arguments, formation, starts.div_ceil(range).max(1));
     let sizes = [call.elements, starts, call.length, range, layers, weights];
@@ -160,7 +159,7 @@ impl Windows {
     }
 
     pub fn write(&self) {
-        self.grid.enter(|seat| match &self.gradients {
+        self.grid.enter(unit_position(), |seat| match &self.gradients {
             Some(gradients) => backward::write(self, seat, gradients),
             None => forward::write(self, seat),
         });
