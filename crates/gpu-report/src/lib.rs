@@ -7,11 +7,16 @@ use std::sync::Arc;
 use burn::{backend::DispatchDevice, tensor::Device};
 use cubecl::prelude::DeviceProperties;
 
-/// The first CUDA device if that feature is on, or else wgpu's default adapter.
+/// The first CUDA device, or wgpu's default adapter. A build that has both runtimes uses CUDA unless
+/// `GPU_RUNTIME` is `wgpu`.
 pub fn device() -> Device {
-    cfg_select! {
-        feature = "cuda" => Device::cuda(0),
-        _ => Device::wgpu(burn::tensor::DeviceKind::DefaultDevice),
+    match std::env::var("GPU_RUNTIME").ok().as_deref() {
+        #[cfg(feature = "cuda")]
+        None | Some("cuda") => Device::cuda(0),
+        #[cfg(feature = "wgpu")]
+        #[allow(unreachable_patterns, reason = "CUDA is the default where it is built")]
+        None | Some("wgpu") => Device::wgpu(burn::tensor::DeviceKind::DefaultDevice),
+        other => panic!("GPU_RUNTIME is {other:?}, which is not a runtime of this build"),
     }
 }
 

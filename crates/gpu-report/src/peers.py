@@ -6,66 +6,103 @@ import math
 import statistics
 import sys
 import time
+from collections.abc import Callable
+from typing import Any
+
+Shape = list[int]
+Function = Callable[..., Any]
 
 request = json.loads(sys.argv[1])
 
 
-def ranges(op, length):
+def operands(op: str, shape: Shape) -> list[tuple[Shape, float, float]]:
+    """The shape of each operand, and the range of its values."""
+    length = shape[1]
     if op == "Cumprod":
-        return [(1 - length**-0.5, 1 + length**-0.5)]
-    return [(0, 1), (-1, 1)] if op == "Recurrence" else [(-1, 1)]
+        return [(shape, 1 - length**-0.5, 1 + length**-0.5)]
+    if op in ("Recurrence", "Windowed"):
+        return [(shape, 0, 1), (shape, -1, 1)]
+    if op == "Series":
+        shapes = [shape, [1, length, 1], [1, length, 1], [1, length, request["order"]]]
+        return [(own, -1, 1) for own in shapes]
+    return [(shape, -1, 1)]
 
 
-def with_torch(op, shape, backward):
+def with_torch(op: str, shape: Shape, backward: bool) -> float | None:
     import torch
 
     device = "cpu" if request["on_cpu"] else "cuda"
-    function = {
+    functions: dict[str, Function] = {
         "Cumsum": lambda x: x.cumsum(1),
         "Cumprod": lambda x: x.cumprod(1),
         "Cummax": lambda x: x.cummax(1).values,
         "Logcumsumexp": lambda x: x.logcumsumexp(1),
         "Sum": lambda x: x.sum(1, keepdim=True),
-    }.get(op)
-    if function is None:
+        "Max": lambda x: x.amax(1, keepdim=True),
+        "LogSumExp": lambda x: x.logsumexp(1, keepdim=True),
+    }
+    if op not in functions:
         return None
-    x = torch.empty(shape, device=device).uniform_(*ranges(op, shape[1])[0])
+    _, low, high = operands(op, shape)[0]
     # PyTorch's fastest kernels are for the last axis, and for a lone lane.
-    x = x.squeeze(2).requires_grad_(backward)
+    x = torch.empty(shape, device=device).uniform_(low, high).squeeze(2).requires_grad_(backward)
 
-    def call():
-        y = function(x)
+    def call() -> object:
+        y = functions[op](x)
         return torch.autograd.grad(y, x, torch.ones_like(y)) if backward else y
 
     return median_seconds(call, lambda _: device == "cuda" and torch.cuda.synchronize())
 
 
-def with_jax(op, shape, backward):
+def jax_function(op: str) -> Function:
+    """The windowed sum and the series are unrolled by Horner's rule, which XLA fuses."""
     import jax
     from jax import lax
+    from jax import numpy as jnp
 
-    def compose(earlier, later):
+    def compose(earlier: Any, later: Any) -> Any:
         return earlier[0] * later[0], later[0] * earlier[1] + later[1]
 
-    function = {
+    def windowed(x: Any, y: Any) -> Any:
+        padded, total = jnp.pad(x, [(0, 0), (0, request["window"]), (0, 0)]), 0.0
+        for term in reversed(range(min(request["window"], x.shape[1]))):
+            total = (total + 1) * (padded[:, term : term + x.shape[1]] * y)
+        return total
+
+    def series(x: Any, centres: Any, log_widths: Any, weights: Any) -> Any:
+        u, total = (x - centres) * jnp.exp(-log_widths), 0.0
+        for k in reversed(range(request["order"])):
+            total = total * u * (k + 1) ** -0.5 + weights[:, :, k : k + 1]
+        return (total * jnp.exp(-0.5 * u * u)).sum(1, keepdims=True)
+
+    functions: dict[str, Function] = {
         "Cumsum": lambda x: lax.cumsum(x, 1),
         "Cumprod": lambda x: lax.cumprod(x, 1),
         "Cummax": lambda x: lax.cummax(x, 1),
         "Logcumsumexp": lambda x: lax.cumlogsumexp(x, 1),
         "Recurrence": lambda a, b: lax.associative_scan(compose, (a, b), axis=1)[1],
+        "Windowed": windowed,
         "Sum": lambda x: x.sum(1, keepdims=True),
-    }.get(op)
-    if function is None:
-        return None
+        "Max": lambda x: x.max(1, keepdims=True),
+        "LogSumExp": lambda x: jax.nn.logsumexp(x, 1, keepdims=True),
+        "Series": series,
+    }
+    return functions[op]
 
-    def both_passes(cotangent, *inputs):
+
+def with_jax(op: str, shape: Shape, backward: bool) -> float:
+    import jax
+
+    function = jax_function(op)
+
+    def both_passes(cotangent: Any, *inputs: Any) -> Any:
         y, pull_back = jax.vjp(function, *inputs)
         return y, pull_back(cotangent)
 
     with jax.default_device(jax.devices("cpu" if request["on_cpu"] else "gpu")[0]):
         inputs = [
-            jax.random.uniform(jax.random.key(seed), shape, minval=low, maxval=high)
-            for seed, (low, high) in enumerate(ranges(op, shape[1]))
+            jax.random.uniform(jax.random.key(seed), own, minval=low, maxval=high)
+            for seed, (own, low, high) in enumerate(operands(op, shape))
         ]
         if backward:
             inputs.insert(0, jax.numpy.ones(jax.eval_shape(function, *inputs).shape))
@@ -73,8 +110,8 @@ def with_jax(op, shape, backward):
         return median_seconds(lambda: compiled(*inputs), jax.block_until_ready)
 
 
-def median_seconds(call, wait):
-    def sample(calls):
+def median_seconds(call: Callable[[], object], wait: Callable[[object], object]) -> float:
+    def sample(calls: int) -> float:
         start = time.perf_counter()
         for _ in range(calls):
             result = call()
@@ -82,13 +119,16 @@ def median_seconds(call, wait):
         return (time.perf_counter() - start) / calls
 
     sample(1)
-    calls = math.ceil(request["sample_seconds"] / sample(1))
+    once = sample(1)
+    if once > request["slow_seconds"]:
+        return once
+    calls = math.ceil(request["sample_seconds"] / once)
     return statistics.median(sample(calls) for _ in range(request["samples"]))
 
 
-def seconds(problem):
+def seconds(problem: tuple[str, Shape, bool]) -> float | None:
     try:
-        return {"torch": with_torch, "jax": with_jax}[request["library"]](*problem)
+        return (with_torch if request["library"] == "torch" else with_jax)(*problem)
     except (RuntimeError, AssertionError) as error:
         # Such as no memory for one problem, or a build of the library that has no GPU.
         print(f"{request['library']} failed on {problem}: {error}", file=sys.stderr)

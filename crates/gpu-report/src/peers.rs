@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::{
-    problems::Problem,
-    timing::{SAMPLE_SECONDS, SAMPLES},
+    problems::{ORDER, Problem, WINDOW},
+    timing::{SAMPLE_SECONDS, SAMPLES, SLOW_SECONDS},
 };
 
 /// A time for each problem that the library can run. Beside a software adapter it runs on the CPU.
@@ -25,6 +25,9 @@ fn run(library: &str, problems: &[Problem], on_cpu: bool) -> Result<Vec<Option<f
         "on_cpu": on_cpu,
         "sample_seconds": SAMPLE_SECONDS,
         "samples": SAMPLES,
+        "slow_seconds": SLOW_SECONDS,
+        "window": WINDOW,
+        "order": ORDER,
         "problems": problems.iter().map(describe).collect::<Vec<_>>(),
     });
     let output = Command::new(std::env::var_os("PYTHON").unwrap_or("python3".into()))

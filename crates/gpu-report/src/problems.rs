@@ -2,11 +2,14 @@
 
 use burn::tensor::{Device, Distribution, Tensor};
 use burn_scan::*;
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Random};
 
 /// Burn's scans take quadratic time, and would run for minutes on longer lanes.
 const LONGEST_FOR_BURN: usize = 1 << 14;
 
-const WINDOW: usize = 32;
+/// The terms in a window, and the order of a series.
+pub const WINDOW: usize = 32;
+pub const ORDER: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Op {
@@ -17,7 +20,17 @@ pub enum Op {
     Recurrence,
     Windowed,
     Sum,
+    Max,
+    LogSumExp,
+    /// The classic filter's Gaussian series. Its shape is rows, lags and 1.
+    Series,
 }
+
+use Op::*;
+
+/// Those that work along any axis.
+const ALONG_AN_AXIS: [Op; 9] =
+    [Cumsum, Cumprod, Cummax, Logcumsumexp, Recurrence, Windowed, Sum, Max, LogSumExp];
 
 /// An f32 op along the middle axis.
 #[derive(Clone, Copy)]
@@ -28,55 +41,103 @@ pub struct Problem {
     pub backward: bool,
 }
 
-/// `small` ones only show that everything runs.
-pub fn all(small: bool) -> Vec<Problem> {
-    use Op::*;
+/// The shapes that the kernels have targets for.
+pub fn fixed() -> Vec<Problem> {
     let large = [[8 * 1536, 4096, 1], [16, 16384, 128], [1, 1 << 28, 1], [1, 1 << 24, 2]];
-    let (large, usual) = if small { (&[][..], [8, 100, 1]) } else { (&large[..], [512, 8000, 1]) };
-    let streams =
-        large.iter().flat_map(|&shape| [Cumsum, Cumprod, Recurrence, Sum].map(|op| (op, shape)));
-    let every_op =
-        [Cumsum, Cumprod, Cummax, Logcumsumexp, Recurrence, Windowed, Sum].map(|op| (op, usual));
+    let streams = large
+        .into_iter()
+        .flat_map(|shape| [Cumsum, Cumprod, Recurrence, Sum].map(|op| (op, shape)));
+    let usual = ALONG_AN_AXIS.map(|op| (op, [512, 8000, 1]));
+    both_passes(streams.chain(usual).chain([(Series, [1 << 21, 24, 1])]))
+}
+
+/// Shapes with many lanes, few lanes and one, for the CPU engine.
+pub fn for_many_cores() -> Vec<Problem> {
+    let shapes =
+        [[512, 8000, 1], [16, 16384, 128], [32, 1_000_000, 1], [1, 250_000, 128], [1, 1 << 25, 1]];
+    let scans = shapes.into_iter().flat_map(|shape| [(Cumsum, shape), (Recurrence, shape)]);
+    both_passes(scans.chain([(Windowed, [512, 8000, 1]), (Series, [1 << 18, 24, 1])]))
+}
+
+/// These only show that everything runs.
+pub fn small() -> Vec<Problem> {
+    both_passes(ALONG_AN_AXIS.into_iter().chain([Series]).map(|op| (op, [8, 100, 1])))
+}
+
+/// Each op in turn, on shapes of 10^4 to 10^8 elements that are drawn from a seed.
+pub fn drawn(seed: u64, shapes: usize) -> Vec<Problem> {
+    let mut random = Random::seed_from_u64(seed);
+    let draw = |op| {
+        // Sizes are drawn as their powers of ten. Half of the shapes are scanned along their last axis.
+        let elements: f64 = random.random_range(4.0..8.0);
+        let length = random.random_range(0.5..elements);
+        let lanes = elements - length;
+        let inner = if random.random() { random.random_range(0.0..lanes) } else { 0.0 };
+        (op, [lanes - inner, length, inner].map(|power| 10f64.powf(power).round() as usize))
+    };
+    both_passes(ALONG_AN_AXIS.into_iter().cycle().take(shapes).map(draw))
+}
+
+fn both_passes(cases: impl Iterator<Item = (Op, [usize; 3])>) -> Vec<Problem> {
     let both = |(op, shape)| [false, true].map(|backward| Problem { op, shape, backward });
-    streams.chain(every_op).flat_map(both).collect()
+    cases.flat_map(both).collect()
 }
 
 impl Problem {
+    /// Its op, shape and passes, as they begin a row of a table.
+    pub fn cells(&self) -> [String; 3] {
+        let passes = if self.backward { "with backward" } else { "forward" };
+        [format!("{:?}", self.op), format!("{:?}", self.shape), passes.into()]
+    }
+
     pub fn inputs(&self, device: &Device) -> Vec<Tensor<3>> {
-        // Products of these stay in range along the whole lane.
-        let spread = (self.shape[1] as f64).sqrt().recip();
-        let ranges: &[(f64, f64)] = match self.op {
-            Op::Cumprod => &[(1.0 - spread, 1.0 + spread)],
-            Op::Recurrence | Op::Windowed => &[(0.0, 1.0), (-1.0, 1.0)],
-            _ => &[(-1.0, 1.0)],
+        let draw = |shape: [usize; 3], low, high| {
+            Tensor::random(shape, Distribution::Uniform(low, high), device)
         };
-        let draw =
-            |&(low, high)| Tensor::random(self.shape, Distribution::Uniform(low, high), device);
-        ranges.iter().map(draw).collect()
+        let (shape, [_, length, _]) = (self.shape, self.shape);
+        // Products of factors this close to 1 stay in range along the whole lane.
+        let spread = (length as f64).sqrt().recip();
+        match self.op {
+            Cumprod => vec![draw(shape, 1.0 - spread, 1.0 + spread)],
+            Recurrence | Windowed => vec![draw(shape, 0.0, 1.0), draw(shape, -1.0, 1.0)],
+            Series => {
+                let shapes = [shape, [1, length, 1], [1, length, 1], [1, length, ORDER]];
+                shapes.map(|shape| draw(shape, -1.0, 1.0)).into()
+            }
+            _ => vec![draw(shape, -1.0, 1.0)],
+        }
     }
 
     pub fn ours(&self, inputs: &[Tensor<3>]) -> Tensor<3> {
-        let (x, [outer, _, inner]) = (inputs[0].clone(), self.shape);
+        let (input, [outer, length, inner]) = (|index: usize| inputs[index].clone(), self.shape);
+        let reduced = |reduction| array_reduce(input(0), [outer, 1, inner], reduction);
         match self.op {
-            Op::Cumsum => cumsum(x, 1),
-            Op::Cumprod => cumprod(x, 1),
-            Op::Cummax => cummax(x, 1),
-            Op::Logcumsumexp => logcumsumexp(x, 1),
-            Op::Recurrence => linear_recurrence(x, inputs[1].clone(), 1),
-            Op::Windowed => {
-                windowed_cumprod_sum(x, inputs[1].clone(), Window::along(1).length(WINDOW))
+            Cumsum => cumsum(input(0), 1),
+            Cumprod => cumprod(input(0), 1),
+            Cummax => cummax(input(0), 1),
+            Logcumsumexp => logcumsumexp(input(0), 1),
+            Recurrence => linear_recurrence(input(0), input(1), 1),
+            Windowed => windowed_cumprod_sum(input(0), input(1), Window::along(1).length(WINDOW)),
+            Sum => reduced(Reduce::Sum),
+            Max => reduced(Reduce::Max),
+            LogSumExp => reduced(Reduce::LogSumExp),
+            Series => {
+                let [centres, log_widths] = [1, 2].map(|index| input(index).reshape([length]));
+                let curves = Some((Modes { centres, log_widths, mixing: None }, input(3)));
+                let series = GaussianSeries { curves, slopes: None, intercepts: None };
+                gaussian_series(input(0).reshape([outer, length]), series).unsqueeze_dim(2)
             }
-            Op::Sum => array_reduce(x, [outer, 1, inner], Reduce::Sum),
         }
     }
 
     pub fn burns(&self) -> Option<fn(Tensor<3>) -> Tensor<3>> {
         match self.op {
-            Op::Sum => Some(|x| x.sum_dim(1)),
+            Sum => Some(|x| x.sum_dim(1)),
+            Max => Some(|x| x.max_dim(1)),
             _ if self.shape[1] > LONGEST_FOR_BURN => None,
-            Op::Cumsum => Some(|x| x.cumsum(1)),
-            Op::Cumprod => Some(|x| x.cumprod(1)),
-            Op::Cummax => Some(|x| x.cummax(1)),
+            Cumsum => Some(|x| x.cumsum(1)),
+            Cumprod => Some(|x| x.cumprod(1)),
+            Cummax => Some(|x| x.cummax(1)),
             _ => None,
         }
     }
@@ -84,8 +145,8 @@ impl Problem {
     /// The least traffic of the forward pass, in copies of one input.
     pub fn copies(&self) -> f64 {
         match self.op {
-            Op::Sum => 0.5,
-            Op::Recurrence | Op::Windowed => 1.5,
+            Sum | Max | LogSumExp | Series => 0.5,
+            Recurrence | Windowed => 1.5,
             _ => 1.0,
         }
     }

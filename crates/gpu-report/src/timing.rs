@@ -11,6 +11,9 @@ use crate::{heading, peers, problems::Problem, row};
 pub const SAMPLE_SECONDS: f64 = 0.02;
 pub const SAMPLES: usize = 7;
 
+/// A call that takes longer than this is timed once.
+pub const SLOW_SECONDS: f64 = 0.05;
+
 pub fn table(problems: &[Problem]) -> Result<String> {
     let (device, name) = (gpu_report::device(), gpu_report::properties().identity.name.clone());
     let software = name.contains("llvmpipe");
@@ -32,26 +35,35 @@ pub fn table(problems: &[Problem]) -> Result<String> {
         "PyTorch",
         "JAX",
     ]);
+    let mut speed_ups = Vec::new();
     for (index, (problem, Own { ours, copy, burn })) in problems.iter().zip(own).enumerate() {
+        let fastest = [burn, torch[index], jax[index]].into_iter().flatten().reduce(f64::min);
+        speed_ups.extend(fastest.map(|theirs| theirs / ours));
         let time = |seconds: Option<f64>| seconds.map_or("-".into(), |s| format!("{:.4}", s * 1e3));
         let peer = |seconds: Option<f64>| match seconds {
             Some(theirs) => format!("{} ({:.1}×)", time(seconds), theirs / ours),
             None => time(None),
         };
         let share = |copy| format!("{:.0}%", 100.0 * problem.copies() * copy / ours);
-        table += &row([
-            format!("{:?}", problem.op),
-            format!("{:?}", problem.shape),
-            if problem.backward { "with backward" } else { "forward" }.into(),
+        table += &row(problem.cells().into_iter().chain([
             time(Some(ours)),
             time(copy),
             copy.map_or("-".into(), share),
             peer(burn),
             peer(torch[index]),
             peer(jax[index]),
-        ]);
+        ]));
     }
-    Ok(table)
+    Ok(table + &summary(&speed_ups))
+}
+
+fn summary(speed_ups: &[f64]) -> String {
+    let rows = speed_ups.len();
+    let mean = (speed_ups.iter().map(|ratio| ratio.ln()).sum::<f64>() / rows as f64).exp();
+    let slower = speed_ups.iter().filter(|&&ratio| ratio < 1.0 / 1.1).count();
+    format!(
+        "\nGeometric mean {mean:.2}× the fastest peer over {rows} rows; {slower} more than 10% slower.\n"
+    )
 }
 
 struct Own {
@@ -61,25 +73,51 @@ struct Own {
 }
 
 fn measure(problem: &Problem, device: &Device) -> Result<Own> {
-    eprintln!("timing {:?} at {:?}", problem.op, problem.shape);
-    let mut inputs = problem.inputs(device);
-    if problem.backward {
-        inputs = inputs.into_iter().map(|input| input.autodiff().require_grad()).collect();
-    }
-    let time = |op: &dyn Fn() -> Tensor<3>| match problem.backward {
-        true => median_seconds(device, || op().backward()),
-        false => median_seconds(device, op),
-    };
-    let first = || inputs[0].clone();
+    let timer = Timer::new(problem, device.clone());
     let own = Own {
-        ours: time(&|| problem.ours(&inputs))?,
+        ours: timer.ours()?,
         // Negation moves the bytes of a copy, and Burn cannot skip it.
-        copy: (!problem.backward).then(|| time(&|| first().neg())).transpose()?,
-        burn: problem.burns().map(|op| time(&|| op(first()))).transpose()?,
+        copy: (!problem.backward).then(|| timer.of(Tensor::neg)).transpose()?,
+        burn: problem.burns().map(|op| timer.of(op)).transpose()?,
     };
-    drop(inputs);
+    drop(timer);
     device.memory_cleanup();
     Ok(own)
+}
+
+/// A problem with its inputs on a device.
+pub struct Timer<'a> {
+    problem: &'a Problem,
+    device: Device,
+    inputs: Vec<Tensor<3>>,
+}
+
+impl<'a> Timer<'a> {
+    pub fn new(problem: &'a Problem, device: Device) -> Self {
+        eprintln!("timing {:?} at {:?}", problem.op, problem.shape);
+        let mut inputs = problem.inputs(&device);
+        if problem.backward {
+            inputs = inputs.into_iter().map(|input| input.autodiff().require_grad()).collect();
+        }
+        Self { problem, device, inputs }
+    }
+
+    /// The seconds that our op takes.
+    pub fn ours(&self) -> Result<f64> {
+        self.passes(|| self.problem.ours(&self.inputs))
+    }
+
+    /// The seconds that another op takes on the first input.
+    fn of(&self, op: fn(Tensor<3>) -> Tensor<3>) -> Result<f64> {
+        self.passes(|| op(self.inputs[0].clone()))
+    }
+
+    fn passes(&self, forward: impl Fn() -> Tensor<3>) -> Result<f64> {
+        match self.problem.backward {
+            true => median_seconds(&self.device, || forward().backward()),
+            false => median_seconds(&self.device, forward),
+        }
+    }
 }
 
 fn median_seconds<R>(device: &Device, call: impl Fn() -> R) -> Result<f64> {
@@ -91,7 +129,11 @@ fn median_seconds<R>(device: &Device, call: impl Fn() -> R) -> Result<f64> {
     };
     // The first call compiles.
     sample(1)?;
-    let calls = (SAMPLE_SECONDS / sample(1)?).ceil() as usize;
+    let once = sample(1)?;
+    if once > SLOW_SECONDS {
+        return Ok(once);
+    }
+    let calls = (SAMPLE_SECONDS / once).ceil() as usize;
     let mut samples = (0..SAMPLES).map(|_| sample(calls)).collect::<Result<Vec<_>>>()?;
     samples.sort_by(f64::total_cmp);
     Ok(samples[SAMPLES / 2])
