@@ -35,13 +35,27 @@ impl<'a> Parser<'a> {
         {
             sum += sign.1 * self.product();
         }
-        if self.eat("==") { f64::from(sum == self.sum()) } else { sum }
+        match (self.eat("=="), self.eat(">=")) {
+            (true, _) => f64::from(sum == self.sum()),
+            (_, true) => f64::from(sum >= self.sum()),
+            _ => sum,
+        }
     }
 
     fn product(&mut self) -> f64 {
+        let mut product = self.power();
+        loop {
+            match (self.eat("*"), self.eat("/")) {
+                (true, _) => product *= self.power(),
+                (_, true) => product /= self.power(),
+                _ => return product,
+            }
+        }
+    }
+
+    fn power(&mut self) -> f64 {
         let base = self.atom();
-        let power = if self.eat("**") { base.powf(self.atom()) } else { base };
-        if self.eat("*") { power * self.product() } else { power }
+        if self.eat("**") { base.powf(self.atom()) } else { base }
     }
 
     fn atom(&mut self) -> f64 {
@@ -51,12 +65,19 @@ impl<'a> Parser<'a> {
         });
         if self.eat("(") {
             let inner = self.sum();
+            let second = if self.eat(",") { self.sum() } else { f64::NAN };
             assert!(self.eat(")"));
             return match word {
                 "" => inner,
                 "exp" => inner.exp(),
                 "sin" => inner.sin(),
                 "cos" => inner.cos(),
+                "sqrt" => inner.sqrt(),
+                "abs" => inner.abs(),
+                "sinh" => inner.sinh(),
+                "asinh" => inner.asinh(),
+                "max" => inner.max(second),
+                "min" => inner.min(second),
                 "floor" => inner.floor(),
                 _ => panic!("`{word}` is no function"),
             };
@@ -64,9 +85,13 @@ impl<'a> Parser<'a> {
         if self.eat("[t") {
             let lag: isize = self.take(|_, next| next != ']').parse().unwrap_or(0);
             assert!(self.eat("]"));
-            return self.columns[word][self.t.strict_add_signed(lag)];
+            return self.t.checked_add_signed(lag).map_or(0.0, |row| self.columns[word][row]);
         }
-        if word == "pi" { std::f64::consts::PI } else { word.parse().unwrap() }
+        match word {
+            "pi" => std::f64::consts::PI,
+            "t" => self.t as f64,
+            _ => word.parse().unwrap(),
+        }
     }
 }
 
@@ -87,8 +112,13 @@ fn the_equation_reproduces_the_predictions() -> Result<(), FwfError> {
         let lines: Vec<_> = lines.iter().map(|line| line.split_once("[t] = ").unwrap()).collect();
         columns.extend(lines.iter().map(|(name, _)| (name.to_string(), vec![0.0; ROWS])));
 
-        for t in model.warm_up()..ROWS {
-            for (name, text) in &lines {
+        // A smoothing's lines run from the second row, and the others from the first prediction.
+        let place = |wanted| lines.iter().position(|(name, _)| *name == wanted);
+        let smoothing =
+            place("change").zip(place("error")).map_or(0..0, |(first, last)| first..last + 1);
+        for t in 1..ROWS {
+            for (name, text) in if t < model.warm_up() { &lines[smoothing.clone()] } else { &lines }
+            {
                 let mut parser = Parser { text, columns: &columns, t };
                 let value = parser.sum();
                 assert_eq!(parser.text, "");

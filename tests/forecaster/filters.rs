@@ -8,6 +8,7 @@ use crate::support::*;
 #[test]
 fn the_filters_on_duty_add_up_to_the_predictions() -> Result<(), FwfError> {
     for Example { name, table, model } in &*EXAMPLES {
+        let transform = model.report().transform;
         let (mut sums, mut weights) = (vec![0.0; ROWS], vec![0.0; ROWS]);
         for member in model.filters((&Device::flex(), DType::F64)) {
             if matches!(member.duty, Duty::FromLead(2..)) {
@@ -28,12 +29,15 @@ fn the_filters_on_duty_add_up_to_the_predictions() -> Result<(), FwfError> {
                 (examples.baseline + examples.d * examples.scale).try_into_vec_as().unwrap();
             assert_within(
                 &targets,
-                &Vec::from_iter(examples.rows.iter().map(|&row| table.target[row])),
+                &Vec::from_iter(
+                    examples.rows.iter().map(|&row| transform.apply(table.target[row])),
+                ),
                 1e-10,
                 name,
             );
         }
-        let first = model.warm_up();
+        let (first, sums) =
+            (model.warm_up(), Vec::from_iter(sums.into_iter().map(|sum| transform.invert(sum))));
         assert_within(&weights[first..], &vec![1.0; ROWS - first], 1e-12, name);
         assert_within(&sums[first..], &values(&model.predict(&table.all())?)[first..], 1e-10, name);
     }

@@ -139,12 +139,22 @@ fn given_lags_bound_the_history() -> Result<(), FwfError> {
 
 #[test]
 fn diverging_candidates_are_rejected_unless_allowed() -> Result<(), FwfError> {
-    let growth = [Series::new(Vec::from_iter((0..60).map(|t| 1.5f64.powi(t))))];
-    let linear = || Fit::new().kind(Kind::Linear).lags(1);
-    assert_eq!(linear().run(&growth).unwrap_err(), FwfError::Diverges);
-    assert!(Fit::new().run(&growth)?.report().diverged > 0);
-    let next = linear().allow_divergence().run(&growth)?.forecast(&Series::unknown(1))?[0].value;
-    assert!((next / 1.5f64.powi(60) - 1.0).abs() < 1e-3);
+    let (series, linear) = ([late_surge(0)], || Fit::new().kind(Kind::Linear).lags(1));
+    assert_eq!(linear().run(&series).unwrap_err(), FwfError::Diverges);
+    let next = linear().allow_divergence().run(&series)?.forecast(&Series::unknown(1))?[0].value;
+    assert!((next / 1.5f64.powi(13) - 1.0).abs() < 0.01);
+    Ok(())
+}
+
+#[test]
+fn steady_growth_is_no_divergence() -> Result<(), FwfError> {
+    for (fit, sign) in
+        [(Fit::new(), 1.0), (Fit::new(), -1.0), (Fit::new().kind(Kind::Linear).lags(1), 1.0)]
+    {
+        let growth = Series::new(Vec::from_iter((0..60).map(|t| sign * 1.5f64.powi(t))));
+        let last = fit.run(&[growth])?.forecast(&Series::unknown(5))?[4].value;
+        assert!((sign * last / 1.5f64.powi(64) - 1.0).abs() < 1e-2, "{last}");
+    }
     Ok(())
 }
 

@@ -169,7 +169,16 @@ fn batches_between_gaps_have_the_bits_of_the_stepper_for_every_kind() -> Result<
                 model.predict(&table.all())?
             };
             let first = stepped.iter().position(|prediction| !prediction.value.is_nan()).unwrap();
-            assert!(batched[first..] == stepped[first..], "{name}, {observed}");
+            if model.report().choices.iter().any(|choice| choice.smoothing.is_some()) {
+                // Its scans regroup their steps.
+                let ratios = batched.iter().zip(&stepped).map(|(p, q)| p.value / q.value);
+                assert!(
+                    ratios.skip(first).all(|ratio| (ratio - 1.0).abs() < 1e-10),
+                    "{name}, {observed}"
+                );
+            } else {
+                assert!(batched[first..] == stepped[first..], "{name}, {observed}");
+            }
         }
     }
     Ok(())

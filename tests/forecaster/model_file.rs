@@ -3,7 +3,7 @@
 use std::{fs, path::PathBuf};
 
 use anyhow::Result;
-use burn_fwf::{FileProblem, Forecaster, FwfError, Series};
+use burn_fwf::{FileProblem, Forecaster, FwfError, Panel, Series};
 use ciborium::Value;
 use jiff::{SignedDuration, civil::date};
 
@@ -40,9 +40,10 @@ fn every_released_format_still_opens() -> Result<()> {
         if path.is_dir() {
             continue;
         }
-        let model = Forecaster::load(&path)?;
-        let expected: Vec<f64> = serde_json::from_str(&model.metadata)?;
-        assert_within(&signature(model)?, &expected, 1e-4, &path.display().to_string());
+        for model in Panel::load(&path)?.models.into_values() {
+            let expected: Vec<f64> = serde_json::from_str(&model.metadata)?;
+            assert_within(&signature(model)?, &expected, 1e-4, &path.display().to_string());
+        }
         count += 1;
     }
     assert!(count >= EXAMPLES.len());
@@ -62,14 +63,25 @@ fn format_1_modes_that_were_constants_keep_their_forecast() -> Result<()> {
 #[test]
 #[ignore = "writes fixtures; run it once for each new format"]
 fn add_fixtures_of_the_current_format() -> Result<()> {
-    let folder = tempfile::tempdir()?;
+    let (folder, mut panel) = (tempfile::tempdir()?, Panel::default());
     for Example { name, model, .. } in &*EXAMPLES {
         let (mut model, scratch) = (model.clone(), folder.path().join(name));
         model.metadata = serde_json::to_string(&signature(model.clone())?)?;
         model.save(&scratch)?;
         let path = fixtures().join(format!("{}-{name}.fwf", fs::read(&scratch)?[8]));
-        assert!(!path.exists(), "a released fixture is never replaced");
-        fs::copy(scratch, path)?;
+        // A released fixture is never replaced.
+        if !path.exists() {
+            fs::copy(scratch, path)?;
+        }
+        if ["smoothed", "mixed"].contains(name) {
+            panel.models.insert(name.to_string(), model);
+        }
+    }
+    panel.save(folder.path().join("panel"))?;
+    let format = fs::read(folder.path().join("panel"))?[8];
+    let path = fixtures().join(format!("{format}-panel.fwf"));
+    if !path.exists() {
+        panel.save(path)?;
     }
     Ok(())
 }
@@ -165,7 +177,7 @@ fn replaced<T: Clone>(items: &[T], at: usize, new: T) -> Vec<T> {
 #[test]
 fn a_changed_field_with_a_right_checksum_is_refused_or_harmless() -> Result<()> {
     let (folder, table) = (tempfile::tempdir()?, Table::demand(130));
-    for name in ["1-additive", "1-linear", "1-memory", "2-additive", "2-memory"] {
+    for name in ["1-additive", "1-linear", "1-memory", "2-additive", "2-memory", "2-smoothed"] {
         let bytes = fs::read(fixtures().join(format!("{name}.fwf")))?;
         let (path, mut counts) = (folder.path().join(name), [0; 2]);
         for variant in variants(&ciborium::from_reader(&bytes[12..])?) {

@@ -16,10 +16,13 @@ fn bad_series_are_refused() {
     let (good, fit) =
         (|| Series::new(noise(50, 1.0, 0)), |series: Series| Fit::new().run(&[series]));
     refused(Fit::new().run(&[]), "no rows");
-    refused(fit(Series::new([])), "the target is constant or empty");
-    refused(fit(Series::new([3.0; 50])), "the target is constant");
-    refused(fit(good().with_input("u", [1.0; 50])), "input `u` is constant");
-    refused(fit(Series::new([1.0, 2.0, 4.0])), "too short: a fit needs 16 rows");
+    refused(fit(Series::new([])), "the target is empty");
+    refused(fit(good().with_input("u", [f64::NAN; 50])), "input `u` is empty");
+    refused(fit(Series::new([1.0, f64::NAN, 4.0])), "needs 3 known values, and there are 2");
+    refused(
+        Fit::new().lags(1).run(&[Series::new([1.0, 2.0, 4.0])]),
+        "these settings needs 16 rows",
+    );
     refused(fit(Series::new([1.0, f64::NEG_INFINITY])), "the target is -inf at row 1");
     refused(fit(good().with_input("u", [1.0; 49])), "input `u` has 49 rows, but the target has 50");
     refused(fit(good().with_times([])), "the time column has 0 rows");
@@ -43,7 +46,11 @@ fn absurd_sizes_are_refused() {
         "`memory` must be 0 for a linear",
     );
     refused(Fit::new().horizon(0).run(&series), "`horizon` must be from 1");
-    refused(Fit::new().horizon(700).run(&series), "a horizon of 700 needs 2100 rows");
+    refused(Fit::new().floor(f64::NAN).run(&series), "`floor` must be finite");
+    refused(
+        Fit::new().floor(2.0).cap(1.0).run(&series),
+        "`cap` must be finite and above the floor",
+    );
     refused(Fit::new().lags(1000).order(30).kind(Kind::Additive).run(&series), "use fewer lags");
 }
 
@@ -104,11 +111,7 @@ proptest! {
 
 #[test]
 fn divergence_is_found_among_many_short_recordings() {
-    let growing = |seed| {
-        let shocks = noise(60, 0.01, seed);
-        Series::new((0..60).map(|t| 1.05f64.powi(t as i32) + shocks[t]).collect::<Vec<_>>())
-    };
-    let recordings: Vec<Series> = (0..100).map(growing).collect();
+    let recordings: Vec<Series> = (0..100).map(late_surge).collect();
     let error = Fit::new().kind(Kind::Linear).lags(1).run(&recordings).unwrap_err();
     assert_eq!(error, burn_fwf::FwfError::Diverges);
 }

@@ -2,7 +2,7 @@
 
 use std::{f64::consts::TAU, ops::Range, sync::LazyLock};
 
-use burn_fwf::{Aim, Fit, Forecaster, Kind, Prediction, Series, Strategy};
+use burn_fwf::{Aim, Fit, Forecaster, Kind, Prediction, Series, Strategy, Transform};
 use jiff::{
     SignedDuration,
     civil::{DateTime, date},
@@ -76,6 +76,14 @@ impl Table {
         Self::of(noise(count, 0.3, 6).into_iter().enumerate().map(value).collect())
     }
 
+    /// A function of a rising, wandering level with a season of 12 rows.
+    pub fn compounding(count: usize, function: fn(f64) -> f64) -> Self {
+        let (steps, errors) = (noise(count, 0.02, 7), noise(count, 0.02, 8));
+        let level = recursion(count, |t, level| level[t - 1] + 0.01 + steps[t]);
+        let value = |t: usize| level[t] + 0.3 * f64::from(t % 12 < 3) + errors[t];
+        Self::of((0..count).map(value).map(function).collect())
+    }
+
     pub fn without_targets(mut self, rows: impl IntoIterator<Item = usize>) -> Self {
         rows.into_iter().for_each(|row| self.target[row] = f64::NAN);
         self
@@ -100,6 +108,12 @@ impl Table {
     }
 }
 
+/// Sixty rows of faint noise, of which the last twelve grow by half each.
+pub fn late_surge(seed: u64) -> Series {
+    let surge = |t: usize| if t < 48 { 0.0 } else { 1.5f64.powi(t as i32 - 47) };
+    Series::new(Vec::from_iter(noise(60, 0.01, seed).iter().enumerate().map(|(t, y)| y + surge(t))))
+}
+
 /// A model of the first [`FITTED`] of a table's [`ROWS`].
 pub struct Example {
     pub name: &'static str,
@@ -122,6 +136,8 @@ pub static EXAMPLES: LazyLock<Vec<Example>> = LazyLock::new(|| {
         ("seasonal", Table::seasonal(ROWS), Fit::new().kind(Kind::Linear).horizon(3)),
         ("per-horizon", Table::henon(ROWS), Fit::new().kind(Kind::Linear).horizon(4)),
         ("time-of-day", Table::demand(ROWS), Fit::new().lags(1)),
+        ("smoothed", Table::compounding(ROWS, f64::exp), Fit::new().cap(1e6)),
+        ("rooted", Table::compounding(ROWS, |value| (1.0 + value).powi(2)), Fit::new()),
     ];
     let fitted = |(name, table, fit): (_, Table, Fit)| Example {
         name,
@@ -143,6 +159,9 @@ fn the_examples_are_of_the_kinds_that_they_are_named_for() {
     assert!(choices("seasonal").any(|choice| choice.lags >= 12));
     assert!(choices("per-horizon").any(|choice| choice.strategy == Strategy::PerHorizon));
     assert!(choices("time-of-day").any(|choice| choice.strategy == Strategy::PerTimeOfDay));
+    assert!(choices("smoothed").any(|choice| choice.smoothing.is_some_and(|own| own.period == 12)));
+    assert!(matches!(example("smoothed").model.report().transform, Transform::Log { .. }));
+    assert_eq!(example("rooted").model.report().transform, Transform::Root);
 }
 
 pub fn values(predictions: &[Prediction]) -> Vec<f64> {

@@ -91,7 +91,8 @@ fn a_refused_update_leaves_the_model_as_it_was() {
         refusal("linear", Series::new([1.0]).starting_at(i64::MAX), 0.0).contains("rows between")
     );
     assert!(
-        refusal("linear", Series::new([1e300; 9]).starting_at(400), 0.0).contains("overflowed")
+        refusal("linear", Series::new([1e300, -1e300].repeat(5)).starting_at(400), 0.0)
+            .contains("overflowed")
     );
 }
 

@@ -54,15 +54,27 @@ impl<'a> Data<'a> {
     fn gaps(&self) -> &[Rows] {
         let gaps_of = |signal: usize| {
             let each = self.recordings.iter().enumerate().flat_map(|(recording, own)| {
-                missing_runs(own.signals[signal]).map(move |rows| Span { recording, rows })
+                missing_runs(&own.signals[signal]).map(move |rows| Span { recording, rows })
             });
             each.collect()
         };
         self.gaps.get_or_init(|| (0..self.scales.len()).map(gaps_of).collect())
     }
 
-    pub fn inputs(&self) -> Range<usize> {
-        TARGET + 1..self.scales.len()
+    /// The inputs that vary. Nothing can be learned from the others.
+    pub fn inputs(&self) -> impl Iterator<Item = usize> {
+        (TARGET + 1..self.scales.len()).filter(|&input| !self.scales[input].is_constant())
+    }
+
+    pub fn has_inputs(&self) -> bool {
+        self.inputs().next().is_some()
+    }
+
+    /// Standardised.
+    pub fn targets(&self, recording: usize, rows: Range<usize>) -> Vec<f64> {
+        let mut targets = Vec::with_capacity(rows.len());
+        self.extend(&mut targets, Source::LEVEL, 0, &Rows::of(recording, rows));
+        targets
     }
 
     pub fn at(&self, recording: usize, row: usize) -> At<'_> {
@@ -113,13 +125,21 @@ impl<'a> Data<'a> {
         self.all().without(holes)
     }
 
-    /// The standardised values of a signal over the last `most` rows of the longest recording.
+    /// The longest recording, and its last `most` rows from a known value of this signal to its last.
+    pub fn sampled_rows(&self, signal: usize, most: usize) -> Span {
+        let lengths = self.recordings.iter().map(|own| known_rows(&own.signals[signal]));
+        let (recording, end) =
+            lengths.enumerate().max_by_key(|&(_, rows)| rows).unwrap_or_default();
+        let values = &self.recordings[recording].signals[signal];
+        let first = (end.saturating_sub(most)..end).find(|&row| !values[row].is_nan());
+        Span { recording, rows: first.unwrap_or(end)..end }
+    }
+
+    /// The standardised values of a signal on its [`sampled_rows`](Self::sampled_rows).
     pub fn sample(&self, signal: usize, most: usize) -> Vec<f64> {
-        let longest = self.recordings.iter().max_by_key(|recording| recording.len());
-        let values = longest.map_or(&[][..], |recording| recording.signals[signal]);
-        let known = known_rows(values);
-        let recent = &values[known.saturating_sub(most)..known];
-        recent.iter().map(|&value| self.scales[signal].standardise(value)).collect()
+        let (mut values, rows) = (Vec::new(), Rows::from_iter([self.sampled_rows(signal, most)]));
+        self.extend(&mut values, Source::Signal(signal), 0, &rows);
+        values
     }
 }
 

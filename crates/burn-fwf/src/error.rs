@@ -143,9 +143,24 @@ pub enum FwfError {
         found: usize,
     },
 
-    /// A column never changes, or has no values.
-    #[error("{0} is constant or empty, so there is nothing to learn from it")]
+    /// A column has no values, or they differ too little to be told apart.
+    #[error("{0} is empty or all but constant, so there is nothing to learn from it")]
     Constant(String),
+
+    /// The target has too few values for any forecast.
+    #[error(
+        "the series is too short: a forecast needs {needed} known values, and there are {found}"
+    )]
+    TooFewValues {
+        /// The fewest that would do.
+        needed: usize,
+        /// Those that are not missing.
+        found: usize,
+    },
+
+    /// Two series of a panel share a name.
+    #[error("two series are named `{0}`")]
+    RepeatedSeries(String),
 
     /// Too few rows have all the values that their window needs.
     #[error(
@@ -213,6 +228,9 @@ pub enum FileProblem {
     /// It does not begin as a model file does.
     #[error("this is not a model file")]
     Foreign,
+    /// It holds a panel, and one forecaster was asked for.
+    #[error("this file holds the models of many series; load it as a `Panel`")]
+    Panel,
     /// It has a later format than this version knows.
     #[error("the model has format {found}, and this version reads up to {newest}; upgrade it")]
     Newer {

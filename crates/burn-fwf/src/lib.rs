@@ -33,6 +33,7 @@
 //! # Ok::<(), burn_fwf::FwfError>(())
 //! ```
 
+mod anomaly;
 mod config;
 mod data;
 mod device;
@@ -50,14 +51,16 @@ mod rows;
 mod series;
 mod train;
 
+pub use anomaly::{Anomaly, AnomalyKind};
 pub use config::FwfConfig;
 pub use error::{FileProblem, FwfError};
 pub use filter::{Fwf, FwfStepper, Levels, LinearPath, Memory, MemoryState, Poles};
 pub use fit::{Aim, Fit, Kind};
 pub use forecaster::{
-    Band, Choice, Duty, Examples, Explanation, Forecaster, HeldOut, MemberFilter, Mode, Prediction,
-    Report, Stepper, Strategy, Updated,
+    Band, Choice, Duty, Examples, Explanation, Failure, Forecaster, HeldOut, MemberFilter, Mode,
+    Panel, Prediction, Report, Stepper, Strategy, Updated,
 };
+pub use model::{Smoothing, Transform};
 pub use moments::Moments;
 pub use progress::{Phase, Progress};
 pub use series::Series;

@@ -85,6 +85,16 @@ pub(crate) fn mean(values: impl Iterator<Item = f64>) -> f64 {
     sum / count
 }
 
+/// Of the values that are not missing, or NaN if there are none.
+pub(crate) fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut known: Vec<f64> = values.filter(|value| !value.is_nan()).collect();
+    known.sort_unstable_by(f64::total_cmp);
+    match known.len() {
+        0 => f64::NAN,
+        count => known[(count - 1) / 2].midpoint(known[count / 2]),
+    }
+}
+
 /// The factor of a Gram matrix with a penalty on its diagonal.
 pub(crate) struct Cholesky(Mat<f64>);
 

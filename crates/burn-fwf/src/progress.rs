@@ -16,6 +16,10 @@ pub enum Phase {
     Training,
     /// Fitting the chosen models, or the chosen start, on all the rows.
     Refitting,
+    /// Fitting each series of a panel.
+    Series,
+    /// Fitting filters across all the series of a panel.
+    Sharing,
 }
 
 impl std::fmt::Display for Phase {
@@ -25,6 +29,8 @@ impl std::fmt::Display for Phase {
             Self::Exploring => "trying mixed models",
             Self::Training => "training starts",
             Self::Refitting => "refitting on all rows",
+            Self::Series => "fitting each series",
+            Self::Sharing => "fitting across series",
         })
     }
 }

@@ -138,12 +138,16 @@ impl Member {
         rows: &Rows,
         gather: impl Fn(&mut Stage, &Rows) -> Result<Moments, FwfError> + Sync,
     ) -> Result<(), FwfError> {
-        if self.is_naive {
+        if self.is_fixed() {
             return Ok(());
         }
         let solved = self.stages.par_iter().enumerate().map(|(index, stage)| {
             let mut stage = stage.clone();
-            let sums = gather(&mut stage, &self.rows_of(index, data, rows))?;
+            let rows = self.rows_of(index, data, rows);
+            if let Some(domain) = &mut stage.domain {
+                domain.widen(&stage.regressors, data, &rows);
+            }
+            let sums = gather(&mut stage, &rows)?;
             stage.solve(sums).map(|()| stage)
         });
         self.stages = solved.collect::<Result<_, FwfError>>()?;

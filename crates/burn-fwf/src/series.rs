@@ -1,5 +1,7 @@
 //! Plain series, as users hand them over.
 
+use std::borrow::Cow;
+
 use jiff::civil::DateTime;
 
 use crate::FwfError;
@@ -66,12 +68,12 @@ impl Series {
             true => Ok(()),
             false => Err(FwfError::Length { column, expected, found }),
         };
-        let mut signals = vec![self.target.as_slice()];
+        let mut signals = vec![Cow::from(&self.target)];
         for name in names {
             if self.inputs.iter().filter(|(own, _)| own == name).count() > 1 {
                 return Err(FwfError::RepeatedInput(name.clone()));
             }
-            signals.push(self.input(name).ok_or_else(|| FwfError::NoInput(name.clone()))?);
+            signals.push(self.input(name).ok_or_else(|| FwfError::NoInput(name.clone()))?.into());
         }
         for (signal, values) in signals.iter().enumerate() {
             let column = signal_name(names, signal);
@@ -90,14 +92,19 @@ impl Series {
 pub(crate) const TARGET: usize = 0;
 
 /// A checked series, with its inputs in the model's order.
+#[derive(Clone)]
 pub(crate) struct Recording<'a> {
-    pub signals: Vec<&'a [f64]>,
+    pub signals: Vec<Cow<'a, [f64]>>,
     pub times: Option<&'a [DateTime]>,
 }
 
 impl Recording<'_> {
     pub fn len(&self) -> usize {
         self.signals[TARGET].len()
+    }
+
+    pub fn target(&self) -> &[f64] {
+        &self.signals[TARGET]
     }
 
     pub fn time(&self, row: usize) -> DateTime {

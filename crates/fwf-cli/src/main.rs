@@ -6,6 +6,7 @@
 mod commands;
 mod load;
 mod model;
+mod models;
 mod output;
 mod plot;
 mod stretch;
@@ -60,7 +61,8 @@ fn describe(error: &anyhow::Error) -> String {
         Some(FwfError::Setting { name, .. }) => {
             let flag = name.replace('_', "");
             let is_flag =
-                ["lags", "memory", "horizon", "level", "warmup", "forget"].contains(&&*flag);
+                ["lags", "memory", "horizon", "level", "warmup", "forget", "floor", "cap"]
+                    .contains(&&*flag);
             if is_flag {
                 message.replace(&format!("`{name}`"), &format!("--{flag}"))
             } else {

@@ -1,44 +1,32 @@
 //! A forecaster, with what the command must remember about the files that it came from.
 
-use std::{mem::take, path::Path};
+use std::mem::take;
 
-use anyhow::{Context, Result};
 use burn_fwf::{Forecaster, Series};
-use serde::{Deserialize, Serialize};
 
 use crate::{
-    load::{Recording, Schema},
-    output::resolve,
+    load::{Key, Recording, Schema},
     stretch::Stretch,
+    words::shortened,
 };
 
 pub struct Model {
+    pub key: Key,
     pub forecaster: Forecaster,
     pub schema: Schema,
     /// The files that were fitted or added, oldest first.
     pub fitted: Vec<Stretch>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Metadata {
-    schema: Schema,
-    fitted: Vec<Stretch>,
-}
-
 impl Model {
-    pub fn load(path: &Path) -> Result<Self> {
-        let forecaster = Forecaster::load(path)?;
-        let Metadata { schema, fitted } =
-            serde_json::from_str(&forecaster.metadata).ok().with_context(|| {
-                format!("{}: this model was not saved by `fwf fit`", path.display())
-            })?;
-        Ok(Self { forecaster, schema, fitted })
-    }
-
-    pub fn save(self, path: &Path) -> Result<()> {
-        let Self { mut forecaster, schema, fitted } = self;
-        forecaster.metadata = serde_json::to_string(&Metadata { schema, fitted })?;
-        Ok(forecaster.save(resolve(path)?)?)
+    /// Its target and its series, as a plot names them.
+    pub fn title(&self) -> String {
+        let target = shortened(&self.schema.columns.target.title(), 50);
+        if self.key.0.is_empty() {
+            target
+        } else {
+            format!("{target} of {}", shortened(&self.key.to_string(), 30))
+        }
     }
 
     /// Whether a recording's positions are those of the fitted rows, as both have times.

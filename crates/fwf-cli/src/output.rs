@@ -25,21 +25,54 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
-/// Writes a CSV table of times and numbers, neither of which ever needs quotes. NaN is left empty.
-pub fn print_table<const N: usize>(
-    names: [&str; N],
-    rows: impl Iterator<Item = (String, [f64; N])>,
-) -> Result<()> {
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    writeln!(out, "time,{}", names.join(","))?;
-    for (time, values) in rows {
-        out.write_all(time.as_bytes())?;
-        for value in values {
-            if value.is_nan() { write!(out, ",") } else { write!(out, ",{}", Exact(value)) }?;
-        }
-        writeln!(out)?;
+/// A CSV table on standard output. Each row has a series' key, a time and `N` numbers.
+pub struct Rows<const N: usize>(BufWriter<io::StdoutLock<'static>>);
+
+impl<const N: usize> Rows<N> {
+    /// `by` names the cells of the keys.
+    pub fn begin(by: &[String], names: [&str; N]) -> Result<Self> {
+        let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+        writeln!(out, "{}time,{}", leading_cells(by), names.join(","))?;
+        Ok(Self(out))
     }
-    Ok(out.flush()?)
+
+    /// Neither times nor numbers ever need quotes. NaN is left empty.
+    pub fn print(
+        &mut self,
+        key: &[String],
+        rows: impl Iterator<Item = (String, [f64; N])>,
+    ) -> Result<()> {
+        let (out, key) = (&mut self.0, leading_cells(key));
+        for (time, values) in rows {
+            out.write_all(key.as_bytes())?;
+            out.write_all(time.as_bytes())?;
+            for value in values {
+                if value.is_nan() { write!(out, ",") } else { write!(out, ",{}", Exact(value)) }?;
+            }
+            writeln!(out)?;
+        }
+        Ok(())
+    }
+
+    pub fn end(mut self) -> Result<()> {
+        Ok(self.0.flush()?)
+    }
+}
+
+/// A user's texts as CSV cells, each with a comma after it. One that a spreadsheet would run as a
+/// formula gets an apostrophe, which keeps it text.
+fn leading_cells(texts: &[String]) -> String {
+    let cell = |text: &String| {
+        let is_formula = text.starts_with(['=', '+', '-', '@'])
+            && text.len() > 1
+            && text.parse::<f64>().is_err();
+        let text = if is_formula { format!("'{text}") } else { text.clone() };
+        match text.contains([',', '"', '\n', '\r']) {
+            true => format!("\"{}\",", text.replace('"', "\"\"")),
+            false => format!("{text},"),
+        }
+    };
+    texts.iter().map(cell).collect()
 }
 
 /// Refuses, before any work is done, outputs that cannot be written or would replace an input.

@@ -14,10 +14,14 @@ pub fn lines(first: u64, last: u64) -> String {
 
 /// `a`, `a and b`, `a, b and c`.
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    const MOST: usize = 40;
+    list_up_to(items, 40)
+}
+
+/// The same, but items past the first `most` are only counted.
+pub fn list_up_to(items: impl IntoIterator<Item = impl Display>, most: usize) -> String {
     let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
-    if items.len() > MOST {
-        let rest = items.split_off(MOST);
+    if items.len() > most {
+        let rest = items.split_off(most);
         items.push(format!("{} more", rest.len()));
     }
     match items.split_last() {

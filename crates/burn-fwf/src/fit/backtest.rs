@@ -2,14 +2,14 @@
 
 use std::{
     f64::consts::{GOLDEN_RATIO, SQRT_2},
-    iter::repeat_n,
+    iter::{repeat, repeat_n},
 };
 
 use super::folds::Folds;
 use crate::{
     data::Data,
     model::{Member, State, Track},
-    rows::Rows,
+    rows::{Rows, Span},
     series::TARGET,
 };
 
@@ -19,8 +19,14 @@ const MOST_PREDICTIONS: usize = 60_000;
 /// Rows that a member passes before an origin, beyond its window, for its memory to settle.
 const LEAD_IN: usize = 4096;
 
-/// A forecast diverges when it leaves the target's range by this many times that range.
-const MARGIN: f64 = 5.0;
+/// A forecast diverges when it leaves the target's range by this many times that range, and by
+/// `TREND_MARGIN` times more for each length of the series that it runs on. Inputs may drive it further.
+const MARGIN: f64 = 1.0;
+const DRIVEN_MARGIN: f64 = 5.0;
+const TREND_MARGIN: f64 = 3.0;
+
+/// A run of this many rows shows a growth of a third of a percent for each.
+const LONG_RUN: usize = 1000;
 
 /// Origins from which a member is left to run, to see whether it diverges.
 const PROBES: usize = 12;
@@ -93,13 +99,29 @@ impl<'a> Backtest<'a> {
         });
     }
 
-    /// Whether a member, left to run for twice the leads and more, strays far from the series.
-    pub fn diverges(&self, member: &Member, searched: &Rows) -> bool {
-        let [low, high] = self.data.scales[TARGET].standardised_range();
-        let allowed = low - MARGIN * (high - low)..high + MARGIN * (high - low);
+    /// The standardised targets that [`errors`](Self::errors) are of.
+    pub fn targets(&self) -> Vec<f64> {
+        let run = |(recording, origin): (usize, usize)| {
+            let rows = origin..self.data.recordings[recording].len().min(origin + self.leads);
+            self.data.targets(recording, rows).into_iter().chain(repeat(f64::NAN)).take(self.leads)
+        };
+        self.origins.iter().flat_map(Rows::iter).flat_map(run).collect()
+    }
+
+    /// Whether a member, left to run for twice the leads and more, strays far from a series that grows
+    /// by this factor with each row. It starts from where forecasts will, and from earlier rows.
+    pub fn diverges(&self, member: &Member, searched: &Rows, growth: f64, is_driven: bool) -> bool {
         let steps = (2 * self.leads).max(200.min(searched.count() / 4));
+        let lengths = steps as f64 / self.data.sampled_rows(TARGET, usize::MAX).rows.len() as f64;
+        let margin = if is_driven { DRIVEN_MARGIN } else { MARGIN } + TREND_MARGIN * lengths;
+        let [low, high] = self.data.scales[TARGET].standardised_range();
+        // The rate of growth is only an estimate, and its error compounds.
+        let margin = margin * growth.powf(1.5 * steps as f64) * (high - low);
+        let allowed = low - margin..high + margin;
+
         let mut diverges = false;
-        let origins = scattered(&searched.last(searched.count() / 2), PROBES);
+        let earlier = scattered(&searched.last(searched.count() / 2), PROBES);
+        let origins = earlier.spans().iter().cloned().chain([after_the_end(self.data)]).collect();
         from_each(self.data, member, &origins, |mut state, track, origin, scratch| {
             let (length, mut forecasts) = (self.data.recordings[track.recording].len(), Vec::new());
             let (mut first, mut waited) = (origin, 0);
@@ -113,6 +135,22 @@ impl<'a> Backtest<'a> {
         });
         diverges
     }
+}
+
+/// Whether a member's forecast from the end of the data grows exponentially.
+pub(super) fn explodes(data: &Data, member: &Member) -> bool {
+    let mut explodes = false;
+    from_each(data, member, &Rows::from_iter([after_the_end(data)]), |state, track, origin, _| {
+        let time = data.recordings[track.recording].time(origin - 1);
+        explodes = member.reads_targets() && state.explodes(member, time, LONG_RUN);
+    });
+    explodes
+}
+
+/// The row after the last of the last recording that has any.
+fn after_the_end(data: &Data) -> Span {
+    let Span { recording, rows } = data.all().spans().last().expect("there are rows").clone();
+    Span { recording, rows: rows.end..rows.end + 1 }
 }
 
 fn error(track: Track, row: usize, forecast: f64, is_ready: bool) -> f64 {

@@ -1,13 +1,7 @@
 //! A model that may enter the stack.
 
 use super::{recipe::Recipe, search::Search};
-use crate::{
-    FwfError, Kind,
-    data::Data,
-    model::{Member, Schedule, Stage},
-    rows::Rows,
-    train::Training,
-};
+use crate::{FwfError, Kind, model::Member, train::Training};
 
 pub(super) struct Candidate {
     /// None for a naive forecast.
@@ -40,17 +34,4 @@ impl Candidate {
         member.refit(search.data)?;
         Ok(member)
     }
-}
-
-/// Leaves every step after the first to a linear model of the same terms.
-///
-/// Modes say nothing about windows unlike the fitted ones, so a model that is excellent one step ahead
-/// can still run away on its own forecasts.
-pub(super) fn hand_over(member: &mut Member, data: &Data, rows: &Rows) -> Result<(), FwfError> {
-    let mut linear = Stage::additive(member.stages[0].regressors.straightened(), 0, 1.0);
-    linear.penalties = vec![1e-3; linear.dimensions().readout_size()];
-    linear.solve(linear.moments_of(data, &data.usable(&linear.regressors).within(rows))?)?;
-    member.stages.push(linear);
-    member.schedule = Schedule::ByLead(vec![1, 2]);
-    Ok(())
 }

@@ -84,7 +84,7 @@ impl Design {
             Schedule::ByLead(_) => leads.into_iter().map(stage).collect(),
             Schedule::ByTimeOfDay => vec![stage(1); leads.len()],
         };
-        Member { schedule, stages, is_naive: false }
+        Member::new(schedule, stages)
     }
 
     /// Regressors that read no target later than `lead` rows back.
@@ -151,7 +151,8 @@ pub(super) fn naive(span: usize) -> Member {
     Member { is_naive: true, ..Member::recursive(Stage::additive(regressors, 0, 1.0)) }
 }
 
-fn change(data: &Data, span: usize) -> Source {
+/// The target's change over `span` rows, in units of its usual size.
+pub(super) fn change(data: &Data, span: usize) -> Source {
     let levels = data.sample(TARGET, SAMPLE_ROWS + span);
     let squares = levels.iter().zip(levels.iter().skip(span)).map(|(p, q)| (p - q).powi(2));
     let scale = mean(squares).sqrt();

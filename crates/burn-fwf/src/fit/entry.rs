@@ -2,13 +2,15 @@
 
 use super::{
     Aim,
-    candidate::{Candidate, hand_over},
+    backtest::explodes,
+    candidate::Candidate,
+    fallback::{confine, hand_over},
     search::Search,
 };
 use crate::{
     FwfError,
     linalg::mean,
-    model::{Member, Stage},
+    model::{Member, Source, Stage},
 };
 
 /// A candidate and how it did.
@@ -27,6 +29,10 @@ impl Entry {
         self.eligible && !self.diverges
     }
 
+    pub fn is_smoothing(&self) -> bool {
+        self.candidate.latest().smoothing().is_some()
+    }
+
     /// The mean squared error, on the rows that it forecasts.
     pub fn score(&self) -> f64 {
         let score = mean(self.errors.iter().map(|error| error * error));
@@ -43,25 +49,36 @@ impl Search<'_> {
             }
             diverges = self.diverges(candidate.latest());
         }
-        let (fit, member) = (self.fit, candidate.latest());
-        let eligible = fit.kind.is_none_or(|kind| candidate.kind == Some(kind))
-            && self.longest_window.is_none_or(|rows| member.warm_up() <= rows)
-            && fit.poles.is_none_or(|poles| member.has_memory() == (poles > 0));
+        let eligible = self.allows(&candidate);
         let errors = self.backtest.errors(&candidate.by_fold);
         diverges |= errors.iter().any(|error| error.abs() > 1e100);
         Ok(Entry { recipe: None, diverges, eligible, errors, candidate })
     }
 
+    fn allows(&self, candidate: &Candidate) -> bool {
+        let (fit, member) = (self.fit, candidate.latest());
+        if self.is_scarce {
+            return member.smoothing().is_some();
+        }
+        // A model of levels pulls towards one mean, which a series that shifts does not have.
+        let has_one_mean = member.stages[0].regressors.output == Source::LEVEL;
+        fit.kind.is_none_or(|kind| candidate.kind == Some(kind))
+            && self.longest_window.is_none_or(|rows| member.warm_up() <= rows)
+            && fit.poles.is_none_or(|poles| member.has_poles() == (poles > 0))
+            && !(has_one_mean && fit.is_automatic() && self.prepared.has_shifted())
+    }
+
     /// The candidate's member for all the rows, unless that diverges.
     pub fn finish(&self, candidate: &Candidate) -> Result<Option<Member>, FwfError> {
         let mut member = candidate.finish(self)?;
-        if !self.diverges(&member) {
-            return Ok(Some(member));
-        }
-        if self.may_hand_over(&member) {
+        if self.fails(&member) && self.may_hand_over(&member) {
             hand_over(&mut member, self.data, &self.data.all())?;
         }
-        Ok((!self.diverges(&member)).then_some(member))
+        if self.fails(&member) {
+            return Ok(None);
+        }
+        confine(&mut member, self.data)?;
+        Ok(Some(member))
     }
 
     fn may_hand_over(&self, member: &Member) -> bool {
@@ -69,7 +86,18 @@ impl Search<'_> {
         self.fit.aim == Aim::Prediction && matches!(&member.stages[..], [only] if curved(only))
     }
 
+    /// Whether a member strays far from the series. A smoothing is the last resort, and never does.
     fn diverges(&self, member: &Member) -> bool {
-        !self.fit.allows_divergence && self.backtest.diverges(member, &self.folds.all())
+        let is_judged = !self.fit.allows_divergence && member.smoothing().is_none();
+        let is_driven = self.fit.aim == Aim::Simulation || self.data.has_inputs();
+        is_judged
+            && self.backtest.diverges(member, &self.folds.all(), self.rhythm.growth, is_driven)
+    }
+
+    /// The same for a finished member, which must also hold over a far longer forecast.
+    fn fails(&self, member: &Member) -> bool {
+        let is_judged =
+            !self.fit.allows_divergence && !member.is_fixed() && self.rhythm.growth == 1.0;
+        self.diverges(member) || is_judged && explodes(self.data, member)
     }
 }

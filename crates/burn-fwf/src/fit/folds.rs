@@ -1,7 +1,6 @@
 //! The split into rows to fit and later rows to judge by.
 
 use crate::{
-    FwfError,
     data::Data,
     rows::{Rows, Span},
 };
@@ -10,7 +9,6 @@ use crate::{
 const SEARCH_ROWS: usize = 120_000;
 
 const LONGEST_RUN: usize = 2000;
-const FEWEST_ROWS: usize = 16;
 
 /// Below this many rows, half of them are held out, since a smaller share would be too noisy a judge.
 const SHORT_SERIES: usize = 1500;
@@ -22,15 +20,7 @@ pub(super) struct Folds {
 
 impl Folds {
     /// Cuts so that the parts have their share of the `usable` rows.
-    pub fn new(data: &Data, usable: &Rows, horizon: usize) -> Result<Self, FwfError> {
-        let needed = FEWEST_ROWS.max(3 * horizon);
-        if usable.count() < needed {
-            let purpose = match horizon {
-                1 => "a fit".into(),
-                _ => format!("a horizon of {horizon}"),
-            };
-            return Err(FwfError::TooShort { purpose, needed, found: usable.count() });
-        }
+    pub fn new(data: &Data, usable: &Rows, horizon: usize) -> Self {
         let usable = usable.last(SEARCH_ROWS);
         let count = usable.count();
         let held = if count < SHORT_SERIES { count / 2 } else { count / 4 };
@@ -51,7 +41,18 @@ impl Folds {
             .chain(starts)
             .map(|index| position(index).unwrap_or(usize::MAX))
             .collect();
-        Ok(Self { parts: cuts.windows(2).map(|cut| all.slice(cut[0]..cut[1])).collect() })
+        Self { parts: cuts.windows(2).map(|cut| all.slice(cut[0]..cut[1])).collect() }
+    }
+
+    /// Holds out the end of each recording: as many rows as `held` says for its length.
+    pub fn ends(data: &Data, held: impl Fn(usize) -> usize) -> Self {
+        let all = data.all();
+        let end = |Span { recording, rows }: &Span| Span {
+            recording: *recording,
+            rows: rows.end - held(rows.end)..rows.end,
+        };
+        let ends: Vec<Span> = all.spans().iter().map(end).collect();
+        Self { parts: vec![all.without(ends.clone()), ends.into_iter().collect()] }
     }
 
     pub fn held_out(&self) -> &[Rows] {
@@ -64,7 +65,10 @@ impl Folds {
 
     /// The rows of the first `parts` parts.
     pub fn first(&self, parts: usize) -> Rows {
-        self.parts[..parts].iter().flat_map(Rows::spans).cloned().collect::<Rows>().joined()
+        let mut spans: Vec<Span> =
+            self.parts[..parts].iter().flat_map(Rows::spans).cloned().collect();
+        spans.sort_by_key(|span| (span.recording, span.rows.start));
+        Rows::from_iter(spans).joined()
     }
 
     /// The length of the free runs that a simulation is judged on.

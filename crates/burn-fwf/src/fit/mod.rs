@@ -5,10 +5,17 @@ mod candidate;
 mod closed_form;
 mod design;
 mod entry;
+mod fallback;
 mod folds;
+mod intervals;
+mod panel;
+mod posterior;
+mod prepared;
 mod recipe;
 mod search;
 mod selection;
+mod shared;
+mod smoothed;
 mod stack;
 mod tried_designs;
 mod tried_recipes;
@@ -17,14 +24,11 @@ mod weighing;
 use burn::tensor::Device;
 use serde::{Deserialize, Serialize};
 
-use self::search::Search;
+use self::{prepared::Prepared, search::Search};
 use crate::{
     Forecaster, FwfError, Progress, Series,
-    data::Data,
     error::{require, require_within},
-    model::Scale,
     progress::Reporter,
-    series::{Recording, signal_name},
 };
 
 const MAX_LAGS: usize = 1024;
@@ -65,6 +69,10 @@ pub struct Fit<'a> {
     horizon: Option<usize>,
     seed: u64,
     allows_divergence: bool,
+    allows_negative: bool,
+    keeps_outliers: bool,
+    floor: Option<f64>,
+    cap: Option<f64>,
     device: Option<Device>,
     reporter: Reporter<'a>,
 }
@@ -117,6 +125,27 @@ impl<'a> Fit<'a> {
         Self { allows_divergence: true, ..self }
     }
 
+    /// Lets predictions and intervals go below zero even if the series never has, as a falling balance
+    /// may.
+    pub fn allow_negative(self) -> Self {
+        Self { allows_negative: true, ..self }
+    }
+
+    /// Keeps predictions and intervals at or above this value.
+    pub fn floor(self, floor: f64) -> Self {
+        Self { floor: Some(floor), ..self }
+    }
+
+    /// Keeps predictions and intervals at or below this value.
+    pub fn cap(self, cap: f64) -> Self {
+        Self { cap: Some(cap), ..self }
+    }
+
+    /// Takes every value as it is, and looks for no [anomalies](crate::Anomaly), now or in updates.
+    pub fn keep_outliers(self) -> Self {
+        Self { keeps_outliers: true, ..self }
+    }
+
     /// Trains the mixed candidates on this device, and not on the CPU. The closed forms and the
     /// finished model stay on the CPU.
     pub fn device(self, device: &Device) -> Self {
@@ -130,26 +159,14 @@ impl<'a> Fit<'a> {
 
     /// Fits recordings of one system, oldest first. Forecasts continue the last.
     pub fn run(&self, series: &[Series]) -> Result<Forecaster, FwfError> {
-        let (Some(first), Some(last)) = (series.first(), series.last()) else {
-            return Err(FwfError::NoRows);
-        };
-        let names = first.input_names();
-        self.check(names.len())?;
-        let mut all_names = series.iter().flat_map(Series::input_names);
-        if let Some(extra) = all_names.find(|name| !names.contains(name)) {
-            return Err(FwfError::NoInput(extra));
-        }
-        let recordings: Vec<Recording> =
-            series.iter().map(|series| series.recording(&names)).collect::<Result<_, _>>()?;
-        let scale = |signal| {
-            Scale::of(recordings.iter().map(move |recording| recording.signals[signal]))
-                .ok_or_else(|| FwfError::Constant(signal_name(&names, signal)))
-        };
-        let scales = (0..=names.len()).map(scale).collect::<Result<_, _>>()?;
+        let prepared = Prepared::new(self, series)?;
+        Ok(prepared.forecaster(Search::new(self, &prepared, &self.reporter)?.run()?))
+    }
 
-        let data = Data::new(recordings, scales);
-        let (members, bands, report) = Search::new(self, &data)?.run()?;
-        Ok(Forecaster::new(members, bands, report, names, &data, last.start().unwrap_or(0)))
+    /// Whether the form of the model is left to the fit, so that it may smooth and transform.
+    fn is_automatic(&self) -> bool {
+        let is_open = self.lags.is_none() && self.kind.is_none() && self.poles.is_none();
+        is_open && self.aim == Aim::Prediction
     }
 
     fn check(&self, inputs: usize) -> Result<(), FwfError> {
@@ -157,6 +174,9 @@ impl<'a> Fit<'a> {
         require_within("order", self.order.unwrap_or(1), 1..=MAX_ORDER)?;
         require_within("horizon", self.horizon.unwrap_or(1), 1..=MAX_HORIZON)?;
         require_within("inputs", inputs, 0..=MAX_INPUTS)?;
+        let (floor, cap) = (self.floor.unwrap_or(f64::MIN), self.cap.unwrap_or(f64::MAX));
+        require("floor", floor, floor.is_finite(), "finite")?;
+        require("cap", cap, cap.is_finite() && cap > floor, "finite and above the floor")?;
         let poles = self.poles.unwrap_or(0);
         require_within("memory", poles, 0..=MAX_POLES)?;
         let usable = poles == 0 || self.allows(Kind::Mixed);

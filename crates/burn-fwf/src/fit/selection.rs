@@ -2,42 +2,44 @@
 
 use super::{
     Aim, Kind,
-    backtest::Backtest,
     entry::Entry,
     search::Search,
-    weighing::{hedge, weights},
+    weighing::{even_out, hedge, lean_on_smoothing, weights},
 };
 use crate::{
-    FwfError, HeldOut, Phase, Report,
-    forecaster::{Bands, choices},
+    AnomalyKind, FwfError, HeldOut, Phase, Report,
+    forecaster::{Stack, choices},
     linalg::{add_scaled, mean},
     model::{Member, Weighted},
     series::TARGET,
 };
 
-/// Bands are measured this far ahead even for a shorter horizon, if the held-out rows allow.
-const BAND_LEADS: usize = 48;
-
 impl Search<'_> {
-    pub fn run(&self) -> Result<(Vec<Weighted>, Bands, Report), FwfError> {
+    pub fn run(&self) -> Result<Stack, FwfError> {
         let mut entries = self.entries()?;
-        let common = common_rows(&entries)?;
+        let common = common_rows(&entries);
         let (weights, members) = self.stack(&mut entries, &common)?;
         let chosen: Vec<(f64, &Entry)> =
             weights.into_iter().zip(&entries).filter(|(weight, _)| *weight > 0.0).collect();
         let members: Vec<_> = chosen.iter().map(|(weight, _)| *weight).zip(members).collect();
         let report = self.report(&entries, &members, self.held_out(&entries, &chosen, &common));
-        Ok((members, self.bands(&chosen), report))
+        Ok(Stack { members, bands: self.bands(&chosen), report })
     }
 
     fn held_out(&self, entries: &[Entry], chosen: &[(f64, &Entry)], common: &[usize]) -> HeldOut {
-        let deviation = self.data.scales[TARGET].deviation;
-        let rmse =
-            |errors: &[f64]| mean(common.iter().map(|&at| errors[at].powi(2))).sqrt() * deviation;
+        let (scale, transform) = (self.data.scales[TARGET], self.prepared.treatment.transform);
+        let (targets, unit) =
+            (self.backtest.targets(), transform.stretch(scale.mean) * scale.deviation);
+        let restored = |standardised: f64| transform.invert(scale.restore(standardised)) / unit;
+        let rmse = |errors: &[f64]| {
+            let error = |at: usize| restored(targets[at] + errors[at]) - restored(targets[at]);
+            mean(common.iter().map(|&at| error(at).powi(2))).sqrt() * unit
+        };
         let best = |among: &mut dyn Iterator<Item = &Entry>| {
             among.map(|entry| rmse(&entry.errors)).reduce(f64::min)
         };
         let of_kind = |kind| entries.iter().filter(move |entry| entry.candidate.kind == kind);
+        let linear = best(&mut of_kind(Some(Kind::Linear)).filter(|entry| !entry.is_smoothing()));
         HeldOut {
             forecasts: common.len(),
             leads: self.backtest.leads,
@@ -46,7 +48,7 @@ impl Search<'_> {
             )),
             persistence: rmse(&entries[0].errors),
             seasonal_naive: best(&mut of_kind(None).skip(1)),
-            linear: best(&mut of_kind(Some(Kind::Linear))).unwrap_or(f64::NAN),
+            linear: linear.unwrap_or(f64::NAN),
         }
     }
 
@@ -55,13 +57,20 @@ impl Search<'_> {
         let reads = first_stages.flat_map(|stage| stage.regressors.reads()).collect::<Vec<_>>();
         let reach = reads.iter().map(|(_, lags)| lags.end - 1).max().unwrap_or(0);
         let with_room = self.data.recordings.iter().map(|own| own.len().saturating_sub(reach));
+        let inputs = self.prepared.inputs.iter().zip(&self.data.scales[TARGET + 1..]);
+        let unused = inputs.filter(|(_, scale)| scale.is_constant() || self.is_scarce);
+        let anomalies = self.prepared.anomalies.clone();
+        let blanked = anomalies.iter().filter(|anomaly| anomaly.kind != AnomalyKind::LevelShift);
         Report {
             aim: self.fit.aim,
             horizon: self.fit.horizon.unwrap_or(1),
             rows: self.data.all().count(),
-            missing_values: self.data.missing_values(),
+            missing_values: self.data.missing_values() - blanked.count(),
             windows_left_out: with_room.sum::<usize>() - self.data.having(reads).count(),
-            seasons: self.rhythm.seasons.clone(),
+            seasons: self.seasons(),
+            transform: self.prepared.treatment.transform,
+            anomalies,
+            unused_inputs: unused.map(|(name, _)| name.clone()).collect(),
             candidates: entries.iter().filter(|entry| entry.eligible).count(),
             diverged: entries.iter().filter(|entry| entry.eligible && entry.diverges).count(),
             choices: choices(members),
@@ -78,15 +87,11 @@ impl Search<'_> {
     ) -> Result<(Vec<f64>, Vec<Member>), FwfError> {
         let mut finished: Vec<Option<Member>> = vec![None; entries.len()];
         loop {
-            let mut weights = weights(entries, common, self.fit.seed).ok_or(FwfError::Diverges)?;
-            if self.fit.aim == Aim::Prediction {
-                hedge(&mut weights, entries, self.folds.held_rows());
-            }
+            let weights = self.weights(entries, common)?;
             let chosen = (0..entries.len()).filter(|&index| weights[index] > 0.0);
             let due: Vec<usize> =
                 chosen.clone().filter(|&index| finished[index].is_none()).collect();
             let members = self
-                .fit
                 .reporter
                 .each(Phase::Refitting, &due, |&index| self.finish(&entries[index].candidate));
             for (index, member) in due.into_iter().zip(members) {
@@ -100,37 +105,35 @@ impl Search<'_> {
         }
     }
 
-    fn bands(&self, chosen: &[(f64, &Entry)]) -> Bands {
-        let errors = |leads| {
-            let backtest = Backtest::new(self.data, &self.folds, leads);
-            blend(
-                chosen
-                    .iter()
-                    .map(|(weight, entry)| (*weight, backtest.errors(&entry.candidate.by_fold))),
-            )
-        };
-        let held = self.folds.held_rows();
-        let leads = self.backtest.leads.max(BAND_LEADS.min(held / 8));
-        let run = self.folds.longest_run().max(leads);
-        let (near, far) = rayon::join(|| errors(leads), || errors(run));
-        Bands::new((&near, leads), (&far, run), held)
+    fn weights(&self, entries: &[Entry], common: &[usize]) -> Result<Vec<f64>, FwfError> {
+        if self.is_scarce || common.len() < 2 {
+            let (purpose, found) = ("the held-out part".into(), common.len());
+            self.smoothing().ok_or(FwfError::TooShort { purpose, needed: 2, found })?;
+            return Ok(entries.iter().map(|entry| f64::from(entry.is_smoothing())).collect());
+        }
+        let mut weights = weights(entries, common, self.fit.seed).ok_or(FwfError::Diverges)?;
+        if self.fit.aim == Aim::Prediction {
+            let (held, leads) = (self.folds.held_rows(), self.backtest.leads);
+            if !self.is_short() {
+                even_out(&mut weights, entries, held as f64 / leads as f64);
+            }
+            hedge(&mut weights, entries, held);
+            // Forecasts from neighbouring origins share much of their error.
+            let independent = held.min(common.len()) as f64 / (leads as f64).sqrt();
+            lean_on_smoothing(&mut weights, entries, common, independent);
+        }
+        Ok(weights)
     }
 }
 
 /// Where every entry has an error, so that all are compared on the same rows.
-fn common_rows(entries: &[Entry]) -> Result<Vec<usize>, FwfError> {
+fn common_rows(entries: &[Entry]) -> Vec<usize> {
     let known = |&at: &usize| entries.iter().all(|entry| !entry.errors[at].is_nan());
-    let common: Vec<usize> = (0..entries[0].errors.len()).filter(known).collect();
-    match common.len() {
-        found @ 0..2 => {
-            Err(FwfError::TooShort { purpose: "the held-out part".into(), needed: 2, found })
-        }
-        _ => Ok(common),
-    }
+    (0..entries[0].errors.len()).filter(known).collect()
 }
 
 /// The errors of a weighted average of forecasts.
-fn blend(parts: impl Iterator<Item = (f64, Vec<f64>)>) -> Vec<f64> {
+pub(super) fn blend(parts: impl Iterator<Item = (f64, Vec<f64>)>) -> Vec<f64> {
     parts.fold(Vec::new(), |mut sums, (weight, errors)| {
         sums.resize(errors.len(), 0.0);
         add_scaled(&mut sums, &errors, weight);

@@ -23,7 +23,7 @@ impl Search<'_> {
 
     /// A few recent lags with the seasons and the calendar, if the series has either.
     pub fn seasonal(&self) -> Option<Design> {
-        let Rhythm { seasons, calendar, .. } = &self.rhythm;
+        let Rhythm { seasons, calendar, .. } = self.rhythm;
         let design = match self.longest_window {
             Some(_) => Design::plain(self.lags),
             None => Design {
@@ -46,7 +46,7 @@ impl Search<'_> {
         let season = self.rhythm.seasons.first().copied().filter(|_| self.longest_window.is_none());
         let whole_season = season.filter(|&season| (self.lags..200).contains(&season));
         let whole_season = whole_season.map(|season| Design { lags: season + 1, ..plain.clone() });
-        let horizon = self.fit.horizon.filter(|&horizon| horizon > 1);
+        let horizon = Some(self.horizon).filter(|&horizon| horizon > 1 && !self.is_short());
 
         let mut designs = Vec::new();
         for (design, direct) in
@@ -58,6 +58,11 @@ impl Search<'_> {
                 let variant = |form| Some(Design { form, timing, ..design.clone()? });
                 designs.extend([Form::Level, Form::Change(1)].into_iter().filter_map(variant));
             }
+        }
+        if !self.rhythm.calendar.is_empty() && self.fit.is_automatic() {
+            // It reads no targets, so neither their noise nor their gaps can disturb it.
+            let calendar = self.rhythm.calendar.clone();
+            designs.push(Design { lags: 0, calendar, ..Design::plain(self.lags.min(3)) });
         }
         if let Some(design) = seasonal {
             let changes = design.seasons.iter().map(|&season| Form::Change(season));
@@ -95,10 +100,12 @@ impl Search<'_> {
             let most =
                 if asked && index == 0 { MOST_FEATURES } else { MOST_TRIED_FEATURES.min(rows) };
             let affordable = shapes.iter().filter(|(order, _)| columns * (1 + order) <= most);
+            let affordable = affordable.filter(|_| index == 0 || !self.is_short());
             let curves: Vec<_> =
                 affordable.map(|&(order, sigma)| Curves { order, sigma }).collect();
             if self.fit.allows(Kind::Additive)
                 && !curves.is_empty()
+                && (design.lags > 0 || self.data.has_inputs())
                 && (self.may_curve(&design) || asked && index == 0)
             {
                 jobs.push((design.clone(), curves));

@@ -101,7 +101,7 @@ impl Search<'_> {
     }
 
     fn simulation_recipes(&self) -> Vec<Recipe> {
-        let (driven, erratic) = (!self.data.inputs().is_empty(), self.is_erratic());
+        let (driven, erratic) = (self.data.has_inputs(), self.is_erratic());
         let budget = self.budget(SIMULATION_BUDGET, 20_000.0, [0.005, 1.0])
             / if erratic { 8.0 } else { 1.0 };
         let lagged = |design, modes, spread| {

@@ -11,6 +11,17 @@ const CONTENDER: f64 = 1.5;
 /// Over the held-out rows, this is the least share of a linear model that comes close, up to a half.
 const HEDGED_ROWS: f64 = 100.0;
 
+/// The log of the odds that a smoothing forecasts better than a stack that was fitted to do so on the
+/// held-out rows, before those rows are seen, and how much each independent error then counts.
+const SMOOTHING_ODDS: f64 = 2.0;
+const EVIDENCE_PER_ERROR: f64 = 0.15;
+
+/// With this many separate held-out forecasts, their best weights count as much as equal ones.
+const TELLING_FORECASTS: f64 = 6.0;
+
+/// A share of under a tenth would change little, and cost a member.
+const LEAST_SHARE: f64 = 0.1;
+
 /// Starts of one recipe differ by luck, which few held-out rows cannot tell from merit. So they form a
 /// committee, with an equal say unless one has plainly failed.
 pub(super) fn weights(entries: &[Entry], common: &[usize], seed: u64) -> Option<Vec<f64>> {
@@ -42,6 +53,32 @@ pub(super) fn weights(entries: &[Entry], common: &[usize], seed: u64) -> Option<
     Some(weights)
 }
 
+/// Long forecasts overlap, so the held-out rows may hold only a few `separate` ones, and the best weights
+/// for those are mostly luck. The fewer they are, the more of the weight is shared equally among the
+/// leading candidates.
+pub(super) fn even_out(weights: &mut [f64], entries: &[Entry], separate: f64) {
+    let share = TELLING_FORECASTS / (TELLING_FORECASTS + separate);
+    if share < 2.0 * LEAST_SHARE {
+        return;
+    }
+    let score = |&index: &usize| entries[index].score();
+    let running = (0..entries.len()).filter(|&index| entries[index].is_running()).collect();
+    let mut leaders = close_to_best(running, CONTENDER + 8.0 * share.powi(2), score);
+    leaders.sort_by(|p, q| score(p).total_cmp(&score(q)));
+    // Candidates that predict the same quantity make much the same errors, so each sort sends its best.
+    let sort = |&index: &usize| {
+        let member = entries[index].candidate.latest();
+        (member.stages[0].regressors.output, member.smoothing().is_some(), member.needs_times())
+    };
+    let is_first = |&(place, index): &(usize, &usize)| {
+        leaders[..place].iter().all(|other| sort(other) != sort(index))
+    };
+    let leaders: Vec<usize> =
+        leaders.iter().enumerate().filter(is_first).map(|(_, &index)| index).collect();
+    weights.iter_mut().for_each(|weight| *weight *= 1.0 - share);
+    leaders.iter().for_each(|&index| weights[index] += share / leaders.len() as f64);
+}
+
 /// A short series shows only part of what a system does, and curves that fit that part extrapolate
 /// badly. So a linear model that comes close keeps a share, which shrinks as the rows grow.
 pub(super) fn hedge(weights: &mut [f64], entries: &[Entry], held_rows: usize) {
@@ -53,11 +90,36 @@ pub(super) fn hedge(weights: &mut [f64], entries: &[Entry], held_rows: usize) {
     let curved: f64 =
         (0..entries.len()).filter(|index| !is_linear(index)).map(|index| weights[index]).sum();
     let allowed = 1.0 - (HEDGED_ROWS / held_rows as f64).min(0.5);
-    // A share of under a tenth would protect little, and cost a member.
-    if curved > allowed && allowed < 0.9 {
+    if curved > allowed && allowed < 1.0 - LEAST_SHARE {
         weights.iter_mut().for_each(|weight| *weight *= allowed / curved);
         weights[linear] += 1.0 - allowed / curved;
     }
+}
+
+/// On few held-out rows, some candidate beats the smoothing by luck. So the stack keeps only the share
+/// that its lead justifies, on about this many `independent` errors, and the smoothing takes the rest.
+pub(super) fn lean_on_smoothing(
+    weights: &mut [f64],
+    entries: &[Entry],
+    common: &[usize],
+    independent: f64,
+) {
+    let Some(smoothing) = entries.iter().position(Entry::is_smoothing) else { return };
+    let stacked = |at: usize| -> f64 {
+        let chosen = weights.iter().zip(entries).filter(|(weight, _)| **weight > 0.0);
+        chosen.map(|(weight, entry)| weight * entry.errors[at]).sum()
+    };
+    let square =
+        |error: &dyn Fn(usize) -> f64| mean(common.iter().map(|&at| error(at).powi(2))).max(1e-24);
+    let lead = (square(&|at| entries[smoothing].errors[at]) / square(&stacked)).ln();
+    let log_odds = EVIDENCE_PER_ERROR * independent * lead - SMOOTHING_ODDS;
+    let share = match 1.0 / (1.0 + (-log_odds).exp()) {
+        ..LEAST_SHARE => 0.0,
+        share if share > 1.0 - LEAST_SHARE => 1.0,
+        share => share,
+    };
+    weights.iter_mut().for_each(|weight| *weight *= share);
+    weights[smoothing] += 1.0 - share;
 }
 
 fn close_to_best<T>(mut items: Vec<T>, ratio: f64, score: impl Fn(&T) -> f64) -> Vec<T> {

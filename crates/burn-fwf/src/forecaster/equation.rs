@@ -4,11 +4,11 @@ use std::fmt;
 
 use burn_scan::StablePoles;
 
-use super::Forecaster;
+use super::{Forecaster, Treatment};
 use crate::{
     device::host_values,
     filter::Block,
-    model::{Calendar, Cycle, Scale, Schedule, Source, Stage},
+    model::{Calendar, Cycle, Scale, Schedule, Smoothing, Source, Stage, Transform},
     series::TARGET,
 };
 
@@ -82,7 +82,8 @@ impl fmt::Display for Sum {
 impl Forecaster {
     /// The equation, and for each member the values of its row and its mixed modes' arguments.
     pub(super) fn equation(&self) -> (String, Vec<Vec<Sum>>) {
-        let mut writer = Writer { scales: &self.scales, lines: Vec::new(), names: 0 };
+        let Treatment { transform, limits, .. } = self.treatment;
+        let mut writer = Writer { scales: &self.scales, transform, lines: Vec::new(), names: 0 };
         writer.lines.push("# y is the target".into());
         for (index, name) in self.inputs.iter().enumerate() {
             writer.lines.push(format!("# x{} is the input {name:?}", index + 1));
@@ -92,7 +93,20 @@ impl Forecaster {
                 "# day and year are the shares that have passed; weekday is 0 on Monday".into(),
             );
         }
-        if self.members.iter().any(|(_, member)| member.has_memory()) {
+        let terms = self.members.iter().flat_map(|(_, member)| member.stages[0].regressors.terms());
+        let is_monthly =
+            |own| matches!(own, Source::Calendar(Calendar::DayOfMonth(_) | Calendar::MonthEnd));
+        if terms.map(|term| term.source).any(is_monthly) {
+            writer
+                .lines
+                .push("# date is the day of the month, and days those that the month has".into());
+        }
+        if self.members.iter().any(|(_, member)| member.stages[0].domain.is_some()) {
+            writer
+                .lines
+                .push("# well outside the fitted values, the curves give way to lines".into());
+        }
+        if self.members.iter().any(|(_, member)| member.has_poles()) {
             writer.lines.push(format!("# re and im are 0 before t = {}", self.warm_up()));
         }
 
@@ -114,6 +128,16 @@ impl Forecaster {
         let mut prediction = Sum::constant(mean).plus(deviation, &total);
         // What is left of the mean when standardising and restoring cancel.
         prediction.constant *= f64::from(prediction.constant.abs() > 1e-15 * mean.abs());
+        let mut prediction = match transform {
+            Transform::Identity => prediction.to_string(),
+            Transform::Root => format!("{0}*abs({0})", writer.define("s", &prediction)),
+            Transform::Log { knee } => format!("{knee:?}*sinh({prediction})"),
+        };
+        for (function, limit) in [("max", limits.floor), ("min", limits.cap)] {
+            if let Some(limit) = limit {
+                prediction = format!("{function}({limit:?}, {prediction})");
+            }
+        }
         writer.lines.push(format!("prediction[t] = {prediction}\n"));
         (writer.lines.join("\n"), variables)
     }
@@ -121,6 +145,7 @@ impl Forecaster {
 
 struct Writer<'a> {
     scales: &'a [Scale],
+    transform: Transform,
     lines: Vec<String>,
     names: usize,
 }
@@ -142,6 +167,9 @@ impl Writer<'_> {
 
         let mut row: Vec<Sum> =
             regressors.each_column().map(|(source, lag)| self.column(source, lag)).collect();
+        if let Some(smoothing) = regressors.smoothing {
+            row = self.smoothing(smoothing);
+        }
         if let Some(banks) = banks {
             let levels = &parameters[Block::DriveLevels];
             let drive = |(pole, &level)| {
@@ -192,6 +220,7 @@ impl Writer<'_> {
                 let Scale { mean, deviation, .. } = self.scales[signal];
                 let stem = if signal == TARGET { "y".into() } else { format!("x{signal}") };
                 let name = if lag == 0 { format!("{stem}[t]") } else { format!("{stem}[t-{lag}]") };
+                let name = if signal == TARGET { self.transformed(name) } else { name };
                 Sum { constant: -mean, terms: vec![(1.0, name)] }.times(deviation.recip())
             }
             Source::Change { span, scale } => {
@@ -201,7 +230,63 @@ impl Writer<'_> {
             Source::Calendar(Calendar::Sine(cycle, harmonic)) => wave("sin", cycle, harmonic),
             Source::Calendar(Calendar::Cosine(cycle, harmonic)) => wave("cos", cycle, harmonic),
             Source::Calendar(Calendar::Weekday(day)) => Sum::term(format!("(weekday[t] == {day})")),
+            Source::Calendar(Calendar::DayOfMonth(day)) => Sum::term(format!("(date[t] == {day})")),
+            Source::Calendar(Calendar::MonthEnd) => Sum::term("(date[t] == days[t])".into()),
         }
+    }
+
+    fn transformed(&self, target: String) -> String {
+        match self.transform {
+            Transform::Identity => target,
+            Transform::Root => format!("sqrt({target})"),
+            Transform::Log { knee } => format!("asinh({target}/{knee:?})"),
+        }
+    }
+
+    /// Defines a smoothing's states, and returns its columns. Each state's line for `t` takes in `y[t]`,
+    /// but the columns read only earlier ones.
+    fn smoothing(&mut self, smoothing: Smoothing) -> Vec<Sum> {
+        let Smoothing { level_gain, trend_gain, trend_weight, drift_weight, .. } = smoothing;
+        let Smoothing { period, season_gain, season_weight, .. } = smoothing;
+        let [now, before] = ["y[t]", "y[t-1]"].map(|target| self.transformed(target.into()));
+        let (start, mean_of_figures) = (smoothing.warm_up(), format!("total[t-1]/{period}"));
+        let mut lines =
+            vec!["# the lines down to error[t] run from t = 1, and are 0 before it".into()];
+        lines.push(format!("change[t] = {now} - {before}"));
+        let (mut adjusted, mut level_rows) = ("change[t]", "t".to_string());
+        if period > 1 {
+            let (figure, gain) =
+                (format!("figure[t-{period}]"), format!("1/(floor((t - 1)/{period}) + 1)"));
+            lines.extend([
+                format!(
+                    "season[t] = (t >= {start})*{season_weight:?}*({figure} - {mean_of_figures})"
+                ),
+                format!(
+                    "figure[t] = {figure} + max({season_gain:?}, {gain})*(change[t] - {figure})"
+                ),
+                format!("total[t] = total[t-1] + figure[t] - {figure}"),
+            ]);
+            (adjusted, level_rows) =
+                ("change[t] - season[t]", format!("(t - {period}*(t >= {start}))"));
+        }
+        lines.extend([
+            format!("trend[t] = {trend_weight:?}*recent[t-1] + {drift_weight:?}*overall[t-1]"),
+            format!(
+                "recent[t] = recent[t-1] + max({trend_gain:?}, 1/t)*({adjusted} - recent[t-1])"
+            ),
+            format!("overall[t] = overall[t-1] + ({adjusted} - overall[t-1])/t"),
+            format!("level[t] = (max({level_gain:?}, 1/{level_rows}) - 1)*error[t-1]"),
+            format!("error[t] = {adjusted} - trend[t] - level[t]"),
+        ]);
+        self.lines.extend(lines);
+        let column = |name: &str| {
+            Sum::term(format!("{name}[t]")).times(self.scales[TARGET].deviation.recip())
+        };
+        vec![
+            if period > 1 { column("season") } else { Sum::default() },
+            column("trend"),
+            column("level"),
+        ]
     }
 
     /// Defines a mode's argument and its value, and returns both.

@@ -36,7 +36,8 @@ pub struct Mode {
     pub variable: String,
     /// Its variance over the fitted rows, as a share of the sum of all modes' variances.
     pub share: f64,
-    /// The variable over its fitted range, and the centred effect in the target's units.
+    /// The variable over its fitted range, and the centred effect in the target's units. Under a
+    /// transform, that is the effect on a target of the usual size.
     pub curve: Vec<(f64, f64)>,
 }
 
@@ -118,7 +119,8 @@ impl Forecaster {
                 |index: usize| low + (high - low) * index as f64 / (CURVE_POINTS - 1) as f64;
             let points: Vec<f64> = (0..CURVE_POINTS).map(point).collect();
             let (name, in_own_units) = part.variable.inverted()?;
-            let (centre, deviation) = (mean(sample.iter().copied()), self.scales[TARGET].deviation);
+            let (centre, scale) = (mean(sample.iter().copied()), self.scales[TARGET]);
+            let deviation = scale.deviation * self.treatment.transform.stretch(scale.mean);
             let curve = points.iter().zip(part.at(&points));
             let curve = curve.map(|(&v, value)| (in_own_units(v), (value - centre) * deviation));
             let share = covariance(sample, sample) / total;

@@ -13,7 +13,8 @@ use crate::{
 ///
 /// It reads standardised lags and calendar terms, which [`examples`](Self::examples) makes from a
 /// series. On those rows, the forecaster's prediction is the sum of `weight · (baseline + scale · y)`
-/// over the filters on duty, where `y` is each one's output.
+/// over the filters on duty, where `y` is each one's output. That sum is of the target after the report's
+/// [`transform`](crate::Report::transform), and before any floor or cap.
 #[derive(Clone, Debug)]
 pub struct MemberFilter<'a> {
     /// Its share of the predictions that it is on duty for.
@@ -53,9 +54,9 @@ pub struct Examples {
     /// Where each row is in the series. Rows whose window or target has a missing value are left out,
     /// so a filter with memory needs a reset wherever these skip.
     pub rows: Vec<usize>,
-    /// What an output of 0 stands for, in the target's units. `[rows]`.
+    /// What an output of 0 stands for, in the transformed target's units. `[rows]`.
     pub baseline: Tensor<1>,
-    /// What one unit of the output is in the target's units.
+    /// What one unit of the output is in those units.
     pub scale: f64,
 }
 

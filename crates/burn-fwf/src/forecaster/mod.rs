@@ -5,10 +5,13 @@ mod equation;
 mod explain;
 mod file;
 mod filters;
+mod limits;
 mod origin;
+mod panel;
 mod report;
 mod spread;
 mod stepper;
+mod treatment;
 mod update;
 
 use std::ops::{Range, RangeInclusive};
@@ -19,14 +22,23 @@ pub use self::{
     bands::Band,
     explain::{Explanation, Mode},
     filters::{Duty, Examples, MemberFilter},
+    panel::{Failure, Panel},
     report::{Choice, HeldOut, Report, Strategy},
     stepper::{Prediction, Stepper},
     update::Updated,
 };
-pub(crate) use self::{bands::Bands, report::choices};
-use self::{origin::Origin, spread::Spread};
+pub(crate) use self::{
+    bands::{Bands, Quantiles, quantiles},
+    limits::Limits,
+    report::choices,
+    treatment::Treatment,
+};
+use self::{
+    origin::{Ending, Origin},
+    spread::Spread,
+};
 use crate::{
-    FwfError, Series,
+    Anomaly, FwfError, Series,
     data::Data,
     error::require,
     linalg::add_scaled,
@@ -46,6 +58,8 @@ pub struct Forecaster {
     /// Whatever the caller wants saved with the model.
     pub metadata: String,
     inputs: Vec<String>,
+    treatment: Treatment,
+    /// The target's is of its transformed values.
     scales: Vec<Scale>,
     members: Vec<Weighted>,
     /// For each member.
@@ -56,22 +70,32 @@ pub struct Forecaster {
     origin: Origin,
 }
 
+/// What a search chose.
+pub(crate) struct Stack {
+    pub members: Vec<Weighted>,
+    pub bands: Bands,
+    pub report: Report,
+}
+
 impl Forecaster {
-    /// The last recording of `data` starts at `first_row`.
+    /// `last` is the last recording of `data` as it was given, and starts at `first_row`.
     pub(crate) fn new(
-        members: Vec<Weighted>,
-        bands: Bands,
-        report: Report,
+        Stack { members, bands, report }: Stack,
         inputs: Vec<String>,
-        data: &Data,
+        treatment: Treatment,
+        (data, last): (&Data, &Recording),
         first_row: i64,
     ) -> Self {
+        let anomalies =
+            Anomaly::of_recording(&report.anomalies, data.recordings.len() - 1).to_vec();
+        let ending = Ending { data, given: last, anomalies, screen: treatment.screen };
         Self {
             metadata: String::new(),
             inputs,
+            treatment,
             scales: data.scales.clone(),
             spreads: members.iter().map(|(_, member)| Spread::of(member, data)).collect(),
-            origin: Origin::after(&members, data, first_row),
+            origin: Origin::after(&members, &ending, first_row),
             members,
             bands,
             report,
@@ -121,7 +145,10 @@ impl Forecaster {
         let shares = threads.min(rows / ROWS_FOR_A_THREAD).max(1);
         let predict_share = |share: usize| {
             let range = share * rows / shares..(share + 1) * rows / shares;
-            self.run(self.states_after(&data, range.start), Track::measured(&data, 0), range)
+            let (states, mut limits) =
+                (self.states_after(&data, range.start), self.treatment.limits);
+            series.target()[..range.start].iter().for_each(|&target| limits.observe(target));
+            self.run(states, limits, Track::measured(&data, 0), range)
         };
         let parts: Vec<_> = (0..shares).into_par_iter().map(predict_share).collect();
         let mut parts = parts.into_iter();
@@ -139,7 +166,8 @@ impl Forecaster {
         require("warm_up", warm_up as f64, warm_up >= needed, rule)?;
         let (data, rows) = (self.data(series)?, series.target().len());
         let track = Track { observed: warm_up, ..Track::measured(&data, 0) };
-        let predictions = self.run(self.states_after(&data, 0), track, 0..rows)?;
+        let predictions =
+            self.run(self.states_after(&data, 0), self.treatment.limits, track, 0..rows)?;
         match predictions.last() {
             Some(last) if last.value.is_nan() => Err(self.no_full_window(rows)),
             _ => Ok(predictions),
@@ -148,26 +176,33 @@ impl Forecaster {
 
     /// Forecasts the rows that follow the fitted ones. Build `future` with [`Series::unknown`].
     pub fn forecast(&self, future: &Series) -> Result<Vec<Prediction>, FwfError> {
-        self.forecast_from(self.origin.end.states.clone(), self.fitted_rows().count(), future)
+        let (states, rows) = (self.origin.end.states.clone(), self.fitted_rows().count());
+        let forecast =
+            self.forecast_from(states, self.treatment.limits, rows, self.data(future)?)?;
+        Ok(self.at_rest(self.last_targets().1, forecast))
     }
 
-    /// Forecasts the rows that follow `past`, with the model as it is.
+    /// Forecasts the rows that follow `past`, with the model as it is. The [anomalies](Self::anomalies_in) in
+    /// `past` are repaired as in a fit.
     pub fn forecast_after(
         &self,
         past: &Series,
         future: &Series,
     ) -> Result<Vec<Prediction>, FwfError> {
-        let rows = past.target().len();
-        self.forecast_from(self.states_after(&self.data(past)?, rows), rows, future)
+        let ((data, limits), rows) = (self.screened(past)?, past.target().len());
+        let future = Data::new(vec![self.recording(future)?], data.scales.clone());
+        let forecast = self.forecast_from(self.states_after(&data, rows), limits, rows, future)?;
+        Ok(self.at_rest(past.target(), forecast))
     }
 
     fn forecast_from(
         &self,
         states: Vec<State>,
+        limits: Limits,
         rows_passed: usize,
-        future: &Series,
+        data: Data,
     ) -> Result<Vec<Prediction>, FwfError> {
-        let (data, rows) = (self.data(future)?, future.target().len());
+        let rows = data.recordings[0].len();
         for (signal, values) in data.recordings[0].signals.iter().enumerate().skip(TARGET + 1) {
             if let Some(row) = values.iter().position(|value| value.is_nan()) {
                 let column = format!("the future of {}", signal_name(&self.inputs, signal));
@@ -175,7 +210,7 @@ impl Forecaster {
             }
         }
         let predictions =
-            self.run(states, Track { observed: 0, ..Track::measured(&data, 0) }, 0..rows)?;
+            self.run(states, limits, Track { observed: 0, ..Track::measured(&data, 0) }, 0..rows)?;
         match predictions.first() {
             Some(first) if first.value.is_nan() => Err(self.no_full_window(rows_passed)),
             _ => Ok(predictions),
@@ -193,11 +228,14 @@ impl Forecaster {
     fn run(
         &self,
         mut states: Vec<State>,
+        mut limits: Limits,
         track: Track,
         rows: Range<usize>,
     ) -> Result<Vec<Prediction>, FwfError> {
         let (mut predictions, mut lead) = (Vec::with_capacity(rows.len()), states[0].lead);
         let (mut sums, mut own) = (Vec::new(), Vec::new());
+        let (scale, targets) =
+            (track.data.scales[TARGET], track.data.recordings[track.recording].target());
         for first in rows.clone().step_by(ROWS_AT_ONCE) {
             let (piece, mut ready) = (first..rows.end.min(first + ROWS_AT_ONCE), first);
             sums.clear();
@@ -215,20 +253,20 @@ impl Forecaster {
                 add_scaled(&mut sums, &own, *weight);
             }
             for (row, &sum) in piece.zip(&sums) {
-                let value = self.scales[TARGET].restore(sum);
+                let value = self.treatment.transform.invert(scale.restore(sum));
                 if row >= ready && !value.is_finite() {
                     return Err(FwfError::Overflow(row));
                 }
                 lead = if row >= ready { lead + 1 } else { 0 };
-                predictions.push(Prediction { value, lead });
-                lead *= usize::from(!track.has_target(row));
+                predictions.push(Prediction { value: limits.apply(value), lead });
+                if track.has_target(row) {
+                    // Every transform keeps the sign.
+                    limits.observe(targets[row]);
+                    lead = 0;
+                }
             }
         }
         Ok(predictions)
-    }
-
-    fn data<'a>(&self, series: &'a Series) -> Result<Data<'a>, FwfError> {
-        Ok(Data::new(vec![self.recording(series)?], self.scales.clone()))
     }
 
     fn no_full_window(&self, rows: usize) -> FwfError {

@@ -5,9 +5,11 @@ use std::ops::Range;
 use jiff::civil::DateTime;
 
 use crate::{
+    Anomaly,
+    anomaly::Screen,
     data::Data,
     model::{State, Track, Weighted},
-    series::{Recording, TARGET, known_rows},
+    series::{Recording, known_rows},
 };
 
 #[derive(Clone, Debug)]
@@ -16,10 +18,21 @@ pub(super) struct Origin {
     pub known: Mark,
     /// After the last row. Forecasts start here.
     pub end: Mark,
-    /// The last window of each signal before `known`, as it was given.
+    /// The rows of each signal before `known`, as they were given: a window, or enough to screen the next.
     pub window: Vec<Vec<f64>>,
     /// The time of the row before `known`.
     pub time: DateTime,
+    /// Those of the last recording, updates included.
+    pub anomalies: Vec<Anomaly>,
+}
+
+/// The rows that lead up to an origin.
+pub(super) struct Ending<'a> {
+    /// Its last recording is the repaired form of `given`.
+    pub data: &'a Data<'a>,
+    pub given: &'a Recording<'a>,
+    pub anomalies: Vec<Anomaly>,
+    pub screen: Option<Screen>,
 }
 
 #[derive(Clone, Debug)]
@@ -31,29 +44,35 @@ pub(super) struct Mark {
 
 impl Origin {
     /// After the last recording, which starts at `first_row`.
-    pub fn after(members: &[Weighted], data: &Data, first_row: i64) -> Self {
-        let start = Mark { row: first_row, states: fresh_states(members, data.scales.len()) };
-        Self::resume(members, start, data, 0)
+    pub fn after(members: &[Weighted], ending: &Ending, first_row: i64) -> Self {
+        let start =
+            Mark { row: first_row, states: fresh_states(members, ending.data.scales.len()) };
+        Self::resume(members, start, ending, 0)
     }
 
     /// Goes on from `mark`, which stands before row `first` of the last recording.
-    pub fn resume(members: &[Weighted], mut mark: Mark, data: &Data, first: usize) -> Self {
+    pub fn resume(members: &[Weighted], mut mark: Mark, ending: &Ending, first: usize) -> Self {
+        let Ending { data, given: rows, screen, .. } = *ending;
         let last = data.recordings.len() - 1;
-        let rows = &data.recordings[last];
-        let known = known_rows(rows.signals[TARGET]).max(first);
+        let known = known_rows(rows.target()).max(first);
         let mut advance = |range: Range<usize>| {
             mark.row = mark.row.saturating_add_unsigned(range.len() as u64);
             pass(members, &mut mark.states, Track::measured(data, last), range);
             mark.clone()
         };
-        let reach = reach(members);
+        let kept = reach(members).max(screen.map_or(0, |screen| screen.context()));
         let window =
-            rows.signals.iter().map(|values| values[known.saturating_sub(reach)..known].to_vec());
+            rows.signals.iter().map(|values| values[known.saturating_sub(kept)..known].to_vec());
         Self {
             known: advance(first..known),
             end: advance(known..rows.len()),
             window: window.collect(),
             time: known.checked_sub(1).map(|row| rows.time(row)).unwrap_or_default(),
+            anomalies: ending
+                .anomalies
+                .iter()
+                .map(|&own| Anomaly { recording: 0, ..own })
+                .collect(),
         }
     }
 }
@@ -74,7 +93,8 @@ pub(super) fn fresh_states(members: &[Weighted], signals: usize) -> Vec<State> {
 /// Takes each member's state through rows whose predictions nobody wants.
 pub(super) fn pass(members: &[Weighted], states: &mut [State], track: Track, rows: Range<usize>) {
     let recording = &track.data.recordings[track.recording];
-    let window = last_whole_window(recording, rows.clone(), reach(members) + 1);
+    let window =
+        last_whole_window(recording, rows.clone(), reach(members).max(warm_up(members)) + 1);
     for ((_, member), state) in members.iter().zip(states) {
         let first = if member.has_memory() { rows.start } else { window };
         state.advance(member, track, first..rows.end, None, &mut member.scratch());

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Aim, Kind,
+    Aim, Anomaly, Kind, Smoothing, Transform,
     model::{Member, Schedule, Source, Weighted},
 };
 
@@ -25,6 +25,15 @@ pub struct Report {
     pub windows_left_out: usize,
     /// The periods that were found, in rows.
     pub seasons: Vec<usize>,
+    /// What was applied to the target before it was modelled.
+    #[serde(default)]
+    pub transform: Transform,
+    /// The outliers that were set aside, and the shifts of level.
+    #[serde(default)]
+    pub anomalies: Vec<Anomaly>,
+    /// The inputs that nothing was learned from, as they never change or the rows are too few.
+    #[serde(default)]
+    pub unused_inputs: Vec<String>,
     /// How many models were compared.
     pub candidates: usize,
     /// How many of those were rejected because their forecasts diverge.
@@ -37,7 +46,8 @@ pub struct Report {
 
 /// Root mean squared errors in the target's units, all on the same rolling-origin forecasts.
 ///
-/// The stack was weighed on these rows too, so its figure is a little optimistic.
+/// The stack was weighed on these rows too, so its figure is a little optimistic. In a panel, it is
+/// the figure before the shared filter joined.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct HeldOut {
@@ -51,7 +61,7 @@ pub struct HeldOut {
     pub persistence: f64,
     /// Of repeating the last season, if one was found.
     pub seasonal_naive: Option<f64>,
-    /// Of the best linear candidate.
+    /// Of the best linear candidate, or NaN if the rows were too few for one.
     pub linear: f64,
 }
 
@@ -79,6 +89,12 @@ pub struct Choice {
     pub calendar: bool,
     /// How it reaches later horizons.
     pub strategy: Strategy,
+    /// Its level, trend and season, if it is a smoothing.
+    #[serde(default)]
+    pub smoothing: Option<Smoothing>,
+    /// Whether it was fitted across all the series of a panel.
+    #[serde(default)]
+    pub shared: bool,
 }
 
 /// How a model reaches later horizons.
@@ -132,6 +148,8 @@ impl Choice {
                 _ => None,
             },
             calendar: member.needs_times(),
+            smoothing: member.smoothing(),
+            shared: member.is_shared,
             strategy: match &member.schedule {
                 Schedule::ByLead(leads) if leads.len() == 1 => Strategy::Recursive,
                 Schedule::ByLead(_) if member.stages[1].dimensions().order < dimensions.order => {
@@ -147,6 +165,16 @@ impl Choice {
 impl fmt::Display for Choice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { starts, lags, order, modes, poles, .. } = *self;
+        if let Some(Smoothing { trend_weight, drift_weight, period, .. }) = self.smoothing {
+            let trend = match trend_weight + drift_weight {
+                ..0.05 => None,
+                ..0.95 => Some("damped trend".into()),
+                _ => Some("trend".into()),
+            };
+            let season = (period > 1).then(|| format!("season of {period} rows"));
+            let parts = [Some("smoothed level".into()), trend, season];
+            return f.pad(&parts.into_iter().flatten().collect::<Vec<String>>().join(", "));
+        }
         let kind = match self.kind {
             None if lags == 1 => return f.pad("persistence"),
             None => return f.pad(&format!("seasonal naive, period {lags}")),
@@ -167,6 +195,7 @@ impl fmt::Display for Choice {
                 Strategy::PerTimeOfDay => Some("a fit per time of day".into()),
             },
             (starts > 1).then(|| counted(starts, "start")),
+            self.shared.then(|| "shared by all series".into()),
         ];
         f.pad(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
     }

@@ -35,7 +35,7 @@ impl Spread {
         let stride = (rows.count() * variables).div_ceil(SAMPLE_NUMBERS) | 1;
         let mut samples = vec![Vec::new(); variables];
         // The banks run along each span, and start afresh on the next.
-        let runs: Vec<Rows> = match member.has_memory() {
+        let runs: Vec<Rows> = match member.has_poles() {
             true => rows.spans().iter().map(|span| Rows::from_iter([span.clone()])).collect(),
             false => vec![rows],
         };

@@ -2,7 +2,7 @@
 
 use jiff::civil::DateTime;
 
-use super::{Forecaster, origin::fresh_states};
+use super::{Forecaster, Limits, origin::fresh_states};
 use crate::{
     FwfError,
     model::State,
@@ -28,6 +28,7 @@ pub struct Stepper<'a> {
     states: Vec<State>,
     /// For each member.
     scratches: Vec<Vec<f64>>,
+    limits: Limits,
     needs_times: bool,
     rows: usize,
 }
@@ -47,7 +48,8 @@ impl Forecaster {
 impl<'a> Stepper<'a> {
     fn new(model: &'a Forecaster, states: Vec<State>) -> Self {
         let scratches = model.members.iter().map(|(_, member)| member.scratch()).collect();
-        Self { model, states, scratches, needs_times: model.needs_times(), rows: 0 }
+        let limits = model.treatment.limits;
+        Self { model, states, scratches, limits, needs_times: model.needs_times(), rows: 0 }
     }
 
     /// Moves to the next row and predicts it, from inputs in the order of [`Forecaster::inputs`].
@@ -78,7 +80,9 @@ impl<'a> Stepper<'a> {
             let (column, row) = (signal_name(&[], TARGET), self.rows.saturating_sub(1));
             return Err(FwfError::BadValue { column, row, value: target });
         }
-        let target = self.model.scales[TARGET].standardise(target);
+        self.limits.observe(target);
+        let target =
+            self.model.scales[TARGET].standardise(self.model.treatment.transform.apply(target));
         self.states.iter_mut().for_each(|state| state.observe(target));
         Ok(())
     }
@@ -88,7 +92,7 @@ impl<'a> Stepper<'a> {
         inputs: impl Iterator<Item = f64> + Clone,
         time: DateTime,
     ) -> Result<Prediction, FwfError> {
-        let Forecaster { members, scales, .. } = self.model;
+        let Forecaster { members, scales, treatment, .. } = self.model;
         let inputs =
             inputs.zip(&scales[TARGET + 1..]).map(|(value, scale)| scale.standardise(value));
         let mut sum = 0.0;
@@ -97,11 +101,12 @@ impl<'a> Stepper<'a> {
             state.enter(inputs.clone());
             sum += weight * state.predict(member, time, scratch);
         }
-        let (value, state) = (scales[TARGET].restore(sum), &self.states[0]);
+        let (value, state) =
+            (treatment.transform.invert(scales[TARGET].restore(sum)), &self.states[0]);
         self.rows += 1;
         if state.is_ready() && !value.is_finite() {
             return Err(FwfError::Overflow(self.rows - 1));
         }
-        Ok(Prediction { value, lead: state.lead })
+        Ok(Prediction { value: self.limits.apply(value), lead: state.lead })
     }
 }

@@ -2,12 +2,17 @@
 
 use jiff::civil::DateTime;
 
-use super::{Forecaster, origin::Origin};
+use super::{
+    Forecaster, Treatment,
+    origin::{Ending, Origin},
+    treatment::shift_from,
+};
 use crate::{
-    FwfError, Series,
+    Anomaly, AnomalyKind, FwfError, Series, Transform,
+    anomaly::Repaired,
     data::Data,
     error::{require, require_within},
-    model::Weighted,
+    model::{Member, Weighted},
     readout,
     rows::Rows,
     series::{Recording, TARGET, known_rows},
@@ -15,6 +20,10 @@ use crate::{
 
 /// Rows between the fitted ones and an update's are bridged one by one.
 const LONGEST_GAP: usize = 10_000_000;
+
+/// New weights are refused if they explode within this many rows. Slower growth does less harm than
+/// weights that ignore the new rows.
+const TRIAL_ROWS: usize = 200;
 
 /// What an update did with the rows that it was given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,8 +39,8 @@ impl Forecaster {
     ///
     /// The series needs a [position](Series::starting_at). Each row takes the share `forget` from the
     /// weight of all before it; with 0, the result is that of [`refit`](Self::refit) on all the rows.
-    /// Only values that were bridged by earlier updates keep the predictions of their time. On an error
-    /// the model is unchanged.
+    /// Only values that were bridged by earlier updates keep the predictions of their time. New
+    /// [anomalies](Self::anomalies) are repaired as in a fit. On an error the model is unchanged.
     pub fn update(&mut self, series: &Series, forget: f64) -> Result<Updated, FwfError> {
         require("forget", forget, (0.0..1.0).contains(&forget), "at least 0 and below 1")?;
         self.expect_closed_form()?;
@@ -49,10 +58,16 @@ impl Forecaster {
 
         let first = self.origin.window[TARGET].len();
         let (signals, times) = self.origin.joined(&given, gap, skipped);
-        let signals = signals.iter().map(Vec::as_slice).collect();
-        let data =
-            Data::new(vec![Recording { signals, times: times.as_deref() }], self.scales.clone());
-        let end = known_rows(data.recordings[0].signals[TARGET]).max(first);
+        let joined = Recording {
+            signals: signals.into_iter().map(Into::into).collect(),
+            times: times.as_deref(),
+        };
+        let (Repaired { recording, shifts }, anomalies) = self.repair_update(&joined);
+        let mut scales = self.scales.clone();
+        // The states are standardised, so moving the mean moves them onto a new level.
+        scales[TARGET].mean += shifts.iter().map(|(_, size)| size).sum::<f64>();
+        let data = Data::new(vec![recording], scales);
+        let end = known_rows(joined.target()).max(first);
         let kept = |rows: usize| (1.0 - forget).powf(rows as f64);
 
         let mut members = self.members.clone();
@@ -82,17 +97,54 @@ impl Forecaster {
                 Ok(sums)
             })?;
         }
-        self.origin = Origin::resume(&members, self.origin.known.clone(), &data, first);
-        self.adopt(members, &data);
+        let ending =
+            Ending { data: &data, given: &joined, anomalies, screen: self.treatment.screen };
+        let known = self.origin.known.clone();
+        self.adopt(members, &data, std::slice::from_ref(&joined), |members| {
+            Origin::resume(members, known.clone(), &ending, first)
+        });
         Ok(Updated { skipped, added })
+    }
+
+    /// Repairs the last window with the new rows that are joined to it. Returns only the new shifts,
+    /// and all the anomalies that the model now knows.
+    fn repair_update<'a>(&self, joined: &Recording<'a>) -> (Repaired<'a>, Vec<Anomaly>) {
+        let (first, mut all) = (self.origin.window[TARGET].len(), self.origin.anomalies.clone());
+        let before_window =
+            (self.origin.known.row.abs_diff(self.first_row) as usize).saturating_sub(first);
+        // The new rows may tell what the last one was, so it is judged again.
+        let undecided = all.pop_if(|last| last.kind == AnomalyKind::Undecided);
+        let open = undecided.map_or(first, |last| last.row.saturating_sub(before_window));
+        let in_window =
+            |old: &Anomaly| Some(Anomaly { row: old.row.checked_sub(before_window)?, ..*old });
+        let mut own: Vec<Anomaly> = all.iter().filter_map(in_window).collect();
+
+        let plain = Treatment { transform: Transform::Identity, ..self.treatment };
+        for found in plain.anomalies(&[plain.repair(joined, &own).recording]) {
+            if found.row >= open {
+                own.push(found);
+                all.push(Anomaly { row: before_window + found.row, ..found });
+            }
+        }
+        let mut repaired = self.treatment.repair(joined, &own);
+        repaired.shifts.retain(|&(row, _)| row >= open);
+        (repaired, all)
     }
 
     /// Solves for these recordings alone, with the features, penalties and stack weights as they are.
     pub fn refit(&mut self, series: &[Series]) -> Result<(), FwfError> {
         self.expect_closed_form()?;
         let first_row = series.last().ok_or(FwfError::NoRows)?.start().unwrap_or(0);
-        let recordings = series.iter().map(|series| self.recording(series));
-        let data = Data::new(recordings.collect::<Result<_, _>>()?, self.scales.clone());
+        let given =
+            series.iter().map(|series| self.recording(series)).collect::<Result<Vec<_>, _>>()?;
+        let (treatment, last) = (self.treatment, given.len() - 1);
+        let anomalies = treatment.anomalies(&given);
+        let repair = |(index, own)| treatment.repair(own, Anomaly::of_recording(&anomalies, index));
+        let repaired: Vec<Repaired> = given.iter().enumerate().map(repair).collect();
+        let mut scales = self.scales.clone();
+        scales[TARGET].mean += shift_from(scales[TARGET].mean, &repaired[last]);
+        let data = Data::new(repaired.into_iter().map(|own| own.recording).collect(), scales);
+
         let mut members = self.members.clone();
         for (_, member) in &mut members {
             member.refit(&data)?;
@@ -100,22 +152,57 @@ impl Forecaster {
                 return Err(FwfError::NoRows);
             }
         }
-        (self.origin, self.first_row) = (Origin::after(&members, &data, first_row), first_row);
-        self.adopt(members, &data);
+        let anomalies = Anomaly::of_recording(&anomalies, last).to_vec();
+        let ending =
+            Ending { data: &data, given: &given[last], anomalies, screen: treatment.screen };
+        self.adopt(members, &data, &given, |members| Origin::after(members, &ending, first_row));
+        self.first_row = first_row;
         Ok(())
     }
 
-    fn adopt(&mut self, members: Vec<Weighted>, data: &Data) {
-        self.members = members;
-        for recording in &data.recordings {
-            for (scale, values) in self.scales.iter_mut().zip(&recording.signals) {
+    /// Takes on members that were solved on `data`, which was repaired from `given`. A linear one whose
+    /// forecast would now explode keeps its earlier weights, but its sums go on growing. A curved one
+    /// is held by its domain.
+    fn adopt(
+        &mut self,
+        mut members: Vec<Weighted>,
+        data: &Data,
+        given: &[Recording],
+        origin_of: impl Fn(&[Weighted]) -> Origin,
+    ) {
+        // A model that takes every value as it is also takes whatever weights those give.
+        let is_wary = self.treatment.screen.is_some();
+        let (mut origin, mut is_changed) = (origin_of(&members), false);
+        for (((_, new), (_, old)), state) in
+            members.iter_mut().zip(&self.members).zip(&origin.end.states)
+        {
+            let explodes = |member: &Member| state.explodes(member, origin.time, TRIAL_ROWS);
+            let is_solved =
+                !new.is_fixed() && new.reads_targets() && new.stages[0].dimensions().modes == 0;
+            if is_wary && is_solved && explodes(new) && !explodes(old) {
+                new.stages
+                    .iter_mut()
+                    .zip(&old.stages)
+                    .for_each(|(new, old)| new.filter = old.filter.clone());
+                is_changed = true;
+            }
+        }
+        if is_changed {
+            origin = origin_of(&members);
+        }
+        (self.members, self.origin, self.scales) = (members, origin, data.scales.clone());
+        let last = data.recordings.len() - 1;
+        self.bands.open_up(|| data.targets(last, 0..data.recordings[last].len()));
+        for (given, repaired) in given.iter().zip(&data.recordings) {
+            self.treatment.observe(given, repaired);
+            for (scale, values) in self.scales.iter_mut().zip(&repaired.signals) {
                 values.iter().for_each(|&value| scale.widen(value));
             }
         }
     }
 
     fn expect_closed_form(&self) -> Result<(), FwfError> {
-        let fitted = self.members.iter().filter(|(_, member)| !member.is_naive);
+        let fitted = self.members.iter().filter(|(_, member)| !member.is_fixed());
         let mut stages = fitted.flat_map(|(_, member)| &member.stages);
         match stages.find(|stage| stage.moments.is_none()) {
             Some(stage) if stage.dimensions().poles > 0 => {
@@ -138,11 +225,12 @@ impl Origin {
         let missing = vec![f64::NAN; gap];
         let signals = self.window.iter().zip(&given.signals);
         let signals =
-            signals.map(|(window, values)| [window, &missing, &values[skipped..]].concat());
+            signals.map(|(window, values)| [&window[..], &missing, &values[skipped..]].concat());
         let times = given.times.map(|times| {
             let step = times[skipped].duration_since(self.time) / (gap as i32 + 1);
             let bridged = (1..=gap as i32).map(|row| self.time.saturating_add(step * row));
-            let window = std::iter::repeat_n(self.time, self.window[TARGET].len());
+            let earlier = (0..self.window[TARGET].len() as i32).rev();
+            let window = earlier.map(|rows| self.time.saturating_sub(step * rows));
             window.chain(bridged).chain(times[skipped..].iter().copied()).collect()
         });
         (signals.collect(), times)

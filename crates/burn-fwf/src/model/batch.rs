@@ -1,7 +1,8 @@
 //! Taking a member through many rows: in batches where their windows are known, and a row at a time
-//! where it has to read its own predictions. Both ways give the same bits.
+//! where it has to read its own predictions. Both ways give the same bits, but for the rounding of a
+//! smoothing's scans.
 
-use std::ops::Range;
+use std::{borrow::Cow, ops::Range};
 
 use super::{Member, Past, Schedule, Stage, State};
 use crate::{
@@ -48,7 +49,7 @@ impl<'a> Track<'a> {
         let pieces = (rows.start..end).step_by(256).map(|start| start..end.min(start + 256));
         let mut gaps = pieces.filter_map(|piece| {
             let in_signal =
-                |values: &&[f64]| values[piece.clone()].iter().position(|value| value.is_nan());
+                |values: &Cow<[f64]>| values[piece.clone()].iter().position(|value| value.is_nan());
             Some(piece.start + signals[first..].iter().filter_map(in_signal).min()?)
         });
         gaps.next().unwrap_or(end)
@@ -73,7 +74,7 @@ impl State {
             waited += usize::from(!state.is_ready());
             match predictions {
                 Some(predictions) => predictions.push(state.predict(member, at.time(), scratch)),
-                None if target.is_nan() || state.has_memory() => {
+                None if target.is_nan() || state.has_poles() => {
                     state.predict(member, at.time(), scratch);
                 }
                 None => {}
@@ -115,15 +116,16 @@ impl State {
         rows: Range<usize>,
         mut predictions: Option<&mut Vec<f64>>,
     ) {
-        if predictions.is_some() || self.has_memory() {
+        if predictions.is_some() || member.has_memory() {
             let (first, mut memory) = (&member.stages[0], MemoryState::from_plain(&self.memory));
             let longest =
                 host_batch_rows(first.dimensions().width()) * member.one_step_stages().len();
             for span in Rows::of(track.recording, rows.clone()).pieces(longest) {
-                let (rows, lags) = (
-                    span.rows.clone(),
-                    first.regressors.read(track.data, &Rows::from_iter([span])),
-                );
+                let rows = span.rows.clone();
+                let lags = match &mut self.smoother {
+                    Some(smoother) => smoother.run(&track.data.targets(span.recording, span.rows)),
+                    None => first.regressors.read(track.data, &Rows::from_iter([span])),
+                };
                 let outputs = match member.schedule {
                     Schedule::ByLead(_) => first.predict(lags, rows.len(), &mut memory),
                     Schedule::ByTimeOfDay => by_time_of_day(member, track, rows.clone(), &lags),
@@ -142,10 +144,13 @@ impl State {
         let kept = rows.start.max(rows.end.saturating_sub(self.depth));
         let known = (rows.start..kept.min(track.observed)).rfind(|&row| track.has_target(row));
         self.lead = known.map_or(self.lead + kept - rows.start, |row| kept - 1 - row);
+        // The smoother has had these rows already.
+        let smoother = self.smoother.take();
         for row in kept..rows.end {
             self.enter(track.data.at(track.recording, row).inputs());
             self.observe(track.target(row));
         }
+        self.smoother = smoother;
     }
 }
 
@@ -173,8 +178,14 @@ fn by_time_of_day(member: &Member, track: Track, rows: Range<usize>, lags: &[f64
 
 impl Stage {
     /// The filter's outputs for `[lags, rows]`.
-    fn predict(&self, lags: Vec<f64>, rows: usize, memory: &mut MemoryState) -> Vec<f64> {
-        let x = host_tensor(lags, [self.dimensions().lags, rows]).transpose();
-        host_values(self.filter.layers().predict(x, &Sequences::one(rows), memory))
+    fn predict(&self, mut lags: Vec<f64>, rows: usize, memory: &mut MemoryState) -> Vec<f64> {
+        let mut run = |lags: Vec<f64>| {
+            let x = host_tensor(lags, [self.dimensions().lags, rows]).transpose();
+            host_values(self.filter.layers().predict(x, &Sequences::one(rows), memory))
+        };
+        let Some(domain) = &self.domain else { return run(lags) };
+        let mut rest = vec![0.0; rows];
+        domain.confine(&mut lags, &mut rest);
+        run(lags).into_iter().zip(rest).map(|(output, rest)| domain.output(output, rest)).collect()
     }
 }

@@ -31,6 +31,10 @@ pub(crate) enum Calendar {
     Cosine(Cycle, u8),
     /// 1 on this day, counting from Monday as 0.
     Weekday(i8),
+    /// 1 on this day, counting from 1.
+    DayOfMonth(i8),
+    /// 1 on the last day of a month.
+    MonthEnd,
 }
 
 impl Calendar {
@@ -44,6 +48,8 @@ impl Calendar {
             Self::Sine(cycle, harmonic) => angle(cycle, harmonic).sin(),
             Self::Cosine(cycle, harmonic) => angle(cycle, harmonic).cos(),
             Self::Weekday(day) => f64::from(time.weekday().to_monday_zero_offset() == day),
+            Self::DayOfMonth(day) => f64::from(time.day() == day),
+            Self::MonthEnd => f64::from(time.day() == time.days_in_month()),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use jiff::civil::DateTime;
 
-use super::{Cycle, Regressors, Source, Stage};
+use super::{Cycle, Regressors, SMOOTHED_COLUMNS, Smoothing, Source, Stage};
 use crate::series::TARGET;
 
 #[derive(Clone, Debug)]
@@ -11,6 +11,8 @@ pub(crate) struct Member {
     pub stages: Vec<Stage>,
     /// Whether it only repeats an earlier target. Its filter then stays at zero.
     pub is_naive: bool,
+    /// Whether it was fitted across the series of a panel.
+    pub is_shared: bool,
 }
 
 /// A member with its share of a stack. The shares sum to 1.
@@ -35,7 +37,27 @@ impl Schedule {
 
 impl Member {
     pub fn recursive(stage: Stage) -> Self {
-        Self { schedule: Schedule::ByLead(vec![1]), stages: vec![stage], is_naive: false }
+        Self::new(Schedule::ByLead(vec![1]), vec![stage])
+    }
+
+    pub fn new(schedule: Schedule, stages: Vec<Stage>) -> Self {
+        Self { schedule, stages, is_naive: false, is_shared: false }
+    }
+
+    /// The member whose filter adds up the states of this memory.
+    pub fn smoothed(smoothing: Smoothing) -> Self {
+        let mut stage = Stage::additive(Regressors::smoothed(smoothing), 0, 1.0);
+        stage.set_readout(&[&[1.0; SMOOTHED_COLUMNS][..], &[0.0]].concat());
+        Self::recursive(stage)
+    }
+
+    pub fn smoothing(&self) -> Option<Smoothing> {
+        self.stages[0].regressors.smoothing
+    }
+
+    /// Whether its weights stay as they are when more rows come.
+    pub fn is_fixed(&self) -> bool {
+        self.is_naive || self.is_shared || self.smoothing().is_some()
     }
 
     fn regressors(&self) -> impl Iterator<Item = &Regressors> {
@@ -67,7 +89,8 @@ impl Member {
         };
         let needs =
             |(stage, regressors): (usize, &Regressors)| regressors.reach() + 1 - lead(stage);
-        self.regressors().enumerate().map(needs).fold(1, usize::max)
+        let least = self.smoothing().map_or(1, |smoothing| smoothing.warm_up());
+        self.regressors().enumerate().map(needs).fold(least, usize::max)
     }
 
     pub fn reach(&self) -> usize {
@@ -80,7 +103,12 @@ impl Member {
         self.stages.len() > 1 || reads.any(|(signal, lags)| signal == TARGET && lags.end > 1)
     }
 
+    /// Whether rows before its window matter to it.
     pub fn has_memory(&self) -> bool {
+        self.has_poles() || self.smoothing().is_some()
+    }
+
+    pub fn has_poles(&self) -> bool {
         self.stages[0].dimensions().poles > 0
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Past, Source, Term};
+use super::{Past, SMOOTHED_COLUMNS, Smoother, Smoothing, Source, Term};
 use crate::{
     data::Data,
     rows::{Rows, Span},
@@ -16,12 +16,32 @@ pub(crate) struct Regressors {
     pub output: Source,
     /// The curved ones come first, as an additive filter has modes on its first columns.
     terms: Vec<Term>,
+    /// A memory whose states are the columns, in place of any terms.
+    pub smoothing: Option<Smoothing>,
 }
 
 impl Regressors {
     pub fn new(output: Source, mut terms: Vec<Term>) -> Self {
         terms.sort_by_key(|term| !term.curved);
-        Self { output, terms }
+        Self { output, terms, smoothing: None }
+    }
+
+    pub fn smoothed(smoothing: Smoothing) -> Self {
+        let output = Source::Change { span: 1, scale: 1.0 };
+        Self { output, terms: Vec::new(), smoothing: Some(smoothing) }
+    }
+
+    /// The same for a target whose changes are `factor` times as large.
+    pub fn rescaled(&self, factor: f64) -> Self {
+        let mut scaled = self.clone();
+        for source in
+            scaled.terms.iter_mut().map(|term| &mut term.source).chain([&mut scaled.output])
+        {
+            if let Source::Change { scale, .. } = source {
+                *scale *= factor;
+            }
+        }
+        scaled
     }
 
     pub fn terms(&self) -> &[Term] {
@@ -37,7 +57,10 @@ impl Regressors {
     }
 
     pub fn columns(&self) -> usize {
-        self.terms.iter().map(|term| term.lags.len()).sum()
+        match self.smoothing {
+            Some(_) => SMOOTHED_COLUMNS,
+            None => self.terms.iter().map(|term| term.lags.len()).sum(),
+        }
     }
 
     pub fn curved_columns(&self) -> usize {
@@ -88,6 +111,9 @@ impl Regressors {
 
     /// The columns of these rows, one after another.
     pub fn read(&self, data: &Data, rows: &Rows) -> Vec<f64> {
+        if let Some(smoothing) = self.smoothing {
+            return smoothed_columns(smoothing, data, rows);
+        }
         let count = rows.count();
         let mut values = Vec::with_capacity(self.columns() * count);
         for Term { source, lags, .. } in &self.terms {
@@ -112,4 +138,17 @@ impl Regressors {
         data.extend(&mut targets, self.output, 0, rows);
         targets
     }
+}
+
+/// The memory has to run from the start of each recording, whichever rows are wanted.
+fn smoothed_columns(smoothing: Smoothing, data: &Data, rows: &Rows) -> Vec<f64> {
+    let mut wanted: [Vec<f64>; SMOOTHED_COLUMNS] = Default::default();
+    for spans in rows.spans().chunk_by(|p, q| p.recording == q.recording) {
+        let end = spans[spans.len() - 1].rows.end;
+        let columns = Smoother::new(smoothing).run(&data.targets(spans[0].recording, 0..end));
+        for (wanted, column) in wanted.iter_mut().zip(columns.chunks_exact(end)) {
+            spans.iter().for_each(|span| wanted.extend(&column[span.rows.clone()]));
+        }
+    }
+    wanted.concat()
 }

@@ -10,13 +10,16 @@ pub(crate) struct Scale {
 }
 
 impl Scale {
-    /// Of the values that are not missing, unless they are all the same.
+    /// Of the values that are not missing, if there are any. A constant has a deviation of 1.
     pub fn of<'a>(parts: impl Iterator<Item = &'a [f64]> + Clone) -> Option<Self> {
         let values = parts.flatten().copied().filter(|value| !value.is_nan());
         let (low, high, count) =
             values.clone().fold((f64::INFINITY, f64::NEG_INFINITY, 0.0), |seen, value| {
                 (seen.0.min(value), seen.1.max(value), seen.2 + 1.0)
             });
+        if low == high {
+            return Some(Self { mean: low, deviation: 1.0, low, high });
+        }
         // Sums are taken in units of the range, where squares neither overflow nor underflow.
         let (middle, unit) = (low / 2.0 + high / 2.0, high / 2.0 - low / 2.0);
         let (sum, squares) = values.fold((0.0, 0.0), |(sum, squares), value| {
@@ -26,6 +29,10 @@ impl Scale {
         let mean = sum / count;
         let deviation = (squares / count - mean * mean).sqrt() * unit;
         deviation.is_normal().then_some(Self { mean: middle + mean * unit, deviation, low, high })
+    }
+
+    pub fn is_constant(&self) -> bool {
+        self.low == self.high
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::{Regressors, Source};
+use super::{Domain, Regressors, Source};
 use crate::{
     Moments,
     filter::{Block, Dimensions, Layers, Parameters, RowFilter},
@@ -16,6 +16,8 @@ pub(crate) struct Stage {
     pub penalties: Vec<f64>,
     /// The sums that the readout solves, where it has a closed form.
     pub moments: Option<Moments>,
+    /// Of a finished filter that has modes.
+    pub domain: Option<Domain>,
 }
 
 impl Stage {
@@ -29,7 +31,8 @@ impl Stage {
     }
 
     pub fn new(regressors: Regressors, parameters: Parameters) -> Self {
-        Self { regressors, filter: Filter::new(parameters), penalties: Vec::new(), moments: None }
+        let filter = Filter::new(parameters);
+        Self { regressors, filter, penalties: Vec::new(), moments: None, domain: None }
     }
 
     pub fn dimensions(&self) -> &Dimensions {

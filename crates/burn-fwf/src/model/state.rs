@@ -2,7 +2,7 @@
 
 use jiff::civil::DateTime;
 
-use super::{Member, Past, Stage};
+use super::{Member, Past, Smoother, Stage};
 use crate::series::TARGET;
 
 /// Each row is [`enter`](Self::enter)ed, perhaps [`predict`](Self::predict)ed, and then
@@ -21,6 +21,7 @@ pub(crate) struct State {
     pub lead: usize,
     /// The states of the filter's banks.
     pub memory: Vec<[f64; 2]>,
+    pub smoother: Option<Smoother>,
 }
 
 struct Window<'a> {
@@ -52,6 +53,7 @@ impl State {
             waiting: warm_up,
             lead: 0,
             memory: member.stages[0].filter.rows().fresh_states(),
+            smoother: member.smoothing().map(Smoother::new),
         }
     }
 
@@ -71,13 +73,16 @@ impl State {
         }
         self.waiting = self.waiting.saturating_sub(usize::from(whole));
         self.lead = if self.is_ready() { self.lead + 1 } else { 0 };
+        if let Some(smoother) = &mut self.smoother {
+            smoother.enter();
+        }
     }
 
     pub fn is_ready(&self) -> bool {
         self.waiting == 0
     }
 
-    pub fn has_memory(&self) -> bool {
+    pub fn has_poles(&self) -> bool {
         !self.memory.is_empty()
     }
 
@@ -86,12 +91,20 @@ impl State {
         if !self.is_ready() {
             return f64::NAN;
         }
-        let Stage { regressors, filter, .. } = &member.stages[member.stage_at(self.lead, time)];
+        let Stage { regressors, filter, domain, .. } =
+            &member.stages[member.stage_at(self.lead, time)];
         let window = Window { rings: &self.rings, depth: self.depth, head: self.head, time };
-        let (row, mut output) = (&mut scratch[..filter.rows().width()], [0.0]);
-        regressors.read_row(&window, row);
+        let (row, mut output, mut rest) = (&mut scratch[..filter.rows().width()], [0.0], [0.0]);
+        match &self.smoother {
+            Some(smoother) => row.copy_from_slice(&smoother.columns()),
+            None => regressors.read_row(&window, row),
+        }
+        if let Some(domain) = domain {
+            domain.confine(row, &mut rest);
+        }
         filter.rows().step(row, &mut self.memory, &mut output);
-        let prediction = regressors.target_of(output[0], &window);
+        let output = domain.as_ref().map_or(output[0], |domain| domain.output(output[0], rest[0]));
+        let prediction = regressors.target_of(output, &window);
         self.rings[TARGET * self.depth + self.head] = prediction;
         prediction
     }
@@ -101,6 +114,9 @@ impl State {
         if !target.is_nan() {
             self.rings[TARGET * self.depth + self.head] = target;
             self.lead = 0;
+            if let Some(smoother) = &mut self.smoother {
+                smoother.target = target;
+            }
         }
     }
 }

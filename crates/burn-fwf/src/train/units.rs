@@ -1,5 +1,7 @@
 //! From a user's raw table to standardised rows, and from their filter back to the user's units.
 
+use std::borrow::Cow;
+
 use burn::tensor::Tensor;
 
 use crate::{
@@ -49,7 +51,7 @@ impl Table {
     }
 
     pub fn data(&self) -> Data<'_> {
-        let signals = self.signals.iter().map(Vec::as_slice).collect();
+        let signals = self.signals.iter().map(Cow::from).collect();
         Data::new(vec![Recording { signals, times: None }], self.scales.clone())
     }
 

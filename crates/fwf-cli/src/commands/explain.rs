@@ -6,9 +6,15 @@ use anyhow::{Result, ensure};
 use burn_fwf::{Choice, Explanation, Mode};
 use serde::Serialize;
 
-use super::report::{choices, section};
+use super::{
+    note_plotted,
+    notes::Notes,
+    report::{choices, section},
+};
 use crate::{
+    load::Key,
     model::Model,
+    models::{Models, Only},
     output::{check_outputs, print},
     plot::{self, Curve, PlotFile},
     words::{count, figure, quoted, shortened},
@@ -29,54 +35,83 @@ pub struct Explain {
     /// Report as JSON, with every mode's curve
     #[arg(long)]
     json: bool,
+
+    #[command(flatten)]
+    only: Only,
 }
 
 #[derive(Serialize)]
 struct Json<'a> {
-    target: &'a str,
-    inputs: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    series: Option<&'a Key>,
+    target: String,
+    inputs: Vec<String>,
     choices: &'a [Choice],
     #[serde(flatten)]
-    explanation: &'a Explanation,
+    explanation: Explanation,
 }
 
 impl Explain {
     pub fn run(self) -> Result<()> {
         check_outputs(self.plot.as_ref().map(PlotFile::path), [&*self.model])?;
-        let Model { forecaster, schema, .. } = Model::load(&self.model)?;
-        let (target, inputs) = (schema.columns.target.title(), schema.columns.input_names());
-        let explanation = forecaster.explain();
-        let (shown, others) = explanation.modes.split_at(explanation.modes.len().min(SHOWN_MODES));
-
+        let (models, mut notes) = (Models::load(&self.model)?.only(&self.only)?, Notes::default());
         if let Some(file) = &self.plot {
-            ensure!(!shown.is_empty(), "the model is a naive forecast, and has no modes to draw");
-            let curves: Vec<Curve> = shown.iter().map(|mode| curve(mode, &inputs)).collect();
-            let which = if others.is_empty() {
-                "modes".into()
-            } else {
-                format!("largest {} modes", shown.len())
-            };
-            file.write(plot::modes(&format!("{}: the {which}", shortened(&target, 50)), &curves))?;
+            draw(&models.0[0], file)?;
+            note_plotted(&models.0[0].key, models.0.len(), &mut notes);
         }
-        if self.json {
-            let choices = &forecaster.report().choices;
-            let json =
-                Json { target: &target, inputs: &inputs, choices, explanation: &explanation };
-            return print(serde_json::to_string_pretty(&json)?);
-        }
-
-        let mut modes =
-            vec![format!("{:>6}  {:19} {}", "share", "variable", "effect on the target")];
-        modes.extend(shown.iter().map(line));
-        if !others.is_empty() {
-            let share: f64 = others.iter().map(|mode| mode.share).sum();
-            modes.push(format!("{:5.1}%  {}", 100.0 * share, count(others.len(), "other mode")));
-        }
-        print(section("target", &[quoted(&target)]))?;
-        print(section("model", &choices(forecaster.report())))?;
-        print(section("modes", if shown.is_empty() { &[] } else { &modes }).trim_end())?;
-        print(format_args!("\n{}", explanation.equation.trim_end()))
+        let all = models.0.iter();
+        print(match (self.json, models.is_panel()) {
+            (true, true) => serde_json::to_string_pretty(&all.map(json).collect::<Vec<_>>())?,
+            (true, false) => serde_json::to_string_pretty(&json(&models.0[0]))?,
+            (false, _) => all.map(text).collect::<Vec<_>>().join("\n\n"),
+        })?;
+        notes.print();
+        Ok(())
     }
+}
+
+/// The modes that are shown, and the others.
+fn split(modes: &[Mode]) -> (&[Mode], &[Mode]) {
+    modes.split_at(modes.len().min(SHOWN_MODES))
+}
+
+fn draw(model: &Model, file: &PlotFile) -> Result<()> {
+    let (modes, inputs) = (model.forecaster.explain().modes, model.schema.columns.input_names());
+    let (shown, others) = split(&modes);
+    ensure!(!shown.is_empty(), "the model is a naive forecast, and has no modes to draw");
+    let curves: Vec<Curve> = shown.iter().map(|mode| curve(mode, &inputs)).collect();
+    let which =
+        if others.is_empty() { "modes".into() } else { format!("largest {} modes", shown.len()) };
+    file.write(plot::modes(&format!("{}: the {which}", model.title()), &curves))
+}
+
+fn json(Model { key, forecaster, schema, .. }: &Model) -> Json<'_> {
+    Json {
+        series: (!key.0.is_empty()).then_some(key),
+        target: schema.columns.target.title(),
+        inputs: schema.columns.input_names(),
+        choices: &forecaster.report().choices,
+        explanation: forecaster.explain(),
+    }
+}
+
+fn text(Model { key, forecaster, schema, .. }: &Model) -> String {
+    let Explanation { modes, equation, .. } = forecaster.explain();
+    let (shown, others) = split(&modes);
+    let mut lines = vec![format!("{:>6}  {:19} {}", "share", "variable", "effect on the target")];
+    lines.extend(shown.iter().map(line));
+    if !others.is_empty() {
+        let share: f64 = others.iter().map(|mode| mode.share).sum();
+        lines.push(format!("{:5.1}%  {}", 100.0 * share, count(others.len(), "other mode")));
+    }
+    let series = (!key.0.is_empty()).then(|| section("series", &[key.to_string()]));
+    let sections = [
+        section("target", &[quoted(&schema.columns.target.title())]),
+        section("model", &choices(forecaster.report())),
+        section("modes", if shown.is_empty() { &[] } else { &lines }).trim_end().into(),
+        format!("\n{}", equation.trim_end()),
+    ];
+    series.into_iter().chain(sections).collect::<Vec<_>>().join("\n")
 }
 
 fn line(mode: &Mode) -> String {

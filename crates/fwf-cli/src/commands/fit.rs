@@ -1,23 +1,28 @@
 //! `fwf fit`.
 
-use std::path::PathBuf;
+use std::{collections::HashMap, fmt::Display, path::PathBuf};
 
 use anyhow::{Context, Result};
-use burn_fwf::{Aim, Forecaster, Kind, Progress, Series};
+use burn_fwf::{Aim, FwfError, Kind, Progress, Series};
 use indicatif::ProgressStyle;
+use serde::Serialize;
 
 use super::{
+    note_plotted,
+    notes::Notes,
+    panel_report::{Fitted, PanelSummary},
     predictions::{DEFAULT_LEVEL, Predictions},
     report::{FileSummary, Summary},
     working,
 };
 use crate::{
-    load::{Reading, Recording, Schema},
+    load::{Contents, Key, Reading, Recording, Schema},
     model::{self, Model},
+    models::Models,
     output::{check_outputs, print},
     plot::PlotFile,
     stretch::Stretch,
-    time::Timeline,
+    time::{Grid, Timeline},
     words::list,
 };
 
@@ -67,6 +72,22 @@ pub struct Fit {
     #[arg(long, value_name = "H")]
     horizon: Option<usize>,
 
+    /// Keep predictions and intervals at or above this value [default: 0, if the target always is]
+    #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
+    floor: Option<f64>,
+
+    /// Keep predictions and intervals at or below this value
+    #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
+    cap: Option<f64>,
+
+    /// Let predictions go below 0 even if the target never has
+    #[arg(long)]
+    allow_negative: bool,
+
+    /// Take every value as it is, and look for no outliers or level shifts
+    #[arg(long)]
+    keep_outliers: bool,
+
     /// Where to train mixed models
     #[cfg(any(feature = "cuda", feature = "wgpu"))]
     #[arg(long, value_name = "NAME", default_value = "cpu")]
@@ -93,40 +114,109 @@ impl Fit {
         let outputs =
             self.output.as_deref().into_iter().chain(self.plot.as_ref().map(PlotFile::path));
         check_outputs(outputs, self.files.iter().map(PathBuf::as_path))?;
+        if self.reading.choice.by.is_empty() { self.fit_one() } else { self.fit_many() }
+    }
+
+    fn fit_one(&self) -> Result<()> {
         let (mut recordings, schema) = working("reading", |_| self.read())?;
         let files: Vec<FileSummary> = recordings.iter().map(FileSummary::of).collect();
-
-        let fitted = (recordings.iter())
-            .map(|recording| Stretch::new(recording.timeline.start(), &recording.target))
-            .collect();
-        let series = |run: &mut [Recording]| {
-            model::series(run, &schema, true).starting_at(run[0].timeline.start())
-        };
+        let fitted = recordings.iter().map(stretch).collect();
+        let places: Vec<_> = recordings.chunk_by(Recording::runs_into).map(place).collect();
+        let series = |run: &mut [Recording]| series(run, &schema);
         let all: Vec<Series> = recordings.chunk_by_mut(Recording::runs_into).map(series).collect();
         // A timeline is as large as a column, so only one that will be drawn is kept.
         let drawn = self.plot.as_ref().zip(recordings.into_iter().last().map(|last| last.timeline));
         let names = list(files.iter().map(|file| &file.name));
-        let forecaster = self.fit(&all).with_context(|| format!("cannot fit {names}"))?;
-        let model = Model { forecaster, schema, fitted };
+        let forecaster =
+            self.fitting(|fit| fit.run(&all)).with_context(|| format!("cannot fit {names}"))?;
+        let model = Model { key: Key::default(), forecaster, schema, fitted };
 
         if let Some(((file, timeline), series)) = drawn.zip(all.last()) {
-            let forecaster = &model.forecaster;
-            let (mut predictions, title) = match self.purpose {
-                Purpose::Prediction => (forecaster.predict(series)?, "fitted one step ahead"),
-                Purpose::Simulation => {
-                    (forecaster.simulate(series, forecaster.warm_up())?, "fitted free run")
-                }
-            };
-            let earlier = predictions.drain(..predictions.len() - timeline.len()).len();
-            let predictions = Predictions::new(forecaster, predictions, DEFAULT_LEVEL)?;
-            let actual = &series.target()[earlier..];
-            predictions.draw_fit(file, &model.schema, title, &timeline, actual)?;
+            self.draw(file, &model, &timeline, series)?;
         }
-        let summary = Summary::new(files, &model, self.output.as_deref());
+        let summary = Summary::new(files, &places, &model, self.output.as_deref());
+        self.finish(Models(vec![model]), summary)
+    }
+
+    fn fit_many(&self) -> Result<()> {
+        let (mut contents, mut notes) =
+            (working("reading", |_| self.read_many())?, Notes::default());
+        let keyed =
+            |(key, placed): (Key, Result<Recording>)| (key.clone(), placed.map(|own| (key, own)));
+        let (mut read, mut all) = (Vec::new(), Vec::new());
+        for (key, recording) in
+            notes.succeeded(contents.place_all().into_iter().map(keyed).collect())?
+        {
+            let (schema, mut run) = (contents.schema(&recording.timeline.grid)?, [recording]);
+            let (file, fitted) = (FileSummary::of(&run[0]), stretch(&run[0]));
+            all.push((key.name(), series(&mut run, &schema)));
+            read.push((key, schema, file, fitted, run));
+        }
+
+        let mut panel = self.fitting(|fit| fit.run_panel(&all))?;
+        let mut errors: HashMap<_, _> =
+            panel.failures.drain(..).map(|own| (own.name, own.error)).collect();
+        let mut outcomes = Vec::new();
+        for ((key, schema, file, fitted, run), (name, series)) in read.into_iter().zip(&all) {
+            let forecaster = panel
+                .models
+                .remove(name)
+                .ok_or_else(|| errors.remove(name).unwrap_or(FwfError::NoRows));
+            let outcome = forecaster.map(|forecaster| {
+                let model = Model { key: key.clone(), forecaster, schema, fitted: vec![fitted] };
+                let summary = Summary::new(vec![file], &[place(&run)], &model, None);
+                (model, Fitted { key: key.clone(), summary }, run, series)
+            });
+            outcomes.push((key, outcome.map_err(anyhow::Error::from)));
+        }
+        let done = notes.succeeded(outcomes)?;
+        if let Some(file) = &self.plot {
+            let (model, _, [recording], series) = &done[0];
+            self.draw(file, model, &recording.timeline, series)?;
+            note_plotted(&model.key, done.len(), &mut notes);
+        }
+        let (models, fitted) = done.into_iter().map(|(model, fitted, ..)| (model, fitted)).unzip();
+        let models = Models(models);
+        let summary =
+            PanelSummary::new(&contents, models.by(), fitted, notes, self.output.as_deref());
+        self.finish(models, summary)
+    }
+
+    fn finish(&self, models: Models, summary: impl Display + Serialize) -> Result<()> {
         let report =
             if self.json { serde_json::to_string_pretty(&summary)? } else { summary.to_string() };
-        self.output.as_deref().map_or(Ok(()), |path| model.save(path))?;
+        self.output.as_deref().map_or(Ok(()), |path| models.save(path))?;
         print(report)
+    }
+
+    /// Draws the end of a fitted series, which has this timeline.
+    fn draw(
+        &self,
+        file: &PlotFile,
+        model: &Model,
+        timeline: &Timeline,
+        series: &Series,
+    ) -> Result<()> {
+        let forecaster = &model.forecaster;
+        let (mut predictions, title) = match self.purpose {
+            Purpose::Prediction => (forecaster.predict(series)?, "fitted one step ahead"),
+            Purpose::Simulation => {
+                (forecaster.simulate(series, forecaster.warm_up())?, "fitted free run")
+            }
+        };
+        let earlier = predictions.drain(..predictions.len() - timeline.len()).len();
+        let predictions = Predictions::new(forecaster, predictions, DEFAULT_LEVEL)?;
+        predictions.draw_fit(file, model, title, timeline, &series.target()[earlier..])
+    }
+
+    /// The rows of all the files, as if they were one.
+    fn read_many(&self) -> Result<Contents> {
+        let mut contents = self.reading.read(&self.files[0], None, true)?;
+        let schema = contents.schema(&Timeline::numbered(1).grid)?;
+        for path in &self.files[1..] {
+            contents.append(self.reading.read(path, Some(&schema), true)?)?;
+        }
+        Ok(contents)
     }
 
     /// The recordings, in order of time if they have any. The schema's grid is the last one's.
@@ -144,7 +234,8 @@ impl Fit {
         Ok((recordings, schema))
     }
 
-    fn fit(&self, series: &[Series]) -> Result<Forecaster> {
+    /// Runs a fit with the settings of the flags, under a progress bar.
+    fn fitting<T>(&self, run: impl FnOnce(&burn_fwf::Fit) -> Result<T, FwfError>) -> Result<T> {
         let mut fit = burn_fwf::Fit::new().aim(match self.purpose {
             Purpose::Prediction => Aim::Prediction,
             Purpose::Simulation => Aim::Simulation,
@@ -158,6 +249,14 @@ impl Fit {
         fit = self.lags.into_iter().fold(fit, burn_fwf::Fit::lags);
         fit = self.memory.into_iter().fold(fit, burn_fwf::Fit::memory);
         fit = self.horizon.into_iter().fold(fit, burn_fwf::Fit::horizon);
+        fit = self.floor.into_iter().fold(fit, burn_fwf::Fit::floor);
+        fit = self.cap.into_iter().fold(fit, burn_fwf::Fit::cap);
+        if self.allow_negative {
+            fit = fit.allow_negative();
+        }
+        if self.keep_outliers {
+            fit = fit.keep_outliers();
+        }
         #[cfg(any(feature = "cuda", feature = "wgpu"))]
         let fit = fit.device(&self.device.open()?);
 
@@ -171,7 +270,20 @@ impl Fit {
                 bar.set_style(style.clone());
                 bar.set_message(phase.to_string());
             };
-            Ok(fit.on_progress(show).run(series)?)
+            Ok(run(&fit.on_progress(show))?)
         })
     }
+}
+
+fn stretch(recording: &Recording) -> Stretch {
+    Stretch::new(recording.timeline.start(), &recording.target)
+}
+
+/// The grid of recordings that follow on from each other, and the position of their first row.
+fn place(run: &[Recording]) -> (Grid, i64) {
+    (run[0].timeline.grid.clone(), run[0].timeline.start())
+}
+
+fn series(run: &mut [Recording], schema: &Schema) -> Series {
+    model::series(run, schema, true).starting_at(run[0].timeline.start())
 }

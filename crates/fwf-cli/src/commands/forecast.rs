@@ -1,19 +1,21 @@
 //! `fwf forecast`.
 
-use std::path::{Path, PathBuf};
+use std::{collections::HashMap, path::PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use burn_fwf::Series;
+use burn_fwf::{AnomalyKind, Series};
 
 use super::{
-    note_reading,
-    predictions::{DEFAULT_LEVEL, Predictions, note_bridged, note_inputs},
+    matched, note_plotted,
+    notes::{self, Notes},
+    predictions::{DEFAULT_LEVEL, Predictions, bridging_note, follow_sign, input_notes},
     working,
 };
 use crate::{
-    load::Reading,
+    load::{Contents, Key, Part, Reading, Recording},
     model::{Model, with_inputs},
-    output::{check_outputs, note, print_table},
+    models::{Models, Only},
+    output::{Rows, check_outputs},
     plot::PlotFile,
     time::Stamp,
     words::{count, list, quoted},
@@ -50,126 +52,221 @@ pub struct Forecast {
     plot: Option<PlotFile>,
 
     #[command(flatten)]
+    only: Only,
+
+    #[command(flatten)]
     reading: Reading,
 }
+
+/// One series' forecast.
+struct Outlook {
+    model: Model,
+    /// The series that it continues, if that is not the fitted one.
+    past: Option<Series>,
+    /// The position and the times of its rows.
+    first: i64,
+    stamps: Vec<Stamp>,
+    predictions: Predictions,
+    notes: Vec<String>,
+}
+
+/// The file of future inputs, and each series' rows in it.
+type Future = (HashMap<Key, Part>, Contents);
 
 impl Forecast {
     pub fn run(self) -> Result<()> {
         let inputs = [Some(&*self.model), self.file.as_deref(), self.future.as_deref()];
         check_outputs(self.plot.as_ref().map(PlotFile::path), inputs.into_iter().flatten())?;
-        let mut model = Model::load(&self.model)?;
-        let mut first = model.forecaster.fitted_rows().end;
-        let mut past = None;
-        if let Some(path) = &self.file {
-            let mut recording = working("reading", |_| self.reading.like(path, &model.schema))?;
-            note_reading(&recording);
-            past = Some(model.series(&mut recording));
-            model.schema.grid = recording.timeline.grid;
-            first = model.schema.grid.end + 1;
-        }
-
-        let (forecaster, grid) = (&model.forecaster, &model.schema.grid);
-        let positions = first..first + i64::from(self.horizon);
-        let stamps = positions.map(|position| grid.stamp(position)).collect::<Result<Vec<_>>>()?;
-        let future = self.future(&model, first, &stamps)?;
-        let values = match &past {
-            Some(past) => forecaster.forecast_after(past, &future),
-            None => forecaster.forecast(&future),
+        let (models, mut notes) = (Models::load(&self.model)?.only(&self.only)?, Notes::default());
+        let (by, mut future) = (models.by(), self.read_future(&models, &mut notes)?);
+        let forecast = |(model, past): (Model, Option<Result<Recording>>)| {
+            (
+                model.key.clone(),
+                past.transpose().and_then(|past| self.forecast(model, past, &mut future)),
+            )
         };
-        let values = values.context("cannot forecast")?;
-        let unknown = values[0].lead.saturating_sub(1);
-        let predictions = Predictions::new(forecaster, values, self.level)?;
+        let outcomes = self.with_pasts(models, &mut notes)?.into_iter().map(forecast).collect();
+        let all = notes.succeeded(outcomes)?;
 
         if let Some(file) = &self.plot {
-            let (start, targets) = match &past {
-                Some(past) => (first - past.target().len() as i64, past.target()),
-                None => forecaster.last_targets(),
-            };
-            let hidden = targets.len().saturating_sub(PAST_ROWS.max(PAST_HORIZONS * stamps.len()));
-            let shown =
-                (start + hidden as i64..start + targets.len() as i64).map(|at| grid.stamp(at));
-            let ticks = shown.chain(stamps.iter().copied().map(Ok)).map(|stamp| Ok(stamp?.wall));
-            predictions.draw_forecast(
-                file,
-                &model.schema,
-                &targets[hidden..],
-                ticks.collect::<Result<_>>()?,
-            )?;
+            all[0].draw(file)?;
+            note_plotted(&all[0].model.key, all.len(), &mut notes);
         }
-
-        let rows = stamps
-            .iter()
-            .enumerate()
-            .map(|(step, &stamp)| (grid.style.label(stamp), predictions.at(step)));
-        print_table(["prediction", "lower", "upper"], rows)?;
-
-        past.inspect(|past| note_bridged(past.target(), forecaster.warm_up()));
-        if unknown > 0 {
-            note(format_args!(
-                "the series ends in {}, and the forecast starts after them",
-                count(unknown, "missing target")
-            ));
+        let mut table = Rows::begin(&by, ["prediction", "lower", "upper"])?;
+        for Outlook { model, stamps, predictions, notes: own, .. } in all {
+            let row = |(step, &stamp)| (model.schema.grid.style.label(stamp), predictions.at(step));
+            table.print(&model.key.0, stamps.iter().enumerate().map(row))?;
+            notes.add(&model.key, own);
         }
-        note_inputs(forecaster, &future);
-        predictions.note_calibration();
+        table.end()?;
+        notes.print();
         Ok(())
     }
 
-    /// The rows to forecast, which start at position `first`.
-    fn future(&self, model: &Model, first: i64, stamps: &[Stamp]) -> Result<Series> {
-        let (schema, mut future) = (&model.schema, Series::unknown(stamps.len()));
-        if schema.grid.style.is_calendar() {
-            future =
-                future.with_times(stamps.iter().map(|stamp| stamp.civil()).collect::<Vec<_>>());
-        }
-        let names = schema.columns.input_names();
-        let inputs = match (&self.future, names.is_empty()) {
-            (None, true) => Vec::new(),
-            (Some(_), true) => bail!("the model has no inputs, so it has no use for --future"),
-            (Some(path), false) => self.future_inputs(path, model, first, stamps)?,
-            (None, false) => bail!(
-                "the model needs future values of {}; give them with --future FILE, for {}",
-                list(names.iter().map(|name| quoted(name))),
-                span(model, stamps)
-            ),
-        };
-        Ok(with_inputs(future, schema, inputs.into_iter()))
+    fn read_future(&self, models: &Models, notes: &mut Notes) -> Result<Option<Future>> {
+        let Some(path) = &self.future else { return Ok(None) };
+        let has_inputs = !models.schema().columns.inputs.is_empty();
+        ensure!(has_inputs, "the model has no inputs, so it has no use for --future");
+        let mut contents = self.reading.read(path, Some(models.schema()), false)?;
+        notes.add_file(&contents, models.is_panel());
+        Ok(Some((contents.take_by_key(), contents)))
     }
 
-    fn future_inputs(
+    /// Each model with its series in the file, if one was given.
+    fn with_pasts(
         &self,
-        path: &Path,
-        model: &Model,
-        first: i64,
-        stamps: &[Stamp],
-    ) -> Result<Vec<Vec<f64>>> {
-        let recording = self.reading.inputs_like(path, &model.schema)?;
-        note_reading(&recording);
-        let (file, timeline) = (&recording.name, &recording.timeline);
-        ensure!(
-            timeline.is_aligned,
-            "{file}: its times fall between those to forecast, {}",
-            span(model, stamps)
-        );
-        // With no times to join on, the first row is the first step.
-        let skipped = if model.shares_times(&recording) { first - timeline.start() } else { 0 };
-
-        let join = |(name, column): (&String, &Vec<f64>)| {
-            let value = |(slot, &stamp): (i64, &Stamp)| {
-                let value = usize::try_from(slot).ok().and_then(|slot| column.get(slot).copied());
-                value.filter(|value| !value.is_nan()).with_context(|| {
-                    format!(
-                        "{file}: {} has no value for {}; --future must cover the horizon, {}",
-                        quoted(name),
-                        model.schema.grid.style.label(stamp),
-                        span(model, stamps)
-                    )
-                })
-            };
-            (skipped..).zip(stamps).map(value).collect()
+        models: Models,
+        notes: &mut Notes,
+    ) -> Result<Vec<(Model, Option<Result<Recording>>)>> {
+        let Some(path) = &self.file else {
+            return Ok(models.0.into_iter().map(|model| (model, None)).collect());
         };
-        model.schema.columns.input_names().iter().zip(&recording.inputs).map(join).collect()
+        let mut contents =
+            working("reading", |_| self.reading.read(path, Some(models.schema()), true))?;
+        notes.add_file(&contents, models.is_panel());
+        let pairs = matched(models.0, &mut contents, notes);
+        let place = |(model, part): (Model, Part)| {
+            let past = contents.place(part, Some(&model.schema.grid));
+            (model, Some(past))
+        };
+        Ok(pairs.into_iter().map(place).collect())
     }
+
+    fn forecast(
+        &self,
+        mut model: Model,
+        past: Option<Recording>,
+        future: &mut Option<Future>,
+    ) -> Result<Outlook> {
+        let (mut notes, mut first) = (Vec::new(), model.forecaster.fitted_rows().end);
+        let past = past.map(|mut recording| {
+            notes = notes::of_reading(&recording);
+            let series = model.series(&mut recording);
+            model.schema.grid = recording.timeline.grid;
+            first = model.schema.grid.end + 1;
+            series
+        });
+        let positions = first..first + i64::from(self.horizon);
+        let stamps = positions
+            .map(|position| model.schema.grid.stamp(position))
+            .collect::<Result<Vec<_>>>()?;
+        let rows = rows_to_forecast(&model, first, &stamps, future, &mut notes)?;
+
+        let (forecaster, grid) = (&mut model.forecaster, &model.schema.grid);
+        let (values, anomalies, start) = match &past {
+            Some(past) => {
+                let (values, anomalies) =
+                    (forecaster.forecast_after(past, &rows), forecaster.anomalies_in(past)?);
+                follow_sign(forecaster, past.target());
+                notes.extend(bridging_note(past.target(), forecaster.warm_up()));
+                (values, anomalies, first - past.target().len() as i64)
+            }
+            None => {
+                // The fit has named the others, but this one bears on the forecast.
+                let last =
+                    forecaster.anomalies().iter().filter(|own| own.kind == AnomalyKind::Undecided);
+                (
+                    forecaster.forecast(&rows),
+                    last.copied().collect(),
+                    forecaster.fitted_rows().start,
+                )
+            }
+        };
+        let values = values.context("cannot forecast")?;
+        notes.extend(notes::of_anomalies(anomalies.iter(), grid, start));
+        let set_aside = anomalies.iter().filter(|own| own.kind == AnomalyKind::Undecided).count();
+        let unknown = values[0].lead.saturating_sub(1 + set_aside);
+        if unknown > 0 {
+            let targets = count(unknown, "missing target");
+            notes.push(format!("the series ends in {targets}, and the forecast starts after them"));
+        }
+        let predictions = Predictions::new(forecaster, values, self.level)?;
+        notes.extend(input_notes(forecaster, &rows));
+        notes.extend(predictions.calibration_note());
+        Ok(Outlook { model, past, first, stamps, predictions, notes })
+    }
+}
+
+impl Outlook {
+    fn draw(&self, file: &PlotFile) -> Result<()> {
+        let Self { model, past, first, stamps, predictions, .. } = self;
+        let (start, targets) = match past {
+            Some(past) => (first - past.target().len() as i64, past.target()),
+            None => model.forecaster.last_targets(),
+        };
+        let hidden = targets.len().saturating_sub(PAST_ROWS.max(PAST_HORIZONS * stamps.len()));
+        let shown = (start + hidden as i64..start + targets.len() as i64)
+            .map(|at| model.schema.grid.stamp(at));
+        let ticks = shown.chain(stamps.iter().copied().map(Ok)).map(|stamp| Ok(stamp?.wall));
+        predictions.draw_forecast(file, model, &targets[hidden..], ticks.collect::<Result<_>>()?)
+    }
+}
+
+/// Those with these times, which start at position `first`.
+fn rows_to_forecast(
+    model: &Model,
+    first: i64,
+    stamps: &[Stamp],
+    future: &mut Option<Future>,
+    notes: &mut Vec<String>,
+) -> Result<Series> {
+    let (schema, mut rows) = (&model.schema, Series::unknown(stamps.len()));
+    if schema.grid.style.is_calendar() {
+        rows = rows.with_times(stamps.iter().map(|stamp| stamp.civil()).collect::<Vec<_>>());
+    }
+    let names = schema.columns.input_names();
+    let inputs = match future {
+        // Any value serves for an input that the model does not use.
+        None if model.forecaster.report().unused_inputs.len() == names.len() => {
+            model.forecaster.inputs().map(|(_, range)| vec![*range.start(); stamps.len()]).collect()
+        }
+        None => bail!(
+            "the model needs future values of {}; give them with --future FILE, for {}",
+            list(names.iter().map(|name| quoted(name))),
+            span(model, stamps)
+        ),
+        Some((parts, contents)) => {
+            let part = parts
+                .remove(&model.key)
+                .with_context(|| format!("no rows in {}", contents.name()))?;
+            let recording = contents.place(part, Some(&schema.grid))?;
+            notes.extend(notes::of_reading(&recording));
+            future_inputs(&recording, model, first, stamps)?
+        }
+    };
+    Ok(with_inputs(rows, schema, inputs.into_iter()))
+}
+
+fn future_inputs(
+    recording: &Recording,
+    model: &Model,
+    first: i64,
+    stamps: &[Stamp],
+) -> Result<Vec<Vec<f64>>> {
+    let (file, timeline) = (&recording.name, &recording.timeline);
+    ensure!(
+        timeline.is_aligned,
+        "{file}: its times fall between those to forecast, {}",
+        span(model, stamps)
+    );
+    // With no times to join on, the first row is the first step.
+    let skipped = if model.shares_times(recording) { first - timeline.start() } else { 0 };
+
+    let join = |(name, column): (&String, &Vec<f64>)| {
+        let value = |(slot, &stamp): (i64, &Stamp)| {
+            let value = usize::try_from(slot).ok().and_then(|slot| column.get(slot).copied());
+            value.filter(|value| !value.is_nan()).with_context(|| {
+                format!(
+                    "{file}: {} has no value for {}; --future must cover the horizon, {}",
+                    quoted(name),
+                    model.schema.grid.style.label(stamp),
+                    span(model, stamps)
+                )
+            })
+        };
+        (skipped..).zip(stamps).map(value).collect()
+    };
+    model.schema.columns.input_names().iter().zip(&recording.inputs).map(join).collect()
 }
 
 /// `3 steps from 2024-01 to 2024-03`.

@@ -5,17 +5,23 @@ mod device;
 mod explain;
 mod fit;
 mod forecast;
+mod notes;
+mod panel_report;
 mod predict;
 mod predictions;
 mod report;
 mod update;
 
-use std::time::Duration;
+use std::{borrow::Borrow, time::Duration};
 
 use indicatif::ProgressBar;
 
+use self::notes::Notes;
 pub use self::{explain::Explain, fit::Fit, forecast::Forecast, predict::Predict, update::Update};
-use crate::{load::Recording, output::note};
+use crate::{
+    load::{Contents, Key, Part},
+    model::Model,
+};
 
 /// Does work under a spinner, which only a terminal shows.
 fn working<T>(message: &'static str, work: impl FnOnce(&ProgressBar) -> T) -> T {
@@ -28,6 +34,31 @@ fn working<T>(message: &'static str, work: impl FnOnce(&ProgressBar) -> T) -> T 
     result
 }
 
-fn note_reading(recording: &Recording) {
-    recording.notes.iter().for_each(|text| note(format_args!("{}: {text}", recording.name)));
+/// Pairs each model with its series in a file. Series that only one of the two has are noted.
+fn matched<M: Borrow<Model>>(
+    models: impl IntoIterator<Item = M>,
+    contents: &mut Contents,
+    notes: &mut Notes,
+) -> Vec<(M, Part)> {
+    let (mut parts, mut pairs) = (contents.take_by_key(), Vec::new());
+    for model in models {
+        let key = &model.borrow().key;
+        match parts.remove(key) {
+            Some(part) => pairs.push((model, part)),
+            None => notes.add(key, [format!("no rows in {}", contents.name())]),
+        }
+    }
+    let mut unknown: Vec<Key> = parts.into_keys().collect();
+    unknown.sort_unstable();
+    unknown
+        .iter()
+        .for_each(|key| notes.add(key, ["skipped, as it is not among the models in use".into()]));
+    pairs
+}
+
+/// Says which series a plot is of, if there was a choice.
+fn note_plotted(key: &Key, among: usize, notes: &mut Notes) {
+    if among > 1 {
+        notes.add(&Key::default(), [format!("the plot is of {key} alone")]);
+    }
 }

@@ -3,17 +3,22 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use burn_fwf::Series;
+use rayon::prelude::*;
 
 use super::{
-    note_reading,
-    predictions::{DEFAULT_LEVEL, Predictions, note_bridged, note_inputs},
+    matched, note_plotted,
+    notes::{self, Notes},
+    predictions::{DEFAULT_LEVEL, Predictions, bridging_note, follow_sign, input_notes},
     working,
 };
 use crate::{
-    load::Reading,
+    load::{Reading, Recording},
     model::Model,
-    output::{check_outputs, note, print_table},
+    models::{Models, Only},
+    output::{Rows, check_outputs},
     plot::PlotFile,
+    time::Timeline,
     words::{count, figure},
 };
 
@@ -42,18 +47,65 @@ pub struct Predict {
     plot: Option<PlotFile>,
 
     #[command(flatten)]
+    only: Only,
+
+    #[command(flatten)]
     reading: Reading,
+}
+
+/// One series' predictions.
+struct Predicted {
+    model: Model,
+    timeline: Timeline,
+    series: Series,
+    predictions: Predictions,
+    notes: Vec<String>,
 }
 
 impl Predict {
     pub fn run(self) -> Result<()> {
         check_outputs(self.plot.as_ref().map(PlotFile::path), [&*self.model, &self.file])?;
-        let model = Model::load(&self.model)?;
-        let mut recording = working("reading", |_| self.reading.like(&self.file, &model.schema))?;
-        let fitted_rows = model.count_fitted(&recording);
-        let (forecaster, series) = (&model.forecaster, model.series(&mut recording));
-        let (timeline, actual) = (&recording.timeline, series.target());
+        let (models, mut notes) = (Models::load(&self.model)?.only(&self.only)?, Notes::default());
+        let mut contents =
+            working("reading", |_| self.reading.read(&self.file, Some(models.schema()), true))?;
+        notes.add_file(&contents, models.is_panel());
+        let by = models.by();
+        let pairs = matched(models.0, &mut contents, &mut notes);
+        let place =
+            |(model, part): (Model, _)| (contents.place(part, Some(&model.schema.grid)), model);
+        let placed: Vec<_> = pairs.into_iter().map(place).collect();
+        let predict = |(recording, model): (Result<Recording>, Model)| {
+            (model.key.clone(), recording.and_then(|recording| self.predict(model, recording)))
+        };
+        let all = notes
+            .succeeded(working("predicting", |_| placed.into_par_iter().map(predict).collect()))?;
 
+        if let Some(file) = &self.plot {
+            let Predicted { model, timeline, series, predictions, .. } = &all[0];
+            let title = if self.simulate { "free run" } else { "one step ahead" };
+            predictions.draw_fit(file, model, title, timeline, series.target())?;
+            note_plotted(&model.key, all.len(), &mut notes);
+        }
+        let mut table = Rows::begin(&by, ["actual", "prediction", "lower", "upper"])?;
+        for Predicted { model, timeline, series, predictions, notes: own } in all {
+            let rows = (0..timeline.rows()).map(|row| {
+                let [prediction, lower, upper] = predictions.at(timeline.slot(row));
+                (
+                    timeline.label(row),
+                    [series.target()[timeline.slot(row)], prediction, lower, upper],
+                )
+            });
+            table.print(&model.key.0, rows)?;
+            notes.add(&model.key, own);
+        }
+        table.end()?;
+        notes.print();
+        Ok(())
+    }
+
+    fn predict(&self, mut model: Model, mut recording: Recording) -> Result<Predicted> {
+        let (fitted_rows, series) = (model.count_fitted(&recording), model.series(&mut recording));
+        let (forecaster, actual) = (&model.forecaster, series.target());
         let warmup = self.warmup.unwrap_or(forecaster.warm_up());
         ensure!(
             warmup.max(forecaster.warm_up()) < actual.len(),
@@ -62,39 +114,30 @@ impl Predict {
             warmup.max(forecaster.warm_up()),
             count(actual.len(), "row")
         );
-        let values = working("predicting", |_| match self.simulate {
-            true => forecaster.simulate(&series, warmup),
-            false => forecaster.predict(&series),
-        });
+        let (values, read) = match self.simulate {
+            true => (forecaster.simulate(&series, warmup), &actual[..warmup]),
+            false => (forecaster.predict(&series), actual),
+        };
         let values = values.with_context(|| format!("cannot predict {}", recording.name))?;
-        let predictions = Predictions::new(forecaster, values, self.level)?;
-        if let Some(file) = &self.plot {
-            let title = if self.simulate { "free run" } else { "one step ahead" };
-            predictions.draw_fit(file, &model.schema, title, timeline, actual)?;
-        }
+        follow_sign(&mut model.forecaster, read);
+        let predictions = Predictions::new(&model.forecaster, values, self.level)?;
 
-        let rows = (0..timeline.rows()).map(|row| {
-            let [prediction, lower, upper] = predictions.at(timeline.slot(row));
-            (timeline.label(row), [actual[timeline.slot(row)], prediction, lower, upper])
-        });
-        print_table(["actual", "prediction", "lower", "upper"], rows)?;
-
-        note_reading(&recording);
-        note_inputs(forecaster, &series);
-        note_bridged(if self.simulate { &actual[..warmup] } else { actual }, forecaster.warm_up());
-        predictions.note_calibration();
-        note_errors(&predictions, actual, warmup);
+        let mut notes = notes::of_reading(&recording);
+        notes.extend(input_notes(&model.forecaster, &series));
+        notes.extend(bridging_note(read, model.forecaster.warm_up()));
+        notes.extend(predictions.calibration_note());
+        notes.push(error_note(&predictions, actual, warmup));
         if fitted_rows > 0 {
-            let rows = count(timeline.rows(), "row");
-            note(format_args!(
+            let rows = count(recording.timeline.rows(), "row");
+            notes.push(format!(
                 "the model was fitted on {fitted_rows} of these {rows}, where its errors are optimistic"
             ));
         }
-        Ok(())
+        Ok(Predicted { model, timeline: recording.timeline, series, predictions, notes })
     }
 }
 
-fn note_errors(predictions: &Predictions, actual: &[f64], warmup: usize) {
+fn error_note(predictions: &Predictions, actual: &[f64], warmup: usize) -> String {
     let (mut rows, mut root_of_squares, mut sizes, mut covered) = (0, 0.0f64, 0.0, 0);
     for (slot, &actual) in actual.iter().enumerate().skip(warmup) {
         let [prediction, lower, upper] = predictions.at(slot);
@@ -107,14 +150,15 @@ fn note_errors(predictions: &Predictions, actual: &[f64], warmup: usize) {
         }
     }
     if rows == 0 {
-        return note("no row has both a target and a prediction, so there are no errors to report");
+        return "no row has both a target and a prediction, so there are no errors to report"
+            .into();
     }
-    note(format_args!(
+    format!(
         "RMSE {} and MAE {} on {}; the {}% interval holds {:.1}% of them",
         figure(root_of_squares / (rows as f64).sqrt()),
         figure(sizes / rows as f64),
         count(rows, "known target"),
         figure(100.0 * predictions.level),
         100.0 * covered as f64 / rows as f64
-    ));
+    )
 }

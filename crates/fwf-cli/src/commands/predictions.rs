@@ -4,11 +4,10 @@ use anyhow::Result;
 use burn_fwf::{Band, Forecaster, Prediction, Series};
 
 use crate::{
-    load::Schema,
-    output::note,
+    model::Model,
     plot::{self, Banded, PlotFile, Subject},
     time::{Style, Timeline},
-    words::{count, figure, list, quoted, shortened},
+    words::{count, figure, list, quoted},
 };
 
 pub const DEFAULT_LEVEL: f64 = 0.9;
@@ -37,27 +36,27 @@ impl Predictions {
     }
 
     /// Says so if some predictions lie further past a known target than any that were measured.
-    pub fn note_calibration(&self) {
+    pub fn calibration_note(&self) -> Option<String> {
         let known = self.values.iter().filter(|prediction| !prediction.value.is_nan());
         let furthest = known.map(|prediction| prediction.lead).max().unwrap_or(0);
-        if furthest > self.band.calibrated_leads() {
-            note(format_args!(
+        (furthest > self.band.calibrated_leads()).then(|| {
+            format!(
                 "the intervals were calibrated up to {} ahead, and are extrapolated from there to \
-                 {furthest}; `fwf fit --horizon` sets that reach",
+                 {furthest}; `fwf fit --horizon` sets that reach, up to a third of the rows",
                 count(self.band.calibrated_leads(), "step")
-            ));
-        }
+            )
+        })
     }
 
     pub fn draw_fit(
         &self,
         file: &PlotFile,
-        schema: &Schema,
+        model: &Model,
         title: &str,
         timeline: &Timeline,
         actual: &[f64],
     ) -> Result<()> {
-        let subject = subject(schema, timeline.grid.style, title);
+        let subject = subject(model, timeline.grid.style, title);
         file.write(plot::fit(&subject, actual, &self.banded(timeline.walls().collect())))
     }
 
@@ -65,14 +64,14 @@ impl Predictions {
     pub fn draw_forecast(
         &self,
         file: &PlotFile,
-        schema: &Schema,
+        model: &Model,
         past: &[f64],
         mut ticks: Vec<f64>,
     ) -> Result<()> {
         let title = format!("forecast of {}", count(self.values.len(), "step"));
         let forecast = self.banded(ticks.split_off(past.len()));
         file.write(plot::forecast(
-            &subject(schema, schema.grid.style, &title),
+            &subject(model, model.schema.grid.style, &title),
             &ticks,
             past,
             &forecast,
@@ -80,18 +79,19 @@ impl Predictions {
     }
 }
 
-fn subject(schema: &Schema, style: Style, title: &str) -> Subject {
-    let target = schema.columns.target.title();
-    let time = match schema.columns.time.as_slice() {
+fn subject(model: &Model, style: Style, title: &str) -> Subject {
+    let target = model.schema.columns.target.title();
+    let time = match model.schema.columns.time.as_slice() {
         _ if style == Style::Row => "row".into(),
         [column] => column.name.clone().unwrap_or("time".into()),
         _ => "time".into(),
     };
-    Subject { title: format!("{}: {title}", shortened(&target, 50)), target, time, style }
+    Subject { title: format!("{}: {title}", model.title()), target, time, style }
 }
 
 /// Says which inputs are missing, or leave the range that they were fitted on.
-pub fn note_inputs(forecaster: &Forecaster, series: &Series) {
+pub fn input_notes(forecaster: &Forecaster, series: &Series) -> Vec<String> {
+    let mut notes = Vec::new();
     for (name, range) in forecaster.inputs() {
         let values = series.input(name).unwrap_or_default();
         let missing = values.iter().filter(|value| value.is_nan()).count();
@@ -105,19 +105,23 @@ pub fn note_inputs(forecaster: &Forecaster, series: &Series) {
         let remarks: Vec<_> =
             remarks.map(|(rows, text)| format!("{text} in {}", count(*rows, "row"))).collect();
         if !remarks.is_empty() {
-            note(format_args!("input {} {}", quoted(name), list(remarks)));
+            notes.push(format!("input {} {}", quoted(name), list(remarks)));
         }
     }
+    notes
 }
 
 /// Says how many of the targets that were read had to be predicted instead.
-pub fn note_bridged(targets: &[f64], window: usize) {
+pub fn bridging_note(targets: &[f64], window: usize) -> Option<String> {
     let unpredicted = targets.iter().take_while(|value| value.is_nan()).count() + window;
     let bridged = targets.iter().skip(unpredicted).filter(|value| value.is_nan()).count();
-    if bridged > 0 {
-        note(format_args!(
-            "bridged {} with the model's own predictions",
-            count(bridged, "missing target")
-        ));
+    let targets = count(bridged, "missing target");
+    (bridged > 0).then(|| format!("bridged {targets} with the model's own predictions"))
+}
+
+/// Lets the intervals go below zero if these targets do.
+pub fn follow_sign(forecaster: &mut Forecaster, targets: &[f64]) {
+    if targets.iter().any(|&target| target < 0.0) {
+        forecaster.allow_negative();
     }
 }

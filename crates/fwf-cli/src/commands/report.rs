@@ -2,12 +2,14 @@
 
 use std::{fmt, path::Path};
 
-use burn_fwf::{Aim, HeldOut, Report};
+use burn_fwf::{Aim, HeldOut, Report, Transform};
 use serde::Serialize;
 
+use super::notes;
 use crate::{
     load::{Column, Recording},
     model::Model,
+    time::Grid,
     words::{count, figure, list, printable, quoted},
 };
 
@@ -17,22 +19,23 @@ const TIE: f64 = 0.005;
 #[derive(Serialize)]
 pub struct FileSummary {
     pub name: String,
-    rows: usize,
+    pub rows: usize,
     first: String,
     last: String,
     step: String,
     /// Cells of the target and the inputs.
     missing_values: usize,
     absent_times: usize,
-    notes: Vec<String>,
+    pub notes: Vec<String>,
 }
 
 impl FileSummary {
     pub fn of(recording: &Recording) -> Self {
         let timeline = &recording.timeline;
         let (rows, absent_times) = (timeline.rows(), timeline.len() - timeline.rows());
-        let missing =
-            |column: &Vec<f64>| column.iter().filter(|value| value.is_nan()).count() - absent_times;
+        let missing = |column: &Vec<f64>| {
+            (0..rows).filter(|&row| column[timeline.slot(row)].is_nan()).count()
+        };
         Self {
             name: recording.name.clone(),
             rows,
@@ -60,33 +63,58 @@ impl FileSummary {
 
 #[derive(Serialize)]
 pub struct Summary {
-    files: Vec<FileSummary>,
+    pub files: Vec<FileSummary>,
     target: String,
     inputs: Vec<String>,
     time: Vec<String>,
     #[serde(flatten)]
-    report: Report,
+    pub report: Report,
+    /// What was found in the series, in words.
+    pub notes: Vec<String>,
     /// The baselines that the model does not beat.
-    not_beaten: Vec<&'static str>,
+    pub not_beaten: Vec<&'static str>,
     saved: Option<String>,
 }
 
-fn baselines(held_out: &HeldOut) -> [(&'static str, Option<f64>); 3] {
+pub fn baselines(held_out: &HeldOut) -> [(&'static str, Option<f64>); 3] {
     [
-        ("linear", Some(held_out.linear)),
+        ("linear", Some(held_out.linear).filter(|error| !error.is_nan())),
         ("seasonal naive", held_out.seasonal_naive),
         ("persistence", Some(held_out.persistence)),
     ]
 }
 
 impl Summary {
-    pub fn new(files: Vec<FileSummary>, model: &Model, saved: Option<&Path>) -> Self {
+    /// `places` has the grid of each fitted recording, and the position of its first row.
+    pub fn new(
+        files: Vec<FileSummary>,
+        places: &[(Grid, i64)],
+        model: &Model,
+        saved: Option<&Path>,
+    ) -> Self {
         let (columns, report) = (&model.schema.columns, model.forecaster.report().clone());
         let is_as_good = |error: f64| error * (1.0 - TIE) <= report.held_out.model;
         let not_beaten = (baselines(&report.held_out).into_iter())
             .filter_map(|(name, error)| error.is_some_and(is_as_good).then_some(name))
             .collect();
+        let anomalies = places.iter().enumerate().flat_map(|(index, (grid, start))| {
+            notes::of_anomalies(
+                report.anomalies.iter().filter(|own| own.recording == index),
+                grid,
+                *start,
+            )
+        });
+        let why = if report.candidates > 1 {
+            "it never changes"
+        } else {
+            "there is too little to learn its effect from"
+        };
+        let unused = report
+            .unused_inputs
+            .iter()
+            .map(|name| format!("input {} is unused, as {why}", quoted(name)));
         Self {
+            notes: anomalies.chain(unused).collect(),
             files,
             target: columns.target.title(),
             inputs: columns.input_names(),
@@ -97,7 +125,7 @@ impl Summary {
         }
     }
 
-    fn columns(&self) -> String {
+    pub fn columns(&self) -> String {
         let names = |names: &[String]| list(names.iter().map(|name| quoted(name)));
         let (time, inputs) = (names(&self.time), names(&self.inputs));
         format!("target {}; inputs {inputs}; time {time}", quoted(&self.target))
@@ -109,6 +137,11 @@ impl Summary {
         let rejected =
             if *diverged > 0 { format!(", of which {diverged} diverged") } else { String::new() };
         lines.push(format!("out of {}{rejected}", count(*candidates, "candidate")));
+        match self.report.transform {
+            Transform::Root => lines.push("on the square root of the target".into()),
+            Transform::Log { .. } => lines.push("on the logarithm of the target".into()),
+            _ => {}
+        }
         if !seasons.is_empty() {
             lines.push(format!("seasons, in rows: {}", list(seasons)));
         }
@@ -123,6 +156,9 @@ impl Summary {
 
     fn errors(&self) -> Vec<String> {
         let held_out = &self.report.held_out;
+        if held_out.forecasts == 0 {
+            return vec!["too few rows to hold any out".into()];
+        }
         let ahead = match (self.report.aim, held_out.leads) {
             (Aim::Simulation, leads) => format!("in free runs of {}", count(leads, "step")),
             (_, 1) => "1 step ahead".into(),
@@ -130,7 +166,8 @@ impl Summary {
         };
         let errors = [("this model", Some(held_out.model))].into_iter().chain(baselines(held_out));
         let errors = errors.map(|(name, error)| {
-            format!("{name:16}{}", error.map_or("no season found".into(), figure))
+            let absent = if name == "linear" { "too little to fit" } else { "no season found" };
+            format!("{name:16}{}", error.map_or(absent.into(), figure))
         });
         let verdict = match self.not_beaten.as_slice() {
             [] => "the model beats every baseline".into(),
@@ -157,9 +194,15 @@ impl fmt::Display for Summary {
             writeln!(f, "{}", section("read", &file.lines(!self.time.is_empty())))?;
         }
         writeln!(f, "{}", section("columns", &[self.columns()]))?;
+        if !self.notes.is_empty() {
+            writeln!(f, "{}", section("notes", &self.notes))?;
+        }
         writeln!(f, "{}", section("chose", &self.choice()))?;
         writeln!(f, "{}", section("held out", &self.errors()))?;
-        let saved = self.saved.clone().unwrap_or("nothing; --output MODEL keeps the model".into());
-        write!(f, "{}", section("saved", &[saved]))
+        f.write_str(&saved_section(self.saved.clone()))
     }
+}
+
+pub fn saved_section(saved: Option<String>) -> String {
+    section("saved", &[saved.unwrap_or("nothing; --output MODEL keeps the model".into())])
 }

@@ -4,11 +4,16 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{note_reading, working};
+use super::{
+    matched,
+    notes::{self, Notes},
+    working,
+};
 use crate::{
-    load::{Reading, Recording},
+    load::{Contents, Part, Reading, Recording},
     model::Model,
-    output::{check_outputs, note},
+    models::Models,
+    output::check_outputs,
     stretch::{Stretch, known_rows},
     words::count,
 };
@@ -37,44 +42,79 @@ pub struct Update {
     reading: Reading,
 }
 
+/// What became of one series.
+struct Outcome {
+    is_changed: bool,
+    notes: Vec<String>,
+}
+
 impl Update {
     pub fn run(self) -> Result<()> {
-        let mut model = Model::load(&self.model)?;
+        let (mut models, mut notes) = (Models::load(&self.model)?, Notes::default());
         check_outputs([&*self.model], [&*self.file])?;
-        let mut recording = working("reading", |_| self.reading.like(&self.file, &model.schema))?;
-        let start = self.start(&model, &recording).with_context(|| recording.name.clone())?;
+        let mut contents =
+            working("reading", |_| self.reading.read(&self.file, Some(models.schema()), true))?;
+        notes.add_file(&contents, models.is_panel());
+        contents.add_idle(models.0.iter().map(|model| &model.key));
+        let pairs = matched(&mut models.0, &mut contents, &mut notes);
+        let update = |(model, part): (&mut Model, Part)| {
+            let outcome =
+                self.update(model, &contents, part).map(|outcome| (model.key.clone(), outcome));
+            (model.key.clone(), outcome)
+        };
+        let all =
+            notes.succeeded(working("updating", |_| pairs.into_iter().map(update).collect()))?;
+        if all.iter().any(|(_, outcome)| outcome.is_changed) {
+            models.0.iter_mut().for_each(|model| model.schema.learn_codes(&self.reading.spelling));
+            models.save(&self.model)?;
+        }
+        all.into_iter().for_each(|(key, outcome)| notes.add(&key, outcome.notes));
+        notes.print();
+        Ok(())
+    }
+
+    /// Adds one series' rows to its model. On an error the model is as it was.
+    fn update(&self, model: &mut Model, contents: &Contents, mut part: Part) -> Result<Outcome> {
+        let before = model.forecaster.fitted_rows().end;
+        if contents.absent_is_zero() && model.schema.grid.has_times() {
+            part.stretch_back_to(model.schema.grid.stamp(before)?);
+        }
+        let mut recording = contents.place(part, Some(&model.schema.grid))?;
+        let start = self.start(model, &recording).with_context(|| recording.name.clone())?;
         let stretch = Stretch::new(start, &recording.target);
         let series = model.series(&mut recording).starting_at(start);
 
-        let before = model.forecaster.fitted_rows().end;
-        let updated = working("updating", |_| model.forecaster.update(&series, self.forget))?;
-        let (timeline, after) = (&recording.timeline, model.forecaster.fitted_rows().end);
+        let known = model.forecaster.anomalies().to_vec();
+        let updated = model.forecaster.update(&series, self.forget)?;
+        let (timeline, fitted) = (&recording.timeline, model.forecaster.fitted_rows());
         let skipped = timeline.rows_before(timeline.start() + updated.skipped as i64);
-        if model.shares_times(&recording) && after > before {
+        if model.shares_times(&recording) && fitted.end > before {
             model.schema.grid = timeline.grid.clone();
         }
-        let origin = model.schema.grid.label(after)?;
 
-        let outcome = if updated.added == 0 && after == before {
-            "nothing is new, and the model is unchanged".into()
-        } else {
-            remember(&mut model, stretch, &recording);
-            model.schema.learn_codes(&self.reading.spelling);
-            model.save(&self.model)?;
-            format!("added {}", count(updated.added, "row"))
-        };
-        note_reading(&recording);
+        let mut notes = notes::of_reading(&recording);
         if start > before {
-            note(format_args!(
+            notes.push(format!(
                 "the file starts after a gap of {}",
                 count((start - before) as usize, "step")
             ));
         }
-        note(format_args!(
-            "skipped {} already fitted; {outcome}; forecasts start at {origin}",
-            count(skipped, "row")
+        let found = model.forecaster.anomalies().iter().filter(|anomaly| !known.contains(anomaly));
+        notes.extend(notes::of_anomalies(found, &model.schema.grid, fitted.start));
+        let is_changed = updated.added > 0 || fitted.end != before;
+        let change = match is_changed {
+            true => format!("added {}", count(updated.added, "row")),
+            false => "nothing is new, and the model is unchanged".into(),
+        };
+        let (skipped, origin) =
+            (count(skipped, "row"), model.schema.grid.label(fitted.end).unwrap_or_default());
+        notes.push(format!(
+            "skipped {skipped} already fitted; {change}; forecasts start at {origin}"
         ));
-        Ok(())
+        if is_changed {
+            remember(model, stretch, &recording);
+        }
+        Ok(Outcome { is_changed, notes })
     }
 
     /// The position of the recording's first row.

@@ -8,9 +8,13 @@ use crate::{
 };
 
 /// Refuses a number such as -999 that lies far from the rest, since it codes for a missing value.
-pub fn check(table: &Table, column: usize, values: &[f64]) -> Result<()> {
+pub fn check<'a>(
+    table: &Table,
+    column: usize,
+    values: impl Iterator<Item = &'a f64> + Clone,
+) -> Result<()> {
     let range = |except: f64| {
-        let others = values.iter().filter(|&&value| value != except);
+        let others = values.clone().filter(|&&value| value != except);
         others.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &v| (low.min(v), high.max(v)))
     };
     let (lowest, highest) = range(f64::NAN);
@@ -19,7 +23,7 @@ pub fn check(table: &Table, column: usize, values: &[f64]) -> Result<()> {
             continue;
         }
         let (low, high) = range(code);
-        let times = values.iter().filter(|&&value| value == code).count();
+        let times = values.clone().filter(|&&value| value == code).count();
         let (gap, spread) = ((low - code).max(code - high), high - low);
         let is_far = gap > code.abs() / 2.0 && gap > spread * if times > 1 { 1.0 } else { 4.0 };
         // An update may have too few rows to compare with.

@@ -2,7 +2,10 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::names::{Column, Columns, all_columns, find, find_again, listed};
+use super::{
+    Key,
+    names::{Column, Columns, all_columns, find, find_again, listed},
+};
 use crate::{
     table::{CellKind, Separator, Table},
     time::{Style, TimeColumns, holds_years, is_counter},
@@ -27,6 +30,14 @@ pub struct ColumnFlags {
     /// Take the rows as evenly spaced and oldest first, whatever their times
     #[arg(long, conflicts_with = "time")]
     pub no_time: bool,
+
+    /// A column that tells the file's series apart; may be repeated
+    #[arg(long, value_name = "COL")]
+    pub by: Vec<String>,
+
+    /// All rows are one series, even if a column seems to tell several apart
+    #[arg(long, conflicts_with = "by")]
+    pub one_series: bool,
 }
 
 /// Columns of one table, from 0.
@@ -35,35 +46,31 @@ pub struct Selection {
     pub target: Option<usize>,
     pub inputs: Vec<usize>,
     pub time: Option<TimeColumns>,
+    pub by: Vec<usize>,
 }
 
 impl Selection {
     /// The user's choice, then the `known` columns, then what the table leaves no doubt about.
     pub fn new(
-        table: &Table,
+        table: &mut Table,
         choice: &ColumnFlags,
         known: Option<&Columns>,
         has_target: bool,
     ) -> Result<Self> {
-        let find_all = |texts: &[String]| {
-            texts.iter().map(|text| find(table, text)).collect::<Result<Vec<_>>>()
-        };
-        let inputs: Vec<usize> = match known {
-            Some(known) if choice.inputs.is_empty() => {
-                let again = |input| find_again(table, input, "--input");
-                known.inputs.iter().map(again).collect::<Result<_>>()?
-            }
-            _ => find_all(&choice.inputs)?,
-        };
-        if let Some(fitted) =
-            known.map(|known| &known.inputs).filter(|fitted| fitted.len() != inputs.len())
-        {
-            let names = list(fitted.iter().map(Column::title));
-            bail!(
-                "the model has {} ({names}); give --input once for each, in order",
-                count(fitted.len(), "input")
-            );
-        }
+        let inputs = as_fitted(
+            table,
+            &choice.inputs,
+            known.map(|known| &known.inputs[..]),
+            "input",
+            "--input",
+        )?;
+        let by = as_fitted(
+            table,
+            &choice.by,
+            known.map(|known| &known.by[..]),
+            "series column",
+            "--by",
+        )?;
 
         let is_lone = table.header_line().is_none() && table.numeric_columns().count() == 1;
         let target = match (&choice.target, known) {
@@ -73,26 +80,32 @@ impl Selection {
             (None, _) => None,
         };
 
-        let mut taken: Vec<usize> = inputs.iter().copied().chain(target).collect();
+        let mut taken: Vec<usize> =
+            inputs.iter().copied().chain(target).chain(by.iter().copied()).collect();
         let time_columns: Vec<usize> = match known {
             Some(known) if choice.time.is_empty() => {
                 let found = known.time.iter().map(|column| column.find(table));
                 found.collect::<Option<_>>().unwrap_or_default()
             }
-            _ => find_all(&choice.time)?,
+            _ => find_all(table, &choice.time)?,
         };
-        let time = match time_columns.as_slice() {
-            _ if choice.no_time => None,
+        let find_time = |table: &Table| match time_columns.as_slice() {
+            _ if choice.no_time => Ok(None),
             // Numbers that told no time in the fitted file do not here, however evenly they run.
-            [] => TimeColumns::find(table, &taken)?.filter(|time| {
+            [] => Ok(TimeColumns::find(table, &taken)?.filter(|time| {
                 time.style() != Style::Number || known.is_none_or(|known| !known.time.is_empty())
-            }),
-            columns => Some(TimeColumns::new(table, columns, &taken)?),
+            })),
+            columns => TimeColumns::new(table, columns, &taken).map(Some),
+        };
+        // Times run evenly only within one series.
+        let time = match most_sampled(table, &by) {
+            Some(key) => table.narrowed(|row| Key::of(row, &by) == key, find_time)?,
+            None => find_time(table)?,
         };
         taken.extend(time.iter().flat_map(TimeColumns::columns));
         if let Some(twice) = (1..taken.len()).find(|&at| taken[..at].contains(&taken[at])) {
             bail!(
-                "{} is chosen twice; it can be one of target, input and time",
+                "{} is chosen twice; it can be one of target, input, time and --by",
                 table.describe(taken[twice])
             );
         }
@@ -100,7 +113,7 @@ impl Selection {
             None if has_target => Some(only_series(table, &taken)?),
             target => target,
         };
-        Ok(Self { target, inputs, time })
+        Ok(Self { target, inputs, time, by })
     }
 
     /// The target, if any, and then the inputs.
@@ -115,8 +128,42 @@ impl Selection {
             target: Column::at(table, self.target?),
             inputs: all(&self.inputs),
             time: all(&time),
+            by: all(&self.by),
         })
     }
+}
+
+fn find_all(table: &Table, texts: &[String]) -> Result<Vec<usize>> {
+    texts.iter().map(|text| find(table, text)).collect()
+}
+
+/// The columns that `flag` named, or else those that it named for the `fitted` file.
+fn as_fitted(
+    table: &Table,
+    named: &[String],
+    fitted: Option<&[Column]>,
+    noun: &str,
+    flag: &str,
+) -> Result<Vec<usize>> {
+    let Some(fitted) = fitted else { return find_all(table, named) };
+    if named.is_empty() {
+        return fitted.iter().map(|column| find_again(table, column, flag)).collect();
+    }
+    ensure!(
+        named.len() == fitted.len(),
+        "the model has {} ({}); give {flag} once for each, in order",
+        count(fitted.len(), noun),
+        list(fitted.iter().map(Column::title))
+    );
+    find_all(table, named)
+}
+
+/// The series with the most rows in the sample, if columns tell series apart.
+fn most_sampled(table: &Table, by: &[usize]) -> Option<Key> {
+    by.first()?;
+    let mut keys: Vec<Key> = table.sample.iter().map(|row| Key::of(row, by)).collect();
+    keys.sort_unstable();
+    keys.chunk_by(Key::eq).max_by_key(|same| same.len()).map(|same| same[0].clone())
 }
 
 /// The one column of numbers that is left, not counting indices and constants.

@@ -2,8 +2,12 @@
 
 mod codes;
 mod columns;
+mod contents;
 mod faults;
+mod key;
+mod labels;
 mod names;
+mod part;
 mod scan;
 #[cfg(test)]
 mod tests;
@@ -12,15 +16,16 @@ mod values;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-pub use self::names::Column;
 use self::{
     columns::{ColumnFlags, Selection},
     names::Columns,
+    part::Source,
     scan::Scanned,
 };
+pub use self::{contents::Contents, key::Key, names::Column, part::Part};
 use crate::{
     table::{Framing, Separator, Spelling, Table},
     time::{Grid, Timeline},
@@ -77,80 +82,65 @@ impl Recording {
 impl Schema {
     /// Remembers what was said about missing values in a later file.
     pub fn learn_codes(&mut self, said: &Spelling) {
-        let Spelling { missing, keep, .. } = said.clone().with_codes_of(&self.spelling);
-        (self.spelling.missing, self.spelling.keep) = (missing, keep);
+        let Spelling { missing, keep, absent, .. } = said.clone().with_codes_of(&self.spelling);
+        (self.spelling.missing, self.spelling.keep, self.spelling.absent) = (missing, keep, absent);
     }
 }
 
 impl Reading {
-    /// Reads the first file of a model.
+    /// Reads the first file of a model of one series.
     pub fn first(&self, path: &Path) -> Result<(Recording, Schema)> {
-        let (recording, schema) = self.read(path, None, true)?;
-        Ok((recording, schema.context("there is no target")?))
+        let mut contents = self.read(path, None, true)?;
+        let mut recording = contents.only(None)?;
+        if !self.choice.one_series {
+            let note = labels::check(&contents.table, &contents.selection);
+            recording.notes.extend(note.with_context(|| recording.name.clone())?);
+        }
+        let schema = contents.schema(&recording.timeline.grid)?;
+        Ok((recording, schema))
     }
 
-    /// Reads a file with the columns and the time step of an earlier one.
+    /// Reads one series with the columns and the time step of an earlier one.
     pub fn like(&self, path: &Path, schema: &Schema) -> Result<Recording> {
-        Ok(self.read(path, Some(schema), true)?.0)
+        self.read(path, Some(schema), true)?.only(Some(schema))
     }
 
-    /// The same, for a file that need have no target.
-    pub fn inputs_like(&self, path: &Path, schema: &Schema) -> Result<Recording> {
-        Ok(self.read(path, Some(schema), false)?.0)
-    }
-
-    fn read(
-        &self,
-        path: &Path,
-        known: Option<&Schema>,
-        has_target: bool,
-    ) -> Result<(Recording, Option<Schema>)> {
+    /// Reads a file, with the columns of a `known` one. A file of future inputs need have no target.
+    pub fn read(&self, path: &Path, known: Option<&Schema>, has_target: bool) -> Result<Contents> {
         let name =
             if path == "-" { "standard input".into() } else { printable(&path.to_string_lossy()) };
         let read = || {
-            let table = self.open(path, known)?;
+            let mut table = self.open(path, known)?;
             let mut choice = self.choice.clone();
             choice.no_time |=
                 choice.time.is_empty() && known.is_some_and(|known| known.ignores_time);
             let selection =
-                Selection::new(&table, &choice, known.map(|known| &known.columns), has_target)?;
-            let Scanned { mut columns, times, decimal, notes } = scan::scan(&table, &selection)?;
-            for (column, values) in selection.values().into_iter().zip(&columns) {
-                codes::check(&table, column, values)?;
+                Selection::new(&mut table, &choice, known.map(|known| &known.columns), has_target)?;
+            let Scanned { parts, decimal, notes } = scan::scan(&table, &selection)?;
+            for (index, column) in selection.values().into_iter().enumerate() {
+                codes::check(&table, column, parts.iter().flat_map(|part| &part.columns[index]))?;
             }
-
-            let grid = known.map(|known| &known.grid).filter(|grid| grid.has_times());
-            let mut timeline = match times {
-                Some(times) => Timeline::new(times, &mut columns, grid)?,
-                None => {
-                    ensure!(
-                        grid.is_none() || choice.no_time,
-                        "the fitted data had times, but this file has none; name the column with \
-                         --time, or use --no-time"
-                    );
-                    Timeline::numbered(columns.first().map_or(1, Vec::len))
-                }
-            };
-            let notes =
-                [framing_notes(&table), notes, std::mem::take(&mut timeline.notes)].concat();
 
             let schema = selection.columns(&table).map(|columns| {
                 let date_format =
                     selection.time.as_ref().and_then(|time| time.pattern()).map(Into::into);
-                let spelling = Spelling { decimal, date_format, ..table.spelling.clone() };
                 Schema {
                     columns,
-                    grid: timeline.grid.clone(),
-                    spelling,
+                    grid: Timeline::numbered(1).grid,
+                    spelling: Spelling { decimal, date_format, ..table.spelling.clone() },
                     separator: table.separator,
                     ignores_time: choice.no_time,
                 }
             });
-            let target = if has_target { columns.remove(0) } else { Vec::new() };
-            anyhow::Ok((
-                Recording { name: name.clone(), target, inputs: columns, timeline, notes },
-                schema,
-            ))
+            let absent_is_zero = table.spelling.absent_is_zero();
+            let source = Source {
+                name: name.clone(),
+                has_target,
+                absent_is_zero,
+                ignores_time: choice.no_time,
+            };
+            let notes = [framing_notes(&table), notes].concat();
+            anyhow::Ok(Contents { source, parts, notes, schema, table, selection })
         };
         read().with_context(|| name.clone())
     }

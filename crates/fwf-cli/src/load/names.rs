@@ -42,6 +42,9 @@ pub struct Columns {
     pub target: Column,
     pub inputs: Vec<Column>,
     pub time: Vec<Column>,
+    /// Those that tell series apart.
+    #[serde(default)]
+    pub by: Vec<Column>,
 }
 
 impl Columns {

@@ -3,16 +3,18 @@
 use anyhow::{Result, ensure};
 
 use super::{
-    MAX_ROWS,
+    Key, MAX_ROWS,
     columns::Selection,
     faults::{Faults, Problem},
+    key::Keys,
+    part::Part,
     tidy::TidyRows,
     values::{ValueReader, ends_in_total, is_label},
 };
 use crate::{
     table::{CellKind, Decimal, Piece, Row, Table},
     time::{TimeColumns, Times},
-    words::{count, lines},
+    words::{count, lines, quoted},
 };
 
 /// More rows of numbers than this are no footer, but data that has gone wrong.
@@ -20,8 +22,8 @@ const MAX_SUMMARY_ROWS: usize = 8;
 
 /// The chosen columns, in file order.
 pub struct Scanned {
-    pub columns: Vec<Vec<f64>>,
-    pub times: Option<Times>,
+    /// One for each series, in the order that they first appear.
+    pub parts: Vec<Part>,
     /// The decimal mark of the first column.
     pub decimal: Option<Decimal>,
     pub notes: Vec<String>,
@@ -34,6 +36,10 @@ pub fn scan(table: &Table, selection: &Selection) -> Result<Scanned> {
     let mut scanner = Scanner {
         table,
         time,
+        by: &selection.by,
+        keys: Keys::default(),
+        series: Vec::new(),
+        spoiled: Vec::new(),
         is_one_column: table.columns_in_use().count() == 1,
         columns: vec![Vec::new(); readers.len()],
         readers: &readers,
@@ -44,7 +50,7 @@ pub fn scan(table: &Table, selection: &Selection) -> Result<Scanned> {
         tail: None,
     };
     table.stream(
-        |block| TidyRows::read(block, table, &readers, time),
+        |block| selection.by.is_empty().then(|| TidyRows::read(block, table, &readers, time))?,
         |piece| match piece {
             Piece::Block(rows, line) => scanner.add_tidy(rows, line),
             Piece::Row(row) => scanner.add(row),
@@ -67,6 +73,12 @@ struct Scanner<'a> {
     table: &'a Table,
     time: Option<&'a TimeColumns>,
     readers: &'a [ValueReader],
+    by: &'a [usize],
+    keys: Keys,
+    /// Each row's series, if there are several.
+    series: Vec<usize>,
+    /// Rows of those with a cell that cannot be read, which costs only that series.
+    spoiled: Vec<(usize, String)>,
     is_one_column: bool,
     columns: Vec<Vec<f64>>,
     times: Option<Times>,
@@ -102,10 +114,19 @@ impl Scanner<'_> {
 
         let before = (self.rows, self.faults.len());
         self.grow(1)?;
+        if !self.by.is_empty() {
+            self.series.push(self.keys.number(Key::of(row, self.by)));
+        }
         let mut has_number = false;
         for (reader, column) in self.readers.iter().zip(&mut self.columns) {
             let value = reader.read(row.cell(reader.column), self.table).unwrap_or_else(|| {
-                self.faults.add(row, reader.column, Problem::Number);
+                if self.by.is_empty() {
+                    self.faults.add(row, reader.column, Problem::Number);
+                } else {
+                    let (place, cell) = (self.table.describe(reader.column), quoted(row.cell(reader.column)));
+                    let fault = format!("line {}, {place}: {cell} is not a finite number; correct it, or use --missing={cell}", row.line);
+                    self.spoiled.push((self.rows - 1, fault));
+                }
                 f64::NAN
             });
             has_number |= !value.is_nan();
@@ -166,7 +187,9 @@ impl Scanner<'_> {
 
     fn finish(mut self) -> Result<Scanned> {
         let mut notes = Vec::from_iter(self.readers.iter().find_map(|reader| reader.doubt.clone()));
-        if let Some(tail) = self.tail.filter(|tail| tail.rows_with_numbers <= MAX_SUMMARY_ROWS) {
+        if let Some(tail) =
+            self.tail.take().filter(|tail| tail.rows_with_numbers <= MAX_SUMMARY_ROWS)
+        {
             self.rows = tail.rows;
             self.columns.iter_mut().for_each(|column| column.truncate(tail.rows));
             self.faults.truncate(tail.faults);
@@ -177,7 +200,8 @@ impl Scanner<'_> {
         }
         self.faults.check(self.table)?;
         ensure!(self.rows > 0, "there are no rows of numbers");
-        if self.time.is_none() && self.columns.first().is_some_and(|column| ends_in_total(column)) {
+        let has_totals = self.time.is_none() && self.by.is_empty();
+        if has_totals && self.columns.first().is_some_and(|column| ends_in_total(column)) {
             self.columns.iter_mut().for_each(|column| column.truncate(self.rows - 1));
             notes.push("skipped the last row, which is the total of the others".into());
         }
@@ -185,6 +209,29 @@ impl Scanner<'_> {
             notes.push(format!("skipped {}", count(self.blank_rows, "empty row")));
         }
         let decimal = self.readers.first().and_then(|reader| reader.decimal);
-        Ok(Scanned { columns: self.columns, times: self.times, decimal, notes })
+        Ok(Scanned { parts: self.into_parts(), decimal, notes })
+    }
+
+    fn into_parts(self) -> Vec<Part> {
+        let Self { columns, times, keys, series, spoiled, rows, .. } = self;
+        if series.is_empty() {
+            return vec![Part { key: Key::default(), columns, times, fault: None }];
+        }
+        let empty = |key| {
+            let times = times.as_ref().map(|times| Times::new(times.style));
+            Part { key, columns: vec![Vec::new(); columns.len()], times, fault: None }
+        };
+        let mut parts: Vec<Part> = keys.in_order.into_iter().map(empty).collect();
+        for (row, &own) in series[..rows].iter().enumerate() {
+            let part = &mut parts[own];
+            part.columns.iter_mut().zip(&columns).for_each(|(own, all)| own.push(all[row]));
+            part.times.iter_mut().zip(&times).for_each(|(own, all)| own.push_from(all, row));
+        }
+        for (row, fault) in spoiled.into_iter().filter(|&(row, _)| row < rows) {
+            parts[series[row]].fault.get_or_insert(fault);
+        }
+        // A footer's cells were taken for keys.
+        parts.retain(|part| part.rows() > 0);
+        parts
     }
 }

@@ -21,6 +21,11 @@ pub struct Spelling {
     #[arg(long, value_name = "NUMBER", allow_hyphen_values = true)]
     pub keep: Vec<f64>,
 
+    /// What a time with no row stands for [default: missing]
+    #[arg(long, value_name = "VALUE")]
+    #[serde(default)]
+    pub absent: Option<Absent>,
+
     /// The decimal mark
     #[arg(long, value_name = "MARK")]
     pub decimal: Option<Decimal>,
@@ -30,7 +35,19 @@ pub struct Spelling {
     pub date_format: Option<String>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, Serialize, Deserialize)]
+pub enum Absent {
+    /// A value that was not measured
+    Missing,
+    /// A target of 0, as on a day with no sales
+    Zero,
+}
+
 impl Spelling {
+    pub fn absent_is_zero(&self) -> bool {
+        self.absent == Some(Absent::Zero)
+    }
+
     /// Adds the earlier answers about missing values that this one does not repeat or overrule.
     pub fn with_codes_of(mut self, earlier: &Self) -> Self {
         let is_kept = |text: &str| text.parse().is_ok_and(|code| self.keep.contains(&code));
@@ -40,6 +57,7 @@ impl Spelling {
         let keep: Vec<_> = earlier.keep.iter().filter(|code| !self.keep.contains(code)).collect();
         self.missing.extend(missing);
         self.keep.extend(keep);
+        self.absent = self.absent.or(earlier.absent);
         self
     }
 

@@ -13,7 +13,7 @@ mod sheet;
 mod source;
 mod stream;
 
-use std::path::Path;
+use std::{mem::replace, path::Path};
 
 use anyhow::{Context, Result, ensure};
 
@@ -157,6 +157,19 @@ impl Table {
     pub fn cells(&self, column: usize) -> impl Iterator<Item = &str> + Clone {
         let cells = self.sample.iter().map(move |row| row.cell(column));
         cells.filter(|cell| !self.spelling.is_missing(cell))
+    }
+
+    /// Looks at the table with a sample of only the rows that `belong`, as if no others were sampled.
+    pub fn narrowed<T>(
+        &mut self,
+        belongs: impl Fn(&Row) -> bool,
+        look: impl FnOnce(&Self) -> T,
+    ) -> T {
+        let narrow = self.sample.iter().filter(|row| belongs(row)).cloned().collect();
+        let whole = (replace(&mut self.sample, narrow), replace(&mut self.is_whole, false));
+        let seen = look(self);
+        (self.sample, self.is_whole) = whole;
+        seen
     }
 
     /// Refuses a row whose cells may have slid into the wrong columns.

@@ -28,7 +28,8 @@ const PART_NAMES: [(Part, &[&str]); 9] = [
 pub fn main_column(table: &Table, taken: &[usize]) -> Option<usize> {
     let free = || (0..table.kinds.len()).filter(|column| !taken.contains(column));
     // The last column of numbers is the series itself.
-    let has_numbers_to_spare = !taken.is_empty() || table.numeric_columns().count() > 1;
+    let has_numbers_to_spare = taken.iter().any(|&at| table.kinds[at] != CellKind::Word)
+        || table.numeric_columns().count() > 1;
     let numeric =
         || free().filter(|&at| has_numbers_to_spare && table.kinds[at] == CellKind::Number);
     let is_full = |&at: &usize| 2 * table.cells(at).count() > filled_rows(table);

@@ -56,7 +56,7 @@ impl Grid {
 
     /// Steps from the last time to another, which may be a fraction.
     pub(super) fn steps_to(&self, to: Moment) -> f64 {
-        let scale = self.step.scale;
+        let scale = &self.step.scale;
         let has_offsets = self.last.stamp.offset.and(to.stamp.offset).is_some();
         let coordinate = |Moment { stamp, is_repeat }| match (scale, stamp.offset, &self.zone) {
             (Scale::Elapsed, Some(offset), _) if has_offsets => {

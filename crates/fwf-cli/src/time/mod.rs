@@ -9,6 +9,7 @@ mod daylight;
 mod detect;
 mod format;
 mod grid;
+mod opening;
 mod order;
 mod step;
 mod timeline;
@@ -25,6 +26,7 @@ pub use self::{
     detect::{holds_years, is_counter},
     format::is_time,
     grid::Grid,
+    order::RepeatedTime,
     timeline::Timeline,
     times::Times,
 };

@@ -1,9 +1,35 @@
 //! Putting rows in order of time.
 
+use std::fmt;
+
 use anyhow::{Result, bail, ensure};
 
 use super::{DAY, Grid, NO_TIME, Style, Times, daylight::Changes, step::Scale};
 use crate::words::count;
+
+/// Two rows with one time.
+#[derive(Debug)]
+pub struct RepeatedTime {
+    time: String,
+    lines: [u32; 2],
+    /// Why, and what to do, if the file shows that.
+    pub cause: Option<String>,
+}
+
+impl fmt::Display for RepeatedTime {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { time, lines: [first, second], cause } = self;
+        write!(f, "the time {time} is repeated, on lines {first} and {second}; ")?;
+        match cause {
+            Some(cause) => f.write_str(cause),
+            None => write!(
+                f,
+                "keep one row for each time, tell series apart with --by, name every time column \
+                 with --time, {NO_TIME}"
+            ),
+        }
+    }
+}
 
 /// Orders the rows and their `columns`, says what that took, and returns the clock changes.
 pub fn put_in_order(
@@ -41,13 +67,8 @@ pub fn put_in_order(
     }
     if let Some(row) = (1..times.len()).find(|&row| Scale::Elapsed.jump(times, row) == 0.0) {
         let (one, other) = (times.lines[row - 1], times.lines[row]);
-        bail!(
-            "the time {} is repeated, on lines {} and {}; keep one series in a file and one row \
-             for each time, name every time column with --time, {NO_TIME}",
-            times.style.label(times.stamp(row)),
-            one.min(other),
-            one.max(other)
-        );
+        let time = times.style.label(times.stamp(row));
+        bail!(RepeatedTime { time, lines: [one.min(other), one.max(other)], cause: None });
     }
     if !changes.rows.is_empty() {
         notes.push(format!("{} for daylight saving", count(changes.rows.len(), "clock change")));

@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::{Span, civil::Date};
 use serde::{Deserialize, Serialize};
 
-use super::{DAY, HOUR, MINUTE, SECOND, Style, Times, civil, tick};
+use super::{DAY, HOUR, MINUTE, SECOND, Style, Times, civil, opening::Opening, tick};
 use crate::words::{Exact, rounded};
 
 /// How far a time may be from its place, in steps: loggers jitter, and holidays move a weekly date.
@@ -26,7 +26,7 @@ const UNITS: [(f64, &str); 6] = [
 ];
 
 /// An axis along which the rows are evenly spaced.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Scale {
     /// The file's own numbers.
     Number,
@@ -36,11 +36,18 @@ pub enum Scale {
     Wall,
     /// The same, without Saturdays and Sundays.
     Weekdays,
+    /// The same, without any other times of the week that never occur.
+    Open(Opening),
     /// Calendar months, with rows on this day or else the month's last.
-    Months { day: i8 },
+    Months {
+        day: i8,
+        /// Whether a row that would fall on a weekend moves to a weekday, towards mid-month.
+        #[serde(default)]
+        on_weekdays: bool,
+    },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Step {
     pub scale: Scale,
     pub size: f64,
@@ -48,10 +55,11 @@ pub struct Step {
 
 impl Scale {
     /// Where a wall time lies on the axis. On `Elapsed`, pass a steady time.
-    pub fn coordinate(self, tick: f64) -> f64 {
+    pub fn coordinate(&self, tick: f64) -> f64 {
         match self {
             Self::Number | Self::Elapsed | Self::Wall => tick,
             Self::Weekdays => tick - 2.0 * DAY * ((tick - MONDAY) / WEEK).floor(),
+            Self::Open(opening) => opening.coordinate(tick),
             Self::Months { .. } => {
                 f64::from(civil(tick).year()) * 12.0 + f64::from(civil(tick).month())
             }
@@ -59,7 +67,7 @@ impl Scale {
     }
 
     /// The distance from the row before.
-    pub fn jump(self, times: &Times, row: usize) -> f64 {
+    pub fn jump(&self, times: &Times, row: usize) -> f64 {
         match self {
             Self::Elapsed => times.steady(row) - times.steady(row - 1),
             _ => self.coordinate(times.walls[row]) - self.coordinate(times.walls[row - 1]),
@@ -67,7 +75,7 @@ impl Scale {
     }
 
     /// The usual distance between rows that have none absent between them.
-    pub fn usual_jump(self, times: &Times) -> Option<f64> {
+    pub fn usual_jump(&self, times: &Times) -> Option<f64> {
         const JUDGED: usize = 100_000;
         let rows = (1..times.len()).step_by(times.len().div_ceil(JUDGED).max(1) | 1);
         let mut jumps: Vec<f64> =
@@ -83,9 +91,7 @@ impl Scale {
         match times.style {
             Style::Row | Style::Number => Self::Number,
             Style::TimeOfDay => Self::Elapsed,
-            _ if jump > 0.9 * MONTH => {
-                day_of_month(walls, jump).map_or(Self::Wall, |day| Self::Months { day })
-            }
+            _ if jump > 0.9 * MONTH => months(walls, jump).unwrap_or(Self::Wall),
             _ if jump < 1.1 * DAY && skips_weekends(walls, jump) => Self::Weekdays,
             _ if jump > 0.9 * DAY => Self::Wall,
             _ => Self::Elapsed,
@@ -105,28 +111,51 @@ fn skips_weekends(walls: &[f64], jump: f64) -> bool {
     weekends >= enough && !walls.iter().any(|&wall| is_weekend(wall))
 }
 
-/// The day that rows fall on, if they are whole months apart and not, say, four weeks.
-fn day_of_month(walls: &[f64], jump: f64) -> Option<i8> {
+/// The scale of rows that are whole months apart and not, say, four weeks.
+fn months(walls: &[f64], jump: f64) -> Option<Scale> {
     let dates: Vec<Date> = walls.iter().map(|&wall| civil(wall).date()).collect();
     let mut days: Vec<i8> = dates.iter().map(|date| date.day()).collect();
     days.sort_unstable();
     let (earliest, usual, latest) = (days[0], days[days.len() / 2], days[days.len() - 1]);
     let all_on = |day: i8| dates.iter().all(|date| date.day() == day.min(date.days_in_month()));
     let is_fixed = walls.windows(2).all(|two| (two[1] - two[0]) % jump == 0.0);
+    let on_weekdays = !walls.iter().any(|&wall| is_weekend(wall));
     match [31, latest].into_iter().find(|&day| all_on(day)) {
-        Some(day) => Some(day),
+        Some(day) => Some(Scale::Months { day, on_weekdays: false }),
         None if is_fixed || latest - earliest > 7 => None,
         // The last working day.
-        None if earliest >= 25 => Some(31),
-        None => Some(usual),
+        None if earliest >= 25 => Some(Scale::Months { day: 31, on_weekdays }),
+        None => Some(Scale::Months { day: usual, on_weekdays }),
     }
+}
+
+fn greatest_common_divisor(one: f64, other: f64) -> f64 {
+    if other == 0.0 { one } else { greatest_common_divisor(other, one % other) }
 }
 
 impl Step {
     pub const ROW: Self = Self { scale: Scale::Number, size: 1.0 };
 
-    /// The step of rows in order, if they have two different times.
-    pub fn find(times: &Times) -> Option<Self> {
+    /// The step of rows in order, if they have two different times. If the rows are `sparse`, it may be
+    /// one that seldom separates two of them.
+    pub fn find(times: &Times, sparse: bool) -> Option<Self> {
+        let mut step = Self::usual(times)?;
+        let is_daily = times.style == Style::Date && !matches!(step.scale, Scale::Months { .. });
+        if sparse && is_daily {
+            let jumps = (1..times.len()).map(|row| step.scale.jump(times, row));
+            step.size = jumps.fold(step.size, greatest_common_divisor);
+        }
+        if !times.style.is_calendar() || matches!(step.scale, Scale::Months { .. }) {
+            return Some(step);
+        }
+        // Mondays, Wednesdays and Fridays are usually two days apart.
+        let size = if is_daily && step.size < 6.0 * DAY { DAY } else { step.size };
+        let is_closed = |wall| step.scale == Scale::Weekdays && is_weekend(wall);
+        let opening = Opening::find(&times.walls, size, is_closed);
+        Some(opening.map_or(step, |opening| Self { scale: Scale::Open(opening), size }))
+    }
+
+    fn usual(times: &Times) -> Option<Self> {
         let scale = Scale::find(times, Scale::Elapsed.usual_jump(times)?);
         let usual = scale.usual_jump(times)?;
         if times.style == Style::Date {
@@ -154,9 +183,9 @@ impl Step {
     }
 
     /// The wall time so many steps on, if clocks do not change and the calendar reaches that far.
-    pub fn advance(self, wall: f64, steps: i64) -> Option<f64> {
+    pub fn advance(&self, wall: f64, steps: i64) -> Option<f64> {
         let distance = self.size * steps as f64;
-        let wall = match self.scale {
+        let wall = match &self.scale {
             Scale::Number => {
                 let precision = 10f64.powf((-self.size.log10()).ceil().max(0.0) + 3.0);
                 return Some(((wall + distance) * precision).round() / precision)
@@ -167,10 +196,14 @@ impl Step {
                 let working = self.scale.coordinate(wall) + distance.round();
                 working + 2.0 * DAY * ((working - MONDAY) / (5.0 * DAY)).floor()
             }
-            Scale::Months { day } => {
+            Scale::Open(opening) => opening.wall(opening.coordinate(wall) + distance)?,
+            &Scale::Months { day, on_weekdays } => {
                 let months = Span::new().try_months(distance as i64).ok()?;
                 let time = civil(wall).checked_add(months).ok()?;
-                tick(time.with().day(day.min(time.days_in_month())).build().ok()?)
+                let wall = tick(time.with().day(day.min(time.days_in_month())).build().ok()?);
+                let inwards = if day > 15 { -DAY } else { DAY };
+                let mut nearby = (0..3).map(|days| wall + f64::from(days) * inwards);
+                nearby.find(|&wall| !(on_weekdays && is_weekend(wall)))?
             }
         };
         (wall <= tick(Date::MAX.into())).then_some(wall)
@@ -204,10 +237,13 @@ impl fmt::Display for Step {
             }
         };
         write!(f, "{} {unit}{}", Exact(number), if number == 1.0 { "" } else { "s" })?;
-        if self.scale == Scale::Weekdays && size != DAY {
-            write!(f, " on weekdays")
-        } else {
-            Ok(())
+        match &self.scale {
+            Scale::Weekdays if size != DAY => write!(f, " on weekdays"),
+            Scale::Open(opening) => {
+                let (open, all) = opening.share();
+                write!(f, " on {open} of the week's {all}")
+            }
+            _ => Ok(()),
         }
     }
 }

@@ -39,15 +39,23 @@ impl Timeline {
         Self { rows, times: None, slots: Vec::new(), grid, is_aligned: true, notes: Vec::new() }
     }
 
-    /// Places rows on a `known` grid or their own, and spreads `columns` over the slots.
-    pub fn new(mut times: Times, columns: &mut [Vec<f64>], known: Option<&Grid>) -> Result<Self> {
+    /// Places rows on a `known` grid or their own, and spreads `columns` over the slots. If the rows
+    /// are `sparse`, most times may be absent.
+    pub fn new(
+        mut times: Times,
+        columns: &mut [Vec<f64>],
+        known: Option<&Grid>,
+        sparse: bool,
+    ) -> Result<Self> {
         let mut notes = Vec::new();
         let changes = put_in_order(&mut times, columns, known, &mut notes)?;
         let step = match known {
-            Some(grid) => check_step(&times, grid)?,
-            None => Step::find(&times).context("one row is too few to find the time step")?,
+            Some(grid) => check_step(&times, grid, sparse)?,
+            None => {
+                Step::find(&times, sparse).context("one row is too few to find the time step")?
+            }
         };
-        let slots = slots(&times, step)?;
+        let slots = slots(&times, &step)?;
         let rows = times.len();
         let slot = |row: usize| slots.get(row).map_or(row as i64, |&slot| i64::from(slot));
         let moment = |row: usize| {
@@ -93,6 +101,11 @@ impl Timeline {
 
     pub fn slot(&self, row: usize) -> usize {
         self.slots.get(row).map_or(row, |&slot| slot as usize)
+    }
+
+    /// The slots that have no row.
+    pub fn absent_slots(&self) -> impl Iterator<Item = usize> {
+        self.slots.windows(2).flat_map(|pair| pair[0] as usize + 1..pair[1] as usize)
     }
 
     /// The number of slots.
@@ -152,24 +165,36 @@ impl Timeline {
 }
 
 /// The grid's step, if the rows can have it. A few rows with gaps cannot show their own.
-fn check_step(times: &Times, grid: &Grid) -> Result<Step> {
-    let Step { scale, size } = grid.step;
-    let own = Step::find(times);
+fn check_step(times: &Times, grid: &Grid, sparse: bool) -> Result<Step> {
+    let Step { scale, size } = &grid.step;
+    let is_closed = |wall: f64| match scale {
+        Scale::Open(opening) => !opening.is_open(wall),
+        _ => *scale == Scale::Weekdays && is_weekend(wall),
+    };
+    if times.style.is_calendar()
+        && let Some(row) = times.walls.iter().position(|&wall| is_closed(wall))
+    {
+        bail!(
+            "{} is a time of the week that the fitted data never had; fit afresh",
+            times.describe(row)
+        );
+    }
+    let own = Step::find(times, sparse);
     let is_same_kind = times.style.is_calendar() == grid.style.is_calendar()
         && (times.style == Style::TimeOfDay) == (grid.style == Style::TimeOfDay);
     let is_same = is_same_kind && {
         let ratio = scale.usual_jump(times).map_or(1.0, |jump| jump / size);
         let is_same_size = (ratio - 1.0).abs() < if times.len() < 20 { TOLERANCE } else { 0.02 };
-        let own_scale = own.map(|own| own.scale);
-        (is_same_size || times.len() == 2 && ratio > 1.0)
+        let own_scale = own.as_ref().map(|own| &own.scale);
+        (is_same_size || (sparse || times.len() == 2) && ratio > 1.0)
             && match scale {
-                Scale::Weekdays => !times.walls.iter().any(|&wall| is_weekend(wall)),
                 Scale::Months { .. } => (1..times.len()).all(|row| scale.jump(times, row) > 0.0),
-                _ => own_scale != Some(Scale::Weekdays) || times.len() < 10,
+                Scale::Weekdays | Scale::Open(_) => true,
+                _ => own_scale != Some(&Scale::Weekdays) || times.len() < 10 || sparse,
             }
     };
     match own {
-        _ if is_same => Ok(grid.step),
+        _ if is_same => Ok(grid.step.clone()),
         Some(own) if is_same_kind => {
             bail!("the time step is {own}, but must be {} as in the fitted data", grid.step)
         }
@@ -182,7 +207,7 @@ fn check_step(times: &Times, grid: &Grid) -> Result<Step> {
 }
 
 /// Each row's slot, or nothing if that is its index.
-fn slots(times: &Times, step: Step) -> Result<Vec<u32>> {
+fn slots(times: &Times, step: &Step) -> Result<Vec<u32>> {
     let steps = |row: usize| step.scale.jump(times, row) / step.size;
     let (mut total, mut widest) = (1.0, (0.0, 0));
     for row in 1..times.len() {

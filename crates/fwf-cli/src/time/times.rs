@@ -3,6 +3,7 @@
 use super::{DAY, MINUTE, Stamp, Style};
 
 /// One time for each row, and the line that it came from.
+#[derive(Clone)]
 pub struct Times {
     pub style: Style,
     pub(super) walls: Vec<f64>,
@@ -52,6 +53,28 @@ impl Times {
 
     pub fn len(&self) -> usize {
         self.walls.len()
+    }
+
+    /// Adds a row of other times.
+    pub fn push_from(&mut self, other: &Self, row: usize) {
+        self.push(other.stamp(row), other.lines[row].into());
+    }
+
+    /// The earliest time and the latest, if there are rows.
+    pub fn ends(&self) -> Option<[Stamp; 2]> {
+        let order = |p: &usize, q: &usize| self.steady(*p).total_cmp(&self.steady(*q));
+        let rows = [(0..self.len()).min_by(order)?, (0..self.len()).max_by(order)?];
+        Some(rows.map(|row| self.stamp(row)))
+    }
+
+    /// Adds a row before all the others.
+    pub fn push_front(&mut self, stamp: Stamp) {
+        self.push(stamp, 0);
+        self.walls.rotate_right(1);
+        self.lines.rotate_right(1);
+        if !self.offsets.is_empty() {
+            self.offsets.rotate_right(1);
+        }
     }
 
     fn offset(&self, row: usize) -> i16 {

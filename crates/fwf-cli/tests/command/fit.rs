@@ -84,9 +84,7 @@ fn what_cannot_be_fitted_is_refused() {
     folder.refuses("fit old.csv", &["2 \"u\" and 3 \"y\"", "--target"]);
     folder.refuses("fit old.csv --target y --lags 99999999", &["--lags must be"]);
     folder.refuses("fit absent.csv", &["absent.csv"]);
-    folder.write("flat.csv", &"5\n".repeat(100));
-    folder.refuses("fit flat.csv", &["flat.csv", "constant"]);
-    folder.write("short.csv", "1\n5\n2\n");
+    folder.write("short.csv", "1\n5\n");
     folder.refuses("fit short.csv", &["too short"]);
 }
 

@@ -2,8 +2,10 @@
 
 mod fit;
 mod forecast;
+mod panel;
 mod predict;
 mod safety;
+mod series;
 mod support;
 mod transcripts;
 mod update;

@@ -2,14 +2,19 @@
 
 use super::{schema, validate::ensure};
 use crate::{
-    Aim, Choice, FileProblem, Forecaster, HeldOut, Kind, Moments, Report, Strategy,
+    Aim, Anomaly, AnomalyKind, Choice, FileProblem, Forecaster, HeldOut, Kind, Moments, Report,
+    Smoothing, Strategy, Transform,
+    anomaly::Screen,
     filter::{Block, Dimensions, Parameters},
     forecaster::{
-        Bands,
+        Bands, Limits, Treatment,
         origin::{Mark, Origin},
         spread::Spread,
     },
-    model::{Calendar, Cycle, Member, Regressors, Scale, Schedule, Source, Stage, State, Term},
+    model::{
+        Calendar, Cycle, Domain, Mean, Member, Regressors, Scale, Schedule, Smoother, Source,
+        Stage, State, Term,
+    },
 };
 
 /// A run-time type that the schema has a twin of.
@@ -91,24 +96,42 @@ unchanged!(
 );
 
 by_field! {
-    Forecaster as Model { metadata, inputs, scales, members, spreads, bands, report, first_row, origin }
+    Forecaster as Model {
+        metadata, inputs, treatment, scales, members, spreads, bands, report, first_row, origin
+    }
+    Treatment as Treatment { transform, screen, limits }
+    Screen as Screen { period, strongest, longest_rest }
+    Limits as Limits { floor, cap, is_assumed }
+    Anomaly as Anomaly { recording, row, value, kind }
     Scale as Scale { mean, deviation, low, high }
-    Member as Member { schedule, stages, is_naive }
+    Member as Member { schedule, stages, is_naive, is_shared }
     Term as Term { source, lags, curved }
-    Bands as Bands { by_lead, far }
-    Origin as Origin { known, end, window, time }
+    Smoothing as Smoothing {
+        level_gain, trend_gain, trend_weight, drift_weight, period, season_gain, season_weight
+    }
+    Domain as Domain { extents, slopes, output }
+    Bands as Bands { by_lead, far, growth }
+    Origin as Origin { known, end, window, time, anomalies }
     Mark as Mark { row, states }
-    State as State { rings, depth, head, waiting, lead, memory }
+    State as State { rings, depth, head, waiting, lead, memory, smoother }
+    Smoother as Smoother {
+        smoothing, row, target, previous, previous_is_measured, error, recent, overall, figures, total
+    }
+    Mean as Mean { value, count }
     Report as Report {
-        aim, horizon, rows, missing_values, windows_left_out, seasons, candidates, diverged, choices, held_out
+        aim, horizon, rows, missing_values, windows_left_out, seasons, transform, anomalies,
+        unused_inputs, candidates, diverged, choices, held_out
     }
     HeldOut as HeldOut { forecasts, leads, model, persistence, seasonal_naive, linear }
-    Choice as Choice { weight, starts, kind, lags, order, modes, poles, differenced, calendar, strategy }
+    Choice as Choice {
+        weight, starts, kind, lags, order, modes, poles, differenced, calendar, strategy, smoothing, shared
+    }
 }
 
 by_variant! {
     Schedule { ByLead(leads), ByTimeOfDay }
-    Calendar { Sine(cycle, harmonic), Cosine(cycle, harmonic), Weekday(day) }
+    Calendar { Sine(cycle, harmonic), Cosine(cycle, harmonic), Weekday(day), DayOfMonth(day), MonthEnd }
+    AnomalyKind { Outlier, LevelShift, Undecided }
     Cycle { Day, Year }
     Aim { Prediction, Simulation }
     Kind { Linear, Additive, Mixed }
@@ -163,6 +186,26 @@ impl Stored for Spread {
     }
 }
 
+impl Stored for Transform {
+    type Twin = schema::Transform;
+
+    fn store(&self) -> Self::Twin {
+        match *self {
+            Self::Identity => schema::Transform::Identity,
+            Self::Root => schema::Transform::Root,
+            Self::Log { knee } => schema::Transform::Log { knee },
+        }
+    }
+
+    fn restore(twin: Self::Twin) -> Result<Self, FileProblem> {
+        Ok(match twin {
+            schema::Transform::Identity => Self::Identity,
+            schema::Transform::Root => Self::Root,
+            schema::Transform::Log { knee } => Self::Log { knee },
+        })
+    }
+}
+
 impl Stored for Source {
     type Twin = schema::Source;
 
@@ -212,6 +255,8 @@ impl Stored for Stage {
             filter,
             penalties: self.penalties.clone(),
             moments: self.moments.store(),
+            smoothing: self.regressors.smoothing.store(),
+            domain: self.domain.store(),
         }
     }
 
@@ -220,12 +265,14 @@ impl Stored for Stage {
             twin.terms.is_sorted_by_key(|term| !term.curved),
             "a curved term follows a straight one",
         )?;
-        let regressors =
+        let mut regressors =
             Regressors::new(Source::restore(twin.output)?, Stored::restore(twin.terms)?);
+        regressors.smoothing = Stored::restore(twin.smoothing)?;
         let parameters = twin.filter.parameters()?;
         Ok(Self {
             penalties: twin.penalties,
             moments: Stored::restore(twin.moments)?,
+            domain: Stored::restore(twin.domain)?,
             ..Self::new(regressors, parameters)
         })
     }

@@ -59,6 +59,7 @@ pub(super) fn migrate(old: Model<Member>) -> Result<Model, FileProblem> {
     let Model {
         metadata,
         inputs,
+        treatment,
         scales,
         members,
         mut spreads,
@@ -89,11 +90,12 @@ pub(super) fn migrate(old: Model<Member>) -> Result<Model, FileProblem> {
             }
         }
         let stages = stages.into_iter().map(Stage::migrate).collect::<Result<_, _>>()?;
-        migrated.push((weight, schema::Member { schedule, stages, is_naive }));
+        migrated.push((weight, schema::Member { schedule, stages, is_naive, is_shared: false }));
     }
     Ok(Model {
         metadata,
         inputs,
+        treatment,
         scales,
         members: migrated,
         spreads,
@@ -234,6 +236,8 @@ impl Stage {
             filter: self.network.migrate(&places)?,
             penalties: places.reordered(&self.penalties)?,
             moments: self.moments.map(|sums| places.reordered_sums(sums)).transpose()?,
+            smoothing: None,
+            domain: None,
         })
     }
 }

@@ -1,5 +1,5 @@
 //! The model file: a signature, the format's version, the model as CBOR, and a CRC-32 of all
-//! three. Both numbers are 32 bits, the least byte first.
+//! three. Both numbers are 32 bits, the least byte first. A panel has a signature of its own.
 
 mod convert;
 mod format_1;
@@ -19,10 +19,12 @@ use serde::{
 };
 
 use self::convert::Stored;
-use super::Forecaster;
+use super::{Forecaster, Panel};
 use crate::{FileProblem, FwfError};
 
-const SIGNATURE: &[u8; 8] = b"FWFMODEL";
+type Signature = [u8; 8];
+const MODEL: &Signature = b"FWFMODEL";
+const PANEL: &Signature = b"FWFPANEL";
 
 /// Raise this, and migrate the older formats, whenever the schema changes.
 const FORMAT: u32 = 2;
@@ -30,43 +32,81 @@ const FORMAT: u32 = 2;
 impl Forecaster {
     /// Writes the model. The file is replaced in one step, so a failure leaves the old one whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), FwfError> {
-        let write = || {
-            let mut bytes = [&SIGNATURE[..], &FORMAT.to_le_bytes()].concat();
-            ciborium::into_writer(self, &mut bytes).map_err(io::Error::other)?;
-            bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-            let mut file = AtomicWriteFile::open(&path)?;
-            file.write_all(&bytes)?;
-            file.commit()
-        };
-        write().map_err(|error| at(path.as_ref(), error.into()))
+        write(path.as_ref(), MODEL, &self.store())
     }
 
     /// Reads a model that [`save`](Self::save) wrote, in this or any earlier version.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, FwfError> {
-        read(path.as_ref()).map_err(|problem| at(path.as_ref(), problem))
+        read(path.as_ref(), single)
     }
 }
 
-fn read(path: &Path) -> Result<Forecaster, FileProblem> {
-    // The signature comes first, so that a large file of another kind is not read.
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-    Read::by_ref(&mut file).take(SIGNATURE.len() as u64).read_to_end(&mut bytes)?;
-    if !SIGNATURE.starts_with(&bytes) {
-        return Err(FileProblem::Foreign);
+impl Panel {
+    /// Writes all the models to one file, as [`Forecaster::save`] writes one.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), FwfError> {
+        let stored = self.models.iter().map(|(name, model)| (name.clone(), model.store()));
+        write(path.as_ref(), PANEL, &stored.collect::<schema::Panel>())
     }
-    file.read_to_end(&mut bytes)?;
 
-    let (content, checksum) = bytes.split_last_chunk().ok_or(FileProblem::Damaged)?;
-    let after_signature = content.get(SIGNATURE.len()..).unwrap_or_default();
-    let (format, payload) = after_signature.split_first_chunk().ok_or(FileProblem::Damaged)?;
-    let stored = match u32::from_le_bytes(*format) {
-        found if found > FORMAT => Err(FileProblem::Newer { found, newest: FORMAT }),
-        _ if crc32fast::hash(content) != u32::from_le_bytes(*checksum) => Err(FileProblem::Damaged),
-        1 => format_1::migrate(decode(payload)?),
-        FORMAT => decode(payload),
-        _ => Err(FileProblem::Damaged),
+    /// Reads a panel that [`save`](Self::save) wrote. The file of one forecaster gives a panel of one,
+    /// whose name is empty.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, FwfError> {
+        let named = |(name, stored)| Ok((name, checked(stored)?));
+        let models = read(path.as_ref(), |signature, format, payload| match (signature, format) {
+            (PANEL, FORMAT) => decode::<schema::Panel>(payload)?.into_iter().map(named).collect(),
+            _ => Ok([(String::new(), single(signature, format, payload)?)].into()),
+        })?;
+        Ok(Self { models, ..Self::default() })
+    }
+}
+
+fn write(path: &Path, signature: &Signature, content: &impl Serialize) -> Result<(), FwfError> {
+    let write = || {
+        let mut bytes = [&signature[..], &FORMAT.to_le_bytes()].concat();
+        ciborium::into_writer(content, &mut bytes).map_err(io::Error::other)?;
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        let mut file = AtomicWriteFile::open(path)?;
+        file.write_all(&bytes)?;
+        file.commit()
     };
-    checked(stored?)
+    write().map_err(|error| at(path, error.into()))
+}
+
+/// Hands the signature, the format and the payload of a whole file to `open`.
+fn read<T>(
+    path: &Path,
+    open: impl FnOnce(&Signature, u32, &[u8]) -> Result<T, FileProblem>,
+) -> Result<T, FwfError> {
+    let read = || {
+        // The signature comes first, so that a large file of another kind is not read.
+        let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+        Read::by_ref(&mut file).take(MODEL.len() as u64).read_to_end(&mut bytes)?;
+        if !MODEL.starts_with(&bytes) && !PANEL.starts_with(&bytes) {
+            return Err(FileProblem::Foreign);
+        }
+        file.read_to_end(&mut bytes)?;
+
+        let (content, checksum) = bytes.split_last_chunk().ok_or(FileProblem::Damaged)?;
+        let (signature, rest) = content.split_first_chunk().ok_or(FileProblem::Damaged)?;
+        let (format, payload) = rest.split_first_chunk().ok_or(FileProblem::Damaged)?;
+        match u32::from_le_bytes(*format) {
+            found if found > FORMAT => Err(FileProblem::Newer { found, newest: FORMAT }),
+            _ if crc32fast::hash(content) != u32::from_le_bytes(*checksum) => {
+                Err(FileProblem::Damaged)
+            }
+            format => open(signature, format, payload),
+        }
+    };
+    read().map_err(|problem| at(path, problem))
+}
+
+fn single(signature: &Signature, format: u32, payload: &[u8]) -> Result<Forecaster, FileProblem> {
+    match (signature, format) {
+        (MODEL, 1) => checked(format_1::migrate(decode(payload)?)?),
+        (MODEL, FORMAT) => checked(decode(payload)?),
+        (PANEL, FORMAT) => Err(FileProblem::Panel),
+        _ => Err(FileProblem::Damaged),
+    }
 }
 
 fn checked(stored: schema::Model) -> Result<Forecaster, FileProblem> {

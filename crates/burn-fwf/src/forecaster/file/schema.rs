@@ -1,19 +1,25 @@
 //! What a model file holds, in the current format.
 //!
 //! These types are the format, and nothing else uses them. Changing one changes the files, so it takes
-//! a new format number and a migration. Format 1 shares all but those of `format_1.rs`.
+//! a new format number and a migration. Format 1 shares all but those of `format_1.rs`, and lacks
+//! the fields that have a default.
 
 use std::ops::Range;
 
 use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 
+/// A panel's file holds each series' name and model.
+pub(super) type Panel = Vec<(String, Model)>;
+
 /// `M` is a member.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Model<M = Member> {
     pub metadata: String,
     pub inputs: Vec<String>,
-    /// The target's, and then each input's.
+    #[serde(default)]
+    pub treatment: Treatment,
+    /// The transformed target's, and then each input's.
     pub scales: Vec<Scale>,
     /// Each with its share of the stack.
     pub members: Vec<(f64, M)>,
@@ -23,6 +29,52 @@ pub(super) struct Model<M = Member> {
     pub report: Report,
     pub first_row: i64,
     pub origin: Origin,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Treatment {
+    pub transform: Transform,
+    pub screen: Option<Screen>,
+    pub limits: Limits,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) enum Transform {
+    #[default]
+    Identity,
+    Root,
+    Log {
+        knee: f64,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Screen {
+    pub period: usize,
+    pub strongest: f64,
+    pub longest_rest: usize,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Limits {
+    pub floor: Option<f64>,
+    pub cap: Option<f64>,
+    pub is_assumed: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Anomaly {
+    pub recording: usize,
+    pub row: usize,
+    pub value: f64,
+    pub kind: AnomalyKind,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum AnomalyKind {
+    Outlier,
+    LevelShift,
+    Undecided,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,6 +90,8 @@ pub(super) struct Member {
     pub schedule: Schedule,
     pub stages: Vec<Stage>,
     pub is_naive: bool,
+    #[serde(default)]
+    pub is_shared: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -55,6 +109,28 @@ pub(super) struct Stage {
     /// For each weight, each slope and the intercept. `moments` has the same order.
     pub penalties: Vec<f64>,
     pub moments: Option<Moments>,
+    #[serde(default)]
+    pub smoothing: Option<Smoothing>,
+    #[serde(default)]
+    pub domain: Option<Domain>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Smoothing {
+    pub level_gain: f64,
+    pub trend_gain: f64,
+    pub trend_weight: f64,
+    pub drift_weight: f64,
+    pub period: usize,
+    pub season_gain: f64,
+    pub season_weight: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Domain {
+    pub extents: Vec<[f64; 2]>,
+    pub slopes: Vec<f64>,
+    pub output: [f64; 2],
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -74,6 +150,8 @@ pub(super) enum Calendar {
     Sine(Cycle, u8),
     Cosine(Cycle, u8),
     Weekday(i8),
+    DayOfMonth(i8),
+    MonthEnd,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -122,6 +200,8 @@ pub(super) struct Moments {
 pub(super) struct Bands {
     pub by_lead: Vec<(usize, [f64; 16])>,
     pub far: Option<[f64; 16]>,
+    #[serde(default)]
+    pub growth: Vec<f64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -130,6 +210,8 @@ pub(super) struct Origin {
     pub end: Mark,
     pub window: Vec<Vec<f64>>,
     pub time: DateTime,
+    #[serde(default)]
+    pub anomalies: Vec<Anomaly>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -147,6 +229,28 @@ pub(super) struct State {
     pub lead: usize,
     /// The input bank's states, and then the output bank's, which lack their poles' gains.
     pub memory: Vec<[f64; 2]>,
+    #[serde(default)]
+    pub smoother: Option<Smoother>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Smoother {
+    pub smoothing: Smoothing,
+    pub row: usize,
+    pub target: f64,
+    pub previous: f64,
+    pub previous_is_measured: bool,
+    pub error: f64,
+    pub recent: Mean,
+    pub overall: Mean,
+    pub figures: Vec<Mean>,
+    pub total: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Mean {
+    pub value: f64,
+    pub count: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -157,6 +261,12 @@ pub(super) struct Report {
     pub missing_values: usize,
     pub windows_left_out: usize,
     pub seasons: Vec<usize>,
+    #[serde(default)]
+    pub transform: Transform,
+    #[serde(default)]
+    pub anomalies: Vec<Anomaly>,
+    #[serde(default)]
+    pub unused_inputs: Vec<String>,
     pub candidates: usize,
     pub diverged: usize,
     pub choices: Vec<Choice>,
@@ -191,6 +301,10 @@ pub(super) struct Choice {
     pub differenced: Option<usize>,
     pub calendar: bool,
     pub strategy: Strategy,
+    #[serde(default)]
+    pub smoothing: Option<Smoothing>,
+    #[serde(default)]
+    pub shared: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -4,13 +4,14 @@
 //! program wrote or edited from making a later call panic, run without end or return NaN in silence.
 
 use crate::{
-    FileProblem, Forecaster,
+    FileProblem, Forecaster, Smoothing, Transform,
     filter::Block,
     forecaster::{
+        Limits, Treatment,
         origin::{self, Mark},
         spread::{QUANTILES, Spread},
     },
-    model::{Calendar, Member, Schedule, Source, Stage, State},
+    model::{Calendar, Domain, Member, Regressors, Schedule, Smoother, Source, Stage, State},
     series::TARGET,
 };
 
@@ -51,6 +52,7 @@ impl Forecaster {
                 && spread.iter().all(are_quantiles);
             ensure(fits, "a member's quantiles do not match its filter")?;
         }
+        check_treatment(&self.treatment)?;
         self.check_bands()?;
         self.check_origin()
     }
@@ -61,13 +63,15 @@ impl Forecaster {
             by_lead.is_sorted_by(|p, q| p.0 < q.0) && by_lead.iter().all(|(lead, _)| *lead > 0);
         let mut sizes = by_lead.iter().map(|(_, sizes)| sizes).chain(far).flatten();
         ensure(
-            are_ordered && sizes.all(|&size| size >= 0.0),
+            are_ordered
+                && sizes.all(|&size| size >= 0.0)
+                && self.bands.growth.iter().all(|&own| own > 0.0),
             "the bands are out of order or negative",
         )
     }
 
     fn check_origin(&self) -> Result<(), FileProblem> {
-        let origin::Origin { known, end, window, .. } = &self.origin;
+        let origin::Origin { known, end, window, anomalies, .. } = &self.origin;
         ensure(
             self.first_row <= known.row && known.row <= end.row,
             "the fitted rows are out of order",
@@ -81,14 +85,23 @@ impl Forecaster {
             "the last window does not match the columns",
         )?;
 
+        let rows = known.row.abs_diff(self.first_row);
+        let are_fitted = anomalies.last().is_none_or(|last| (last.row as u64) < rows);
+        ensure(
+            are_fitted && anomalies.is_sorted_by(|p, q| p.row < q.row),
+            "the anomalies do not match the fitted rows",
+        )?;
+
         let warm_up = origin::warm_up(&self.members);
         for Mark { states, .. } in [known, end] {
             ensure(states.len() == self.members.len(), "a member has no state")?;
             for (state, (_, member)) in states.iter().zip(&self.members) {
-                let State { rings, depth, head, waiting, lead, memory } = state;
+                let State { rings, depth, head, waiting, lead, memory, smoother } = state;
                 let fits = *depth == State::depth_for(member)
                     && rings.len() == self.scales.len() * depth
                     && head < depth
+                    && smoother.as_ref().map(|own| own.smoothing) == member.smoothing()
+                    && smoother.as_ref().is_none_or(is_sound_smoother)
                     && memory.len() == 2 * member.stages[0].dimensions().poles;
                 let is_in_step = (*waiting, *lead) == (states[0].waiting, states[0].lead);
                 ensure(
@@ -101,12 +114,65 @@ impl Forecaster {
     }
 }
 
+fn check_treatment(
+    &Treatment { transform, screen, limits }: &Treatment,
+) -> Result<(), FileProblem> {
+    let Limits { floor, cap, .. } = limits;
+    ensure(floor.unwrap_or(f64::MIN) <= cap.unwrap_or(f64::MAX), "the floor is above the cap")?;
+    let has_knee =
+        !matches!(transform, Transform::Log { knee } if !(knee.is_normal() && knee > 0.0));
+    let has_period = screen.is_none_or(|screen| (1..LONGEST_LAG).contains(&screen.period));
+    ensure(has_knee && has_period, "the transform or the season is out of range")
+}
+
+fn is_sound_smoother(smoother: &Smoother) -> bool {
+    let means = || [&smoother.recent, &smoother.overall].into_iter().chain(&smoother.figures);
+    let mut values =
+        means().map(|mean| mean.value).chain([smoother.previous, smoother.error, smoother.total]);
+    smoother.figures.len() == smoother.smoothing.period
+        && means().map(|mean| mean.count).chain([smoother.row]).all(|count| count < MOST_ROWS)
+        && values.all(f64::is_finite)
+}
+
+fn check_smoothing(member: &Member, smoothing: Smoothing) -> Result<(), FileProblem> {
+    let Smoothing { level_gain, trend_gain, trend_weight, drift_weight, .. } = smoothing;
+    let Smoothing { period, season_gain, season_weight, .. } = smoothing;
+    let shares = [level_gain, trend_gain, trend_weight, drift_weight, season_gain, season_weight];
+    let is_alone = matches!(&member.stages[..], [only]
+        if only.regressors == Regressors::smoothed(smoothing) && only.dimensions().modes == 0);
+    ensure(
+        is_alone
+            && shares.iter().all(|share| (0.0..=1.0).contains(share))
+            && (1..LONGEST_LAG).contains(&period),
+        "a smoothing is out of range",
+    )
+}
+
+fn check_domain(
+    Domain { extents, slopes, output }: &Domain,
+    columns: usize,
+) -> Result<(), FileProblem> {
+    let is_extent = |&[low, high]: &[f64; 2]| low <= high && (high - low).is_finite();
+    let are_sound =
+        extents.iter().chain([output]).all(is_extent) && slopes.iter().all(|own| own.is_finite());
+    ensure(
+        are_sound && extents.len() == columns && slopes.len() == columns,
+        "a domain does not match its filter",
+    )
+}
+
 fn check_member(member: &Member, signals: usize) -> Result<(), FileProblem> {
     let stages = &member.stages;
     ensure(!stages.is_empty(), "a member has no filter")?;
     for stage in stages {
         check_regressors(stage, signals)?;
-        check_filter(stage, member.is_naive)?;
+        check_filter(stage, member.is_fixed())?;
+        if let Some(smoothing) = stage.regressors.smoothing {
+            check_smoothing(member, smoothing)?;
+        }
+        if let Some(domain) = &stage.domain {
+            check_domain(domain, stage.regressors.columns())?;
+        }
         ensure(
             stages.len() == 1 || stage.dimensions().poles == 0,
             "a member with memory has several filters",
@@ -136,6 +202,7 @@ fn check_regressors(stage: &Stage, signals: usize) -> Result<(), FileProblem> {
         Source::Signal(signal) => signal < signals,
         Source::Change { span, scale } => (1..LONGEST_LAG).contains(&span) && scale.is_normal(),
         Source::Calendar(Calendar::Weekday(day)) => (0..7).contains(&day),
+        Source::Calendar(Calendar::DayOfMonth(_) | Calendar::MonthEnd) => true,
         Source::Calendar(Calendar::Sine(_, harmonic) | Calendar::Cosine(_, harmonic)) => {
             harmonic < 128
         }
@@ -158,7 +225,7 @@ fn check_regressors(stage: &Stage, signals: usize) -> Result<(), FileProblem> {
     Ok(())
 }
 
-fn check_filter(stage: &Stage, is_naive: bool) -> Result<(), FileProblem> {
+fn check_filter(stage: &Stage, is_fixed: bool) -> Result<(), FileProblem> {
     let (dimensions, parameters) = (stage.dimensions(), stage.filter.parameters());
     let is_shared = |block| parameters[block].windows(2).all(|pair| pair[0] == pair[1]);
     let modes_fit = match dimensions.is_mixed {
@@ -175,7 +242,7 @@ fn check_filter(stage: &Stage, is_naive: bool) -> Result<(), FileProblem> {
         "a filter does not match its terms",
     )?;
 
-    let size = if is_naive { 0 } else { dimensions.readout_size() };
+    let size = if is_fixed { 0 } else { dimensions.readout_size() };
     let are_penalties =
         stage.penalties.iter().all(|penalty| penalty.is_finite() && *penalty >= 0.0);
     ensure(

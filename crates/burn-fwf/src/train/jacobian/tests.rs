@@ -26,8 +26,10 @@ fn the_jacobian_matches_differences_through_memory_feedback_and_chunks() {
     let (mut target, input) = (draws(900), draws(900));
     target[700] = f64::NAN;
     let unit = Scale { mean: 0.0, deviation: 1.0, low: -1.0, high: 1.0 };
-    let data =
-        Data::new(vec![Recording { signals: vec![&target, &input], times: None }], vec![unit; 2]);
+    let data = Data::new(
+        vec![Recording { signals: vec![target[..].into(), input[..].into()], times: None }],
+        vec![unit; 2],
+    );
     let (driven, fed_back) = (Term::new(Source::Signal(1), 0..2), Term::new(Source::LEVEL, 1..3));
     let rows: Rows =
         [2..400, 410..900].into_iter().map(|rows| Span { recording: 0, rows }).collect();

@@ -1,0 +1,111 @@
+//! Isolated outliers and shifts of level, which must not drive a fit or a forecast.
+//!
+//! Both show as a jump from one row to the next that is unlike any other in the series. After an
+//! outlier the series jumps straight back, and after a shift it stays. An outlier is then treated as
+//! missing, and the rows before a shift are moved onto the new level.
+
+mod explained;
+mod jumps;
+mod screen;
+mod shape;
+
+use serde::{Deserialize, Serialize};
+
+use self::jumps::{Jump, Jumps, totals};
+pub(crate) use self::screen::Screen;
+use crate::{
+    Transform,
+    linalg::median,
+    series::{Recording, TARGET},
+};
+
+/// The levels on either side of a shift are the medians of this many rows.
+const LEVEL_ROWS: usize = 5;
+
+/// A row at which the target does something that it does nowhere else.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Anomaly {
+    /// Among the recordings that were given, counting from 0.
+    pub recording: usize,
+    /// In that recording, counting from 0.
+    pub row: usize,
+    /// The target there.
+    pub value: f64,
+    /// What it was taken for.
+    pub kind: AnomalyKind,
+}
+
+impl Anomaly {
+    /// Those of one recording, among some that are in order.
+    pub(crate) fn of_recording(all: &[Self], index: usize) -> &[Self] {
+        let start = |index| all.partition_point(|anomaly| anomaly.recording < index);
+        &all[start(index)..start(index + 1)]
+    }
+}
+
+/// What an [`Anomaly`] was taken for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum AnomalyKind {
+    /// The series came straight back, so the value was treated as missing.
+    Outlier,
+    /// The series stayed at a new level from this row on, and forecasts follow that level.
+    LevelShift,
+    /// The last known value, which may be either. It was treated as missing until more rows tell.
+    Undecided,
+}
+
+/// A recording as a model reads it.
+pub(crate) struct Repaired<'a> {
+    pub recording: Recording<'a>,
+    /// The row of each shift, and its size after the transform.
+    pub shifts: Vec<(usize, f64)>,
+}
+
+/// Transforms the target, blanks its outliers and moves it onto its last level. `anomalies` are in the
+/// order of their rows, and the series has a season of `period` rows.
+pub(crate) fn repair<'a>(
+    given: &Recording<'a>,
+    transform: Transform,
+    anomalies: &[Anomaly],
+    period: usize,
+) -> Repaired<'a> {
+    let mut recording = given.clone();
+    if transform == Transform::Identity && anomalies.is_empty() {
+        return Repaired { recording, shifts: Vec::new() };
+    }
+    let values = recording.signals[TARGET].to_mut();
+    values.iter_mut().for_each(|value| *value = transform.apply(*value));
+    let mut starts = Vec::new();
+    for anomaly in anomalies {
+        match anomaly.kind {
+            AnomalyKind::LevelShift => starts.push(anomaly.row),
+            AnomalyKind::Outlier | AnomalyKind::Undecided => values[anomaly.row] = f64::NAN,
+        }
+    }
+    let shifts = measure_shifts(values, &starts, period);
+    let mut offset: f64 = shifts.iter().map(|(_, size)| size).sum();
+    let mut first = 0;
+    for &(row, size) in &shifts {
+        values[first..row].iter_mut().for_each(|value| *value += offset);
+        (first, offset) = (row, offset - size);
+    }
+    Repaired { recording, shifts }
+}
+
+fn measure_shifts(values: &[f64], starts: &[usize], period: usize) -> Vec<(usize, f64)> {
+    if starts.is_empty() {
+        return Vec::new();
+    }
+    let jumps = Jumps::new(values, period);
+    let measure = |&row: &usize| {
+        let jump = jumps.at(row)?;
+        // How far the rows on one side usually lie from the one next to the shift, up to another shift.
+        let settling = |side: &mut dyn Iterator<Item = Jump>| {
+            let near = side.take_while(|near| near.size.abs() < jump.size.abs() / 2.0);
+            median([0.0].into_iter().chain(totals(near.take(LEVEL_ROWS - 1))))
+        };
+        Some((row, settling(&mut jumps.before(row)) + jump.size + settling(&mut jumps.after(row))))
+    };
+    starts.iter().filter_map(measure).collect()
+}

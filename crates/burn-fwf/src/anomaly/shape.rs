@@ -1,0 +1,81 @@
+//! Tells outliers from shifts and from bursts, by the jumps around one that stands out.
+
+use super::{
+    AnomalyKind,
+    jumps::{Jump, Jumps, totals},
+};
+
+/// The last row must be this many times the ordinary strength, as no later row shows what it was.
+const UNCONFIRMED: f64 = 4.0;
+
+/// More rows than this in a row are no outlier.
+const LONGEST_OUTLIER: usize = 2;
+
+/// On each side of an anomaly, the series is calm for this many rows.
+const CALM_ROWS: usize = 3;
+
+/// On each side of a shift, the level holds for this many rows, or up to the end or a shift back.
+const STEADY_ROWS: usize = 20;
+
+/// What begins with an outstanding jump, its rows, and the row of its last jump.
+pub(super) fn classify(
+    jumps: &Jumps,
+    jump: Jump,
+    ordinary: f64,
+) -> Option<(AnomalyKind, Vec<usize>, usize)> {
+    let before: Vec<Jump> = jumps.before(jump.row).take(STEADY_ROWS).collect();
+    let after: Vec<Jump> = jumps.after(jump.row).take(STEADY_ROWS).collect();
+    let judge = Judge { size: jump.size, small: (jump.size.abs() / 3.0).max(1.5 * ordinary) };
+
+    let is_back = |total: f64| judge.is_undone_by(total);
+    if let Some(back) = totals(after.iter().copied()).take(LONGEST_OUTLIER).position(is_back) {
+        let rows = after[..=back].iter().map(|later| later.from).collect();
+        let is_isolated = judge.is_calm(&before) && judge.is_calm(&after[back + 1..]);
+        return is_isolated.then_some((AnomalyKind::Outlier, rows, after[back].row));
+    }
+    let (kind, row) = match (&before[..], &after[..]) {
+        (_, []) if judge.is_calm(&before) && jump.strength() >= UNCONFIRMED * ordinary => {
+            (AnomalyKind::Undecided, jump.row)
+        }
+        ([], [_, ..]) if judge.is_calm(&after) => (AnomalyKind::Outlier, jump.from),
+        ([_, ..], [_, ..]) if judge.is_steady(&before) && judge.is_steady(&after) => {
+            (AnomalyKind::LevelShift, jump.row)
+        }
+        _ => return None,
+    };
+    Some((kind, vec![row], jump.row))
+}
+
+/// Looks at the jumps on one side of an outstanding one, the nearest first.
+struct Judge {
+    /// Of the outstanding jump.
+    size: f64,
+    /// A strength that is nothing beside it.
+    small: f64,
+}
+
+impl Judge {
+    fn is_undone_by(&self, size: f64) -> bool {
+        (self.size + size).abs() <= self.small
+    }
+
+    /// One other spike nearby does not make a burst.
+    fn is_calm(&self, side: &[Jump]) -> bool {
+        let is_small = |near: &Jump| near.strength() <= self.small;
+        let Some(rough) = side.iter().take(CALM_ROWS).position(|near| !is_small(near)) else {
+            return true;
+        };
+        matches!(&side[rough..], [out, back, rest @ ..]
+            if (out.size + back.size).abs() <= out.size.abs() / 3.0 && rest.iter().take(CALM_ROWS).all(is_small))
+    }
+
+    /// A plateau that is longer than an outlier and ends as cleanly as it began is two shifts.
+    fn is_steady(&self, side: &[Jump]) -> bool {
+        let ends_plateau =
+            |&rows: &usize| self.is_undone_by(side[rows].size) && self.is_calm(&side[rows + 1..]);
+        let side = &side[..(LONGEST_OUTLIER..side.len()).find(ends_plateau).unwrap_or(side.len())];
+        let strays =
+            totals(side.iter().copied()).filter(|total| total.abs() > self.size.abs() / 2.0);
+        self.is_calm(side) && strays.count() <= side.len() / 8
+    }
+}

@@ -1,0 +1,174 @@
+//! From the series as they were given to the rows that models are fitted on.
+
+use super::{
+    Aim, Fit,
+    smoothed::{Smoothed, transforms},
+};
+use crate::{
+    Anomaly, AnomalyKind, Forecaster, FwfError, Series, Smoothing, Transform,
+    anomaly::{Screen, repair},
+    data::Data,
+    forecaster::{Limits, Stack, Treatment},
+    model::Scale,
+    rhythm::Rhythm,
+    series::{Recording, TARGET, signal_name},
+};
+
+/// Two values give a forecast, but no error to size its band by.
+const FEWEST_VALUES: usize = 3;
+
+pub(super) struct Prepared<'a> {
+    pub inputs: Vec<String>,
+    pub data: Data<'a>,
+    pub rhythm: Rhythm,
+    pub treatment: Treatment,
+    pub anomalies: Vec<Anomaly>,
+    /// Found if it may be a member, or if bands need it to tell how errors grow.
+    pub smoothing: Option<Smoothing>,
+    /// The last recording as it was given, and its position.
+    last: (Recording<'a>, i64),
+}
+
+impl<'a> Prepared<'a> {
+    pub fn new(fit: &Fit, series: &'a [Series]) -> Result<Self, FwfError> {
+        let (Some(first), Some(last)) = (series.first(), series.last()) else {
+            return Err(FwfError::NoRows);
+        };
+        let inputs = first.input_names();
+        fit.check(inputs.len())?;
+        let mut all_names = series.iter().flat_map(Series::input_names);
+        if let Some(extra) = all_names.find(|name| !inputs.contains(name)) {
+            return Err(FwfError::NoInput(extra));
+        }
+        let given: Vec<Recording> =
+            series.iter().map(|series| series.recording(&inputs)).collect::<Result<_, _>>()?;
+        let mut screened = Screened::new(&given, &inputs, Vec::new(), 1)?;
+        check_length(&given)?;
+        if !fit.keeps_outliers {
+            // Outliers can hide a season, and a season can hide outliers.
+            screened = screened.again(1)?;
+            if let Some(period) = screened.period() {
+                screened = screened.again(period)?;
+            }
+        }
+
+        let values = || screened.accepted_targets();
+        let limits = Limits::new(
+            fit.floor,
+            fit.cap,
+            !fit.allows_negative && !values().any(|value| value < 0.0),
+        );
+        let screen = Screen::new(screened.period);
+        let screen = (!fit.keeps_outliers).then(|| screen.having_seen(&screened.data.recordings));
+        let is_constant = screened.data.scales[TARGET].is_constant();
+        let wanders = screened.rhythm.wanders && fit.aim == Aim::Prediction;
+        let smoothed = (fit.is_automatic() || is_constant || wanders).then(|| {
+            Smoothed::new(&screened.data, &screened.rhythm, has_shifted(&screened.anomalies))
+        });
+        let transformed = match &smoothed {
+            Some(smoothed) if fit.is_automatic() && !fit.allows_negative && !is_constant => {
+                smoothed
+                    .transformed(&screened.data, transforms(values()), |own| screened.data(own))?
+            }
+            _ => None,
+        };
+
+        let Screened { anomalies, data, mut rhythm, .. } = screened;
+        let (transform, smoothing, data) = match transformed {
+            Some((transform, smoothing, data)) => (transform, Some(smoothing), data),
+            None => (Transform::Identity, smoothed.map(|own| own.smoothing()), data),
+        };
+        if matches!(transform, Transform::Log { .. }) {
+            rhythm.growth = 1.0;
+        }
+        let treatment = Treatment { transform, screen, limits };
+        let last = (given[given.len() - 1].clone(), last.start().unwrap_or(0));
+        Ok(Self { inputs, data, rhythm, treatment, anomalies, smoothing, last })
+    }
+
+    pub fn has_shifted(&self) -> bool {
+        has_shifted(&self.anomalies)
+    }
+
+    pub fn forecaster(&self, stack: Stack) -> Forecaster {
+        let (last, first_row) = &self.last;
+        Forecaster::new(stack, self.inputs.clone(), self.treatment, (&self.data, last), *first_row)
+    }
+}
+
+fn has_shifted(anomalies: &[Anomaly]) -> bool {
+    anomalies.iter().any(|anomaly| anomaly.kind == AnomalyKind::LevelShift)
+}
+
+fn check_length(given: &[Recording]) -> Result<(), FwfError> {
+    let known = given.iter().flat_map(Recording::target).filter(|value| !value.is_nan());
+    match known.take(FEWEST_VALUES).count() {
+        FEWEST_VALUES => Ok(()),
+        found => Err(FwfError::TooFewValues { needed: FEWEST_VALUES, found }),
+    }
+}
+
+/// The recordings with some anomalies repaired, and the rhythm that they then show.
+struct Screened<'a, 'b> {
+    given: &'b [Recording<'a>],
+    inputs: &'b [String],
+    anomalies: Vec<Anomaly>,
+    /// The season that the anomalies were found with.
+    period: usize,
+    data: Data<'a>,
+    rhythm: Rhythm,
+}
+
+impl<'a, 'b> Screened<'a, 'b> {
+    fn new(
+        given: &'b [Recording<'a>],
+        inputs: &'b [String],
+        anomalies: Vec<Anomaly>,
+        period: usize,
+    ) -> Result<Self, FwfError> {
+        let (data, rhythm) = (Data::new(Vec::new(), Vec::new()), Rhythm::default());
+        let mut screened = Self { given, inputs, anomalies, period, data, rhythm };
+        screened.data = screened.data(Transform::Identity)?;
+        screened.rhythm = Rhythm::of(&screened.data);
+        Ok(screened)
+    }
+
+    /// Screens the given recordings afresh, for a season of this period.
+    fn again(self, period: usize) -> Result<Self, FwfError> {
+        let anomalies = Screen::new(period).anomalies_of_all(self.given);
+        match anomalies == self.anomalies && !has_shifted(&anomalies) {
+            true => Ok(Self { period, ..self }),
+            false => Self::new(self.given, self.inputs, anomalies, period),
+        }
+    }
+
+    /// The longest season that comes round often enough to say what is usual, or else the shortest
+    /// cycle of the calendar.
+    fn period(&self) -> Option<usize> {
+        let rows = self.data.sampled_rows(TARGET, usize::MAX).rows.len();
+        let Rhythm { seasons, cycles, .. } = &self.rhythm;
+        let repeated = seasons.iter().rfind(|&&period| Screen::can_adjust(period, rows));
+        repeated.or(seasons.first()).or(cycles.first()).copied()
+    }
+
+    /// The given targets, but for the outliers.
+    fn accepted_targets(&self) -> impl Iterator<Item = f64> {
+        let each = self.given.iter().zip(&self.data.recordings);
+        let pairs = each.flat_map(|(given, repaired)| given.target().iter().zip(repaired.target()));
+        pairs.filter(|(_, repaired)| !repaired.is_nan()).map(|(&given, _)| given)
+    }
+
+    fn data(&self, transform: Transform) -> Result<Data<'a>, FwfError> {
+        let repaired = |(index, given)| {
+            let own = Anomaly::of_recording(&self.anomalies, index);
+            repair(given, transform, own, self.period).recording
+        };
+        let recordings: Vec<Recording> = self.given.iter().enumerate().map(repaired).collect();
+        let scale = |signal: usize| {
+            Scale::of(recordings.iter().map(|recording| &recording.signals[signal][..]))
+                .ok_or_else(|| FwfError::Constant(signal_name(self.inputs, signal)))
+        };
+        let scales = (0..=self.inputs.len()).map(scale).collect::<Result<_, _>>()?;
+        Ok(Data::new(recordings, scales))
+    }
+}

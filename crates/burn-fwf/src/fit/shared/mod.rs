@@ -1,0 +1,142 @@
+//! One filter, trained across all the series of a panel.
+//!
+//! A short series can show little more than its level and trend, but many short ones together show
+//! what they have in common, such as a season or how a shock dies away. Each series is scaled so that
+//! its changes are of size 1, and a filter of changes is fitted to all. It then competes with each
+//! series' own smoothing on that series' last rows. One series' errors would be too noisy a judge, so
+//! the design and its share are chosen once, on the errors of all.
+
+mod peer;
+
+use rayon::prelude::*;
+
+use self::peer::{Peer, held_rows};
+use super::{
+    closed_form,
+    design::{Curves, Design, Form},
+    fallback::confine,
+    folds::Folds,
+    prepared::Prepared,
+};
+use crate::{
+    FwfError, Phase,
+    data::Data,
+    forecaster::Stack,
+    model::{Member, Scale},
+    progress::Reporter,
+    rhythm::Rhythm,
+    series::{Recording, TARGET},
+};
+
+const FEWEST_SERIES: usize = 4;
+
+/// The filter is fitted on each series' latest rows: about this many in all, or this few of each.
+const MOST_ROWS: usize = 200_000;
+const FEWEST_OWN_ROWS: usize = 30;
+
+/// Recent changes that the designs read, beside those that read whole seasons.
+const CHANGES: [usize; 4] = [0, 1, 3, 7];
+const LONGEST_SEASON: usize = 60;
+const CURVES: Curves = Curves { order: 5, sigma: 2.0 };
+
+/// The shares that are tried are whole numbers of this many parts.
+const SHARE_PARTS: usize = 10;
+
+/// The series of a panel often go through the same times, so a small gain on their last rows may be the
+/// luck of those times. The filter needs the first gain to join, and at the second gets half of its share.
+const LEAST_GAIN: f64 = 0.02;
+const DOUBTFUL_GAIN: f64 = 0.1;
+
+/// Gives the shared filter a part of each smoothing's weight, if that helps.
+pub(super) fn share_a_filter(
+    fitted: &mut [(Prepared, Stack)],
+    horizon: usize,
+    reporter: &Reporter,
+) {
+    let Some((first, _)) = fitted.first() else { return };
+    let inputs = first.inputs.clone();
+    let peers = fitted.par_iter_mut().filter(|(prepared, _)| prepared.inputs == inputs);
+    let mut peers: Vec<Peer> =
+        peers.filter_map(|(own, stack)| Peer::new(own, stack, horizon)).collect();
+    if peers.len() < FEWEST_SERIES {
+        return;
+    }
+    let data = pooled(&peers);
+    let folds = Folds::ends(&data, |rows| held_rows(rows, horizon));
+    let trials = reporter.each(Phase::Sharing, &designs(&data, &folds), |(design, curves)| {
+        let mut member =
+            closed_form::candidate(&data, &folds, design, &[*curves])?.latest().clone();
+        confine(&mut member, &data)?;
+        let (share, gain) = best_share(&peers, &member);
+        Ok::<_, FwfError>((member, share, gain))
+    });
+    // A design that cannot be solved is only one candidate fewer.
+    let best = trials.into_iter().flatten().max_by(|p, q| p.2.total_cmp(&q.2));
+    if let Some((mut member, share, gain)) = best.filter(|&(.., gain)| gain > LEAST_GAIN)
+        && member.refit(&data).is_ok()
+    {
+        let belief = gain.powi(2) / (gain.powi(2) + DOUBTFUL_GAIN.powi(2));
+        peers.par_iter_mut().for_each(|peer| peer.adopt(&member, belief * share, belief * gain));
+    }
+}
+
+/// The latest rows of each series as one recording, in units of its usual change.
+fn pooled<'a>(peers: &[Peer<'a>]) -> Data<'a> {
+    let most = (MOST_ROWS / peers.len()).max(FEWEST_OWN_ROWS);
+    let scaled = |&Peer { data, unit, .. }: &Peer<'a>| {
+        let (own, rows) = (&data.recordings[0], data.sampled_rows(TARGET, most).rows);
+        let signal = |signal: usize| {
+            let (scale, unit) = (data.scales[signal], if signal == TARGET { unit } else { 1.0 });
+            own.signals[signal][rows.clone()]
+                .iter()
+                .map(|&value| scale.standardise(value) / unit)
+                .collect()
+        };
+        let signals = (0..data.scales.len()).map(signal).collect();
+        Recording { signals, times: own.times.map(|times| &times[rows]) }
+    };
+    let recordings: Vec<Recording> = peers.iter().map(scaled).collect();
+    let scale = |signal: usize| {
+        let seen = Scale::of(recordings.iter().map(|own| &own.signals[signal][..]));
+        let (low, high) = seen.map_or((0.0, 0.0), |seen| (seen.low, seen.high));
+        Scale { mean: 0.0, deviation: 1.0, low, high }
+    };
+    let scales = (0..peers[0].data.scales.len()).map(scale).collect();
+    Data::new(recordings, scales)
+}
+
+/// Those that the rows can support.
+fn designs(data: &Data, folds: &Folds) -> Vec<(Design, Curves)> {
+    let Rhythm { seasons, cycles, calendar, .. } = Rhythm::of_panel(data);
+    let season = cycles.first().or(seasons.first()).filter(|&&rows| rows <= LONGEST_SEASON);
+    let seasonal = season.into_iter().flat_map(|rows| [rows + 1, 2 * rows + 1, 3 * rows + 1]);
+    let mut designs = Vec::new();
+    for changes in CHANGES.into_iter().chain(seasonal) {
+        let plain = Design { form: Form::Change(1), input_lags: 2, ..Design::plain(changes + 1) };
+        if !calendar.is_empty() {
+            designs.push((Design { calendar: calendar.clone(), ..plain.clone() }, Curves::NONE));
+        }
+        if (1..=3).contains(&changes) {
+            designs.push((plain.clone(), CURVES));
+        }
+        designs.push((plain, Curves::NONE));
+    }
+    designs.retain(|(design, curves)| {
+        let member = design.member(data, *curves);
+        member.rows_of(0, data, &folds.parts[0]).count()
+            >= 4 * member.stages[0].dimensions().readout_size()
+    });
+    designs
+}
+
+/// The member's best share beside the smoothings, and the share by which that lowers their errors.
+fn best_share(peers: &[Peer], shared: &Member) -> (f64, f64) {
+    let shares = Vec::from_iter((0..=SHARE_PARTS).map(|parts| parts as f64 / SHARE_PARTS as f64));
+    let losses: Vec<Vec<f64>> = peers.par_iter().map(|peer| peer.losses(shared, &shares)).collect();
+    let total = |index: usize| losses.iter().map(|own| own[index]).sum::<f64>();
+    let gains = (1..shares.len()).map(|index| (shares[index], 1.0 - total(index) / total(0)));
+    gains
+        .filter(|(_, gain)| !gain.is_nan())
+        .max_by(|p, q| p.1.total_cmp(&q.1))
+        .unwrap_or((0.0, 0.0))
+}

@@ -1,0 +1,133 @@
+//! One series of a panel, and what a shared filter does for it.
+
+use crate::{
+    data::Data,
+    fit::{
+        backtest::{Backtest, explodes},
+        design::change,
+        folds::Folds,
+        prepared::Prepared,
+        smoothed::without_last_rows,
+    },
+    forecaster::{Stack, choices},
+    linalg::mean,
+    model::{Member, Source},
+    series::TARGET,
+};
+
+/// At least this many of each series' rows are held out, if that is no more than a quarter.
+const FEWEST_HELD_ROWS: usize = 6;
+
+/// Errors one step ahead are compared on this many of the latest rows.
+const COMPARED_ROWS: usize = 200;
+
+/// Errors below this share of the usual change count as that large, so that one exact series cannot
+/// decide for all.
+const SMALLEST_ERROR: f64 = 0.05;
+
+pub(super) fn held_rows(rows: usize, horizon: usize) -> usize {
+    horizon.max(FEWEST_HELD_ROWS).min(rows / 4)
+}
+
+/// A series whose model has a smoothing in it.
+pub(super) struct Peer<'a> {
+    pub data: &'a Data<'a>,
+    /// The usual size of its standardised changes.
+    pub unit: f64,
+    stack: &'a mut Stack,
+    /// The smoothing's place in the stack.
+    smoothing: usize,
+    /// Forecasts of the held-out rows, and one step ahead over many more.
+    held_out: Trial<'a>,
+    one_step: Trial<'a>,
+}
+
+/// A backtest, and the smoothing's errors in it.
+struct Trial<'a> {
+    backtest: Backtest<'a>,
+    own: Vec<f64>,
+}
+
+impl Trial<'_> {
+    /// The errors of the smoothing and of another member, which are the same where that has none.
+    fn beside(&self, other: Option<&Member>) -> Vec<[f64; 2]> {
+        let theirs = other.map(|member| self.backtest.errors(std::slice::from_ref(member)));
+        let pair = |(at, &own): (usize, &f64)| {
+            let theirs = theirs.as_ref().map(|errors| errors[at]).filter(|error| !error.is_nan());
+            [own, theirs.unwrap_or(own)]
+        };
+        self.own.iter().enumerate().filter(|(_, own)| !own.is_nan()).map(pair).collect()
+    }
+}
+
+impl<'a> Peer<'a> {
+    pub fn new(prepared: &'a Prepared, stack: &'a mut Stack, horizon: usize) -> Option<Self> {
+        let (data, rows) = (&prepared.data, prepared.data.all().count());
+        if data.scales[TARGET].is_constant() || prepared.rhythm.has_stalled {
+            return None;
+        }
+        let mut smoothings = stack.members.iter().map(|(_, member)| member.smoothing()).enumerate();
+        let (smoothing, chosen) = smoothings.find_map(|(place, own)| Some((place, own?)))?;
+        let Source::Change { scale: unit, .. } = change(data, 1) else { return None };
+
+        // The filter is judged on rows that it has not seen, and so must the smoothing be.
+        let held = held_rows(rows, horizon);
+        let unaware =
+            [Member::smoothed(without_last_rows(data, prepared.treatment.transform, chosen, held))];
+        let trial = |last_rows: usize, leads| {
+            let backtest = Backtest::new(data, &Folds::ends(data, |_| last_rows), leads);
+            Trial { own: backtest.errors(&unaware), backtest }
+        };
+        let (held_out, one_step) =
+            (trial(held, horizon.min(held).max(1)), trial(rows.min(COMPARED_ROWS), 1));
+        Some(Self { data, unit, stack, smoothing, held_out, one_step })
+    }
+
+    /// The held-out errors with each of these shares for a shared member. They are absolute, and in units
+    /// of the smoothing's own, so that neither wild series nor very seasonal ones decide for all.
+    pub fn losses(&self, shared: &Member, shares: &[f64]) -> Vec<f64> {
+        let member = self.fitted_with(shared);
+        let (errors, merit) = (self.held_out.beside(member.as_ref()), self.merit(member.as_ref()));
+        let usual =
+            mean(self.one_step.own.iter().map(|error| error.abs())).max(SMALLEST_ERROR * self.unit);
+        let loss = |share: &f64| {
+            let share = (share * merit).min(1.0);
+            errors.iter().map(|[own, theirs]| (own + share * (theirs - own)).abs() / usual).sum()
+        };
+        shares.iter().map(loss).collect()
+    }
+
+    /// Hands about this share of the smoothing's weight to the shared member, which lowers the errors by
+    /// the share `gain`.
+    pub fn adopt(&mut self, shared: &Member, share: f64, gain: f64) {
+        let is_safe = |member: &Member| !explodes(self.data, member);
+        let Some(member) = self.fitted_with(shared).filter(is_safe) else { return };
+        let share = (share * self.merit(Some(&member))).min(1.0);
+        let Stack { members, bands, report } = &mut *self.stack;
+        let weight = members[self.smoothing].0;
+        members[self.smoothing].0 = weight * (1.0 - share);
+        members.push((weight * share, member));
+        members.retain(|(weight, _)| *weight > 0.0);
+        bands.scale(1.0 - weight * gain);
+        (report.choices, report.candidates) = (choices(members), report.candidates + 1);
+    }
+
+    /// The shared member in this series' units, unless the series is too short to feed it.
+    fn fitted_with(&self, shared: &Member) -> Option<Member> {
+        let mut member = Member { is_shared: true, ..shared.clone() };
+        let stage = &mut member.stages[0];
+        stage.regressors = stage.regressors.rescaled(self.unit);
+        (stage.moments, stage.penalties) = (None, Vec::new());
+        let rows = |signal| self.data.sampled_rows(signal, usize::MAX).rows.len();
+        (0..self.data.scales.len()).all(|signal| member.warm_up() < rows(signal)).then_some(member)
+    }
+
+    /// How much more than the panel's share a member deserves here: from 0, if this series is unlike the
+    /// others, through 1, if the two predict it equally well, up to 2.
+    fn merit(&self, member: Option<&Member>) -> f64 {
+        let errors = self.one_step.beside(member);
+        let compared = || errors.iter().filter(|[own, theirs]| own != theirs);
+        let [own, theirs] = [0, 1].map(|side| mean(compared().map(|pair| pair[side].powi(2))));
+        if own + theirs > 0.0 { 2.0 * own / (own + theirs) } else { 1.0 }
+    }
+}

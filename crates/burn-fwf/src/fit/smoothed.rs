@@ -1,0 +1,159 @@
+//! Chooses the transform of the target, together with the smoothing that suits it.
+
+use super::posterior::{Posterior, Trial};
+use crate::{
+    FwfError, Smoothing, Transform,
+    data::Data,
+    linalg::mean,
+    model::{Scale, Smoother},
+    rhythm::Rhythm,
+    series::TARGET,
+};
+
+/// Smoothings are tried on the latest rows: this many, or enough for a few of the longest season.
+const TRIED_ROWS: usize = 1000;
+const TRIED_SEASONS: usize = 6;
+const LONGEST_PERIOD: usize = 2100;
+
+/// With no times to go by, a short series may still be of quarters, days or months.
+const USUAL_PERIODS: [usize; 3] = [4, 7, 12];
+
+/// A series that has shifted once may do so again, so its level must be quick enough to follow.
+const LEAST_GAIN_AFTER_A_SHIFT: f64 = 0.2;
+
+/// Fewer rows cannot show whether effects add or multiply.
+const FEWEST_TRANSFORMED_ROWS: usize = 8;
+
+/// The log of the odds that effects add up, before any row is seen.
+const PLAIN_ODDS: f64 = 1.2;
+
+/// A logarithm's knee lies this many times below the lowest value.
+const KNEE_RATIO: f64 = 8.0;
+
+/// A root is tried with up to this share of zeros. With more, its predictions fall far below the mean.
+const MOST_ZEROS: f64 = 0.02;
+
+/// From this many rows on, other models than a smoothing are likely to be chosen, and a transform could
+/// spoil what they see. It then needs the smoothing to explain half of the variance, and this much
+/// evidence for each row.
+const LONG_SERIES: usize = 200;
+const CLEAR_EVIDENCE: f64 = 0.005;
+
+pub(super) struct Smoothed {
+    rows: usize,
+    period: usize,
+    least_level_gain: f64,
+    posterior: Posterior,
+}
+
+impl Smoothed {
+    /// For the untransformed target.
+    pub fn new(data: &Data, rhythm: &Rhythm, has_shifted: bool) -> Self {
+        let known = data.sampled_rows(TARGET, usize::MAX).rows.len();
+        let periods = rhythm.seasons.iter().chain(&rhythm.cycles).copied();
+        let mut likely: Vec<usize> = periods.filter(|&period| period <= LONGEST_PERIOD).collect();
+        // A second cycle is worth its cost only once it has come round again.
+        let shortest = likely.iter().copied().min();
+        likely.retain(|&period| Some(period) == shortest || 2 * period < known);
+        let guesses =
+            if likely.is_empty() && rhythm.rows_per_day == 0.0 { &USUAL_PERIODS[..] } else { &[] };
+
+        let rows = TRIED_ROWS.max(TRIED_SEASONS * likely.iter().max().unwrap_or(&1));
+        let least_level_gain = if has_shifted { LEAST_GAIN_AFTER_A_SHIFT } else { 0.0 };
+        let targets = data.sample(TARGET, rows);
+        let trial = Trial { targets: &targets, multiplies: false, least_level_gain };
+        if trial.scored_rows(1).next().is_none() || rhythm.has_stalled {
+            let posterior = Posterior { smoothing: Smoothing::NONE, evidence: 0.0 };
+            return Self { rows, period: 1, least_level_gain, posterior };
+        }
+        let period = trial.period(&likely, guesses);
+        Self { rows, period, least_level_gain, posterior: trial.posterior(period) }
+    }
+
+    pub fn smoothing(&self) -> Smoothing {
+        self.posterior.smoothing
+    }
+
+    /// The transform with the most evidence, with its smoothing and its data, unless that is none.
+    /// `plain` is the untransformed data, and `transformed` makes the others.
+    pub fn transformed<'a>(
+        &self,
+        plain: &Data,
+        transforms: Vec<Transform>,
+        transformed: impl Fn(Transform) -> Result<Data<'a>, FwfError>,
+    ) -> Result<Option<(Transform, Smoothing, Data<'a>)>, FwfError> {
+        if self.smoothing() == Smoothing::NONE {
+            return Ok(None);
+        }
+        let targets = plain.sample(TARGET, self.rows);
+        let trial = self.trial(&targets, Transform::Identity);
+        let stretch = self.stretch(&trial, plain.scales[TARGET], Transform::Identity);
+        let mut most = self.posterior.evidence + stretch + PLAIN_ODDS;
+        if targets.len() >= LONG_SERIES || plain.has_inputs() {
+            let errors = Smoother::new(self.smoothing()).errors(&targets);
+            if mean(trial.scored_rows(self.period).map(|row| errors[row].powi(2))) > 0.5 {
+                return Ok(None);
+            }
+            most += CLEAR_EVIDENCE * targets.len() as f64;
+        }
+        let mut best = None;
+        for transform in transforms {
+            let data = transformed(transform)?;
+            let targets = data.sample(TARGET, self.rows);
+            let trial = self.trial(&targets, transform);
+            let Posterior { smoothing, evidence } = trial.posterior(self.period);
+            let evidence = evidence + self.stretch(&trial, data.scales[TARGET], transform);
+            if evidence > most {
+                (most, best) = (evidence, Some((transform, smoothing, data)));
+            }
+        }
+        Ok(best)
+    }
+
+    fn trial<'a>(&self, targets: &'a [f64], transform: Transform) -> Trial<'a> {
+        let multiplies = matches!(transform, Transform::Log { .. });
+        Trial { targets, multiplies, least_level_gain: self.least_level_gain }
+    }
+
+    /// What turns the evidence for standardised, transformed targets into that for the targets.
+    fn stretch(&self, trial: &Trial, scale: Scale, transform: Transform) -> f64 {
+        // A root does not stretch at all at zero, which would make one zero decide everything.
+        let least = transform.stretch(scale.mean) / 10.0;
+        let at = |row: usize| transform.stretch(scale.restore(trial.targets[row]));
+        let at = |row| if transform == Transform::Root { at(row).max(least) } else { at(row) };
+        let logs = trial.scored_rows(self.period).map(|row| at(row).ln() + scale.deviation.ln());
+        trial.tempered(self.period, mean(logs))
+    }
+}
+
+/// The smoothing that would have been chosen in place of this one, had the series ended sooner.
+pub(super) fn without_last_rows(
+    data: &Data,
+    transform: Transform,
+    chosen: Smoothing,
+    rows: usize,
+) -> Smoothing {
+    let mut targets = data.sample(TARGET, TRIED_ROWS.max(TRIED_SEASONS * chosen.period));
+    targets.truncate(targets.len().saturating_sub(rows));
+    let multiplies = matches!(transform, Transform::Log { .. });
+    let trial = Trial { targets: &targets, multiplies, least_level_gain: 0.0 };
+    let period =
+        [chosen.period, 1].into_iter().find(|&period| trial.scored_rows(period).next().is_some());
+    period.map_or(chosen, |period| trial.posterior(period).smoothing)
+}
+
+/// Those that are worth trying on a target with these values.
+pub(super) fn transforms(values: impl Iterator<Item = f64>) -> Vec<Transform> {
+    let (mut count, mut zeros, mut lowest, mut highest) = (0, 0, f64::INFINITY, 0.0f64);
+    for value in values.filter(|value| !value.is_nan()) {
+        (count, zeros) = (count + 1, zeros + usize::from(value == 0.0));
+        (lowest, highest) = (lowest.min(value), highest.max(value));
+    }
+    if count < FEWEST_TRANSFORMED_ROWS || lowest < 0.0 || lowest == highest {
+        return Vec::new();
+    }
+    let knee = lowest / KNEE_RATIO;
+    let root = (zeros as f64 <= MOST_ZEROS * count as f64).then_some(Transform::Root);
+    let log = (knee.is_normal() && highest / knee < 1e100).then_some(Transform::Log { knee });
+    root.into_iter().chain(log).collect()
+}

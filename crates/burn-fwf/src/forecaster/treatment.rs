@@ -1,0 +1,94 @@
+//! What is done to a target before the members read it, and to their predictions afterwards.
+
+use super::{Forecaster, Limits, Prediction};
+use crate::{
+    Anomaly, FwfError, Series, Transform,
+    anomaly::{Repaired, Screen, repair},
+    data::Data,
+    linalg::mean,
+    series::{Recording, TARGET},
+};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Treatment {
+    pub transform: Transform,
+    /// None if every value is taken as it is.
+    pub screen: Option<Screen>,
+    pub limits: Limits,
+}
+
+impl Treatment {
+    pub fn anomalies(&self, recordings: &[Recording]) -> Vec<Anomaly> {
+        self.screen.map(|screen| screen.anomalies_of_all(recordings)).unwrap_or_default()
+    }
+
+    pub fn repair<'a>(&self, given: &Recording<'a>, anomalies: &[Anomaly]) -> Repaired<'a> {
+        repair(given, self.transform, anomalies, self.screen.map_or(1, |screen| screen.period))
+    }
+
+    /// Takes note of the given targets that were not set aside.
+    pub fn observe(&mut self, given: &Recording, repaired: &Recording) {
+        let pairs = given.target().iter().zip(repaired.target());
+        pairs.filter(|(_, own)| !own.is_nan()).for_each(|(&target, _)| self.limits.observe(target));
+    }
+}
+
+impl Forecaster {
+    /// The outliers and shifts in the last recording, updates included. They count it as recording 0, and
+    /// its rows from the first of [`fitted_rows`](Self::fitted_rows).
+    pub fn anomalies(&self) -> &[Anomaly] {
+        &self.origin.anomalies
+    }
+
+    /// Those that [`forecast_after`](Self::forecast_after) would find in a series.
+    pub fn anomalies_in(&self, series: &Series) -> Result<Vec<Anomaly>, FwfError> {
+        Ok(self.treatment.anomalies(&[self.recording(series)?]))
+    }
+
+    /// Drops the floor of zero that a series gets for never having been negative. Predictions drop it
+    /// by themselves after a negative target, but a [`Band`](crate::Band) sees no targets.
+    pub fn allow_negative(&mut self) {
+        self.treatment.limits.observe(-1.0);
+    }
+
+    /// Holds a forecast at the value that the `past` targets have come to rest on, if they have. The
+    /// members would go on with the season of a product that is no longer sold.
+    pub(super) fn at_rest(&self, past: &[f64], mut forecast: Vec<Prediction>) -> Vec<Prediction> {
+        let Treatment { screen, mut limits, .. } = self.treatment;
+        let is_driven = self.inputs.len() > self.report.unused_inputs.len();
+        if let Some(value) =
+            screen.filter(|_| !is_driven).and_then(|screen| screen.resting_value(past))
+        {
+            limits.observe(value);
+            forecast.iter_mut().for_each(|prediction| prediction.value = limits.apply(value));
+        }
+        forecast
+    }
+
+    /// A series with every value taken as it is.
+    pub(super) fn data<'a>(&self, series: &'a Series) -> Result<Data<'a>, FwfError> {
+        let Repaired { recording, .. } = self.treatment.repair(&self.recording(series)?, &[]);
+        Ok(Data::new(vec![recording], self.scales.clone()))
+    }
+
+    /// A series with its anomalies repaired, and the limits that it leaves.
+    pub(super) fn screened<'a>(&self, series: &'a Series) -> Result<(Data<'a>, Limits), FwfError> {
+        let (given, mut treatment) = (self.recording(series)?, self.treatment);
+        let repaired = treatment.repair(&given, &treatment.anomalies(std::slice::from_ref(&given)));
+        treatment.observe(&given, &repaired.recording);
+        let mut scales = self.scales.clone();
+        scales[TARGET].mean += shift_from(scales[TARGET].mean, &repaired);
+        Ok((Data::new(vec![repaired.recording], scales), treatment.limits))
+    }
+}
+
+/// How far a series has shifted since it was at its level that is nearest to the `fitted` one.
+pub(super) fn shift_from(fitted: f64, Repaired { recording, shifts }: &Repaired) -> f64 {
+    if shifts.is_empty() {
+        return 0.0;
+    }
+    let last_level = mean(recording.target().iter().copied());
+    let since = |first: usize| shifts[first..].iter().map(|(_, size)| size).sum::<f64>();
+    let distance = |shift: &f64| (last_level - shift - fitted).abs();
+    (0..=shifts.len()).map(since).min_by(|p, q| distance(p).total_cmp(&distance(q))).unwrap_or(0.0)
+}

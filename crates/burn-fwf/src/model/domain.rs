@@ -1,0 +1,77 @@
+//! Where a curved filter may be believed, and what stands in for it elsewhere.
+//!
+//! Modes say nothing about rows unlike the fitted ones, and the linear path beside them was fitted to
+//! cancel them and not to work alone. So a row is first moved to the nearest point of the box that held
+//! the fitted rows. The rest of the way is covered with the slopes of a purely linear model.
+
+use super::{Regressors, Source};
+use crate::{data::Data, rows::Rows};
+
+/// Modes still hold a little way past the fitted values: on each side, by this share of their range.
+const MARGIN: f64 = 0.25;
+
+/// The lowest and the highest fitted value.
+pub(crate) type Extent = [f64; 2];
+
+#[derive(Clone, Debug)]
+pub(crate) struct Domain {
+    /// For each column.
+    pub extents: Vec<Extent>,
+    pub slopes: Vec<f64>,
+    pub output: Extent,
+}
+
+impl Domain {
+    /// That of these usable rows, of which there must be some.
+    pub fn new(slopes: Vec<f64>, regressors: &Regressors, data: &Data, rows: &Rows) -> Self {
+        let empty = [f64::INFINITY, f64::NEG_INFINITY];
+        let mut domain = Self { extents: vec![empty; slopes.len()], slopes, output: empty };
+        domain.widen(regressors, data, rows);
+        domain
+    }
+
+    /// Takes in more usable rows.
+    pub fn widen(&mut self, regressors: &Regressors, data: &Data, rows: &Rows) {
+        let widened = |extent: Extent, source: Source, lag: usize| match source {
+            Source::Calendar(_) => [-1.0, 1.0],
+            _ => {
+                let values = rows.iter().map(|(own, row)| source.value(&data.at(own, row), lag));
+                values.fold(extent, |[low, high], value| [low.min(value), high.max(value)])
+            }
+        };
+        // All lags of a term take the same values, but for a few rows at the ends.
+        let mut extents = &mut self.extents[..];
+        for term in regressors.terms() {
+            let own = extents.split_off_mut(..term.lags.len()).expect("each column has an extent");
+            own.fill(widened(own[0], term.source, term.lags.start));
+        }
+        self.output = widened(self.output, regressors.output, 0);
+    }
+
+    /// Moves rows into the box, and adds what that took from each one's output to its `rest`. The rows
+    /// are given column by column.
+    #[inline]
+    pub fn confine(&self, columns: &mut [f64], rest: &mut [f64]) {
+        let each = columns.chunks_exact_mut(rest.len()).zip(&self.extents).zip(&self.slopes);
+        for ((column, &extent), slope) in each {
+            for (value, rest) in column.iter_mut().zip(rest.iter_mut()) {
+                let inside = nearest(*value, extent);
+                *rest += slope * (*value - inside);
+                *value = inside;
+            }
+        }
+    }
+
+    /// From the filter's output for a confined row. Even inside the box, that may lie far from any
+    /// fitted row, so it is confined too.
+    #[inline]
+    pub fn output(&self, confined: f64, rest: f64) -> f64 {
+        nearest(confined, self.output) + rest
+    }
+}
+
+#[inline(always)]
+fn nearest(value: f64, [low, high]: Extent) -> f64 {
+    let margin = MARGIN * (high - low);
+    value.max(low - margin).min(high + margin)
+}

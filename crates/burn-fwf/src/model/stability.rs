@@ -1,0 +1,31 @@
+//! Whether a member's forecasts grow exponentially.
+
+use std::iter::repeat;
+
+use jiff::civil::DateTime;
+
+use super::{Member, State};
+
+/// A trend goes twice as far in twice the rows, and a parabola four times.
+const POLYNOMIAL_GROWTH: f64 = 5.0;
+
+/// A forecast that stays within this many deviations of its start has not exploded.
+const HARMLESS_DISTANCE: f64 = 10.0;
+
+impl State {
+    /// Whether a forecast from here, with the inputs and the time held, outgrows any trend within
+    /// this many rows.
+    pub fn explodes(&self, member: &Member, time: DateTime, rows: usize) -> bool {
+        let (mut state, mut scratch) = (self.clone(), member.scratch());
+        let mut next = || {
+            state.enter(repeat(f64::NAN));
+            state.predict(member, time, &mut scratch)
+        };
+        let start = next();
+        let mut furthest =
+            || (0..rows / 2).map(|_| (next() - start).abs()).max_by(f64::total_cmp).unwrap_or(0.0);
+        let (early, late) = (furthest(), furthest());
+        let is_calm = late.is_finite() && late <= HARMLESS_DISTANCE.max(POLYNOMIAL_GROWTH * early);
+        start.is_finite() && !is_calm
+    }
+}

@@ -1,0 +1,86 @@
+//! How the level of a series moves over the whole of it.
+
+use std::ops::Range;
+
+use crate::linalg::mean;
+
+/// Whether a series wanders is judged on the means of this many blocks of its rows.
+const BLOCKS: usize = 24;
+
+/// Neighbouring blocks of a random walk correlate by about 0.8, and those of a series that keeps to one
+/// level by 0 ± 0.2.
+const WANDERING_CORRELATION: f64 = 0.4;
+
+/// Growth is exponential if each quarter of the rows adds this many times as much to their range as
+/// the quarter before.
+const ACCELERATION: f64 = 1.5;
+
+/// It is steady if its last rate is this many times the one before. Slower growth is on its way to a
+/// plateau, and faster growth is a surge.
+const PACE: Range<f64> = 0.9..1.5;
+
+/// A series has stalled once its last value has lasted this many rows, and this many times as long as
+/// any before it.
+const FEWEST_STALLED_ROWS: usize = 8;
+const LONGER_THAN_EVER: usize = 3;
+
+/// For how many known rows a series has kept one value.
+pub(crate) struct Rests {
+    pub last: usize,
+    pub longest_before: usize,
+}
+
+impl Rests {
+    pub fn of(values: &[f64]) -> Self {
+        let (mut rests, mut previous) = (Self { last: 0, longest_before: 0 }, f64::NAN);
+        for &value in values.iter().filter(|value| !value.is_nan()) {
+            if value != previous {
+                rests = Self { last: 0, longest_before: rests.longest_before.max(rests.last) };
+            }
+            (rests.last, previous) = (rests.last + 1, value);
+        }
+        rests
+    }
+
+    /// Whether it has come to rest for good, as the sales of a discontinued product do.
+    pub fn have_stalled(&self) -> bool {
+        self.last >= FEWEST_STALLED_ROWS.max(self.longest_before.saturating_mul(LONGER_THAN_EVER))
+    }
+}
+
+/// Whether the level has no home that it soon comes back to.
+pub(super) fn wanders(values: &[f64]) -> bool {
+    let blocks = values.chunks(values.len().div_ceil(BLOCKS).max(1));
+    let means: Vec<f64> = blocks.map(|block| mean(block.iter().copied())).collect();
+    let centre = mean(means.iter().copied());
+    let covariance = mean(means.windows(2).map(|pair| (pair[0] - centre) * (pair[1] - centre)));
+    covariance > WANDERING_CORRELATION * variance(&means)
+}
+
+/// The factor by which the values grow with each row, if they do so steadily, and otherwise 1.
+pub(super) fn growth(values: &[f64]) -> f64 {
+    let quarter = values.len() / 4;
+    let range = |quarters: usize| {
+        let values = values[..values.len() - (4 - quarters) * quarter].iter().copied();
+        values.clone().fold(f64::NAN, f64::max) - values.fold(f64::NAN, f64::min)
+    };
+    let [second, third, fourth] = [2, 3, 4].map(|quarters| range(quarters) - range(quarters - 1));
+    let ratios = [third / second, fourth / third];
+    let is_steady = ratios.iter().all(|ratio| ratio.is_finite() && *ratio > ACCELERATION);
+    let keeps_pace = PACE.contains(&(ratios[1].ln() / ratios[0].ln()));
+    if is_steady && keeps_pace { ratios[1].powf(1.0 / quarter as f64) } else { 1.0 }
+}
+
+pub(super) fn detrended(values: &[f64]) -> Vec<f64> {
+    let place = |row: usize, value: f64| if value.is_nan() { value } else { row as f64 };
+    let rows = || values.iter().enumerate().map(|(row, &value)| (place(row, value), value));
+    let (middle, level) = (mean(rows().map(|(row, _)| row)), mean(rows().map(|(_, value)| value)));
+    let slope = mean(rows().map(|(row, value)| (row - middle) * (value - level)))
+        / mean(rows().map(|(row, _)| (row - middle).powi(2)));
+    rows().map(|(row, value)| value - slope * row).collect()
+}
+
+pub(super) fn variance(values: &[f64]) -> f64 {
+    let centre = mean(values.iter().copied());
+    mean(values.iter().map(|value| (value - centre).powi(2)))
+}

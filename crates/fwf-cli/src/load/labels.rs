@@ -1,0 +1,204 @@
+//! Columns that seem to tell several series apart, in a file that is being read as one.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Result, bail};
+
+use super::{columns::Selection, values::ValueReader};
+use crate::{
+    table::{Block, CellKind, Piece, Row, Table},
+    time::{Stamp, holds_years},
+    words::{count, list, printable},
+};
+
+/// A column with more different cells than this labels nothing.
+const MOST_LABELS: usize = 100_000;
+
+/// On average, a series has at least this many rows.
+const FEWEST_ROWS: usize = 3;
+
+/// Columns with so many labels are likely to name the weekday or the month.
+const CALENDAR_LABELS: [usize; 2] = [7, 12];
+
+/// What to do about a repeated time, if some columns explain it.
+pub fn cause_of_repeats(table: &Table, selection: &Selection) -> Result<Option<String>> {
+    let columns =
+        free_columns(table, selection).filter(|&at| is_text(table, at) || is_whole(table, at));
+    let mut all = survey(table, selection, columns.collect(), false)?;
+    all.retain(|labels| labels.groups.len() > 1 && labels.rows > labels.groups.len());
+    all.sort_by_key(|labels| {
+        (labels.repeats_times, !is_text(table, labels.column), labels.groups.len())
+    });
+    Ok(all.first().map(|best| match best.repeats_times {
+        false => best.advice(table),
+        true => {
+            let names = list(all.iter().map(|labels| table.describe(labels.column)));
+            format!("if the file holds several series, give --by for each column that tells them apart, among {names}")
+        }
+    }))
+}
+
+/// Refuses a file whose rows are plainly of several series, and returns a note if they may be.
+pub fn check(table: &Table, selection: &Selection) -> Result<Option<String>> {
+    let is_plausible = |&column: &usize| {
+        let cells: Vec<&str> = table.cells(column).collect();
+        let (runs, labels) =
+            (cells.chunk_by(|p, q| p == q).count(), HashSet::<_>::from_iter(&cells).len());
+        let is_label = is_text(table, column)
+            || is_whole(table, column) && (runs == labels || selection.time.is_none());
+        is_label && FEWEST_ROWS * labels <= cells.len() && (labels > 1 || !table.is_whole)
+    };
+    let columns = free_columns(table, selection).filter(is_plausible).collect();
+    let mut note = None;
+    for labels in survey(table, selection, columns, true)? {
+        let (count, in_blocks) = (labels.groups.len(), labels.runs == labels.groups.len());
+        let neighbours = || labels.groups.windows(2);
+        if in_blocks && neighbours().any(|pair| pair[0].breaks_from(&pair[1])) {
+            bail!("{}, or use --one-series if its rows are all one", labels.advice(table));
+        }
+        let are_apart = neighbours().any(|pair| pair[0].is_apart_from(&pair[1]));
+        let is_likely =
+            in_blocks || selection.time.is_none() || are_apart && !CALENDAR_LABELS.contains(&count);
+        // Small whole numbers are as often measurements as labels.
+        let is_label = is_text(table, labels.column) || selection.time.is_none() && are_apart;
+        if count > 1 && is_likely && is_label {
+            note.get_or_insert(format!(
+                "read all rows as one series, though {}",
+                labels.advice(table)
+            ));
+        }
+    }
+    Ok(note)
+}
+
+fn free_columns(table: &Table, selection: &Selection) -> impl Iterator<Item = usize> {
+    let time = selection.time.iter().flat_map(|time| time.columns());
+    let taken: Vec<usize> = time.chain(selection.values()).collect();
+    (0..table.kinds.len()).filter(move |column| !taken.contains(column))
+}
+
+fn is_text(table: &Table, column: usize) -> bool {
+    matches!(table.kinds[column], CellKind::Word | CellKind::Garbled)
+}
+
+fn is_whole(table: &Table, column: usize) -> bool {
+    let is_digits = |cell: &str| cell.bytes().all(|byte| byte.is_ascii_digit());
+    table.kinds[column] == CellKind::Number
+        && table.cells(column).all(is_digits)
+        && !holds_years(table, column)
+}
+
+/// Sorts the file's rows by each column's cells. To be quick on a large file whose labels never change,
+/// it may `skip` long stretches that have the first row's.
+fn survey(
+    table: &Table,
+    selection: &Selection,
+    columns: Vec<usize>,
+    skip: bool,
+) -> Result<Vec<Labels>> {
+    let Some(target) = selection.target.filter(|_| !columns.is_empty()) else {
+        return Ok(Vec::new());
+    };
+    let (reader, first) = (ValueReader::new(table, target)?, &table.sample[0]);
+    let is_unchanged = |block: Block| {
+        let is_first = |cells: &[&str], at: usize| {
+            cells.get(at).map(|cell| cell.trim()) == Some(first.cell(at))
+        };
+        block.try_each_line(|cells| {
+            (skip && columns.iter().all(|&at| is_first(cells, at))).then_some(())
+        })
+    };
+    let mut all: Vec<Labels> =
+        columns.iter().map(|&column| Labels { column, ..Labels::default() }).collect();
+    table.stream(is_unchanged, |piece| {
+        if let Piece::Row(row) = piece
+            && let Some(value) =
+                reader.read(row.cell(target), table).filter(|value| !value.is_nan())
+        {
+            let time = selection.time.as_ref().and_then(|time| time.read(|at| row.cell(at)).ok());
+            all.iter_mut().for_each(|labels| labels.add(row, value, time));
+            all.retain(|labels| labels.groups.len() <= MOST_LABELS);
+        }
+        Ok(())
+    })?;
+    Ok(all)
+}
+
+/// The rows of a file, sorted by one column's cells.
+#[derive(Default)]
+struct Labels {
+    column: usize,
+    /// In the order that they first appear.
+    groups: Vec<Group>,
+    places: HashMap<String, usize>,
+    rows: usize,
+    /// Of rows with one label, and the place of the latest one's group.
+    runs: usize,
+    latest: Option<usize>,
+    /// Whether the rows of a group repeat a time.
+    repeats_times: bool,
+}
+
+impl Labels {
+    fn add(&mut self, row: &Row, value: f64, time: Option<Stamp>) {
+        let label = row.cell(self.column);
+        let place = self.places.get(label).copied().unwrap_or_else(|| {
+            self.places.insert(label.into(), self.groups.len());
+            self.groups.push(Group::new(value));
+            self.groups.len() - 1
+        });
+        let group = &mut self.groups[place];
+        self.repeats_times |= time.is_some() && group.times.contains(&time);
+        group.add(value, time);
+        self.runs += usize::from(self.latest.replace(place) != Some(place));
+        self.rows += 1;
+    }
+
+    fn advice(&self, table: &Table) -> String {
+        let name = table.name(self.column).map_or((self.column + 1).to_string(), printable);
+        let flag =
+            if name.contains(' ') { format!("--by \"{name}\"") } else { format!("--by {name}") };
+        let labels = count(self.groups.len(), "label");
+        format!(
+            "{} has {labels} that may each be a series; fit them apart with {flag}",
+            table.describe(self.column)
+        )
+    }
+}
+
+/// The targets of the rows with one label.
+struct Group {
+    rows: usize,
+    first: f64,
+    last: f64,
+    low: f64,
+    high: f64,
+    /// The sum of the sizes of its changes.
+    travel: f64,
+    /// Of its first row and of its latest.
+    times: [Option<Stamp>; 2],
+}
+
+impl Group {
+    fn new(first: f64) -> Self {
+        Self { rows: 0, first, last: first, low: first, high: first, travel: 0.0, times: [None; 2] }
+    }
+
+    fn add(&mut self, value: f64, time: Option<Stamp>) {
+        self.rows += 1;
+        self.travel += (value - self.last).abs();
+        (self.last, self.low, self.high) = (value, self.low.min(value), self.high.max(value));
+        self.times = [self.times[0].or(time), time];
+    }
+
+    fn is_apart_from(&self, other: &Self) -> bool {
+        self.rows.min(other.rows) >= FEWEST_ROWS && (self.high < other.low || other.high < self.low)
+    }
+
+    /// Whether the next group starts far from where this one ends, by the usual changes of both.
+    fn breaks_from(&self, next: &Self) -> bool {
+        let [own, theirs] = [self, next].map(|group| group.travel / group.rows as f64);
+        let jump = (next.first - self.last).abs();
+        self.is_apart_from(next) && jump > 10.0 * own.min(theirs) && jump > 2.0 * own.max(theirs)
+    }
+}

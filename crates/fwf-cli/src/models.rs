@@ -1,0 +1,96 @@
+//! What a model file holds: the model of one series, or one for each of many.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use burn_fwf::{Forecaster, Panel};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    load::{Column, Key, Schema},
+    model::Model,
+    output::resolve,
+    stretch::Stretch,
+    words::{list, quoted},
+};
+
+/// There is at least one, and they are in the order of the fitted file.
+pub struct Models(pub Vec<Model>);
+
+/// What is kept with each forecaster.
+#[derive(Serialize, Deserialize)]
+struct Metadata {
+    #[serde(default)]
+    key: Key,
+    #[serde(default)]
+    place: usize,
+    schema: Schema,
+    fitted: Vec<Stretch>,
+}
+
+/// Picks among the series of a model file.
+#[derive(clap::Args)]
+pub struct Only {
+    /// Only this series of a model that was fitted with --by; may be repeated
+    #[arg(long = "series", value_name = "NAME")]
+    names: Vec<String>,
+}
+
+impl Models {
+    pub fn load(path: &Path) -> Result<Self> {
+        let open = |forecaster: Forecaster| {
+            let Metadata { key, place, schema, fitted } =
+                serde_json::from_str(&forecaster.metadata).ok()?;
+            Some((place, Model { key, forecaster, schema, fitted }))
+        };
+        let models: Option<Vec<_>> = Panel::load(path)?.models.into_values().map(open).collect();
+        let mut models = models.filter(|models| !models.is_empty()).with_context(|| {
+            format!("{}: this model was not saved by `fwf fit`", path.display())
+        })?;
+        models.sort_by_key(|&(place, _)| place);
+        Ok(Self(models.into_iter().map(|(_, model)| model).collect()))
+    }
+
+    pub fn save(self, path: &Path) -> Result<()> {
+        let (mut panel, is_panel) = (Panel::default(), self.is_panel());
+        for (place, Model { key, mut forecaster, schema, fitted }) in self.0.into_iter().enumerate()
+        {
+            let name = key.name();
+            forecaster.metadata = serde_json::to_string(&Metadata { key, place, schema, fitted })?;
+            panel.models.insert(name, forecaster);
+        }
+        match panel.models.values().next() {
+            Some(only) if !is_panel => Ok(only.save(resolve(path)?)?),
+            _ => Ok(panel.save(resolve(path)?)?),
+        }
+    }
+
+    /// All series share its columns and its spelling.
+    pub fn schema(&self) -> &Schema {
+        &self.0[0].schema
+    }
+
+    /// Whether it was fitted with `--by`.
+    pub fn is_panel(&self) -> bool {
+        !self.schema().columns.by.is_empty()
+    }
+
+    /// The names of the columns that tell its series apart.
+    pub fn by(&self) -> Vec<String> {
+        self.schema().columns.by.iter().map(Column::title).collect()
+    }
+
+    pub fn only(mut self, Only { names }: &Only) -> Result<Self> {
+        for name in names {
+            ensure!(self.is_panel(), "the model has one series, so it has no use for --series");
+            ensure!(
+                self.0.iter().any(|model| model.key.name() == *name),
+                "the model has no series {}; it has {}",
+                quoted(name),
+                list(self.0.iter().map(|model| &model.key))
+            );
+        }
+        self.0.retain(|model| names.is_empty() || names.contains(&model.key.name()));
+        Ok(self)
+    }
+}
