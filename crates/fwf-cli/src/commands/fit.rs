@@ -19,7 +19,7 @@ use crate::{
     load::{Contents, Key, Reading, Recording, Schema},
     model::{self, Model},
     models::Models,
-    output::{check_outputs, print},
+    output::{check_outputs, note, print},
     plot::PlotFile,
     stretch::Stretch,
     time::{Grid, Timeline},
@@ -170,6 +170,9 @@ impl Fit {
             outcomes.push((key, outcome.map_err(anyhow::Error::from)));
         }
         let done = notes.succeeded(outcomes)?;
+        if !notes.failures.is_empty() {
+            note(format_args!("left out {} series; the report says why", notes.failures.len()));
+        }
         if let Some(file) = &self.plot {
             let (model, _, [recording], series) = &done[0];
             self.draw(file, model, &recording.timeline, series)?;
