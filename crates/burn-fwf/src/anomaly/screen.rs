@@ -104,7 +104,7 @@ impl Screen {
         found
     }
 
-    /// With the strongest jump and the longest rest of these recordings, which have had their anomalies repaired.
+    /// With the strongest jump and the longest rest of these repaired recordings.
     pub fn having_seen(self, recordings: &[Recording]) -> Self {
         let strongest = |recording: &Recording| {
             Jumps::new(recording.target(), self.period)

@@ -28,6 +28,7 @@ use self::{prepared::Prepared, search::Search};
 use crate::{
     Forecaster, FwfError, Progress, Series,
     error::{require, require_within},
+    forecaster::Stack,
     progress::Reporter,
 };
 
@@ -36,6 +37,9 @@ const MAX_ORDER: usize = 32;
 const MAX_POLES: usize = 32;
 const MAX_INPUTS: usize = 64;
 const MAX_HORIZON: usize = 10_000;
+
+/// A logarithm runs away sooner, so it must bring the held-out error down to this share.
+const CLEARLY_LOWER: f64 = 0.97;
 
 /// What a model is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -159,8 +163,28 @@ impl<'a> Fit<'a> {
 
     /// Fits recordings of one system, oldest first. Forecasts continue the last.
     pub fn run(&self, series: &[Series]) -> Result<Forecaster, FwfError> {
+        let (prepared, stack) = self.choose(series, &self.reporter)?;
+        Ok(prepared.forecaster(stack))
+    }
+
+    fn choose<'s>(
+        &self,
+        series: &'s [Series],
+        reporter: &Reporter,
+    ) -> Result<(Prepared<'s>, Stack), FwfError> {
         let prepared = Prepared::new(self, series)?;
-        Ok(prepared.forecaster(Search::new(self, &prepared, &self.reporter)?.run()?))
+        let search = Search::new(self, &prepared, reporter)?;
+        let stack = search.run()?;
+        // Slow compound growth does not show one step ahead, where the transform was chosen.
+        let may_compound = self.is_automatic() && !self.allows_negative && search.follows_a_trend();
+        if may_compound
+            && let Some(other) = prepared.under_logarithm()
+            && let Ok(rival) = Search::new(self, &other, reporter).and_then(|search| search.run())
+            && rival.report.held_out.model < CLEARLY_LOWER * stack.report.held_out.model
+        {
+            return Ok((other, rival));
+        }
+        Ok((prepared, stack))
     }
 
     /// Whether the form of the model is left to the fit, so that it may smooth and transform.

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Fit, prepared::Prepared, search::Search, shared::share_a_filter};
+use super::{Fit, shared::share_a_filter};
 use crate::{Failure, FwfError, Panel, Phase, Series, progress::Reporter};
 
 impl Fit<'_> {
@@ -34,9 +34,7 @@ impl Fit<'_> {
 
         let indices: Vec<usize> = (0..series.len()).collect();
         let outcomes = self.reporter.each(Phase::Series, &indices, |&index| {
-            let prepared = Prepared::new(self, std::slice::from_ref(&series[index].1))?;
-            let stack = Search::new(self, &prepared, &Reporter::default())?.run()?;
-            Ok((prepared, stack))
+            self.choose(std::slice::from_ref(&series[index].1), &Reporter::default())
         });
         let (mut panel, mut names, mut fitted) = (Panel::default(), Vec::new(), Vec::new());
         for ((name, _), outcome) in series.iter().zip(outcomes) {

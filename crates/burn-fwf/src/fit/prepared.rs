@@ -2,7 +2,7 @@
 
 use super::{
     Aim, Fit,
-    smoothed::{Smoothed, transforms},
+    smoothed::{Smoothed, chosen_again, transforms},
 };
 use crate::{
     Anomaly, AnomalyKind, Forecaster, FwfError, Series, Smoothing, Transform,
@@ -25,8 +25,9 @@ pub(super) struct Prepared<'a> {
     pub anomalies: Vec<Anomaly>,
     /// Found if it may be a member, or if bands need it to tell how errors grow.
     pub smoothing: Option<Smoothing>,
-    /// The last recording as it was given, and its position.
-    last: (Recording<'a>, i64),
+    given: Vec<Recording<'a>>,
+    /// The position of the last recording.
+    first_row: i64,
 }
 
 impl<'a> Prepared<'a> {
@@ -82,8 +83,28 @@ impl<'a> Prepared<'a> {
             rhythm.growth = 1.0;
         }
         let treatment = Treatment { transform, screen, limits };
-        let last = (given[given.len() - 1].clone(), last.start().unwrap_or(0));
-        Ok(Self { inputs, data, rhythm, treatment, anomalies, smoothing, last })
+        let first_row = last.start().unwrap_or(0);
+        Ok(Self { inputs, data, rhythm, treatment, anomalies, smoothing, given, first_row })
+    }
+
+    /// The same rows under a logarithm, if they are not transformed yet and can be.
+    pub fn under_logarithm(&self) -> Option<Self> {
+        let is_plain = self.treatment.transform == Transform::Identity && !self.has_shifted();
+        let chosen = self.smoothing.filter(|_| is_plain)?;
+        let values = self.data.recordings.iter().flat_map(Recording::target).copied();
+        let transform =
+            transforms(values).into_iter().find(|own| matches!(own, Transform::Log { .. }))?;
+        let data = repaired(&self.given, &self.inputs, (&self.anomalies, 1), transform).ok()?;
+        Some(Self {
+            inputs: self.inputs.clone(),
+            rhythm: Rhythm { growth: 1.0, ..self.rhythm.clone() },
+            treatment: Treatment { transform, ..self.treatment },
+            anomalies: self.anomalies.clone(),
+            smoothing: Some(chosen_again(&data, transform, chosen, 0)),
+            data,
+            given: self.given.clone(),
+            first_row: self.first_row,
+        })
     }
 
     pub fn has_shifted(&self) -> bool {
@@ -91,8 +112,14 @@ impl<'a> Prepared<'a> {
     }
 
     pub fn forecaster(&self, stack: Stack) -> Forecaster {
-        let (last, first_row) = &self.last;
-        Forecaster::new(stack, self.inputs.clone(), self.treatment, (&self.data, last), *first_row)
+        let last = &self.given[self.given.len() - 1];
+        Forecaster::new(
+            stack,
+            self.inputs.clone(),
+            self.treatment,
+            (&self.data, last),
+            self.first_row,
+        )
     }
 }
 
@@ -159,16 +186,25 @@ impl<'a, 'b> Screened<'a, 'b> {
     }
 
     fn data(&self, transform: Transform) -> Result<Data<'a>, FwfError> {
-        let repaired = |(index, given)| {
-            let own = Anomaly::of_recording(&self.anomalies, index);
-            repair(given, transform, own, self.period).recording
-        };
-        let recordings: Vec<Recording> = self.given.iter().enumerate().map(repaired).collect();
-        let scale = |signal: usize| {
-            Scale::of(recordings.iter().map(|recording| &recording.signals[signal][..]))
-                .ok_or_else(|| FwfError::Constant(signal_name(self.inputs, signal)))
-        };
-        let scales = (0..=self.inputs.len()).map(scale).collect::<Result<_, _>>()?;
-        Ok(Data::new(recordings, scales))
+        repaired(self.given, self.inputs, (&self.anomalies, self.period), transform)
     }
+}
+
+/// The recordings with these anomalies repaired, for a season of this period.
+fn repaired<'a>(
+    given: &[Recording<'a>],
+    inputs: &[String],
+    (anomalies, period): (&[Anomaly], usize),
+    transform: Transform,
+) -> Result<Data<'a>, FwfError> {
+    let repaired = |(index, own)| {
+        repair(own, transform, Anomaly::of_recording(anomalies, index), period).recording
+    };
+    let recordings: Vec<Recording> = given.iter().enumerate().map(repaired).collect();
+    let scale = |signal: usize| {
+        Scale::of(recordings.iter().map(|recording| &recording.signals[signal][..]))
+            .ok_or_else(|| FwfError::Constant(signal_name(inputs, signal)))
+    };
+    let scales = (0..=inputs.len()).map(scale).collect::<Result<_, _>>()?;
+    Ok(Data::new(recordings, scales))
 }

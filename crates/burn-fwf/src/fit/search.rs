@@ -137,6 +137,11 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// Whether forecasts must carry a trend on, and there are rows enough to judge how they do so.
+    pub fn follows_a_trend(&self) -> bool {
+        self.rhythm.trends && self.horizon > 1 && !self.is_short() && !self.is_scarce
+    }
+
     pub fn is_short(&self) -> bool {
         let is_alone = self.fit.is_automatic() && !self.data.has_inputs();
         is_alone && self.data.all().count() < SHORT_SERIES
@@ -176,7 +181,7 @@ impl<'a> Search<'a> {
     fn smoothed(&self, smoothing: Smoothing) -> Result<Entry, FwfError> {
         let entry = |own| self.fixed(Some(Kind::Linear), Member::smoothed(own));
         let mut best = entry(smoothing)?;
-        if self.rhythm.trends && self.horizon > 1 && !self.is_short() && !self.is_scarce {
+        if self.follows_a_trend() {
             for horizons in TREND_HORIZONS {
                 let trend_gain = (horizons * self.horizon as f64).recip();
                 let slow = entry(Smoothing {

@@ -126,8 +126,8 @@ impl Smoothed {
     }
 }
 
-/// The smoothing that would have been chosen in place of this one, had the series ended sooner.
-pub(super) fn without_last_rows(
+/// The smoothing with the period of the `chosen` one that suits this data, less its last `rows`.
+pub(super) fn chosen_again(
     data: &Data,
     transform: Transform,
     chosen: Smoothing,

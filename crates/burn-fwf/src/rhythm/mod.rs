@@ -17,7 +17,7 @@ const SAMPLE_ROWS: usize = 20_000;
 const YEARLY_HARMONICS: u8 = 3;
 const PANEL_YEARLY_HARMONICS: u8 = 6;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Rhythm {
     /// At most two periods that the values show, in rows; the second is a multiple of the first.
     pub seasons: Vec<usize>,

@@ -7,7 +7,7 @@ use crate::{
         design::change,
         folds::Folds,
         prepared::Prepared,
-        smoothed::without_last_rows,
+        smoothed::chosen_again,
     },
     forecaster::{Stack, choices},
     linalg::mean,
@@ -73,7 +73,7 @@ impl<'a> Peer<'a> {
         // The filter is judged on rows that it has not seen, and so must the smoothing be.
         let held = held_rows(rows, horizon);
         let unaware =
-            [Member::smoothed(without_last_rows(data, prepared.treatment.transform, chosen, held))];
+            [Member::smoothed(chosen_again(data, prepared.treatment.transform, chosen, held))];
         let trial = |last_rows: usize, leads| {
             let backtest = Backtest::new(data, &Folds::ends(data, |_| last_rows), leads);
             Trial { own: backtest.errors(&unaware), backtest }
