@@ -114,7 +114,7 @@ impl Search<'_> {
         let mut weights = weights(entries, common, self.fit.seed).ok_or(FwfError::Diverges)?;
         if self.fit.aim == Aim::Prediction {
             let (held, leads) = (self.folds.held_rows(), self.backtest.leads);
-            if !self.is_short() {
+            if self.follows_a_trend() {
                 even_out(&mut weights, entries, held as f64 / leads as f64);
             }
             hedge(&mut weights, entries, held);

@@ -21,8 +21,8 @@ const USUAL_PERIODS: [usize; 3] = [4, 7, 12];
 /// A series that has shifted once may do so again, so its level must be quick enough to follow.
 const LEAST_GAIN_AFTER_A_SHIFT: f64 = 0.2;
 
-/// Fewer rows cannot show whether effects add or multiply.
-const FEWEST_TRANSFORMED_ROWS: usize = 8;
+/// Fewer rows cannot show whether effects add or multiply, nor tell growth from the start of an S-curve.
+const FEWEST_TRANSFORMED_ROWS: usize = 12;
 
 /// The log of the odds that effects add up, before any row is seen.
 const PLAIN_ODDS: f64 = 1.2;
