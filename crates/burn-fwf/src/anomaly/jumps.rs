@@ -28,7 +28,10 @@ pub(super) struct Jump {
 impl Jump {
     /// Its size for one row. Across a gap, a series may wander as the root of the gap's length.
     pub fn strength(self) -> f64 {
-        self.size.abs() / ((self.row - self.from) as f64).sqrt()
+        match self.row - self.from {
+            1 => self.size.abs(),
+            rows => self.size.abs() / (rows as f64).sqrt(),
+        }
     }
 }
 
@@ -62,7 +65,10 @@ impl<'a> Jumps<'a> {
     pub fn at(&self, row: usize) -> Option<Jump> {
         let value = Some(self.values[row]).filter(|value| !value.is_nan())?;
         let from = self.values[..row].iter().rposition(|value| !value.is_nan())?;
-        let usual: f64 = (from + 1..=row).map(|row| self.usual[row % self.usual.len()]).sum();
+        let usual: f64 = match self.usual[..] {
+            [only] => only * (row - from) as f64,
+            _ => (from + 1..=row).map(|row| self.usual[row % self.usual.len()]).sum(),
+        };
         Some(Jump { from, row, size: value - self.values[from] - usual })
     }
 

@@ -10,6 +10,8 @@ use crate::{data::Data, rows::Rows};
 /// Modes still hold a little way past the fitted values: on each side, by this share of their range.
 const MARGIN: f64 = 0.25;
 
+const BATCH_ROWS: usize = 4096;
+
 /// The lowest and the highest fitted value.
 pub(crate) type Extent = [f64; 2];
 
@@ -34,10 +36,13 @@ impl Domain {
     pub fn widen(&mut self, regressors: &Regressors, data: &Data, rows: &Rows) {
         let widened = |extent: Extent, source: Source, lag: usize| match source {
             Source::Calendar(_) => [-1.0, 1.0],
-            _ => {
-                let values = rows.iter().map(|(own, row)| source.value(&data.at(own, row), lag));
-                values.fold(extent, |[low, high], value| [low.min(value), high.max(value)])
-            }
+            _ => rows.batches(BATCH_ROWS).fold(extent, |extent, batch| {
+                let mut values = Vec::with_capacity(BATCH_ROWS);
+                data.extend(&mut values, source, lag, &batch);
+                values
+                    .into_iter()
+                    .fold(extent, |[low, high], value| [low.min(value), high.max(value)])
+            }),
         };
         // All lags of a term take the same values, but for a few rows at the ends.
         let mut extents = &mut self.extents[..];
@@ -54,12 +59,26 @@ impl Domain {
     pub fn confine(&self, columns: &mut [f64], rest: &mut [f64]) {
         let each = columns.chunks_exact_mut(rest.len()).zip(&self.extents).zip(&self.slopes);
         for ((column, &extent), slope) in each {
+            if column.iter().fold(true, |all, &value| all & is_within(value, extent)) {
+                continue;
+            }
             for (value, rest) in column.iter_mut().zip(rest.iter_mut()) {
                 let inside = nearest(*value, extent);
                 *rest += slope * (*value - inside);
                 *value = inside;
             }
         }
+    }
+
+    /// The same for one row. Returns its rest.
+    #[inline]
+    pub fn confine_row(&self, row: &mut [f64]) -> f64 {
+        let (mut rest, each) = ([0.0], row.iter().zip(&self.extents));
+        // Nearly every row is inside, and a test with no branches shows that soonest.
+        if !each.fold(true, |all, (&value, &extent)| all & is_within(value, extent)) {
+            self.confine(row, &mut rest);
+        }
+        rest[0]
     }
 
     /// From the filter's output for a confined row. Even inside the box, that may lie far from any
@@ -71,7 +90,15 @@ impl Domain {
 }
 
 #[inline(always)]
+fn is_within(value: f64, [low, high]: Extent) -> bool {
+    (low <= value) & (value <= high)
+}
+
+#[inline(always)]
 fn nearest(value: f64, [low, high]: Extent) -> f64 {
+    if is_within(value, [low, high]) {
+        return value;
+    }
     let margin = MARGIN * (high - low);
     value.max(low - margin).min(high + margin)
 }

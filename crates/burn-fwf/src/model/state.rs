@@ -94,16 +94,14 @@ impl State {
         let Stage { regressors, filter, domain, .. } =
             &member.stages[member.stage_at(self.lead, time)];
         let window = Window { rings: &self.rings, depth: self.depth, head: self.head, time };
-        let (row, mut output, mut rest) = (&mut scratch[..filter.rows().width()], [0.0], [0.0]);
+        let (row, mut output) = (&mut scratch[..filter.rows().width()], [0.0]);
         match &self.smoother {
             Some(smoother) => row.copy_from_slice(&smoother.columns()),
             None => regressors.read_row(&window, row),
         }
-        if let Some(domain) = domain {
-            domain.confine(row, &mut rest);
-        }
+        let rest = domain.as_ref().map_or(0.0, |domain| domain.confine_row(row));
         filter.rows().step(row, &mut self.memory, &mut output);
-        let output = domain.as_ref().map_or(output[0], |domain| domain.output(output[0], rest[0]));
+        let output = domain.as_ref().map_or(output[0], |domain| domain.output(output[0], rest));
         let prediction = regressors.target_of(output, &window);
         self.rings[TARGET * self.depth + self.head] = prediction;
         prediction
