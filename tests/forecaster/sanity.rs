@@ -142,6 +142,21 @@ fn growth_and_bands_multiply_under_a_logarithm() -> Result<(), FwfError> {
 }
 
 #[test]
+fn slow_compound_growth_is_found_on_held_out_forecasts() -> Result<(), FwfError> {
+    let (level, errors) = (|t: usize| 100.0 * (0.002 * t as f64).exp(), noise(400, 1.0, 5));
+    let series = Series::new(Vec::from_iter((0..400).map(|t| level(t) + errors[t])));
+    let model = Fit::new().horizon(60).run(&[series])?;
+    assert!(matches!(model.report().transform, Transform::Log { .. }));
+    assert_within(
+        &values(&model.forecast(&Series::unknown(60))?)[59..],
+        &[level(459)],
+        1.5,
+        "last",
+    );
+    Ok(())
+}
+
+#[test]
 fn floors_and_caps_hold_until_the_series_says_otherwise() -> Result<(), FwfError> {
     let errors = noise(60, 0.5, 4);
     let balance = Table::of((0..60).map(|t| 110.0 - 2.0 * t as f64 + errors[t]).collect());
