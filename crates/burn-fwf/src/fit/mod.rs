@@ -167,6 +167,7 @@ impl<'a> Fit<'a> {
         Ok(prepared.forecaster(stack))
     }
 
+    /// The stack that forecasts best, and the rows that it was fitted on.
     fn choose<'s>(
         &self,
         series: &'s [Series],

@@ -74,14 +74,12 @@ impl<'a> Prepared<'a> {
             _ => None,
         };
 
-        let Screened { anomalies, data, mut rhythm, .. } = screened;
+        let Screened { anomalies, data, rhythm, .. } = screened;
         let (transform, smoothing, data) = match transformed {
             Some((transform, smoothing, data)) => (transform, Some(smoothing), data),
             None => (Transform::Identity, smoothed.map(|own| own.smoothing()), data),
         };
-        if matches!(transform, Transform::Log { .. }) {
-            rhythm.growth = 1.0;
-        }
+        let rhythm = rhythm_under(transform, rhythm);
         let treatment = Treatment { transform, screen, limits };
         let first_row = last.start().unwrap_or(0);
         Ok(Self { inputs, data, rhythm, treatment, anomalies, smoothing, given, first_row })
@@ -94,10 +92,11 @@ impl<'a> Prepared<'a> {
         let values = self.data.recordings.iter().flat_map(Recording::target).copied();
         let transform =
             transforms(values).into_iter().find(|own| matches!(own, Transform::Log { .. }))?;
-        let data = repaired(&self.given, &self.inputs, (&self.anomalies, 1), transform).ok()?;
+        // Only the repair of a shift reads the period, and there is no shift.
+        let data = repaired(&self.given, &self.inputs, &self.anomalies, 1, transform).ok()?;
         Some(Self {
             inputs: self.inputs.clone(),
-            rhythm: Rhythm { growth: 1.0, ..self.rhythm.clone() },
+            rhythm: rhythm_under(transform, self.rhythm.clone()),
             treatment: Treatment { transform, ..self.treatment },
             anomalies: self.anomalies.clone(),
             smoothing: Some(chosen_again(&data, transform, chosen, 0)),
@@ -120,6 +119,14 @@ impl<'a> Prepared<'a> {
             (&self.data, last),
             self.first_row,
         )
+    }
+}
+
+/// A logarithm turns exponential growth into a straight line.
+fn rhythm_under(transform: Transform, rhythm: Rhythm) -> Rhythm {
+    match transform {
+        Transform::Log { .. } => Rhythm { growth: 1.0, ..rhythm },
+        _ => rhythm,
     }
 }
 
@@ -186,7 +193,7 @@ impl<'a, 'b> Screened<'a, 'b> {
     }
 
     fn data(&self, transform: Transform) -> Result<Data<'a>, FwfError> {
-        repaired(self.given, self.inputs, (&self.anomalies, self.period), transform)
+        repaired(self.given, self.inputs, &self.anomalies, self.period, transform)
     }
 }
 
@@ -194,7 +201,8 @@ impl<'a, 'b> Screened<'a, 'b> {
 fn repaired<'a>(
     given: &[Recording<'a>],
     inputs: &[String],
-    (anomalies, period): (&[Anomaly], usize),
+    anomalies: &[Anomaly],
+    period: usize,
     transform: Transform,
 ) -> Result<Data<'a>, FwfError> {
     let repaired = |(index, own)| {

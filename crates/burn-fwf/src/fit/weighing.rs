@@ -53,9 +53,9 @@ pub(super) fn weights(entries: &[Entry], common: &[usize], seed: u64) -> Option<
     Some(weights)
 }
 
-/// Long forecasts of a trend overlap, so the held-out rows may hold only a few `separate` ones, and the best weights
-/// for those are mostly luck. The fewer they are, the more of the weight is shared equally among the
-/// leading candidates.
+/// Long forecasts of a trend overlap, so the held-out rows may hold only a few `separate` ones, and
+/// the best weights for those are mostly luck. The fewer they are, the more of the weight is shared
+/// equally among the leading candidates.
 pub(super) fn even_out(weights: &mut [f64], entries: &[Entry], separate: f64) {
     let share = TELLING_FORECASTS / (TELLING_FORECASTS + separate);
     if share < 2.0 * LEAST_SHARE {

@@ -5,12 +5,10 @@
 //! the fitted rows. The rest of the way is covered with the slopes of a purely linear model.
 
 use super::{Regressors, Source};
-use crate::{data::Data, rows::Rows};
+use crate::{data::Data, device::host_batch_rows, rows::Rows};
 
 /// Modes still hold a little way past the fitted values: on each side, by this share of their range.
 const MARGIN: f64 = 0.25;
-
-const BATCH_ROWS: usize = 4096;
 
 /// The lowest and the highest fitted value.
 pub(crate) type Extent = [f64; 2];
@@ -36,8 +34,8 @@ impl Domain {
     pub fn widen(&mut self, regressors: &Regressors, data: &Data, rows: &Rows) {
         let widened = |extent: Extent, source: Source, lag: usize| match source {
             Source::Calendar(_) => [-1.0, 1.0],
-            _ => rows.batches(BATCH_ROWS).fold(extent, |extent, batch| {
-                let mut values = Vec::with_capacity(BATCH_ROWS);
+            _ => rows.batches(host_batch_rows(1)).fold(extent, |extent, batch| {
+                let mut values = Vec::with_capacity(batch.count());
                 data.extend(&mut values, source, lag, &batch);
                 values
                     .into_iter()
