@@ -1,4 +1,4 @@
-//! Peak heap use of forward with backward, as a ratio to the tensors that have to exist.
+//! Peak memory use of forward with backward, as a ratio to the tensors that have to exist.
 
 use std::{
     alloc::{GlobalAlloc, Layout, System},
@@ -14,10 +14,17 @@ struct Counting;
 static LIVE: AtomicUsize = AtomicUsize::new(0);
 static PEAK: AtomicUsize = AtomicUsize::new(0);
 
+/// Large results are mapped apart from the heap. Each op allocates on the heap too while it holds
+/// them, so looking at every allocation finds the peak.
+fn live() -> usize {
+    LIVE.load(Relaxed) + tuning::mapped_bytes()
+}
+
 // SAFETY: every call goes to the system allocator unchanged.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        PEAK.fetch_max(LIVE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
+        LIVE.fetch_add(layout.size(), Relaxed);
+        PEAK.fetch_max(live(), Relaxed);
         // SAFETY: the caller's contract is the same.
         unsafe { System.alloc(layout) }
     }
@@ -37,10 +44,10 @@ fn measure<const N: usize>(
     shapes: [[usize; 3]; N],
     op: impl Fn([Tensor<3>; N]) -> Tensor<3>,
 ) {
-    let (device, before) = (Device::flex().autodiff(), LIVE.load(Relaxed));
+    let (device, before) = (Device::flex().autodiff(), live());
     let inputs = shapes
         .map(|shape| Tensor::random(shape, Distribution::Normal(0.0, 1.0), &device).require_grad());
-    PEAK.store(LIVE.load(Relaxed), Relaxed);
+    PEAK.store(live(), Relaxed);
     let output = op(inputs.clone());
     let _gradients = output.backward();
 
@@ -76,7 +83,7 @@ fn main() {
     // On first use, faer reserves a buffer for each thread that it mostly leaves untouched.
     for (rows, run) in [(100_000, "first"), (100_000, "later"), (10_000_000, "later")] {
         let series: Vec<f64> = (0..rows).map(|row| f64::from(row).sin()).collect();
-        let before = LIVE.load(Relaxed);
+        let before = live();
         PEAK.store(before, Relaxed);
         FwfConfig::new(30, 8).moments_of_series(&series, &series).expect("the series is finite");
         println!(

@@ -9,6 +9,7 @@ mod mobius;
 mod python;
 mod report;
 mod row;
+mod schedule;
 mod suites;
 mod timing;
 
@@ -38,6 +39,9 @@ struct Arguments {
     /// Runs only rows whose description contains this.
     #[arg(long, default_value = "")]
     only: String,
+    /// Models the large rows on 16 and 64 threads, and times no peers.
+    #[arg(long)]
+    schedule: bool,
     /// A Python that has the peers. Without one, Burn is the only peer.
     #[arg(long)]
     python: Option<PathBuf>,
@@ -51,11 +55,18 @@ struct Arguments {
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
+    let rows_of = |suite: Suite| {
+        let rows = suite.rows(arguments.seed, arguments.rows).into_iter();
+        rows.filter(|row| row.to_string().contains(&arguments.only))
+    };
+    if arguments.schedule {
+        print!("{}", schedule::table(arguments.suites.into_iter().flat_map(rows_of)));
+        return Ok(());
+    }
     let mut python = arguments.python.map(Python::new).transpose()?;
     let mut measurements = Vec::new();
     for suite in arguments.suites {
-        let rows = suite.rows(arguments.seed, arguments.rows).into_iter();
-        for row in rows.filter(|row| row.to_string().contains(&arguments.only)) {
+        for row in rows_of(suite) {
             let inputs = Inputs::draw(&row);
             for backward in [false, true]
                 .into_iter()

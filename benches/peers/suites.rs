@@ -13,6 +13,8 @@ pub enum Suite {
     Fixed,
     /// Scans larger than the cache, to set against a copy.
     Floor,
+    /// Large jobs with few lanes, which are the hardest to share among threads.
+    FewLanes,
     /// 300 elements, where the cost of a call shows.
     Small,
     /// Closures, a user's operator and the filter's features.
@@ -44,6 +46,10 @@ impl Suite {
             Self::Floor => cross(
                 &[Cumsum, Cumprod, Recurrence],
                 &[[5000, 8000, 1], [1, 5000, 8000], [1, 40_000_000, 1]],
+            ),
+            Self::FewLanes => cross(
+                &[Cumsum, Recurrence],
+                &[[1, 20_000_000, 1], [32, 1_000_000, 1], [1, 200_000, 128]],
             ),
             Self::Small => cross(&[Cumsum, Cumprod, Recurrence, Sum], &[[1, 300, 1], [10, 30, 1]]),
             Self::Features => [

@@ -91,7 +91,7 @@ def peers(problem):
 
 
 if __name__ == "__main__":
-    # Gives the peers the allocator limits that burn-scan gets from freeing such a block.
+    # Freeing such a block makes glibc keep the peers' freed results, as our pool keeps ours.
     np.empty((32 << 20) - (64 << 10), np.uint8)
     for line in sys.stdin:
         print(json.dumps(compare(json.loads(line))), flush=True)

@@ -1,7 +1,12 @@
 //! Bad settings and data give an error that names the cause.
 
+use std::cell::Cell;
+
 use burn_fwf::{Aim, Fit, FwfError, Kind, Series};
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::{
+    prelude::*,
+    test_runner::{RngSeed, TestRunner},
+};
 
 use crate::support::*;
 
@@ -74,39 +79,50 @@ fn awkward_value() -> impl Strategy<Value = f64> {
     prop_oneof![60 => -1.0..1.0, 30 => Just(0.0), 1 => special]
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 150,
+#[test]
+fn any_small_fit_gives_finite_forecasts_or_an_error() {
+    const CASES: u32 = 150;
+    let config = ProptestConfig {
+        cases: CASES,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
-    })]
-
-    #[test]
-    fn any_small_fit_gives_finite_forecasts_or_an_error(
-        recordings in prop::collection::vec(prop::collection::vec([awkward_value(), awkward_value()], 0..70), 1..3),
-        (driven, simulates, horizon) in (any::<bool>(), prop::bool::weighted(0.1), 1..6usize),
-        lags in prop::option::of(1..8usize),
-        poles in prop::option::weighted(0.1, 0..3usize),
-        kind in prop::option::of(prop::sample::select(vec![Kind::Linear, Kind::Additive, Kind::Mixed])),
-    ) {
+    };
+    let rows = prop::collection::vec([awkward_value(), awkward_value()], 0..70);
+    let cases = (
+        prop::collection::vec(rows, 1..3),
+        (any::<bool>(), prop::bool::weighted(0.1), 1..6usize),
+        prop::option::of(1..8usize),
+        prop::option::weighted(0.1, 0..3usize),
+        prop::option::of(prop::sample::select(vec![Kind::Linear, Kind::Additive, Kind::Mixed])),
+    );
+    let forecasts = Cell::new(0);
+    let outcome = TestRunner::new(config).run(&cases, |case| {
+        let (recordings, (driven, simulates, horizon), lags, poles, kind) = case;
         let table = |rows: &Vec<[f64; 2]>| {
             let column = |index: usize| rows.iter().map(|row| row[index]).collect();
             Table { target: column(0), input: driven.then(|| column(1)), times: None }.all()
         };
         let series: Vec<Series> = recordings.iter().map(table).collect();
-        let fit = Fit::new().horizon(horizon).aim(if simulates { Aim::Simulation } else { Aim::Prediction });
-        let fit = kind.into_iter().fold(poles.into_iter().fold(lags.into_iter().fold(fit, Fit::lags), Fit::memory), Fit::kind);
-        if let Ok(mut model) = fit.run(&series) {
-            let future = Series::unknown(3).with_input("u", [0.0; 3]);
-            for prediction in model.forecast(&future).unwrap_or_default() {
+        let aim = if simulates { Aim::Simulation } else { Aim::Prediction };
+        let fit = lags.into_iter().fold(Fit::new().horizon(horizon).aim(aim), Fit::lags);
+        let fit = kind.into_iter().fold(poles.into_iter().fold(fit, Fit::memory), Fit::kind);
+        let Ok(mut model) = fit.run(&series) else { return Ok(()) };
+
+        if let Ok(predictions) = model.forecast(&Series::unknown(3).with_input("u", [0.0; 3])) {
+            forecasts.set(forecasts.get() + 1);
+            for prediction in predictions {
                 let (lower, upper) = model.band(0.9)?.around(prediction);
                 prop_assert!(prediction.value.is_finite() && lower <= upper);
             }
-            prop_assert!(model.explain().modes.iter().all(|mode| mode.share <= 1.0 + 1e-9));
-            let _ = model.update(&series[0].clone().starting_at(30), 0.1);
         }
-    }
+        prop_assert!(model.explain().modes.iter().all(|mode| mode.share <= 1.0 + 1e-9));
+        // Whether it takes these rows or refuses them, it must not panic.
+        let _ = model.update(&series[0].clone().starting_at(30), 0.1);
+        Ok(())
+    });
+    outcome.unwrap();
+    assert!(forecasts.get() > CASES / 3, "only {} cases gave a forecast", forecasts.get());
 }
 
 #[test]

@@ -18,6 +18,46 @@ fn small_terms_count_after_a_large_one() {
 }
 
 #[test]
+fn a_recurrence_stays_at_its_unstable_fixed_point() {
+    for (device, tuning) in every_route().into_iter().filter(|(_, tuning)| *tuning != PORTABLE) {
+        for length in [8000, 20_000, 100_000] {
+            let full = |length, value| Tensor::<1>::full([length], value, &device);
+            let (a, b) = (full(length, 1.0 + 1.0 / 256.0), full(length, -1000.0 / 256.0));
+            let h =
+                tuning.apply(|| linear_recurrence(a, b, Scan::along(0).initial(full(1, 1000.0))));
+            assert_close(&values(h), &vec![1000.0; length], 0.0);
+        }
+    }
+}
+
+#[test]
+fn a_long_window_neither_drifts_nor_underflows() {
+    for (device, tuning) in every_route().into_iter().filter(|(_, tuning)| *tuning != PORTABLE) {
+        let (y, factor) = (Tensor::<1>::ones([1], &device), f64::from(0.9999f32));
+        let x = Tensor::<1>::full([100_000], factor, &device);
+        let sum = tuning.apply(|| windowed_cumprod_sum(x, y.clone(), 0));
+        let geometric = factor * (1.0 - factor.powi(100_000)) / (1.0 - factor);
+        assert_close(&values(sum), &[geometric], f32::EPSILON.into());
+
+        let x = Tensor::<1>::full([300], 2.0, &device).slice_fill(150.., 0.5);
+        let window = Window::along(0).weights(x.zeros_like().slice_fill(299.., 1.0));
+        assert_eq!(values(tuning.apply(|| windowed_cumprod_sum(x, y, window))), [1.0]);
+    }
+}
+
+#[test]
+fn a_large_result_outlives_the_pool_and_works_with_burns_own_ops() {
+    let x = Tensor::<2>::ones([300, 1000], &Device::flex());
+    let (first, second) = (cumsum(x.clone(), 1), cumsum(x.clone(), 0));
+    drop(cumprod(x, 1));
+    release_buffers();
+    let copy = first.clone().slice_fill([0..1, 0..1], 7.0);
+    assert_eq!(values(copy)[..3], [7.0, 2.0, 3.0]);
+    assert_eq!(values(cumsum(first * 2.0, 0).slice([299..300, 999..1000])), [600_000.0]);
+    assert_eq!(second.into_data().try_into_vec::<f32>().unwrap()[299_999], 300.0);
+}
+
+#[test]
 fn a_view_of_more_than_2_to_the_32_elements() {
     let x = Tensor::<2>::ones([1, 1], (&Device::flex(), DType::F64)).expand([65_536, 65_537]);
     assert_eq!(values(array_reduce(x, [1], Reduce::Sum)), [65_536.0 * 65_537.0]);

@@ -295,6 +295,40 @@ fn an_initial_state_in_one_call_or_two() {
 }
 
 #[test]
+fn prefix_scans_go_on_from_their_state() {
+    type WithState = fn(Tensor<2>, Scan) -> (Tensor<2>, Tensor<2>);
+    type AtOnce = fn(Tensor<2>, usize) -> Tensor<2>;
+    let ops: [(WithState, AtOnce); 5] = [
+        (cumsum_with_state, ScanExt::scan_sum),
+        (cumprod_with_state, ScanExt::scan_prod),
+        (cummax_with_state, ScanExt::scan_max),
+        (cummin_with_state, ScanExt::scan_min),
+        (logcumsumexp_with_state, ScanExt::scan_logsumexp),
+    ];
+    let device = main_device().autodiff();
+    let x = Tensor::<2>::from_floats([[0.5, -1.5, 2.0, 1.0, -0.5]], &device).require_grad();
+    let with_gradient = |y: Tensor<2>| {
+        [values(y.clone()), gradients(y.clone(), y.ones_like(), [&x]).concat()].concat()
+    };
+    for tuning in every_engine() {
+        for (with_state, at_once) in ops {
+            let (want, got) = tuning.apply(|| {
+                let part = |first, length| x.clone().narrow(1, first, length);
+                let (first, state) = with_state(part(0, 2), Scan::along(1));
+                // The state takes in the last element even if no output shows it.
+                let (_, state) = with_state(part(2, 2), Scan::along(1).exclusive().initial(state));
+                let (last, _) = with_state(part(4, 1), Scan::along(1).initial(state.clone()));
+                let whole = at_once(x.clone(), 1);
+                let want = vec![whole.clone().narrow(1, 0, 2), whole.narrow(1, 3, 2)];
+                (Tensor::cat(want, 1), Tensor::cat(vec![first, state, last], 1))
+            });
+            let [want, got] = [want, got].map(with_gradient);
+            assert_within(&got, &want, 1e-5);
+        }
+    }
+}
+
+#[test]
 fn a_rotation() {
     let (outputs, gradients): (&[&[f64]], &[&[f64]]) = (
         &[&[1., 1., 0., 0.], &[0., 1., 1., 0.]],

@@ -94,6 +94,18 @@ fn the_law_checker_names_the_broken_law() {
     assert_eq!(check_laws(&Inconsistent, &samples).unwrap_err().law, Law::Composition);
 }
 
+/// Disturbed rotations and reflections. They do not commute, and their products stay near 1 in size.
+fn nearly_orthogonal(shape: Shape, random: &mut Random) -> Array {
+    let mut array = Array::uniform(shape, DType::F64, random);
+    for matrix in array.values.chunks_mut(4) {
+        let ((sin, cos), flip) = ((3.0 * matrix[0]).sin_cos(), matrix[1].signum());
+        for (entry, orthogonal) in matrix.iter_mut().zip([cos, -sin * flip, sin, cos * flip]) {
+            *entry = orthogonal + 0.03 * *entry;
+        }
+    }
+    array
+}
+
 proptest! {
     #![proptest_config(seeded(150))]
 
@@ -102,7 +114,9 @@ proptest! {
         lanes in 1..20usize, length in 1..150usize, reverse: bool, conditions in conditions(&[DType::F64]),
     ) {
         let (random, device) = (&mut Random::seed_from_u64(conditions.seed), conditions.device());
-        let [x, g]: [Tensor<4>; 2] = [0, 1].map(|i| Array::uniform([lanes, length, 2, 2], DType::F64, random).tensor(DType::F64, conditions.layout(i), &device));
+        let shape = [lanes, length, 2, 2];
+        let x = nearly_orthogonal(shape, random).tensor(DType::F64, conditions.layout(0), &device);
+        let g = Array::uniform(shape, DType::F64, random).tensor(DType::F64, conditions.layout(1), &device);
         let (x, along) = (x.require_grad(), directed(1, reverse, false));
         let entries = || [0, 1, 2, 3].map(|i| x.clone().narrow(2, i / 2, 1).narrow(3, i % 2, 1));
         let assemble = |entries: [Tensor<4>; 4]| Tensor::cat(entries.into(), 3).reshape([lanes as i64, -1, 2, 2]);
@@ -112,6 +126,8 @@ proptest! {
         let scanned = conditions.tuning.apply(|| scan(MatrixProduct, entries(), along.clone()));
         assert_within(&with_gradient(assemble(scanned)), &with_gradient(closure()), 1e-11);
         let last = || closure().narrow(1, if reverse { 0 } else { length - 1 }, 1);
+        let is_large = |matrix: &[f64]| matrix.iter().any(|entry| entry.abs() > 0.1);
+        prop_assert!(values(last()).chunks(4).all(is_large), "the tolerance would hide an error");
         let reduced = conditions.tuning.apply(|| reduce(MatrixProduct, entries(), along.clone()));
         assert_within(&with_gradient(assemble(reduced)), &with_gradient(last()), 1e-11);
         let (_, state) = conditions.tuning.apply(|| scan_with_state(MatrixProduct, entries(), along.clone()));

@@ -115,12 +115,10 @@ fn check(problem: &Problem, conditions: Conditions) -> Vec<f64> {
         leaves.iter().map(|leaf| leaf.grad(&grads).expect("every input gets a gradient")).collect();
 
     let want = definition(problem, &inputs, &g);
-    // The sums may accumulate in f32, with three roundings a term.
-    want[0].check_with(
-        "the sums",
-        sums.clone(),
-        if dtype == DType::F64 { 1e-14 } else { 1.5 * f64::from(f32::EPSILON) },
-    );
+    // A GPU accumulates in f32, with three roundings a term.
+    let in_f64 = crate::target::accumulator(dtype) == DType::F64;
+    let noise = if in_f64 { 1e-14 } else { 1.5 * f64::from(f32::EPSILON) };
+    want[0].check_with("the sums", sums.clone(), noise);
     for (i, (want, got)) in want[1..].iter().zip(&gradients).enumerate() {
         want.check(&format!("gradient {i}"), got.clone());
     }

@@ -3,7 +3,6 @@ use burn::{
     module::Param,
     tensor::{Distribution, Tensor, TensorCreationOptions},
 };
-
 use burn_scan::GaussianSeries;
 
 use crate::{

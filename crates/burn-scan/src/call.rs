@@ -1,15 +1,12 @@
-//! Validated requests, as the ops hand them to an engine. They hold no tensors.
+//! Validated requests, as the ops hand them to an engine.
 
-use std::{ops::Range, sync::Arc};
+use std::sync::Arc;
 
 use burn::tensor::{DType, Shape};
+use burn_scan_core::{Program, shape::Part};
 use smallvec::SmallVec;
 
-use crate::{
-    cpu::kernel::Program,
-    shape::resized,
-    tuning::{SimdLevel, Tuning},
-};
+use crate::{shape::resized, tuning::Tuning};
 
 /// Positions travel as numbers of the state, and f32 holds them exactly up to here.
 pub(crate) const F32_INTEGERS: usize = 1 << f32::MANTISSA_DIGITS;
@@ -36,6 +33,8 @@ pub(crate) struct ScanCall {
     pub outputs: SmallVec<[DType; 1]>,
     /// The dtype of the last state, if it is returned.
     pub state: Option<DType>,
+    /// Whether each output is known to depend on its own element alone.
+    pub elementwise: bool,
     pub gradient: GradientRule,
     pub tuning: Tuning,
 }
@@ -73,6 +72,7 @@ impl ScanCall {
             reduces: false,
             outputs: smallvec::smallvec![dtype; traits.outputs],
             state: None,
+            elementwise: false,
             gradient: GradientRule::Derived,
             tuning: Tuning::current(),
         }
@@ -96,28 +96,6 @@ impl ScanCall {
     }
 }
 
-/// One of an operator's constants.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Number {
-    Float(f64),
-    /// Unsigned values keep their bits.
-    Int(i64),
-}
-
-impl Number {
-    /// `value` for tensors of `dtype`. Infinities become the extremes of an integer dtype.
-    pub fn of(value: f64, dtype: DType) -> Self {
-        let unused_bits = 64 - 8 * dtype.size();
-        match value {
-            _ if dtype.is_float() => Self::Float(value),
-            f64::NEG_INFINITY if dtype.is_uint() => Self::Int(0),
-            f64::INFINITY if dtype.is_uint() => Self::Int((u64::MAX >> unused_bits).cast_signed()),
-            f64::NEG_INFINITY | f64::INFINITY => Self::Int(value as i64 >> unused_bits),
-            _ => Self::Int(value as i64),
-        }
-    }
-}
-
 /// A windowed sum. Its operands are `x`, `y` and, if there are any, the weights.
 #[derive(Clone, Debug)]
 pub(crate) struct WindowCall {
@@ -131,105 +109,6 @@ pub(crate) struct WindowCall {
     pub tuning: Tuning,
 }
 
-/// A Gaussian series. Its operands are `x` and then those [`SeriesOperands`] that are present.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct SeriesCall {
-    pub rows: usize,
-    /// Columns of `x`.
-    pub width: usize,
-    pub modes: usize,
-    pub order: usize,
-    pub outputs: usize,
-    pub is_mixed: bool,
-    pub has_slopes: bool,
-    pub has_intercepts: bool,
-    /// Whether it is worked out in f64, and not in f32.
-    pub is_wide: bool,
-    pub simd: Option<SimdLevel>,
-}
-
-/// The centres, log widths, weights, mixing, slopes and intercepts of a series.
-pub(crate) type SeriesOperands<T> = [Option<T>; 6];
-
-impl SeriesCall {
-    /// The magnitude that arguments are clamped to. Out there every feature is negligible, and the
-    /// envelope has not yet underflowed. Further out it would meet an overflowing power as 0 · inf.
-    pub const fn reach(is_wide: bool) -> f64 {
-        if is_wide { 36.0 } else { 12.0 }
-    }
-
-    /// The numbers in each of [`SeriesOperands`], or 0 for an absent one.
-    pub fn parameter_sizes(&self) -> [usize; 6] {
-        let Self { width, modes, order, outputs, .. } = *self;
-        let [mixing, slopes, intercepts] =
-            [self.is_mixed, self.has_slopes, self.has_intercepts].map(usize::from);
-        [
-            modes,
-            modes,
-            outputs * modes * order,
-            mixing * width * modes,
-            slopes * outputs * width,
-            intercepts * outputs,
-        ]
-    }
-
-    /// How many terms each output is linear in.
-    pub fn features(&self) -> usize {
-        self.modes * self.order
-            + usize::from(self.has_slopes) * self.width
-            + usize::from(self.has_intercepts)
-    }
-
-    /// Puts the operands that follow `x` in their places.
-    pub fn parameters<T>(&self, present: impl IntoIterator<Item = T>) -> SeriesOperands<T> {
-        let mut present = present.into_iter();
-        self.parameter_sizes().map(|size| if size > 0 { present.next() } else { None })
-    }
-}
-
-/// See [`StablePoles::SLOWEST_LOG_RATE`](crate::StablePoles::SLOWEST_LOG_RATE).
-pub(crate) const SLOWEST_LOG_RATE: f64 = -12.0;
-
-/// One sequence through an input bank. Its operands are the inputs, the log rates, the angles and the
-/// taps, and then those of the levels, the weights, the initial state and the reset mask that it has.
-///
-/// The first four fields say which blocks of columns it returns, in their order.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct DrivenCall {
-    pub inputs: bool,
-    /// It needs `by_poles` too.
-    pub by_taps: bool,
-    pub by_poles: bool,
-    pub states: bool,
-    pub has_levels: bool,
-    pub state_shape: [usize; 3],
-    pub simd: Option<SimdLevel>,
-}
-
-impl DrivenCall {
-    /// The recurrences that run through each pole.
-    pub fn chains(&self, inputs: usize) -> usize {
-        1 + usize::from(self.by_poles) + usize::from(self.by_taps) * (inputs + 1)
-    }
-
-    pub fn columns(&self, inputs: usize, poles: usize) -> usize {
-        let by_pole = usize::from(self.by_taps) * (inputs + 1)
-            + 2 * (usize::from(self.by_poles) + usize::from(self.states));
-        usize::from(self.inputs) * inputs + by_pole * poles
-    }
-}
-
-/// A pole bank. Its operands are the signal, the log rates, the angles and the residues, and perhaps
-/// both parts of the initial state and a reset mask.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct BankCall {
-    /// Of the signal and the mask: the axes before the steps, the steps, and the axes after.
-    pub shape: [usize; 3],
-    pub reverse: bool,
-    pub returns_state: bool,
-    pub simd: Option<SimdLevel>,
-}
-
 /// Cuts an axis into parts that do not overlap, or joins them.
 #[derive(Clone, Debug)]
 pub(crate) struct PartsCall {
@@ -239,30 +118,19 @@ pub(crate) struct PartsCall {
     pub parts: Arc<[Part]>,
 }
 
-/// Evenly spaced positions on an axis.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Part {
-    pub first: usize,
-    pub step: usize,
-    pub count: usize,
+/// A float operand, as the backward pass sees it.
+#[derive(Clone, Debug)]
+pub(crate) struct Operand<T> {
+    /// Absent if the gradient does not depend on it.
+    pub tensor: Option<T>,
+    pub shape: Shape,
+    pub dtype: DType,
+    pub wants_gradient: bool,
 }
 
-impl Part {
-    pub fn run(range: Range<usize>) -> Self {
-        Self { first: range.start, step: 1, count: range.len() }
+impl<T> Operand<T> {
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Operand<U> {
+        let Self { tensor, shape, dtype, wants_gradient } = self;
+        Operand { tensor: tensor.map(convert), shape, dtype, wants_gradient }
     }
-
-    pub fn every_other(range: Range<usize>) -> Self {
-        Self { first: range.start, step: 2, count: range.len().div_ceil(2) }
-    }
-
-    /// From the first position to just past the last.
-    pub fn range(self) -> Range<usize> {
-        self.first..self.first + (self.count * self.step).saturating_sub(self.step - 1)
-    }
-}
-
-/// The dtype of a state. Rounded to half precision at each step, a slow decay would stall.
-pub(crate) fn state_dtype(values: DType) -> DType {
-    if matches!(values, DType::F16 | DType::BF16) { DType::F32 } else { values }
 }

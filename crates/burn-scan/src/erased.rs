@@ -13,11 +13,9 @@ use burn::{
     },
     tensor::{BoolDType, DType, Device, Shape, Slice, Tensor, TensorData, TensorReadError},
 };
+use burn_scan_core::{Number, shape::Part};
 
-use crate::{
-    call::{Number, Part},
-    shape::{broadcast, resized},
-};
+use crate::shape::{broadcast, resized};
 
 pub(crate) type Erased = DispatchTensor;
 

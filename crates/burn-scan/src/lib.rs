@@ -24,41 +24,55 @@
 //! | With a closure | [`associative_scan`], [`associative_reduce`], [`array_reduce_with`] |
 //! | With your own fused [`Operator`] | [`scan`], [`scan_with_state`], [`reduce`] |
 //!
-//! Every scan takes an axis or a [`Scan`] with options. [`GradientCheck`] tests the gradient of
-//! any Burn function.
+//! Every scan takes an axis or a [`Scan`] with options. [`ScanExt`] has the ops as methods: note that
+//! `x.cumsum(1)` is Burn's own, slower op, and `x.scan_sum(1)` is this crate's. [`GradientCheck`]
+//! tests the gradient of any Burn function.
 //!
 //! # Panics
 //!
 //! A bad shape, axis or dtype panics at the caller's line, naming the op and the values.
 
 #![cfg_attr(feature = "ndarray", allow(deprecated, reason = "Burn deprecates NdArray"))]
+#![cfg_attr(
+    not(feature = "cpu"),
+    allow(
+        dead_code,
+        unused_variables,
+        reason = "the host's extension traits then have no backend"
+    )
+)]
 
 mod backend;
-mod builtin;
 mod call;
 mod closures;
-mod cpu;
+mod dtype;
 mod erased;
 #[cfg(feature = "cube")]
 mod gpu;
 mod gradcheck;
-mod operator;
+mod methods;
 mod ops;
 mod portable;
 mod shape;
+#[doc(hidden)]
 pub mod tuning;
 mod tuple;
 
+#[cfg(feature = "cpu")]
+pub use burn_scan_core::release_buffers;
+pub use burn_scan_core::{
+    Law, LawViolation, Operator, Real, check_laws,
+    cpu::{
+        bank::{RowBank, RowInputBank},
+        series::RowSeries,
+    },
+};
 pub use burn_scan_macros::operator;
 pub use closures::{array_reduce_with, associative_reduce, associative_scan};
-pub use cpu::{
-    bank::{RowBank, RowInputBank},
-    series::RowSeries,
-};
 #[cfg(feature = "survey")]
 #[doc(hidden)]
 pub use gpu::survey;
 pub use gradcheck::{GradientCheck, GradientReport, check_gradients};
-pub use operator::{Law, LawViolation, Operator, Real, check_laws};
+pub use methods::ScanExt;
 pub use ops::*;
 pub use tuple::TensorTuple;

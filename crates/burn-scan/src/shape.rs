@@ -1,23 +1,13 @@
 //! Arithmetic on shapes.
 
 use burn::tensor::Shape;
-
-/// One number per dimension, without allocating at the usual ranks.
-pub(crate) type Dims<T> = smallvec::SmallVec<[T; 5]>;
+use burn_scan_core::shape::Dims;
 
 /// `shape` with `size` on `axis`.
 pub(crate) fn resized(shape: &Shape, axis: usize, size: usize) -> Shape {
     let mut resized = shape.clone();
     resized[axis] = size;
     resized
-}
-
-/// Whether an offset in bytes can reach every element, so that no product of sizes wraps. An empty
-/// axis counts as 1, since a state or a reduction has that size on it.
-pub(crate) fn is_countable(shape: &[usize]) -> bool {
-    let bytes =
-        shape.iter().try_fold(size_of::<f64>(), |bytes, &size| bytes.checked_mul(size.max(1)));
-    bytes.is_some_and(|bytes| isize::try_from(bytes).is_ok())
 }
 
 /// The shape in which each run of reduced axes is one axis, and the reduced axes of that shape.

@@ -1,4 +1,5 @@
 //! Overrides of the choices that ops normally make for themselves, for tests and benchmarks.
+//! This is not part of the stable API, and may change in any release.
 //!
 //! ```
 //! use burn::tensor::{Device, Tensor};
@@ -12,6 +13,10 @@
 
 use std::cell::Cell;
 
+pub use burn_scan_core::{SimdLevel, cpu::Plan};
+#[cfg(feature = "cpu")]
+pub use burn_scan_core::{cpu::timeline, mapped_bytes};
+
 /// Which code runs an op.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Engine {
@@ -20,39 +25,6 @@ pub enum Engine {
     Auto,
     /// Plain tensor ops, differentiated by Burn.
     Portable,
-}
-
-/// How the CPU engine lays work out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Plan {
-    /// Chosen from the shape and the strides.
-    #[default]
-    Auto,
-    /// One lane at a time, with no vectors.
-    Serial,
-    /// Vectors across lanes, serial along the axis.
-    Lanes,
-    /// The axis is cut into pieces of this many steps, which become lanes.
-    Chunks(usize),
-}
-
-/// An instruction set that the CPU kernels are compiled for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum SimdLevel {
-    /// What the build target guarantees: SSE2 on x86-64, NEON on AArch64.
-    Baseline,
-    /// AVX2 with FMA.
-    Avx2,
-    /// AVX-512, as on Ice Lake, Zen 4 and later.
-    Avx512,
-}
-
-impl SimdLevel {
-    /// The levels that this machine can run, lowest first.
-    pub fn available() -> Vec<Self> {
-        let best = crate::cpu::Isa::detect(None).level();
-        [Self::Baseline, Self::Avx2, Self::Avx512].into_iter().filter(|&l| l <= best).collect()
-    }
 }
 
 /// How the GPU engine shares lanes among units. Team sizes are rounded up to a power of two, and

@@ -6,7 +6,6 @@ use burn::{
     module::Param,
     tensor::{DType, Tensor, TensorCreationOptions, TensorData},
 };
-
 use burn_scan::GaussianSeries;
 
 use super::{Fwf, Layers, Levels, LinearPath, Memory, Poles};

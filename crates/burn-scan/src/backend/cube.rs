@@ -6,10 +6,11 @@ use burn::backend::{DispatchDevice, DispatchTensorKind, TensorMetadata};
 use burn_cubecl::{CubeBackend, CubeDevice, kernel::untile, tensor::CubeTensor};
 use cubecl::prelude::Client;
 
-use super::{Operand, ScanGradients, ScanOps, Tensors, converted};
+use super::{ScanGradients, ScanOps, Tensors, converted};
 use crate::{
-    call::{ScanCall, WindowCall},
-    gpu::{self, Array, Gpu},
+    call::{Operand, ScanCall, WindowCall},
+    gpu,
+    gpu::{Array, Gpu},
 };
 
 impl ScanOps for CubeBackend {
@@ -32,10 +33,13 @@ impl ScanOps for CubeBackend {
 impl ScanGradients for CubeBackend {
     const EXPANDS_WITHOUT_COPYING: bool = true;
 
+    type Checkpoints = ();
+
     fn scan_backward(
         operands: Vec<Operand<CubeTensor>>,
         resets: Option<CubeTensor>,
         cotangents: Vec<Option<CubeTensor>>,
+        (): (),
         call: &ScanCall,
     ) -> Vec<Option<CubeTensor>> {
         let home = Home::of(cotangents.iter().flatten().next().expect("a result was used"));

@@ -11,8 +11,8 @@ use burn_fusion::{
     custom::{CustomOpIr, HandleContainer, OperationFn, OperationIr, StreamId, TensorIr},
 };
 
-use super::{Operand, ScanGradients, ScanOps, Tensors, converted};
-use crate::call::{ScanCall, WindowCall};
+use super::{ScanGradients, ScanOps, Tensors, converted};
+use crate::call::{Operand, ScanCall, WindowCall};
 
 impl<B: FusionBackend + ScanOps> ScanOps for Fusion<B> {
     fn scan(operands: Tensors<Self>, call: ScanCall) -> Tensors<Self> {
@@ -30,15 +30,18 @@ impl<B: FusionBackend + ScanOps> ScanOps for Fusion<B> {
 impl<B: FusionBackend + ScanGradients> ScanGradients for Fusion<B> {
     const EXPANDS_WITHOUT_COPYING: bool = B::EXPANDS_WITHOUT_COPYING;
 
+    type Checkpoints = ();
+
     fn scan_backward(
         operands: Vec<Operand<FloatTensor<Self>>>,
         resets: Option<BoolTensor<Self>>,
         cotangents: Vec<Option<FloatTensor<Self>>>,
+        (): (),
         call: &ScanCall,
     ) -> Vec<Option<FloatTensor<Self>>> {
         let call = call.clone();
         let rule = move |operands, resets, cotangents| {
-            B::scan_backward(operands, resets, cotangents, &call)
+            B::scan_backward(operands, resets, cotangents, Default::default(), &call)
         };
         defer_gradients::<B>("scan_backward", operands, resets, cotangents, rule)
     }

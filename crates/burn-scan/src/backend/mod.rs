@@ -3,28 +3,29 @@
 mod autodiff;
 #[cfg(feature = "cube")]
 mod cube;
+pub(crate) mod direct;
 #[cfg(feature = "flex")]
 mod flex;
 pub(crate) mod fused;
 #[cfg(feature = "cube")]
 mod fusion;
+#[cfg(feature = "cpu")]
+mod host;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 pub(crate) mod parts;
 mod tensors;
 
+use std::fmt::Debug;
+
 use burn::{
-    backend::{
-        Backend, BackendTensor, BackendTypes, DispatchTensor, DispatchTensorKind, TensorMetadata,
-        backend_extension,
-    },
-    tensor::{DType, Shape, TensorData},
+    backend::{Backend, DispatchTensor, DispatchTensorKind, TensorMetadata, backend_extension},
+    tensor::DType,
 };
 pub(crate) use tensors::{Tensors, converted};
 
 use crate::{
-    call::{ScanCall, WindowCall},
-    cpu::HostTensor,
+    call::{Operand, ScanCall, WindowCall},
     tuning::{Engine, Tuning},
 };
 
@@ -46,10 +47,26 @@ trait ScanGradients: ScanOps {
     /// If not, the backward kernel writes a broadcast gradient faster than `expand` would.
     const EXPANDS_WITHOUT_COPYING: bool;
 
+    /// What a forward scan leaves for its backward pass, besides its operands.
+    type Checkpoints: Clone + Debug + Default + Send + 'static;
+
+    fn scan_with_checkpoints(
+        operands: Tensors<Self>,
+        call: ScanCall,
+    ) -> (Tensors<Self>, Self::Checkpoints) {
+        (Self::scan(operands, call), Default::default())
+    }
+
+    /// Whether no element is NaN or +inf, if that can be seen without waiting for a device.
+    fn is_known_below_infinity(_: &Self::FloatTensorPrimitive) -> bool {
+        false
+    }
+
     fn scan_backward(
         operands: Vec<Operand<Self::FloatTensorPrimitive>>,
         resets: Option<Self::BoolTensorPrimitive>,
         cotangents: Vec<Option<Self::FloatTensorPrimitive>>,
+        checkpoints: Self::Checkpoints,
         call: &ScanCall,
     ) -> Vec<Option<Self::FloatTensorPrimitive>>;
 
@@ -59,90 +76,6 @@ trait ScanGradients: ScanOps {
         call: &WindowCall,
     ) -> Vec<Option<Self::FloatTensorPrimitive>>;
 }
-
-/// A float operand, as the backward pass sees it.
-#[derive(Clone, Debug)]
-pub(crate) struct Operand<T> {
-    /// Absent if the gradient does not depend on it.
-    pub tensor: Option<T>,
-    pub shape: Shape,
-    pub dtype: DType,
-    pub wants_gradient: bool,
-}
-
-impl<T> Operand<T> {
-    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Operand<U> {
-        let Self { tensor, shape, dtype, wants_gradient } = self;
-        Operand { tensor: tensor.map(convert), shape, dtype, wants_gradient }
-    }
-}
-
-impl<T: HostTensor> Operand<T> {
-    /// Its gradient, if it wants one, from sums in row-major order.
-    pub fn gradient(&self, sums: Vec<f64>) -> Option<T> {
-        let data = || TensorData::new(sums, self.shape.clone()).convert_dtype(self.dtype);
-        self.wants_gradient.then(|| T::from_data(data()))
-    }
-}
-
-/// A backend whose tensors the CPU engine can read.
-trait Host:
-    Backend<
-        FloatTensorPrimitive: HostTensor,
-        BoolTensorPrimitive = <Self as BackendTypes>::FloatTensorPrimitive,
-    >
-{
-}
-
-/// Implements both traits with the CPU engine, for a backend with one type of host tensor.
-#[cfg(any(feature = "flex", feature = "ndarray"))]
-macro_rules! use_cpu_engine {
-    ($backend:ty, $tensor:ty, expands_without_copying: $views:literal) => {
-        const _: () = {
-            use $crate::{
-                backend::{Operand, ScanGradients, ScanOps, Tensors},
-                call::{ScanCall, WindowCall},
-                cpu,
-            };
-
-            impl $crate::backend::Host for $backend {}
-
-            impl ScanOps for $backend {
-                fn scan(mut operands: Tensors<Self>, call: ScanCall) -> Tensors<Self> {
-                    let resets = operands.mask.take();
-                    Tensors::new(cpu::scan::forward(operands.into_numbers(), resets, &call), None)
-                }
-
-                fn windowed_sum(operands: Tensors<Self>, call: WindowCall) -> Tensors<Self> {
-                    Tensors::of_floats(vec![cpu::windowed::forward(&operands.floats, &call)])
-                }
-            }
-
-            impl ScanGradients for $backend {
-                const EXPANDS_WITHOUT_COPYING: bool = $views;
-
-                fn scan_backward(
-                    operands: Vec<Operand<$tensor>>,
-                    resets: Option<$tensor>,
-                    cotangents: Vec<Option<$tensor>>,
-                    call: &ScanCall,
-                ) -> Vec<Option<$tensor>> {
-                    cpu::scan::backward(&operands, resets, cotangents, call)
-                }
-
-                fn windowed_sum_backward(
-                    operands: Vec<Operand<$tensor>>,
-                    cotangent: $tensor,
-                    call: &WindowCall,
-                ) -> Vec<Option<$tensor>> {
-                    cpu::windowed::backward(&operands, &cotangent, call)
-                }
-            }
-        };
-    };
-}
-#[cfg(any(feature = "flex", feature = "ndarray"))]
-use use_cpu_engine;
 
 /// Whether an op on this tensor goes to [`ScanOps`], and not to the portable engine.
 pub(crate) fn uses_kernels(tensor: &DispatchTensor, tuning: Tuning) -> bool {
@@ -195,25 +128,13 @@ pub(crate) fn most_elements(kind: &DispatchTensorKind) -> usize {
 
 /// Whether reshaping this tensor is known to need a copy.
 pub(crate) fn is_strided(kind: &DispatchTensorKind) -> bool {
-    fn on_host<T: HostTensor, B>(tensor: &BackendTensor<B>) -> bool
-    where
-        B: Backend<FloatTensorPrimitive = T, IntTensorPrimitive = T>,
-    {
-        match tensor {
-            BackendTensor::Float(tensor) | BackendTensor::Int(tensor) => {
-                !tensor.storage().is_row_major()
-            }
-            BackendTensor::Autodiff(tensor) => !tensor.primitive().storage().is_row_major(),
-            _ => false,
-        }
-    }
     #[allow(unreachable_patterns, reason = "other crates can enable more backends")]
     match kind {
         DispatchTensorKind::Autodiff(inner) => is_strided(inner),
         #[cfg(feature = "flex")]
-        DispatchTensorKind::Flex(tensor) => on_host(tensor),
+        DispatchTensorKind::Flex(tensor) => host::is_strided(tensor),
         #[cfg(feature = "ndarray")]
-        DispatchTensorKind::NdArray(tensor) => on_host(tensor),
+        DispatchTensorKind::NdArray(tensor) => host::is_strided(tensor),
         _ => false,
     }
 }

@@ -1,16 +1,15 @@
 //! NdArray's tensors as host memory.
 
 use burn::{
-    backend::{NdArray, ndarray::NdArrayTensor},
+    backend::{NdArray, TensorMetadata, ndarray::NdArrayTensor},
     tensor::TensorData,
 };
+use burn_scan_core::{Allocation, View, shape::Dims};
 
-use crate::{
-    cpu::{HostTensor, Storage},
-    shape::Dims,
-};
+use super::host::{HostTensor, use_cpu_engine};
+use crate::dtype::stored_as;
 
-super::use_cpu_engine!(NdArray, NdArrayTensor, expands_without_copying: false);
+use_cpu_engine!(NdArray);
 
 macro_rules! with_array {
     ($tensor:expr, $array:ident => $value:expr) => {
@@ -24,19 +23,36 @@ macro_rules! with_array {
 }
 
 impl HostTensor for NdArrayTensor {
-    fn storage(&self) -> Storage {
+    // NdArray would copy any other memory at each later op.
+    const ALLOCATION: Allocation = Allocation::Heap;
+    const EXPANDS_WITHOUT_COPYING: bool = false;
+
+    fn view(&self) -> View<'_> {
+        let dtype = stored_as(self.dtype());
         with_array!(self, array => {
-            let view = array.view();
-            let (shape, strides) = (Dims::from_slice(view.shape()), Dims::from_slice(view.strides()));
-            Storage { origin: view.as_ptr().cast(), shape, strides }
+            let array = array.view();
+            // SAFETY: these are the parts of a valid ndarray view, which borrows from `self`.
+            unsafe { View::from_raw_parts(array.as_ptr().cast(), dtype, array.shape(), array.strides()) }
         })
     }
 
-    fn exclusive_origin(&mut self) -> Option<*mut u8> {
-        with_array!(self, array => {
-            let exclusive = array.is_unique() && array.view().is_standard_layout();
-            exclusive.then(|| array.ensure_owned().as_mut_ptr().cast())
-        })
+    fn view_mut(&mut self) -> View<'_> {
+        if !with_array!(&*self, array => array.is_unique() && array.view().is_standard_layout()) {
+            return self.view();
+        }
+        let (dtype, shape) = (stored_as(self.dtype()), Dims::from_slice(&self.shape()));
+        macro_rules! overwritable {
+            ($($dtype:ident)*) => {
+                match self {
+                    $(Self::$dtype(array) => {
+                        let elements = array.ensure_owned().as_slice_mut().expect("it is row-major");
+                        View::overwritable(bytemuck::cast_slice_mut(elements), dtype, &shape)
+                    })*
+                    _ => self.view(),
+                }
+            };
+        }
+        overwritable!(F64 F32 I64 I32)
     }
 
     fn from_data(data: TensorData) -> Self {

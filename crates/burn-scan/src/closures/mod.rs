@@ -9,6 +9,7 @@ use burn::{
     backend::TensorMetadata,
     tensor::{Tensor, kind::Basic},
 };
+use burn_scan_core::shape::Dims;
 use smallvec::SmallVec;
 use sweeps::{Combine, Sequence};
 
@@ -17,7 +18,6 @@ use crate::{
     backend::converted,
     erased::{Erased, ErasedOps},
     ops::check::Check,
-    shape::Dims,
     tuple::{flatten, rebuild},
 };
 

@@ -3,10 +3,11 @@
 use std::{ops::Range, sync::Arc};
 
 use burn::backend::TensorMetadata;
+use burn_scan_core::shape::Part;
 
 use crate::{
     backend::parts,
-    call::{Part, PartsCall},
+    call::PartsCall,
     erased::{Erased, ErasedOps, cat},
 };
 

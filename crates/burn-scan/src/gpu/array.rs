@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::shape::Dims;
 use burn::tensor::{DType, Shape};
+use burn_scan_core::shape::Dims;
 use cubecl::server::Handle;
 
 /// A strided view of device memory. Its offset and strides count elements.

@@ -4,6 +4,7 @@
 use std::{cell::RefCell, sync::Arc};
 
 use burn::tensor::{BoolStore, DType, Shape};
+use burn_scan_core::{Dtype, builtin};
 use cubecl::{
     prelude::{CubeKernel, DeviceProperties},
     server::Handle,
@@ -11,10 +12,8 @@ use cubecl::{
 
 use super::{Array, Gpu, code::Language, device::Queue, launch::Launch, scan, windowed};
 use crate::{
-    backend::Operand,
-    builtin::*,
-    call::{GradientRule, ScanCall, WindowCall, state_dtype},
-    cpu::{Floats, Signed, kernel::Program},
+    call::{GradientRule, Operand, ScanCall, WindowCall},
+    dtype::{state_dtype, stored_as},
     shape::resized,
     tuning::{GpuTuning, Tuning},
 };
@@ -70,11 +69,7 @@ pub fn survey(properties: DeviceProperties) -> Vec<Pass> {
     survey.windowed(&[1, 100_000], 400, DType::F32);
     survey.windowed(&[1, 100_000], 100_000, DType::F32);
     for dtype in [DType::F16, DType::I8, DType::U32, DType::I64] {
-        let program = if dtype.is_float() {
-            Program::new(Floats, Product)
-        } else {
-            Program::new(Signed, Product)
-        };
+        let program = builtin::product(stored_as(dtype));
         survey.scan(("cumprod", ScanCall::plain(program, lane.0.into(), 0, dtype)), dtype, false);
     }
     survey.passes.take()
@@ -87,19 +82,19 @@ fn scans((shape, axis): (&[usize], usize), dtype: DType) -> Vec<Named> {
         inputs,
         ..ScanCall::plain(program, shape.into(), axis, dtype)
     };
-    let mut indexed = call(Program::new(Floats, IndexedExtremum(Max)), 1);
+    let mut indexed = call(builtin::indexed_max(Dtype::F32), 1);
     (indexed.positions, indexed.outputs[1]) = (true, DType::I32);
     vec![
         (
             "cumsum",
-            ScanCall { gradient: GradientRule::Additive, ..call(Program::new(Floats, Sum), 1) },
+            ScanCall { gradient: GradientRule::Additive, ..call(builtin::sum(Dtype::F32), 1) },
         ),
-        ("cumprod", call(Program::new(Floats, Product), 1)),
-        ("cummax", call(Program::new(Floats, Extremum(Max)), 1)),
+        ("cumprod", call(builtin::product(Dtype::F32), 1)),
+        ("cummax", call(builtin::max(Dtype::F32), 1)),
         ("cummax_with_indices", indexed),
-        ("logcumsumexp", call(Program::new(Floats, LogSumExp), 1)),
-        ("linear_recurrence", call(Program::new(Floats, Affine), 2)),
-        ("complex_recurrence", call(Program::new(Floats, ComplexAffine), 4)),
+        ("logcumsumexp", call(builtin::log_sum_exp(), 1)),
+        ("linear_recurrence", call(builtin::affine(), 2)),
+        ("complex_recurrence", call(builtin::complex_affine(), 4)),
     ]
 }
 
@@ -110,14 +105,11 @@ fn reductions((shape, axis): (&[usize], usize)) -> Vec<Named> {
     let spread = || GradientRule::Broadcast { divisor: 1.0 };
     let shared = |program, share| call(program, GradientRule::Scanned(share));
     vec![
-        ("Sum", call(Program::new(Floats, Sum), spread())),
-        ("Mean", call(Program::new(Floats, Mean { count: shape[axis] as f64 }), spread())),
-        ("Prod", call(Program::new(Floats, Product), GradientRule::Derived)),
-        (
-            "Max",
-            shared(Program::new(Floats, SharedExtremum(Max)), Program::new(Floats, Share::<false>)),
-        ),
-        ("LogSumExp", shared(Program::new(Floats, LogSumExp), Program::new(Floats, Share::<true>))),
+        ("Sum", call(builtin::sum(Dtype::F32), spread())),
+        ("Mean", call(builtin::mean(shape[axis] as f64), spread())),
+        ("Prod", call(builtin::product(Dtype::F32), GradientRule::Derived)),
+        ("Max", shared(builtin::shared_max(), builtin::extremum_gradient())),
+        ("LogSumExp", shared(builtin::log_sum_exp(), builtin::log_sum_exp_gradient())),
     ]
 }
 

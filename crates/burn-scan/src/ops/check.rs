@@ -6,13 +6,9 @@ use burn::{
     backend::TensorMetadata,
     tensor::{AsIndex, DType, Shape},
 };
+use burn_scan_core::shape::{Dims, is_countable};
 
-use crate::{
-    Scan,
-    backend::most_elements,
-    erased::Erased,
-    shape::{Dims, is_countable},
-};
+use crate::{Scan, backend::most_elements, erased::Erased};
 
 /// The name of the op whose arguments are being checked.
 #[derive(Clone, Copy)]

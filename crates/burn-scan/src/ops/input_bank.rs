@@ -6,12 +6,12 @@ use burn::{
     backend::{Dispatch, TensorMetadata},
     tensor::{Bool, Tensor, TensorReadError},
 };
+use burn_scan_core::cpu::bank::DrivenCall;
 
 use super::{check::Check, series_columns::reshaped};
 use crate::{
     GaussianSeries, PoleBank, RowInputBank, Scan, StablePoles,
     backend::{Tensors, fused::ColumnOps, uses_column_kernels},
-    call::DrivenCall,
     complex_recurrence_with_state,
     erased::{Erased, ErasedOps},
     gaussian_series,
@@ -94,7 +94,8 @@ impl InputBank {
             &self.taps.clone().into_dispatch(),
             self.taps.dims()[0],
         );
-        Ok(RowInputBank::new(operands.into_iter().map(ErasedOps::read).collect::<Result<_, _>>()?))
+        let parameters = operands.into_iter().map(ErasedOps::read).collect::<Result<_, _>>()?;
+        Ok(RowInputBank::new(parameters, Tuning::current().simd))
     }
 
     #[track_caller]
@@ -233,7 +234,6 @@ impl<'a> Run<'a> {
         let call = DrivenCall {
             has_levels: self.bank.levels.is_some(),
             state_shape: self.state_shape,
-            simd: Tuning::current().simd,
             ..wanted
         };
         let resets = self.resets.clone().map(Tensor::into_dispatch);

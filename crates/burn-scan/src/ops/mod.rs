@@ -19,7 +19,8 @@ pub use input_bank::InputBank;
 pub use options::Scan;
 pub use pole_bank::{PoleBank, pole_bank, pole_bank_with_state};
 pub use prefix::{
-    cummax, cummax_with_indices, cummin, cummin_with_indices, cumprod, cumsum, logcumsumexp,
+    cummax, cummax_with_indices, cummax_with_state, cummin, cummin_with_indices, cummin_with_state,
+    cumprod, cumprod_with_state, cumsum, cumsum_with_state, logcumsumexp, logcumsumexp_with_state,
 };
 pub use recurrence::{
     complex_recurrence, complex_recurrence_with_state, linear_recurrence,

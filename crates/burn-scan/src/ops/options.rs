@@ -1,6 +1,12 @@
 use burn::tensor::{AsIndex, Bool, Tensor};
+use burn_scan_core::Program;
 
-use crate::{TensorTuple, erased::Erased, tuple::flatten};
+use crate::{
+    TensorTuple,
+    backend::direct::{DirectCall, Results},
+    erased::Erased,
+    tuple::flatten,
+};
 
 /// The axis of a scan, and its options. A bare axis converts into one.
 ///
@@ -59,6 +65,33 @@ impl Scan {
     /// Nothing crosses a reset, not even NaN.
     pub fn resets<const D: usize>(self, mask: Tensor<D, Bool>) -> Self {
         Self { resets: Some(mask.into_dispatch()), ..self }
+    }
+}
+
+impl Scan {
+    /// The results of a small scan with these options, if it needs no validation. `parts` is how many
+    /// tensors the op's initial state consists of.
+    pub(super) fn try_directly(
+        &self,
+        program: &Program,
+        inputs: &[Erased],
+        parts: usize,
+        returns_state: bool,
+    ) -> Option<Results> {
+        let Self { axis, reverse, exclusive, ref initial, resets: None } = *self else {
+            return None;
+        };
+        let call = DirectCall {
+            program,
+            inputs,
+            initial,
+            axis,
+            reverse,
+            exclusive,
+            reduces: false,
+            returns_state,
+        };
+        [0, parts].contains(&initial.len()).then(|| call.try_run())?
     }
 }
 

@@ -4,13 +4,14 @@ use burn::{
     backend::{Dispatch, TensorMetadata},
     tensor::{Shape, Tensor, TensorReadError},
 };
+use burn_scan_core::cpu::bank::BankCall;
 
 use super::check::Check;
 use crate::{
     Reduce, RowBank, Scan, StablePoles, array_reduce,
     backend::{Tensors, converted, fused::FusedOps, uses_cpu_kernels},
-    call::{BankCall, state_dtype},
     complex_recurrence_with_state,
+    dtype::state_dtype,
     erased::{Erased, ErasedOps},
     shape::resized,
     tuning::Tuning,
@@ -76,7 +77,10 @@ impl PoleBank {
     pub fn for_rows(&self) -> Result<RowBank, TensorReadError> {
         let like = self.residues.clone().into_dispatch();
         let [log_rates, angles, residues] = self.checked(Check("PoleBank::for_rows"), &like);
-        Ok(RowBank::new([log_rates.read()?, angles.read()?, residues.read()?]))
+        Ok(RowBank::new(
+            [log_rates.read()?, angles.read()?, residues.read()?],
+            Tuning::current().simd,
+        ))
     }
 
     #[track_caller]
@@ -115,8 +119,7 @@ fn run(
     let with_three_axes =
         |tensor: Erased, shape: &Shape| tensor.expand(shape).reshape(merged(shape).into());
     let tuning = Tuning::current();
-    let call =
-        BankCall { shape: merged(&shape), reverse: scan.reverse, returns_state, simd: tuning.simd };
+    let call = BankCall { shape: merged(&shape), reverse: scan.reverse, returns_state };
     let mut operands = vec![with_three_axes(signal, &shape)];
     operands.extend(parameters);
     operands.extend(scan.initial.into_iter().map(|part| with_three_axes(part, &state_shape)));

@@ -1,19 +1,22 @@
 //! Scans of one tensor.
 
+use std::slice::from_ref;
+
 use burn::{
     backend::TensorMetadata,
     tensor::{DType, Int, Tensor, kind::Numeric},
 };
+use burn_scan_core::builtin;
 
 use super::{
     check::Check,
-    request::{Request, numeric_program},
+    request::{Request, State, erase, run_scan},
 };
 use crate::{
     Scan,
-    builtin::{Extremum, IndexedExtremum, LogSumExp, Max, Min, Product, Sum},
+    backend::direct::Results,
     call::{F32_INTEGERS, GradientRule},
-    cpu::{Floats, kernel::Program},
+    dtype::stored_as,
     erased::{Erased, ErasedOps, index_dtype},
     tuple::rebuild,
 };
@@ -28,7 +31,7 @@ use crate::{
 /// ```
 #[track_caller]
 pub fn cumsum<const D: usize, K: Numeric>(x: Tensor<D, K>, along: impl Into<Scan>) -> Tensor<D, K> {
-    rebuild(Prefix::Sum.run(x.into_dispatch(), along.into()))
+    rebuild(Prefix::Sum.run("cumsum", x.into_dispatch(), along.into(), State::Dropped))
 }
 
 /// `y[t] = y[t-1] · x[t]`, for floats and integers. The gradient never divides, so it is exact at
@@ -45,7 +48,7 @@ pub fn cumprod<const D: usize, K: Numeric>(
     x: Tensor<D, K>,
     along: impl Into<Scan>,
 ) -> Tensor<D, K> {
-    rebuild(Prefix::Product.run(x.into_dispatch(), along.into()))
+    rebuild(Prefix::Product.run("cumprod", x.into_dispatch(), along.into(), State::Dropped))
 }
 
 /// `y[t] = max(y[t-1], x[t])`, for floats and integers.
@@ -60,7 +63,7 @@ pub fn cumprod<const D: usize, K: Numeric>(
 /// ```
 #[track_caller]
 pub fn cummax<const D: usize, K: Numeric>(x: Tensor<D, K>, along: impl Into<Scan>) -> Tensor<D, K> {
-    rebuild(Prefix::Max.run(x.into_dispatch(), along.into()))
+    rebuild(Prefix::Max.run("cummax", x.into_dispatch(), along.into(), State::Dropped))
 }
 
 /// [`cummax`], and the position in `x` of each maximum. That is -1 where the output is the initial
@@ -77,7 +80,12 @@ pub fn cummax_with_indices<const D: usize, K: Numeric>(
     x: Tensor<D, K>,
     along: impl Into<Scan>,
 ) -> (Tensor<D, K>, Tensor<D, Int>) {
-    rebuild(Prefix::IndexedMax.run(x.into_dispatch(), along.into()))
+    rebuild(Prefix::IndexedMax.run(
+        "cummax_with_indices",
+        x.into_dispatch(),
+        along.into(),
+        State::Dropped,
+    ))
 }
 
 /// `y[t] = min(y[t-1], x[t])`, with the rules of [`cummax`].
@@ -90,7 +98,7 @@ pub fn cummax_with_indices<const D: usize, K: Numeric>(
 /// ```
 #[track_caller]
 pub fn cummin<const D: usize, K: Numeric>(x: Tensor<D, K>, along: impl Into<Scan>) -> Tensor<D, K> {
-    rebuild(Prefix::Min.run(x.into_dispatch(), along.into()))
+    rebuild(Prefix::Min.run("cummin", x.into_dispatch(), along.into(), State::Dropped))
 }
 
 /// [`cummin`], and the position in `x` of each minimum, as in [`cummax_with_indices`].
@@ -99,7 +107,12 @@ pub fn cummin_with_indices<const D: usize, K: Numeric>(
     x: Tensor<D, K>,
     along: impl Into<Scan>,
 ) -> (Tensor<D, K>, Tensor<D, Int>) {
-    rebuild(Prefix::IndexedMin.run(x.into_dispatch(), along.into()))
+    rebuild(Prefix::IndexedMin.run(
+        "cummin_with_indices",
+        x.into_dispatch(),
+        along.into(),
+        State::Dropped,
+    ))
 }
 
 /// `y[t] = ln(exp(y[t-1]) + exp(x[t]))`, without overflow. An input of `-inf` gets gradient 0.
@@ -112,10 +125,80 @@ pub fn cummin_with_indices<const D: usize, K: Numeric>(
 /// ```
 #[track_caller]
 pub fn logcumsumexp<const D: usize>(x: Tensor<D>, along: impl Into<Scan>) -> Tensor<D> {
-    rebuild(Prefix::LogSumExp.run(x.into_dispatch(), along.into()))
+    rebuild(Prefix::LogSumExp.run("logcumsumexp", x.into_dispatch(), along.into(), State::Dropped))
 }
 
-/// Names an operator without generics, so that its kernels are compiled once, in this crate.
+/// [`cumsum`], and its last state: the next chunk's [`Scan::initial`].
+///
+/// The state has size 1 on the axis, and is f32 when the values are half precision. It includes the
+/// last element even if the scan is exclusive, and is the initial state if the axis is empty.
+///
+/// ```
+/// # use burn::tensor::{Device, Tensor};
+/// use burn_scan::{Scan, cumsum_with_state};
+///
+/// let x = Tensor::<1>::from_floats([1.0, 2.0], &Device::flex());
+/// let (_, state) = cumsum_with_state(x.clone(), 0);
+/// let (y, _) = cumsum_with_state(x, Scan::along(0).initial(state));
+/// assert_eq!(y.try_into_vec_as::<f32>().unwrap(), [4.0, 6.0]);
+/// ```
+#[track_caller]
+pub fn cumsum_with_state<const D: usize, K: Numeric>(
+    x: Tensor<D, K>,
+    along: impl Into<Scan>,
+) -> (Tensor<D, K>, Tensor<D, K>) {
+    rebuild(Prefix::Sum.run("cumsum_with_state", x.into_dispatch(), along.into(), State::Returned))
+}
+
+/// [`cumprod`], and its last state, as in [`cumsum_with_state`].
+#[track_caller]
+pub fn cumprod_with_state<const D: usize, K: Numeric>(
+    x: Tensor<D, K>,
+    along: impl Into<Scan>,
+) -> (Tensor<D, K>, Tensor<D, K>) {
+    rebuild(Prefix::Product.run(
+        "cumprod_with_state",
+        x.into_dispatch(),
+        along.into(),
+        State::Returned,
+    ))
+}
+
+/// [`cummax`], and its last state, as in [`cumsum_with_state`].
+#[track_caller]
+pub fn cummax_with_state<const D: usize, K: Numeric>(
+    x: Tensor<D, K>,
+    along: impl Into<Scan>,
+) -> (Tensor<D, K>, Tensor<D, K>) {
+    rebuild(Prefix::Max.run("cummax_with_state", x.into_dispatch(), along.into(), State::Returned))
+}
+
+/// [`cummin`], and its last state, as in [`cumsum_with_state`].
+#[track_caller]
+pub fn cummin_with_state<const D: usize, K: Numeric>(
+    x: Tensor<D, K>,
+    along: impl Into<Scan>,
+) -> (Tensor<D, K>, Tensor<D, K>) {
+    rebuild(Prefix::Min.run("cummin_with_state", x.into_dispatch(), along.into(), State::Returned))
+}
+
+/// [`logcumsumexp`], and its last state, as in [`cumsum_with_state`].
+#[track_caller]
+pub fn logcumsumexp_with_state<const D: usize>(
+    x: Tensor<D>,
+    along: impl Into<Scan>,
+) -> (Tensor<D>, Tensor<D>) {
+    const NAME: &str = "logcumsumexp_with_state";
+    let scan = along.into();
+    let along = Scan::along(scan.axis);
+    let results = Prefix::LogSumExp.run(NAME, x.into_dispatch(), scan, State::Returned);
+    let (y, parts): (_, [Tensor<D>; 2]) = rebuild(results);
+    // The kernel's state has two numbers. One more step turns them into the one that `initial` takes.
+    let program = builtin::log_sum_exp();
+    (y, rebuild(run_scan(Check(NAME), program, erase(parts), along, (0, State::Dropped))))
+}
+
+/// Names an operator, so that the code for all of them is compiled once, in this crate.
 #[derive(Clone, Copy, PartialEq)]
 enum Prefix {
     Sum,
@@ -129,23 +212,28 @@ enum Prefix {
 
 impl Prefix {
     #[track_caller]
-    fn run(self, x: Erased, scan: Scan) -> Vec<Erased> {
-        let dtype = x.dtype();
-        let (name, program) = match self {
-            Self::Sum => ("cumsum", numeric_program(Sum, dtype)),
-            Self::Product => ("cumprod", numeric_program(Product, dtype)),
-            Self::Max => ("cummax", numeric_program(Extremum(Max), dtype)),
-            Self::IndexedMax => {
-                ("cummax_with_indices", numeric_program(IndexedExtremum(Max), dtype))
-            }
-            Self::Min => ("cummin", numeric_program(Extremum(Min), dtype)),
-            Self::IndexedMin => {
-                ("cummin_with_indices", numeric_program(IndexedExtremum(Min), dtype))
-            }
-            Self::LogSumExp => ("logcumsumexp", Program::new(Floats, LogSumExp)),
+    fn run(self, name: &'static str, x: Erased, scan: Scan, state: State) -> Results {
+        Check(name).numeric(&x);
+        let (dtype, stored) = (x.dtype(), stored_as(x.dtype()));
+        let program = match self {
+            Self::Sum => builtin::sum(stored),
+            Self::Product => builtin::product(stored),
+            Self::Max => builtin::max(stored),
+            Self::IndexedMax => builtin::indexed_max(stored),
+            Self::Min => builtin::min(stored),
+            Self::IndexedMin => builtin::indexed_min(stored),
+            Self::LogSumExp => builtin::log_sum_exp(),
         };
+        let is_indexed = matches!(self, Self::IndexedMax | Self::IndexedMin);
+        if !is_indexed
+            && let Some(results) =
+                scan.try_directly(&program, from_ref(&x), 1, state == State::Returned)
+        {
+            return results;
+        }
+
         let longest = || x.shape().iter().copied().max().unwrap_or(0);
-        let indices = (program.traits().outputs == 2).then(|| index_dtype(&x, longest()));
+        let indices = is_indexed.then(|| index_dtype(&x, longest()));
         let short_of_digits = indices.is_some()
             && longest() > F32_INTEGERS
             && dtype.is_float()
@@ -163,6 +251,6 @@ impl Prefix {
         if self == Self::Sum {
             request.call.gradient = GradientRule::Additive;
         }
-        request.run()
+        request.returning(state).run().into()
     }
 }

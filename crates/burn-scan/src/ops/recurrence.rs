@@ -1,18 +1,13 @@
 //! First-order linear recurrences, real and complex.
 
 use burn::tensor::Tensor;
+use burn_scan_core::builtin;
 
 use super::{
     check::Check,
-    request::{Request, erase},
+    request::{State, erase, run_scan},
 };
-use crate::{
-    Scan,
-    builtin::{Affine, ComplexAffine},
-    cpu::{Floats, kernel::Program},
-    erased::Erased,
-    tuple::rebuild,
-};
+use crate::{Scan, backend::direct::Results, erased::Erased, tuple::rebuild};
 
 /// The real and imaginary parts of a complex tensor.
 type Complex<const D: usize> = (Tensor<D>, Tensor<D>);
@@ -36,7 +31,7 @@ pub fn linear_recurrence<const D: usize>(
     b: Tensor<D>,
     along: impl Into<Scan>,
 ) -> Tensor<D> {
-    rebuild(request("linear_recurrence", erase([a, b]), along.into()).run())
+    rebuild(run("linear_recurrence", erase([a, b]), along.into(), State::Dropped))
 }
 
 /// [`linear_recurrence`], and its last state: the next chunk's [`Scan::initial`].
@@ -61,7 +56,7 @@ pub fn linear_recurrence_with_state<const D: usize>(
     b: Tensor<D>,
     along: impl Into<Scan>,
 ) -> (Tensor<D>, Tensor<D>) {
-    rebuild(request("linear_recurrence_with_state", erase([a, b]), along.into()).with_state().run())
+    rebuild(run("linear_recurrence_with_state", erase([a, b]), along.into(), State::Returned))
 }
 
 /// [`linear_recurrence`] over complex numbers, each a (real, imaginary) pair of tensors. So is the
@@ -80,7 +75,7 @@ pub fn complex_recurrence<const D: usize>(
     b: Complex<D>,
     along: impl Into<Scan>,
 ) -> Complex<D> {
-    rebuild(request("complex_recurrence", erase([a.0, a.1, b.0, b.1]), along.into()).run())
+    rebuild(run("complex_recurrence", erase([a.0, a.1, b.0, b.1]), along.into(), State::Dropped))
 }
 
 /// [`complex_recurrence`], and its last state, as in [`linear_recurrence_with_state`].
@@ -91,13 +86,16 @@ pub fn complex_recurrence_with_state<const D: usize>(
     along: impl Into<Scan>,
 ) -> (Complex<D>, Complex<D>) {
     let inputs = erase([a.0, a.1, b.0, b.1]);
-    rebuild(request("complex_recurrence_with_state", inputs, along.into()).with_state().run())
+    rebuild(run("complex_recurrence_with_state", inputs, along.into(), State::Returned))
 }
 
 #[track_caller]
-fn request(name: &'static str, inputs: Vec<Erased>, scan: Scan) -> Request {
-    match inputs.len() {
-        2 => Request::new(Check(name), Program::new(Floats, Affine), inputs, scan, 1),
-        _ => Request::new(Check(name), Program::new(Floats, ComplexAffine), inputs, scan, 2),
-    }
+fn run<const N: usize>(
+    name: &'static str,
+    inputs: [Erased; N],
+    scan: Scan,
+    state: State,
+) -> Results {
+    let program = if N == 2 { builtin::affine() } else { builtin::complex_affine() };
+    run_scan(Check(name), program, inputs, scan, (N / 2, state))
 }

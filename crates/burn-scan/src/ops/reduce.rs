@@ -2,20 +2,20 @@
 
 use burn::{
     backend::{DispatchTensorKind, TensorMetadata},
-    tensor::{DType, Tensor, kind::Numeric},
+    tensor::{Tensor, kind::Numeric},
 };
+use burn_scan_core::{Dtype, Program, builtin};
 use smallvec::smallvec;
 
-use super::{
-    check::Check,
-    request::{Request, numeric_program},
-};
+use super::{check::Check, request::Request};
 use crate::{
     Scan,
-    backend::is_strided,
-    builtin::{Extremum, LogSumExp, Max, Mean, Min, Product, Share, SharedExtremum, Sum},
+    backend::{
+        direct::{DirectCall, Results},
+        is_strided,
+    },
     call::GradientRule,
-    cpu::{Floats, kernel::Program},
+    dtype::stored_as,
     erased::{Erased, ErasedOps},
     shape::merge_neighbours,
 };
@@ -99,7 +99,11 @@ impl Reduce {
         }
 
         let tracked = matches!(x.kind, DispatchTensorKind::Autodiff(_));
-        let (program, single_stage) = (self.program(dtype, count, tracked), axes.len() == 1);
+        let (program, single_stage) =
+            (self.program(stored_as(dtype), count, tracked), axes.len() == 1);
+        if single_stage && let Some(mut results) = reduced_directly(&program, &x, axes[0]) {
+            return results.remove(0).reshape(target.into());
+        }
         let mut stage: Vec<Erased> = vec![x];
         while let Some(axis) = axes.pop() {
             let carried = (!axes.is_empty())
@@ -112,10 +116,10 @@ impl Reduce {
                 Self::Mean if carried.is_none() => GradientRule::Broadcast { divisor: count },
                 Self::Sum | Self::Mean => GradientRule::Broadcast { divisor: 1.0 },
                 Self::Max | Self::Min if tracked && single_stage => {
-                    GradientRule::Scanned(Program::new(Floats, Share::<false>))
+                    GradientRule::Scanned(builtin::extremum_gradient())
                 }
                 Self::LogSumExp if tracked && single_stage => {
-                    GradientRule::Scanned(Program::new(Floats, Share::<true>))
+                    GradientRule::Scanned(builtin::log_sum_exp_gradient())
                 }
                 _ => GradientRule::Derived,
             };
@@ -124,19 +128,33 @@ impl Reduce {
         stage.remove(0).reshape(target.into())
     }
 
-    fn program(self, dtype: DType, count: f64, tracked: bool) -> Program {
+    fn program(self, dtype: Dtype, count: f64, tracked: bool) -> Program {
         match self {
-            Self::Sum => numeric_program(Sum, dtype),
-            Self::Mean => Program::new(Floats, Mean { count }),
-            Self::Prod => numeric_program(Product, dtype),
+            Self::Sum => builtin::sum(dtype),
+            Self::Mean => builtin::mean(count),
+            Self::Prod => builtin::product(dtype),
             // Counting ties matters only to the gradient.
-            Self::Max if tracked => Program::new(Floats, SharedExtremum(Max)),
-            Self::Min if tracked => Program::new(Floats, SharedExtremum(Min)),
-            Self::Max => numeric_program(Extremum(Max), dtype),
-            Self::Min => numeric_program(Extremum(Min), dtype),
-            Self::LogSumExp => Program::new(Floats, LogSumExp),
+            Self::Max if tracked => builtin::shared_max(),
+            Self::Min if tracked => builtin::shared_min(),
+            Self::Max => builtin::max(dtype),
+            Self::Min => builtin::min(dtype),
+            Self::LogSumExp => builtin::log_sum_exp(),
         }
     }
+}
+
+fn reduced_directly(program: &Program, x: &Erased, axis: usize) -> Option<Results> {
+    let call = DirectCall {
+        program,
+        inputs: std::slice::from_ref(x),
+        initial: &[],
+        axis: axis.cast_signed(),
+        reverse: false,
+        exclusive: false,
+        reduces: true,
+        returns_state: false,
+    };
+    call.try_run()
 }
 
 /// A matrix with a row for each result, which holds its terms in order.

@@ -2,15 +2,16 @@
 
 use burn::{
     backend::{Dispatch, TensorMetadata},
-    tensor::{DType, Tensor},
+    tensor::Tensor,
 };
+use burn_scan_core::Program;
 
 use super::check::Check;
 use crate::{
-    Operator, Scan,
-    backend::{ScanOps, Tensors, uses_kernels},
-    call::{ScanCall, state_dtype},
-    cpu::{Floats, Signed, Unsigned, kernel::Program},
+    Scan,
+    backend::{ScanOps, Tensors, direct::Results, uses_kernels},
+    call::ScanCall,
+    dtype::state_dtype,
     erased::Erased,
     portable,
     shape::{broadcast, resized},
@@ -59,9 +60,8 @@ impl Request {
         Self { call, operands, resets: scan.resets }
     }
 
-    /// Also returns the last state.
-    pub fn with_state(mut self) -> Self {
-        self.call.state = Some(state_dtype(self.call.outputs[0]));
+    pub fn returning(mut self, state: State) -> Self {
+        self.call.state = (state == State::Returned).then(|| state_dtype(self.call.outputs[0]));
         self
     }
 
@@ -74,15 +74,30 @@ impl Request {
     }
 }
 
-pub(super) fn erase<const D: usize, const N: usize>(tensors: [Tensor<D>; N]) -> Vec<Erased> {
-    tensors.into_iter().map(Tensor::into_dispatch).collect()
+/// Whether an op returns its last state after its outputs.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum State {
+    Dropped,
+    Returned,
 }
 
-/// An operator that only adds, multiplies and compares, for floats or integers as `dtype` demands.
-pub(super) fn numeric_program<const K: usize>(operator: impl Operator<K>, dtype: DType) -> Program {
-    match dtype {
-        DType::U64 => Program::new(Unsigned, operator),
-        _ if dtype.is_int() || dtype.is_uint() => Program::new(Signed, operator),
-        _ => Program::new(Floats, operator),
+/// Runs a scan whose call needs no changes. `initial` is as in [`Request::new`].
+#[track_caller]
+pub(super) fn run_scan<const N: usize>(
+    check: Check,
+    program: Program,
+    inputs: [Erased; N],
+    scan: Scan,
+    (initial, state): (usize, State),
+) -> Results {
+    match scan.try_directly(&program, &inputs, initial, state == State::Returned) {
+        Some(results) => results,
+        None => {
+            Request::new(check, program, inputs.into(), scan, initial).returning(state).run().into()
+        }
     }
+}
+
+pub(super) fn erase<const D: usize, const N: usize>(tensors: [Tensor<D>; N]) -> [Erased; N] {
+    tensors.map(Tensor::into_dispatch)
 }

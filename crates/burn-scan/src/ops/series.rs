@@ -4,6 +4,7 @@ use burn::{
     backend::{Dispatch, TensorMetadata},
     tensor::{DType, Tensor, TensorReadError},
 };
+use burn_scan_core::cpu::series::{SeriesCall, SeriesOperands};
 
 use super::{
     check::Check,
@@ -12,7 +13,6 @@ use super::{
 use crate::{
     Reduce, RowSeries, array_reduce,
     backend::{Tensors, fused::FusedOps, uses_cpu_kernels},
-    call::{SeriesCall, SeriesOperands},
     erased::{Erased, ErasedOps},
     tuning::Tuning,
 };
@@ -98,7 +98,7 @@ impl GaussianSeries {
         for (values, operand) in values.iter_mut().zip(operands) {
             *values = operand.map(ErasedOps::read).transpose()?;
         }
-        Ok(RowSeries::new(values, call))
+        Ok(RowSeries::new(values, call, Tuning::current().simd))
     }
 
     pub(super) fn into_operands(self) -> SeriesOperands<Erased> {
@@ -197,6 +197,5 @@ fn validate_for(
         has_slopes: slopes.is_some(),
         has_intercepts: intercepts.is_some(),
         is_wide: like.dtype() == DType::F64 || order > GaussianSeries::MAX_F32_ORDER,
-        simd: Tuning::current().simd,
     }
 }

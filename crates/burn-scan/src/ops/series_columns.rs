@@ -7,12 +7,12 @@ use burn::{
     backend::Dispatch,
     tensor::{DType, Tensor, TensorData},
 };
+use burn_scan_core::cpu::series::SeriesCall;
 
 use super::{check::Check, series::validate};
 use crate::{
     GaussianSeries, Modes, Scan, Window,
     backend::{Tensors, fused::ColumnOps, uses_column_kernels},
-    call::SeriesCall,
     cumprod,
     erased::{Erased, ErasedOps},
     gaussian_series,

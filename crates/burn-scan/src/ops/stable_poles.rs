@@ -1,9 +1,10 @@
 //! Complex poles in a form that training cannot make unstable.
 
 use burn::tensor::{DType, Tensor};
+use burn_scan_core::cpu::bank::SLOWEST_LOG_RATE;
 
 use super::check::Check;
-use crate::{call::SLOWEST_LOG_RATE, erased::Erased};
+use crate::erased::Erased;
 
 /// Poles `p = exp(-exp(log_rate) + i·angle)`, which lie inside the unit circle whatever the parameters.
 ///

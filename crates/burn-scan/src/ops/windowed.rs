@@ -74,7 +74,7 @@ pub fn windowed_cumprod_sum<const D: usize>(
     y: Tensor<D>,
     window: impl Into<Window>,
 ) -> Tensor<D> {
-    Tensor::from_dispatch(run(erase([x, y]), window.into()))
+    Tensor::from_dispatch(run(erase([x, y]).into(), window.into()))
 }
 
 #[track_caller]

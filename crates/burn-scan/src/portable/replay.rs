@@ -4,11 +4,14 @@ use burn::backend::{
     Dispatch, TensorMetadata,
     ops::{BoolTensorOps, FloatTensorOps, IntTensorOps},
 };
+use burn_scan_core::{
+    Number,
+    operator::tape::{Binary, Comparison, Node, Symbol, Tape, Unary},
+};
 
 use crate::{
-    call::Number,
+    dtype::stored_as,
     erased::{Erased, ErasedOps, by_kind},
-    operator::tape::{Binary, Comparison, Node, Symbol, Tape, Unary},
     shape::broadcast,
 };
 
@@ -21,7 +24,9 @@ pub(super) fn replay(tape: &Tape, arguments: &[Erased]) -> Vec<Erased> {
         let value = |Symbol(index)| Erased::clone(&values[index]);
         values.push(match node {
             Node::Argument(index) => arguments[index].clone(),
-            Node::Constant(bits) => like.constant(Number::of(f64::from_bits(bits), dtype)),
+            Node::Constant(bits) => {
+                like.constant(Number::of(f64::from_bits(bits), stored_as(dtype)))
+            }
             Node::Unary(Unary::Neg, p) => Dispatch::float_neg(value(p)),
             Node::Unary(Unary::Exp, p) => Dispatch::float_exp(value(p)),
             Node::Unary(Unary::Ln, p) => Dispatch::float_log(value(p)),

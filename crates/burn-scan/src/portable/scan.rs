@@ -7,13 +7,17 @@ use burn::{
     },
     tensor::DType,
 };
+use burn_scan_core::{
+    Number,
+    operator::{MAX_ARITY, tape::Tapes},
+};
 
 use super::replay::replay;
 use crate::{
-    call::{Number, ScanCall},
+    call::ScanCall,
     closures::sweeps::Sequence,
+    dtype::stored_as,
     erased::{Erased, ErasedOps, by_kind, cat},
-    operator::{MAX_ARITY, tape::Tapes},
 };
 
 pub(crate) fn scan(operands: Vec<Erased>, resets: Option<Erased>, call: &ScanCall) -> Vec<Erased> {
@@ -82,7 +86,7 @@ impl<'a> Scanner<'a> {
             operands[..call.inputs].iter().map(|x| widen(x).expand(&call.shape)).collect();
         let like = elements[0].clone();
         let constants = |values: &[f64]| -> Vec<Erased> {
-            values.iter().map(|&value| like.constant(Number::of(value, dtype))).collect()
+            values.iter().map(|&value| like.constant(Number::of(value, stored_as(dtype)))).collect()
         };
 
         elements.extend(call.positions.then(|| like.positions(call.axis)));

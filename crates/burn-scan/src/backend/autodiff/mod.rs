@@ -8,11 +8,18 @@ use burn::{
 };
 pub(super) use node::{Rule, record};
 
-use super::{Operand, ScanGradients, ScanOps, Tensors};
-use crate::call::{GradientRule, ScanCall, WindowCall, state_dtype};
+use super::{ScanGradients, ScanOps, Tensors, converted};
+use crate::{
+    call::{GradientRule, Operand, ScanCall, WindowCall},
+    dtype::state_dtype,
+};
+
+/// Along a shorter axis, looking at every peak costs more than a free order of steps saves.
+const SHORTEST_ELEMENTWISE_AXIS: usize = 64;
 
 impl<B: ScanGradients, C: CheckpointStrategy> ScanOps for Autodiff<B, C> {
     fn scan(operands: Tensors<Self>, call: ScanCall) -> Tensors<Self> {
+        let is_tracked = operands.floats.iter().any(|operand| operand.is_tracked());
         record(operands, call.gradient.needs_inputs(), |operands| {
             let resets = operands.mask.clone();
             let mut forward = call.clone();
@@ -20,9 +27,12 @@ impl<B: ScanGradients, C: CheckpointStrategy> ScanOps for Autodiff<B, C> {
             if keeps_state {
                 forward.state = Some(state_dtype(call.outputs[0]));
             }
-            let mut results = B::scan(operands, forward);
+            let (mut results, checkpoints) = match is_tracked {
+                true => B::scan_with_checkpoints(operands, forward),
+                false => (B::scan(operands, forward), Default::default()),
+            };
             let state = if keeps_state { results.floats.split_off(1) } else { Vec::new() };
-            (results, ScanRule { call, resets, state })
+            (results, ScanRule { call, resets, state, checkpoints })
         })
     }
 
@@ -37,6 +47,7 @@ struct ScanRule<B: ScanGradients> {
     resets: Option<B::BoolTensorPrimitive>,
     /// The last state, for [`GradientRule::Scanned`].
     state: Vec<B::FloatTensorPrimitive>,
+    checkpoints: B::Checkpoints,
 }
 
 impl<B: ScanGradients> Rule<B> for ScanRule<B> {
@@ -50,21 +61,33 @@ impl<B: ScanGradients> Rule<B> for ScanRule<B> {
                 let spread = |cotangent| broadcast::<B>(cotangent, divisor, &operands[0]);
                 cotangents.into_iter().map(|cotangent| cotangent.map(spread)).collect()
             }
-            GradientRule::Scanned(program) => {
+            GradientRule::Scanned(ref program) => {
+                // Only a NaN or an infinite peak makes the order of the elements matter.
+                let elementwise = self.call.length() >= SHORTEST_ELEMENTWISE_AXIS
+                    && B::is_known_below_infinity(&self.state[0]);
                 let (input, cotangents) =
                     (operands[0].tensor.take(), cotangents.into_iter().flatten());
                 let elements: Vec<_> =
                     input.into_iter().chain(self.state).chain(cotangents).collect();
                 let call = ScanCall {
-                    program,
+                    program: program.clone(),
                     inputs: elements.len(),
                     reduces: false,
+                    elementwise,
                     gradient: GradientRule::Derived,
                     ..self.call
                 };
                 B::scan(Tensors::of_floats(elements), call).floats.into_iter().map(Some).collect()
             }
-            _ => B::scan_backward(operands, self.resets, cotangents, &self.call),
+            // The gradient of a plain cumulative sum is that sum in the other direction.
+            GradientRule::Additive
+                if operands.len() == 1 && self.resets.is_none() && self.call.state.is_none() =>
+            {
+                let call = ScanCall { reverse: !self.call.reverse, ..self.call };
+                let cotangents = Tensors::of_floats(cotangents.into_iter().flatten().collect());
+                converted(B::scan(cotangents, call).floats, Some)
+            }
+            _ => B::scan_backward(operands, self.resets, cotangents, self.checkpoints, &self.call),
         }
     }
 }

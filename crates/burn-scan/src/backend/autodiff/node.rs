@@ -8,21 +8,24 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use burn::backend::{
-    Autodiff, Backend, TensorMetadata,
-    autodiff::{
-        NodeId,
-        checkpoint::{base::Checkpointer, strategy::CheckpointStrategy},
-        grads::Gradients,
-        ops::{Backward, Ops, OpsKind, unary},
+use burn::{
+    backend::{
+        Autodiff, Backend, TensorMetadata,
+        autodiff::{
+            NodeId,
+            checkpoint::{base::Checkpointer, strategy::CheckpointStrategy},
+            grads::Gradients,
+            ops::{Backward, Ops, OpsKind, unary},
+        },
+        tensor::FloatTensor,
     },
-    tensor::FloatTensor,
+    tensor::Shape,
 };
-use burn::tensor::Shape;
+use burn_scan_core::operator::MAX_ARITY;
 
 use crate::{
-    backend::{Operand, Tensors, converted},
-    operator::MAX_ARITY,
+    backend::{Tensors, converted},
+    call::Operand,
 };
 
 /// An op's backward pass.

@@ -1,13 +1,14 @@
 //! Writes a tape into a kernel.
 
 use burn::tensor::DType;
+use burn_scan_core::{
+    Number,
+    operator::tape::{Binary, Comparison, Node, Symbol, Tape, Unary},
+};
 use cubecl::ir::dialect::math::{ExpOp, LogOp, SqrtOp};
 
 use super::{IntoValue, Kind, Language, Value, emit, language, math};
-use crate::{
-    call::Number,
-    operator::tape::{Binary, Comparison, Node, Symbol, Tape, Unary},
-};
+use crate::dtype::stored_as;
 
 pub struct Evaluator {
     /// The first arguments of every tape.
@@ -31,7 +32,7 @@ impl Evaluator {
     }
 
     pub fn constant(&self, value: f64, kind: Kind) -> Value {
-        match Number::of(value, self.values) {
+        match Number::of(value, stored_as(self.values)) {
             Number::Float(value) => value.of_kind(kind),
             Number::Int(bits) => Value::literal(bits, kind),
         }

@@ -6,15 +6,14 @@
 
 use std::array::from_fn;
 
-use super::algebra::{Algebra, Rule};
-use crate::{
-    Real,
-    operator::{
-        MAX_ARITY,
-        dual::{Slope, dot, tape_by_argument},
-        tape::{Symbol, Tape},
-    },
+use burn_scan_core::operator::{
+    MAX_ARITY,
+    dual::{Slope, dot, tape_by_argument},
+    tape::{Symbol, Tape},
 };
+
+use super::algebra::{Algebra, Rule};
+use crate::Real;
 
 impl Rule {
     /// Whether every matrix is the identity, and so is left out.

@@ -1,11 +1,11 @@
 //! An operator and a scan's options, and the tapes that kernels derive from them.
 
 use burn::tensor::DType;
+use burn_scan_core::operator::tape::{Node, Symbol, Tape, Tapes, argument};
 
 use crate::{
     Real,
     call::{GradientRule, ScanCall},
-    operator::tape::{Node, Symbol, Tape, Tapes, argument},
 };
 
 /// All that a kernel knows about what it computes.

@@ -1,16 +1,15 @@
 //! The kernel that carries adjoints back along lanes. It recomputes each tile's states from the
 //! checkpoint before it, then scans the tile's affine maps in reverse.
 
+use burn_scan_core::operator::tape::Tape;
+
 use super::{
     algebra::Algebra,
     forward::summarise,
     sweep::{Role, Stage, Unit},
     tile::{Results, Tile},
 };
-use crate::{
-    gpu::{code::*, team::Team},
-    operator::tape::Tape,
-};
+use crate::gpu::{code::*, team::Team};
 
 struct Backward<'a> {
     unit: &'a Unit<'a>,

@@ -18,6 +18,7 @@ mod tile;
 
 use algebra::Rule;
 use burn::tensor::{DType, Shape};
+use burn_scan_core::{Dtype, builtin};
 use job::Job;
 use plan::Plan;
 pub(super) use sweep::Sweep;
@@ -25,13 +26,9 @@ use sweep::{Flow, Role};
 
 use super::{Array, Gpu, device::Precision};
 use crate::{
-    backend::Operand,
-    builtin::Sum,
-    call::{F32_INTEGERS, GradientRule, ScanCall},
-    cpu::{Floats, kernel::Program},
+    call::{F32_INTEGERS, GradientRule, Operand, ScanCall},
     shape::merge_neighbours,
 };
-
 pub(crate) fn forward(
     gpu: &Gpu,
     operands: Vec<Array>,
@@ -118,7 +115,7 @@ pub(super) fn sum_to(gpu: &Gpu, terms: Array, target: &Shape, dtype: DType) -> A
             reduces: true,
             gradient: GradientRule::Additive,
             ..ScanCall::plain(
-                Program::new(Floats, Sum),
+                builtin::sum(Dtype::F64),
                 sums.shape.clone(),
                 axis,
                 if axes.is_empty() { dtype } else { sums.dtype },

@@ -1,18 +1,17 @@
 //! One scan kernel as data, and what all parts of it share while it is being written.
 
+use burn_scan_core::operator::tape::Tape;
+
 use super::{
     algebra::{Algebra, Rule},
     backward, forward,
 };
-use crate::{
-    gpu::{
-        code::*,
-        device::Precision,
-        grid::{Grid, Lane, Seat, View},
-        launch::{Parameter, Size},
-        team::{Link, Team},
-    },
-    operator::tape::Tape,
+use crate::gpu::{
+    code::*,
+    device::Precision,
+    grid::{Grid, Lane, Seat, View},
+    launch::{Parameter, Size},
+    team::{Link, Team},
 };
 
 /// What an array is to a kernel.

@@ -13,7 +13,10 @@ use super::{
     launch::{Arguments, Code, Size},
     scan::sum_to,
 };
-use crate::{backend::Operand, call::WindowCall, shape::resized};
+use crate::{
+    call::{Operand, WindowCall},
+    shape::resized,
+};
 
 /// The backward pass's scratch is at most about this many times `x`,
 const SCRATCH_PER_ELEMENT: usize = 8;

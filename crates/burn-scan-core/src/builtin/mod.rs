@@ -1,0 +1,110 @@
+//! The programs behind the built-in ops. Their operators use nothing that a user's cannot.
+//!
+//! No function here is inlined, so that each kernel is compiled once, in this crate.
+
+mod affine;
+mod complex_affine;
+mod extremum;
+mod log_sum_exp;
+mod product;
+mod share;
+mod sum;
+
+use affine::Affine;
+use complex_affine::ComplexAffine;
+use extremum::{Extremum, IndexedExtremum, Max, Min, SharedExtremum};
+use log_sum_exp::LogSumExp;
+use product::Product;
+use share::Share;
+use sum::{Mean, Sum};
+
+use crate::{
+    Dtype, Program,
+    program::Compiled,
+    simd::{ExactInF32, Floats, ForwardOnly, Indexed, Signed, Unsigned},
+};
+
+macro_rules! program {
+    ($domain:ty, $operator:expr) => {
+        Program::borrowing(&const { Compiled::<$domain, _, _, _, _, true>::built_in($operator) })
+    };
+}
+
+/// Declares each function, with a program for floats or one for each kind of dtype.
+macro_rules! programs {
+    ($($(#[$doc:meta])* $name:ident($($dtype:ident)?) = $operator:expr, in $($domain:ty),+;)*) => {$(
+        $(#[$doc])*
+        #[inline(never)]
+        pub fn $name($($dtype: Dtype)?) -> Program {
+            programs!(@choose [$($dtype)?] $operator, $($domain),+)
+        }
+    )*};
+    (@choose [] $operator:expr, $floats:ty) => { program!($floats, $operator) };
+    (@choose [$dtype:ident] $operator:expr, $floats:ty, $integers:ty, $u64:ty) => {
+        match $dtype {
+            _ if $dtype.is_float() => program!($floats, $operator),
+            Dtype::U64 => program!($u64, $operator),
+            _ => program!($integers, $operator),
+        }
+    };
+}
+
+programs! {
+    /// Addition.
+    sum(dtype) = Sum, in Floats, Signed, Signed;
+    /// Multiplication.
+    product(dtype) = Product, in Floats, Signed, Signed;
+    /// The maximum. An initial state is rounded to `f32` unless the elements are wider.
+    max(dtype) = Extremum(Max), in ExactInF32, Signed, Unsigned;
+    /// The minimum, like [`max`].
+    min(dtype) = Extremum(Min), in ExactInF32, Signed, Unsigned;
+    /// The maximum and its position, for a call that supplies positions.
+    indexed_max(dtype) =
+        IndexedExtremum(Max), in Indexed<Floats>, Indexed<Signed>, Indexed<Unsigned>;
+    /// The minimum and its position, like [`indexed_max`].
+    indexed_min(dtype) =
+        IndexedExtremum(Min), in Indexed<Floats>, Indexed<Signed>, Indexed<Unsigned>;
+    /// The maximum, with its gradient split among ties. Its state also counts the further ties.
+    shared_max() = SharedExtremum(Max), in ExactInF32;
+    /// The minimum, like [`shared_max`].
+    shared_min() = SharedExtremum(Min), in ExactInF32;
+    /// `ln Σ e^x`. Its state is `[peak, rest]`, with `Σ e^x = e^peak · (1 + rest)`.
+    log_sum_exp() = LogSumExp, in Floats;
+    /// The gradient of a reduction by [`shared_max`] or [`shared_min`], from its input, both numbers
+    /// of its last state, and its cotangent.
+    extremum_gradient() = Share::<false>, in ForwardOnly<ExactInF32>;
+    /// The same for a reduction by [`log_sum_exp`].
+    log_sum_exp_gradient() = Share::<true>, in ForwardOnly<Floats>;
+    /// `h ↦ a·h + b`, for elements `[a, b]`.
+    affine() = Affine, in Floats;
+    /// The same over complex numbers, for elements `[Re a, Im a, Re b, Im b]`.
+    complex_affine() = ComplexAffine, in Floats;
+}
+
+/// A sum over `count`.
+#[inline(never)]
+pub fn mean(count: f64) -> Program {
+    Program::owning(Compiled::<Floats, _, _, _, _, true>::built_in(Mean { count }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{LawViolation, check_laws};
+
+    #[test]
+    fn every_builtin_obeys_the_laws() -> Result<(), LawViolation> {
+        let singles = [[0.5], [-2.0], [0.0], [3.0]];
+        let pairs = [[0.5, 1.0], [-2.0, 0.0], [0.5, 2.0], [f64::NEG_INFINITY, 0.0]];
+        check_laws(&Sum, &singles)?;
+        check_laws(&Mean { count: 3.0 }, &singles)?;
+        check_laws(&Product, &singles)?;
+        check_laws(&Extremum(Max), &singles)?;
+        check_laws(&Extremum(Min), &singles)?;
+        check_laws(&SharedExtremum(Max), &pairs)?;
+        check_laws(&IndexedExtremum(Min), &pairs[..3])?;
+        check_laws(&LogSumExp, &pairs)?;
+        check_laws(&Affine, &pairs[..3])?;
+        check_laws(&ComplexAffine, &[[0.5, 1.0, -2.0, 0.3], [0.0, -0.7, 1.5, 2.0]])
+    }
+}

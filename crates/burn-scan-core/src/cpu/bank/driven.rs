@@ -1,0 +1,284 @@
+//! Poles that each have a drive of their own, along one sequence. The poles are the lanes.
+//!
+//! A state is `h[t] = a · h[t-1] + gain · s[t]`. Its derivatives follow forwards in time from more
+//! recurrences through the same pole, which are called chains here:
+//!
+//! ```text
+//! by a tap:     gain · f[t]                                f[t] = a · f[t-1] + input[t]
+//! by ln a:      e[t] - h[t]                                e[t] = a · e[t-1] + h[t]
+//! by the angle: i · (e - h)
+//! by the log rate: rate · (h · (1 - gain) / gain - (e - h))
+//! ```
+//!
+//! Each is summed with the weights of the state's two parts before it is stored.
+
+use std::ops::Range;
+
+use fearless_simd::{Simd, dispatch};
+
+use super::{
+    DrivenCall,
+    drives::{Driven, Row},
+    poles::{Complex, Vector, advanced},
+};
+use crate::{
+    Array, View,
+    array::Unwritten,
+    cpu::{
+        Settings,
+        memory::{Region, Strided},
+    },
+    simd::Isa,
+};
+
+const TILE_STEPS: usize = 64;
+
+/// The wanted columns, and both parts of each chain's last state in row-major order.
+///
+/// # Panics
+///
+/// If an operand's size does not fit the call.
+#[track_caller]
+pub fn driven(
+    settings: Settings,
+    call: &DrivenCall,
+    operands: &[View],
+    resets: Option<&View>,
+) -> (Array, [Vec<f64>; 2]) {
+    let (isa, dtype) = (Isa::detect(settings.simd), operands[0].dtype());
+    let (inputs, read) =
+        (Strided::of(&operands[0]).swapped(0, 1), |own| Strided::of(own).to_vec(isa));
+    let (parameters, rest) = operands[1..].split_at(3 + usize::from(call.has_levels));
+    let (weights, initial) = rest.split_at(usize::from(call.by_poles));
+    let (bank, [_, count, steps]) =
+        (Driven::new(parameters.iter().map(read).collect()), inputs.sizes());
+
+    let size = call.chains(count) * bank.poles;
+    let mut states = match initial {
+        [re, im] => [read(re), read(im)],
+        _ => [(); 2].map(|()| vec![0.0; size]),
+    };
+    assert!(
+        count == bank.inputs
+            && states.iter().all(|part| part.len() == size)
+            && (call.by_poles || !call.by_taps),
+        "the operands do not fit {call:?}",
+    );
+    let shape = [call.columns(count, bank.poles), 1, steps];
+    let columns = Unwritten::new(settings.allocation, &shape, dtype);
+    let weights = weights.first().map(|weights| Strided::of(weights).swapped(1, 2));
+    let (resets, view) = (resets.map(Strided::of), Strided::of_result(&columns).swapped(0, 1));
+    Job { isa, bank: &bank, call, inputs, weights, resets, columns: view }.run(&mut states);
+    // SAFETY: the vectors of poles cover every column.
+    (unsafe { columns.assume_written() }, states)
+}
+
+struct Job<'a> {
+    isa: Isa,
+    bank: &'a Driven,
+    call: &'a DrivenCall,
+    /// A row for each input.
+    inputs: Strided<'a>,
+    /// A row for each step, or one for all.
+    weights: Option<Strided<'a>>,
+    resets: Option<Strided<'a>>,
+    /// A view of the output, with a row for each of its columns.
+    columns: Strided<'a>,
+}
+
+/// One tile of steps of one vector of poles.
+struct Tile<S: Simd> {
+    steps: Range<usize>,
+    poles: Range<usize>,
+    /// A row of [`TILE_STEPS`] for each input, and then one of ones.
+    inputs: Vec<f64>,
+    resets: [f64; TILE_STEPS],
+    weights: [[Vector<S>; TILE_STEPS]; 2],
+    states: [[Vector<S>; TILE_STEPS]; 2],
+    derivatives: [[Vector<S>; TILE_STEPS]; 2],
+}
+
+impl Job<'_> {
+    fn run(&self, states: &mut [Vec<f64>; 2]) {
+        dispatch!(self.isa.0, simd => self.each_tile(simd, states));
+    }
+
+    #[inline(always)]
+    fn each_tile<S: Simd>(&self, simd: S, states: &mut [Vec<f64>; 2]) {
+        let (bank, call, length) = (self.bank, self.call, self.inputs.sizes()[2]);
+        let zeros = [[Vector::zero(simd); TILE_STEPS]; 2];
+        let (inputs, resets) = (vec![1.0; (bank.inputs + 1) * TILE_STEPS], [0.0; TILE_STEPS]);
+        let mut tile = Tile {
+            steps: 0..0,
+            poles: 0..0,
+            inputs,
+            resets,
+            weights: zeros,
+            states: zeros,
+            derivatives: zeros,
+        };
+        for first in (0..bank.poles).step_by(Vector::<S>::LANES) {
+            tile.poles = first..bank.poles.min(first + Vector::<S>::LANES);
+            let mut chains = Vec::new();
+            for start in (first..states[0].len()).step_by(bank.poles) {
+                let own = start..start + tile.poles.len();
+                chains.push([
+                    Vector::load_padded(simd, &states[0][own.clone()]),
+                    Vector::load_padded(simd, &states[1][own]),
+                ]);
+            }
+            for start in (0..length).step_by(TILE_STEPS) {
+                tile.steps = start..length.min(start + TILE_STEPS);
+                self.read(&mut tile);
+                let mut column = if call.inputs { bank.inputs } else { 0 };
+                for (input, chain) in chains.iter_mut().skip(2).enumerate() {
+                    self.by_tap(simd, input, chain, &mut tile);
+                    column = self.write(&tile, &tile.derivatives[..1], column);
+                }
+                if let [h, e, ..] = &mut chains[..] {
+                    self.by_poles(simd, [h, e], &mut tile);
+                    column = self.write(&tile, &tile.derivatives, column);
+                } else {
+                    self.states(simd, &mut chains[0], &mut tile);
+                }
+                if call.states {
+                    self.write(&tile, &tile.states, column);
+                }
+            }
+            for (chain, start) in chains.iter().zip((first..).step_by(bank.poles)) {
+                for (part, last) in
+                    states.iter_mut().zip(Vector::numbers(chain).chunks(Vector::<S>::LANES))
+                {
+                    part[start..][..tile.poles.len()].copy_from_slice(&last[..tile.poles.len()]);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn states<S: Simd>(&self, simd: S, last: &mut Complex<S>, tile: &mut Tile<S>) {
+        let (first, mut h) = (tile.poles.start, *last);
+        let poles = self.bank.values(simd, first);
+        for step in 0..tile.steps.len().min(TILE_STEPS) {
+            let drives = self.bank.drives(simd, first, &tile.inputs[step..], TILE_STEPS);
+            h = advanced(poles, tile.unless_reset(simd, h, step), drives);
+            [tile.states[0][step], tile.states[1][step]] = h;
+        }
+        *last = h;
+    }
+
+    /// The states, and the derivatives by the log rates and the angles.
+    #[inline(always)]
+    fn by_poles<S: Simd>(
+        &self,
+        simd: S,
+        [last_h, last_e]: [&mut Complex<S>; 2],
+        tile: &mut Tile<S>,
+    ) {
+        let (bank, first, mut h, mut e) = (self.bank, tile.poles.start, *last_h, *last_e);
+        let (poles, rates, by_gain) = (
+            bank.values(simd, first),
+            bank.row(simd, Row::Rate, first),
+            bank.row(simd, Row::ByGain, first),
+        );
+        for step in 0..tile.steps.len().min(TILE_STEPS) {
+            let drives = bank.drives(simd, first, &tile.inputs[step..], TILE_STEPS);
+            h = advanced(poles, tile.unless_reset(simd, h, step), drives);
+            let change = advanced(poles, tile.unless_reset(simd, e, step), Vector::zero(simd));
+            e = [change[0] + h[0], change[1] + h[1]];
+
+            let (by_re, by_im) = (tile.weights[0][step], tile.weights[1][step]);
+            let by_rate = h[0].mul_add(by_gain, -change[0]) * by_re
+                + h[1].mul_add(by_gain, -change[1]) * by_im;
+            tile.derivatives[0][step] = by_rate * rates;
+            tile.derivatives[1][step] = change[0] * by_im - change[1] * by_re;
+            [tile.states[0][step], tile.states[1][step]] = h;
+        }
+        (*last_h, *last_e) = (h, e);
+    }
+
+    /// The derivatives by one input's taps or, after the last input, by the levels.
+    #[inline(always)]
+    fn by_tap<S: Simd>(&self, simd: S, input: usize, last: &mut Complex<S>, tile: &mut Tile<S>) {
+        let (first, mut f) = (tile.poles.start, *last);
+        let (poles, gains) = (self.bank.values(simd, first), self.bank.row(simd, Row::Gain, first));
+        for step in 0..tile.steps.len().min(TILE_STEPS) {
+            let drive = Vector::splat(simd, tile.inputs[input * TILE_STEPS + step]);
+            f = advanced(poles, tile.unless_reset(simd, f, step), drive);
+            tile.derivatives[0][step] =
+                f[0].mul_add(tile.weights[0][step], f[1] * tile.weights[1][step]) * gains;
+        }
+        *last = f;
+    }
+
+    /// Reads a tile's inputs, resets and weights, and passes the inputs on if they are wanted.
+    fn read<S: Simd>(&self, tile: &mut Tile<S>) {
+        let region = Region { matrix: 0, rows: 0..self.bank.inputs, columns: tile.steps.clone() };
+        self.inputs.read(self.isa, &region, &mut tile.inputs, TILE_STEPS);
+        if self.call.inputs && tile.poles.start == 0 {
+            // SAFETY: the view is an output, and there is one thread.
+            unsafe { self.columns.write(self.isa, &region, &tile.inputs, TILE_STEPS) };
+        }
+        if let Some(resets) = self.resets {
+            resets.read_flags(&Region { rows: 0..1, ..region }, &mut tile.resets, TILE_STEPS);
+        }
+        let Some(weights) = self.weights else { return };
+        let is_constant = weights.sizes()[1] == 1;
+        if is_constant && tile.steps.start > 0 {
+            return;
+        }
+        for (part, first) in tile.weights.iter_mut().zip([0, self.bank.poles]) {
+            let rows = if is_constant { 0..1 } else { tile.steps.clone() };
+            let region = Region {
+                matrix: 0,
+                rows,
+                columns: first + tile.poles.start..first + tile.poles.end,
+            };
+            weights.read(self.isa, &region, Vector::numbers_mut(part), Vector::<S>::LANES);
+            if is_constant {
+                *part = [part[0]; TILE_STEPS];
+            }
+        }
+    }
+
+    /// Writes blocks that each have a column for every pole, from `column` on. Returns where they end.
+    fn write<S: Simd>(
+        &self,
+        tile: &Tile<S>,
+        blocks: &[[Vector<S>; TILE_STEPS]],
+        mut column: usize,
+    ) -> usize {
+        for block in blocks {
+            let columns = column + tile.poles.start..column + tile.poles.end;
+            let region = Region { matrix: 0, rows: tile.steps.clone(), columns };
+            // SAFETY: the view is an output, and there is one thread.
+            unsafe {
+                self.columns.swapped(1, 2).write(
+                    self.isa,
+                    &region,
+                    Vector::numbers(block),
+                    Vector::<S>::LANES,
+                )
+            };
+            column += self.bank.poles;
+        }
+        column
+    }
+}
+
+impl<S: Simd> Tile<S> {
+    #[inline(always)]
+    fn unless_reset(&self, simd: S, state: Complex<S>, step: usize) -> Complex<S> {
+        if self.resets[step] == 0.0 {
+            return state;
+        }
+        // A branch keeps the test out of the chain of dependent steps.
+        rarely();
+        [Vector::zero(simd); 2]
+    }
+}
+
+/// Tells the optimiser that the branch which calls it is seldom taken.
+#[cold]
+#[inline(always)]
+fn rarely() {}

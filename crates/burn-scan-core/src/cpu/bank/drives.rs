@@ -1,0 +1,77 @@
+//! The coefficients of poles that each have a drive of their own.
+
+use fearless_simd::Simd;
+
+use super::poles::{Complex, Polar, Vector};
+
+/// Lanes in the widest vector.
+const PADDING: usize = 8;
+
+/// A bank's coefficients. Each row has an entry for each pole, and is padded with zeros.
+#[derive(Clone, Debug)]
+pub(super) struct Driven {
+    pub poles: usize,
+    pub inputs: usize,
+    stride: usize,
+    /// The rows that [`Row`] names, and then the taps of each input. Taps and levels include the gain.
+    table: Vec<f64>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Row {
+    Real,
+    Imaginary,
+    Gain,
+    Rate,
+    /// `(1 - gain) / gain`.
+    ByGain,
+    Level,
+    FirstTap,
+}
+
+impl Driven {
+    /// From the log rates, the angles, the taps and perhaps the levels.
+    pub fn new(parameters: Vec<Vec<f64>>) -> Self {
+        let (poles, taps) = (parameters[0].len(), &parameters[2]);
+        let (inputs, stride) = (taps.len() / poles, poles.next_multiple_of(PADDING));
+        let mut table = vec![0.0; (Row::FirstTap as usize + inputs) * stride];
+        for pole in 0..poles {
+            let Polar { value: [re, im], gain, rate } =
+                Polar::new(parameters[0][pole], parameters[1][pole]);
+            let level = parameters.get(3).map_or(0.0, |levels| levels[pole]);
+            let own_taps = taps.iter().skip(pole).step_by(poles).map(|tap| tap * gain);
+            let column =
+                [re, im, gain, rate, gain.recip() - 1.0, level * gain].into_iter().chain(own_taps);
+            column.enumerate().for_each(|(row, value)| table[row * stride + pole] = value);
+        }
+        Self { poles, inputs, stride, table }
+    }
+
+    #[inline(always)]
+    pub fn row<S: Simd>(&self, simd: S, row: Row, first: usize) -> Vector<S> {
+        Vector::load(simd, &self.table[row as usize * self.stride + first..])
+    }
+
+    /// One vector of poles, from `first` on.
+    #[inline(always)]
+    pub fn values<S: Simd>(&self, simd: S, first: usize) -> Complex<S> {
+        [self.row(simd, Row::Real, first), self.row(simd, Row::Imaginary, first)]
+    }
+
+    /// Their drives, for inputs that lie `pitch` apart.
+    #[inline(always)]
+    pub fn drives<S: Simd>(
+        &self,
+        simd: S,
+        first: usize,
+        inputs: &[f64],
+        pitch: usize,
+    ) -> Vector<S> {
+        let mut drives = self.row(simd, Row::Level, first);
+        for input in 0..self.inputs {
+            let taps = self.row(simd, Row::FirstTap, input * self.stride + first);
+            drives = Vector::splat(simd, inputs[input * pitch]).mul_add(taps, drives);
+        }
+        drives
+    }
+}

@@ -1,0 +1,58 @@
+use crate::Dtype;
+
+/// How a number is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    F16,
+    BF16,
+    F32,
+    F64,
+    I8,
+    I16,
+    I32,
+    /// Also `u64`, whose bits need no conversion either.
+    I64,
+    U8,
+    U16,
+    U32,
+    /// Not stored at all: the value at an address is that address.
+    Position,
+}
+
+impl Format {
+    pub const fn of(dtype: Dtype) -> Self {
+        match dtype {
+            Dtype::F16 => Self::F16,
+            Dtype::BF16 => Self::BF16,
+            Dtype::F32 => Self::F32,
+            Dtype::F64 => Self::F64,
+            Dtype::I8 => Self::I8,
+            Dtype::I16 => Self::I16,
+            Dtype::I32 => Self::I32,
+            Dtype::I64 | Dtype::U64 => Self::I64,
+            Dtype::U8 => Self::U8,
+            Dtype::U16 => Self::U16,
+            Dtype::U32 => Self::U32,
+        }
+    }
+
+    /// In bytes, and signed like the strides that it is compared with.
+    pub const fn size(self) -> isize {
+        match self {
+            Self::I8 | Self::U8 | Self::Position => 1,
+            Self::F16 | Self::BF16 | Self::I16 | Self::U16 => 2,
+            Self::F32 | Self::I32 | Self::U32 => 4,
+            Self::F64 | Self::I64 => 8,
+        }
+    }
+
+    /// The narrowest format that a float or integer kernel reads and that holds this one exactly.
+    pub fn in_tile(self, float: bool) -> Self {
+        match (float, self) {
+            (true, Self::F16 | Self::BF16 | Self::F32 | Self::U8) => Self::F32,
+            (true, _) => Self::F64,
+            (false, Self::I64 | Self::U32 | Self::Position) => Self::I64,
+            (false, _) => Self::I32,
+        }
+    }
+}

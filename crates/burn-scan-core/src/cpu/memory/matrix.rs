@@ -1,0 +1,150 @@
+//! Copies between two strided matrices of any formats.
+
+use std::mem::MaybeUninit;
+
+use super::{Format, convert, interleave, transpose};
+use crate::simd::{Isa, LANES};
+
+/// How a matrix is stored. Strides are in bytes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Matrix {
+    pub format: Format,
+    pub row: isize,
+    pub column: isize,
+}
+
+impl Matrix {
+    /// Adjacent columns, and rows that start `pitch` numbers apart.
+    pub fn dense(format: Format, pitch: usize) -> Self {
+        Self { format, row: pitch as isize * format.size(), column: format.size() }
+    }
+
+    #[inline(always)]
+    pub(super) fn at(self, site: Site, row: usize, column: usize) -> *mut u8 {
+        site.origin.wrapping_offset(row as isize * self.row + column as isize * self.column)
+    }
+
+    #[inline(always)]
+    pub(super) fn has_dense_rows(self) -> bool {
+        self.column == self.format.size()
+    }
+
+    fn has_dense_columns(self) -> bool {
+        self.row == self.format.size() && self.format != Format::Position
+    }
+
+    fn transposed(self) -> Self {
+        Self { row: self.column, column: self.row, ..self }
+    }
+}
+
+/// Where a matrix is.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Site {
+    pub origin: *mut u8,
+    /// How far on the next one will be, to fetch it early; or zero.
+    pub ahead: isize,
+}
+
+impl From<*mut u8> for Site {
+    fn from(origin: *mut u8) -> Self {
+        Self { origin, ahead: 0 }
+    }
+}
+
+pub(super) type CopyKernel = unsafe fn(&Copier, Site, Site);
+
+/// A copy whose method has been chosen, so that repeating it at other sites costs only the call.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Copier {
+    kernel: CopyKernel,
+    pub(super) isa: Isa,
+    pub(super) from: Matrix,
+    /// For a transposing kernel, the target as it lies: its rows are the source's columns.
+    pub(super) to: Matrix,
+    pub(super) rows: usize,
+    pub(super) columns: usize,
+}
+
+impl Copier {
+    pub fn new(isa: Isa, from: Matrix, to: Matrix, rows: usize, columns: usize) -> Self {
+        let (from_rows, to_rows) = (from.has_dense_rows(), to.has_dense_rows());
+        if from_rows && to_rows || from.column == 0 {
+            Self::converting(isa, from, to, rows, columns)
+        } else if from_rows && to.has_dense_columns() {
+            Self::transposing(isa, from, to.transposed(), rows, columns)
+        } else if to_rows && from.has_dense_columns() {
+            Self::transposing(isa, from.transposed(), to, columns, rows)
+        } else if rows > columns && columns < LANES {
+            Self::converting(isa, from.transposed(), to.transposed(), columns, rows)
+        } else {
+            Self::converting(isa, from, to, rows, columns)
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn run(&self, from: impl Into<Site>, to: impl Into<Site>) {
+        (self.kernel)(self, from.into(), to.into());
+    }
+
+    fn converting(isa: Isa, from: Matrix, to: Matrix, rows: usize, columns: usize) -> Self {
+        // Each row has its own loop, so rows that adjoin on both sides are faster as one.
+        let adjoin = |matrix: Matrix| matrix.row == columns as isize * matrix.column;
+        let (rows, columns) =
+            if adjoin(from) && adjoin(to) { (1, rows * columns) } else { (rows, columns) };
+        Self { kernel: convert::kernel(from.format, to.format), isa, from, to, rows, columns }
+    }
+
+    fn transposing(isa: Isa, from: Matrix, to: Matrix, rows: usize, columns: usize) -> Self {
+        let mut copier = Self { kernel: through_staging, isa, from, to, rows, columns };
+        // Sixteen rows in one set of the cache evict each other half written.
+        if columns >= LANES && rows > LANES && shares_cache_sets(to.row) {
+            return copier;
+        }
+        if let Some(kernel) = interleave::kernel(&copier).or_else(|| transpose::kernel(&copier)) {
+            copier.kernel = kernel;
+        }
+        copier
+    }
+}
+
+/// Whether addresses this far apart compete for the same few lines of the first-level cache.
+pub(crate) fn shares_cache_sets(stride: isize) -> bool {
+    stride != 0 && stride % 4096 == 0
+}
+
+/// Transposes and copies in two steps, through a small matrix in the wider of the two formats.
+unsafe fn through_staging(copier: &Copier, source: Site, target: Site) {
+    const ROOM: usize = 2048;
+    let Copier { isa, from, to, rows, columns, .. } = *copier;
+    let mut staging = MaybeUninit::<[u64; ROOM]>::uninit();
+    let staging: *mut u8 = staging.as_mut_ptr().cast();
+    let band = rows.clamp(1, ROOM / LANES);
+    let span = ROOM / band;
+    for row in (0..rows).step_by(band) {
+        for column in (0..columns).step_by(span) {
+            let (rows, columns) = (band.min(rows - row), span.min(columns - column));
+            let [first, second] = if from.format.size() < to.format.size() {
+                let staged = Matrix::dense(to.format, columns);
+                [
+                    Copier::converting(isa, from, staged, rows, columns),
+                    Copier::transposing(isa, staged, to, rows, columns),
+                ]
+            } else {
+                let staged = Matrix::dense(from.format, rows);
+                [
+                    Copier::transposing(isa, from, staged, rows, columns),
+                    Copier::converting(isa, staged, to, columns, rows),
+                ]
+            };
+            first.run(Site { origin: from.at(source, row, column), ..source }, staging);
+            second.run(staging, Site { origin: to.at(target, column, row), ..target });
+        }
+    }
+}
+
+/// The starts of blocks of `width` that cover `0..size`, the last one overlapping if it must.
+#[inline(always)]
+pub(super) fn overlapping_blocks(size: usize, width: usize) -> impl Iterator<Item = usize> {
+    (0..size.div_ceil(width)).map(move |block| (block * width).min(size - width))
+}

@@ -1,0 +1,212 @@
+//! Presents part of an operand as a tile: in place where a kernel can use it so, else in scratch.
+
+use super::{Copier, Format, Matrix, Site, accumulate::accumulate};
+use crate::{
+    kernel::Tile,
+    simd::{Isa, LANES},
+};
+
+/// The size of a tile.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Extent {
+    pub lanes: usize,
+    pub columns: usize,
+    pub steps: usize,
+}
+
+impl Extent {
+    /// Lanes in scratch, where every vector is whole.
+    pub fn pitch(self) -> usize {
+        self.lanes.next_multiple_of(LANES)
+    }
+
+    /// Numbers in scratch.
+    pub fn padded_size(self) -> usize {
+        self.pitch() * self.columns * self.steps
+    }
+
+    pub fn with_steps(self, steps: usize) -> Self {
+        Self { steps, ..self }
+    }
+
+    /// A tile of this size at `origin`, with lanes innermost and steps outermost.
+    pub fn dense_tile(self, origin: *mut u8, wide: bool) -> Tile {
+        let lane = if wide { 8 } else { 4 };
+        let column = self.pitch() as isize * lane;
+        Tile { origin, lane, column, step: self.columns as isize * column, ahead: 0, wide }
+    }
+}
+
+/// What the user of a port can do with memory as it lies.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Access {
+    /// It takes a lane at a time, at any stride.
+    Serial,
+    /// It takes vectors of adjacent lanes.
+    Vectors,
+    /// It works in the port's scratch.
+    Scratch,
+    /// It works in the port's scratch, which is then added to `f64` sums.
+    Summed,
+}
+
+/// One operand of one panel. A port is either read, or staged and written.
+#[derive(Clone, Debug)]
+pub(crate) struct Port {
+    /// The operand as it lies in memory. Its `wide` is that of the tiles that kernels get.
+    pub memory: Tile,
+    /// Room for a padded tile.
+    pub scratch: *mut u8,
+    /// Whether kernels use memory as it lies.
+    pub direct: bool,
+    format: Format,
+    tile_format: Format,
+    access: Access,
+    isa: Isa,
+    /// Kept while tiles have one size: planning costs as much as copying a small tile.
+    route: Option<Box<Route>>,
+}
+
+/// How tiles of one size get between memory and scratch.
+#[derive(Clone, Debug)]
+struct Route {
+    extent: Extent,
+    /// The tile as kernels see it.
+    tile: Tile,
+    copier: Copier,
+    /// From the first step to the one that is lowest in memory.
+    lowest: isize,
+    /// How often the copy is repeated, and how far apart in memory and in scratch.
+    copies: isize,
+    apart: [isize; 2],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Direction {
+    In,
+    Out,
+}
+
+impl Port {
+    #[inline]
+    pub fn new(
+        memory: Tile,
+        [format, tile_format]: [Format; 2],
+        access: Access,
+        scratch: *mut u8,
+        isa: Isa,
+    ) -> Self {
+        let memory = Tile { wide: tile_format.size() == 8, ..memory };
+        let usable =
+            access == Access::Serial || access == Access::Vectors && memory.lane == format.size();
+        let direct = usable && format == tile_format;
+        Self { memory, scratch, direct, format, tile_format, access, isa, route: None }
+    }
+
+    /// A port for vectors on the same operand and scratch, seen as `memory`.
+    pub fn reshaped(&self, memory: Tile) -> Self {
+        Self::new(memory, [self.format, self.tile_format], Access::Vectors, self.scratch, self.isa)
+    }
+
+    /// The tile that starts at step `first`, to be read.
+    #[inline(always)]
+    pub unsafe fn read(&mut self, first: usize, extent: Extent) -> Tile {
+        if self.direct {
+            return self.memory_from(first);
+        }
+        let (origin, ahead, scratch) =
+            (self.memory.address(0, 0, first), self.memory.ahead, self.scratch);
+        let route = self.route(Direction::In, extent);
+        for (outside, inside) in route.sites(origin, scratch) {
+            route.copier.run(Site { origin: outside, ahead }, inside);
+        }
+        route.tile
+    }
+
+    /// The tile that starts at step `first`, to be filled and then passed on with [`Self::write`].
+    #[inline(always)]
+    pub fn stage(&mut self, first: usize, extent: Extent) -> Tile {
+        if self.direct { self.memory_from(first) } else { self.route(Direction::Out, extent).tile }
+    }
+
+    #[inline(always)]
+    pub unsafe fn write(&mut self, first: usize, extent: Extent) {
+        if self.access == Access::Summed {
+            accumulate(self.isa, self.stage(first, extent), self.memory_from(first), extent);
+        } else if !self.direct {
+            let (origin, ahead, scratch) =
+                (self.memory.address(0, 0, first), self.memory.ahead, self.scratch);
+            let route = self.route(Direction::Out, extent);
+            for (outside, inside) in route.sites(origin, scratch) {
+                route.copier.run(inside, Site { origin: outside, ahead });
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn memory_from(&self, first: usize) -> Tile {
+        Tile { origin: self.memory.address(0, 0, first), ..self.memory }
+    }
+
+    #[inline(always)]
+    fn route(&mut self, direction: Direction, extent: Extent) -> &Route {
+        if self.route.as_ref().is_none_or(|route| route.extent != extent) {
+            self.route = Some(Box::new(self.plan(direction, extent)));
+        }
+        self.route.as_deref().expect("it was just planned")
+    }
+
+    fn plan(&self, direction: Direction, extent: Extent) -> Route {
+        let memory = self.memory;
+        // What is broadcast is read once, and its tile repeats it.
+        let [same_lanes, same_columns, same_steps] = [memory.lane, memory.column, memory.step]
+            .map(|stride| stride == 0 && direction == Direction::In);
+        let lanes = if same_lanes { LANES } else { extent.lanes };
+        let columns = if same_columns { 1 } else { extent.columns };
+        let steps = if same_steps { extent.steps.min(1) } else { extent.steps };
+        let scratch = Extent { lanes, columns, steps }.dense_tile(self.scratch, memory.wide);
+
+        // Scratch keeps the order of memory, so a reversed axis is a negative stride and no shuffle.
+        let (lowest_step, sign) =
+            if memory.step < 0 { (steps.saturating_sub(1), -1) } else { (0, 1) };
+        let tile = Tile {
+            origin: scratch.address(0, 0, lowest_step),
+            lane: if same_lanes { 0 } else { scratch.lane },
+            column: if same_columns { 0 } else { scratch.column },
+            step: if same_steps { 0 } else { sign * scratch.step },
+            ..scratch
+        };
+
+        // The rows of a copy are columns or steps, or both if they adjoin. What is left is a loop.
+        let (by_column, by_step) =
+            ([memory.column, scratch.column], [memory.step.abs(), scratch.step]);
+        let (rows, row, copies, apart) =
+            if columns > 1 && by_step[0] == columns as isize * memory.column {
+                (steps * columns, by_column, 1, by_step)
+            } else if columns > steps {
+                (columns, by_column, steps, by_step)
+            } else {
+                (steps, by_step, columns, by_column)
+            };
+        let outside = Matrix { format: self.format, row: row[0], column: memory.lane };
+        let inside = Matrix { format: self.tile_format, row: row[1], column: scratch.lane };
+        let (from, to) =
+            if direction == Direction::In { (outside, inside) } else { (inside, outside) };
+        let copier = Copier::new(self.isa, from, to, rows, lanes);
+        let lowest = lowest_step as isize * memory.step;
+        Route { extent, tile, copier, lowest, copies: copies as isize, apart }
+    }
+}
+
+impl Route {
+    /// Where each copy is in memory and in scratch.
+    #[inline(always)]
+    fn sites(&self, memory: *mut u8, scratch: *mut u8) -> impl Iterator<Item = (*mut u8, *mut u8)> {
+        (0..self.copies).map(move |i| {
+            (
+                memory.wrapping_offset(self.lowest + i * self.apart[0]),
+                scratch.wrapping_offset(i * self.apart[1]),
+            )
+        })
+    }
+}

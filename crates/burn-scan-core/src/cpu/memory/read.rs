@@ -1,0 +1,108 @@
+//! Reads stored numbers as numbers of another type, singly or a vector at a time.
+
+use fearless_simd::Simd;
+use half::{bf16, f16};
+
+pub(super) trait ReadAs<B: Copy>: Sized {
+    unsafe fn read(from: *const u8) -> B;
+
+    /// `N` is a multiple of eight.
+    #[inline(always)]
+    unsafe fn read_vector<S: Simd, const N: usize>(_simd: S, from: *const u8) -> [B; N] {
+        read_each::<Self, B, N>(from)
+    }
+}
+
+#[inline(always)]
+unsafe fn read_each<A: ReadAs<B>, B: Copy, const N: usize>(from: *const u8) -> [B; N] {
+    let mut vector = [A::read(from); N];
+    for (lane, number) in vector.iter_mut().enumerate() {
+        *number = A::read(from.wrapping_add(lane * size_of::<A>()));
+    }
+    vector
+}
+
+macro_rules! read_as {
+    ($($from:ty => $($to:ty),+: |$x:ident| $value:expr;)*) => {$($(
+        impl ReadAs<$to> for $from {
+            #[inline(always)]
+            unsafe fn read(from: *const u8) -> $to {
+                let $x = from.cast::<$from>().read();
+                $value
+            }
+        }
+    )+)*};
+}
+
+read_as! {
+    f16 => f64: |x| x.to_f32().into();
+    bf16 => f32, f64: |x| f32::from_bits(u32::from(x.to_bits()) << 16) as _;
+    f32 => bf16: |x| nearest_bf16(x);
+    f32 => f32, f64: |x| x as _;
+    f64 => f16: |x| f16::from_f32(x as f32);
+    f64 => bf16: |x| nearest_bf16(x as f32);
+    f64 => f32, f64, i32, i64: |x| x as _;
+    i8 => i32: |x| x.into();
+    i16 => i32: |x| x.into();
+    i32 => i8, i16, i32, u8, u16: |x| x as _;
+    i64 => i64, u32: |x| x as _;
+    u8 => f32, i32: |x| x.into();
+    u16 => i32: |x| x.into();
+    u32 => f64, i64: |x| x.into();
+}
+
+/// `bf16::from_f32` without its branches, which keep it from vectorising.
+#[inline(always)]
+fn nearest_bf16(x: f32) -> bf16 {
+    let bits = x.to_bits();
+    let ties_to_even = bits.wrapping_add(0x7fff + (bits >> 16 & 1));
+    bf16::from_bits((if x.is_nan() { bits | 0x40_0000 } else { ties_to_even } >> 16) as u16)
+}
+
+/// [`Format::Position`](super::Format::Position) as a type, one byte long like the format.
+pub(super) struct Position(#[expect(dead_code, reason = "gives the type its size")] u8);
+
+impl ReadAs<i64> for Position {
+    #[inline(always)]
+    unsafe fn read(from: *const u8) -> i64 {
+        from.addr() as i64
+    }
+}
+
+impl ReadAs<f64> for Position {
+    #[inline(always)]
+    unsafe fn read(from: *const u8) -> f64 {
+        from.addr() as i64 as f64
+    }
+}
+
+/// `half` checks for F16C on every call, which keeps its conversions from vectorising.
+macro_rules! with_f16c {
+    ($from:ty => $to:ty, $scalar:expr, $eight:expr) => {
+        impl ReadAs<$to> for $from {
+            #[inline(always)]
+            unsafe fn read(from: *const u8) -> $to {
+                $scalar(from.cast::<$from>().read())
+            }
+
+            #[cfg(target_arch = "x86_64")]
+            #[inline(always)]
+            unsafe fn read_vector<S: Simd, const N: usize>(simd: S, from: *const u8) -> [$to; N] {
+                use std::arch::x86_64::*;
+                if simd.level().as_avx2().is_none() {
+                    return read_each::<Self, $to, N>(from);
+                }
+                let mut vector = [<$to>::default(); N];
+                for (i, eight) in vector.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+                    *eight = bytemuck::cast($eight(bytemuck::cast(
+                        from.cast::<[$from; 8]>().add(i).read(),
+                    )));
+                }
+                vector
+            }
+        }
+    };
+}
+
+with_f16c!(f16 => f32, f16::to_f32, _mm256_cvtph_ps);
+with_f16c!(f32 => f16, f16::from_f32, _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>);

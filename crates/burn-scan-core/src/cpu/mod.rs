@@ -1,0 +1,49 @@
+//! The CPU engine. It knows layouts and hardware, and no operator.
+//!
+//! [`scan`] and [`windowed`] cut an array into panels of lanes and share them among threads. Each
+//! piece of a panel is presented as a tile whose lanes are adjacent, whatever its dtype and strides,
+//! so that kernels need only lane-wise vector code. [`series`] and [`bank`] are fused kernels that
+//! copy their own blocks.
+//!
+//! # Safety
+//!
+//! Every public function is safe. It checks its views' shapes against its call, and panics if they
+//! do not match.
+//!
+//! Behind that check, views and tiles are raw pointers, because an output may be its own input and
+//! threads write interleaved parts of one buffer. Every `unsafe fn` here has one contract: each view,
+//! tile or matrix that it is given covers live memory for the extent that goes with it, and no other
+//! thread touches the parts that it writes.
+
+#![cfg_attr(
+    feature = "cpu",
+    expect(unsafe_op_in_unsafe_fn, reason = "the one contract above passes through unchanged")
+)]
+
+pub mod bank;
+pub mod series;
+mod settings;
+
+pub use settings::{Plan, Settings};
+
+#[cfg(feature = "cpu")]
+mod memory;
+#[cfg(feature = "cpu")]
+mod panels;
+#[cfg(feature = "cpu")]
+pub mod parts;
+#[cfg(feature = "cpu")]
+mod relay;
+#[cfg(feature = "cpu")]
+pub mod scan;
+#[cfg(feature = "cpu")]
+mod schedule;
+#[cfg(feature = "cpu")]
+mod threads;
+#[cfg(feature = "cpu")]
+pub mod timeline;
+#[cfg(feature = "cpu")]
+pub mod windowed;
+
+#[cfg(feature = "cpu")]
+pub use memory::{Gradient, Output};

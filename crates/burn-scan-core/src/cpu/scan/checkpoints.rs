@@ -1,0 +1,51 @@
+//! The states that a forward pass leaves, so that the backward pass need not find them again.
+
+use super::{
+    Call,
+    job::{Job, Setup},
+    layout::FEWEST_VECTOR_LANES,
+    table::Table,
+};
+
+/// Steps between the checkpoints of a job with no chunks. They then take 3% of an f32 input's memory.
+pub(super) const SPAN: usize = 64;
+
+/// States of each lane at even intervals, as the forward pass found them.
+#[derive(Debug)]
+pub struct Checkpoints {
+    /// Present if the states are those before each chunk and after the last. Otherwise they are those
+    /// before each span but the first.
+    pub(super) chunk_length: Option<usize>,
+    pub(super) states: Table,
+}
+
+impl Checkpoints {
+    /// Makes a job with no chunks write checkpoints, if they are wanted and would save a pass.
+    pub(super) fn written_by(setup: &Setup, call: &Call, job: &mut Job) -> Option<Self> {
+        let lanes = job.grid.lanes();
+        let are_useful = call.keeps_checkpoints
+            && call.has_output_for_each_step()
+            && !call.additive
+            && job.length > 2 * SPAN
+            && lanes >= FEWEST_VECTOR_LANES;
+        are_useful.then(|| {
+            let states = Table::new(setup, lanes, job.length.div_ceil(SPAN), setup.traits.states);
+            states.add_checkpoints(job);
+            Self { chunk_length: None, states }
+        })
+    }
+
+    /// Gives the states before each span to a backward job with no chunks.
+    pub(super) fn lend_to(&self, setup: &Setup, job: &mut Job) {
+        if self.chunk_length.is_none() {
+            self.states_for([job.grid.lanes(), job.length.div_ceil(SPAN), setup.traits.states])
+                .add_checkpoints(job);
+        }
+    }
+
+    /// The table, which must have these lanes, columns and numbers.
+    pub(super) fn states_for(&self, sizes: [usize; 3]) -> &Table {
+        assert_eq!(self.states.sizes, sizes, "the checkpoints are those of another call");
+        &self.states
+    }
+}

@@ -1,0 +1,108 @@
+//! Decides whether to cut the axis into chunks, and how long they are.
+//!
+//! The answer depends on the shapes alone, so that results do not depend on the machine's cores.
+
+use crate::{
+    cpu::{
+        Gradient, Plan,
+        scan::{
+            Call, fold,
+            job::Setup,
+            layout::{FEWEST_VECTOR_LANES, NARROWEST, WIDE, WIDTH},
+        },
+        schedule::{MOST_THREADS, TASK_WORK, affordable_copies},
+    },
+    kernel::Pass,
+    simd::LANES,
+};
+
+/// Chunks cost a second pass and some set-up. This much work in a lane repays that, if it would
+/// otherwise leave vectors mostly empty; and this much in all, if it would be left to one thread.
+const WORK_TO_FILL_VECTORS: usize = 3000;
+const WORK_TO_FILL_THREADS: usize = 8 * TASK_WORK;
+
+/// A job with fewer panels than this gets chunks if each panel has more elements than that. The second
+/// pass slows a machine with few cores, so the more panels a job has, the larger it must be.
+const FEW_LARGE_PANELS: [(usize, usize); 2] = [(24, 3 << 17), (MOST_THREADS, 1 << 22)];
+
+/// The state is carried from chunk to chunk by one thread, a lane at a time. In this range of
+/// lengths that is a small share of the work, and a few chunks still fit in the cache.
+const SHORTEST_CHUNK: usize = 1024;
+const LONGEST_CHUNK: usize = 4096;
+
+/// The elements in one chunk of a wide array, if its length allows.
+const WIDE_CHUNK: usize = 1 << 17;
+
+/// `gradients` are those that a backward pass is asked for.
+pub(crate) fn chunk_length(
+    setup: &Setup,
+    call: &Call,
+    gradients: &[Option<Gradient>],
+) -> Option<usize> {
+    let length = call.length();
+    match setup.settings.plan {
+        _ if call.elementwise => return None,
+        Plan::Chunks(chunk) => return (1..=length).contains(&chunk).then_some(chunk),
+        Plan::Auto if length >= LANES * LANES => {}
+        _ => return None,
+    }
+    let outer: usize = call.shape[..call.axis].iter().product();
+    let inner: usize = call.shape[call.axis + 1..].iter().product();
+    let (elements, is_wide) = (outer * inner * length, inner >= WIDE);
+    let work = elements.saturating_mul(setup.work_per_element(Pass::Forward));
+    if work < WORK_TO_FILL_VECTORS {
+        return None;
+    }
+
+    let is_one_pass = gradients.is_empty() && !call.has_output_for_each_step();
+    let folds = is_one_pass && setup.traits.commutative && inner == 1;
+    let vector_lanes = if is_wide { inner } else { outer.max(inner) };
+    let half_empty = vector_lanes < LANES / 2 && !(folds && length >= fold::SHORTEST_ROW);
+    let serial_work = if vector_lanes < FEWEST_VECTOR_LANES { work } else { work / vector_lanes };
+    let for_vectors = half_empty && serial_work >= WORK_TO_FILL_VECTORS;
+
+    let mut panels = match is_wide {
+        // Without a second pass chunks cost nothing, and whole rows stream best.
+        true if is_one_pass => outer * inner.div_ceil(WIDTH),
+        true => outer * (inner / NARROWEST).max(1),
+        false => vector_lanes.div_ceil(LANES),
+    };
+    for gradient in gradients.iter().flatten() {
+        let sums: usize = gradient.shape.iter().product();
+        if sums < elements && gradient.shape[call.axis] > 1 {
+            panels = panels.min(affordable_copies(elements, sums).max(sums / length / NARROWEST));
+        }
+    }
+    let for_threads = panels == 1 && work >= WORK_TO_FILL_THREADS
+        || FEW_LARGE_PANELS.iter().any(|&(few, large)| panels < few && elements / panels > large);
+
+    match for_vectors || for_threads {
+        false => None,
+        true if is_wide => for_wide_lanes(length, inner),
+        true => Some(for_chunks_as_lanes(length, inner, work)),
+    }
+}
+
+fn for_wide_lanes(length: usize, inner: usize) -> Option<usize> {
+    let ideal = (WIDE_CHUNK / inner).clamp(SHORTEST_CHUNK, LONGEST_CHUNK);
+    (length >= 2 * SHORTEST_CHUNK).then(|| length / length.div_ceil(ideal).next_multiple_of(2))
+}
+
+/// The chunks fill whole vectors, and leave few steps for the head.
+fn for_chunks_as_lanes(length: usize, inner: usize, work: usize) -> usize {
+    let longest = (LONGEST_CHUNK / inner).max(SHORTEST_CHUNK);
+    let together = if work >= 2 * TASK_WORK && length >= 2 * LANES * LANES { 2 } else { 1 };
+    let mut vectors = length.div_ceil(LANES * longest).next_multiple_of(together);
+    // Chunks that lie about a multiple of 2 KiB apart compete for the same sets of the cache.
+    let is_crowded = |chunk: usize| chunk > 256 && (chunk + 8) % 512 < 16;
+    while vectors <= MOST_THREADS && is_crowded(length / (vectors * LANES)) {
+        vectors += together;
+    }
+    let chunk = length / (vectors * LANES);
+    // In a very long lane the head hardly counts, so chunks can have an odd number of whole lines.
+    if vectors > MOST_THREADS / 2 {
+        (chunk - LANES) / (2 * LANES) * 2 * LANES + LANES
+    } else {
+        chunk
+    }
+}

@@ -1,0 +1,87 @@
+//! Makes many lanes and many tasks out of a few long lanes.
+//!
+//! The axis is cut into chunks, and the steps that are left over come first, as the head. A task takes
+//! a segment, which is a few chunks of a few lanes, small enough to stay in the cache:
+//!
+//! 1. It combines each chunk into one element, its summary. The chunks are the lanes of that pass.
+//! 2. It waits for the state after the segment before, and steps that through the summaries.
+//! 3. It scans each chunk from its own start, while later segments go on.
+//!
+//! Only the second part is serial, and the data comes from main memory once. Regrouping changes the
+//! roundings, so [`checks`] watches each jump over a chunk.
+
+mod backward;
+mod checks;
+mod forward;
+mod length;
+mod segments;
+
+pub(super) use length::chunk_length;
+use segments::Segment;
+
+use super::{
+    job::{Job, Setup},
+    sweep,
+    table::Table,
+};
+use crate::kernel::{Pass, Role};
+
+/// The recurrence magnifies the rounding errors of regrouping, so the job must be run in order.
+#[derive(Debug, Default)]
+pub(super) struct Unstable;
+
+pub(super) struct Chunks<'a> {
+    setup: &'a Setup<'a>,
+    job: &'a Job,
+    /// Steps in a chunk.
+    length: usize,
+    count: usize,
+    /// Steps before the first chunk.
+    head: usize,
+}
+
+/// A table's columns from an index on, in a role.
+type Columns<'a> = (Role, &'a Table, usize);
+
+impl<'a> Chunks<'a> {
+    pub fn new(setup: &'a Setup, job: &'a Job, length: usize) -> Self {
+        Self { setup, job, length, count: job.length / length, head: job.length % length }
+    }
+
+    /// Steps of every lane, with only the operands in `roles`, and one column of each table.
+    fn part(&self, roles: &[Role], first: usize, length: usize, tables: &[Columns]) -> Job {
+        let mut part = self.job.part(roles, first, length);
+        tables.iter().for_each(|&(role, table, column)| table.add_column(&mut part, role, column));
+        part
+    }
+
+    /// One chunk of one lane.
+    fn chunk(&self, roles: &[Role], lane: usize, chunk: usize, tables: &[Columns]) -> Job {
+        self.part(roles, self.head + chunk * self.length, self.length, tables).lane(lane)
+    }
+
+    /// A segment of `job`, with each chunk as a lane. Chunk `i` gets column `i` of each table.
+    fn segment(&self, job: &Job, roles: &[Role], segment: &Segment, tables: &[Columns]) -> Job {
+        let (first, count) = (segment.chunks.start, segment.chunks.len());
+        let mut chunks =
+            job.runs_as_lanes(roles, self.head + first * self.length, self.length, count);
+        for &(role, table, column) in tables {
+            table.add_columns(&mut chunks, role, column + first);
+        }
+        chunks.within(&segment.lanes)
+    }
+
+    /// Runs a summarising pass over a segment's `chunks`. The table has the segment's own lanes.
+    unsafe fn summarise(&self, pass: Pass, mut chunks: Job, segment: &Segment) -> Table {
+        let (lanes, numbers) = (segment.lane_indices.len(), self.setup.summary_size(pass));
+        let summaries = Table::new(self.setup, lanes, segment.chunks.len(), numbers);
+        summaries.add_columns(&mut chunks, Role::Summary, 0);
+        sweep::run_alone(self.setup, pass, chunks);
+        summaries
+    }
+
+    /// A table with a column for each edge of a chunk.
+    fn states(&self) -> Table {
+        Table::new(self.setup, self.job.grid.lanes(), self.count + 1, self.setup.traits.states)
+    }
+}

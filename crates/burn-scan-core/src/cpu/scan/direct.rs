@@ -1,0 +1,109 @@
+//! Runs a small job as one block on the arrays' own memory, with no planning and no copies.
+
+use super::{
+    fold,
+    job::{Job, Setup},
+    layout::FEWEST_VECTOR_LANES,
+    workspace::{StartVectors, set_defaults},
+};
+use crate::{
+    cpu::{
+        Plan,
+        memory::{Extent, LaneView, Scratch},
+        schedule::TASK_WORK,
+    },
+    kernel::{Block, Pass, Role, Tile},
+    operator::each,
+    simd::{LANES, Word},
+};
+
+/// Up to here a job stays in the cache, and is not worth a second thread.
+const MOST_WORK: usize = TASK_WORK;
+
+/// Beyond this, vectors repay the cost of transposing lanes that do not adjoin.
+const MOST_SCALAR_WORK: usize = 1536;
+
+/// What starting on a lane costs a scalar kernel.
+const WORK_PER_LANE: usize = 8;
+
+/// Runs the job if it is small and kernels can read its formats, and returns whether it did.
+#[inline]
+pub(super) unsafe fn try_run(setup: &Setup, pass: Pass, job: &Job) -> bool {
+    let grid = &job.grid;
+    let is_readable = |view: &LaneView| {
+        view.format == view.format.in_tile(setup.traits.float) && view.sums.is_none()
+    };
+    let (columns, lanes) = match grid.sizes[..] {
+        [lanes] => (1, lanes),
+        [columns, lanes] => (columns, lanes),
+        _ => return false,
+    };
+    let inner = grid.sizes.len() - 1;
+    let lanes_adjoin = grid.views.iter().all(|view| view.strides[inner] == view.format.size());
+    let small = Small::new(Extent { lanes, columns, steps: job.length }, lanes_adjoin);
+    let has_no_use_for_tiles =
+        || lanes.max(columns) < FEWEST_VECTOR_LANES && !fold::applies(setup, pass, job);
+    if !(small.is_quickest(setup) || small.work(setup) <= MOST_WORK && has_no_use_for_tiles())
+        || setup.settings.plan != Plan::Auto
+        || !matches!(pass, Pass::Forward | Pass::Backward)
+        || job.has(Role::Checkpoint)
+        || !grid.views.iter().all(is_readable)
+    {
+        return false;
+    }
+    let tiles = job.roles.iter().zip(&grid.views).map(|(&(role, number), view)| {
+        let (lane, column, wide) = (view.strides[inner], view.strides[0], view.format.size() == 8);
+        (role, number, Tile { origin: view.origin, lane, column, step: view.step, ahead: 0, wide })
+    });
+    small.run(setup, pass, |block| {
+        tiles.for_each(|(role, number, tile)| block.set(role, number, tile))
+    });
+    true
+}
+
+/// A job that may be taken as one block.
+#[derive(Clone, Copy)]
+pub(super) struct Small {
+    extent: Extent,
+    takes_vectors: bool,
+}
+
+impl Small {
+    #[inline]
+    pub fn new(extent: Extent, lanes_adjoin: bool) -> Self {
+        Self { extent, takes_vectors: lanes_adjoin && extent.lanes >= FEWEST_VECTOR_LANES }
+    }
+
+    /// Whether one block beats tiles, threads and chunks.
+    #[inline]
+    pub fn is_quickest(self, setup: &Setup) -> bool {
+        let (work, Extent { lanes, columns, .. }) = (self.work(setup), self.extent);
+        work <= MOST_WORK
+            && (self.takes_vectors || work + WORK_PER_LANE * lanes * columns <= MOST_SCALAR_WORK)
+    }
+
+    #[inline]
+    fn work(self, setup: &Setup) -> usize {
+        let Extent { lanes, columns, steps } = self.extent;
+        (lanes * columns * steps.max(1)).saturating_mul(setup.work_per_element(Pass::Forward))
+    }
+
+    /// `set_tiles` gives the block its operands.
+    #[inline(always)]
+    pub unsafe fn run(self, setup: &Setup, pass: Pass, set_tiles: impl FnOnce(&mut Block)) {
+        let Extent { lanes, columns, steps } = self.extent;
+        let mut block = setup.empty_block(steps);
+        (block.lanes, block.columns, block.steps, block.padded) = (lanes, columns, steps, false);
+        let start: StartVectors = each!(|number| [setup.start[number]; LANES]);
+        set_defaults(&mut block, setup, &start);
+        set_tiles(&mut block);
+
+        let width = if self.takes_vectors { LANES } else { 1 };
+        let state_bytes = steps * setup.traits.states * size_of::<Word>() * width;
+        let mut states = (pass == Pass::Backward).then(|| Scratch::new([state_bytes]));
+        if let Some(scratch) = &mut states {
+            block.work.origin = scratch.take(state_bytes);
+        }
+        setup.program.forms().run(pass, self.takes_vectors.then_some(setup.isa), &block);
+    }
+}

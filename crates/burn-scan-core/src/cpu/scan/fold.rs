@@ -1,0 +1,120 @@
+//! Reduces contiguous rows of a commutative operator without transposing them.
+//!
+//! Each row is read as vectors and combined into one vector of partial elements. Only those are
+//! transposed, and then stand in for the row in the usual ordered pass.
+
+use super::job::{Job, Setup};
+use crate::{
+    cpu::{
+        Plan,
+        memory::{Access, Extent, Format, LaneView, Port},
+    },
+    kernel::{Block, Pass, Role, Tile},
+    operator::MAX_ARITY,
+    simd::{LANES, Word},
+};
+
+/// Shorter rows are transposed faster than their partials can be dealt with.
+pub(super) const SHORTEST_ROW: usize = 8 * LANES;
+
+/// How many bytes further along a row to fetch.
+const AHEAD: isize = 2048;
+
+/// A vector for each of a panel's rows.
+const SQUARE: Extent = Extent { lanes: LANES, columns: LANES, steps: 1 };
+const SQUARE_BYTES: usize = LANES * LANES * size_of::<Word>();
+
+pub(super) fn applies(setup: &Setup, pass: Pass, job: &Job) -> bool {
+    let inputs = job.views(|role| role == Role::Input);
+    let contiguous =
+        |sign: isize| inputs.clone().all(|view: &LaneView| view.step == sign * view.format.size());
+    setup.traits.commutative
+        && job.length >= SHORTEST_ROW
+        && setup.settings.plan != Plan::Serial
+        && matches!(pass, Pass::Forward | Pass::Summarise)
+        && !job.has(Role::Output)
+        && !job.has(Role::Reset)
+        && (contiguous(1) || contiguous(-1))
+}
+
+/// Scratch for the partial elements of up to [`LANES`] rows.
+#[derive(Clone, Copy)]
+pub(super) struct Fold {
+    by_row: Tile,
+    transposed: *mut u8,
+    /// How many vectors the scratch of a port holds.
+    tile_steps: usize,
+}
+
+impl Fold {
+    /// A square for each number of a summary, and one for each number of its transposed element.
+    pub const BYTES: usize = (2 * MAX_ARITY + 1) * SQUARE_BYTES;
+
+    pub fn new(scratch: *mut u8, tile_steps: usize) -> Self {
+        let by_row = SQUARE.dense_tile(scratch, true);
+        Self { by_row, transposed: by_row.address(0, 0, MAX_ARITY + 1), tile_steps }
+    }
+
+    /// Folds the whole vectors of each row, makes the partials the elements of `block`, and
+    /// returns how many steps they stand for.
+    pub unsafe fn run<'a>(
+        self,
+        setup: &Setup,
+        block: &mut Block,
+        inputs: impl Iterator<Item = (usize, &'a Port)> + Clone,
+        length: usize,
+    ) -> usize {
+        let (rows, vectors, work) = (block.lanes, length / LANES, block.work);
+        let as_vectors = |port: &Port| {
+            let Tile { lane: column, step, wide, .. } = port.memory;
+            let origin = port.memory.address(0, 0, if step < 0 { vectors * LANES - 1 } else { 0 });
+            let (lane, step) = (step.abs(), step.abs() * LANES as isize);
+            port.reshaped(Tile { origin, lane, column, step, ahead: AHEAD, wide })
+        };
+        let mut extent = Extent { lanes: LANES, columns: rows, steps: vectors };
+        if !inputs.clone().all(|(_, port)| as_vectors(port).direct) {
+            extent.steps = self.tile_steps / rows;
+        }
+
+        (block.lanes, block.columns, block.work) = (LANES, rows, self.by_row);
+        for first in (0..vectors).step_by(extent.steps) {
+            (block.steps, block.fresh) = (extent.steps.min(vectors - first), first == 0);
+            for (number, port) in inputs.clone() {
+                let tile = as_vectors(port).read(first, extent.with_steps(block.steps));
+                block.tiles[Role::Input as usize][number] = tile;
+            }
+            setup.program.forms().run(Pass::Summarise, Some(setup.isa), block);
+        }
+
+        (block.lanes, block.columns, block.steps) = (rows, 1, LANES);
+        (block.work, block.fresh, block.plain) = (work, true, false);
+        for number in 0..setup.traits.elements {
+            let Tile { lane: step, column: lane, .. } = self.by_row;
+            let origin = self.by_row.address(0, 0, number);
+            let memory = Tile { origin, lane, step, ..Tile::ABSENT };
+            let scratch = self.transposed.add(number * SQUARE_BYTES);
+            let mut partials =
+                Port::new(memory, [Format::I64; 2], Access::Scratch, scratch, setup.isa);
+            let extent = Extent { lanes: rows, columns: 1, steps: LANES };
+            block.tiles[Role::Input as usize][number] = partials.read(0, extent);
+        }
+        vectors * LANES
+    }
+
+    /// Whether the ordered loop would have found the same `results`. It may not if one is not
+    /// finite, or if something underflowed that a large partial would have brought back.
+    pub unsafe fn is_sound(self, results: Tile, numbers: usize, rows: usize) -> bool {
+        (0..numbers).all(|number| {
+            (0..rows).all(|row| {
+                let result = results.address(row, 0, number).cast::<f64>().read();
+                let partials = self.by_row.address(0, row, number).cast::<[f64; LANES]>().read();
+                let any = |test: fn(f64) -> bool| {
+                    partials.iter().fold(false, |any, partial| any | test(partial.abs()))
+                };
+                let underflowed =
+                    !result.is_normal() || any(|size| (size > 0.0) & (size < f64::MIN_POSITIVE));
+                result.is_finite() && !(underflowed && any(|size| size > 1.0))
+            })
+        })
+    }
+}

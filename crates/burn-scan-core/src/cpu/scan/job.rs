@@ -1,0 +1,173 @@
+//! A scan as views of memory, with nothing left of arrays, axes or direction.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::Call;
+use crate::{
+    Dtype, Number, Program, Traits,
+    cpu::{
+        Settings,
+        memory::LaneView,
+        panels::{Grid, LaneViews},
+    },
+    kernel::{Block, Pass, Role, Tile, Words},
+    operator::{MAX_ARITY, each},
+    simd::Isa,
+};
+
+/// What stays the same for every job of a call.
+pub(super) struct Setup<'a> {
+    pub program: &'a Program,
+    pub traits: Traits,
+    pub start: Words,
+    pub exclusive: bool,
+    pub additive: bool,
+    pub isa: Isa,
+    pub settings: Settings,
+}
+
+impl<'a> Setup<'a> {
+    #[inline]
+    pub fn new(settings: Settings, call: &Call<'a>, dtype: Dtype) -> Self {
+        let traits = call.program.traits();
+        let start = each!(|number| match Number::of(traits.start[number], dtype) {
+            Number::Float(value) => value.to_bits(),
+            Number::Int(value) => value.cast_unsigned(),
+        });
+        let (Call { program, exclusive, additive, .. }, isa) = (*call, Isa::detect(settings.simd));
+        Self { program, traits, start, exclusive, additive, isa, settings }
+    }
+
+    /// Whether this pass can make a rounding error grow faster than the value that holds it.
+    ///
+    /// A commutative operator only accumulates. If its state is one number, though, its adjoint is
+    /// a linear recurrence with any gates.
+    pub fn may_amplify(&self, pass: Pass) -> bool {
+        let Traits { float, commutative, states, .. } = self.traits;
+        float && !self.additive && (!commutative || pass == Pass::Backward && states == 1)
+    }
+
+    /// Roughly how many elements of a forward sum take as long as one of this pass.
+    pub fn work_per_element(&self, pass: Pass) -> usize {
+        let passes = if matches!(pass, Pass::Backward | Pass::SummariseAdjoint) { 3 } else { 1 };
+        passes * self.traits.elements * self.traits.states
+    }
+
+    /// A block with no extent and no tiles, for a job of `length` steps.
+    #[inline(always)]
+    pub fn empty_block(&self, length: usize) -> Block {
+        // A plain kernel may work in `f32`. That could not count the ties of a very long lane, and a
+        // job with no steps has no elements to show that its state fits.
+        let may_narrow =
+            length > 0 && (length <= 1 << f32::MANTISSA_DIGITS || self.traits.states == 1);
+        Block {
+            lanes: 0,
+            columns: 0,
+            steps: 0,
+            exclusive: self.exclusive,
+            plain: !self.exclusive && may_narrow,
+            padded: true,
+            additive: self.additive,
+            fresh: true,
+            start: self.start,
+            tiles: [[Tile::ABSENT; MAX_ARITY]; _],
+            work: Tile::ABSENT,
+        }
+    }
+
+    /// How many numbers a summarising pass finds for each lane.
+    pub fn summary_size(&self, pass: Pass) -> usize {
+        match pass {
+            Pass::SummariseAdjoint => self.traits.states * (self.traits.states + 1),
+            _ => self.traits.elements + 1,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Job {
+    pub grid: Grid,
+    /// The role of each of the grid's views, and which of that role's numbers it holds.
+    pub roles: SmallVec<[(Role, usize); 4]>,
+    pub length: usize,
+}
+
+impl Job {
+    pub fn along(shape: &[usize], axis: usize) -> Self {
+        Self { grid: Grid::along(shape, axis), roles: SmallVec::new(), length: shape[axis] }
+    }
+
+    pub fn add(&mut self, role: Role, number: usize, view: LaneView) {
+        self.roles.push((role, number));
+        self.grid.views.push(view);
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        self.roles.iter().any(|&(found, _)| found == role)
+    }
+
+    pub fn views(
+        &self,
+        wanted: impl Fn(Role) -> bool + Clone,
+    ) -> impl Iterator<Item = &LaneView> + Clone {
+        let operands = self.roles.iter().zip(&self.grid.views);
+        operands.filter(move |((role, _), _)| wanted(*role)).map(|(_, view)| view)
+    }
+
+    /// Roughly how many elements of a forward sum would take as long.
+    pub fn work(&self, setup: &Setup, pass: Pass) -> usize {
+        (self.grid.lanes() * self.length.max(1)).saturating_mul(setup.work_per_element(pass))
+    }
+
+    /// Turns the views to face the way of the scan and simplifies the grid, once it has all its
+    /// operands. Returns whether there is any lane to scan.
+    pub fn prepare(&mut self, reverse: bool) -> bool {
+        if reverse {
+            self.grid.views.iter_mut().for_each(|view| view.reverse(self.length));
+        }
+        self.grid.coalesce();
+        self.grid.lanes() > 0
+    }
+
+    /// `length` steps from `first`, with only the operands in `roles`.
+    pub fn part(&self, roles: &[Role], first: usize, length: usize) -> Self {
+        let grid = Grid { sizes: self.grid.sizes.clone(), views: LaneViews::new() };
+        let mut part = Self { grid, roles: SmallVec::new(), length };
+        for (&(role, number), view) in self.roles.iter().zip(&self.grid.views) {
+            if roles.contains(&role) {
+                let origin = view.origin.wrapping_offset(first as isize * view.step);
+                part.add(role, number, LaneView { origin, ..view.clone() });
+            }
+        }
+        part
+    }
+
+    /// `count` runs of `length` steps from `first` on, which become the innermost dimension of lanes.
+    pub fn runs_as_lanes(&self, roles: &[Role], first: usize, length: usize, count: usize) -> Self {
+        let mut runs = self.part(roles, first, length);
+        runs.grid.push_dim(count, |view| view.step * length as isize);
+        runs
+    }
+
+    /// Only these ranges of the leading dimensions.
+    pub fn within(mut self, ranges: &[Range<usize>]) -> Self {
+        for (dim, range) in ranges.iter().enumerate() {
+            self.grid.sizes[dim] = range.len();
+            for view in &mut self.grid.views {
+                view.origin = view.origin.wrapping_offset(range.start as isize * view.strides[dim]);
+            }
+        }
+        self
+    }
+
+    /// Only the lane with this row-major index.
+    pub fn lane(self, mut index: usize) -> Self {
+        let mut ranges = vec![0..0; self.grid.sizes.len()];
+        for (range, size) in ranges.iter_mut().zip(&self.grid.sizes).rev() {
+            (*range, index) = (index % size..index % size + 1, index / size);
+        }
+        self.within(&ranges)
+    }
+}

@@ -1,0 +1,132 @@
+//! Chooses how a job meets the hardware: where vectors run, and the shape of tiles.
+
+use super::{
+    checkpoints::SPAN,
+    job::{Job, Setup},
+};
+use crate::{
+    cpu::{
+        Plan,
+        memory::{LaneView, shares_cache_sets},
+        panels::{Cut, Panels},
+        schedule::TASK_WORK,
+    },
+    kernel::{Pass, Role},
+    simd::LANES,
+};
+
+/// Numbers in a tile. Several operands' tiles, and the next ones, share the first-level cache.
+const TILE: usize = 2048;
+
+/// A transposed tile is there twice: as it lies in memory, and in scratch.
+const TRANSPOSED_TILE: usize = TILE / 2;
+
+/// A lane at a time, a tile needs many steps to repay its set-up.
+const SERIAL_STEPS: usize = 512;
+
+/// An inner dimension this wide fills vectors well enough to be walked as it lies.
+pub(super) const WIDE: usize = 12;
+
+/// With fewer lanes than this, filling vectors costs more than they save.
+pub(super) const FEWEST_VECTOR_LANES: usize = 4;
+
+/// Wide rows are walked in long pieces and a few at a time; fewer still if they share cache sets.
+pub(super) const WIDTH: usize = 256;
+
+/// A job with this much work comes from main memory, where several operands stream well only in
+/// runs this long.
+const STREAMED_WORK: usize = 1 << 21;
+const STREAMED_WIDTH: usize = 1024;
+
+/// Panels are not narrowed below this to occupy more threads, which would then share cache lines.
+pub(super) const NARROWEST: usize = 64;
+
+pub(super) struct Layout {
+    pub panels: Panels,
+    /// Steps in a tile.
+    pub steps: usize,
+    /// Whether kernels take a lane at a time.
+    pub serial: bool,
+}
+
+impl Layout {
+    /// It tries to give each of `threads` some of `owners` lanes, which are those that tasks can
+    /// take apart. That changes the width of panels, and not the steps or the columns of a tile.
+    pub fn choose(setup: &Setup, pass: Pass, job: &Job, threads: usize, owners: usize) -> Self {
+        let (grid, length) = (&job.grid, job.length.max(1));
+        let (lane_dim, mut column_dim) = orient(job);
+        let lanes = grid.sizes[lane_dim];
+        let serial = match setup.settings.plan {
+            Plan::Serial => true,
+            Plan::Lanes => false,
+            Plan::Auto | Plan::Chunks(_) => lanes < FEWEST_VECTOR_LANES,
+        };
+        let transposes = |view: &LaneView| {
+            view.step != 0 && ![0, view.format.size()].contains(&view.strides[lane_dim])
+        };
+        let transposed = job.views(Role::has_steps).any(transposes);
+        // With nothing to write at each step, there is room for a deeper tile.
+        let depth = if job.views(Role::has_steps).count() == 1 { 2 } else { 1 };
+        let padded = lanes.next_multiple_of(LANES);
+        let streams =
+            depth == 1 && padded > WIDTH && job.work(setup, Pass::Forward) >= STREAMED_WORK;
+        let crowded = job.views(Role::has_steps).any(|view| shares_cache_sets(view.step));
+        let (tile, widest) = match (transposed, streams) {
+            (true, _) => (depth * TRANSPOSED_TILE, LANES),
+            (false, true) => (2 * TILE, STREAMED_WIDTH),
+            (false, false) => (depth * TILE, if crowded { 2 * depth * WIDTH } else { WIDTH }),
+        };
+        let (mut width, mut room) =
+            (padded.min(widest), if transposed { LANES } else { widest / padded });
+        if tile / padded / length >= 2 {
+            // Whole lanes fit, so the next dimension shares the cost of a panel.
+            column_dim = column_dim.or(grid.largest_dim(Some(lane_dim)));
+            room = room.max(tile / padded / length).min(if transposed { LANES } else { tile });
+        }
+        let columns = column_dim.map_or(1, |dim| grid.sizes[dim].min(room.max(1)));
+        let mut steps =
+            if serial { SERIAL_STEPS } else { tile / (width * columns) }.clamp(1, length);
+        if job.has(Role::Checkpoint) {
+            // Tiles must end where spans do.
+            steps = SPAN.min(1 << steps.ilog2());
+        }
+        // A short axis leaves room for more lanes.
+        width = width.max(tile / (steps * columns));
+        if job.work(setup, pass) >= 2 * TASK_WORK {
+            // Many threads need a few panels each, or most would wait for the last.
+            let wanted = threads * (threads / 2).clamp(1, 3);
+            let pieces = wanted.div_ceil((owners / (lanes * columns)).max(1));
+            width = width.min(padded.div_ceil(pieces).next_multiple_of(LANES).max(NARROWEST));
+        }
+        let columns = column_dim.map(|dim| Cut { dim, size: columns });
+        Self {
+            panels: Panels::new(grid, Cut::in_vectors(grid, lane_dim, width), columns),
+            steps,
+            serial,
+        }
+    }
+}
+
+/// The dimension that vectors run along, and another that lies between the steps in memory and
+/// so is best walked together with them.
+fn orient(job: &Job) -> (usize, Option<usize>) {
+    let grid = &job.grid;
+    if grid.sizes.len() == 1 {
+        return (0, None);
+    }
+    let fullness =
+        |view: &&LaneView| view.strides.iter().chain([&view.step]).filter(|&&s| s != 0).count();
+    let lead = job.views(Role::has_steps).max_by_key(fullness).or(grid.views.last());
+    let innermost = |except| {
+        let lead = lead?;
+        let stride = |&dim: &usize| lead.strides[dim].unsigned_abs();
+        let within_step = |dim: &usize| lead.step == 0 || stride(dim) < lead.step.unsigned_abs();
+        let others = (0..grid.sizes.len()).filter(|&dim| Some(dim) != except);
+        others.filter(|dim| stride(dim) != 0).filter(within_step).min_by_key(stride)
+    };
+    let lanes = match innermost(None) {
+        Some(dim) if grid.sizes[dim] >= WIDE => dim,
+        _ => grid.largest_dim(None).expect("a coalesced grid has a dimension"),
+    };
+    (lanes, innermost(Some(lanes)))
+}

@@ -1,0 +1,235 @@
+//! Scans and reductions: allocates results, and describes them and the operands as a job.
+
+mod call;
+mod checkpoints;
+mod chunked;
+mod dense;
+mod direct;
+mod elementwise;
+mod fold;
+mod job;
+mod layout;
+mod sweep;
+mod table;
+mod workspace;
+
+pub use call::Call;
+pub use checkpoints::Checkpoints;
+use chunked::{Chunks, Unstable, chunk_length};
+pub use dense::try_forward_dense;
+use job::{Job, Setup};
+use smallvec::SmallVec;
+
+use super::{
+    Gradient, Output, Settings,
+    memory::{LaneView, Sink},
+    timeline::Stopwatch,
+};
+use crate::{
+    Dtype, View,
+    kernel::{Pass, Role},
+    shape::broadcasts_to,
+};
+
+/// What [`forward`] returns.
+#[derive(Debug)]
+pub struct Forward {
+    /// The outputs, and then the last state if the call asks for it.
+    pub results: SmallVec<[Output; 2]>,
+    /// What spares [`backward`] a pass over the inputs.
+    pub checkpoints: Option<Checkpoints>,
+}
+
+/// What [`backward`] needs of the forward pass.
+#[derive(Clone, Copy, Debug)]
+pub struct Saved<'a> {
+    /// All of its operands. An additive call needs none.
+    pub operands: &'a [View<'a>],
+    /// Its reset mask.
+    pub resets: Option<&'a View<'a>>,
+    /// What it returned, or else they are found again.
+    pub checkpoints: Option<&'a Checkpoints>,
+}
+
+/// Runs a scan. An output may replace an [overwritable](View::overwritable) input. The state starts
+/// again wherever `resets` is not zero.
+///
+/// # Panics
+///
+/// If an operand's shape or dtype does not fit the call.
+#[track_caller]
+pub fn forward(
+    settings: Settings,
+    call: &Call,
+    operands: &mut [View],
+    resets: Option<&View>,
+) -> Forward {
+    let _stopwatch = Stopwatch::start_if_recording();
+    let setup = Setup::new(settings, call, operands[call.inputs - 1].dtype());
+    call.check(&setup.traits, operands, resets);
+    let attempt = |chunk| try_forward(&setup, call, operands, resets, chunk);
+    attempt(chunk_length(&setup, call, &[])).or_else(|Unstable| attempt(None)).expect(IN_ORDER)
+}
+
+/// The gradient of each operand that has an entry in `wanted`. `cotangents` has an entry for each
+/// float result, and a gradient may replace an [overwritable](View::overwritable) one.
+///
+/// # Panics
+///
+/// If a shape or a dtype does not fit the call.
+#[track_caller]
+pub fn backward(
+    settings: Settings,
+    call: &Call,
+    saved: Saved,
+    cotangents: &mut [Option<View>],
+    wanted: &[Option<Gradient>],
+) -> Vec<Option<Output>> {
+    let _stopwatch = Stopwatch::start_if_recording();
+    let setup = Setup::new(settings, call, Dtype::F64);
+    call.check(&setup.traits, saved.operands, saved.resets);
+    assert!(call.additive || saved.operands.len() >= call.inputs, "the gradient needs every input");
+    for (index, gradient) in wanted.iter().enumerate() {
+        gradient.inspect(|gradient| call.check_operand(&setup.traits, index, gradient.shape));
+    }
+    let chunk = saved.checkpoints.and_then(|checkpoints| checkpoints.chunk_length);
+    let chunk = chunk.or_else(|| chunk_length(&setup, call, wanted));
+    let attempt = |chunk| try_backward(&setup, call, saved, cotangents, wanted, chunk);
+    attempt(chunk).or_else(|Unstable| attempt(None)).expect(IN_ORDER)
+}
+
+const IN_ORDER: &str = "only chunks can be unstable";
+
+fn try_forward(
+    setup: &Setup,
+    call: &Call,
+    operands: &[View],
+    resets: Option<&View>,
+    chunk: Option<usize>,
+) -> Result<Forward, Unstable> {
+    let mut job = Job::along(call.shape, call.axis);
+    read_operands(&mut job, operands, resets, call);
+    // If the chunks may have to be abandoned, the inputs must survive them.
+    let spares_inputs = chunk.is_some() && setup.may_amplify(Pass::Forward);
+    let mut donors: SmallVec<[_; 4]> = operands[..call.inputs]
+        .iter()
+        .map(|input| Some(input).filter(|_| !spares_inputs))
+        .collect();
+    let new =
+        |shape: &[usize], dtype| Sink::new(setup.settings.allocation, shape, dtype, call.axis);
+
+    let mut sinks = SmallVec::<[Sink; 2]>::new();
+    let mut add = |role, number, (sink, view)| {
+        job.add(role, number, view);
+        sinks.push(sink);
+    };
+    for (number, &dtype) in call.outputs.iter().enumerate() {
+        if call.reduces {
+            add(Role::Reduced, number, new(&call.state_shape(), dtype));
+        } else {
+            let overwriting = Sink::overwriting(&mut donors, call.shape, dtype, call.axis);
+            add(Role::Output, number, overwriting.unwrap_or_else(|| new(call.shape, dtype)));
+        }
+    }
+    if let Some(dtype) = call.state {
+        for number in 0..setup.traits.states {
+            add(Role::After, number, new(&call.state_shape(), dtype));
+        }
+    }
+
+    let mut forward = Forward { results: SmallVec::new(), checkpoints: None };
+    // SAFETY: every view is of an operand or a sink that outlives the job, and broadcasts to the
+    // call's shape. A job that succeeds writes every element of every sink.
+    unsafe {
+        if job.prepare(call.reverse) {
+            match chunk {
+                Some(length) => {
+                    forward.checkpoints = Some(Chunks::new(setup, &job, length).forward()?);
+                }
+                None if call.elementwise => elementwise::run(setup, job),
+                None => {
+                    forward.checkpoints = Checkpoints::written_by(setup, call, &mut job);
+                    sweep::run(setup, Pass::Forward, &job);
+                }
+            }
+        }
+        sinks.into_iter().for_each(|sink| forward.results.push(sink.finish(setup.settings)));
+    }
+    Ok(forward)
+}
+
+fn try_backward(
+    setup: &Setup,
+    call: &Call,
+    saved: Saved,
+    cotangents: &[Option<View>],
+    wanted: &[Option<Gradient>],
+    chunk: Option<usize>,
+) -> Result<Vec<Option<Output>>, Unstable> {
+    let (state_shape, allocation) = (call.state_shape(), setup.settings.allocation);
+    let mut job = Job::along(call.shape, call.axis);
+    read_operands(&mut job, saved.operands, saved.resets, call);
+    let outputs = call.outputs.iter().filter(|dtype| dtype.is_float()).count();
+    assert!(cotangents.len() <= outputs + setup.traits.states, "there are too many cotangents");
+    let spares_cotangents = chunk.is_some() && !call.additive;
+    let mut donors = SmallVec::<[_; 4]>::new();
+    for (result, cotangent) in cotangents.iter().enumerate() {
+        let (role, number, shape) = match result.checked_sub(outputs) {
+            Some(number) => (Role::AdjointAfter, number, &state_shape[..]),
+            None if call.reduces => (Role::Reduced, result, &state_shape[..]),
+            None => (Role::Output, result, call.shape),
+        };
+        donors.push(cotangent.as_ref().filter(|_| role == Role::Output && !spares_cotangents));
+        if let Some(cotangent) = cotangent {
+            let found = cotangent.shape();
+            assert!(broadcasts_to(found, shape), "a cotangent has shape {found:?}, not {shape:?}");
+            job.add(role, number, LaneView::of(cotangent, call.axis));
+        }
+    }
+
+    let sink = |(index, &gradient): (usize, &Option<Gradient>)| {
+        let gradient @ Gradient { shape, dtype } = gradient?;
+        let (role, number, full_shape, donors) = match index.checked_sub(call.inputs) {
+            Some(number) => (Role::AdjointBefore, number, &state_shape[..], &mut [][..]),
+            None => (Role::Gradient, index, call.shape, &mut donors[..]),
+        };
+        let (sink, view) = match shape == full_shape {
+            true => Sink::overwriting(donors, shape, dtype, call.axis)
+                .unwrap_or_else(|| Sink::new(allocation, shape, dtype, call.axis)),
+            false => Sink::summed(allocation, gradient, call.axis),
+        };
+        job.add(role, number, view);
+        Some(sink)
+    };
+    let sinks: SmallVec<[_; 2]> = wanted.iter().enumerate().map(sink).collect();
+
+    // SAFETY: as in `try_forward`.
+    unsafe {
+        if job.prepare(call.reverse) {
+            match chunk {
+                Some(length) => Chunks::new(setup, &job, length).backward(saved.checkpoints)?,
+                None => {
+                    saved.checkpoints.inspect(|checkpoints| checkpoints.lend_to(setup, &mut job));
+                    sweep::run(setup, Pass::Backward, &job);
+                }
+            }
+        }
+        Ok(sinks.into_iter().map(|sink| Some(sink?.finish(setup.settings))).collect())
+    }
+}
+
+fn read_operands(job: &mut Job, operands: &[View], resets: Option<&View>, call: &Call) {
+    for (index, operand) in operands.iter().enumerate() {
+        let (role, number) = match index.checked_sub(call.inputs) {
+            None => (Role::Input, index),
+            Some(number) => (Role::Before, number),
+        };
+        job.add(role, number, LaneView::of(operand, call.axis));
+    }
+    if let Some(mask) = resets {
+        job.add(Role::Reset, 0, LaneView::of(mask, call.axis));
+    }
+    if call.positions {
+        job.add(Role::Input, call.inputs, LaneView::positions(call.shape.len()));
+    }
+}

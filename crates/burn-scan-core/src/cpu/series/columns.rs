@@ -1,0 +1,187 @@
+//! A series' features and its derivatives, for each row.
+
+use fearless_simd::{Simd, dispatch};
+
+use super::{
+    SeriesCall,
+    block::{Block, Split, Tile},
+    coefficients::{AllAt, Coefficients, Lanes},
+};
+use crate::{
+    Array, View,
+    array::Unwritten,
+    cpu::{Settings, memory::Strided, threads},
+    simd::{Isa, Precision},
+};
+
+/// Each result has so many rows of memory that only long runs of them stream well.
+const BLOCK_BYTES: usize = 64 << 10;
+
+/// The features or, with `derivatives`, the Jacobian by the parameters, that by the columns, and the
+/// sums. Each has a column for each row of `x`.
+///
+/// # Panics
+///
+/// If an operand's size does not fit the call, or `x` does not have the call's precision.
+#[track_caller]
+pub fn columns(
+    settings: Settings,
+    call: &SeriesCall,
+    operands: &[View],
+    derivatives: bool,
+) -> Vec<Array> {
+    let SeriesCall { rows, width, modes, .. } = *call;
+    assert!(
+        !derivatives || call.outputs * call.order > 0,
+        "{call:?} has no curve to differentiate"
+    );
+    let by_modes = modes * if call.is_mixed { width + 1 } else { 2 };
+    let sizes: &[usize] =
+        if derivatives { &[call.features() + by_modes, width, 1] } else { &[call.features()] };
+    let result =
+        |&size: &usize| Unwritten::new(settings.allocation, &[size, rows], operands[0].dtype());
+    let results: Vec<Unwritten> = sizes.iter().map(result).collect();
+    let views: Vec<Strided> = results.iter().map(Strided::of_result).collect();
+    let isa = Isa::detect(settings.simd);
+    match call.is_wide {
+        true => Job::<f64>::new(isa, operands, call, &views).run(),
+        false => Job::<f32>::new(isa, operands, call, &views).run(),
+    }
+    // SAFETY: the tasks cover every row of every result.
+    results.into_iter().map(|result| unsafe { result.assume_written() }).collect()
+}
+
+struct Job<'a, T> {
+    isa: Isa,
+    series: Coefficients<T>,
+    /// Empty unless they are wanted.
+    derivatives: Vec<T>,
+    /// `unit / √k`, from `k = 1`.
+    ratios: Vec<T>,
+    x: Strided<'a>,
+    /// LaneViews of outputs.
+    results: &'a [Strided<'a>],
+    split: Split,
+}
+
+/// One tile of rows, and where they are in the results.
+struct Place<'a, S: Simd, T: Precision> {
+    x: &'a Block<S, T>,
+    tile: usize,
+    first_row: usize,
+}
+
+impl<'a, T: Precision> Job<'a, T> {
+    fn new(isa: Isa, operands: &'a [View], call: &SeriesCall, results: &'a [Strided<'a>]) -> Self {
+        let series = Coefficients::<T>::of_operands(isa, operands, *call);
+        let derivatives = if results.len() > 1 { series.derivatives() } else { Vec::new() };
+        let ratios =
+            (1..=call.order).map(|k| T::of(Coefficients::<T>::UNIT / (k as f64).sqrt())).collect();
+        let (x, split) = (Strided::of(&operands[0]), Split::new::<T>(call, BLOCK_BYTES));
+        Self { isa, series, derivatives, ratios, x, results, split }
+    }
+
+    fn run(&self) {
+        threads::for_each(
+            self.split.tasks,
+            &|task| dispatch!(self.isa.0, simd => self.task(simd, task)),
+        );
+    }
+
+    #[inline(always)]
+    fn task<S: Simd>(&self, simd: S, task: usize) {
+        let call = &self.series.call;
+        let mut x = Block::new(simd, call.width, self.split);
+        let mut arguments = vec![[Tile::zero(simd); 2]; call.modes];
+        let mut slopes =
+            vec![Tile::zero(simd); if self.derivatives.is_empty() { 0 } else { call.modes }];
+        for rows in self.split.blocks(task) {
+            x.read(self.isa, self.x, &rows);
+            for (tile, first_row) in rows.step_by(Tile::<S, T>::LANES).enumerate() {
+                for (mode, argument) in arguments.iter_mut().enumerate() {
+                    *argument = x.argument(simd, &self.series, mode, tile);
+                }
+                let place = Place { x: &x, tile, first_row };
+                self.features(simd, &place, &arguments);
+                if !self.derivatives.is_empty() {
+                    self.by_modes(simd, &place, &arguments, &mut slopes);
+                    self.by_columns(simd, &place, &slopes);
+                    self.store(2, 0, &place, x.sum(simd, &self.series, 0, tile, &arguments));
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn features<S: Simd>(&self, simd: S, place: &Place<S, T>, arguments: &[[Tile<S, T>; 2]]) {
+        let (call, mut next) = (&self.series.call, 0);
+        for &[v, mut feature] in arguments {
+            for &ratio in &self.ratios {
+                self.store(0, next, place, feature);
+                (feature, next) = (feature * (v * Tile::splat(simd, ratio)), next + 1);
+            }
+        }
+        for column in 0..if call.has_slopes { call.width } else { 0 } {
+            self.store(0, next + column, place, place.x.at(column, place.tile));
+        }
+        if call.has_intercepts {
+            self.store(0, call.features() - 1, place, Tile::splat(simd, T::of(1.0)));
+        }
+    }
+
+    /// Also leaves in `slopes` each curve's derivative by the value that its mode sees.
+    #[inline(always)]
+    fn by_modes<S: Simd>(
+        &self,
+        simd: S,
+        place: &Place<S, T>,
+        arguments: &[[Tile<S, T>; 2]],
+        slopes: &mut [Tile<S, T>],
+    ) {
+        let (series, SeriesCall { width, modes, is_mixed, .. }) = (&self.series, self.series.call);
+        let first = series.call.features();
+        for (mode, (&[v, envelope], slope)) in arguments.iter().zip(slopes).enumerate() {
+            let lanes = AllAt(simd, mode);
+            let by_v = envelope * series.polynomial(lanes, &self.derivatives, v);
+            *slope = by_v * lanes.of(&series.scales);
+            if is_mixed {
+                for column in 0..width {
+                    self.store(
+                        0,
+                        first + column * modes + mode,
+                        place,
+                        *slope * place.x.at(column, place.tile),
+                    );
+                }
+                self.store(0, first + width * modes + mode, place, -*slope);
+            } else {
+                self.store(0, first + mode, place, -*slope);
+                self.store(0, first + modes + mode, place, -(by_v * v));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn by_columns<S: Simd>(&self, simd: S, place: &Place<S, T>, slopes: &[Tile<S, T>]) {
+        let series = &self.series;
+        for column in 0..series.call.width {
+            let mut sum =
+                Tile::splat(simd, series.slopes_of(0).get(column).copied().unwrap_or_default());
+            if series.call.is_mixed {
+                for (&slope, &weight) in slopes.iter().zip(&series.mixing[column * series.stride..])
+                {
+                    sum = slope.mul_add(Tile::splat(simd, weight), sum);
+                }
+            } else if let Some(&slope) = slopes.get(column) {
+                sum = sum + slope;
+            }
+            self.store(1, column, place, sum);
+        }
+    }
+
+    #[inline(always)]
+    fn store<S: Simd>(&self, result: usize, index: usize, place: &Place<S, T>, tile: Tile<S, T>) {
+        // SAFETY: the results are outputs, and no other task has these rows.
+        unsafe { self.results[result].write_run(index, place.first_row, Tile::numbers(&[tile])) };
+    }
+}

@@ -1,0 +1,91 @@
+//! The sums of a single row, with vectors across its modes.
+
+use fearless_simd::{Simd, dispatch};
+
+use super::{
+    SeriesCall, SeriesOperands,
+    coefficients::{Coefficients, EachFrom, Lanes},
+};
+use crate::{
+    SimdLevel,
+    simd::{Bundle, Isa},
+};
+
+type Vector<S> = Bundle<S, f64, 1>;
+
+/// A Gaussian series in plain numbers, for one row at a time.
+///
+/// It works in f64 and does not allocate. Its sums have the same bits as those of
+/// `gaussian_series` on f64 tensors on the CPU.
+#[derive(Clone, Debug)]
+pub struct RowSeries {
+    isa: Isa,
+    series: Coefficients<f64>,
+}
+
+impl RowSeries {
+    #[doc(hidden)]
+    pub fn new(
+        values: SeriesOperands<Vec<f64>>,
+        call: SeriesCall,
+        simd: Option<SimdLevel>,
+    ) -> Self {
+        Self { isa: Isa::detect(simd), series: Coefficients::new(values, call) }
+    }
+
+    /// Writes each output's sum.
+    ///
+    /// # Panics
+    ///
+    /// If `row` or `outputs` has the wrong length.
+    #[track_caller]
+    pub fn evaluate(&self, row: &[f64], outputs: &mut [f64]) {
+        let call = &self.series.call;
+        assert!(
+            (row.len(), outputs.len()) == (call.width, call.outputs),
+            "the series takes {} values to {} outputs, not {} to {}",
+            call.width,
+            call.outputs,
+            row.len(),
+            outputs.len(),
+        );
+        dispatch!(self.isa.0, simd => self.sums(simd, row, outputs));
+    }
+
+    #[inline(always)]
+    fn sums<S: Simd>(&self, simd: S, row: &[f64], outputs: &mut [f64]) {
+        let (series, width) = (&self.series, Vector::<S>::WIDTH);
+        for (output, sum) in outputs.iter_mut().enumerate() {
+            let (slopes, polynomials) = (series.slopes_of(output), series.polynomial_of(output));
+            let mut partials = Vector::zero(simd);
+            for first in (0..slopes.len().min(row.len())).step_by(width) {
+                let values = Vector::load_padded(simd, &row[first..]);
+                partials = values.mul_add(EachFrom(simd, first).of(slopes), partials);
+            }
+            for first in (0..series.call.modes).step_by(width) {
+                let lanes = EachFrom(simd, first);
+                let [v, envelope] = series.argument(lanes, self.seen_by(simd, first, row));
+                partials = envelope.mul_add(series.polynomial(lanes, polynomials, v), partials);
+            }
+            *sum = series.intercept_of(output);
+            for partial in Vector::numbers(&[partials]) {
+                *sum += partial;
+            }
+        }
+    }
+
+    /// The values that the modes from `first` on see.
+    #[inline(always)]
+    fn seen_by<S: Simd>(&self, simd: S, first: usize, row: &[f64]) -> Vector<S> {
+        let Coefficients { call, mixing, stride, .. } = &self.series;
+        if !call.is_mixed {
+            return Vector::load_padded(simd, &row[first..]);
+        }
+        let mut mixtures = Vector::zero(simd);
+        for (column, &value) in row.iter().enumerate() {
+            let weights = EachFrom(simd, first).of(&mixing[column * stride..]);
+            mixtures = Vector::splat(simd, value).mul_add(weights, mixtures);
+        }
+        mixtures
+    }
+}

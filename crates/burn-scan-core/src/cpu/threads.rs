@@ -1,0 +1,202 @@
+//! Runs numbered tasks on the calling thread and on rayon's pool.
+//!
+//! `par_iter` would put the caller to sleep and wait for workers to wake, which takes as long as
+//! a mid-sized scan. Here the caller starts at once and never waits for a helper to arrive, and a
+//! helper stays for a moment afterwards in case the same caller has more.
+
+use std::{
+    any::Any,
+    hint::spin_loop,
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+    sync::{
+        Arc, Mutex, RwLock,
+        atomic::{AtomicUsize, Ordering::*},
+    },
+    time::{Duration, Instant},
+};
+
+use super::timeline;
+
+/// About as long as waking a thread twice takes.
+const LINGER: Duration = Duration::from_micros(100);
+
+/// How often a waiting thread spins before it does something costlier.
+const SPINS: usize = 64;
+
+type Task<'a> = dyn Fn(usize) + Sync + 'a;
+
+/// How many threads to plan for.
+pub(super) fn available() -> usize {
+    timeline::planned_threads().unwrap_or_else(rayon::current_num_threads)
+}
+
+/// Calls `task` once for each index below `count`, and returns when all have finished.
+#[inline]
+pub(super) fn for_each(count: usize, task: &Task<'_>) {
+    run(count, Order::Any, task);
+}
+
+/// As [`for_each`], but tasks start in order, so that one may wait for an earlier one.
+pub(super) fn in_order(count: usize, task: &Task<'_>) {
+    run(count, Order::Ascending, task);
+}
+
+#[derive(PartialEq)]
+enum Order {
+    Any,
+    Ascending,
+}
+
+fn run(count: usize, order: Order, task: &Task<'_>) {
+    if count > 1 && timeline::planned_threads().is_some() {
+        return timeline::record_batch(count, task);
+    }
+    let threads = if count > 1 { available().min(count) } else { 1 };
+    if threads == 1 {
+        return (0..count).for_each(task);
+    }
+    let shares = if order == Order::Any { threads } else { 1 };
+    let batch = Arc::new(Batch {
+        // SAFETY: only the lifetime changes, and `Batch::work` keeps within the real one.
+        task: unsafe { std::mem::transmute::<*const Task<'_>, *const Task<'static>>(task) },
+        shares: (0..shares)
+            .map(|i| Share { next: (i * count / shares).into(), end: (i + 1) * count / shares })
+            .collect(),
+        unfinished: count.into(),
+        panic: Mutex::new(None),
+    });
+    CREW.with(|crew| crew.announce(&batch, threads - 1));
+    batch.work(0);
+    wait_until(|| batch.unfinished.load(Acquire) == 0);
+    if let Some(panic) = batch.panic.lock().expect("nothing panics under this lock").take() {
+        resume_unwind(panic);
+    }
+}
+
+/// Gives each task sums of its own, and adds them in order, so that the bits of the total do not
+/// depend on which thread ran what. There must be a task.
+pub(super) fn summed<const N: usize>(
+    count: usize,
+    zeros: impl Fn() -> [Vec<f64>; N],
+    task: &(dyn Fn(usize, &mut [Vec<f64>; N]) + Sync),
+) -> [Vec<f64>; N] {
+    let private: Vec<_> = (0..count).map(|_| Mutex::new(zeros())).collect();
+    for_each(count, &|index| task(index, &mut private[index].lock().expect("it has one user")));
+    let private = private.into_iter().map(|sums| sums.into_inner().expect("no task panicked"));
+    let total = private.reduce(|mut total, sums| {
+        let pairs = total.iter_mut().flatten().zip(sums.iter().flatten());
+        pairs.for_each(|(total, sum)| *total += sum);
+        total
+    });
+    total.expect("there is a task")
+}
+
+/// Waits for another thread that is already at work, and so will not be long.
+pub(super) fn wait_until(done: impl Fn() -> bool) {
+    while !done() && !spin_until(&done) {
+        std::thread::yield_now();
+    }
+}
+
+fn spin_until(done: impl Fn() -> bool) -> bool {
+    (0..SPINS).any(|_| {
+        spin_loop();
+        done()
+    })
+}
+
+struct Batch {
+    /// Dangles once every task has finished, so it is followed only after claiming one.
+    task: *const Task<'static>,
+    /// A thread starts with its own share, so that from op to op it meets the data in its cache.
+    shares: Box<[Share]>,
+    unfinished: AtomicUsize,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+#[repr(align(64))]
+struct Share {
+    next: AtomicUsize,
+    end: usize,
+}
+
+// SAFETY: the only field that is not `Send + Sync` points to a `Sync` closure.
+unsafe impl Send for Batch {}
+// SAFETY: as above.
+unsafe impl Sync for Batch {}
+
+impl Batch {
+    fn work(&self, seat: usize) {
+        let (before, from_own) = self.shares.split_at(seat % self.shares.len());
+        let mut finished = 0;
+        for share in from_own.iter().chain(before) {
+            // Reading first keeps many idle threads from fighting over the shares that are done.
+            while share.next.load(Relaxed) < share.end
+                && let index = share.next.fetch_add(1, Relaxed)
+                && index < share.end
+            {
+                // SAFETY: this task is unfinished, so `for_each` has not returned.
+                let task = unsafe { &*self.task };
+                if let Err(panic) = catch_unwind(AssertUnwindSafe(|| task(index))) {
+                    *self.panic.lock().expect("nothing panics under this lock") = Some(panic);
+                }
+                finished += 1;
+            }
+        }
+        self.unfinished.fetch_sub(finished, Release);
+    }
+}
+
+/// The helpers of one calling thread.
+#[derive(Default)]
+struct Crew {
+    latest: RwLock<Option<Arc<Batch>>>,
+    announcements: AtomicUsize,
+    /// Helpers that have been asked for and have not left.
+    helpers: AtomicUsize,
+    /// How many helpers the latest batch has work for.
+    wanted: AtomicUsize,
+}
+
+thread_local! {
+    static CREW: Arc<Crew> = Arc::default();
+}
+
+impl Crew {
+    fn announce(self: &Arc<Self>, batch: &Arc<Batch>, helpers: usize) {
+        *self.latest.write().expect("nothing panics under this lock") = Some(batch.clone());
+        self.wanted.store(helpers, Relaxed);
+        self.announcements.fetch_add(1, Release);
+        self.recruit();
+    }
+
+    /// Waking a thread takes microseconds, so each thread wakes only two, and those wake the rest.
+    fn recruit(self: &Arc<Self>) {
+        let one_more = |helpers| (helpers < self.wanted.load(Relaxed)).then_some(helpers + 1);
+        for _ in 0..2 {
+            if let Ok(helpers) = self.helpers.fetch_update(Relaxed, Relaxed, one_more) {
+                let crew = self.clone();
+                rayon::spawn(move || crew.help(helpers + 1));
+            }
+        }
+    }
+
+    fn help(self: &Arc<Self>, seat: usize) {
+        loop {
+            let seen = self.announcements.load(Acquire);
+            self.recruit();
+            let batch = self.latest.read().expect("nothing panics under this lock").clone();
+            batch.inspect(|batch| batch.work(seat));
+            let idle_since = Instant::now();
+            while !spin_until(|| self.announcements.load(Relaxed) != seen) {
+                // Other users of the pool come first.
+                if idle_since.elapsed() > LINGER
+                    || rayon::yield_now() == Some(rayon::Yield::Executed)
+                {
+                    self.helpers.fetch_sub(1, Relaxed);
+                    return;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! The operator trait, and the number types that give one definition its several meanings.
+
+pub mod dual;
+mod laws;
+mod real;
+mod replay;
+pub mod tape;
+
+pub use laws::{Law, LawViolation, check_laws};
+pub use real::Real;
+
+/// The most numbers that an element, a state or an output can hold.
+pub const MAX_ARITY: usize = 4;
+
+/// An associative update rule, written once over [`Real`] and run by every engine.
+///
+/// An element has `E` numbers, the state `S` and the output `O`, each from one to four. Pass the
+/// operator to `burn_scan::scan` or `burn_scan::reduce`; its gradient is derived from
+/// [`step`](Self::step) and [`output`](Self::output). Test it with [`check_laws`].
+///
+/// The `impl` block needs the [`operator`](macro@crate::operator) attribute, and so does any
+/// helper function that it calls.
+///
+/// ```
+/// # use burn_scan_core as burn_scan;
+/// use burn_scan::{Operator, Real, check_laws, operator};
+///
+/// /// The Euclidean length of everything so far.
+/// struct Norm;
+///
+/// #[operator]
+/// impl Operator<1> for Norm {
+///     fn identity(&self) -> [f64; 1] {
+///         [0.0]
+///     }
+///
+///     fn combine<N: Real>(&self, [p]: [N; 1], [q]: [N; 1]) -> [N; 1] {
+///         [(p * p + q * q).sqrt()]
+///     }
+/// }
+///
+/// assert_eq!(check_laws(&Norm, &[[3.0], [4.0], [12.0]]), Ok(()));
+/// ```
+pub trait Operator<const E: usize, const S: usize = E, const O: usize = S>:
+    Send + Sync + 'static
+{
+    /// Whether the operator's crate is a debug build. It has no default, so that forgetting the
+    /// attribute is a compile error and not a slow kernel.
+    #[doc(hidden)]
+    const SET_BY_THE_OPERATOR_ATTRIBUTE: bool;
+
+    /// Whether the order of elements leaves the final state unchanged. Speeds up reductions.
+    const COMMUTATIVE: bool = false;
+
+    /// The element that changes nothing.
+    fn identity(&self) -> [f64; E];
+
+    /// The one element that acts as `earlier` followed by `later`. Must be associative.
+    fn combine<N: Real>(&self, earlier: [N; E], later: [N; E]) -> [N; E];
+
+    /// The state before the first element and at each reset. Required unless states are elements.
+    #[inline(always)]
+    fn start(&self) -> [f64; S] {
+        const { assert!(S == E, "define `start` when a state is not an element") };
+        leading(self.identity())
+    }
+
+    /// The state after one more element. Required unless states are elements.
+    #[inline(always)]
+    fn step<N: Real>(&self, state: [N; S], element: [N; E]) -> [N; S] {
+        const { assert!(S == E, "define `step` when a state is not an element") };
+        leading(self.combine(leading(state), element))
+    }
+
+    /// What a state shows to the caller: by default its first `O` numbers.
+    #[inline(always)]
+    fn output<N: Real>(&self, state: [N; S]) -> [N; O] {
+        const { assert!(O <= S, "define `output` when it is longer than the state") };
+        leading(state)
+    }
+}
+
+#[inline(always)]
+fn leading<T: Copy, const FROM: usize, const TO: usize>(numbers: [T; FROM]) -> [T; TO] {
+    each!(|i| numbers[i])
+}
+
+/// `array::from_fn` for kernel code.
+macro_rules! each {
+    (|$index:pat_param| $value:expr) => {
+        $crate::operator::unrolled(
+            #[inline(always)]
+            |$index| $value,
+        )
+    };
+}
+pub(crate) use each;
+
+/// Unrolls by hand: the optimiser leaves a loop with a large body rolled, and then neither keeps
+/// its array in registers nor folds its structural zeros.
+#[inline(always)]
+pub(crate) fn unrolled<T: Copy, const K: usize>(mut value: impl FnMut(usize) -> T) -> [T; K] {
+    const { assert!(K >= 1 && K <= MAX_ARITY, "operators have one to four numbers") };
+    let mut values = [value(0); K];
+    if const { K > 1 } {
+        values[1] = value(1);
+    }
+    if const { K > 2 } {
+        values[2] = value(2);
+    }
+    if const { K > 3 } {
+        values[3] = value(3);
+    }
+    values
+}
+
+/// Implements binary `std::ops` traits from one expression each.
+macro_rules! binary_ops {
+    ($generics:tt $type:ty { $($name:ident::$method:ident($p:pat, $q:pat) => $value:expr,)* }) => {
+        $($crate::operator::binary_ops!(@one $generics $type, $name, $method, $p, $q, $value);)*
+    };
+    (@one [$($generics:tt)*] $type:ty, $name:ident, $method:ident, $p:pat, $q:pat, $value:expr) => {
+        impl<$($generics)*> std::ops::$name for $type {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                let ($p, $q) = (self, other);
+                $value
+            }
+        }
+    };
+}
+pub(crate) use binary_ops;
+
+/// Implements a unary `std::ops` trait from one expression.
+macro_rules! unary_op {
+    ([$($generics:tt)*] $type:ty { $name:ident::$method:ident($p:pat) => $value:expr }) => {
+        impl<$($generics)*> std::ops::$name for $type {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self) -> Self {
+                let $p = self;
+                $value
+            }
+        }
+    };
+}
+pub(crate) use unary_op;

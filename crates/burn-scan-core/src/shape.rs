@@ -1,0 +1,68 @@
+//! Arithmetic on shapes.
+
+use std::ops::Range;
+
+/// One number per dimension, without allocating at the usual ranks.
+pub type Dims<T> = smallvec::SmallVec<[T; 5]>;
+
+/// Whether an offset in bytes can reach every element, so that no product of sizes wraps. An empty
+/// axis counts as 1, since a state or a reduction has that size on it.
+#[inline]
+pub fn is_countable(shape: &[usize]) -> bool {
+    let bytes =
+        shape.iter().try_fold(size_of::<f64>(), |bytes, &size| bytes.checked_mul(size.max(1)));
+    bytes.is_some_and(|bytes| isize::try_from(bytes).is_ok())
+}
+
+/// Whether the shapes have one rank, and each size of `shape` is 1 or that of `target`.
+#[inline]
+pub fn broadcasts_to(shape: &[usize], target: &[usize]) -> bool {
+    shape.len() == target.len()
+        && shape.iter().zip(target).all(|(&size, &wanted)| size == 1 || size == wanted)
+}
+
+/// `shape` with `size` on `axis`.
+#[inline]
+pub(crate) fn resized(shape: &[usize], axis: usize, size: usize) -> Dims<usize> {
+    let mut resized = Dims::from_slice(shape);
+    resized[axis] = size;
+    resized
+}
+
+/// The strides, in elements, of an array whose last axis is the innermost.
+#[inline]
+pub(crate) fn row_major_strides(shape: &[usize]) -> Dims<isize> {
+    let mut strides: Dims<isize> = smallvec::smallvec![1; shape.len()];
+    for dim in (1..shape.len()).rev() {
+        strides[dim - 1] = strides[dim].wrapping_mul(shape[dim].cast_signed());
+    }
+    strides
+}
+
+/// Evenly spaced positions on an axis.
+#[derive(Clone, Copy, Debug)]
+pub struct Part {
+    /// The lowest position.
+    pub first: usize,
+    /// From each position to the next.
+    pub step: usize,
+    /// How many positions there are.
+    pub count: usize,
+}
+
+impl Part {
+    /// Every position of the range.
+    pub fn run(range: Range<usize>) -> Self {
+        Self { first: range.start, step: 1, count: range.len() }
+    }
+
+    /// The first position of the range, the third, and so on.
+    pub fn every_other(range: Range<usize>) -> Self {
+        Self { first: range.start, step: 2, count: range.len().div_ceil(2) }
+    }
+
+    /// From the first position to just past the last.
+    pub fn range(self) -> Range<usize> {
+        self.first..self.first + (self.count * self.step).saturating_sub(self.step - 1)
+    }
+}

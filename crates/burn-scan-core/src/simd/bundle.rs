@@ -1,0 +1,214 @@
+//! Several native vectors of `f32` or `f64`, worked on together so that their latencies overlap.
+//!
+//! Operators accumulate in `f64`. The kernels that use bundles keep the arrays' own
+//! precision, and so get twice the lanes in `f32`.
+
+use std::ops::{Add, Mul, Neg, Sub};
+
+use fearless_simd::{SimdFloatElement, prelude::*};
+
+use crate::Dtype;
+
+/// A float that kernels compute in.
+pub(crate) trait Precision: SimdFloatElement + Into<f64> + Send + Sync + 'static {
+    const DTYPE: Dtype;
+    const MANTISSA_BITS: u32;
+    const EXPONENT_BIAS: f64;
+    /// The degree at which the Taylor series of `2^r` is exact on `|r| ≤ 1/2`.
+    const EXP2_DEGREE: usize;
+
+    fn of(value: f64) -> Self;
+}
+
+impl Precision for f32 {
+    const DTYPE: Dtype = Dtype::F32;
+    const MANTISSA_BITS: u32 = 23;
+    const EXPONENT_BIAS: f64 = 127.0;
+    const EXP2_DEGREE: usize = 6;
+
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Precision for f64 {
+    const DTYPE: Dtype = Dtype::F64;
+    const MANTISSA_BITS: u32 = 52;
+    const EXPONENT_BIAS: f64 = 1023.0;
+    const EXP2_DEGREE: usize = 12;
+
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        value
+    }
+}
+
+/// `(ln 2)^k / k!`.
+const EXP2_SERIES: [f64; 13] = {
+    let mut series = [1.0; 13];
+    let mut k = 1;
+    while k < series.len() {
+        series[k] = series[k - 1] * std::f64::consts::LN_2 / k as f64;
+        k += 1;
+    }
+    series
+};
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(crate) struct Bundle<S: Simd, T: Precision, const N: usize>([T::Native<S>; N]);
+
+/// The bundle whose vector at each index is the expression. A closure would not be compiled with
+/// the caller's instruction set unless it were inlined.
+macro_rules! each {
+    ($like:expr, $index:ident => $vector:expr) => {{
+        let mut bundle = $like;
+        for $index in 0..N {
+            bundle.0[$index] = $vector;
+        }
+        bundle
+    }};
+}
+
+impl<S: Simd, T: Precision, const N: usize> Bundle<S, T, N> {
+    /// Lanes in each vector.
+    pub const WIDTH: usize = T::Native::<S>::LEN;
+    pub const LANES: usize = N * Self::WIDTH;
+
+    #[inline(always)]
+    pub fn splat(simd: S, value: T) -> Self {
+        Self([T::Native::<S>::splat(simd, value); N])
+    }
+
+    #[inline(always)]
+    pub fn zero(simd: S) -> Self {
+        Self::splat(simd, T::default())
+    }
+
+    /// The first [`LANES`](Self::LANES) numbers.
+    #[inline(always)]
+    pub fn load(simd: S, numbers: &[T]) -> Self {
+        let (numbers, width) = (&numbers[..Self::LANES], Self::WIDTH);
+        each!(Self::zero(simd), i => T::Native::<S>::from_slice(simd, &numbers[i * width..][..width]))
+    }
+
+    /// As [`load`](Self::load), with zeros where there are too few numbers.
+    #[inline(always)]
+    pub fn load_padded(simd: S, numbers: &[T]) -> Self {
+        if numbers.len() >= Self::LANES {
+            return Self::load(simd, numbers);
+        }
+        let mut bundle = [Self::zero(simd)];
+        for (index, lane) in Self::numbers_mut(&mut bundle).iter_mut().enumerate() {
+            *lane = numbers.get(index).copied().unwrap_or_default();
+        }
+        bundle[0]
+    }
+
+    /// Every lane of some bundles, in order.
+    #[inline(always)]
+    pub fn numbers(bundles: &[Self]) -> &[T] {
+        const { assert!(size_of::<Self>() == Self::LANES * size_of::<T>()) };
+        // SAFETY: a vector is an array of its lanes and a token of no size.
+        unsafe { std::slice::from_raw_parts(bundles.as_ptr().cast(), bundles.len() * Self::LANES) }
+    }
+
+    #[inline(always)]
+    pub fn numbers_mut(bundles: &mut [Self]) -> &mut [T] {
+        let count = Self::numbers(bundles).len();
+        // SAFETY: as above, and any bits are a valid lane.
+        unsafe { std::slice::from_raw_parts_mut(bundles.as_mut_ptr().cast(), count) }
+    }
+
+    #[inline(always)]
+    pub fn constant(self, value: f64) -> Self {
+        Self::splat(self.0[0].token(), T::of(value))
+    }
+
+    #[inline(always)]
+    pub fn first(self) -> T {
+        self.0[0][0]
+    }
+
+    /// `self · factor + term`, rounded once where the instruction set can.
+    #[inline(always)]
+    pub fn mul_add(self, factor: Self, term: Self) -> Self {
+        each!(self, i => self.0[i].mul_add(factor.0[i], term.0[i]))
+    }
+
+    /// Limits the magnitude. NaN stays, as both x86 and NEON return a second operand that is NaN.
+    #[inline(always)]
+    pub fn within(self, limit: f64) -> Self {
+        let (low, high) = (self.constant(-limit), self.constant(limit));
+        each!(self, i => low.0[i].max(high.0[i].min(self.0[i])))
+    }
+
+    #[inline(always)]
+    pub fn abs(self) -> Self {
+        each!(self, i => self.0[i].abs())
+    }
+
+    #[inline(always)]
+    pub fn has_zero(self) -> bool {
+        let mut found = false;
+        for vector in self.0 {
+            found |= vector.simd_eq(T::default()).any_true();
+        }
+        found
+    }
+
+    /// Zero where `test` equals `value`, even if this is NaN there.
+    #[inline(always)]
+    pub fn zero_where(self, test: Self, value: f64) -> Self {
+        let (value, zero) = (self.constant(value), self.constant(0.0));
+        each!(self, i => test.0[i].simd_eq(value.0[i]).select(zero.0[i], self.0[i]))
+    }
+
+    /// `2^(self · factor)`, for exponents whose power is a normal number.
+    #[inline(always)]
+    pub fn exp2_of_product(self, factor: f64) -> Self {
+        // Adding this rounds to an integer, and leaves that integer's biased exponent in the low bits.
+        let rounder = self.constant((3u64 << (T::MANTISSA_BITS - 1)) as f64 + T::EXPONENT_BIAS);
+        let rounded = self.mul_add(self.constant(factor), rounder);
+        let fraction = self.mul_add(self.constant(factor), rounder - rounded);
+        let mut series = self.constant(EXP2_SERIES[T::EXP2_DEGREE]);
+        for k in (0..T::EXP2_DEGREE).rev() {
+            series = series.mul_add(fraction, self.constant(EXP2_SERIES[k]));
+        }
+        series * each!(self, i => SimdFloat::from_bits(rounded.0[i].to_bits() << T::MANTISSA_BITS))
+    }
+
+    /// The sum of all lanes, in no particular order.
+    #[inline(always)]
+    pub fn sum(self) -> f64 {
+        let mut sum = self.0[0];
+        for i in 1..N {
+            sum += self.0[i];
+        }
+        sum.reduce_sum().into()
+    }
+}
+
+macro_rules! operators {
+    ($($name:ident::$method:ident),*) => {$(
+        impl<S: Simd, T: Precision, const N: usize> $name for Bundle<S, T, N> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                each!(self, i => self.0[i].$method(other.0[i]))
+            }
+        }
+    )*};
+}
+operators!(Add::add, Sub::sub, Mul::mul);
+
+impl<S: Simd, T: Precision, const N: usize> Neg for Bundle<S, T, N> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn neg(self) -> Self {
+        each!(self, i => -self.0[i])
+    }
+}

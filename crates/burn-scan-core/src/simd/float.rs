@@ -1,0 +1,114 @@
+//! Floating-point accumulators. They are `f64` whatever the tensor holds.
+
+use fearless_simd::{f32x16, f64x8, prelude::*};
+
+use super::{
+    LANES, Pack, Pair, Target, Word, load_pair, load_single, math, pair_arithmetic,
+    pair_comparisons, store, store_pair, store_single,
+};
+use crate::{
+    Real,
+    operator::{binary_ops, unary_op},
+};
+
+impl Pack for f64 {
+    const WIDTH: usize = 1;
+
+    #[inline(always)]
+    fn splat(word: Word) -> Self {
+        Self::from_bits(word)
+    }
+
+    #[inline(always)]
+    unsafe fn load(from: *const u8, wide: bool, _: Option<usize>) -> Self {
+        if wide { from.cast::<f64>().read() } else { from.cast::<f32>().read().into() }
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, to: *mut u8, wide: bool, _: Option<usize>) {
+        if wide { to.cast::<f64>().write(self) } else { to.cast::<f32>().write(self as f32) }
+    }
+}
+
+impl<S: Target> Pack for Pair<f64x8<S>> {
+    const WIDTH: usize = LANES;
+
+    #[inline(always)]
+    fn splat(word: Word) -> Self {
+        Self::constant(f64::from_bits(word))
+    }
+
+    #[inline(always)]
+    unsafe fn load(from: *const u8, wide: bool, only: Option<usize>) -> Self {
+        if wide {
+            return load_pair(from, only);
+        }
+        let (low, high) = load_single::<S, f32x16<S>>(from, only).widen();
+        Pair(low, high)
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, to: *mut u8, wide: bool, only: Option<usize>) {
+        if wide {
+            store_pair(self, to, only);
+        } else if only.is_some() {
+            store_single(self.0.narrow(self.1), to, only);
+        } else {
+            // The halves are converted apart, and joining them would cost a shuffle.
+            let (low, high) = self.0.narrow(self.1).split();
+            store(low, to);
+            store(high, to.add(32));
+        }
+    }
+}
+
+pair_arithmetic!(f64x8<S>);
+binary_ops!([S: Target] Pair<f64x8<S>> { Div::div(p, q) => Pair(p.0 / q.0, p.1 / q.1), });
+unary_op!([S: Target] Pair<f64x8<S>> { Neg::neg(p) => Pair(-p.0, -p.1) });
+
+impl<S: Target> Real for Pair<f64x8<S>> {
+    pair_comparisons!();
+
+    #[inline(always)]
+    fn constant(value: f64) -> Self {
+        let half = f64x8::splat(S::detected(), value);
+        Pair(half, half)
+    }
+
+    #[inline(always)]
+    fn exp(self) -> Self {
+        math::exp(self)
+    }
+
+    #[inline(always)]
+    fn ln(self) -> Self {
+        math::ln(self)
+    }
+
+    #[inline(always)]
+    fn ln_1p(self) -> Self {
+        math::ln_1p(self)
+    }
+
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        Pair(self.0.sqrt(), self.1.sqrt())
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        Pair(self.0.abs(), self.1.abs())
+    }
+
+    // The running value waits for one instruction and not for a comparison. Given a NaN, x86
+    // returns its second operand and NEON the NaN, so on both a NaN in `self` stays.
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        Self::select(other.is_nan(), other, Pair(other.0.max(self.0), other.1.max(self.1)))
+    }
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        Self::select(other.is_nan(), other, Pair(other.0.min(self.0), other.1.min(self.1)))
+    }
+}

@@ -1,0 +1,136 @@
+//! Wrapping 64-bit accumulators, for the built-in sums, products and extrema of Int tensors.
+
+use fearless_simd::{i32x16, i64x8, prelude::*, u64x8};
+
+use super::{
+    LANES, Pack, Pair, Target, Word, load_pair, load_single, pair_arithmetic, pair_comparisons,
+    store_pair, store_single, without_functions,
+};
+use crate::{
+    Real,
+    operator::{binary_ops, unary_op},
+};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Whole<T>(T);
+
+fn floats_only() -> ! {
+    unreachable!("integer kernels are built only from operators that add, multiply and compare")
+}
+
+macro_rules! integer_packs {
+    ($int:ty, $half:ident) => {
+        binary_ops!([] Whole<$int> {
+            Add::add(p, q) => Whole(p.0.wrapping_add(q.0)),
+            Sub::sub(p, q) => Whole(p.0.wrapping_sub(q.0)),
+            Mul::mul(p, q) => Whole(p.0.wrapping_mul(q.0)),
+            Div::div(_, _) => floats_only(),
+        });
+        unary_op!([] Whole<$int> { Neg::neg(p) => Whole(p.0.wrapping_neg()) });
+
+        impl Real for Whole<$int> {
+            type Mask = bool;
+
+            without_functions!(exp, ln, ln_1p, sqrt);
+
+            #[inline(always)]
+            fn constant(value: f64) -> Self {
+                Whole(value as $int)
+            }
+
+            #[inline(always)]
+            fn less(self, other: Self) -> bool {
+                self.0 < other.0
+            }
+
+            #[inline(always)]
+            fn at_most(self, other: Self) -> bool {
+                self.0 <= other.0
+            }
+
+            #[inline(always)]
+            fn equals(self, other: Self) -> bool {
+                self.0 == other.0
+            }
+
+            #[inline(always)]
+            fn select(mask: bool, yes: Self, no: Self) -> Self {
+                if mask { yes } else { no }
+            }
+        }
+
+        impl Pack for Whole<$int> {
+            const WIDTH: usize = 1;
+
+            #[inline(always)]
+            fn splat(word: Word) -> Self {
+                Whole(word as $int)
+            }
+
+            #[inline(always)]
+            unsafe fn load(from: *const u8, wide: bool, _: Option<usize>) -> Self {
+                Whole(if wide { from.cast::<$int>().read() } else { from.cast::<i32>().read() as $int })
+            }
+
+            #[inline(always)]
+            unsafe fn store(self, to: *mut u8, wide: bool, _: Option<usize>) {
+                if wide { to.cast::<$int>().write(self.0) } else { to.cast::<i32>().write(self.0 as i32) }
+            }
+        }
+
+        pair_arithmetic!($half<S>);
+        binary_ops!([S: Target] Pair<$half<S>> { Div::div(_, _) => floats_only(), });
+        unary_op!([S: Target] Pair<$half<S>> { Neg::neg(p) => Self::splat(0) - p });
+
+        impl<S: Target> Real for Pair<$half<S>> {
+            pair_comparisons!();
+            without_functions!(exp, ln, ln_1p, sqrt);
+
+            #[inline(always)]
+            fn constant(value: f64) -> Self {
+                Self::splat(value as $int as Word)
+            }
+
+            #[inline(always)]
+            fn max(self, other: Self) -> Self {
+                Pair(self.0.max(other.0), self.1.max(other.1))
+            }
+
+            #[inline(always)]
+            fn min(self, other: Self) -> Self {
+                Pair(self.0.min(other.0), self.1.min(other.1))
+            }
+        }
+
+        impl<S: Target> Pack for Pair<$half<S>> {
+            const WIDTH: usize = LANES;
+
+            #[inline(always)]
+            fn splat(word: Word) -> Self {
+                let half = $half::splat(S::detected(), word as $int);
+                Pair(half, half)
+            }
+
+            #[inline(always)]
+            unsafe fn load(from: *const u8, wide: bool, only: Option<usize>) -> Self {
+                if wide {
+                    return load_pair(from, only);
+                }
+                let (low, high) = load_single::<S, i32x16<S>>(from, only).widen();
+                Pair(low.bitcast(), high.bitcast())
+            }
+
+            #[inline(always)]
+            unsafe fn store(self, to: *mut u8, wide: bool, only: Option<usize>) {
+                if wide {
+                    store_pair(self, to, only);
+                } else {
+                    store_single(self.0.bitcast::<i64x8<S>>().narrow(self.1.bitcast()), to, only);
+                }
+            }
+        }
+    };
+}
+
+integer_packs!(i64, i64x8);
+integer_packs!(u64, u64x8);

@@ -1,0 +1,194 @@
+//! Vector `exp` and `ln`, which fearless_simd lacks. Both are good to a few `f64` roundings.
+
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+
+use fearless_simd::{f64x8, prelude::*, u64x8};
+
+use super::{Pack, Pair, Target};
+use crate::Real;
+
+/// `ln 2` in two parts. The first has enough trailing zeros that its multiples are exact.
+const LN_2_HIGH: f64 = f64::from_bits(0x3fe6_2e42_fee0_0000);
+const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
+
+/// Adding this rounds a number to an integer and leaves the integer in the low bits.
+const ROUNDER: f64 = (3u64 << 51) as f64;
+const MANTISSA_BITS: u32 = 52;
+const MANTISSA_MASK: u64 = (1 << MANTISSA_BITS) - 1;
+const ONE_BITS: u64 = 1f64.to_bits();
+
+/// `1/k!`: the Taylor series of `exp`, exact to `f64` on `|r| ≤ ln 2 / 2`.
+const EXP_SERIES: [f64; 13] = {
+    let mut series = [1.0; 13];
+    let mut k = 1;
+    while k < series.len() {
+        series[k] = series[k - 1] / k as f64;
+        k += 1;
+    }
+    series
+};
+
+/// `2/(2k + 1)`: the series of `2·atanh(s)/s` in `s²`, exact to `f64` on `|s| ≤ 3 - 2√2`.
+const ATANH_SERIES: [f64; 10] = {
+    let mut series = [0.0; 10];
+    let mut k = 0;
+    while k < series.len() {
+        series[k] = 2.0 / (2 * k + 1) as f64;
+        k += 1;
+    }
+    series
+};
+
+/// Every step is taken on both halves before the next, so that their latencies overlap.
+type Vector<S> = Pair<f64x8<S>>;
+
+#[inline(always)]
+pub(super) fn exp<S: Target>(x: Vector<S>) -> Vector<S> {
+    // Results that vanish are computed from 0, since subnormal arithmetic is slow on some CPUs.
+    let vanishes = x.less(number(-746.0));
+    let x = Vector::select(vanishes, number(0.0), at_most(x, 710.0));
+
+    let rounded = fma(x, number(LOG2_E), number(ROUNDER));
+    let n = rounded - number(ROUNDER);
+    let r = fma(n, number(-LN_2_LOW), fma(n, number(-LN_2_HIGH), x));
+
+    let power = polynomial(r, EXP_SERIES);
+    let scaled = match [S::scale(power.0, n.0), S::scale(power.1, n.1)] {
+        [Some(low), Some(high)] => Pair(low, high),
+        _ => {
+            // 2^n is applied in two halves, so that neither leaves the normal range.
+            let first = bits(fma(n, number(0.5), number(ROUNDER)));
+            power * power_of_two(first) * power_of_two(bits(rounded) - first)
+        }
+    };
+    Vector::select(vanishes, number(0.0), scaled)
+}
+
+#[inline(always)]
+pub(super) fn ln<S: Target>(x: Vector<S>) -> Vector<S> {
+    let subnormal = x.less(number(f64::MIN_POSITIVE));
+    let (exponent, mantissa) = split(Vector::select(subnormal, x * number((1u64 << 54) as f64), x));
+    logarithm(
+        x,
+        Vector::select(subnormal, exponent - number(54.0), exponent),
+        mantissa - number(1.0),
+    )
+}
+
+#[inline(always)]
+pub(super) fn ln_1p<S: Target>(x: Vector<S>) -> Vector<S> {
+    let one = number(1.0);
+    let (exponent, mantissa) = split(x + one);
+    logarithm(x + one, exponent, Vector::select(exponent.equals(number(0.0)), x, mantissa - one))
+}
+
+/// `ln x`, given that `x = 2^exponent · (1 + fraction)` wherever it is positive and finite.
+#[inline(always)]
+fn logarithm<S: Target>(x: Vector<S>, exponent: Vector<S>, fraction: Vector<S>) -> Vector<S> {
+    let s = fraction / (fraction + number(2.0));
+    let regular = fma(s, polynomial(s * s, ATANH_SERIES), exponent * number(LN_2));
+    let positive = Vector::select(x.less(number(f64::INFINITY)), regular, x);
+    let others = Vector::select(x.equals(number(0.0)), number(f64::NEG_INFINITY), number(f64::NAN));
+    Vector::select(number(0.0).less(x), positive, others)
+}
+
+/// A normal number as `2^exponent · mantissa`, with the mantissa in `[1/√2, √2)`.
+#[inline(always)]
+fn split<S: Target>(x: Vector<S>) -> (Vector<S>, Vector<S>) {
+    let lowest = FRAC_1_SQRT_2.to_bits();
+    let Pair(low, high) = bits(x) + Pair::splat(ONE_BITS - lowest);
+    let biased =
+        Pair(low >> MANTISSA_BITS | ROUNDER.to_bits(), high >> MANTISSA_BITS | ROUNDER.to_bits());
+    let mantissa = Pair(low & MANTISSA_MASK, high & MANTISSA_MASK) + Pair::splat(lowest);
+    (from_bits(biased) - number(ROUNDER + 1023.0), from_bits(mantissa))
+}
+
+/// NaN stays, as both x86 and NEON return a second operand that is NaN.
+#[inline(always)]
+fn at_most<S: Target>(x: Vector<S>, limit: f64) -> Vector<S> {
+    let limit = number::<S>(limit);
+    Pair(limit.0.min(x.0), limit.1.min(x.1))
+}
+
+/// `2^n` for the integer `n` in the low bits.
+#[inline(always)]
+fn power_of_two<S: Target>(n: Pair<u64x8<S>>) -> Vector<S> {
+    from_bits(Pair(n.0 << MANTISSA_BITS, n.1 << MANTISSA_BITS) + Pair::splat(ONE_BITS))
+}
+
+/// Estrin's scheme, whose depth is the logarithm of the number of terms.
+#[inline(always)]
+fn polynomial<S: Target, const K: usize>(x: Vector<S>, series: [f64; K]) -> Vector<S> {
+    let mut terms = [x; K];
+    for k in 0..K {
+        terms[k] = number(series[k]);
+    }
+    let mut power = x;
+    for round in 0..K.next_power_of_two().ilog2() {
+        for pair in 0..K / 2 {
+            let low = pair << (round + 1);
+            if low + (1 << round) < K {
+                terms[low] = fma(terms[low + (1 << round)], power, terms[low]);
+            }
+        }
+        power = power * power;
+    }
+    terms[0]
+}
+
+#[inline(always)]
+fn number<S: Target>(value: f64) -> Vector<S> {
+    Vector::constant(value)
+}
+
+#[inline(always)]
+fn fma<S: Target>(p: Vector<S>, q: Vector<S>, r: Vector<S>) -> Vector<S> {
+    Pair(p.0.mul_add(q.0, r.0), p.1.mul_add(q.1, r.1))
+}
+
+#[inline(always)]
+fn bits<S: Target>(x: Vector<S>) -> Pair<u64x8<S>> {
+    Pair(x.0.to_bits(), x.1.to_bits())
+}
+
+#[inline(always)]
+fn from_bits<S: Target>(bits: Pair<u64x8<S>>) -> Vector<S> {
+    Pair(f64x8::from_bits(bits.0), f64x8::from_bits(bits.1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[inline(always)]
+    fn check<S: Target>() {
+        let specials = [0.0, 1.0, 709.78, 709.79, 745.1, 745.2, 5e-324, f64::MAX, f64::INFINITY];
+        let sweep = (-7400..7090).map(|i| (f64::from(i) * 0.100_1).exp());
+        let near = (1..2000).map(|i| f64::from(i) * 0.003_7);
+        for x in sweep.chain(near).chain(specials).chain([f64::NAN]).flat_map(|x| [x, -x]) {
+            let got = [exp::<S>, ln, ln_1p].map(|function| function(number(x)).1[3]);
+            for (got, want) in got.into_iter().zip([x.exp(), x.ln(), x.ln_1p()]) {
+                let allowed = 4.0 * f64::EPSILON * want.abs() + 5e-324;
+                let close = want.is_finite() && (got - want).abs() <= allowed;
+                let same = got == want || (got.is_nan() && want.is_nan());
+                assert!(close || same, "at {x:e}: {got:e}, not {want:e}");
+            }
+        }
+    }
+
+    #[test]
+    fn functions_match_std_over_the_whole_range() {
+        #[cfg(target_arch = "aarch64")]
+        check::<fearless_simd::Neon>();
+        #[cfg(target_arch = "x86_64")]
+        for level in crate::SimdLevel::available() {
+            match level {
+                crate::SimdLevel::Avx512 => check::<fearless_simd::Avx512>(),
+                crate::SimdLevel::Avx2 => check::<fearless_simd::Avx2>(),
+                crate::SimdLevel::Baseline => {
+                    println!("skipped on SSE2, where kernels call std")
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! The number types that kernels compute in, at each instruction set.
+
+#![expect(unsafe_op_in_unsafe_fn, reason = "each load or store is one access, as its name says")]
+
+mod bundle;
+mod domain;
+mod float;
+mod integer;
+mod math;
+mod single;
+mod target;
+
+pub(crate) use bundle::{Bundle, Precision};
+pub(crate) use domain::{Domain, ExactInF32, Floats, ForwardOnly, Indexed, Signed, Unsigned};
+use fearless_simd::{Level, Simd, mask64x8};
+pub(crate) use target::Target;
+use target::{load_pair, load_single, store_pair, store_single};
+
+use crate::{
+    Real,
+    operator::{binary_ops, unary_op},
+};
+
+/// Lanes in a vector: one AVX-512 register of `f32`, which widens to two independent chains.
+pub(crate) const LANES: usize = 16;
+
+/// The bits of one accumulator, an `f64` or a 64-bit integer.
+pub(crate) type Word = u64;
+
+/// An instruction set that the CPU kernels are compiled for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SimdLevel {
+    /// What the build target guarantees: SSE2 on x86-64, NEON on AArch64.
+    Baseline,
+    /// AVX2 with FMA.
+    Avx2,
+    /// AVX-512, as on Ice Lake, Zen 4 and later.
+    Avx512,
+}
+
+impl SimdLevel {
+    /// The levels that this machine can run, lowest first.
+    pub fn available() -> Vec<Self> {
+        let best = Isa::detect(None).level();
+        [Self::Baseline, Self::Avx2, Self::Avx512].into_iter().filter(|&l| l <= best).collect()
+    }
+}
+
+impl std::fmt::Display for SimdLevel {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Baseline if cfg!(target_arch = "aarch64") => "NEON",
+            Self::Baseline if cfg!(target_arch = "x86_64") => "SSE2",
+            Self::Baseline => "scalar",
+            Self::Avx2 => "AVX2",
+            Self::Avx512 => "AVX-512",
+        })
+    }
+}
+
+/// An instruction set that this machine is known to have.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Isa(pub Level);
+
+impl Isa {
+    pub fn detect(limit: Option<SimdLevel>) -> Self {
+        let best = Level::new();
+        Self(match limit {
+            Some(SimdLevel::Baseline) => Level::baseline(),
+            #[cfg(target_arch = "x86_64")]
+            Some(SimdLevel::Avx2) => best.as_avx2().map_or(best, Level::Avx2),
+            _ => best,
+        })
+    }
+
+    pub fn level(self) -> SimdLevel {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512(_) => SimdLevel::Avx512,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2(_) => SimdLevel::Avx2,
+            _ => SimdLevel::Baseline,
+        }
+    }
+}
+
+/// Accumulators for `WIDTH` adjacent lanes.
+pub(crate) trait Pack: Real {
+    const WIDTH: usize;
+
+    fn splat(word: Word) -> Self;
+
+    /// Reads 64-bit numbers if `wide`, and otherwise widens 32-bit ones. With `only`, touches the
+    /// memory of just that many lanes.
+    unsafe fn load(from: *const u8, wide: bool, only: Option<usize>) -> Self;
+
+    unsafe fn store(self, to: *mut u8, wide: bool, only: Option<usize>);
+}
+
+/// [`LANES`] accumulators, as two halves of eight.
+#[derive(Clone, Copy)]
+pub(crate) struct Pair<V>(V, V);
+
+type PairMask<S> = Pair<mask64x8<S>>;
+
+binary_ops!([S: Simd] PairMask<S> {
+    BitAnd::bitand(p, q) => Pair(p.0 & q.0, p.1 & q.1),
+    BitOr::bitor(p, q) => Pair(p.0 | q.0, p.1 | q.1),
+});
+unary_op!([S: Simd] PairMask<S> { Not::not(p) => Pair(!p.0, !p.1) });
+
+/// Implements the functions of `Real` that a pack's operators never call.
+macro_rules! without_functions {
+    ($($name:ident),*) => {$(
+        fn $name(self) -> Self {
+            unreachable!("only kernels in f64 have `{}`", stringify!($name))
+        }
+    )*};
+}
+use without_functions;
+
+/// Implements what every `Pair` of numbers does the same way.
+macro_rules! pair_arithmetic {
+    ($half:ty) => {
+        binary_ops!([S: Target] Pair<$half> {
+            Add::add(p, q) => Pair(p.0 + q.0, p.1 + q.1),
+            Sub::sub(p, q) => Pair(p.0 - q.0, p.1 - q.1),
+            Mul::mul(p, q) => Pair(p.0 * q.0, p.1 * q.1),
+        });
+    };
+}
+use pair_arithmetic;
+
+/// The comparisons and selection of `Real`, for a `Pair` of numbers.
+macro_rules! pair_comparisons {
+    () => {
+        type Mask = super::PairMask<S>;
+
+        #[inline(always)]
+        fn less(self, other: Self) -> Self::Mask {
+            Pair(self.0.simd_lt(other.0), self.1.simd_lt(other.1))
+        }
+
+        #[inline(always)]
+        fn at_most(self, other: Self) -> Self::Mask {
+            Pair(self.0.simd_le(other.0), self.1.simd_le(other.1))
+        }
+
+        #[inline(always)]
+        fn equals(self, other: Self) -> Self::Mask {
+            Pair(self.0.simd_eq(other.0), self.1.simd_eq(other.1))
+        }
+
+        #[inline(always)]
+        fn differs(self, other: Self) -> Self::Mask {
+            Pair(self.0.simd_ne(other.0), self.1.simd_ne(other.1))
+        }
+
+        #[inline(always)]
+        fn select(mask: Self::Mask, yes: Self, no: Self) -> Self {
+            Pair(mask.0.select(yes.0, no.0), mask.1.select(yes.1, no.1))
+        }
+    };
+}
+use pair_comparisons;
+
+#[inline(always)]
+pub(crate) unsafe fn load<S: Simd, V: fearless_simd::SimdBase<S>>(simd: S, from: *const u8) -> V {
+    V::load_array(simd, from.cast::<V::Array>().read_unaligned())
+}
+
+#[inline(always)]
+pub(crate) unsafe fn store<S: Simd, V: fearless_simd::SimdBase<S>>(vector: V, to: *mut u8) {
+    to.cast::<V::Array>().write_unaligned(vector.to_array());
+}
+
+/// Starts fetching a cache line. Any address is allowed.
+#[inline(always)]
+pub(crate) fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults, and changes no memory.
+    unsafe {
+        std::arch::asm!(
+            "prfm pldl1keep, [{}]",
+            in(reg) address,
+            options(nostack, preserves_flags, readonly),
+        );
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    let _ = address;
+}

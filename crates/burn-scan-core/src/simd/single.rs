@@ -1,0 +1,94 @@
+//! `f32` accumulators, for operators that are exact in them.
+
+use fearless_simd::{f32x16, f64x8, mask32x16, prelude::*};
+
+use super::{LANES, Pack, Pair, Target, Word, load_single, store_single, without_functions};
+use crate::{
+    Real,
+    operator::{binary_ops, unary_op},
+};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Singles<S: Target>(f32x16<S>);
+
+impl<S: Target> Pack for Singles<S> {
+    const WIDTH: usize = LANES;
+
+    #[inline(always)]
+    fn splat(word: Word) -> Self {
+        Self::constant(f64::from_bits(word))
+    }
+
+    #[inline(always)]
+    unsafe fn load(from: *const u8, wide: bool, only: Option<usize>) -> Self {
+        if !wide {
+            return Self(load_single(from, only));
+        }
+        let Pair(low, high) = Pair::<f64x8<S>>::load(from, true, only);
+        Self(low.narrow(high))
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, to: *mut u8, wide: bool, only: Option<usize>) {
+        if !wide {
+            return store_single(self.0, to, only);
+        }
+        let (low, high) = self.0.widen();
+        Pair::<f64x8<S>>(low, high).store(to, true, only);
+    }
+}
+
+binary_ops!([S: Target] Singles<S> {
+    Add::add(p, q) => Singles(p.0 + q.0),
+    Sub::sub(p, q) => Singles(p.0 - q.0),
+    Mul::mul(p, q) => Singles(p.0 * q.0),
+    Div::div(p, q) => Singles(p.0 / q.0),
+});
+unary_op!([S: Target] Singles<S> { Neg::neg(p) => Singles(-p.0) });
+
+impl<S: Target> Real for Singles<S> {
+    type Mask = mask32x16<S>;
+
+    without_functions!(exp, ln, ln_1p, sqrt);
+
+    #[inline(always)]
+    fn constant(value: f64) -> Self {
+        Self(f32x16::splat(S::detected(), value as f32))
+    }
+
+    #[inline(always)]
+    fn less(self, other: Self) -> Self::Mask {
+        self.0.simd_lt(other.0)
+    }
+
+    #[inline(always)]
+    fn at_most(self, other: Self) -> Self::Mask {
+        self.0.simd_le(other.0)
+    }
+
+    #[inline(always)]
+    fn equals(self, other: Self) -> Self::Mask {
+        self.0.simd_eq(other.0)
+    }
+
+    #[inline(always)]
+    fn differs(self, other: Self) -> Self::Mask {
+        self.0.simd_ne(other.0)
+    }
+
+    #[inline(always)]
+    fn select(mask: Self::Mask, yes: Self, no: Self) -> Self {
+        Self(mask.select(yes.0, no.0))
+    }
+
+    // The operands are in the same order as for `f64`, for the same reason.
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        Self::select(other.is_nan(), other, Self(other.0.max(self.0)))
+    }
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        Self::select(other.is_nan(), other, Self(other.0.min(self.0)))
+    }
+}

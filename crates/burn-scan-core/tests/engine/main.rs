@@ -1,0 +1,11 @@
+//! The engine's own tests. They need no Burn, so they also run under emulation and sanitisers.
+
+mod fused;
+mod long_lanes;
+mod misuse;
+mod oracle;
+mod parts;
+mod scans;
+mod support;
+mod threads;
+mod windowed;

@@ -1,0 +1,108 @@
+//! Small scans of plain Flex tensors, which skip Burn's dispatch and the ops' validation.
+//!
+//! Those would cost more than the scan. Only calls that are plainly valid come this way, and all
+//! others get `None` and take the usual one, with its messages.
+
+use burn_scan_core::Program;
+use smallvec::SmallVec;
+
+use crate::erased::Erased;
+
+pub(crate) type Results = SmallVec<[Erased; 2]>;
+
+/// A scan with no resets, whose results have the dtype of its inputs.
+pub(crate) struct DirectCall<'a> {
+    pub program: &'a Program,
+    pub inputs: &'a [Erased],
+    /// Empty, or with as many tensors as the op takes.
+    pub initial: &'a [Erased],
+    pub axis: isize,
+    pub reverse: bool,
+    pub exclusive: bool,
+    pub reduces: bool,
+    pub returns_state: bool,
+}
+
+impl DirectCall<'_> {
+    #[cfg(not(feature = "flex"))]
+    pub fn try_run(&self) -> Option<Results> {
+        None
+    }
+
+    #[cfg(feature = "flex")]
+    pub fn try_run(&self) -> Option<Results> {
+        on_flex::try_run(self)
+    }
+}
+
+#[cfg(feature = "flex")]
+mod on_flex {
+    use burn::{
+        backend::{
+            BackendTensor, DispatchAutodiffContext, DispatchTensorKind,
+            flex::{FlexTensor, Layout},
+        },
+        tensor::{AsIndex, DType},
+    };
+    use burn_scan_core::{cpu::scan, operator::MAX_ARITY};
+
+    use super::{DirectCall, Erased, Results};
+    use crate::{backend::host::into_bytes, dtype::stored_as, shape::resized, tuning::Tuning};
+
+    pub fn try_run(direct: &DirectCall) -> Option<Results> {
+        let DirectCall { program, inputs, initial, reverse, exclusive, reduces, .. } = *direct;
+        let first = plain(inputs.first()?)?;
+        let (shape, dtype) = (first.layout().shape(), first.dtype());
+        let axis = direct.axis.try_dim_index(shape.len()).ok()?;
+        if !matches!(dtype, DType::F32 | DType::F64) || Tuning::current() != Tuning::DEFAULT {
+            return None;
+        }
+
+        let mut operands = [&[][..]; 2 * MAX_ARITY];
+        for (index, operand) in inputs.iter().chain(initial).enumerate() {
+            let (tensor, length) =
+                (plain(operand)?, if index < inputs.len() { shape[axis] } else { 1 });
+            let own = tensor.layout().shape();
+            let has_size = |dim: usize| own[dim] == if dim == axis { length } else { shape[dim] };
+            let fits = own.len() == shape.len() && (0..own.len()).all(has_size);
+            if !fits || tensor.dtype() != dtype || tensor.layout().contiguous_offsets()?.0 != 0 {
+                return None;
+            }
+            operands[index] = tensor.bytes();
+        }
+
+        let (stored, outputs) = (stored_as(dtype), program.traits().outputs);
+        let dtypes = [stored; MAX_ARITY];
+        let call = scan::Call {
+            reverse,
+            exclusive,
+            inputs: inputs.len(),
+            reduces,
+            state: direct.returns_state.then_some(stored),
+            ..scan::Call::plain(program, shape, axis, &dtypes[..outputs])
+        };
+        let operands = &operands[..inputs.len() + initial.len()];
+        let mut results = Results::new();
+        for (index, buffer) in
+            scan::try_forward_dense(&call, stored, operands)?.into_iter().enumerate()
+        {
+            let has_steps = index < outputs && !reduces;
+            let shape = if has_steps { shape.clone() } else { resized(shape, axis, 1) };
+            let tensor = FlexTensor::new(into_bytes(buffer), Layout::contiguous(shape), dtype);
+            let kind = DispatchTensorKind::Flex(BackendTensor::Float(tensor));
+            results.push(Erased { kind, autodiff: DispatchAutodiffContext::Disabled });
+        }
+        Some(results)
+    }
+
+    /// The tensor, if it holds floats on Flex and has nothing to do with autodiff.
+    fn plain(tensor: &Erased) -> Option<&FlexTensor> {
+        match tensor {
+            Erased {
+                kind: DispatchTensorKind::Flex(BackendTensor::Float(tensor)),
+                autodiff: DispatchAutodiffContext::Disabled,
+            } => Some(tensor),
+            _ => None,
+        }
+    }
+}

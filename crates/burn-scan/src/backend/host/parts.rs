@@ -1,0 +1,73 @@
+//! Cutting and joining on the host.
+
+use burn::backend::{Autodiff, autodiff::checkpoint::strategy::CheckpointStrategy};
+use burn_scan_core::cpu::parts;
+
+use super::{Host, HostTensor, Tensor};
+use crate::{
+    backend::{
+        Tensors,
+        autodiff::{Rule, record},
+        converted,
+        parts::PartOps,
+    },
+    call::{Operand, PartsCall},
+    tuning::Tuning,
+};
+
+impl<B: Host> PartOps for B {
+    fn cut(whole: Tensors<Self>, call: PartsCall) -> Tensors<Self> {
+        Tensors::of_floats(cut(&whole.floats[0], &call))
+    }
+
+    fn join(parts: Tensors<Self>, call: PartsCall) -> Tensors<Self> {
+        Tensors::of_floats(vec![join(&converted(parts.floats, Some), &call)])
+    }
+}
+
+impl<B: Host, C: CheckpointStrategy> PartOps for Autodiff<B, C> {
+    fn cut(whole: Tensors<Self>, call: PartsCall) -> Tensors<Self> {
+        record(whole, false, |whole| (B::cut(whole, call.clone()), Gradient::OfCut(call)))
+    }
+
+    fn join(parts: Tensors<Self>, call: PartsCall) -> Tensors<Self> {
+        record(parts, false, |parts| (B::join(parts, call.clone()), Gradient::OfJoin(call)))
+    }
+}
+
+#[derive(Clone, Debug)]
+enum Gradient {
+    OfCut(PartsCall),
+    OfJoin(PartsCall),
+}
+
+impl<B: Host> Rule<B> for Gradient {
+    fn gradients(
+        self,
+        _: Vec<Operand<Tensor<B>>>,
+        cotangents: Vec<Option<Tensor<B>>>,
+    ) -> Vec<Option<Tensor<B>>> {
+        match self {
+            Self::OfCut(call) => vec![Some(join(&cotangents, &call))],
+            Self::OfJoin(call) => {
+                let whole = cotangents[0].as_ref().expect("a lone result has its cotangent");
+                converted(cut(whole, &call), Some)
+            }
+        }
+    }
+}
+
+fn cut<T: HostTensor>(whole: &T, call: &PartsCall) -> Vec<T> {
+    let (settings, view) = (T::settings(Tuning::DEFAULT), whole.view());
+    let copy = |&part| T::from_array(parts::cut(settings, &view, call.axis, part), whole.dtype());
+    call.parts.iter().map(copy).collect()
+}
+
+/// Zeros fill whatever no tensor covers. There must be at least one.
+fn join<T: HostTensor>(tensors: &[Option<T>], call: &PartsCall) -> T {
+    let dtype = tensors.iter().flatten().next().expect("a part is given").dtype();
+    let given = tensors.iter().zip(&*call.parts);
+    let given: Vec<_> =
+        given.filter_map(|(own, &part)| Some((own.as_ref()?.view(), part))).collect();
+    T::from_array(parts::join(T::settings(Tuning::DEFAULT), &call.shape, call.axis, &given), dtype)
+}
