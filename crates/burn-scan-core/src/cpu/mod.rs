@@ -39,6 +39,8 @@ pub mod scan;
 #[cfg(feature = "cpu")]
 mod schedule;
 #[cfg(feature = "cpu")]
+mod sync;
+#[cfg(feature = "cpu")]
 mod threads;
 #[cfg(feature = "cpu")]
 pub mod timeline;

@@ -1,11 +1,11 @@
 //! Hands a value from task to task in a fixed order, while they do the rest of their work at once.
 
-use std::sync::{
-    Mutex,
-    atomic::{AtomicUsize, Ordering::*},
-};
+use std::sync::atomic::Ordering::*;
 
-use super::{threads, timeline};
+use super::{
+    sync::{AtomicUsize, Mutex},
+    threads, timeline,
+};
 
 /// Stands for the next leg once a task has given up.
 const ABANDONED: usize = usize::MAX;
@@ -25,7 +25,7 @@ pub(super) struct Leg<'a, T> {
 
 impl<T> Relay<T> {
     pub fn new(baton: T) -> Self {
-        Self { next_leg: 0.into(), baton: Mutex::new(baton) }
+        Self { next_leg: AtomicUsize::new(0), baton: Mutex::new(baton) }
     }
 
     pub fn leg(&self, index: usize) -> Leg<'_, T> {

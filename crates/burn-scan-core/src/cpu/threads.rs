@@ -6,16 +6,15 @@
 
 use std::{
     any::Any,
-    hint::spin_loop,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
-    sync::{
-        Arc, Mutex, RwLock,
-        atomic::{AtomicUsize, Ordering::*},
-    },
+    sync::{Arc, RwLock, atomic::Ordering::*},
     time::{Duration, Instant},
 };
 
-use super::timeline;
+use super::{
+    sync::{AtomicUsize, Mutex, spin_loop, yield_now},
+    timeline,
+};
 
 /// About as long as waking a thread twice takes.
 const LINGER: Duration = Duration::from_micros(100);
@@ -56,21 +55,10 @@ fn run(count: usize, order: Order, task: &Task<'_>) {
         return (0..count).for_each(task);
     }
     let shares = if order == Order::Any { threads } else { 1 };
-    let batch = Arc::new(Batch {
-        // SAFETY: only the lifetime changes, and `Batch::work` keeps within the real one.
-        task: unsafe { std::mem::transmute::<*const Task<'_>, *const Task<'static>>(task) },
-        shares: (0..shares)
-            .map(|i| Share { next: (i * count / shares).into(), end: (i + 1) * count / shares })
-            .collect(),
-        unfinished: count.into(),
-        panic: Mutex::new(None),
-    });
+    // SAFETY: `finish` follows, and nothing before it panics.
+    let batch = Arc::new(unsafe { Batch::new(count, shares, task) });
     CREW.with(|crew| crew.announce(&batch, threads - 1));
-    batch.work(0);
-    wait_until(|| batch.unfinished.load(Acquire) == 0);
-    if let Some(panic) = batch.panic.lock().expect("nothing panics under this lock").take() {
-        resume_unwind(panic);
-    }
+    batch.finish();
 }
 
 /// Gives each task sums of its own, and adds them in order, so that the bits of the total do not
@@ -94,7 +82,7 @@ pub(super) fn summed<const N: usize>(
 /// Waits for another thread that is already at work, and so will not be long.
 pub(super) fn wait_until(done: impl Fn() -> bool) {
     while !done() && !spin_until(&done) {
-        std::thread::yield_now();
+        yield_now();
     }
 }
 
@@ -126,6 +114,29 @@ unsafe impl Send for Batch {}
 unsafe impl Sync for Batch {}
 
 impl Batch {
+    /// `task` must live until [`finish`](Self::finish) has returned.
+    unsafe fn new(count: usize, shares: usize, task: &Task<'_>) -> Self {
+        let share =
+            |i| Share { next: AtomicUsize::new(i * count / shares), end: (i + 1) * count / shares };
+        Self {
+            // Only the lifetime changes, and `work` keeps within the real one.
+            task: std::mem::transmute::<*const Task<'_>, *const Task<'static>>(task),
+            shares: (0..shares).map(share).collect(),
+            unfinished: AtomicUsize::new(count),
+            panic: Mutex::new(None),
+        }
+    }
+
+    /// Works on the caller's thread, and then waits for the tasks that helpers have claimed.
+    fn finish(&self) {
+        self.work(0);
+        wait_until(|| self.unfinished.load(Acquire) == 0);
+        let panic = self.panic.lock().expect("nothing panics under this lock").take();
+        if let Some(panic) = panic {
+            resume_unwind(panic);
+        }
+    }
+
     fn work(&self, seat: usize) {
         let (before, from_own) = self.shares.split_at(seat % self.shares.len());
         let mut finished = 0;
@@ -197,6 +208,77 @@ impl Crew {
                     return;
                 }
             }
+        }
+    }
+}
+
+#[cfg(all(test, loom))]
+mod tests {
+    use loom::cell::UnsafeCell;
+
+    use super::*;
+    use crate::cpu::relay::Relay;
+
+    /// Memory that tasks use with no lock, as they do a tensor's. Loom reports any race on it.
+    struct Unguarded([UnsafeCell<usize>; 3]);
+
+    // SAFETY: that is what the tests check.
+    unsafe impl Sync for Unguarded {}
+
+    impl Unguarded {
+        fn new() -> Self {
+            Self([0; 3].map(UnsafeCell::new))
+        }
+
+        fn get(&self, index: usize) -> usize {
+            // SAFETY: as above.
+            self.0[index].with(|cell| unsafe { *cell })
+        }
+
+        fn add(&self, index: usize, term: usize) {
+            // SAFETY: as above.
+            self.0[index].with_mut(|cell| unsafe { *cell += term });
+        }
+    }
+
+    /// `check` runs as soon as the caller would return, with the helper perhaps still about.
+    fn with_a_helper(shares: usize, task: &Task<'_>, check: impl FnOnce()) {
+        // SAFETY: `finish` follows.
+        let batch = Arc::new(unsafe { Batch::new(3, shares, task) });
+        let shared = batch.clone();
+        let helper = loom::thread::spawn(move || shared.work(1));
+        batch.finish();
+        check();
+        helper.join().unwrap();
+    }
+
+    #[test]
+    fn each_task_runs_once_and_is_seen_in_every_interleaving() {
+        loom::model(|| {
+            let runs = Unguarded::new();
+            let check = || assert_eq!([0, 1, 2].map(|index| runs.get(index)), [1; 3]);
+            with_a_helper(2, &|index| runs.add(index, 1), check);
+        });
+    }
+
+    #[test]
+    fn a_relay_hands_on_or_gives_up_in_every_interleaving() {
+        for (quitter, expected) in [(None, [1, 2, 3]), (Some(1), [1, 0, 0])] {
+            loom::model(move || {
+                let (states, relay) = (Unguarded::new(), Relay::new(()));
+                let task = |index: usize| {
+                    let _ = relay.leg(index).take(|()| {
+                        if quitter == Some(index) {
+                            return Err(());
+                        }
+                        let before = index.checked_sub(1).map_or(0, |earlier| states.get(earlier));
+                        states.add(index, before + 1);
+                        Ok(())
+                    });
+                };
+                let check = || assert_eq!([0, 1, 2].map(|index| states.get(index)), expected);
+                with_a_helper(1, &task, check);
+            });
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Work that threads share. These are the tests that the thread sanitiser runs.
+//! Work that threads share.
 
 use std::panic::catch_unwind;
 
