@@ -69,8 +69,10 @@ pub(crate) fn chunk_length(
     };
     for gradient in gradients.iter().flatten() {
         let sums: usize = gradient.shape.iter().product();
-        if sums < elements && gradient.shape[call.axis] > 1 {
-            panels = panels.min(affordable_copies(elements, sums).max(sums / length / NARROWEST));
+        // Sums for each step limit the tasks that panels make. That counts if chunks would make more.
+        let tasks = affordable_copies(elements, sums).max(sums / length / NARROWEST);
+        if sums < elements && gradient.shape[call.axis] > 1 && length > 2 * tasks * SHORTEST_CHUNK {
+            panels = panels.min(tasks);
         }
     }
     let for_threads = panels == 1 && work >= WORK_TO_FILL_THREADS
