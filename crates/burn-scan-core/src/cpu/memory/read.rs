@@ -35,11 +35,9 @@ macro_rules! read_as {
 }
 
 read_as! {
-    f16 => f64: |x| x.to_f32().into();
     bf16 => f32, f64: |x| f32::from_bits(u32::from(x.to_bits()) << 16) as _;
     f32 => bf16: |x| nearest_bf16(x);
     f32 => f32, f64: |x| x as _;
-    f64 => f16: |x| f16::from_f32(x as f32);
     f64 => bf16: |x| nearest_bf16(x as f32);
     f64 => f32, f64, i32, i64: |x| x as _;
     i8 => i32: |x| x.into();
@@ -50,6 +48,27 @@ read_as! {
     u16 => i32: |x| x.into();
     u32 => f64, i64: |x| x.into();
 }
+
+/// Between `f16` and `f64` a number goes through `f32`, which has vector conversions to both.
+macro_rules! through_f32 {
+    ($($from:ty => $to:ty),*) => {$(
+        impl ReadAs<$to> for $from {
+            #[inline(always)]
+            unsafe fn read(from: *const u8) -> $to {
+                let single: f32 = Self::read(from);
+                f32::read(std::ptr::from_ref(&single).cast())
+            }
+
+            #[inline(always)]
+            unsafe fn read_vector<S: Simd, const N: usize>(simd: S, from: *const u8) -> [$to; N] {
+                let singles: [f32; N] = Self::read_vector(simd, from);
+                f32::read_vector(simd, singles.as_ptr().cast())
+            }
+        }
+    )*};
+}
+
+through_f32!(f16 => f64, f64 => f16);
 
 /// `bf16::from_f32` without its branches, which keep it from vectorising.
 #[inline(always)]

@@ -33,8 +33,8 @@ pub(super) const FEWEST_VECTOR_LANES: usize = 4;
 /// Wide rows are walked in long pieces and a few at a time; fewer still if they share cache sets.
 pub(super) const WIDTH: usize = 256;
 
-/// A job with this much work comes from main memory, where several operands stream well only in
-/// runs this long.
+/// A job with this much work comes from main memory, where operands stream well only in runs
+/// this long.
 const STREAMED_WORK: usize = 1 << 21;
 const STREAMED_WIDTH: usize = 1024;
 
@@ -68,12 +68,11 @@ impl Layout {
         // With nothing to write at each step, there is room for a deeper tile.
         let depth = if job.views(Role::has_steps).count() == 1 { 2 } else { 1 };
         let padded = lanes.next_multiple_of(LANES);
-        let streams =
-            depth == 1 && padded > WIDTH && job.work(setup, Pass::Forward) >= STREAMED_WORK;
+        let streams = padded > WIDTH && job.work(setup, Pass::Forward) >= STREAMED_WORK;
         let crowded = job.views(Role::has_steps).any(|view| shares_cache_sets(view.step));
         let (tile, widest) = match (transposed, streams) {
             (true, _) => (depth * TRANSPOSED_TILE, LANES),
-            (false, true) => (2 * TILE, STREAMED_WIDTH),
+            (false, true) => (2 * depth * TILE, STREAMED_WIDTH),
             (false, false) => (depth * TILE, if crowded { 2 * depth * WIDTH } else { WIDTH }),
         };
         let (mut width, mut room) =
