@@ -103,10 +103,10 @@ fn small(criterion: &mut Criterion) {
 }
 
 /// The linear recurrence, as a user would define it.
-struct Recurrence;
+struct Affine;
 
 #[operator]
-impl Operator<2, 1> for Recurrence {
+impl Operator<2, 1> for Affine {
     fn identity(&self) -> [f64; 2] {
         [1.0, 0.0]
     }
@@ -126,7 +126,7 @@ impl Operator<2, 1> for Recurrence {
 
 fn recurrence(criterion: &mut Criterion) {
     let user = |inputs| {
-        let [h] = scan(Recurrence, inputs, 1);
+        let [h] = scan(Affine, inputs, 1);
         h
     };
     let closure = |[a, b]: [Tensor<2>; 2]| {

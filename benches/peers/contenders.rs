@@ -1,5 +1,7 @@
 //! Each row through our public API, and through Burn's own ops.
 
+use std::array::from_fn;
+
 use burn::{
     backend::DispatchTensor,
     module::{Param, ParamId},
@@ -9,6 +11,7 @@ use burn_fwf::{Fwf, LinearPath};
 use burn_scan::*;
 
 use crate::{
+    cells::{Biquad, DampedTrend, Garch, Neuron, Slstm},
     inputs::Inputs,
     mobius::Mobius,
     row::{Op, Row, Trait},
@@ -53,6 +56,11 @@ pub fn ours<'a>(row: &'a Row, inputs: &Inputs) -> Contender<'a> {
             let [p] = scan(Mobius, [x(0), x(1), x(2), x(3)], 1);
             p
         }),
+        Op::Neuron => boxed(move || cell(Neuron, &x)),
+        Op::Biquad => boxed(move || cell(Biquad, &x)),
+        Op::Slstm => boxed(move || cell(Slstm, &x)),
+        Op::Garch => boxed(move || cell(Garch, &x)),
+        Op::DampedTrend => boxed(move || cell(DampedTrend, &x)),
         Op::Filter | Op::FilterFeatures => boxed(move || {
             let (filter, rows) =
                 (filter.as_ref().expect("the row has a filter")(), x(0).squeeze_dim(2));
@@ -63,6 +71,48 @@ pub fn ours<'a>(row: &'a Row, inputs: &Inputs) -> Contender<'a> {
         }),
         _ => ours_numeric::<Float>(row, inputs),
     }
+}
+
+fn cell<const I: usize, const S: usize>(
+    cell: impl Recurrence<I, S, 1>,
+    input: impl Fn(usize) -> Tensor<3>,
+) -> Tensor<3> {
+    let [output] = recur(cell, from_fn(input), 1);
+    output
+}
+
+/// A cell on one lane, as a loop over slices that calls the same step on `f64`.
+pub fn plain_loop(row: &Row, inputs: &Inputs) -> Option<Box<dyn Fn() -> Vec<f32>>> {
+    /// The first `PARAMETERS` inputs have one value each.
+    fn of<const PARAMETERS: usize, const I: usize, const S: usize>(
+        cell: impl Recurrence<I, S, 1>,
+        inputs: &Inputs,
+    ) -> Box<dyn Fn() -> Vec<f32>> {
+        let tensors = typed::<Float>(&inputs.operands);
+        let inputs: [Vec<f32>; I] =
+            from_fn(|i| tensors[i].clone().try_into_vec_as().expect("they are floats"));
+        Box::new(move || {
+            let (mut state, first) = (cell.start(), inputs.each_ref().map(|own| f64::from(own[0])));
+            let step = |t: usize| {
+                let output;
+                (state, [output]) = cell.step(
+                    state,
+                    from_fn(|i| if i < PARAMETERS { first[i] } else { inputs[i][t].into() }),
+                );
+                output as f32
+            };
+            (0..inputs[I - 1].len()).map(step).collect()
+        })
+    }
+    Some(match row.op {
+        _ if row.shape[0] * row.shape[2] > 1 => return None,
+        Op::Neuron => of::<2, _, _>(Neuron, inputs),
+        Op::Biquad => of::<5, _, _>(Biquad, inputs),
+        Op::Slstm => of::<0, _, _>(Slstm, inputs),
+        Op::Garch => of::<4, _, _>(Garch, inputs),
+        Op::DampedTrend => of::<3, _, _>(DampedTrend, inputs),
+        _ => return None,
+    })
 }
 
 fn ours_numeric<'a, K: Ordered + 'a>(row: &'a Row, inputs: &Inputs) -> Contender<'a> {

@@ -35,7 +35,17 @@ impl Inputs {
             true => Between(1.0 - spread, 1.0 + spread),
             false => Normal,
         };
+        // A cell has parameters for each channel, in these ranges, and then its signal.
+        let cell = |ranges: &[(f32, f32)]| {
+            let parameters = ranges.iter().map(|&(low, high)| ([1, 1, inner], Between(low, high)));
+            parameters.chain([(shape, Normal)]).collect()
+        };
         let operands = match row.op {
+            Op::Neuron => cell(&[(0.8, 0.95), (0.8, 1.2)]),
+            Op::Biquad => cell(&[(0.1, 0.5), (0.1, 0.5), (0.1, 0.5), (-0.9, 0.9), (0.1, 0.9)]),
+            Op::Slstm => vec![(shape, Normal); 4],
+            Op::Garch => cell(&[(0.01, 0.1), (0.01, 0.1), (0.01, 0.1), (0.8, 0.9)]),
+            Op::DampedTrend => cell(&[(0.2, 0.6), (0.05, 0.15), (0.8, 0.98)]),
             Op::Recurrence | Op::ClosureScan => vec![(gates, Between(0.5, 1.0)), (shape, Normal)],
             Op::ComplexRecurrence => {
                 [[(gates, Between(-0.7, 0.7)); 2], [(shape, Normal); 2]].concat()

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from cells import CELLS, recur
 from problem import Peer, filter_features, filter_forward, inverse_roots
 
 jax.config.update("jax_enable_x64", True)
@@ -165,6 +166,10 @@ def functions(problem):
                 return [BUILT_IN[name](elements[0], 1, reverse)], None
 
             yield "JAX", partial(from_prefixes, prefixes, op, traits)
+    elif name in CELLS:
+        yield "JAX lax.scan", partial(recur, name, False)
+        if problem.backward:
+            yield "JAX checkpointed", partial(recur, name, True)
     elif name in REDUCTIONS:
         yield "JAX", lambda operands, *_: [REDUCTIONS[name](operands[0])]
     elif name == "Windowed":

@@ -2,6 +2,7 @@
 
 #![allow(deprecated, reason = "Burn deprecates NdArray")]
 
+mod cells;
 mod contenders;
 mod inputs;
 #[path = "../../examples/kalman/mobius.rs"]
@@ -28,9 +29,13 @@ use suites::Suite;
 #[derive(Parser)]
 struct Arguments {
     /// The suites to run.
-    #[arg(long, value_delimiter = ',', default_value = "fixed,floor,small,features,filter,sweep")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "fixed,floor,small,features,filter,cells,sweep"
+    )]
     suites: Vec<Suite>,
-    /// The seed that the sweep and the filters draw their rows from.
+    /// The seed that the sweep, the filters and the cells draw their rows from.
     #[arg(long, default_value_t = 1)]
     seed: u64,
     /// How many rows the sweep draws.
@@ -110,6 +115,9 @@ fn measure(
         row: row.to_string(),
         backward,
         ours: row.tuning().apply(|| time(&ours)),
+        over_loop: contenders::plain_loop(row, inputs)
+            .filter(|_| !backward)
+            .map(|own| timing::median_ratio(&ours, own)),
         over_copy: (suite == Suite::Floor).then(|| {
             timing::median_ratio(
                 &ours,

@@ -14,6 +14,8 @@ pub struct Measurement {
     pub backward: bool,
     pub ours: f64,
     pub over_copy: Option<f64>,
+    /// Our time over that of a plain Rust loop, for a cell on one lane.
+    pub over_loop: Option<f64>,
     pub peers: BTreeMap<String, f64>,
     pub inaccurate: Vec<String>,
     pub disagrees: bool,
@@ -43,7 +45,7 @@ impl fmt::Display for Measurement {
             }
             None => write!(f, " | | |")?,
         }
-        self.over_copy.map_or(Ok(()), |ratio| write!(f, " {ratio:.2} |"))
+        self.over_copy.or(self.over_loop).map_or(Ok(()), |ratio| write!(f, " {ratio:.2} |"))
     }
 }
 
@@ -55,8 +57,11 @@ pub fn tables(measurements: &mut [Measurement]) -> String {
         let mean =
             (speed_ups.iter().map(|ratio| ratio.ln()).sum::<f64>() / speed_ups.len() as f64).exp();
         let lost = speed_ups.iter().filter(|&&ratio| ratio * 1.1 < 1.0).count();
-        let [title, rule] =
-            if suite[0].over_copy.is_some() { [" Time over a copy |", "--:|"] } else { [""; 2] };
+        let [title, rule] = match suite[0].suite {
+            Suite::Floor => [" Time over a copy |", "--:|"],
+            Suite::Cells => [" Time over a Rust loop |", "--:|"],
+            _ => [""; 2],
+        };
         let rows: String = suite.iter().map(|found| format!("{found}\n")).collect();
         format!(
             "### {:?}\n\nGeometric mean {mean:.2}× the fastest peer over {} rows; {lost} more than 10% slower.\n\n{HEADER}{title}\n{RULE}{rule}\n{rows}\n",

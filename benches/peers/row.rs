@@ -38,6 +38,12 @@ pub enum Op {
     ClosureFold,
     /// The Möbius operator of the Kalman example.
     UserOperator,
+    /// These five are the recurrences of `cells`.
+    Neuron,
+    Biquad,
+    Slstm,
+    Garch,
+    DampedTrend,
     /// `Fwf::forward` on (rows, lags, 1). With backward, its gradients by all parameters.
     Filter,
     /// `Fwf::features` on the same.

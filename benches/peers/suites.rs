@@ -21,6 +21,8 @@ pub enum Suite {
     Features,
     /// Additive and mixed filters, most with sizes drawn from a seed.
     Filter,
+    /// A user's recurrences, from one long lane to thousands of short ones, with sizes drawn from a seed.
+    Cells,
     /// Rows drawn from a seed.
     Sweep,
 }
@@ -61,6 +63,7 @@ impl Suite {
             ]
             .concat(),
             Self::Filter => filters(&mut Random::seed_from_u64(seed)),
+            Self::Cells => cells(&mut Random::seed_from_u64(seed)),
             Self::Sweep => {
                 let mut random = Random::seed_from_u64(seed);
                 SWEPT.iter().cycle().take(count).map(|&op| draw(op, &mut random)).collect()
@@ -80,6 +83,19 @@ fn filters(random: &mut Random) -> Vec<Row> {
         }
     }
     rows
+}
+
+/// Each cell on one lane, on a few rows, on many, on a batch of channels, and on many short rows.
+fn cells(random: &mut Random) -> Vec<Row> {
+    let lowest_shapes =
+        [[1, 100_000, 1], [2, 20_000, 1], [24, 4000, 1], [4, 400, 48], [2000, 20, 1]];
+    let mut drawn = |size: usize| {
+        if size == 1 { 1 } else { log_uniform(size as f64, 3.0 * size as f64, random) }
+    };
+    let pairs = [Neuron, Biquad, Slstm, Garch, DampedTrend]
+        .into_iter()
+        .flat_map(|op| lowest_shapes.map(|shape| (op, shape)));
+    pairs.map(|(op, shape)| Row::new(op, shape.map(&mut drawn))).collect()
 }
 
 const SWEPT: [Op; 17] = [

@@ -14,7 +14,7 @@ impl Operator<4, 1> for Mobius {
     fn combine<N: Real>(&self, [a, b, c, d]: [N; 4], [e, f, g, h]: [N; 4]) -> [N; 4] {
         let [a, b, c, d] = [e * a + f * c, e * b + f * d, g * a + h * c, g * b + h * d];
         // Scaling leaves the map as it is, and keeps a long product from leaving f64's range.
-        let scale = N::constant(1.0) / (a.abs() + b.abs() + c.abs() + d.abs());
+        let scale = 1.0 / (a.abs() + b.abs() + c.abs() + d.abs());
         [a * scale, b * scale, c * scale, d * scale]
     }
 

@@ -31,6 +31,11 @@ pub fn accumulator(_values: DType) -> DType {
     DType::F64
 }
 
+/// Whether ops then run as plain tensor ops.
+pub fn is_portable(tuning: Tuning) -> bool {
+    tuning == PORTABLE
+}
+
 pub fn tunings() -> impl Strategy<Value = Tuning> {
     let plan = prop_oneof![
         3 => Just(Plan::Auto),

@@ -7,6 +7,8 @@ mod gpu_engine;
 mod hard_cases;
 mod operators;
 mod pole_banks;
+mod real;
+mod recurrences;
 mod reductions;
 mod scans;
 #[allow(dead_code, reason = "parts of it serve only the CPU's suites")]

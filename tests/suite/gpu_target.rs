@@ -29,6 +29,10 @@ pub fn accumulator(values: DType) -> DType {
     if values == DType::F64 { DType::F64 } else { DType::F32 }
 }
 
+pub fn is_portable(_: Tuning) -> bool {
+    false
+}
+
 pub fn tunings() -> impl Strategy<Value = Tuning> {
     let sizes = || select(&[2, 4, 8, 32, 64, 256][..]);
     let plan = prop_oneof![

@@ -14,6 +14,8 @@ mod hard_cases;
 mod misuse;
 mod operators;
 mod pole_banks;
+mod real;
+mod recurrences;
 mod reductions;
 mod scans;
 mod support;

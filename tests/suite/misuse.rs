@@ -199,3 +199,25 @@ fn closures() {
         "{message}"
     );
 }
+
+#[test]
+fn a_recurrence_is_not_exclusive() {
+    struct Latest;
+    #[operator]
+    impl Recurrence<1, 1, 1> for Latest {
+        fn start(&self) -> [f64; 1] {
+            [0.0]
+        }
+
+        fn step<N: Real>(&self, state: [N; 1], input: [N; 1]) -> ([N; 1], [N; 1]) {
+            (input, state)
+        }
+    }
+    refused("recur: a recurrence has no output before its step", || {
+        recur(Latest, [ones([3])], Scan::along(0).exclusive())
+    });
+    let two = Scan::along(0).initial([ones([1]), ones([1])]);
+    refused("recur: the initial state takes 1 tensor(s), got 2", || {
+        recur(Latest, [ones([3])], two)
+    });
+}

@@ -1,13 +1,18 @@
 //! Operators defined outside the library.
 
-use burn::tensor::{DType, Tensor};
+use std::{
+    array::from_fn,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
+
+use burn::tensor::{DType, Int, Tensor};
 use burn_scan::*;
 use proptest::prelude::*;
 use rand::SeedableRng;
 
 use crate::support::{array::*, catalogue::*, conditions::*, *};
 
-/// Products of 2×2 matrices: the largest operator allowed, and one that exposes any wrong order.
+/// Products of 2×2 matrices, which expose any wrong order.
 struct MatrixProduct;
 
 #[operator]
@@ -21,7 +26,7 @@ impl Operator<4> for MatrixProduct {
     }
 }
 
-/// A running power mean of `[x^power, 1]`, whose output calls every function of `Real`.
+/// A running power mean of `[x^power, 1]`, whose output calls many functions of `Real`.
 struct Moment {
     power: f64,
 }
@@ -136,7 +141,7 @@ proptest! {
 }
 
 #[test]
-fn every_function_of_real_has_its_value_and_derivative() {
+fn an_output_has_its_value_and_derivative() {
     for (device, tuning) in every_route() {
         let x = f64s::<2>([[1.0, 4.0, 22.0]], &device).repeat_dim(0, 17);
         let outputs = tuning.apply(|| scan(Moment { power: 2.0 }, [x.clone(), x.ones_like()], 1));
@@ -166,5 +171,102 @@ fn every_function_of_real_has_its_value_and_derivative() {
             },
         );
         report.unwrap();
+    }
+}
+
+/// The maps `h ↦ A·h + b` in three dimensions, as `A` by rows and then `b`. With `S` = 12 the state
+/// is the whole map so far, and otherwise it is `h`.
+struct Affine3;
+
+const IDENTITY: [f64; 12] = [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0];
+
+#[operator]
+impl<const S: usize> Operator<12, S, 3> for Affine3 {
+    fn identity(&self) -> [f64; 12] {
+        IDENTITY
+    }
+
+    fn combine<N: Real>(&self, p: [N; 12], q: [N; 12]) -> [N; 12] {
+        let mut product = p;
+        for i in 0..3 {
+            let row_times = |first: usize, apart: usize| {
+                q[3 * i] * p[first]
+                    + q[3 * i + 1] * p[first + apart]
+                    + q[3 * i + 2] * p[first + 2 * apart]
+            };
+            product[3 * i..][..3].copy_from_slice(&[
+                row_times(0, 3),
+                row_times(1, 3),
+                row_times(2, 3),
+            ]);
+            product[9 + i] = row_times(9, 1) + q[9 + i];
+        }
+        product
+    }
+
+    fn start(&self) -> [f64; S] {
+        from_fn(|i| IDENTITY[12 - S + i])
+    }
+
+    fn step<N: Real>(&self, state: [N; S], element: [N; 12]) -> [N; S] {
+        let mut map = IDENTITY.map(N::constant);
+        map[12 - S..].copy_from_slice(&state);
+        let next = Operator::<12, S, 3>::combine(self, map, element);
+        from_fn(|i| next[12 - S + i])
+    }
+
+    fn output<N: Real>(&self, state: [N; S]) -> [N; 3] {
+        [state[S - 3], state[S - 2], state[S - 1]]
+    }
+}
+
+#[test]
+fn an_element_of_twelve_numbers_is_regrouped_along_one_long_lane() {
+    let (random, device) = (&mut Random::seed_from_u64(3), main_device().autodiff());
+    let mut draw = |columns| {
+        Array::uniform([1, 700, 3, columns], DType::F64, random).tensor(
+            DType::F64,
+            Layout::RowMajor,
+            &device,
+        )
+    };
+    let [a, b, g]: [Tensor<4>; 3] = [draw(3) * 0.6, draw(1), draw(1)];
+    let [a, b] = [a, b].map(|leaf| leaf.detach().require_grad());
+    let with_gradients =
+        |h: Tensor<4>| [values(h.clone()), gradients(h, g.clone(), [&a, &b]).concat()].concat();
+    let compose = |(p, b): (Tensor<4>, Tensor<4>), (q, c): (Tensor<4>, Tensor<4>)| {
+        (q.clone().matmul(p), q.matmul(b) + c)
+    };
+    let want = with_gradients(associative_scan((a.clone(), b.clone()), 1, compose).1);
+
+    let inputs = || -> [Tensor<4>; 12] {
+        from_fn(|i| match i.checked_sub(9) {
+            None => a.clone().narrow(2, i / 3, 1).narrow(3, i % 3, 1),
+            Some(row) => b.clone().narrow(2, row, 1),
+        })
+    };
+    for tuning in every_engine() {
+        let h = tuning.apply(|| scan::<4, 12, 3, 3>(Affine3, inputs(), 1));
+        assert_within(&with_gradients(Tensor::cat(h.into(), 2)), &want, 1e-11);
+        let h = tuning.apply(|| scan::<4, 12, 12, 3>(Affine3, inputs(), 1));
+        assert_within(&with_gradients(Tensor::cat(h.into(), 2)), &want, 1e-11);
+    }
+}
+
+#[test]
+fn an_operator_that_breaks_a_law_is_refused_before_it_is_regrouped() {
+    for tuning in every_engine() {
+        let x = Tensor::<1, Int>::arange(1..5000, &main_device()).float();
+        let refusal = |run: &dyn Fn() -> [Tensor<1>; 1]| {
+            let panic =
+                catch_unwind(AssertUnwindSafe(|| tuning.apply(run))).expect_err("it must panic");
+            *panic.downcast::<String>().unwrap()
+        };
+        let message = refusal(&|| scan(Unlawful::<5>(0.0), [x.clone()], 0));
+        assert!(
+            message.starts_with("scan: the operator breaks a law")
+                && message.contains("`Recurrence`")
+        );
+        assert!(refusal(&|| reduce(Unlawful::<0>(0.0), [x.clone()], 0)).contains("order matters"));
     }
 }

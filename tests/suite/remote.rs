@@ -3,6 +3,7 @@
 mod closures;
 mod data_parallel;
 mod device_filter;
+mod recurrences;
 mod reductions;
 mod scans;
 #[allow(dead_code, reason = "parts of it serve only the CPU's suites")]

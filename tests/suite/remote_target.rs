@@ -63,6 +63,10 @@ pub fn accumulator(values: DType) -> DType {
     if values == DType::F64 { DType::F64 } else { DType::F32 }
 }
 
+pub fn is_portable(_: Tuning) -> bool {
+    true
+}
+
 /// Nothing is forced: the ops must find the portable engine by themselves.
 pub fn tunings() -> impl Strategy<Value = Tuning> {
     Just(Tuning::default())

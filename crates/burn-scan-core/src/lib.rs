@@ -1,8 +1,8 @@
 //! The operators and the CPU engine behind [`burn-scan`](https://docs.rs/burn-scan), with no Burn
 //! in them. Users of Burn need only that crate.
 //!
-//! An [`Operator`] is an update rule, written once. A [`Program`] is that rule in every form that an
-//! engine needs. The [`cpu`] engine runs programs over [`View`]s, which are checked against their
+//! An [`Operator`] or a [`Recurrence`] is an update rule, written once. A [`Program`] is that rule
+//! in every form that an engine needs. The [`cpu`] engine runs programs over [`View`]s, which are checked against their
 //! buffers when they are made, so that no safe call can reach outside one.
 //!
 //! ```
@@ -27,6 +27,8 @@ mod array;
 pub mod builtin;
 pub mod cpu;
 #[cfg(feature = "cpu")]
+mod interpreter;
+#[cfg(feature = "cpu")]
 mod kernel;
 pub mod operator;
 mod program;
@@ -37,6 +39,6 @@ pub use array::{Allocation, Dtype, Number};
 #[cfg(feature = "cpu")]
 pub use array::{Array, Buffer, Mapping, View, mapped_bytes, release_buffers};
 pub use burn_scan_macros::operator;
-pub use operator::{Law, LawViolation, Operator, Real, check_laws};
-pub use program::{Program, Traits};
+pub use operator::{Law, LawViolation, Operator, Real, Recurrence, check_laws};
+pub use program::{Numbers, Program, Traits};
 pub use simd::SimdLevel;

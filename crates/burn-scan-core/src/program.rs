@@ -1,19 +1,24 @@
-//! An operator in every form that an engine needs, as a value that is not generic.
+//! An operator or a recurrence in every form that an engine needs, as a value that is not generic.
 
 use std::{fmt, marker::PhantomData, sync::Arc};
 
+use smallvec::SmallVec;
+
 use crate::{
-    Operator,
-    operator::{MAX_ARITY, tape::Tapes},
-    simd::{Domain, Floats},
+    LawViolation, Operator, Recurrence,
+    operator::{Tapes, spot_check},
+    simd::{Custom, Domain},
 };
 #[cfg(feature = "cpu")]
 use crate::{
-    kernel::{self, Block, Pass, Words},
-    simd::Isa,
+    kernel::{self, Block, OperatorKernels, Pass, RecurrenceKernels, Words},
+    simd::{Isa, Word},
 };
 
-/// An operator with its CPU kernels, and the tapes that other engines replay.
+/// The numbers of a state or of an element.
+pub type Numbers = SmallVec<[f64; 4]>;
+
+/// An update rule with its CPU kernels, and the tapes that other engines replay.
 #[derive(Clone)]
 pub struct Program(Owner);
 
@@ -24,7 +29,7 @@ enum Owner {
     Heap(Arc<dyn Forms>),
 }
 
-/// What engines need to know about an operator, besides its code.
+/// What engines need to know about a program, besides its code.
 #[derive(Clone, Copy, Debug)]
 pub struct Traits {
     /// How many numbers an element has.
@@ -37,18 +42,25 @@ pub struct Traits {
     pub commutative: bool,
     /// Whether it works on floats, and not on integers.
     pub float: bool,
-    /// [`Operator::identity`], padded with zeros.
-    pub identity: [f64; MAX_ARITY],
-    /// [`Operator::start`], padded with zeros.
-    pub start: [f64; MAX_ARITY],
+    /// Whether it is an operator, whose elements may be combined, and not just a recurrence.
+    pub regroups: bool,
+    /// Whether it is a user's. Its laws are then not taken on trust, and it has no backward kernel.
+    pub custom: bool,
 }
 
 impl Program {
     /// An operator on floats. Its kernels are compiled in the calling crate.
-    pub fn new<const E: usize, const S: usize, const O: usize>(
+    pub fn of_operator<const E: usize, const S: usize, const O: usize>(
         operator: impl Operator<E, S, O>,
     ) -> Self {
-        Self::owning(Compiled::<Floats, _, E, S, O, false>(operator, PhantomData))
+        Self::owning(Compiled::<Custom, _, E, S, O>::new(operator))
+    }
+
+    /// The same for a recurrence.
+    pub fn of_recurrence<const I: usize, const S: usize, const O: usize>(
+        recurrence: impl Recurrence<I, S, O>,
+    ) -> Self {
+        Self::owning(CompiledRecurrence::<_, I, S, O>(recurrence))
     }
 
     pub(crate) fn owning(compiled: impl Forms + 'static) -> Self {
@@ -59,10 +71,27 @@ impl Program {
         Self(Owner::Binary(compiled))
     }
 
-    /// Its sizes and constants.
+    /// Its sizes and kind.
     #[inline]
     pub fn traits(&self) -> Traits {
         self.forms().traits()
+    }
+
+    /// The state before the first step and at each reset.
+    #[inline]
+    pub fn start(&self) -> Numbers {
+        self.forms().start()
+    }
+
+    /// The element that changes nothing. A recurrence has none, and gives no numbers.
+    pub fn identity(&self) -> Numbers {
+        self.forms().identity()
+    }
+
+    /// Tries the laws of a user's operator on `elements`, which are laid end to end and act in turn
+    /// on `state`. Rounding cannot make a lawful operator fail.
+    pub fn spot_check(&self, state: &[f64], elements: &[f64]) -> Result<(), LawViolation> {
+        self.forms().spot_check(state, elements)
     }
 
     /// Its functions as straight-line code.
@@ -88,63 +117,97 @@ impl fmt::Debug for Program {
 pub(crate) trait Forms: Send + Sync {
     fn traits(&self) -> Traits;
 
+    fn start(&self) -> Numbers;
+
+    fn identity(&self) -> Numbers {
+        Numbers::new()
+    }
+
     fn tapes(&self) -> Tapes;
 
-    /// One lane's state after a step, and what the step makes of a small change to the state.
+    fn spot_check(&self, _state: &[f64], _elements: &[f64]) -> Result<(), LawViolation> {
+        Ok(())
+    }
+
+    /// One lane's state after a chunk's summary, and what that makes of a small change to the state.
     #[cfg(feature = "cpu")]
-    fn step(&self, state_and_change: [Words; 2], element: Words) -> [Words; 2];
+    fn jump(&self, _state_and_change: &mut [Words; 2], _summary: &[Word]) {
+        unreachable!("only operators have summaries")
+    }
 
     /// Runs one pass over a block, with vectors of `isa` or else a lane at a time.
     #[cfg(feature = "cpu")]
     unsafe fn run(&self, pass: Pass, isa: Option<Isa>, block: &Block);
 }
 
-pub(crate) struct Compiled<
-    D,
-    P,
-    const E: usize,
-    const S: usize,
-    const O: usize,
-    const BUILT_IN: bool,
->(P, PhantomData<D>);
+pub(crate) struct Compiled<D, P, const E: usize, const S: usize, const O: usize>(P, PhantomData<D>);
 
 impl<D, P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize>
-    Compiled<D, P, E, S, O, true>
+    Compiled<D, P, E, S, O>
 {
-    pub const fn built_in(operator: P) -> Self {
+    pub const fn new(operator: P) -> Self {
         Self(operator, PhantomData)
     }
 }
 
-impl<
-    D: Domain,
-    P: Operator<E, S, O>,
-    const E: usize,
-    const S: usize,
-    const O: usize,
-    const BUILT_IN: bool,
-> Forms for Compiled<D, P, E, S, O, BUILT_IN>
+impl<D: Domain, P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize> Forms
+    for Compiled<D, P, E, S, O>
 {
     fn traits(&self) -> Traits {
-        let [mut identity, mut start] = [[0.0; MAX_ARITY]; 2];
-        identity[..E].copy_from_slice(&self.0.identity());
-        start[..S].copy_from_slice(&self.0.start());
-        let (commutative, float) = (P::COMMUTATIVE, D::FLOAT);
-        Traits { elements: E, states: S, outputs: O, commutative, float, identity, start }
+        let (commutative, float, custom) = (P::COMMUTATIVE, D::FLOAT, D::IS_CUSTOM);
+        Traits { elements: E, states: S, outputs: O, commutative, float, regroups: true, custom }
+    }
+
+    fn start(&self) -> Numbers {
+        Numbers::from_slice(&self.0.start())
+    }
+
+    fn identity(&self) -> Numbers {
+        Numbers::from_slice(&self.0.identity())
     }
 
     fn tapes(&self) -> Tapes {
-        Tapes::trace(&self.0)
+        Tapes::of_operator(&self.0)
+    }
+
+    fn spot_check(&self, state: &[f64], elements: &[f64]) -> Result<(), LawViolation> {
+        if const { D::IS_CUSTOM } { spot_check(&self.0, state, elements) } else { Ok(()) }
     }
 
     #[cfg(feature = "cpu")]
-    fn step(&self, state_and_change: [Words; 2], element: Words) -> [Words; 2] {
-        kernel::step::<D::Scalar, E, S, O>(&self.0, state_and_change, element)
+    fn jump(&self, state_and_change: &mut [Words; 2], summary: &[Word]) {
+        kernel::jump::<D::Scalar, E, S, O>(&self.0, state_and_change, summary);
     }
 
     #[cfg(feature = "cpu")]
     unsafe fn run(&self, pass: Pass, isa: Option<Isa>, block: &Block) {
         // SAFETY: the caller's contract passes through.
-        unsafe { kernel::Kernels::run::<D, BUILT_IN>(&self.0, pass, isa, block) }
+        unsafe { OperatorKernels::run::<D>(&self.0, pass, isa, block) }
+    }
+}
+
+struct CompiledRecurrence<R, const I: usize, const S: usize, const O: usize>(R);
+
+impl<R: Recurrence<I, S, O>, const I: usize, const S: usize, const O: usize> Forms
+    for CompiledRecurrence<R, I, S, O>
+{
+    fn traits(&self) -> Traits {
+        let (commutative, float, regroups, custom) = (false, true, false, true);
+        Traits { elements: I, states: S, outputs: O, commutative, float, regroups, custom }
+    }
+
+    fn start(&self) -> Numbers {
+        Numbers::from_slice(&self.0.start())
+    }
+
+    fn tapes(&self) -> Tapes {
+        Tapes::of_recurrence(&self.0)
+    }
+
+    #[cfg(feature = "cpu")]
+    unsafe fn run(&self, pass: Pass, isa: Option<Isa>, block: &Block) {
+        assert_eq!(pass, Pass::Forward, "a recurrence has no other kernel");
+        // SAFETY: the caller's contract passes through.
+        unsafe { RecurrenceKernels::forward(&self.0, isa, block) }
     }
 }

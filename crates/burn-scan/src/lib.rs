@@ -22,6 +22,7 @@
 //! | Windows | [`windowed_cumprod_sum`], [`gaussian_series`] |
 //! | Reductions | [`array_reduce`] |
 //! | With a closure | [`associative_scan`], [`associative_reduce`], [`array_reduce_with`] |
+//! | With your own fused [`Recurrence`] | [`recur`], [`recur_with_state`] |
 //! | With your own fused [`Operator`] | [`scan`], [`scan_with_state`], [`reduce`] |
 //!
 //! Every scan takes an axis or a [`Scan`] with options. [`ScanExt`] has the ops as methods: note that
@@ -61,7 +62,7 @@ mod tuple;
 #[cfg(feature = "cpu")]
 pub use burn_scan_core::release_buffers;
 pub use burn_scan_core::{
-    Law, LawViolation, Operator, Real, check_laws,
+    Law, LawViolation, Operator, Real, Recurrence, check_laws,
     cpu::{
         bank::{RowBank, RowInputBank},
         series::RowSeries,

@@ -26,7 +26,7 @@ use crate::{
 
 macro_rules! program {
     ($domain:ty, $operator:expr) => {
-        Program::borrowing(&const { Compiled::<$domain, _, _, _, _, true>::built_in($operator) })
+        Program::borrowing(&const { Compiled::<$domain, _, _, _, _>::new($operator) })
     };
 }
 
@@ -84,7 +84,7 @@ programs! {
 /// A sum over `count`.
 #[inline(never)]
 pub fn mean(count: f64) -> Program {
-    Program::owning(Compiled::<Floats, _, _, _, _, true>::built_in(Mean { count }))
+    Program::owning(Compiled::<Floats, _, _, _, _>::new(Mean { count }))
 }
 
 #[cfg(test)]

@@ -6,34 +6,37 @@ use crate::{
     simd::{LANES, Pack, prefetch},
 };
 
-/// One pack of lanes in a block.
+/// One column of a block.
 ///
-/// Kernels are compiled twice. A `PLAIN` pack is whole and inclusive, has no resets and has 32-bit
-/// numbers at every step, so its loops have no branches; other packs test for those at each step.
+/// Kernels may be compiled twice. A `PLAIN` block is inclusive, has no resets and has 32-bit numbers
+/// at every step, so its loops need not test for those.
 #[derive(Clone, Copy)]
-pub(super) struct Place<'a, const PLAIN: bool> {
+pub(crate) struct Column<'a, const PLAIN: bool> {
     pub block: &'a Block,
-    lane: usize,
-    pub column: usize,
-    /// How many lanes are in memory, if not all are.
-    only: Option<usize>,
+    pub index: usize,
 }
 
-impl<'a, const PLAIN: bool> Place<'a, PLAIN> {
+/// Where a pack's lanes are in a column.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub lane: usize,
+    /// How many lanes are in memory, if not all are.
+    pub only: Option<usize>,
+}
+
+impl<const PLAIN: bool> Column<'_, PLAIN> {
     #[inline(always)]
-    pub fn new(block: &'a Block, column: usize, pack: usize, width: usize) -> Self {
-        let (lane, left) = (pack * width, block.lanes - pack * width);
-        Self {
-            block,
-            lane,
-            column,
-            only: (!PLAIN && !block.padded && left < width).then_some(left),
-        }
+    pub fn packs<P: Pack>(self) -> impl Iterator<Item = Place> {
+        let Block { lanes, padded, .. } = *self.block;
+        (0..lanes.div_ceil(P::WIDTH)).map(move |pack| {
+            let (lane, left) = (pack * P::WIDTH, lanes - pack * P::WIDTH);
+            Place { lane, only: (!padded && left < P::WIDTH).then_some(left) }
+        })
     }
 
     #[inline(always)]
     pub fn further(self, columns: usize) -> Self {
-        Self { column: self.column + columns, ..self }
+        Self { index: self.index + columns, ..self }
     }
 
     #[inline(always)]
@@ -41,69 +44,68 @@ impl<'a, const PLAIN: bool> Place<'a, PLAIN> {
         !PLAIN && self.block.exclusive
     }
 
+    /// At the first lane. A kernel makes them once, and moves copies to each pack.
     #[inline(always)]
-    pub fn cursors<const K: usize>(self, role: Role) -> Cursors<K> {
-        let narrow = PLAIN && role.has_steps();
-        let tiles = &self.block.tiles[role as usize];
-        Cursors(each!(|i| self.cursor(&tiles[i], !narrow && tiles[i].wide, role.has_steps())))
+    pub fn cursors<const K: usize>(self, role: Role) -> Cursors<K, PLAIN> {
+        let tiles = &self.block[role][..K];
+        Cursors(each!(|i| self.cursor(&tiles[i])))
     }
 
     #[inline(always)]
-    pub fn resets(self) -> Resets {
-        Resets((!PLAIN && self.has(Role::Reset)).then_some(self.cursors::<1>(Role::Reset).0[0]))
-    }
-
-    /// Whether the first number of a role has a tile.
-    #[inline(always)]
-    pub fn has(self, role: Role) -> bool {
-        !self.block.tiles[role as usize][0].origin.is_null()
+    pub fn resets(self) -> Resets<PLAIN> {
+        Resets(self.cursors::<1>(Role::Reset).0[0])
     }
 
     #[inline(always)]
-    pub fn summary(self) -> Cursor {
-        self.cursor(&self.block.work, true, false)
+    pub fn summary(self) -> Cursor<PLAIN> {
+        self.cursor(&self.block.summary)
     }
 
     #[inline(always)]
     pub fn start<P: Pack, const S: usize>(self) -> [P; S] {
-        each!(|i| P::splat(self.block.start[i]))
+        let words = &self.block.start[..S];
+        each!(|i| P::splat(words[i]))
     }
 
     #[inline(always)]
-    fn cursor(self, tile: &Tile, wide: bool, streams: bool) -> Cursor {
-        let (origin, present) = (tile.address(self.lane, self.column, 0), !tile.origin.is_null());
-        Cursor {
-            path: Path { origin, step: tile.step },
-            ahead: streams.then(|| self.path_ahead(tile)),
-            wide,
-            present,
-            only: self.only,
-        }
+    pub fn cursor(self, tile: &Tile) -> Cursor<PLAIN> {
+        let path =
+            Path { origin: tile.address(0, self.index, 0), lane: tile.lane, step: tile.step };
+        let ahead = self.path_ahead(path, tile.ahead);
+        Cursor { path, ahead, wide: tile.wide, present: tile.is_present(), only: None }
     }
 
-    /// Which part of the next tile this pack fetches. Where that tile is one run of memory, the
+    /// Which part of the next tile each pack fetches. Where that tile is one run of memory, the
     /// packs take it in order, which streams over twice as fast as each taking its own column.
     #[inline(always)]
-    fn path_ahead(self, tile: &Tile) -> Path {
-        let next = tile.address(0, self.column, 0).wrapping_offset(tile.ahead);
-        let lane = self.lane as isize;
-        if tile.step.abs() != self.block.lanes as isize * tile.lane {
-            return Path { origin: next.wrapping_offset(lane * tile.lane), step: tile.step };
+    fn path_ahead(self, path: Path, distance: isize) -> Path {
+        let next = path.origin.wrapping_offset(distance);
+        if path.step.abs() != self.block.lanes as isize * path.lane {
+            return Path { origin: next, ..path };
         }
-        let number = tile.step.signum() * tile.lane;
-        let before = lane * self.block.steps as isize * number - tile.step.min(0);
-        Path { origin: next.wrapping_offset(before), step: LANES as isize * number }
+        let number = path.step.signum() * path.lane;
+        Path {
+            origin: next.wrapping_offset(-path.step.min(0)),
+            lane: self.block.steps as isize * number,
+            step: LANES as isize * number,
+        }
     }
 }
 
-/// An address for each step.
+/// An address for each lane and step.
 #[derive(Clone, Copy)]
 struct Path {
     origin: *mut u8,
+    lane: isize,
     step: isize,
 }
 
 impl Path {
+    #[inline(always)]
+    fn at_lane(self, lane: usize) -> Self {
+        Self { origin: self.origin.wrapping_offset(lane as isize * self.lane), ..self }
+    }
+
     #[inline(always)]
     fn at(self, step: usize) -> *mut u8 {
         self.origin.wrapping_offset(step as isize * self.step)
@@ -112,86 +114,156 @@ impl Path {
 
 /// One pack's path through a tile.
 #[derive(Clone, Copy)]
-pub(super) struct Cursor {
+pub(crate) struct Cursor<const PLAIN: bool> {
     path: Path,
-    ahead: Option<Path>,
+    ahead: Path,
     wide: bool,
-    present: bool,
+    pub present: bool,
     only: Option<usize>,
 }
 
-impl Cursor {
+impl<const PLAIN: bool> Cursor<PLAIN> {
     #[inline(always)]
-    pub unsafe fn load<P: Pack>(self, step: usize) -> P {
-        P::load(self.visit::<P>(step), self.wide, self.only)
+    pub fn at(self, Place { lane, only }: Place) -> Self {
+        Self { path: self.path.at_lane(lane), ahead: self.ahead.at_lane(lane), only, ..self }
+    }
+
+    /// Whether its steps have places of their own.
+    #[inline(always)]
+    pub fn varies(self) -> bool {
+        self.path.step != 0
+    }
+
+    /// For a tile that is not walked: a state, a summary or a sum.
+    #[inline(always)]
+    pub unsafe fn load<P: Pack>(self, entry: usize) -> P {
+        P::load(self.path.at(entry), self.wide, self.only)
     }
 
     #[inline(always)]
-    pub unsafe fn store<P: Pack>(self, step: usize, value: P) {
-        value.store(self.visit::<P>(step), self.wide, self.only);
+    pub unsafe fn store<P: Pack>(self, entry: usize, value: P) {
+        value.store(self.path.at(entry), self.wide, self.only);
     }
 
-    /// The address of a step. Also fetches some of the next tile, since hardware does not foresee
-    /// a walk across rows.
     #[inline(always)]
-    unsafe fn visit<P: Pack>(self, step: usize) -> *mut u8 {
-        if let Some(ahead) = self.ahead.filter(|_| P::WIDTH > 1) {
-            prefetch(ahead.at(step));
-            if self.wide {
-                prefetch(ahead.at(step).wrapping_add(64));
+    pub unsafe fn load_step<P: Pack>(self, step: usize) -> P {
+        self.fetch_ahead::<P>(step);
+        self.reload_step(step)
+    }
+
+    /// For a second visit, which need not fetch ahead again.
+    #[inline(always)]
+    pub unsafe fn reload_step<P: Pack>(self, step: usize) -> P {
+        P::load(self.path.at(step), !PLAIN && self.wide, self.only)
+    }
+
+    #[inline(always)]
+    pub unsafe fn store_step<P: Pack>(self, step: usize, value: P) {
+        self.fetch_ahead::<P>(step);
+        value.store(self.path.at(step), !PLAIN && self.wide, self.only);
+    }
+
+    /// Calls `walk` with this cursor. Its loop is compiled a second time for whole packs of 32-bit
+    /// numbers, where it then has no branches.
+    #[inline(always)]
+    pub fn specialised(self, walk: impl Fn(Self)) {
+        match self {
+            Self { wide: false, only: None, .. } => walk(Self { wide: false, only: None, ..self }),
+            _ => walk(self),
+        }
+    }
+
+    /// Hardware does not foresee a walk across rows.
+    #[inline(always)]
+    fn fetch_ahead<P: Pack>(self, step: usize) {
+        if const { P::WIDTH > 1 } {
+            prefetch(self.ahead.at(step));
+            if !PLAIN && self.wide {
+                prefetch(self.ahead.at(step).wrapping_add(64));
             }
         }
-        self.path.at(step)
     }
 }
 
 /// A cursor for each number of a role.
 #[derive(Clone, Copy)]
-pub(super) struct Cursors<const K: usize>([Cursor; K]);
+pub(crate) struct Cursors<const K: usize, const PLAIN: bool>(pub [Cursor<PLAIN>; K]);
 
-impl<const K: usize> Cursors<K> {
+impl<const K: usize, const PLAIN: bool> Cursors<K, PLAIN> {
     #[inline(always)]
-    pub fn any_present(self) -> bool {
+    pub fn at(&self, place: Place) -> Self {
+        Self(each!(|i| self.0[i].at(place)))
+    }
+
+    #[inline(always)]
+    pub fn any_present(&self) -> bool {
         let mut present = false;
         let _: [(); K] = each!(|i| present |= self.0[i].present);
         present
     }
 
-    /// The same cursors, for a second visit that need not fetch ahead again.
+    /// One number for each lane, or the default where there is no tile.
     #[inline(always)]
-    pub fn revisited(self) -> Self {
-        Self(each!(|i| Cursor { ahead: None, ..self.0[i] }))
+    pub unsafe fn load_or<P: Pack>(&self, defaults: [P; K]) -> [P; K] {
+        each!(|i| if self.0[i].present { self.0[i].load(0) } else { defaults[i] })
     }
 
-    /// For roles whose numbers all have tiles.
+    /// One number for each lane, where there is a tile.
     #[inline(always)]
-    pub unsafe fn load<P: Pack>(self, step: usize) -> [P; K] {
-        each!(|i| self.0[i].load(step))
-    }
-
-    #[inline(always)]
-    pub unsafe fn load_or_zero<P: Pack>(self, step: usize) -> [P; K] {
-        each!(|i| if self.0[i].present { self.0[i].load(step) } else { P::splat(0) })
-    }
-
-    /// For roles whose numbers all have tiles.
-    #[inline(always)]
-    pub unsafe fn store<P: Pack>(self, step: usize, values: [P; K]) {
-        let _: [(); K] = each!(|i| self.0[i].store(step, values[i]));
-    }
-
-    #[inline(always)]
-    pub unsafe fn store_present<P: Pack>(self, step: usize, values: [P; K]) {
+    pub unsafe fn store<P: Pack>(&self, values: [P; K]) {
         let _: [(); K] = each!(|i| if self.0[i].present {
-            self.0[i].store(step, values[i]);
+            self.0[i].store(0, values[i]);
         });
+    }
+
+    /// For a trajectory, whose tiles are wide and padded, and all present if one is.
+    #[inline(always)]
+    pub unsafe fn record<P: Pack>(&self, step: usize, state: [P; K]) {
+        if self.0[0].present {
+            let _: [(); K] = each!(|i| state[i].store(self.0[i].path.at(step), true, None));
+        }
+    }
+
+    /// For roles whose numbers all have tiles.
+    #[inline(always)]
+    pub unsafe fn load_step<P: Pack>(&self, step: usize) -> [P; K] {
+        each!(|i| self.0[i].load_step(step))
+    }
+
+    #[inline(always)]
+    pub unsafe fn reload_step<P: Pack>(&self, step: usize) -> [P; K] {
+        each!(|i| self.0[i].reload_step(step))
+    }
+
+    #[inline(always)]
+    pub unsafe fn load_step_or_zero<P: Pack>(&self, step: usize) -> [P; K] {
+        each!(|i| if self.0[i].present { self.0[i].load_step(step) } else { P::splat(0) })
+    }
+
+    /// As [`load_step`](Self::load_step), but numbers that do not vary keep their `earlier` values.
+    #[inline(always)]
+    pub unsafe fn load_changes<P: Pack>(&self, step: usize, earlier: [P; K]) -> [P; K] {
+        // Otherwise the optimiser would advance two pointers for every input, parameters included.
+        let step = std::hint::black_box(step);
+        each!(|i| if self.0[i].varies() { self.0[i].load_step(step) } else { earlier[i] })
+    }
+
+    /// For roles whose numbers all have tiles.
+    #[inline(always)]
+    pub unsafe fn store_step<P: Pack>(&self, step: usize, values: [P; K]) {
+        let _: [(); K] = each!(|i| self.0[i].store_step(step, values[i]));
     }
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Resets(Option<Cursor>);
+pub(crate) struct Resets<const PLAIN: bool>(Cursor<PLAIN>);
 
-impl Resets {
+impl<const PLAIN: bool> Resets<PLAIN> {
+    #[inline(always)]
+    pub fn at(self, place: Place) -> Self {
+        Self(self.0.at(place))
+    }
+
     /// `kept` in the lanes that continue at this step, and `fresh` in those that reset.
     #[inline(always)]
     pub unsafe fn choose<P: Pack, const K: usize>(
@@ -200,8 +272,10 @@ impl Resets {
         kept: [P; K],
         fresh: [P; K],
     ) -> [P; K] {
-        let Some(flags) = self.0 else { return kept };
-        let continuing = flags.load::<P>(step).equals(P::splat(0));
+        if const { PLAIN } || !self.0.present {
+            return kept;
+        }
+        let continuing = self.0.load_step::<P>(step).equals(P::splat(0));
         each!(|i| P::select(continuing, kept[i], fresh[i]))
     }
 }

@@ -1,8 +1,31 @@
-//! The forward loops of every operator, for one pack of lanes.
+//! The forward loops of every operator and recurrence, for one column of a block.
 
-use super::{Role, cursor::Place};
-use crate::{Operator, operator::each, simd::Pack};
+use super::{Column, Place, Role};
+use crate::{Operator, Recurrence, operator::each, simd::Pack};
 
+#[inline(always)]
+pub(super) unsafe fn recur<
+    P: Pack,
+    const I: usize,
+    const S: usize,
+    const O: usize,
+    const PLAIN: bool,
+>(
+    recurrence: &impl Recurrence<I, S, O>,
+    column: Column<PLAIN>,
+) {
+    walk::<P, I, S, O, PLAIN, _>(
+        column,
+        true,
+        #[inline(always)]
+        |state, input| recurrence.step(state, input),
+        #[inline(always)]
+        |output| output,
+        |_, _| {},
+    );
+}
+
+/// An operator is a recurrence whose output comes from its state.
 #[inline(always)]
 pub(super) unsafe fn scan<
     P: Pack,
@@ -12,40 +35,87 @@ pub(super) unsafe fn scan<
     const PLAIN: bool,
 >(
     operator: &impl Operator<E, S, O>,
-    place: Place<PLAIN>,
+    column: Column<PLAIN>,
 ) {
-    let (inputs, resets, start) = (place.cursors(Role::Input), place.resets(), place.start());
-    let mut state = place.cursors(Role::Before).load::<P>(0);
-    let (outputs, exclusive) = (place.cursors(Role::Output), place.exclusive());
-    if !place.has(Role::Output) {
-        for t in 0..place.block.steps {
-            state = operator.step(resets.choose(t, state, start), inputs.load(t));
-        }
-    } else if const { O == S } {
-        for t in 0..place.block.steps {
-            let before = resets.choose(t, state, start);
-            state = operator.step(before, inputs.load(t));
-            outputs.store(t, operator.output(if exclusive { before } else { state }));
-        }
-    } else {
-        // An output that is not the state itself may be slow. It follows the next step, which it
-        // does not wait for, so that the two overlap.
-        let mut shown = state;
-        for t in 0..place.block.steps {
-            let before = resets.choose(t, state, start);
-            state = operator.step(before, inputs.load(t));
-            if t > 0 {
-                outputs.store(t - 1, operator.output(shown));
+    let (exclusive, reduced) = (column.exclusive(), column.cursors(Role::Reduced));
+    walk::<P, E, S, O, PLAIN, _>(
+        column,
+        // With few inputs, loading a parameter again costs no more than asking if it is one.
+        E > 4,
+        #[inline(always)]
+        |before, element| {
+            let after = operator.step(before, element);
+            (after, if exclusive { before } else { after })
+        },
+        #[inline(always)]
+        |state| operator.output(state),
+        #[inline(always)]
+        |place, state| {
+            if reduced.any_present() {
+                reduced.at(place).store(operator.output(state));
             }
-            shown = if exclusive { before } else { state };
+        },
+    );
+}
+
+/// Takes each pack through its steps. `step` gives the next state and something that `output` turns
+/// into the step's output. `finish` sees each pack's last state. If it `holds_parameters`, an input
+/// that does not vary along the axis is loaded only once.
+#[inline(always)]
+unsafe fn walk<
+    P: Pack,
+    const I: usize,
+    const S: usize,
+    const O: usize,
+    const PLAIN: bool,
+    T: Copy,
+>(
+    column: Column<PLAIN>,
+    holds_parameters: bool,
+    step: impl Fn([P; S], [P; I]) -> ([P; S], T),
+    output: impl Fn(T) -> [P; O],
+    finish: impl Fn(Place, [P; S]),
+) {
+    let (inputs, outputs) = (column.cursors(Role::Input), column.cursors(Role::Output));
+    let (before, after) = (column.cursors(Role::Before), column.cursors(Role::After));
+    let (resets, start, steps) = (column.resets(), column.start(), column.block.steps);
+    let (trajectory, has_outputs) = (column.cursors(Role::Trajectory), outputs.any_present());
+    for place in column.packs::<P>() {
+        let (inputs, outputs, resets) = (inputs.at(place), outputs.at(place), resets.at(place));
+        let (mut state, trajectory) = (before.at(place).load_or(start), trajectory.at(place));
+        if const { PLAIN && I <= 2 } && !has_outputs && !trajectory.any_present() {
+            // So cheap a reduction would feel the branches below.
+            for t in 0..steps {
+                state = step(state, inputs.load_step(t)).0;
+            }
+        } else if steps > 0 {
+            let (mut input, mut pending) = (inputs.reload_step(0), None);
+            for t in 0..steps {
+                input = if holds_parameters {
+                    inputs.load_changes(t, input)
+                } else {
+                    inputs.load_step(t)
+                };
+                let (next, shown) = step(resets.choose(t, state, start), input);
+                let earlier = std::mem::replace(&mut state, next);
+                if !has_outputs {
+                    trajectory.record(t, earlier);
+                } else if const { size_of::<T>() == size_of::<[P; O]>() } {
+                    outputs.store_step(t, output(shown));
+                } else if let Some(waiting) = pending.replace(shown) {
+                    // An output that is not the state itself may be slow. It follows the next step,
+                    // which it does not wait for, so that the two overlap.
+                    outputs.store_step(t - 1, output(waiting));
+                }
+            }
+            if const { size_of::<T>() != size_of::<[P; O]>() }
+                && let Some(last) = pending
+            {
+                outputs.store_step(steps - 1, output(last));
+            }
         }
-        if let Some(last) = place.block.steps.checked_sub(1) {
-            outputs.store(last, operator.output(shown));
-        }
-    }
-    place.cursors(Role::After).store_present(0, state);
-    if place.has(Role::Reduced) {
-        place.cursors(Role::Reduced).store(0, operator.output(state));
+        after.at(place).store(state);
+        finish(place, state);
     }
 }
 
@@ -58,15 +128,15 @@ pub(super) unsafe fn summarise<
     const PLAIN: bool,
 >(
     operator: &impl Operator<E, S, O>,
-    place: Place<PLAIN>,
+    column: Column<PLAIN>,
 ) {
     // One cheap chain would wait on its own latency, so columns then go together.
-    if const { !(PLAIN && E == 1) } {
-        summarise_together::<P, E, S, O, PLAIN, 1>(operator, [place]);
+    if const { !(PLAIN && E == 1 && P::WIDTH > 1) } {
+        summarise_together::<P, E, S, O, PLAIN, 1>(operator, [column]);
     } else if const { size_of::<P>() <= 64 } {
-        summarise_group::<P, E, S, O, PLAIN, 4>(operator, place);
+        summarise_group::<P, E, S, O, PLAIN, 4>(operator, column);
     } else {
-        summarise_group::<P, E, S, O, PLAIN, 2>(operator, place);
+        summarise_group::<P, E, S, O, PLAIN, 2>(operator, column);
     }
 }
 
@@ -81,12 +151,12 @@ unsafe fn summarise_group<
     const C: usize,
 >(
     operator: &impl Operator<E, S, O>,
-    place: Place<PLAIN>,
+    column: Column<PLAIN>,
 ) {
-    if place.column >= place.block.columns / C * C {
-        summarise_together::<P, E, S, O, PLAIN, 1>(operator, [place]);
-    } else if place.column.is_multiple_of(C) {
-        summarise_together::<P, E, S, O, PLAIN, C>(operator, each!(|c| place.further(c)));
+    if column.index >= column.block.columns / C * C {
+        summarise_together::<P, E, S, O, PLAIN, 1>(operator, [column]);
+    } else if column.index.is_multiple_of(C) {
+        summarise_together::<P, E, S, O, PLAIN, C>(operator, each!(|c| column.further(c)));
     }
 }
 
@@ -100,25 +170,32 @@ unsafe fn summarise_together<
     const C: usize,
 >(
     operator: &impl Operator<E, S, O>,
-    places: [Place<PLAIN>; C],
+    columns: [Column<PLAIN>; C],
 ) {
-    let (block, identity) = (places[0].block, operator.identity());
+    let (block, identity) = (columns[0].block, operator.identity());
     let identity: [P; E] = each!(|i| P::constant(identity[i]));
-    let cursors: [_; C] = each!(|c| (places[c].cursors(Role::Input), places[c].resets()));
-    let mut summaries: [([P; E], [P; 1]); C] = each!(|c| match block.fresh {
-        true => (identity, [P::constant(0.0)]),
-        false => (each!(|i| places[c].summary().load(i)), [places[c].summary().load(E)]),
-    });
-    for t in 0..block.steps {
-        summaries = each!(|c| {
-            let ((total, was_reset), (inputs, resets)) = (summaries[c], cursors[c]);
-            let total = operator.combine(resets.choose(t, total, identity), inputs.load(t));
-            (total, resets.choose(t, was_reset, [P::constant(1.0)]))
+    let inputs: [_; C] = each!(|c| columns[c].cursors(Role::Input));
+    let resets: [_; C] = each!(|c| columns[c].resets());
+    let summaries: [_; C] = each!(|c| columns[c].summary());
+    for place in columns[0].packs::<P>() {
+        let cursors: [_; C] = each!(|c| (inputs[c].at(place), resets[c].at(place)));
+        let summaries: [_; C] = each!(|c| summaries[c].at(place));
+        let mut totals: [([P; E], [P; 1]); C] = each!(|c| match block.fresh {
+            true => (identity, [P::constant(0.0)]),
+            false => (each!(|i| summaries[c].load(i)), [summaries[c].load(E)]),
+        });
+        for t in 0..block.steps {
+            totals = each!(|c| {
+                let ((total, was_reset), (inputs, resets)) = (totals[c], &cursors[c]);
+                let total =
+                    operator.combine(resets.choose(t, total, identity), inputs.load_step(t));
+                (total, resets.choose(t, was_reset, [P::constant(1.0)]))
+            });
+        }
+        let _: [(); C] = each!(|c| {
+            let (total, [was_reset]) = totals[c];
+            let _: [(); E] = each!(|i| summaries[c].store(i, total[i]));
+            summaries[c].store(E, was_reset);
         });
     }
-    let _: [(); C] = each!(|c| {
-        let ((total, [was_reset]), summary) = (summaries[c], places[c].summary());
-        let _: [(); E] = each!(|i| summary.store(i, total[i]));
-        summary.store(E, was_reset);
-    });
 }

@@ -1,4 +1,4 @@
-//! An operator's inner loops, compiled for each instruction set. They know nothing of layouts.
+//! The inner loops of operators and recurrences, compiled for each instruction set. They know nothing of layouts.
 //!
 //! # Safety
 //!
@@ -11,15 +11,17 @@ mod backward;
 mod block;
 mod cursor;
 mod forward;
+mod words;
 
 pub(crate) use block::{Block, Role, Tile};
-use cursor::Place;
-use fearless_simd::{Level, Simd};
+pub(crate) use cursor::{Column, Cursor, Place};
+use fearless_simd::Simd;
+pub(crate) use words::Words;
 
 use crate::{
-    Operator,
-    operator::{MAX_ARITY, dual::step_with_change, each},
-    simd::{Domain, Isa, Pack, Word},
+    Operator, Recurrence,
+    operator::{dual::step_with_change, each},
+    simd::{Custom, Domain, Isa, Pack, Word, with_target},
 };
 
 /// What a kernel does to a block.
@@ -36,105 +38,115 @@ pub(crate) enum Pass {
     SummariseAdjoint,
 }
 
-/// One lane's state or element.
-pub(crate) type Words = [Word; MAX_ARITY];
+impl Pass {
+    #[inline]
+    pub fn is_backward(self) -> bool {
+        matches!(self, Self::Backward | Self::SummariseAdjoint)
+    }
+}
 
-/// One lane's state after a step, and what the step makes of a small change to the state.
+/// Takes one lane's state over a chunk's summary, and with it a small change to that state.
 #[inline(always)]
-pub(crate) fn step<P: Pack, const E: usize, const S: usize, const O: usize>(
+pub(crate) fn jump<P: Pack, const E: usize, const S: usize, const O: usize>(
     operator: &impl Operator<E, S, O>,
-    mut state_and_change: [Words; 2],
-    element: Words,
-) -> [Words; 2] {
+    state_and_change: &mut [Words; 2],
+    summary: &[Word],
+) {
     const { assert!(P::WIDTH == 1) };
-    let before = state_and_change.map(|words| each!(|i| P::splat(words[i])));
-    let after = step_with_change(operator, before, each!(|i| P::splat(element[i])));
+    let before = state_and_change.each_ref().map(|words| each!(|i| P::splat(words[i])));
+    let after = step_with_change(operator, before, each!(|i| P::splat(summary[i])));
     for (words, numbers) in state_and_change.iter_mut().zip(after) {
         for (word, number) in words.iter_mut().zip(numbers) {
             // SAFETY: a wide scalar is one word.
             unsafe { number.store(std::ptr::from_mut(word).cast(), true, None) };
         }
     }
-    state_and_change
 }
 
-/// The kernels are methods of their operator, because the compiler then puts each operator's code in
-/// a unit of its own, and builds those on several cores.
-pub(crate) trait Kernels<const E: usize, const S: usize, const O: usize> {
-    /// Runs one pass on each pack of a block.
-    ///
-    /// Without AVX2, x86 takes the scalar kernel: sixteen accumulators would fill half its registers.
-    /// So does an unoptimised build, where every temporary vector would get its own place on the
-    /// stack, megabytes in all.
-    unsafe fn run<D: Domain, const BUILT_IN: bool>(
-        &self,
-        pass: Pass,
-        isa: Option<Isa>,
-        block: &Block,
-    );
+/// Runs a kernel on each column of a block, in the packs that its domain has for the instruction set.
+macro_rules! launch {
+    ($kernel:path, $rule:expr, $sizes:tt, $domain:ident::$plain:ident, $is_debug:expr, $isa:expr, $block:ident) => {
+        with_target!($isa, $is_debug, |simd: Target| {
+            if const { $domain::HAS_PLAIN_KERNELS } && $block.plain {
+                launch!(@on simd, $kernel, $rule, $sizes, <$domain as Domain>::$plain<Target>, true, $block)
+            } else {
+                launch!(@on simd, $kernel, $rule, $sizes, <$domain as Domain>::Vector<Target>, false, $block)
+            }
+        }, || {
+            if $block.plain {
+                launch!(@on NoVectors, $kernel, $rule, $sizes, <$domain as Domain>::Scalar, true, $block)
+            } else {
+                launch!(@on NoVectors, $kernel, $rule, $sizes, <$domain as Domain>::Scalar, false, $block)
+            }
+        })
+    };
+    (@on $simd:expr, $kernel:path, $rule:expr, [$($size:ident),*], $pack:ty, $plain:literal, $block:ident) => {{
+        use $kernel as kernel;
+        $simd.vectorize(
+            #[inline(always)]
+            move || {
+                for index in 0..$block.columns {
+                    kernel::<$pack, $($size,)* $plain>($rule, Column { block: $block, index });
+                }
+            },
+        )
+    }};
 }
 
-impl<P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize> Kernels<E, S, O> for P {
+/// Kernels are methods of their operator, because the compiler then puts each operator's code in a
+/// unit of its own, and builds those on several cores.
+pub(crate) trait OperatorKernels<const E: usize, const S: usize, const O: usize> {
+    /// Runs one pass on a block, with vectors of `isa` or else a lane at a time.
+    unsafe fn run<D: Domain>(&self, pass: Pass, isa: Option<Isa>, block: &Block);
+}
+
+impl<P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize> OperatorKernels<E, S, O>
+    for P
+{
     #[inline(never)]
-    unsafe fn run<D: Domain, const BUILT_IN: bool>(
-        &self,
-        pass: Pass,
-        isa: Option<Isa>,
-        block: &Block,
-    ) {
-        macro_rules! on_packs {
-            ($kernel:path, $target:expr, $plain_pack:ty, $pack:ty) => {{
-                let [plain, others] = block.packs(<$pack>::WIDTH, D::HAS_PLAIN_KERNELS);
-                if const { D::HAS_PLAIN_KERNELS } {
-                    on_packs!($kernel, $target, $plain_pack, true, plain);
-                }
-                on_packs!($kernel, $target, $pack, false, others);
-            }};
-            ($kernel:path, $target:expr, $pack:ty, $plain:literal, $packs:ident) => {
-                if !$packs.is_empty() {
-                    use $kernel as kernel;
-                    $target.vectorize(
-                        #[inline(always)]
-                        move || {
-                            for column in 0..block.columns {
-                                for pack in $packs.clone() {
-                                    let place = Place::new(block, column, pack, <$pack>::WIDTH);
-                                    kernel::<$pack, E, S, O, $plain>(self, place);
-                                }
-                            }
-                        },
-                    )
-                }
-            };
-        }
-        macro_rules! launch {
-            ($kernel:path, $plain_pack:ident) => {{
-                use fearless_simd as levels;
-                if const { if BUILT_IN { cfg!(unoptimised) } else { P::SET_BY_THE_OPERATOR_ATTRIBUTE } }
-                {
-                    return on_packs!($kernel, NoVectors, D::Scalar, D::Scalar);
-                }
-                match isa.map(|isa| isa.0) {
-                    #[cfg(target_arch = "x86_64")]
-                    Some(Level::Avx512(simd)) => launch!($kernel, $plain_pack, simd, levels::Avx512),
-                    #[cfg(target_arch = "x86_64")]
-                    Some(Level::Avx2(simd)) => launch!($kernel, $plain_pack, simd, levels::Avx2),
-                    #[cfg(target_arch = "aarch64")]
-                    Some(Level::Neon(simd)) => launch!($kernel, $plain_pack, simd, levels::Neon),
-                    _ => on_packs!($kernel, NoVectors, D::Scalar, D::Scalar),
-                }
-            }};
-            ($kernel:path, $plain_pack:ident, $simd:ident, $level:ty) => {
-                on_packs!($kernel, $simd, D::$plain_pack<$level>, D::Vector<$level>)
+    unsafe fn run<D: Domain>(&self, pass: Pass, isa: Option<Isa>, block: &Block) {
+        macro_rules! run {
+            ($kernel:path, $plain:ident) => {
+                launch!(
+                    $kernel,
+                    self,
+                    [E, S, O],
+                    D::$plain,
+                    if D::IS_CUSTOM { P::SET_BY_THE_OPERATOR_ATTRIBUTE } else { cfg!(unoptimised) },
+                    isa,
+                    block
+                )
             };
         }
         match pass {
-            Pass::Forward => launch!(forward::scan, PlainForward),
-            Pass::Summarise => launch!(forward::summarise, PlainForward),
-            _ if const { !D::HAS_GRADIENT } => panic!("this program has no gradient"),
-            Pass::Backward => launch!(backward::scan, Vector),
-            Pass::SummariseAdjoint => launch!(backward::summarise, Vector),
+            Pass::Forward => run!(forward::scan, PlainForward),
+            Pass::Summarise => run!(forward::summarise, PlainForward),
+            _ if const { !D::HAS_GRADIENT } => panic!("this program has no backward kernel"),
+            Pass::Backward => run!(backward::scan, Vector),
+            Pass::SummariseAdjoint => run!(backward::summarise, Vector),
         }
+    }
+}
+
+/// As [`OperatorKernels`].
+pub(crate) trait RecurrenceKernels<const I: usize, const S: usize, const O: usize> {
+    unsafe fn forward(&self, isa: Option<Isa>, block: &Block);
+}
+
+impl<R: Recurrence<I, S, O>, const I: usize, const S: usize, const O: usize>
+    RecurrenceKernels<I, S, O> for R
+{
+    #[inline(never)]
+    unsafe fn forward(&self, isa: Option<Isa>, block: &Block) {
+        launch!(
+            forward::recur,
+            self,
+            [I, S, O],
+            Custom::PlainForward,
+            R::SET_BY_THE_OPERATOR_ATTRIBUTE,
+            isa,
+            block
+        );
     }
 }
 

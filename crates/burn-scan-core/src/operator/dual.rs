@@ -1,69 +1,12 @@
-//! Dual numbers, which derive an operator's backward rule from its forward one.
+//! Forward mode: dual numbers, which derive an operator's backward rule as it is compiled.
+//!
+//! Each argument takes a copy of the step, so this suits only operators with few numbers.
 
-use super::{Operator, Real, binary_ops, each, real, unary_op};
-
-/// A product in which zero beats inf and NaN, so that an unused value contributes no gradient.
-#[inline(always)]
-pub(crate) fn strong_zero_product<N: Real>(p: N, q: N) -> N {
-    let zero = N::constant(0.0);
-    N::select(p.differs(zero) & q.differs(zero), p * q, zero)
-}
-
-/// A derivative. Zeros and ones are structural, so they fold away at compile time.
-#[derive(Clone, Copy)]
-pub enum Slope<N> {
-    /// The result does not depend on the argument.
-    Zero,
-    /// The argument passes through unchanged.
-    One,
-    /// Any other derivative.
-    Of(N),
-}
-
-impl<N: Real> Slope<N> {
-    /// The derivative as a number.
-    #[inline(always)]
-    pub fn value(self) -> N {
-        match self {
-            Self::Zero => N::constant(0.0),
-            Self::One => N::constant(1.0),
-            Self::Of(value) => value,
-        }
-    }
-
-    #[inline(always)]
-    fn times(self, factor: N) -> Self {
-        match self {
-            Self::Zero => Self::Zero,
-            Self::One => Self::Of(factor),
-            Self::Of(value) => Self::Of(strong_zero_product(value, factor)),
-        }
-    }
-
-    #[inline(always)]
-    fn plus(self, other: Self) -> Self {
-        match (self, other) {
-            (Self::Zero, only) | (only, Self::Zero) => only,
-            _ => Self::Of(self.value() + other.value()),
-        }
-    }
-
-    #[inline(always)]
-    fn negated(self) -> Self {
-        match self {
-            Self::Zero => Self::Zero,
-            _ => Self::Of(-self.value()),
-        }
-    }
-}
-
-/// `Σ slopes[i] · weights[i]`.
-#[inline(always)]
-pub fn dot<N: Real, const K: usize>(slopes: [Slope<N>; K], weights: [N; K]) -> N {
-    let mut sum = Slope::Zero;
-    let _: [(); K] = each!(|i| sum = sum.plus(slopes[i].times(weights[i])));
-    sum.value()
-}
+use super::{
+    Operator, Real, Slope, binary_ops, dot, each, literal_ops, real,
+    tape::{Tape, Unary},
+    unary_op,
+};
 
 /// The partial derivatives of `TO` results by `FROM` arguments, indexed `[argument][result]`.
 pub(crate) type Partials<N, const FROM: usize, const TO: usize> = [[Slope<N>; TO]; FROM];
@@ -109,14 +52,10 @@ pub(crate) fn output_by_state<N: Real, const E: usize, const S: usize, const O: 
 }
 
 /// The derivatives of a tape's results by one of its arguments.
-pub fn tape_by_argument<N: Real>(
-    tape: &super::tape::Tape,
-    arguments: &[N],
-    varied: usize,
-) -> [Slope<N>; super::MAX_ARITY] {
+pub fn tape_by_argument(tape: &Tape, arguments: &[f64], varied: usize) -> Vec<f64> {
     let dual = |i| Dual(arguments[i], if i == varied { Slope::One } else { Slope::Zero });
-    let results = tape.replay(&(0..arguments.len()).map(dual).collect::<Vec<_>>(), Dual::constant);
-    each!(|i| results.get(i).map_or(Slope::Zero, |result| result.1))
+    let results = tape.replay(&(0..arguments.len()).map(dual).collect::<Vec<_>>());
+    results.into_iter().map(|result| result.1.value()).collect()
 }
 
 /// The cotangents of a function's arguments, given those of its results.
@@ -147,13 +86,31 @@ binary_ops!([N: Real] Dual<N> {
     Mul::mul(Dual(p, dp), Dual(q, dq)) => Dual(p * q, dp.times(q).plus(dq.times(p))),
     Div::div(Dual(p, dp), Dual(q, dq)) => {
         let quotient = p / q;
-        Dual(quotient, dp.plus(dq.times(-quotient)).times(N::constant(1.0) / q))
+        Dual(quotient, dp.plus(dq.times(-quotient)).times(1.0 / q))
     },
 });
 unary_op!([N: Real] Dual<N> { Neg::neg(Dual(p, dp)) => Dual(-p, dp.negated()) });
 
+literal_ops!([N: Real] Dual<N>);
+
+/// Implements each function of one number by the chain rule.
+macro_rules! chained {
+    ($($name:ident: $function:ident),*) => {$(
+        #[inline(always)]
+        fn $name(self) -> Self {
+            let value = self.0.$name();
+            Dual(value, self.1.through(Unary::$function, self.0, value))
+        }
+    )*};
+}
+
 impl<N: Real> Real for Dual<N> {
     type Mask = N::Mask;
+
+    const HAS_GRADIENT: bool = true;
+
+    chained!(exp: Exp, exp_m1: ExpM1, ln: Ln, ln_1p: Ln1p, sqrt: Sqrt);
+    chained!(abs: Abs, sin: Sin, cos: Cos, round_ties_even: Round);
 
     #[inline(always)]
     fn constant(value: f64) -> Self {
@@ -161,76 +118,47 @@ impl<N: Real> Real for Dual<N> {
     }
 
     #[inline(always)]
-    fn less(self, other: Self) -> N::Mask {
-        self.0.less(other.0)
+    fn less(self, other: impl Into<Self>) -> N::Mask {
+        self.0.less(other.into().0)
     }
 
     #[inline(always)]
-    fn at_most(self, other: Self) -> N::Mask {
-        self.0.at_most(other.0)
+    fn at_most(self, other: impl Into<Self>) -> N::Mask {
+        self.0.at_most(other.into().0)
     }
 
     #[inline(always)]
-    fn equals(self, other: Self) -> N::Mask {
-        self.0.equals(other.0)
+    fn equals(self, other: impl Into<Self>) -> N::Mask {
+        self.0.equals(other.into().0)
     }
 
     #[inline(always)]
-    fn select(mask: N::Mask, yes: Self, no: Self) -> Self {
-        let slope = match (yes.1, no.1) {
-            (Slope::Zero, Slope::Zero) => Slope::Zero,
-            (yes, no) => Slope::Of(N::select(mask, yes.value(), no.value())),
-        };
-        Dual(N::select(mask, yes.0, no.0), slope)
+    fn differs(self, other: impl Into<Self>) -> N::Mask {
+        self.0.differs(other.into().0)
     }
 
     #[inline(always)]
-    fn exp(self) -> Self {
-        let power = self.0.exp();
-        Dual(power, self.1.times(power))
-    }
-
-    #[inline(always)]
-    fn ln(self) -> Self {
-        Dual(self.0.ln(), self.1.times(N::constant(1.0) / self.0))
-    }
-
-    #[inline(always)]
-    fn ln_1p(self) -> Self {
-        let one = N::constant(1.0);
-        Dual(self.0.ln_1p(), self.1.times(one / (one + self.0)))
-    }
-
-    #[inline(always)]
-    fn sqrt(self) -> Self {
-        let root = self.0.sqrt();
-        Dual(root, self.1.times(N::constant(0.5) / root))
-    }
-
-    #[inline(always)]
-    fn differs(self, other: Self) -> N::Mask {
-        self.0.differs(other.0)
+    fn select(mask: N::Mask, yes: impl Into<Self>, no: impl Into<Self>) -> Self {
+        let (yes, no): (Self, Self) = (yes.into(), no.into());
+        Dual(N::select(mask, yes.0, no.0), Slope::select(mask, yes.1, no.1))
     }
 
     // These take their values from `N`'s own functions, so that they are computed once for the
     // value and all its derivatives.
     #[inline(always)]
-    fn abs(self) -> Self {
-        Dual(self.0.abs(), real::abs(self).1)
-    }
-
-    #[inline(always)]
-    fn max(self, other: Self) -> Self {
+    fn max(self, other: impl Into<Self>) -> Self {
+        let other: Self = other.into();
         Dual(self.0.max(other.0), real::max(self, other).1)
     }
 
     #[inline(always)]
-    fn min(self, other: Self) -> Self {
+    fn min(self, other: impl Into<Self>) -> Self {
+        let other: Self = other.into();
         Dual(self.0.min(other.0), real::min(self, other).1)
     }
 
     #[inline(always)]
-    fn with_gradient_of(self, twin: Self) -> Self {
-        Dual(self.0, twin.1)
+    fn with_gradient_of(self, surrogate: Self) -> Self {
+        Dual(self.0, surrogate.1)
     }
 }

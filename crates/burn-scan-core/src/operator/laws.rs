@@ -37,7 +37,7 @@ impl fmt::Display for LawViolation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let law = match self.law {
             Law::Identity => "the identity changes what it is combined with",
-            Law::Composition => "one step by `combine(p, q)` differs from a step by each",
+            Law::Composition => "one step by the combined elements differs from a step by each",
             Law::Associativity => "`combine` is not associative",
             Law::Commutativity => "`COMMUTATIVE` is set, but order matters",
         };

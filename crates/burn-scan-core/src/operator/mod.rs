@@ -1,22 +1,50 @@
-//! The operator trait, and the number types that give one definition its several meanings.
+//! The two traits that users write, and the number types that give one definition its several meanings.
 
 pub mod dual;
+mod interval;
 mod laws;
+mod literal;
 mod real;
+mod recurrence;
 mod replay;
+mod reverse;
+mod slope;
+mod spot_check;
 pub mod tape;
+mod tapes;
 
 pub use laws::{Law, LawViolation, check_laws};
+pub(crate) use literal::literal_ops;
 pub use real::Real;
+pub use recurrence::Recurrence;
+pub use reverse::Linearised;
+pub use slope::Slope;
+pub(crate) use slope::dot;
+pub(crate) use spot_check::spot_check;
+pub use tapes::{Regrouping, Tapes};
 
-/// The most numbers that an element, a state or an output can hold.
-pub const MAX_ARITY: usize = 4;
+/// The most numbers that one step can take in.
+pub const MOST_INPUTS: usize = 32;
+
+/// The most numbers that a state can hold, and the most that one step can put out.
+pub const MOST_STATES: usize = 16;
+
+/// The rule that these sizes break, if they break one.
+const fn broken_limit(inputs: usize, states: usize, outputs: usize) -> Option<&'static str> {
+    match (inputs, states, outputs) {
+        (1..=MOST_INPUTS, 1..=MOST_STATES, 1..=MOST_STATES) => None,
+        (1..=MOST_INPUTS, 1..=MOST_STATES, _) => Some("a step must have from 1 to 16 outputs"),
+        (1..=MOST_INPUTS, _, _) => Some("a state must have from 1 to 16 numbers"),
+        _ => Some("a step must have from 1 to 32 inputs"),
+    }
+}
 
 /// An associative update rule, written once over [`Real`] and run by every engine.
 ///
-/// An element has `E` numbers, the state `S` and the output `O`, each from one to four. Pass the
-/// operator to `burn_scan::scan` or `burn_scan::reduce`; its gradient is derived from
-/// [`step`](Self::step) and [`output`](Self::output). Test it with [`check_laws`].
+/// An operator is a [`Recurrence`] whose elements can also be combined, so that engines may cut one
+/// long lane into many. An element has `E` numbers, up to 32. The state has `S` and the output `O`,
+/// up to 16 each. Pass the operator to `burn_scan::scan` or `burn_scan::reduce`; its gradient is
+/// derived from [`step`](Self::step) and [`output`](Self::output). Test it with [`check_laws`].
 ///
 /// The `impl` block needs the [`operator`](macro@crate::operator) attribute, and so does any
 /// helper function that it calls.
@@ -48,6 +76,10 @@ pub trait Operator<const E: usize, const S: usize = E, const O: usize = S>:
     /// attribute is a compile error and not a slow kernel.
     #[doc(hidden)]
     const SET_BY_THE_OPERATOR_ATTRIBUTE: bool;
+
+    /// The attribute reports this, so that the error is at the line of the `impl`.
+    #[doc(hidden)]
+    const BROKEN_LIMIT: Option<&'static str> = broken_limit(E, S, O);
 
     /// Whether the order of elements leaves the final state unchanged. Speeds up reductions.
     const COMMUTATIVE: bool = false;
@@ -97,20 +129,20 @@ macro_rules! each {
 pub(crate) use each;
 
 /// Unrolls by hand: the optimiser leaves a loop with a large body rolled, and then neither keeps
-/// its array in registers nor folds its structural zeros.
+/// its array in registers nor folds its structural zeros. `K` is at most [`MOST_INPUTS`].
 #[inline(always)]
 pub(crate) fn unrolled<T: Copy, const K: usize>(mut value: impl FnMut(usize) -> T) -> [T; K] {
-    const { assert!(K >= 1 && K <= MAX_ARITY, "operators have one to four numbers") };
     let mut values = [value(0); K];
-    if const { K > 1 } {
-        values[1] = value(1);
+    macro_rules! indices {
+        () => {};
+        ($index:literal $($later:literal)*) => {
+            if const { K > $index } {
+                values[$index] = value($index);
+                indices!($($later)*);
+            }
+        };
     }
-    if const { K > 2 } {
-        values[2] = value(2);
-    }
-    if const { K > 3 } {
-        values[3] = value(3);
-    }
+    indices!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
     values
 }
 

@@ -1,42 +1,45 @@
-//! The arithmetic that operators are written in.
+//! The arithmetic that operators and recurrences are written in.
 
-use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
+use std::ops::{BitAnd, BitOr, Neg, Not};
 
-/// A number inside an [`Operator`](crate::Operator).
+use super::literal::{Arithmetic, Literals};
+
+/// A number inside an [`Operator`](crate::Operator) or a [`Recurrence`](crate::Recurrence).
 ///
 /// It may be an `f64`, a SIMD vector, a dual number or a node of a trace, so there is no `if`:
-/// compare, then [`select`](Self::select).
-pub trait Real:
-    Copy
-    + Add<Output = Self>
-    + Sub<Output = Self>
-    + Mul<Output = Self>
-    + Div<Output = Self>
-    + Neg<Output = Self>
-{
+/// compare, then [`select`](Self::select). It has `+`, `-`, `*` and `/`, with another number or an
+/// `f64` on either side, and any argument of a method may be an `f64` too.
+pub trait Real: Copy + Arithmetic<Self, Self> + Neg<Output = Self> + Literals {
     /// The result of a comparison. Combine masks with `&`, `|` and `!`.
     type Mask: Copy
         + BitAnd<Output = Self::Mask>
         + BitOr<Output = Self::Mask>
         + Not<Output = Self::Mask>;
 
+    /// If not, code that only serves a gradient need not be compiled.
+    #[doc(hidden)]
+    const HAS_GRADIENT: bool = false;
+
     /// A number with no gradient.
     fn constant(value: f64) -> Self;
 
     /// `self < other`.
-    fn less(self, other: Self) -> Self::Mask;
+    fn less(self, other: impl Into<Self>) -> Self::Mask;
 
     /// `self <= other`.
-    fn at_most(self, other: Self) -> Self::Mask;
+    fn at_most(self, other: impl Into<Self>) -> Self::Mask;
 
     /// `self == other`.
-    fn equals(self, other: Self) -> Self::Mask;
+    fn equals(self, other: impl Into<Self>) -> Self::Mask;
 
     /// `yes` where the mask holds, else `no`. Nothing of the other side gets through, not even NaN.
-    fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
+    fn select(mask: Self::Mask, yes: impl Into<Self>, no: impl Into<Self>) -> Self;
 
     /// `e^self`.
     fn exp(self) -> Self;
+
+    /// `e^self - 1`, accurate near zero.
+    fn exp_m1(self) -> Self;
 
     /// The natural logarithm.
     fn ln(self) -> Self;
@@ -47,9 +50,30 @@ pub trait Real:
     /// The square root.
     fn sqrt(self) -> Self;
 
+    /// The sine of an angle in radians.
+    fn sin(self) -> Self;
+
+    /// The cosine of an angle in radians.
+    fn cos(self) -> Self;
+
+    /// The nearest whole number, or the even one of two. Its gradient is zero.
+    fn round_ties_even(self) -> Self;
+
+    /// `self > other`.
+    #[inline(always)]
+    fn greater(self, other: impl Into<Self>) -> Self::Mask {
+        Self::less(other.into(), self)
+    }
+
+    /// `self >= other`.
+    #[inline(always)]
+    fn at_least(self, other: impl Into<Self>) -> Self::Mask {
+        Self::at_most(other.into(), self)
+    }
+
     /// `self != other`.
     #[inline(always)]
-    fn differs(self, other: Self) -> Self::Mask {
+    fn differs(self, other: impl Into<Self>) -> Self::Mask {
         !self.equals(other)
     }
 
@@ -59,34 +83,100 @@ pub trait Real:
         self.differs(self)
     }
 
-    /// The absolute value.
+    /// The absolute value. Its slope at zero is 1.
     #[inline(always)]
     fn abs(self) -> Self {
-        abs(self)
+        Self::select(self.less(0.0), -self, self)
     }
 
     /// The larger number. NaN wins, `self` first; `other` takes the gradient of a tie.
     #[inline(always)]
-    fn max(self, other: Self) -> Self {
-        max(self, other)
+    fn max(self, other: impl Into<Self>) -> Self {
+        max(self, other.into())
     }
 
     /// The smaller number. NaN wins, `self` first; `other` takes the gradient of a tie.
     #[inline(always)]
-    fn min(self, other: Self) -> Self {
-        min(self, other)
+    fn min(self, other: impl Into<Self>) -> Self {
+        min(self, other.into())
     }
 
-    /// This value with the gradient of `twin`, which must equal it up to rounding.
+    /// The nearest number from `low` to `high`. NaN wins, and `self` keeps the gradient at a bound.
     #[inline(always)]
-    fn with_gradient_of(self, _twin: Self) -> Self {
+    fn clamp(self, low: impl Into<Self>, high: impl Into<Self>) -> Self {
+        Self::min(high.into(), Self::max(low.into(), self))
+    }
+
+    /// The hyperbolic tangent.
+    #[inline(always)]
+    fn tanh(self) -> Self {
+        let excess = (self.abs() * -2.0).exp_m1();
+        let value = Self::select(self.less(0.0), excess, -excess) / (excess + 2.0);
+        if const { Self::HAS_GRADIENT } {
+            return value.with_gradient_of(self * (1.0 - value * value).detach());
+        }
+        value
+    }
+
+    /// `1 / (1 + e^-self)`.
+    #[inline(always)]
+    fn sigmoid(self) -> Self {
+        let value = 1.0 / ((-self).exp() + 1.0);
+        if const { Self::HAS_GRADIENT } {
+            return value.with_gradient_of(self * (value * (1.0 - value)).detach());
+        }
+        value
+    }
+
+    /// `ln(1 + e^self)`, without overflow.
+    #[inline(always)]
+    fn softplus(self) -> Self {
+        let small = (-self.abs()).exp();
+        let value = self.max(0.0) + small.ln_1p();
+        if const { Self::HAS_GRADIENT } {
+            let slope = Self::select(self.less(0.0), small, 1.0) / (small + 1.0);
+            return value.with_gradient_of(self * slope.detach());
+        }
+        value
+    }
+
+    /// `self` to a power. As for `f64`, a negative number has only whole powers.
+    ///
+    /// It goes through the logarithm, so a result near `e^k` may be off by `2k` roundings. For a
+    /// square or a cube, a product is both faster and more accurate.
+    #[inline(always)]
+    fn powf(self, exponent: impl Into<Self>) -> Self {
+        let exponent: Self = exponent.into();
+        let value = power(self, exponent);
+        if const { Self::HAS_GRADIENT } {
+            let by_base = exponent.strong_zero_product(power(self, exponent - 1.0));
+            let by_exponent = value.strong_zero_product(self.abs().ln());
+            return value
+                .with_gradient_of(self * by_base.detach() + exponent * by_exponent.detach());
+        }
+        value
+    }
+
+    /// This value with the gradient of `surrogate`, whose own value is not used.
+    ///
+    /// A spike can so get the gradient of a sigmoid, and a rounded `x` that of `x`.
+    #[inline(always)]
+    fn with_gradient_of(self, _surrogate: Self) -> Self {
         self
     }
-}
 
-#[inline(always)]
-pub(super) fn abs<N: Real>(x: N) -> N {
-    N::select(x.less(N::constant(0.0)), -x, x)
+    /// This value with no gradient.
+    #[inline(always)]
+    fn detach(self) -> Self {
+        self.with_gradient_of(Self::constant(0.0))
+    }
+
+    /// A product in which zero beats inf and NaN, so that an unused value contributes no gradient.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn strong_zero_product(self, other: Self) -> Self {
+        Self::select(self.differs(0.0) & other.differs(0.0), self * other, 0.0)
+    }
 }
 
 #[inline(always)]
@@ -99,8 +189,31 @@ pub(super) fn min<N: Real>(p: N, q: N) -> N {
     N::select(p.less(q) | p.is_nan(), p, q)
 }
 
+#[inline(always)]
+fn power<N: Real>(base: N, exponent: N) -> N {
+    // The product makes `x^0` and `1^y` equal to 1, whatever the other number is.
+    let size = exponent.strong_zero_product(base.abs().ln()).exp();
+    let (is_whole, half) = (exponent.round_ties_even().equals(exponent), exponent * 0.5);
+    let is_odd = is_whole & half.round_ties_even().differs(half);
+    let is_undefined = !is_whole & base.greater(f64::NEG_INFINITY);
+    let of_negative = N::select(is_undefined, f64::NAN, N::select(is_odd, -size, size));
+    N::select(base.less(0.0), of_negative, size)
+}
+
+/// Implements each function of one number as `f64`'s own.
+macro_rules! from_std {
+    ($($name:ident),*) => {$(
+        #[inline(always)]
+        fn $name(self) -> Self {
+            f64::$name(self)
+        }
+    )*};
+}
+
 impl Real for f64 {
     type Mask = bool;
+
+    from_std!(exp, exp_m1, ln, ln_1p, sqrt, sin, cos, round_ties_even, abs);
 
     #[inline(always)]
     fn constant(value: f64) -> Self {
@@ -108,42 +221,22 @@ impl Real for f64 {
     }
 
     #[inline(always)]
-    fn less(self, other: Self) -> bool {
-        self < other
+    fn less(self, other: impl Into<Self>) -> bool {
+        self < other.into()
     }
 
     #[inline(always)]
-    fn at_most(self, other: Self) -> bool {
-        self <= other
+    fn at_most(self, other: impl Into<Self>) -> bool {
+        self <= other.into()
     }
 
     #[inline(always)]
-    fn equals(self, other: Self) -> bool {
-        self == other
+    fn equals(self, other: impl Into<Self>) -> bool {
+        self == other.into()
     }
 
     #[inline(always)]
-    fn select(mask: bool, yes: Self, no: Self) -> Self {
-        if mask { yes } else { no }
-    }
-
-    #[inline(always)]
-    fn exp(self) -> Self {
-        f64::exp(self)
-    }
-
-    #[inline(always)]
-    fn ln(self) -> Self {
-        f64::ln(self)
-    }
-
-    #[inline(always)]
-    fn ln_1p(self) -> Self {
-        f64::ln_1p(self)
-    }
-
-    #[inline(always)]
-    fn sqrt(self) -> Self {
-        f64::sqrt(self)
+    fn select(mask: bool, yes: impl Into<Self>, no: impl Into<Self>) -> Self {
+        std::hint::select_unpredictable(mask, yes.into(), no.into())
     }
 }

@@ -12,8 +12,8 @@ enum Computed<N: Real> {
 }
 
 impl Tape {
-    /// The results for these arguments. `constant` says what the tape's constants become.
-    pub fn replay<N: Real>(&self, arguments: &[N], constant: impl Fn(f64) -> N) -> Vec<N> {
+    /// The results for these arguments.
+    pub fn replay<N: Real>(&self, arguments: &[N]) -> Vec<N> {
         use Computed::{Mask, Number};
         let number_in = |values: &[Computed<N>], Symbol(index)| match values[index] {
             Number(number) => number,
@@ -28,12 +28,10 @@ impl Tape {
             };
             values.push(match node {
                 Node::Argument(index) => Number(arguments[index]),
-                Node::Constant(bits) => Number(constant(f64::from_bits(bits))),
-                Node::Unary(function, p) => Number(unary(function, number(p))),
-                Node::Binary(function, p, q) => Number(binary(function, number(p), number(q))),
-                Node::Compare(Comparison::Less, p, q) => Mask(number(p).less(number(q))),
-                Node::Compare(Comparison::AtMost, p, q) => Mask(number(p).at_most(number(q))),
-                Node::Compare(Comparison::Equal, p, q) => Mask(number(p).equals(number(q))),
+                Node::Constant(bits) => Number(N::constant(f64::from_bits(bits))),
+                Node::Unary(function, p) => Number(function.apply(number(p))),
+                Node::Binary(function, p, q) => Number(function.apply(number(p), number(q))),
+                Node::Compare(comparison, p, q) => Mask(comparison.apply(number(p), number(q))),
                 Node::And(p, q) => Mask(mask(p) & mask(q)),
                 Node::Or(p, q) => Mask(mask(p) | mask(q)),
                 Node::Not(p) => Mask(!mask(p)),
@@ -44,22 +42,45 @@ impl Tape {
     }
 }
 
-fn unary<N: Real>(function: Unary, p: N) -> N {
-    match function {
-        Unary::Neg => -p,
-        Unary::Exp => p.exp(),
-        Unary::Ln => p.ln(),
-        Unary::Ln1p => p.ln_1p(),
-        Unary::Sqrt => p.sqrt(),
+impl Unary {
+    #[inline(always)]
+    pub(crate) fn apply<N: Real>(self, p: N) -> N {
+        match self {
+            Self::Neg => -p,
+            Self::Abs => p.abs(),
+            Self::Exp => p.exp(),
+            Self::ExpM1 => p.exp_m1(),
+            Self::Ln => p.ln(),
+            Self::Ln1p => p.ln_1p(),
+            Self::Sqrt => p.sqrt(),
+            Self::Sin => p.sin(),
+            Self::Cos => p.cos(),
+            Self::Round => p.round_ties_even(),
+        }
     }
 }
 
-fn binary<N: Real>(function: Binary, p: N, q: N) -> N {
-    match function {
-        Binary::Add => p + q,
-        Binary::Sub => p - q,
-        Binary::Mul => p * q,
-        Binary::Div => p / q,
-        Binary::WithGradientOf => p.with_gradient_of(q),
+impl Binary {
+    #[inline(always)]
+    pub(crate) fn apply<N: Real>(self, p: N, q: N) -> N {
+        match self {
+            Self::Add => p + q,
+            Self::Sub => p - q,
+            Self::Mul => p * q,
+            Self::Div => p / q,
+            Self::StrongZeroProduct => p.strong_zero_product(q),
+            Self::WithGradientOf => p.with_gradient_of(q),
+        }
+    }
+}
+
+impl Comparison {
+    #[inline(always)]
+    pub(crate) fn apply<N: Real>(self, p: N, q: N) -> N::Mask {
+        match self {
+            Self::Less => p.less(q),
+            Self::AtMost => p.at_most(q),
+            Self::Equal => p.equals(q),
+        }
     }
 }

@@ -1,10 +1,10 @@
-//! An operator as plain data: straight-line code for engines that cannot call generic Rust.
+//! A function as plain data: straight-line code for engines that cannot call generic Rust.
 
 #![expect(missing_docs, reason = "nodes and functions are named after the methods of `Real`")]
 
-use std::{array::from_fn, cell::RefCell};
+use std::{cell::RefCell, collections::HashMap};
 
-use super::{Operator, Real, binary_ops, unary_op};
+use super::{Real, binary_ops, literal_ops, unary_op};
 
 /// The position of a node in its tape. Tracing computes with these in place of numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,13 +24,41 @@ pub enum Node {
     Select(Symbol, Symbol, Symbol),
 }
 
+impl Node {
+    /// The same operation on other operands.
+    pub fn map(self, mut replace: impl FnMut(Symbol) -> Symbol) -> Self {
+        match self {
+            Self::Argument(_) | Self::Constant(_) => self,
+            Self::Unary(function, p) => Self::Unary(function, replace(p)),
+            Self::Binary(function, p, q) => Self::Binary(function, replace(p), replace(q)),
+            Self::Compare(comparison, p, q) => Self::Compare(comparison, replace(p), replace(q)),
+            Self::And(p, q) => Self::And(replace(p), replace(q)),
+            Self::Or(p, q) => Self::Or(replace(p), replace(q)),
+            Self::Not(p) => Self::Not(replace(p)),
+            Self::Select(mask, p, q) => Self::Select(replace(mask), replace(p), replace(q)),
+        }
+    }
+
+    pub fn for_each_operand(self, mut visit: impl FnMut(Symbol)) {
+        self.map(|operand| {
+            visit(operand);
+            operand
+        });
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Unary {
     Neg,
+    Abs,
     Exp,
+    ExpM1,
     Ln,
     Ln1p,
     Sqrt,
+    Sin,
+    Cos,
+    Round,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +67,7 @@ pub enum Binary {
     Sub,
     Mul,
     Div,
+    StrongZeroProduct,
     WithGradientOf,
 }
 
@@ -56,56 +85,59 @@ pub struct Tape {
     pub results: Vec<Symbol>,
 }
 
-/// The functions of an operator. Each takes its arguments' numbers as one flat list.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Tapes {
-    pub combine: Tape,
-    pub step: Tape,
-    pub output: Tape,
-}
-
-impl Tapes {
-    pub(crate) fn trace<const E: usize, const S: usize, const O: usize>(
-        operator: &impl Operator<E, S, O>,
-    ) -> Self {
-        Self {
-            combine: Tape::trace(|| operator.combine(arguments(0), arguments(E))),
-            step: Tape::trace(|| operator.step(arguments(0), arguments(S))),
-            output: Tape::trace(|| operator.output(arguments(0))),
-        }
-    }
-}
-
 impl Tape {
     /// Records the function that `results` computes from [`argument`]s.
     pub fn trace<R: Into<Vec<Symbol>>>(results: impl FnOnce() -> R) -> Self {
         // An operator that panicked may have left nodes behind.
-        RECORDING.take();
+        RECORDING.with_borrow_mut(Recording::finish);
         let results = results().into();
-        Self { nodes: RECORDING.take(), results }
+        Self { nodes: RECORDING.with_borrow_mut(Recording::finish), results }
+    }
+}
+
+#[derive(Default)]
+struct Recording {
+    nodes: Vec<Node>,
+    /// Finds a node that was recorded before, so that nothing is computed twice.
+    symbols: HashMap<Node, Symbol, foldhash::fast::FixedState>,
+}
+
+impl Recording {
+    fn finish(&mut self) -> Vec<Node> {
+        self.symbols.clear();
+        self.nodes.split_off(0)
     }
 }
 
 thread_local! {
     // `Real::constant` takes no context, so the tape being recorded has to be ambient.
-    static RECORDING: RefCell<Vec<Node>> = RefCell::default();
+    static RECORDING: RefCell<Recording> = RefCell::default();
 }
 
-fn record(node: Node) -> Symbol {
-    RECORDING.with_borrow_mut(|nodes| {
-        Symbol(nodes.iter().position(|known| *known == node).unwrap_or_else(|| {
+pub(super) fn record(node: Node) -> Symbol {
+    RECORDING.with_borrow_mut(|Recording { nodes, symbols }| {
+        // Reverse mode leaves many negations, and the interpreter would take a pass for each.
+        let negated = |Symbol(index)| match nodes[index] {
+            Node::Unary(Unary::Neg, operand) => Some(operand),
+            _ => None,
+        };
+        let node = match node {
+            Node::Binary(Binary::Add, p, q) => match (negated(p), negated(q)) {
+                (_, Some(q)) => Node::Binary(Binary::Sub, p, q),
+                (Some(p), _) => Node::Binary(Binary::Sub, q, p),
+                _ => node,
+            },
+            _ => node,
+        };
+        *symbols.entry(node).or_insert_with(|| {
             nodes.push(node);
-            nodes.len() - 1
-        }))
+            Symbol(nodes.len() - 1)
+        })
     })
 }
 
 pub fn argument(index: usize) -> Symbol {
     record(Node::Argument(index))
-}
-
-fn arguments<const K: usize>(first: usize) -> [Symbol; K] {
-    from_fn(|i| argument(first + i))
 }
 
 binary_ops!([] Symbol {
@@ -118,47 +150,50 @@ binary_ops!([] Symbol {
 });
 unary_op!([] Symbol { Neg::neg(p) => record(Node::Unary(Unary::Neg, p)) });
 unary_op!([] Symbol { Not::not(p) => record(Node::Not(p)) });
+literal_ops!([] Symbol);
+
+/// Implements each function of one number as a node.
+macro_rules! recorded {
+    ($($name:ident: $function:ident),*) => {$(
+        fn $name(self) -> Self {
+            record(Node::Unary(Unary::$function, self))
+        }
+    )*};
+}
 
 impl Real for Symbol {
     type Mask = Self;
+
+    const HAS_GRADIENT: bool = true;
+
+    recorded!(exp: Exp, exp_m1: ExpM1, ln: Ln, ln_1p: Ln1p, sqrt: Sqrt);
+    recorded!(abs: Abs, sin: Sin, cos: Cos, round_ties_even: Round);
 
     fn constant(value: f64) -> Self {
         record(Node::Constant(value.to_bits()))
     }
 
-    fn less(self, other: Self) -> Self {
-        record(Node::Compare(Comparison::Less, self, other))
+    fn less(self, other: impl Into<Self>) -> Self {
+        record(Node::Compare(Comparison::Less, self, other.into()))
     }
 
-    fn at_most(self, other: Self) -> Self {
-        record(Node::Compare(Comparison::AtMost, self, other))
+    fn at_most(self, other: impl Into<Self>) -> Self {
+        record(Node::Compare(Comparison::AtMost, self, other.into()))
     }
 
-    fn equals(self, other: Self) -> Self {
-        record(Node::Compare(Comparison::Equal, self, other))
+    fn equals(self, other: impl Into<Self>) -> Self {
+        record(Node::Compare(Comparison::Equal, self, other.into()))
     }
 
-    fn select(mask: Self, yes: Self, no: Self) -> Self {
-        record(Node::Select(mask, yes, no))
+    fn select(mask: Self, yes: impl Into<Self>, no: impl Into<Self>) -> Self {
+        record(Node::Select(mask, yes.into(), no.into()))
     }
 
-    fn exp(self) -> Self {
-        record(Node::Unary(Unary::Exp, self))
+    fn with_gradient_of(self, surrogate: Self) -> Self {
+        record(Node::Binary(Binary::WithGradientOf, self, surrogate))
     }
 
-    fn ln(self) -> Self {
-        record(Node::Unary(Unary::Ln, self))
-    }
-
-    fn ln_1p(self) -> Self {
-        record(Node::Unary(Unary::Ln1p, self))
-    }
-
-    fn sqrt(self) -> Self {
-        record(Node::Unary(Unary::Sqrt, self))
-    }
-
-    fn with_gradient_of(self, twin: Self) -> Self {
-        record(Node::Binary(Binary::WithGradientOf, self, twin))
+    fn strong_zero_product(self, other: Self) -> Self {
+        record(Node::Binary(Binary::StrongZeroProduct, self, other))
     }
 }

@@ -9,8 +9,10 @@ use super::{Pack, Pair, Target, integer::Whole, single::Singles};
 pub(crate) trait Domain: Send + Sync + 'static {
     const FLOAT: bool;
     const HAS_GRADIENT: bool = Self::FLOAT;
-    /// Whether there are second copies of the kernels, with no branches, for 32-bit elements.
+    /// Whether there are second copies of the vector kernels, with fewer branches, for 32-bit elements.
     const HAS_PLAIN_KERNELS: bool = true;
+    /// Whether it is for a user's code, whose gradient comes from its tape and not from a kernel.
+    const IS_CUSTOM: bool = false;
 
     type Scalar: Pack;
     type Vector<S: Target>: Pack;
@@ -18,18 +20,30 @@ pub(crate) trait Domain: Send + Sync + 'static {
     type PlainForward<S: Target>: Pack;
 }
 
+/// For operators that nothing differentiates.
+pub(crate) struct ForwardOnly<D>(PhantomData<D>);
+
+/// For operators that read positions, which always have 64 bits.
+pub(crate) struct Indexed<D>(PhantomData<D>);
+
 macro_rules! domains {
     ($($(#[$doc:meta])* $name:ident: $float:literal, $scalar:ty, $vector:ty, $plain:ty;)*) => {$(
         $(#[$doc])*
         pub(crate) struct $name;
 
-        impl Domain for $name {
+        domains!(@one $name { } $float, $scalar, $vector, $plain);
+        domains!(@one ForwardOnly<$name> { HAS_GRADIENT } $float, $scalar, $vector, $plain);
+        domains!(@one Indexed<$name> { HAS_PLAIN_KERNELS } $float, $scalar, $vector, $vector);
+    )*};
+    (@one $domain:ty { $($lacking:ident)? } $float:literal, $scalar:ty, $vector:ty, $plain:ty) => {
+        impl Domain for $domain {
             const FLOAT: bool = $float;
+            $(const $lacking: bool = false;)?
             type Scalar = $scalar;
             type Vector<S: Target> = $vector;
             type PlainForward<S: Target> = $plain;
         }
-    )*};
+    };
 }
 
 domains! {
@@ -43,24 +57,14 @@ domains! {
     Unsigned: false, Whole<u64>, Pair<u64x8<S>>, Pair<u64x8<S>>;
 }
 
-/// For operators that nothing differentiates.
-pub(crate) struct ForwardOnly<D>(PhantomData<D>);
+/// For operators and recurrences whose kernels are compiled in a user's crate.
+pub(crate) struct Custom;
 
-impl<D: Domain> Domain for ForwardOnly<D> {
-    const FLOAT: bool = D::FLOAT;
+impl Domain for Custom {
+    const FLOAT: bool = true;
     const HAS_GRADIENT: bool = false;
-    type Scalar = D::Scalar;
-    type Vector<S: Target> = D::Vector<S>;
-    type PlainForward<S: Target> = D::PlainForward<S>;
-}
-
-/// For operators that read positions, which always have 64 bits.
-pub(crate) struct Indexed<D>(PhantomData<D>);
-
-impl<D: Domain> Domain for Indexed<D> {
-    const FLOAT: bool = D::FLOAT;
-    const HAS_PLAIN_KERNELS: bool = false;
-    type Scalar = D::Scalar;
-    type Vector<S: Target> = D::Vector<S>;
-    type PlainForward<S: Target> = D::Vector<S>;
+    const IS_CUSTOM: bool = true;
+    type Scalar = f64;
+    type Vector<S: Target> = Pair<f64x8<S>>;
+    type PlainForward<S: Target> = Pair<f64x8<S>>;
 }

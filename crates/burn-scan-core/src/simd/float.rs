@@ -66,8 +66,18 @@ pair_arithmetic!(f64x8<S>);
 binary_ops!([S: Target] Pair<f64x8<S>> { Div::div(p, q) => Pair(p.0 / q.0, p.1 / q.1), });
 unary_op!([S: Target] Pair<f64x8<S>> { Neg::neg(p) => Pair(-p.0, -p.1) });
 
+macro_rules! from_math {
+    ($($name:ident),*) => {$(
+        #[inline(always)]
+        fn $name(self) -> Self {
+            math::$name(self)
+        }
+    )*};
+}
+
 impl<S: Target> Real for Pair<f64x8<S>> {
     pair_comparisons!();
+    from_math!(exp, exp_m1, ln, ln_1p, sin, cos);
 
     #[inline(always)]
     fn constant(value: f64) -> Self {
@@ -76,18 +86,8 @@ impl<S: Target> Real for Pair<f64x8<S>> {
     }
 
     #[inline(always)]
-    fn exp(self) -> Self {
-        math::exp(self)
-    }
-
-    #[inline(always)]
-    fn ln(self) -> Self {
-        math::ln(self)
-    }
-
-    #[inline(always)]
-    fn ln_1p(self) -> Self {
-        math::ln_1p(self)
+    fn round_ties_even(self) -> Self {
+        Pair(self.0.round_ties_even(), self.1.round_ties_even())
     }
 
     #[inline(always)]
@@ -103,12 +103,14 @@ impl<S: Target> Real for Pair<f64x8<S>> {
     // The running value waits for one instruction and not for a comparison. Given a NaN, x86
     // returns its second operand and NEON the NaN, so on both a NaN in `self` stays.
     #[inline(always)]
-    fn max(self, other: Self) -> Self {
+    fn max(self, other: impl Into<Self>) -> Self {
+        let other: Self = other.into();
         Self::select(other.is_nan(), other, Pair(other.0.max(self.0), other.1.max(self.1)))
     }
 
     #[inline(always)]
-    fn min(self, other: Self) -> Self {
+    fn min(self, other: impl Into<Self>) -> Self {
+        let other: Self = other.into();
         Self::select(other.is_nan(), other, Pair(other.0.min(self.0), other.1.min(self.1)))
     }
 }

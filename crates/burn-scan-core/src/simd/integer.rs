@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Real,
-    operator::{binary_ops, unary_op},
+    operator::{binary_ops, literal_ops, unary_op},
 };
 
 #[derive(Clone, Copy)]
@@ -27,11 +27,12 @@ macro_rules! integer_packs {
             Div::div(_, _) => floats_only(),
         });
         unary_op!([] Whole<$int> { Neg::neg(p) => Whole(p.0.wrapping_neg()) });
+        literal_ops!([] Whole<$int>);
 
         impl Real for Whole<$int> {
             type Mask = bool;
 
-            without_functions!(exp, ln, ln_1p, sqrt);
+            without_functions!();
 
             #[inline(always)]
             fn constant(value: f64) -> Self {
@@ -39,22 +40,26 @@ macro_rules! integer_packs {
             }
 
             #[inline(always)]
-            fn less(self, other: Self) -> bool {
+            fn less(self, other: impl Into<Self>) -> bool {
+                let other: Self = other.into();
                 self.0 < other.0
             }
 
             #[inline(always)]
-            fn at_most(self, other: Self) -> bool {
+            fn at_most(self, other: impl Into<Self>) -> bool {
+                let other: Self = other.into();
                 self.0 <= other.0
             }
 
             #[inline(always)]
-            fn equals(self, other: Self) -> bool {
+            fn equals(self, other: impl Into<Self>) -> bool {
+                let other: Self = other.into();
                 self.0 == other.0
             }
 
             #[inline(always)]
-            fn select(mask: bool, yes: Self, no: Self) -> Self {
+            fn select(mask: bool, yes: impl Into<Self>, no: impl Into<Self>) -> Self {
+                let (yes, no): (Self, Self) = (yes.into(), no.into());
                 if mask { yes } else { no }
             }
         }
@@ -84,7 +89,7 @@ macro_rules! integer_packs {
 
         impl<S: Target> Real for Pair<$half<S>> {
             pair_comparisons!();
-            without_functions!(exp, ln, ln_1p, sqrt);
+            without_functions!();
 
             #[inline(always)]
             fn constant(value: f64) -> Self {
@@ -92,12 +97,14 @@ macro_rules! integer_packs {
             }
 
             #[inline(always)]
-            fn max(self, other: Self) -> Self {
+            fn max(self, other: impl Into<Self>) -> Self {
+                let other: Self = other.into();
                 Pair(self.0.max(other.0), self.1.max(other.1))
             }
 
             #[inline(always)]
-            fn min(self, other: Self) -> Self {
+            fn min(self, other: impl Into<Self>) -> Self {
+                let other: Self = other.into();
                 Pair(self.0.min(other.0), self.1.min(other.1))
             }
         }

@@ -1,6 +1,6 @@
-//! Vector `exp` and `ln`, which fearless_simd lacks. Both are good to a few `f64` roundings.
+//! The elementary functions that fearless_simd lacks. All are good to a few `f64` roundings.
 
-use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E};
 
 use fearless_simd::{f64x8, prelude::*, u64x8};
 
@@ -17,16 +17,34 @@ const MANTISSA_BITS: u32 = 52;
 const MANTISSA_MASK: u64 = (1 << MANTISSA_BITS) - 1;
 const ONE_BITS: u64 = 1f64.to_bits();
 
-/// `1/k!`: the Taylor series of `exp`, exact to `f64` on `|r| ≤ ln 2 / 2`.
-const EXP_SERIES: [f64; 13] = {
-    let mut series = [1.0; 13];
-    let mut k = 1;
-    while k < series.len() {
-        series[k] = series[k - 1] / k as f64;
-        k += 1;
+/// `π/2` in three parts, each the nearest number to what the others leave.
+const HALF_PI: [f64; 3] = [FRAC_PI_2, 6.123_233_995_736_766e-17, -1.497_384_904_859_169_8e-33];
+
+/// Beyond this, three parts are too few to find an angle's place in its turn.
+const LARGEST_ANGLE: f64 = 1e9;
+
+/// `sign^k / (first + stride·k)!`.
+const fn taylor<const K: usize>(first: usize, stride: usize, sign: f64) -> [f64; K] {
+    let mut series = [0.0; K];
+    let (mut k, mut n, mut term) = (0, 0, 1.0);
+    while k < K {
+        while n < first + stride * k {
+            n += 1;
+            term /= n as f64;
+        }
+        series[k] = term;
+        (k, term) = (k + 1, sign * term);
     }
     series
-};
+}
+
+/// The series of `exp(r)` and of `(exp(r) - 1 - r)/r²`, exact to `f64` on `|r| ≤ ln 2 / 2`.
+const EXP_SERIES: [f64; 13] = taylor(0, 1, 1.0);
+const EXP_M1_SERIES: [f64; 12] = taylor(2, 1, 1.0);
+
+/// The series of `sin(r)/r` and of `cos(r)` in `r²`, exact to `f64` on `|r| ≤ π/4`.
+const SIN_SERIES: [f64; 8] = taylor(1, 2, -1.0);
+const COS_SERIES: [f64; 9] = taylor(0, 2, -1.0);
 
 /// `2/(2k + 1)`: the series of `2·atanh(s)/s` in `s²`, exact to `f64` on `|s| ≤ 3 - 2√2`.
 const ATANH_SERIES: [f64; 10] = {
@@ -48,11 +66,8 @@ pub(super) fn exp<S: Target>(x: Vector<S>) -> Vector<S> {
     let vanishes = x.less(number(-746.0));
     let x = Vector::select(vanishes, number(0.0), at_most(x, 710.0));
 
-    let rounded = fma(x, number(LOG2_E), number(ROUNDER));
-    let n = rounded - number(ROUNDER);
-    let r = fma(n, number(-LN_2_LOW), fma(n, number(-LN_2_HIGH), x));
-
-    let power = polynomial(r, EXP_SERIES);
+    let (rounded, r) = in_powers_of_two(x);
+    let (power, n) = (polynomial(r, EXP_SERIES), rounded - number(ROUNDER));
     let scaled = match [S::scale(power.0, n.0), S::scale(power.1, n.1)] {
         [Some(low), Some(high)] => Pair(low, high),
         _ => {
@@ -62,6 +77,56 @@ pub(super) fn exp<S: Target>(x: Vector<S>) -> Vector<S> {
         }
     };
     Vector::select(vanishes, number(0.0), scaled)
+}
+
+#[inline(always)]
+pub(super) fn exp_m1<S: Target>(x: Vector<S>) -> Vector<S> {
+    // Below this the result is -1.
+    let (rounded, r) = in_powers_of_two(Vector::select(x.less(-40.0), -40.0, at_most(x, 710.0)));
+    let excess = fma(r * r, polynomial(r, EXP_M1_SERIES), r);
+    // 2^n itself could overflow where the result does not, so large powers take it in two factors.
+    let is_large = x.greater(100.0);
+    let power = power_of_two(bits(Vector::select(is_large, rounded - 1.0, rounded)));
+    fma(power, excess, power - 1.0) * Vector::select(is_large, 2.0, 1.0)
+}
+
+/// `x = n · ln 2 + r`, as [`ROUNDER`] plus the whole number `n`, and `r`.
+#[inline(always)]
+fn in_powers_of_two<S: Target>(x: Vector<S>) -> (Vector<S>, Vector<S>) {
+    let rounded = fma(x, number(LOG2_E), number(ROUNDER));
+    let n = rounded - number(ROUNDER);
+    (rounded, fma(n, number(-LN_2_LOW), fma(n, number(-LN_2_HIGH), x)))
+}
+
+#[inline(always)]
+pub(super) fn sin<S: Target>(x: Vector<S>) -> Vector<S> {
+    wave(x, 0.0, f64::sin)
+}
+
+#[inline(always)]
+pub(super) fn cos<S: Target>(x: Vector<S>) -> Vector<S> {
+    wave(x, 1.0, f64::cos)
+}
+
+/// The sine of `x` plus some quarter turns. `exact` is the same function, for very large angles.
+#[inline(always)]
+fn wave<S: Target>(x: Vector<S>, quarters: f64, exact: fn(f64) -> f64) -> Vector<S> {
+    let n = (x * FRAC_2_PI).round_ties_even();
+    let r = fma(n, number(-HALF_PI[0]), x);
+    let r = fma(n, number(-HALF_PI[2]), fma(n, number(-HALF_PI[1]), r));
+
+    // The quadrant is -2, -1, 0, 1 or 2.
+    let quadrant = fma(((n + quarters) * 0.25).round_ties_even(), number(-4.0), n + quarters);
+    let (sine, cosine) = (r * polynomial(r * r, SIN_SERIES), polynomial(r * r, COS_SERIES));
+    let near = Vector::select(quadrant.abs().equals(1.0), quadrant * cosine, sine);
+    let near = Vector::select(quadrant.abs().equals(2.0), -sine, near);
+
+    let is_far = x.abs().greater(LARGEST_ANGLE);
+    if !(is_far.0 | is_far.1).any_true() {
+        return near;
+    }
+    let half = |angles: f64x8<S>| f64x8::from_fn(angles.simd, |lane| exact(angles[lane]));
+    Vector::select(is_far, Pair(half(x.0), half(x.1)), near)
 }
 
 #[inline(always)]
@@ -165,9 +230,13 @@ mod tests {
         let specials = [0.0, 1.0, 709.78, 709.79, 745.1, 745.2, 5e-324, f64::MAX, f64::INFINITY];
         let sweep = (-7400..7090).map(|i| (f64::from(i) * 0.100_1).exp());
         let near = (1..2000).map(|i| f64::from(i) * 0.003_7);
-        for x in sweep.chain(near).chain(specials).chain([f64::NAN]).flat_map(|x| [x, -x]) {
-            let got = [exp::<S>, ln, ln_1p].map(|function| function(number(x)).1[3]);
-            for (got, want) in got.into_iter().zip([x.exp(), x.ln(), x.ln_1p()]) {
+        let zeros = (0..60).map(|i| 1.4f64.powi(i).round() * FRAC_PI_2);
+        let all = sweep.chain(near).chain(zeros).chain(specials).chain([f64::NAN]);
+        for x in all.flat_map(|x| [x, -x]) {
+            let functions = [exp::<S>, exp_m1, ln, ln_1p, sin, cos];
+            let wanted = [x.exp(), x.exp_m1(), x.ln(), x.ln_1p(), x.sin(), x.cos()];
+            for (function, want) in functions.into_iter().zip(wanted) {
+                let got = function(number(x)).1[3];
                 let allowed = 4.0 * f64::EPSILON * want.abs() + 5e-324;
                 let close = want.is_finite() && (got - want).abs() <= allowed;
                 let same = got == want || (got.is_nan() && want.is_nan());

@@ -11,9 +11,11 @@ mod single;
 mod target;
 
 pub(crate) use bundle::{Bundle, Precision};
-pub(crate) use domain::{Domain, ExactInF32, Floats, ForwardOnly, Indexed, Signed, Unsigned};
+pub(crate) use domain::{
+    Custom, Domain, ExactInF32, Floats, ForwardOnly, Indexed, Signed, Unsigned,
+};
 use fearless_simd::{Level, Simd, mask64x8};
-pub(crate) use target::Target;
+pub(crate) use target::{Target, with_target};
 use target::{load_pair, load_single, store_pair, store_single};
 
 use crate::{
@@ -111,11 +113,14 @@ unary_op!([S: Simd] PairMask<S> { Not::not(p) => Pair(!p.0, !p.1) });
 
 /// Implements the functions of `Real` that a pack's operators never call.
 macro_rules! without_functions {
-    ($($name:ident),*) => {$(
+    () => {
+        without_functions!(exp, exp_m1, ln, ln_1p, sqrt, sin, cos, round_ties_even);
+    };
+    ($($name:ident),+) => {$(
         fn $name(self) -> Self {
             unreachable!("only kernels in f64 have `{}`", stringify!($name))
         }
-    )*};
+    )+};
 }
 use without_functions;
 
@@ -127,6 +132,7 @@ macro_rules! pair_arithmetic {
             Sub::sub(p, q) => Pair(p.0 - q.0, p.1 - q.1),
             Mul::mul(p, q) => Pair(p.0 * q.0, p.1 * q.1),
         });
+        $crate::operator::literal_ops!([S: Target] Pair<$half>);
     };
 }
 use pair_arithmetic;
@@ -137,27 +143,32 @@ macro_rules! pair_comparisons {
         type Mask = super::PairMask<S>;
 
         #[inline(always)]
-        fn less(self, other: Self) -> Self::Mask {
+        fn less(self, other: impl Into<Self>) -> Self::Mask {
+            let other: Self = other.into();
             Pair(self.0.simd_lt(other.0), self.1.simd_lt(other.1))
         }
 
         #[inline(always)]
-        fn at_most(self, other: Self) -> Self::Mask {
+        fn at_most(self, other: impl Into<Self>) -> Self::Mask {
+            let other: Self = other.into();
             Pair(self.0.simd_le(other.0), self.1.simd_le(other.1))
         }
 
         #[inline(always)]
-        fn equals(self, other: Self) -> Self::Mask {
+        fn equals(self, other: impl Into<Self>) -> Self::Mask {
+            let other: Self = other.into();
             Pair(self.0.simd_eq(other.0), self.1.simd_eq(other.1))
         }
 
         #[inline(always)]
-        fn differs(self, other: Self) -> Self::Mask {
+        fn differs(self, other: impl Into<Self>) -> Self::Mask {
+            let other: Self = other.into();
             Pair(self.0.simd_ne(other.0), self.1.simd_ne(other.1))
         }
 
         #[inline(always)]
-        fn select(mask: Self::Mask, yes: Self, no: Self) -> Self {
+        fn select(mask: Self::Mask, yes: impl Into<Self>, no: impl Into<Self>) -> Self {
+            let (yes, no): (Self, Self) = (yes.into(), no.into());
             Pair(mask.0.select(yes.0, no.0), mask.1.select(yes.1, no.1))
         }
     };

@@ -5,7 +5,7 @@ use fearless_simd::{f32x16, f64x8, mask32x16, prelude::*};
 use super::{LANES, Pack, Pair, Target, Word, load_single, store_single, without_functions};
 use crate::{
     Real,
-    operator::{binary_ops, unary_op},
+    operator::{binary_ops, literal_ops, unary_op},
 };
 
 #[derive(Clone, Copy)]
@@ -45,11 +45,12 @@ binary_ops!([S: Target] Singles<S> {
     Div::div(p, q) => Singles(p.0 / q.0),
 });
 unary_op!([S: Target] Singles<S> { Neg::neg(p) => Singles(-p.0) });
+literal_ops!([S: Target] Singles<S>);
 
 impl<S: Target> Real for Singles<S> {
     type Mask = mask32x16<S>;
 
-    without_functions!(exp, ln, ln_1p, sqrt);
+    without_functions!();
 
     #[inline(always)]
     fn constant(value: f64) -> Self {
@@ -57,38 +58,45 @@ impl<S: Target> Real for Singles<S> {
     }
 
     #[inline(always)]
-    fn less(self, other: Self) -> Self::Mask {
+    fn less(self, other: impl Into<Self>) -> Self::Mask {
+        let other: Self = other.into();
         self.0.simd_lt(other.0)
     }
 
     #[inline(always)]
-    fn at_most(self, other: Self) -> Self::Mask {
+    fn at_most(self, other: impl Into<Self>) -> Self::Mask {
+        let other: Self = other.into();
         self.0.simd_le(other.0)
     }
 
     #[inline(always)]
-    fn equals(self, other: Self) -> Self::Mask {
+    fn equals(self, other: impl Into<Self>) -> Self::Mask {
+        let other: Self = other.into();
         self.0.simd_eq(other.0)
     }
 
     #[inline(always)]
-    fn differs(self, other: Self) -> Self::Mask {
+    fn differs(self, other: impl Into<Self>) -> Self::Mask {
+        let other: Self = other.into();
         self.0.simd_ne(other.0)
     }
 
     #[inline(always)]
-    fn select(mask: Self::Mask, yes: Self, no: Self) -> Self {
+    fn select(mask: Self::Mask, yes: impl Into<Self>, no: impl Into<Self>) -> Self {
+        let (yes, no): (Self, Self) = (yes.into(), no.into());
         Self(mask.select(yes.0, no.0))
     }
 
     // The operands are in the same order as for `f64`, for the same reason.
     #[inline(always)]
-    fn max(self, other: Self) -> Self {
+    fn max(self, other: impl Into<Self>) -> Self {
+        let other: Self = other.into();
         Self::select(other.is_nan(), other, Self(other.0.max(self.0)))
     }
 
     #[inline(always)]
-    fn min(self, other: Self) -> Self {
+    fn min(self, other: impl Into<Self>) -> Self {
+        let other: Self = other.into();
         Self::select(other.is_nan(), other, Self(other.0.min(self.0)))
     }
 }

@@ -29,6 +29,35 @@ pub(crate) trait Target: Simd {
     }
 }
 
+/// Evaluates the first body with a [`Target`] for `$isa`, under the given names, or else the second.
+///
+/// Without AVX2, x86 has no target: sixteen accumulators would fill half its registers. Nor has an
+/// unoptimised build, where every temporary vector would get its own place on the stack, megabytes
+/// in all.
+macro_rules! with_target {
+    ($isa:expr, $is_unoptimised:expr, |$simd:ident: $target:ident| $vectors:expr, || $scalars:expr) => {
+        match $isa.map(|isa: $crate::simd::Isa| isa.0) {
+            #[cfg(target_arch = "x86_64")]
+            Some(fearless_simd::Level::Avx512($simd)) if const { !$is_unoptimised } => {
+                type $target = fearless_simd::Avx512;
+                $vectors
+            }
+            #[cfg(target_arch = "x86_64")]
+            Some(fearless_simd::Level::Avx2($simd)) if const { !$is_unoptimised } => {
+                type $target = fearless_simd::Avx2;
+                $vectors
+            }
+            #[cfg(target_arch = "aarch64")]
+            Some(fearless_simd::Level::Neon($simd)) if const { !$is_unoptimised } => {
+                type $target = fearless_simd::Neon;
+                $vectors
+            }
+            _ => $scalars,
+        }
+    };
+}
+pub(crate) use with_target;
+
 #[cfg(target_arch = "aarch64")]
 impl Target for fearless_simd::Neon {
     #[inline(always)]

@@ -1,5 +1,6 @@
 //! The engine's own tests. They need no Burn, so they also run under emulation and sanitisers.
 
+mod custom;
 mod fused;
 mod long_lanes;
 mod misuse;

@@ -1,11 +1,9 @@
-//! A scan and its gradient as plain loops in f64, which replay the operator's tapes.
+//! A scan and its gradient as plain loops in f64, which replay the program's tapes. Derivatives
+//! come from forward mode, and so owe nothing to the interpreter's reverse mode.
 
 use burn_scan_core::{
     cpu::scan::Call,
-    operator::{
-        dual::tape_by_argument,
-        tape::{Tape, Tapes},
-    },
+    operator::{Tapes, dual::tape_by_argument, tape::Tape},
 };
 
 use crate::support::{Shape, Values, indices};
@@ -38,14 +36,14 @@ impl Problem<'_> {
         let write = |arrays: &mut [Values], at, numbers: &[f64]| {
             arrays.iter_mut().zip(numbers).for_each(|(own, number)| own[at] += number);
         };
-        let run = |tape: &Tape, arguments: &[f64]| tape.replay(arguments, |constant| constant);
+        let output = tapes.regrouping.as_ref().map(|own| &own.output);
         let resets_at = |at| self.resets.as_ref().is_some_and(|mask| mask[at] != 0.0);
 
         let mut steps: Vec<Shape> = (0..call.shape[1]).map(|t| [lane[0], t, lane[2]]).collect();
         if call.reverse {
             steps.reverse();
         }
-        let (start, mut history) = (&traits.start[..traits.states], Vec::new());
+        let (start, mut history) = (call.program.start(), Vec::new());
         let mut state = read(initial, lane);
         state.extend(&start[state.len()..]);
         for &at in &steps {
@@ -53,20 +51,23 @@ impl Problem<'_> {
             arguments.extend(read(inputs, at));
             arguments.extend(call.positions.then_some(at[1] as f64));
             arguments.resize(traits.states + traits.elements, 0.0);
-            state = run(&tapes.step, &arguments);
+            state = tapes.step.replay(&arguments);
+            let own_output = state.split_off(traits.states);
             let shown = if call.exclusive { &arguments[..traits.states] } else { &state };
             if !call.reduces {
-                write(results, at, &run(&tapes.output, shown));
+                write(results, at, &output.map_or(own_output, |output| output.replay(shown)));
             }
             history.push((at, shown.to_vec(), arguments));
         }
         if call.reduces {
-            write(results, lane, &run(&tapes.output, &state));
+            write(results, lane, &output.unwrap().replay(&state));
         }
         write(&mut results[call.outputs.len()..], lane, &state);
 
+        // A recurrence's output is a result of its step, so its cotangent follows the adjoint.
         let add_output = |adjoint: &mut Vec<f64>, state: &[f64], at| {
-            let pulled = pull_back(&tapes.output, state, &read(by_output, at));
+            let Some(output) = output else { return adjoint.extend(read(by_output, at)) };
+            let pulled = pull_back(output, state, &read(by_output, at));
             adjoint.iter_mut().zip(pulled).for_each(|(sum, term)| *sum += term);
         };
         let mut adjoint = read(by_state, lane);
@@ -94,7 +95,7 @@ impl Problem<'_> {
 fn pull_back(tape: &Tape, arguments: &[f64], cotangents: &[f64]) -> Vec<f64> {
     let by_argument = |index| {
         let slopes = tape_by_argument(tape, arguments, index);
-        slopes.iter().zip(cotangents).map(|(slope, cotangent)| slope.value() * cotangent).sum()
+        slopes.iter().zip(cotangents).map(|(slope, cotangent)| slope * cotangent).sum()
     };
     (0..arguments.len()).map(by_argument).collect()
 }

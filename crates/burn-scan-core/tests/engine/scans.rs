@@ -9,7 +9,11 @@ use burn_scan_core::{
 };
 use rand::RngExt;
 
-use crate::{oracle::Problem, support::*};
+use crate::{
+    custom::{Ring, Rotation},
+    oracle::Problem,
+    support::*,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Op {
@@ -21,6 +25,10 @@ pub enum Op {
     LogSumExp,
     Affine,
     ComplexAffine,
+    /// These three are not built in, so their backward passes are interpreted.
+    Rotation,
+    NarrowRing,
+    WideRing,
 }
 
 impl Op {
@@ -34,13 +42,18 @@ impl Op {
             Self::LogSumExp => builtin::log_sum_exp(),
             Self::Affine => builtin::affine(),
             Self::ComplexAffine => builtin::complex_affine(),
+            Self::Rotation => Program::of_operator(Rotation),
+            Self::NarrowRing => Program::of_recurrence::<6, 2, 2>(Ring),
+            Self::WideRing => Program::of_recurrence::<24, 8, 8>(Ring),
         }
     }
 
     fn inputs(self) -> usize {
         match self {
             Self::Affine => 2,
-            Self::ComplexAffine => 4,
+            Self::ComplexAffine | Self::Rotation => 4,
+            Self::NarrowRing => 6,
+            Self::WideRing => 24,
             _ => 1,
         }
     }
@@ -71,11 +84,15 @@ impl Case {
     pub fn check(self, random: &mut Random) -> Vec<u64> {
         let Self { op, shape, dtype, settings, gates } = self;
         let (program, state_shape) = (op.program(), [shape[0], 1, shape[2]]);
-        let outputs = [dtype, if op == Op::IndexedMin { Dtype::F64 } else { dtype }];
-        let (traits, reduces) = (program.traits(), random.random_bool(0.3));
+        let mut outputs = [dtype; 8];
+        if op == Op::IndexedMin {
+            outputs[1] = Dtype::F64;
+        }
+        let traits = program.traits();
+        let reduces = random.random_bool(0.3) && traits.regroups;
         let call = Call {
             reverse: random.random_bool(0.3),
-            exclusive: !reduces && random.random_bool(0.3),
+            exclusive: !reduces && random.random_bool(0.3) && traits.regroups,
             inputs: op.inputs(),
             positions: op == Op::IndexedMin,
             reduces,
@@ -150,6 +167,21 @@ fn results_and_gradients_match_the_loop() {
         let (op, shape) = (pick(&ops, random), shape(6000, random));
         let gates = if random.random() { shape } else { broadcast(shape, random) };
         let dtype = pick(&[F32, F32, F64, F16, BF16], random);
+        Case { op, shape, dtype, settings: settings(random), gates }.check(random);
+    });
+}
+
+#[test]
+fn interpreted_gradients_match_the_loop() {
+    use Dtype::*;
+    for_seeds(900, |random| {
+        let op = pick(
+            &[Op::Rotation, Op::Rotation, Op::NarrowRing, Op::NarrowRing, Op::WideRing],
+            random,
+        );
+        let shape = shape(if op == Op::WideRing { 300 } else { 5000 }, random);
+        let gates = if random.random() { shape } else { broadcast(shape, random) };
+        let dtype = pick(&[F32, F32, F64, F16], random);
         Case { op, shape, dtype, settings: settings(random), gates }.check(random);
     });
 }

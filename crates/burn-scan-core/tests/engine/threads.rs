@@ -35,6 +35,9 @@ fn scans_are_right_and_the_same_on_any_number_of_threads() {
         (Op::Affine, [4, 30, 400], [1, 30, 400]),
         (Op::Affine, [4, 30, 400], [4, 30, 1]),
         (Op::Affine, [300, 5, 20], [1, 1, 20]),
+        (Op::Rotation, [2, 9000, 1], [1; 3]),
+        (Op::NarrowRing, [1, 9000, 1], [1; 3]),
+        (Op::NarrowRing, [1, 200, 70], [1, 1, 70]),
     ];
     for (seed, (op, shape, gates)) in (0..).zip(cases) {
         let case = Case { op, shape, dtype: Dtype::F64, settings: Settings::default(), gates };
@@ -59,7 +62,7 @@ fn a_panic_in_one_task_ends_those_that_wait_for_it() {
     }
     let x = Stored::row_major(Values::zeros([1, 300_000, 1]), Dtype::F32);
     let outcome = catch_unwind(|| {
-        let program = Program::new(FailsLater(0.into()));
+        let program = Program::of_operator(FailsLater(0.into()));
         let call = Call::plain(&program, &x.values.shape, 1, &[Dtype::F32]);
         scan::forward(Settings::default(), &call, &mut [x.view()], None)
     });

@@ -44,7 +44,8 @@ mod on_flex {
         },
         tensor::{AsIndex, DType},
     };
-    use burn_scan_core::{cpu::scan, operator::MAX_ARITY};
+    use burn_scan_core::{cpu::scan, operator::MOST_STATES};
+    use smallvec::SmallVec;
 
     use super::{DirectCall, Erased, Results};
     use crate::{backend::host::into_bytes, dtype::stored_as, shape::resized, tuning::Tuning};
@@ -58,7 +59,7 @@ mod on_flex {
             return None;
         }
 
-        let mut operands = [&[][..]; 2 * MAX_ARITY];
+        let mut operands = SmallVec::<[&[u8]; 8]>::new();
         for (index, operand) in inputs.iter().chain(initial).enumerate() {
             let (tensor, length) =
                 (plain(operand)?, if index < inputs.len() { shape[axis] } else { 1 });
@@ -68,11 +69,11 @@ mod on_flex {
             if !fits || tensor.dtype() != dtype || tensor.layout().contiguous_offsets()?.0 != 0 {
                 return None;
             }
-            operands[index] = tensor.bytes();
+            operands.push(tensor.bytes());
         }
 
         let (stored, outputs) = (stored_as(dtype), program.traits().outputs);
-        let dtypes = [stored; MAX_ARITY];
+        let dtypes = [stored; MOST_STATES];
         let call = scan::Call {
             reverse,
             exclusive,
@@ -81,10 +82,9 @@ mod on_flex {
             state: direct.returns_state.then_some(stored),
             ..scan::Call::plain(program, shape, axis, &dtypes[..outputs])
         };
-        let operands = &operands[..inputs.len() + initial.len()];
         let mut results = Results::new();
         for (index, buffer) in
-            scan::try_forward_dense(&call, stored, operands)?.into_iter().enumerate()
+            scan::try_forward_dense(&call, stored, &operands)?.into_iter().enumerate()
         {
             let has_steps = index < outputs && !reduces;
             let shape = if has_steps { shape.clone() } else { resized(shape, axis, 1) };

@@ -95,6 +95,14 @@ pub(crate) fn uses_cpu_kernels(tensor: &DispatchTensor, tuning: Tuning) -> bool 
     tuning.engine == Engine::Auto && is_on_host(&tensor.kind)
 }
 
+/// Whether the CPU engine may combine the elements of this call.
+pub(crate) fn cpu_may_regroup(call: &ScanCall) -> bool {
+    #[cfg(feature = "cpu")]
+    return host::may_regroup(call);
+    #[cfg(not(feature = "cpu"))]
+    false
+}
+
 /// Whether these operands go to [`ColumnOps`](fused::ColumnOps).
 pub(crate) fn uses_column_kernels(operands: &[DispatchTensor]) -> bool {
     let is_in_graph =
@@ -122,6 +130,16 @@ pub(crate) fn most_elements(kind: &DispatchTensorKind) -> usize {
         DispatchTensorKind::Autodiff(inner) => most_elements(inner),
         #[cfg(feature = "cube")]
         DispatchTensorKind::Cube(_) => cube::most_elements(kind),
+        _ => usize::MAX,
+    }
+}
+
+/// The most buffers that a kernel on this tensor's device can bind.
+pub(crate) fn most_bindings(kind: &DispatchTensorKind) -> usize {
+    match kind {
+        DispatchTensorKind::Autodiff(inner) => most_bindings(inner),
+        #[cfg(feature = "cube")]
+        DispatchTensorKind::Cube(_) => cube::most_bindings(kind),
         _ => usize::MAX,
     }
 }

@@ -88,8 +88,7 @@ pub fn array_reduce_with<const D: usize, const R: usize, K: Basic>(
 ) -> Tensor<R, K> {
     let check = Check("array_reduce_with");
     let mut combine = erase(check, combine);
-    let reduce =
-        &mut |elements: Sequence| elements.fold(None, &mut combine).expect("it is not empty");
+    let reduce = &mut |elements: Sequence| elements.fold(&mut combine);
     Tensor::from_dispatch(reduce_axes(check, x.into_dispatch(), &shape, reduce))
 }
 

@@ -61,22 +61,32 @@ impl Sequence<'_> {
         self
     }
 
-    /// Folds left to right, starting from `total` if there is one.
+    /// Folds left to right, with no identity. There must be an element.
+    pub fn fold(self, combine: &mut Combine) -> Vec<Erased> {
+        let mut total = None;
+        self.for_each(&mut |element| {
+            total = Some(match total.take() {
+                Some(total) => combine(total, element),
+                None => element,
+            });
+        });
+        total.expect("there is an element")
+    }
+
+    /// Visits each element in order. There must be at least one.
     ///
     /// Where each slice's gradient has the size of its source, elements are reached by halving.
     /// Slicing each from the whole would make the backward pass quadratic.
-    pub fn fold(self, total: Option<Vec<Erased>>, combine: &mut Combine) -> Option<Vec<Erased>> {
+    pub fn for_each(self, visit: &mut dyn FnMut(Vec<Erased>)) {
         let length = self.length();
         if length == 1 {
-            return Some(match total {
-                Some(total) => combine(total, self.members),
-                None => self.members,
-            });
+            return visit(self.members);
         }
         let ways = if self.members.iter().all(parts::cuts_at_once) { length } else { 2 };
         let run = |way| Part::run(way * length / ways..(way + 1) * length / ways);
-        let pieces = self.cut(&(0..ways).map(run).collect::<Vec<_>>()).into_iter();
-        pieces.fold(total, |total, members| Self { members, ..self }.fold(total, combine))
+        for members in self.cut(&(0..ways).map(run).collect::<Vec<_>>()) {
+            Self { members, ..self }.for_each(visit);
+        }
     }
 
     pub fn flip(self) -> Self {

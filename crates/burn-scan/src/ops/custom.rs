@@ -1,4 +1,6 @@
-//! Scans and reductions with a user's operator.
+//! Scans and reductions with a user's recurrence or operator.
+
+use std::any::{Any, TypeId};
 
 use burn::tensor::Tensor;
 use burn_scan_core::Program;
@@ -7,7 +9,77 @@ use super::{
     check::Check,
     request::{Request, State, erase, run_scan},
 };
-use crate::{Operator, Scan, tuple::rebuild};
+use crate::{Operator, Recurrence, Scan, backend::direct::Results, erased::Erased, tuple::rebuild};
+
+/// Runs your own [`Recurrence`] along an axis, in fused kernels, forward and backward.
+///
+/// `inputs` has a tensor for each input of a step. They broadcast together, so a parameter is an
+/// input with size 1 on the axis. The result has a tensor for each output, in the dtype of the last
+/// input. [`Scan::initial`] takes an array with a tensor for each number of the state. It takes
+/// every option but [`Scan::exclusive`].
+///
+/// ```
+/// use burn::tensor::{Device, Tensor};
+/// use burn_scan::{Real, Recurrence, operator, recur};
+///
+/// /// A stock that is never negative. The output is the demand that it could not meet.
+/// struct Stock;
+///
+/// #[operator]
+/// impl Recurrence<2, 1, 1> for Stock {
+///     fn start(&self) -> [f64; 1] {
+///         [0.0]
+///     }
+///
+///     fn step<N: Real>(&self, [stock]: [N; 1], [supply, demand]: [N; 2]) -> ([N; 1], [N; 1]) {
+///         let left = stock + supply - demand;
+///         ([left.max(0.0)], [(-left).max(0.0)])
+///     }
+/// }
+///
+/// let supply = Tensor::<1>::from_floats([2.0], &Device::flex());
+/// let demand = Tensor::<1>::from_floats([1.0, 4.0, 3.0], &Device::flex());
+/// let [unmet] = recur(Stock, [supply, demand], 0);
+/// assert_eq!(unmet.try_into_vec_as::<f32>().unwrap(), [0.0, 1.0, 1.0]);
+/// ```
+#[track_caller]
+pub fn recur<const D: usize, const I: usize, const S: usize, const O: usize>(
+    recurrence: impl Recurrence<I, S, O>,
+    inputs: [Tensor<D>; I],
+    along: impl Into<Scan>,
+) -> [Tensor<D>; O] {
+    let program = Program::of_recurrence(recurrence);
+    rebuild(run_recurrence("recur", program, erase(inputs), along.into(), State::Dropped))
+}
+
+/// [`recur`], and its last state: the next chunk's [`Scan::initial`].
+#[track_caller]
+pub fn recur_with_state<const D: usize, const I: usize, const S: usize, const O: usize>(
+    recurrence: impl Recurrence<I, S, O>,
+    inputs: [Tensor<D>; I],
+    along: impl Into<Scan>,
+) -> ([Tensor<D>; O], [Tensor<D>; S]) {
+    let (name, program) = ("recur_with_state", Program::of_recurrence(recurrence));
+    rebuild(run_recurrence(name, program, erase(inputs), along.into(), State::Returned))
+}
+
+#[track_caller]
+fn run_recurrence<const I: usize>(
+    name: &'static str,
+    program: Program,
+    inputs: [Erased; I],
+    scan: Scan,
+    state: State,
+) -> Results {
+    if scan.exclusive {
+        Check(name).fail(
+            "a recurrence has no output before its step, so it cannot be `exclusive`; \
+             let the step put out the state that it was given",
+        );
+    }
+    let states = program.traits().states;
+    run_scan(Check(name), program, inputs, scan, (states, state))
+}
 
 /// Scans with your own [`Operator`], in the same fused kernels as the built-in ops.
 ///
@@ -37,14 +109,17 @@ use crate::{Operator, Scan, tuple::rebuild};
 /// let [y] = scan(Norm, [x], 0);
 /// assert_eq!(y.try_into_vec_as::<f32>().unwrap(), [3.0, 5.0, 13.0]);
 /// ```
+///
+/// # Panics
+///
+/// If its elements are about to be regrouped, and a sample of them shows that it breaks a law.
 #[track_caller]
 pub fn scan<const D: usize, const E: usize, const S: usize, const O: usize>(
     operator: impl Operator<E, S, O>,
     inputs: [Tensor<D>; E],
     along: impl Into<Scan>,
 ) -> [Tensor<D>; O] {
-    let program = Program::new(operator);
-    rebuild(run_scan(Check("scan"), program, erase(inputs), along.into(), (S, State::Dropped)))
+    rebuild(run_operator(Check("scan"), operator, erase(inputs), along.into(), State::Dropped))
 }
 
 /// [`scan`], and its last state: the next chunk's [`Scan::initial`].
@@ -54,9 +129,25 @@ pub fn scan_with_state<const D: usize, const E: usize, const S: usize, const O: 
     inputs: [Tensor<D>; E],
     along: impl Into<Scan>,
 ) -> ([Tensor<D>; O], [Tensor<D>; S]) {
-    let program = Program::new(operator);
     let check = Check("scan_with_state");
-    rebuild(run_scan(check, program, erase(inputs), along.into(), (S, State::Returned)))
+    rebuild(run_operator(check, operator, erase(inputs), along.into(), State::Returned))
+}
+
+#[track_caller]
+fn run_operator<P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize>(
+    check: Check,
+    operator: P,
+    inputs: [Erased; E],
+    scan: Scan,
+    state: State,
+) -> Results {
+    let program = Program::of_operator(operator);
+    if let Some(results) = scan.try_directly(&program, &inputs, S, state == State::Returned) {
+        return results;
+    }
+    let request = Request::new(check, program, inputs.into(), scan, S).returning(state);
+    request.check_laws(check, TypeId::of::<P>());
+    request.run().into()
 }
 
 /// The last output of [`scan`], with size 1 on the axis. The others are never computed.
@@ -68,11 +159,13 @@ pub fn reduce<const D: usize, const E: usize, const S: usize, const O: usize>(
     inputs: [Tensor<D>; E],
     along: impl Into<Scan>,
 ) -> [Tensor<D>; O] {
-    let (check, program) = (Check("reduce"), Program::new(operator));
+    let (check, kind, program) =
+        (Check("reduce"), operator.type_id(), Program::of_operator(operator));
     let mut request = Request::new(check, program, erase(inputs).into(), along.into(), S);
     if request.call.exclusive {
         check.fail("a reduction has no output before an element, so it cannot be `exclusive`");
     }
     request.call.reduces = true;
+    request.check_laws(check, kind);
     rebuild(request.run())
 }

@@ -3,6 +3,7 @@
 pub(crate) mod check;
 mod custom;
 mod input_bank;
+mod laws;
 mod options;
 mod pole_bank;
 mod prefix;
@@ -14,7 +15,7 @@ mod series_columns;
 mod stable_poles;
 mod windowed;
 
-pub use custom::{reduce, scan, scan_with_state};
+pub use custom::{recur, recur_with_state, reduce, scan, scan_with_state};
 pub use input_bank::InputBank;
 pub use options::Scan;
 pub use pole_bank::{PoleBank, pole_bank, pole_bank_with_state};

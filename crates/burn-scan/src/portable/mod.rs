@@ -1,6 +1,7 @@
 //! The engine for backends that have no kernels of ours: plain tensor ops, in the widest float
 //! that the device has, differentiated by Burn.
 
+mod recur;
 mod replay;
 mod scan;
 mod windowed;

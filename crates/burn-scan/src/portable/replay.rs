@@ -28,6 +28,11 @@ pub(super) fn replay(tape: &Tape, arguments: &[Erased]) -> Vec<Erased> {
                 like.constant(Number::of(f64::from_bits(bits), stored_as(dtype)))
             }
             Node::Unary(Unary::Neg, p) => Dispatch::float_neg(value(p)),
+            Node::Unary(Unary::Abs, p) => abs(value(p)),
+            Node::Unary(Unary::ExpM1, p) => exp_m1(value(p)),
+            Node::Unary(Unary::Sin, p) => Dispatch::float_sin(value(p)),
+            Node::Unary(Unary::Cos, p) => Dispatch::float_cos(value(p)),
+            Node::Unary(Unary::Round, p) => Dispatch::float_round(value(p)),
             Node::Unary(Unary::Exp, p) => Dispatch::float_exp(value(p)),
             Node::Unary(Unary::Ln, p) => Dispatch::float_log(value(p)),
             Node::Unary(Unary::Ln1p, p) => Dispatch::float_log1p(value(p)),
@@ -36,6 +41,11 @@ pub(super) fn replay(tape: &Tape, arguments: &[Erased]) -> Vec<Erased> {
             Node::Binary(Binary::Sub, p, q) => Dispatch::float_sub(value(p), value(q)),
             Node::Binary(Binary::Mul, p, q) => value(p).times(value(q)),
             Node::Binary(Binary::Div, p, q) => Dispatch::float_div(value(p), value(q)),
+            Node::Binary(Binary::StrongZeroProduct, p, q) => {
+                let [p, q] = [p, q].map(value);
+                let has_zero = Dispatch::bool_or(is_zero(&p), is_zero(&q));
+                has_zero.select(p.constant(Number::Float(0.0)), p.times(q))
+            }
             Node::Binary(Binary::WithGradientOf, p, q) => with_gradient_of(value(p), value(q)),
             Node::Compare(Comparison::Less, p, q) => {
                 by_kind!(dtype, float_lower | int_lower: (value(p), value(q), mask))
@@ -56,10 +66,33 @@ pub(super) fn replay(tape: &Tape, arguments: &[Erased]) -> Vec<Erased> {
     tape.results.iter().map(|&Symbol(index)| values[index].clone().expand(&shape)).collect()
 }
 
-fn with_gradient_of(value: Erased, twin: Erased) -> Erased {
-    let mask = twin.bool_dtype();
-    let zero = Dispatch::float_sub(twin.clone(), Dispatch::float_detach(twin.clone()));
-    // That is NaN where the twin is infinite, and there the twin has no rounding to remove.
-    let finite = Dispatch::float_equal_elem(zero.clone(), 0.0.into(), mask);
-    finite.select(Dispatch::float_detach(value).plus(zero), twin)
+fn is_zero(x: &Erased) -> Erased {
+    Dispatch::float_equal_elem(x.clone(), 0.0.into(), x.bool_dtype())
+}
+
+/// Burn's own has no slope at zero.
+fn abs(x: Erased) -> Erased {
+    let is_negative = Dispatch::float_lower_elem(x.clone(), 0.0.into(), x.bool_dtype());
+    is_negative.select(Dispatch::float_neg(x.clone()), x)
+}
+
+/// Burn has none. Near zero it is `2t / (1 - t)`, for `t = tanh(x / 2)`.
+fn exp_m1(x: Erased) -> Erased {
+    let number = |value| x.constant(Number::Float(value));
+    let is_small = Dispatch::float_lower_elem(abs(x.clone()), 1.0.into(), x.bool_dtype());
+    let t =
+        Dispatch::float_tanh(is_small.clone().select(x.clone(), number(0.0)).times(number(0.5)));
+    let near = Dispatch::float_div(t.clone().plus(t.clone()), Dispatch::float_sub(number(1.0), t));
+    is_small.select(near, Dispatch::float_exp(x.clone()).plus(number(-1.0)))
+}
+
+fn with_gradient_of(value: Erased, surrogate: Erased) -> Erased {
+    let value = Dispatch::float_detach(value);
+    let zero = Dispatch::float_sub(surrogate.clone(), Dispatch::float_detach(surrogate.clone()));
+    // That is NaN where the surrogate is not finite, which can then stand in only for the same value.
+    let mask = value.bool_dtype();
+    let [p, q] = [&value, &surrogate].map(|x| Dispatch::float_is_nan(x.clone(), mask));
+    let is_equal = Dispatch::float_equal(surrogate.clone(), value.clone(), mask);
+    let is_same = Dispatch::bool_or(is_equal, Dispatch::bool_and(p, q));
+    is_zero(&zero).select(value.clone().plus(zero), is_same.select(surrogate, value))
 }

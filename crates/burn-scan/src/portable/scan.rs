@@ -9,10 +9,10 @@ use burn::{
 };
 use burn_scan_core::{
     Number,
-    operator::{MAX_ARITY, tape::Tapes},
+    operator::{MOST_INPUTS, Regrouping, Tapes, tape::Tape},
 };
 
-use super::replay::replay;
+use super::{recur::recur, replay::replay};
 use crate::{
     call::ScanCall,
     closures::sweeps::Sequence,
@@ -21,8 +21,11 @@ use crate::{
 };
 
 pub(crate) fn scan(operands: Vec<Erased>, resets: Option<Erased>, call: &ScanCall) -> Vec<Erased> {
-    let axes = [call.axis; MAX_ARITY + 1];
-    let (scanner, elements) = Scanner::new(operands, resets, call);
+    let Tapes { step, regrouping: Some(regrouping) } = call.program.tapes() else {
+        return recur(operands, resets, call);
+    };
+    let axes = [call.axis; MOST_INPUTS + 1];
+    let (scanner, elements) = Scanner::new(operands, resets, call, step, regrouping);
     let mut elements = Sequence { members: elements, axes: &axes };
     let empty = call.shape.num_elements() == 0;
     let reverse = call.reverse && !empty;
@@ -49,7 +52,7 @@ pub(crate) fn scan(operands: Vec<Erased>, resets: Option<Erased>, call: &ScanCal
     };
 
     let outputs =
-        replay(&scanner.tapes.output, &shown).into_iter().zip(call.outputs.iter().copied());
+        replay(&scanner.regrouping.output, &shown).into_iter().zip(call.outputs.iter().copied());
     let state = call
         .state
         .into_iter()
@@ -60,7 +63,8 @@ pub(crate) fn scan(operands: Vec<Erased>, resets: Option<Erased>, call: &ScanCal
 /// An operator and its constants as tensors. With resets, an element's last member is its flag.
 struct Scanner<'a> {
     call: &'a ScanCall,
-    tapes: Tapes,
+    step: Tape,
+    regrouping: Regrouping,
     identity: Vec<Erased>,
     start: Vec<Erased>,
     initial: Vec<Erased>,
@@ -72,6 +76,8 @@ impl<'a> Scanner<'a> {
         operands: Vec<Erased>,
         resets: Option<Erased>,
         call: &'a ScanCall,
+        step: Tape,
+        regrouping: Regrouping,
     ) -> (Self, Vec<Erased>) {
         let (traits, values) = (call.program.traits(), &operands[call.inputs - 1]);
         let dtype = values.dtype();
@@ -90,15 +96,15 @@ impl<'a> Scanner<'a> {
         };
 
         elements.extend(call.positions.then(|| like.positions(call.axis)));
-        elements.extend(constants(&[0.0; MAX_ARITY][elements.len()..traits.elements]));
+        elements.extend(constants(&[0.0; MOST_INPUTS][elements.len()..traits.elements]));
         elements.extend(resets);
         let elements = elements.into_iter().map(|member| member.expand(&call.shape)).collect();
 
-        let start = constants(&traits.start[..traits.states]);
+        let start = constants(&call.program.start());
         let given = operands[call.inputs..].iter().map(widen);
         let initial = given.chain(start[operands.len() - call.inputs..].iter().cloned()).collect();
-        let identity = constants(&traits.identity[..traits.elements]);
-        (Self { call, tapes: call.program.tapes(), identity, start, initial }, elements)
+        let identity = constants(&call.program.identity());
+        (Self { call, step, regrouping, identity, start, initial }, elements)
     }
 
     fn combine(&self, mut earlier: Vec<Erased>, mut later: Vec<Erased>) -> Vec<Erased> {
@@ -106,7 +112,7 @@ impl<'a> Scanner<'a> {
         let mut arguments =
             unless_reset(flags.as_ref().map(|flags| &flags.1), earlier, &self.identity);
         arguments.extend(later);
-        let mut combined = replay(&self.tapes.combine, &arguments);
+        let mut combined = replay(&self.regrouping.combine, &arguments);
         combined.extend(flags.map(|(earlier, later)| Dispatch::bool_or(earlier, later)));
         combined
     }
@@ -116,7 +122,7 @@ impl<'a> Scanner<'a> {
         let was_reset = take_flag(&mut prefixes);
         let mut arguments = unless_reset(was_reset.as_ref(), self.initial.clone(), &self.start);
         arguments.extend(prefixes);
-        replay(&self.tapes.step, &arguments)
+        replay(&self.step, &arguments)
     }
 
     fn before_each(&self, after: &Sequence, resets: Option<Erased>) -> Vec<Erased> {

@@ -103,6 +103,14 @@ impl Port {
         Self { memory, scratch, direct, format, tile_format, access, isa, route: None }
     }
 
+    /// How much scratch it needs for tiles of this size.
+    #[inline]
+    pub fn scratch_bytes(&self, extent: Extent) -> usize {
+        let steps = if self.memory.step == 0 { 1 } else { extent.steps };
+        let size = if self.direct { 0 } else { self.tile_format.size().cast_unsigned() };
+        extent.with_steps(steps).padded_size() * size
+    }
+
     /// A port for vectors on the same operand and scratch, seen as `memory`.
     pub fn reshaped(&self, memory: Tile) -> Self {
         Self::new(memory, [self.format, self.tile_format], Access::Vectors, self.scratch, self.isa)
@@ -132,7 +140,10 @@ impl Port {
     #[inline(always)]
     pub unsafe fn write(&mut self, first: usize, extent: Extent) {
         if self.access == Access::Summed {
-            accumulate(self.isa, self.stage(first, extent), self.memory_from(first), extent);
+            // Kernels add up the steps that share one sum.
+            let steps = if self.memory.step == 0 { extent.steps.min(1) } else { extent.steps };
+            let (terms, sums) = (self.stage(first, extent), self.memory_from(first));
+            accumulate(self.isa, terms, sums, extent.with_steps(steps));
         } else if !self.direct {
             let (origin, ahead, scratch) =
                 (self.memory.address(0, 0, first), self.memory.ahead, self.scratch);
@@ -159,8 +170,9 @@ impl Port {
     fn plan(&self, direction: Direction, extent: Extent) -> Route {
         let memory = self.memory;
         // What is broadcast is read once, and its tile repeats it.
-        let [same_lanes, same_columns, same_steps] = [memory.lane, memory.column, memory.step]
-            .map(|stride| stride == 0 && direction == Direction::In);
+        let [same_lanes, same_columns] =
+            [memory.lane, memory.column].map(|stride| stride == 0 && direction == Direction::In);
+        let same_steps = memory.step == 0;
         let lanes = if same_lanes { LANES } else { extent.lanes };
         let columns = if same_columns { 1 } else { extent.columns };
         let steps = if same_steps { extent.steps.min(1) } else { extent.steps };

@@ -2,6 +2,7 @@
 
 use crate::{
     Dtype, Program, Traits, View,
+    kernel::Role,
     shape::{Dims, broadcasts_to, is_countable, resized},
 };
 
@@ -12,7 +13,7 @@ use crate::{
 /// that have no operand are the operator's own.
 #[derive(Clone, Copy, Debug)]
 pub struct Call<'a> {
-    /// The operator.
+    /// The operator or the recurrence.
     pub program: &'a Program,
     /// What all operands broadcast to.
     pub shape: &'a [usize],
@@ -78,6 +79,20 @@ impl<'a> Call<'a> {
         !self.reduces && !self.outputs.is_empty()
     }
 
+    /// A recurrence has outputs only at its steps, and takes those in order.
+    pub(super) fn suits_a_program_with(&self, traits: &Traits) -> bool {
+        traits.regroups || !(self.exclusive || self.reduces || self.elementwise)
+    }
+
+    /// The role of an operand, and which of that role's numbers it is.
+    #[inline]
+    pub(super) fn role_of(&self, operand: usize) -> (Role, usize) {
+        match operand.checked_sub(self.inputs) {
+            None => (Role::Input, operand),
+            Some(number) => (Role::Before, number),
+        }
+    }
+
     #[track_caller]
     pub(super) fn check(&self, traits: &Traits, operands: &[View], resets: Option<&View>) {
         assert!(
@@ -85,7 +100,8 @@ impl<'a> Call<'a> {
                 && is_countable(self.shape)
                 && (1..=traits.elements - usize::from(self.positions)).contains(&self.inputs)
                 && [0, traits.outputs].contains(&self.outputs.len())
-                && !(self.elementwise && (self.reduces || self.state.is_some())),
+                && !(self.elementwise && (self.reduces || self.state.is_some()))
+                && self.suits_a_program_with(traits),
             "this is no valid scan: {self:?}",
         );
         for (index, operand) in operands.iter().enumerate() {

@@ -3,12 +3,17 @@
 use super::{
     Call,
     job::{Job, Setup},
-    layout::FEWEST_VECTOR_LANES,
+    layout::{FEWEST_VECTOR_LANES, SERIAL_STEPS},
     table::Table,
 };
 
 /// Steps between the checkpoints of a job with no chunks. They then take 3% of an f32 input's memory.
 pub(super) const SPAN: usize = 64;
+
+/// The same for this many lanes. A lane at a time, short spans would not repay their set-up.
+fn span(lanes: usize) -> usize {
+    if lanes < FEWEST_VECTOR_LANES { SERIAL_STEPS } else { SPAN }
+}
 
 /// States of each lane at even intervals, as the forward pass found them.
 #[derive(Debug)]
@@ -26,11 +31,11 @@ impl Checkpoints {
         let are_useful = call.keeps_checkpoints
             && call.has_output_for_each_step()
             && !call.additive
-            && job.length > 2 * SPAN
-            && lanes >= FEWEST_VECTOR_LANES;
+            && job.length > if setup.traits.custom { span(lanes) } else { 2 * span(lanes) };
         are_useful.then(|| {
-            let states = Table::new(setup, lanes, job.length.div_ceil(SPAN), setup.traits.states);
-            states.add_checkpoints(job);
+            let states =
+                Table::new(setup, lanes, job.length.div_ceil(span(lanes)), setup.traits.states);
+            states.add_checkpoints(job, span(lanes));
             Self { chunk_length: None, states }
         })
     }
@@ -38,8 +43,9 @@ impl Checkpoints {
     /// Gives the states before each span to a backward job with no chunks.
     pub(super) fn lend_to(&self, setup: &Setup, job: &mut Job) {
         if self.chunk_length.is_none() {
-            self.states_for([job.grid.lanes(), job.length.div_ceil(SPAN), setup.traits.states])
-                .add_checkpoints(job);
+            let lanes = job.grid.lanes();
+            self.states_for([lanes, job.length.div_ceil(span(lanes)), setup.traits.states])
+                .add_checkpoints(job, span(lanes));
         }
     }
 

@@ -30,6 +30,7 @@ pub fn try_forward_dense(
     let is_simple = matches!(dtype, Dtype::F32 | Dtype::F64)
         && is_countable(call.shape)
         && setup.traits.float
+        && call.suits_a_program_with(&setup.traits)
         && !call.positions
         && call.inputs <= setup.traits.elements
         && (call.inputs..=call.inputs + setup.traits.states).contains(&operands.len())
@@ -47,12 +48,8 @@ pub fn try_forward_dense(
     };
     let small = Small::new(extent, inner > 1 || steps == 1);
     let steps_of = |role: Role| if role.has_steps() { steps } else { 1 };
-    let role_of = |index: usize| match index.checked_sub(call.inputs) {
-        None => (Role::Input, index),
-        Some(number) => (Role::Before, number),
-    };
     let is_whole = |(index, bytes): (usize, &&[u8])| {
-        bytes.len() == outer * steps_of(role_of(index).0) * inner * dtype.size()
+        bytes.len() == outer * steps_of(call.role_of(index).0) * inner * dtype.size()
             && bytes.as_ptr().addr() & (dtype.size() - 1) == 0
     };
     if !small.is_quickest(&setup) || !operands.iter().enumerate().all(is_whole) {
@@ -82,7 +79,7 @@ pub fn try_forward_dense(
     unsafe {
         small.run(&setup, Pass::Forward, |block| {
             for (index, bytes) in operands.iter().enumerate() {
-                let (role, number) = role_of(index);
+                let (role, number) = call.role_of(index);
                 block.set(role, number, tile(role, bytes.as_ptr().cast_mut()));
             }
             for (role, number) in roles.clone() {

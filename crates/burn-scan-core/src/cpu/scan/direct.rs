@@ -4,7 +4,6 @@ use super::{
     fold,
     job::{Job, Setup},
     layout::FEWEST_VECTOR_LANES,
-    workspace::{StartVectors, set_defaults},
 };
 use crate::{
     cpu::{
@@ -12,9 +11,7 @@ use crate::{
         memory::{Extent, LaneView, Scratch},
         schedule::TASK_WORK,
     },
-    kernel::{Block, Pass, Role, Tile},
-    operator::each,
-    simd::{LANES, Word},
+    kernel::{Block, Pass, Tile},
 };
 
 /// Up to here a job stays in the cache, and is not worth a second thread.
@@ -46,7 +43,7 @@ pub(super) unsafe fn try_run(setup: &Setup, pass: Pass, job: &Job) -> bool {
     if !(small.is_quickest(setup) || small.work(setup) <= MOST_WORK && has_no_use_for_tiles())
         || setup.settings.plan != Plan::Auto
         || !matches!(pass, Pass::Forward | Pass::Backward)
-        || job.has(Role::Checkpoint)
+        || job.span.is_some()
         || !grid.views.iter().all(is_readable)
     {
         return false;
@@ -94,16 +91,13 @@ impl Small {
         let Extent { lanes, columns, steps } = self.extent;
         let mut block = setup.empty_block(steps);
         (block.lanes, block.columns, block.steps, block.padded) = (lanes, columns, steps, false);
-        let start: StartVectors = each!(|number| [setup.start[number]; LANES]);
-        set_defaults(&mut block, setup, &start);
         set_tiles(&mut block);
 
-        let width = if self.takes_vectors { LANES } else { 1 };
-        let state_bytes = steps * setup.traits.states * size_of::<Word>() * width;
-        let mut states = (pass == Pass::Backward).then(|| Scratch::new([state_bytes]));
-        if let Some(scratch) = &mut states {
-            block.work.origin = scratch.take(state_bytes);
+        let bytes = setup.scratch_bytes(pass, steps, self.takes_vectors);
+        let mut scratch = (pass == Pass::Backward).then(|| Scratch::new([bytes]));
+        if let Some(scratch) = &mut scratch {
+            block.scratch = scratch.take(bytes);
         }
-        setup.program.forms().run(pass, self.takes_vectors.then_some(setup.isa), &block);
+        setup.launch(pass, self.takes_vectors, &block);
     }
 }

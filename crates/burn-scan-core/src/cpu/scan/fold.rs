@@ -10,7 +10,6 @@ use crate::{
         memory::{Access, Extent, Format, LaneView, Port},
     },
     kernel::{Block, Pass, Role, Tile},
-    operator::MAX_ARITY,
     simd::{LANES, Word},
 };
 
@@ -48,11 +47,13 @@ pub(super) struct Fold {
 
 impl Fold {
     /// A square for each number of a summary, and one for each number of its transposed element.
-    pub const BYTES: usize = (2 * MAX_ARITY + 1) * SQUARE_BYTES;
+    pub fn bytes(setup: &Setup) -> usize {
+        (2 * setup.traits.elements + 1) * SQUARE_BYTES
+    }
 
-    pub fn new(scratch: *mut u8, tile_steps: usize) -> Self {
+    pub fn new(setup: &Setup, scratch: *mut u8, tile_steps: usize) -> Self {
         let by_row = SQUARE.dense_tile(scratch, true);
-        Self { by_row, transposed: by_row.address(0, 0, MAX_ARITY + 1), tile_steps }
+        Self { by_row, transposed: by_row.address(0, 0, setup.traits.elements + 1), tile_steps }
     }
 
     /// Folds the whole vectors of each row, makes the partials the elements of `block`, and
@@ -64,7 +65,7 @@ impl Fold {
         inputs: impl Iterator<Item = (usize, &'a Port)> + Clone,
         length: usize,
     ) -> usize {
-        let (rows, vectors, work) = (block.lanes, length / LANES, block.work);
+        let (rows, vectors, summary) = (block.lanes, length / LANES, block.summary);
         let as_vectors = |port: &Port| {
             let Tile { lane: column, step, wide, .. } = port.memory;
             let origin = port.memory.address(0, 0, if step < 0 { vectors * LANES - 1 } else { 0 });
@@ -76,18 +77,18 @@ impl Fold {
             extent.steps = self.tile_steps / rows;
         }
 
-        (block.lanes, block.columns, block.work) = (LANES, rows, self.by_row);
+        (block.lanes, block.columns, block.summary) = (LANES, rows, self.by_row);
         for first in (0..vectors).step_by(extent.steps) {
             (block.steps, block.fresh) = (extent.steps.min(vectors - first), first == 0);
             for (number, port) in inputs.clone() {
                 let tile = as_vectors(port).read(first, extent.with_steps(block.steps));
-                block.tiles[Role::Input as usize][number] = tile;
+                block[Role::Input][number] = tile;
             }
-            setup.program.forms().run(Pass::Summarise, Some(setup.isa), block);
+            setup.launch(Pass::Summarise, true, block);
         }
 
         (block.lanes, block.columns, block.steps) = (rows, 1, LANES);
-        (block.work, block.fresh, block.plain) = (work, true, false);
+        (block.summary, block.fresh, block.plain) = (summary, true, false);
         for number in 0..setup.traits.elements {
             let Tile { lane: step, column: lane, .. } = self.by_row;
             let origin = self.by_row.address(0, 0, number);
@@ -96,7 +97,7 @@ impl Fold {
             let mut partials =
                 Port::new(memory, [Format::I64; 2], Access::Scratch, scratch, setup.isa);
             let extent = Extent { lanes: rows, columns: 1, steps: LANES };
-            block.tiles[Role::Input as usize][number] = partials.read(0, extent);
+            block[Role::Input][number] = partials.read(0, extent);
         }
         vectors * LANES
     }

@@ -12,10 +12,13 @@ use crate::{
         memory::LaneView,
         panels::{Grid, LaneViews},
     },
+    interpreter::{Interpreter, Usage},
     kernel::{Block, Pass, Role, Tile, Words},
-    operator::{MAX_ARITY, each},
-    simd::Isa,
+    simd::{Isa, LANES, Word},
 };
+
+/// Stands in for the numbers of an element that have no operand.
+static ZEROS: [u32; LANES] = [0; LANES];
 
 /// What stays the same for every job of a call.
 pub(super) struct Setup<'a> {
@@ -26,18 +29,60 @@ pub(super) struct Setup<'a> {
     pub additive: bool,
     pub isa: Isa,
     pub settings: Settings,
+    /// Runs the backward passes of a user's program.
+    interpreter: Option<Box<Interpreter<'a>>>,
 }
 
 impl<'a> Setup<'a> {
     #[inline]
     pub fn new(settings: Settings, call: &Call<'a>, dtype: Dtype) -> Self {
         let traits = call.program.traits();
-        let start = each!(|number| match Number::of(traits.start[number], dtype) {
-            Number::Float(value) => value.to_bits(),
-            Number::Int(value) => value.cast_unsigned(),
-        });
+        let start = call.program.start();
+        let start =
+            Words::from_fn(traits.states, |number| match Number::of(start[number], dtype) {
+                Number::Float(value) => value.to_bits(),
+                Number::Int(value) => value.cast_unsigned(),
+            });
         let (Call { program, exclusive, additive, .. }, isa) = (*call, Isa::detect(settings.simd));
-        Self { program, traits, start, exclusive, additive, isa, settings }
+        Self { program, traits, start, exclusive, additive, isa, settings, interpreter: None }
+    }
+
+    /// Makes ready for the backward passes of this job and its parts.
+    pub fn differentiate(&mut self, job: &Job) {
+        if self.traits.custom && self.interpreter.is_none() {
+            let operands = job.roles.iter().zip(&job.grid.views);
+            let varies = |role: Role, view: &LaneView| role.has_steps() && view.step != 0;
+            let operands =
+                operands.map(|(&(role, number), view)| (role, number, varies(role, view)));
+            let usage = Usage { exclusive: self.exclusive, operands: operands.collect() };
+            self.interpreter = Some(Box::new(Interpreter::new(self.program, &usage)));
+        }
+    }
+
+    pub fn interpreter_for(&self, pass: Pass) -> Option<&Interpreter<'a>> {
+        self.interpreter.as_deref().filter(|_| pass.is_backward())
+    }
+
+    /// Runs one pass over a block, with vectors or else a lane at a time.
+    #[inline]
+    pub unsafe fn launch(&self, pass: Pass, vectors: bool, block: &Block) {
+        match self.interpreter_for(pass) {
+            Some(interpreter) => interpreter.run(pass, self.isa, vectors, block),
+            None => self.program.forms().run(pass, vectors.then_some(self.isa), block),
+        }
+    }
+
+    /// What [`Block::scratch`] needs for blocks of this many steps.
+    #[inline]
+    pub fn scratch_bytes(&self, pass: Pass, steps: usize, vectors: bool) -> usize {
+        let width = if vectors { LANES } else { 1 };
+        match self.interpreter_for(pass) {
+            Some(interpreter) => interpreter.scratch_bytes(steps, width),
+            None if pass == Pass::Backward => {
+                steps * self.traits.states * width * size_of::<Word>()
+            }
+            None => 0,
+        }
     }
 
     /// Whether this pass can make a rounding error grow faster than the value that holds it.
@@ -51,30 +96,22 @@ impl<'a> Setup<'a> {
 
     /// Roughly how many elements of a forward sum take as long as one of this pass.
     pub fn work_per_element(&self, pass: Pass) -> usize {
-        let passes = if matches!(pass, Pass::Backward | Pass::SummariseAdjoint) { 3 } else { 1 };
+        let passes = if pass.is_backward() { 3 } else { 1 };
         passes * self.traits.elements * self.traits.states
     }
 
-    /// A block with no extent and no tiles, for a job of `length` steps.
+    /// A block with no extent, for a job of `length` steps. Its only tiles make every element zero.
     #[inline(always)]
     pub fn empty_block(&self, length: usize) -> Block {
         // A plain kernel may work in `f32`. That could not count the ties of a very long lane, and a
         // job with no steps has no elements to show that its state fits.
         let may_narrow =
             length > 0 && (length <= 1 << f32::MANTISSA_DIGITS || self.traits.states == 1);
-        Block {
-            lanes: 0,
-            columns: 0,
-            steps: 0,
-            exclusive: self.exclusive,
-            plain: !self.exclusive && may_narrow,
-            padded: true,
-            additive: self.additive,
-            fresh: true,
-            start: self.start,
-            tiles: [[Tile::ABSENT; MAX_ARITY]; _],
-            work: Tile::ABSENT,
-        }
+        let mut block = Block::new(self.traits.elements, self.start, self.traits.outputs);
+        (block.exclusive, block.additive) = (self.exclusive, self.additive);
+        block.plain = !self.exclusive && may_narrow;
+        block[Role::Input].fill(Tile { origin: ZEROS.as_ptr().cast_mut().cast(), ..Tile::ABSENT });
+        block
     }
 
     /// How many numbers a summarising pass finds for each lane.
@@ -92,11 +129,18 @@ pub(super) struct Job {
     /// The role of each of the grid's views, and which of that role's numbers it holds.
     pub roles: SmallVec<[(Role, usize); 4]>,
     pub length: usize,
+    /// Steps between checkpoints, if it has any.
+    pub span: Option<usize>,
 }
 
 impl Job {
     pub fn along(shape: &[usize], axis: usize) -> Self {
-        Self { grid: Grid::along(shape, axis), roles: SmallVec::new(), length: shape[axis] }
+        Self {
+            grid: Grid::along(shape, axis),
+            roles: SmallVec::new(),
+            length: shape[axis],
+            span: None,
+        }
     }
 
     pub fn add(&mut self, role: Role, number: usize, view: LaneView) {
@@ -134,7 +178,7 @@ impl Job {
     /// `length` steps from `first`, with only the operands in `roles`.
     pub fn part(&self, roles: &[Role], first: usize, length: usize) -> Self {
         let grid = Grid { sizes: self.grid.sizes.clone(), views: LaneViews::new() };
-        let mut part = Self { grid, roles: SmallVec::new(), length };
+        let mut part = Self { grid, roles: SmallVec::new(), length, span: None };
         for (&(role, number), view) in self.roles.iter().zip(&self.grid.views) {
             if roles.contains(&role) {
                 let origin = view.origin.wrapping_offset(first as isize * view.step);

@@ -22,7 +22,7 @@ const TILE: usize = 2048;
 const TRANSPOSED_TILE: usize = TILE / 2;
 
 /// A lane at a time, a tile needs many steps to repay its set-up.
-const SERIAL_STEPS: usize = 512;
+pub(super) const SERIAL_STEPS: usize = 512;
 
 /// An inner dimension this wide fills vectors well enough to be walked as it lies.
 pub(super) const WIDE: usize = 12;
@@ -37,6 +37,9 @@ pub(super) const WIDTH: usize = 256;
 /// this long.
 const STREAMED_WORK: usize = 1 << 21;
 const STREAMED_WIDTH: usize = 1024;
+
+/// The interpreter's tiles are a whole span deep, which spares it a pass, and so cannot be as wide.
+const INTERPRETED_WIDTH: usize = 128;
 
 /// Panels are not narrowed below this to occupy more threads, which would then share cache lines.
 pub(super) const NARROWEST: usize = 64;
@@ -70,8 +73,10 @@ impl Layout {
         let padded = lanes.next_multiple_of(LANES);
         let streams = padded > WIDTH && job.work(setup, Pass::Forward) >= STREAMED_WORK;
         let crowded = job.views(Role::has_steps).any(|view| shares_cache_sets(view.step));
+        let is_interpreted = setup.interpreter_for(pass).is_some();
         let (tile, widest) = match (transposed, streams) {
             (true, _) => (depth * TRANSPOSED_TILE, LANES),
+            (false, _) if is_interpreted => (SPAN * INTERPRETED_WIDTH, INTERPRETED_WIDTH),
             (false, true) => (2 * depth * TILE, STREAMED_WIDTH),
             (false, false) => (depth * TILE, if crowded { 2 * depth * WIDTH } else { WIDTH }),
         };
@@ -85,24 +90,30 @@ impl Layout {
         let columns = column_dim.map_or(1, |dim| grid.sizes[dim].min(room.max(1)));
         let mut steps =
             if serial { SERIAL_STEPS } else { tile / (width * columns) }.clamp(1, length);
-        if job.has(Role::Checkpoint) {
+        if is_interpreted {
+            steps = steps.max(SPAN.min(length));
+        }
+        if let Some(span) = job.span {
             // Tiles must end where spans do.
-            steps = SPAN.min(1 << steps.ilog2());
+            steps = (1..=steps.min(span)).rfind(|&steps| span.is_multiple_of(steps)).unwrap_or(1);
         }
         // A short axis leaves room for more lanes.
         width = width.max(tile / (steps * columns));
-        if job.work(setup, pass) >= 2 * TASK_WORK {
+        let is_worth_threads = job.work(setup, pass) >= 2 * TASK_WORK;
+        if is_worth_threads {
             // Many threads need a few panels each, or most would wait for the last.
             let wanted = threads * (threads / 2).clamp(1, 3);
             let pieces = wanted.div_ceil((owners / (lanes * columns)).max(1));
-            width = width.min(padded.div_ceil(pieces).next_multiple_of(LANES).max(NARROWEST));
+            // A recurrence has no chunks, so its lanes are all that threads can share.
+            let narrowest = if setup.traits.regroups { NARROWEST } else { LANES };
+            width = width.min(padded.div_ceil(pieces).next_multiple_of(LANES).max(narrowest));
         }
+        let lanes = match serial && transposed && is_worth_threads {
+            true => Cut { dim: lane_dim, size: 1 },
+            false => Cut::in_vectors(grid, lane_dim, width),
+        };
         let columns = column_dim.map(|dim| Cut { dim, size: columns });
-        Self {
-            panels: Panels::new(grid, Cut::in_vectors(grid, lane_dim, width), columns),
-            steps,
-            serial,
-        }
+        Self { panels: Panels::new(grid, lanes, columns), steps, serial }
     }
 }
 

@@ -86,7 +86,7 @@ pub fn backward(
     wanted: &[Option<Gradient>],
 ) -> Vec<Option<Output>> {
     let _stopwatch = Stopwatch::start_if_recording();
-    let setup = Setup::new(settings, call, Dtype::F64);
+    let mut setup = Setup::new(settings, call, Dtype::F64);
     call.check(&setup.traits, saved.operands, saved.resets);
     assert!(call.additive || saved.operands.len() >= call.inputs, "the gradient needs every input");
     for (index, gradient) in wanted.iter().enumerate() {
@@ -94,8 +94,17 @@ pub fn backward(
     }
     let chunk = saved.checkpoints.and_then(|checkpoints| checkpoints.chunk_length);
     let chunk = chunk.or_else(|| chunk_length(&setup, call, wanted));
-    let attempt = |chunk| try_backward(&setup, call, saved, cotangents, wanted, chunk);
+    let mut attempt = |chunk| try_backward(&mut setup, call, saved, cotangents, wanted, chunk);
     attempt(chunk).or_else(|Unstable| attempt(None)).expect(IN_ORDER)
+}
+
+/// Whether [`forward`] may combine elements for this call, and so rely on its operator's laws.
+pub fn may_regroup(settings: Settings, call: &Call) -> bool {
+    let setup = Setup::new(settings, call, Dtype::F64);
+    let may_fold = setup.traits.commutative
+        && !call.has_output_for_each_step()
+        && call.length() >= fold::SHORTEST_ROW;
+    may_fold || setup.traits.regroups && chunk_length(&setup, call, &[]).is_some()
 }
 
 const IN_ORDER: &str = "only chunks can be unstable";
@@ -110,7 +119,8 @@ fn try_forward(
     let mut job = Job::along(call.shape, call.axis);
     read_operands(&mut job, operands, resets, call);
     // If the chunks may have to be abandoned, the inputs must survive them.
-    let spares_inputs = chunk.is_some() && setup.may_amplify(Pass::Forward);
+    let spares_inputs =
+        chunk.is_some() && (setup.traits.custom || setup.may_amplify(Pass::Forward));
     let mut donors: SmallVec<[_; 4]> = operands[..call.inputs]
         .iter()
         .map(|input| Some(input).filter(|_| !spares_inputs))
@@ -144,7 +154,8 @@ fn try_forward(
         if job.prepare(call.reverse) {
             match chunk {
                 Some(length) => {
-                    forward.checkpoints = Some(Chunks::new(setup, &job, length).forward()?);
+                    let chunks = Chunks::new(setup, &job, length);
+                    forward.checkpoints = Some(chunks.forward(job.has(Role::Output))?);
                 }
                 None if call.elementwise => elementwise::run(setup, job),
                 None => {
@@ -159,7 +170,7 @@ fn try_forward(
 }
 
 fn try_backward(
-    setup: &Setup,
+    setup: &mut Setup,
     call: &Call,
     saved: Saved,
     cotangents: &[Option<View>],
@@ -202,6 +213,7 @@ fn try_backward(
         Some(sink)
     };
     let sinks: SmallVec<[_; 2]> = wanted.iter().enumerate().map(sink).collect();
+    setup.differentiate(&job);
 
     // SAFETY: as in `try_forward`.
     unsafe {
@@ -220,10 +232,7 @@ fn try_backward(
 
 fn read_operands(job: &mut Job, operands: &[View], resets: Option<&View>, call: &Call) {
     for (index, operand) in operands.iter().enumerate() {
-        let (role, number) = match index.checked_sub(call.inputs) {
-            None => (Role::Input, index),
-            Some(number) => (Role::Before, number),
-        };
+        let (role, number) = call.role_of(index);
         job.add(role, number, LaneView::of(operand, call.axis));
     }
     if let Some(mask) = resets {

@@ -74,9 +74,8 @@ unsafe fn run_panels(
     views: &[LaneView],
     indices: Range<usize>,
 ) {
-    let mut workspace = Workspace::new(setup, pass, job, layout);
     let mut panel = layout.panels.get(indices.start);
-    workspace.connect(job, views, &layout.panels, &panel);
+    let mut workspace = Workspace::new(setup, pass, job, layout, views, &panel);
     for _ in indices {
         workspace.enter(views, &layout.panels, &mut panel);
         match pass {
@@ -89,7 +88,7 @@ unsafe fn run_panels(
 
 impl Workspace<'_> {
     unsafe fn forward(&mut self) {
-        self.clear(Role::Reduced);
+        self.block.clear(Role::Reduced);
         let folded = self.fold_ahead(Pass::Forward);
         let (tiles, mut next_span) = (self.tiles_from(folded), 1);
         for tile in 0..tiles {
@@ -103,7 +102,7 @@ impl Workspace<'_> {
             if tile + 1 < tiles {
                 self.keep(Role::After, 0);
             } else {
-                self.clear(Role::After);
+                self.block.clear(Role::After);
                 self.stage(Role::After, 0);
                 self.stage(Role::Reduced, 0);
             }
@@ -134,13 +133,13 @@ impl Workspace<'_> {
 
     /// Visits the spans from the last to the first.
     unsafe fn backward(&mut self) {
-        let (tiles, initial) = (self.tiles_from(0), self.block.tiles[Role::Before as usize]);
-        self.clear(Role::AdjointAfter);
+        let (tiles, initial) = (self.tiles_from(0), self.tiles_of(Role::Before));
+        self.block.clear(Role::AdjointAfter);
         self.read(Role::AdjointAfter, 0);
         let mut end = tiles;
         for span in (0..tiles.div_ceil(self.span_tiles)).rev() {
             match span {
-                0 => self.block.tiles[Role::Before as usize] = initial,
+                0 => self.block[Role::Before].copy_from_slice(&initial),
                 _ => self.read_checkpoint(span),
             }
             self.back_through(span * self.span_tiles..end, end == tiles);
@@ -152,10 +151,10 @@ impl Workspace<'_> {
     /// Finds the state before each of these tiles, and then visits them from the last to the first.
     #[inline(always)]
     unsafe fn back_through(&mut self, tiles: Range<usize>, ends_lane: bool) {
-        let (start, steps) = (self.block.tiles[Role::Before as usize], self.tile_steps);
+        let (start, steps) = (self.tiles_of(Role::Before), self.tile_steps);
         let recomputes = !self.setup.additive;
-        self.clear(Role::Output);
-        self.clear(Role::Reduced);
+        self.block.clear(Role::Output);
+        self.block.clear(Role::Reduced);
         for slot in (1..tiles.len()).filter(|_| recomputes) {
             let next = (tiles.start + slot) * steps;
             self.read_elements(next - steps, Some(next));
@@ -170,12 +169,12 @@ impl Workspace<'_> {
         for slot in (0..tiles.len()).rev() {
             let first = (tiles.start + slot) * steps;
             if slot == 0 {
-                self.block.tiles[Role::Before as usize] = start;
+                self.block[Role::Before].copy_from_slice(&start);
             } else if recomputes {
                 self.keep(Role::Before, slot);
             }
             if first == 0 {
-                self.clear(Role::AdjointBefore);
+                self.block.clear(Role::AdjointBefore);
                 self.stage(Role::AdjointBefore, 0);
             } else {
                 // The first tile's state is kept elsewhere, so its slot is free for the adjoint.
@@ -187,7 +186,7 @@ impl Workspace<'_> {
             self.launch(Pass::Backward);
             self.write(Role::Gradient, first);
             self.keep(Role::AdjointAfter, 0);
-            self.clear(Role::Reduced);
+            self.block.clear(Role::Reduced);
         }
     }
 
@@ -195,20 +194,20 @@ impl Workspace<'_> {
     /// many. If regrouping them left the range of `f64`, takes none.
     unsafe fn fold_ahead(&mut self, pass: Pass) -> usize {
         let Some(fold) = self.fold else { return 0 };
-        let (before, elements) =
-            (self.block.tiles[Role::Before as usize], self.block.tiles[Role::Input as usize]);
+        let (before, elements) = (self.tiles_of(Role::Before), self.tiles_of(Role::Input));
         let plain = self.block.plain;
         let folded = self.read_folded(fold);
 
         self.keep(Role::After, 0);
         self.launch(pass);
-        (self.block.tiles[Role::Input as usize], self.block.plain) = (elements, plain);
+        self.block[Role::Input].copy_from_slice(&elements);
+        self.block.plain = plain;
         let (results, numbers) = match pass {
             Pass::Forward => (self.kept_states(), self.setup.traits.states),
-            _ => (self.block.work, self.setup.traits.elements),
+            _ => (self.block.summary, self.setup.traits.elements),
         };
         if self.setup.traits.float && !fold.is_sound(results, numbers, self.extent.lanes) {
-            self.block.tiles[Role::Before as usize] = before;
+            self.block[Role::Before].copy_from_slice(&before);
             return 0;
         }
         self.block.fresh = false;

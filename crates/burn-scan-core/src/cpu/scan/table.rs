@@ -59,15 +59,15 @@ impl Table {
         self.cell(lane, column, number).load(Relaxed)
     }
 
-    /// The first `count` numbers, and zeros.
+    /// For a table of states.
     #[inline]
-    pub fn get(&self, lane: usize, column: usize, count: usize) -> Words {
-        std::array::from_fn(|i| if i < count { self.word(lane, column, i) } else { 0 })
+    pub fn get(&self, lane: usize, column: usize) -> Words {
+        Words::from_fn(self.sizes[2], |number| self.word(lane, column, number))
     }
 
     #[inline]
-    pub fn set(&self, lane: usize, column: usize, words: Words) {
-        for (number, word) in words.into_iter().enumerate().take(self.sizes[2]) {
+    pub fn set(&self, lane: usize, column: usize, words: &Words) {
+        for (number, &word) in words.iter().enumerate() {
             self.cell(lane, column, number).store(word, Relaxed);
         }
     }
@@ -92,8 +92,9 @@ impl Table {
         self.add(job, role, first, &strides);
     }
 
-    /// Makes the columns the checkpoints of a job that has the table's lanes.
-    pub fn add_checkpoints(&self, job: &mut Job) {
+    /// Makes the columns the checkpoints of a job that has the table's lanes, `span` steps apart.
+    pub fn add_checkpoints(&self, job: &mut Job, span: usize) {
+        job.span = Some(span);
         let first = job.grid.views.len();
         self.add_column(job, Role::Checkpoint, 0);
         for view in &mut job.grid.views[first..] {

@@ -1,9 +1,10 @@
 //! One thread's scratch and ports, and the block that it hands to kernels.
 
+use std::ptr::null_mut;
+
 use smallvec::SmallVec;
 
 use super::{
-    checkpoints::SPAN,
     fold,
     fold::Fold,
     job::{Job, Setup},
@@ -15,28 +16,10 @@ use crate::{
         panels::{Panel, Panels},
     },
     kernel::{Block, Pass, Role, Tile},
-    operator::MAX_ARITY,
     simd::{LANES, Word},
 };
 
 const WORD: usize = size_of::<Word>();
-
-/// Stands in for the numbers of an element that have no operand.
-static ZEROS: [u32; LANES] = [0; LANES];
-
-/// The operator's start state, with a vector for each of its numbers.
-pub(super) type StartVectors = [[Word; LANES]; MAX_ARITY];
-
-/// Gives every number of an element and of the initial state the value that it has with no operand.
-#[inline(always)]
-pub(super) fn set_defaults(block: &mut Block, setup: &Setup, start: *const StartVectors) {
-    let zeros = Tile { origin: ZEROS.as_ptr().cast_mut().cast(), ..Tile::ABSENT };
-    block.tiles[Role::Input as usize][..setup.traits.elements].fill(zeros);
-    for number in 0..setup.traits.states {
-        let origin = start.cast::<[Word; LANES]>().wrapping_add(number).cast_mut().cast();
-        block.tiles[Role::Before as usize][number] = Tile { origin, wide: true, ..Tile::ABSENT };
-    }
-}
 
 pub(super) struct Workspace<'a> {
     pub setup: &'a Setup<'a>,
@@ -52,8 +35,7 @@ pub(super) struct Workspace<'a> {
     channels: SmallVec<[Channel; 4]>,
     /// Room for states between tiles.
     states: *mut u8,
-    start: *mut StartVectors,
-    scratch: Scratch,
+    _scratch: Scratch,
 }
 
 /// One number of one operand.
@@ -71,31 +53,52 @@ fn with_role(channels: &mut [Channel], role: Role) -> impl Iterator<Item = &mut 
 }
 
 impl<'a> Workspace<'a> {
-    /// It has no operands until [`Self::connect`].
+    /// Opens a port on each of `views`, which stand for the job's, ready for the `first` panel.
     #[inline(always)]
-    pub fn new(setup: &'a Setup, pass: Pass, job: &Job, layout: &Layout) -> Self {
-        let (extent, states) = (layout.panels.extent(1), setup.traits.states);
+    pub fn new(
+        setup: &'a Setup,
+        pass: Pass,
+        job: &Job,
+        layout: &Layout,
+        views: &[LaneView],
+        first: &Panel,
+    ) -> Self {
+        let (extent, tile) = (layout.panels.extent(1), layout.panels.extent(layout.steps));
+        let mut block = setup.empty_block(job.length);
+        let mut channels = SmallVec::<[Channel; 4]>::new();
+        for (&(role, number), view) in job.roles.iter().zip(views) {
+            let access = match role {
+                _ if view.sums.is_some() => Access::Summed,
+                Role::Summary | Role::Checkpoint => Access::Scratch,
+                _ if layout.serial => Access::Serial,
+                _ => Access::Vectors,
+            };
+            let formats = [view.format, view.format.in_tile(setup.traits.float)];
+            let port = Port::new(layout.panels.tile(view), formats, access, null_mut(), setup.isa);
+            block.expect(role, port.memory);
+            block.padded &= !port.direct;
+            channels.push(Channel { role, number, port, next_panel: view.lane(&first.corner) });
+        }
+
         let number_bytes = extent.padded_size() * WORD;
-        let recomputes = pass == Pass::Backward && !setup.additive;
-        let span = if job.has(Role::Checkpoint) { SPAN } else { job.length };
-        let span_tiles = span.div_ceil(layout.steps).max(1);
-        let kept_states = if recomputes { span_tiles } else { 1 };
+        let span_tiles = job.span.unwrap_or(job.length).div_ceil(layout.steps).max(1);
+        let kept_states = if pass == Pass::Backward && !setup.additive { span_tiles } else { 1 };
         let folds = fold::applies(setup, pass, job) && extent.lanes <= LANES && extent.columns == 1;
-        let work_bytes = match pass {
-            Pass::Forward => 0,
-            Pass::Backward => layout.steps * states * LANES * WORD,
-            Pass::Summarise | Pass::SummariseAdjoint => number_bytes * setup.summary_size(pass),
-        };
-        let fold_bytes = if folds { Fold::BYTES } else { 0 };
         let pieces = [
-            kept_states * states * number_bytes,
-            size_of::<StartVectors>(),
-            work_bytes,
-            fold_bytes,
+            kept_states * setup.traits.states * number_bytes,
+            if job.has(Role::Summary) { setup.summary_size(pass) * number_bytes } else { 0 },
+            setup.scratch_bytes(pass, layout.steps, !layout.serial),
+            if folds { Fold::bytes(setup) } else { 0 },
         ];
-        let ports = job.roles.iter().map(|&(role, _)| port_bytes(role, extent, layout.steps));
-        let mut scratch = Scratch::new(ports.chain(pieces));
-        let [states, start, work, fold] = pieces.map(|bytes| scratch.take(bytes));
+        let port_bytes = |channel: &Channel| {
+            channel.port.scratch_bytes(if channel.role.has_steps() { tile } else { extent })
+        };
+        let mut scratch = Scratch::new(channels.iter().map(port_bytes).chain(pieces));
+        let [states, summary, for_kernels, fold] = pieces.map(|bytes| scratch.take(bytes));
+        for channel in &mut channels {
+            channel.port.scratch = scratch.take(port_bytes(channel));
+        }
+        (block.summary.origin, block.scratch) = (summary, for_kernels);
 
         Self {
             setup,
@@ -103,46 +106,12 @@ impl<'a> Workspace<'a> {
             tile_steps: layout.steps,
             span_tiles,
             extent,
-            block: Block {
-                work: Tile { origin: work, ..Tile::ABSENT },
-                ..setup.empty_block(job.length)
-            },
-            fold: folds.then(|| Fold::new(fold, layout.steps)),
+            block,
+            fold: folds.then(|| Fold::new(setup, fold, layout.steps)),
             serial: layout.serial,
-            channels: SmallVec::new(),
+            channels,
             states,
-            start: start.cast(),
-            scratch,
-        }
-    }
-
-    /// Opens a port on each view, ready for `first`.
-    pub unsafe fn connect(
-        &mut self,
-        job: &Job,
-        views: &[LaneView],
-        panels: &Panels,
-        first: &Panel,
-    ) {
-        self.start.write(self.setup.start.map(|word| [word; LANES]));
-        for (&(role, number), view) in job.roles.iter().zip(views) {
-            let access = match role {
-                _ if view.sums.is_some() => Access::Summed,
-                Role::Summary | Role::Checkpoint => Access::Scratch,
-                _ if self.serial => Access::Serial,
-                _ => Access::Vectors,
-            };
-            let formats = [view.format, view.format.in_tile(self.setup.traits.float)];
-            let scratch = self.scratch.take(port_bytes(role, self.extent, self.tile_steps));
-            let port = Port::new(panels.tile(view), formats, access, scratch, self.setup.isa);
-            self.block.plain &= role != Role::Reset && !(role.has_steps() && port.memory.wide);
-            self.block.padded &= !port.direct;
-            self.channels.push(Channel {
-                role,
-                number,
-                port,
-                next_panel: view.lane(&first.corner),
-            });
+            _scratch: scratch,
         }
     }
 
@@ -155,9 +124,9 @@ impl<'a> Workspace<'a> {
                 std::mem::replace(&mut channel.next_panel, view.lane(&panel.corner));
         }
         (self.block.lanes, self.block.columns) = (self.extent.lanes, self.extent.columns);
-        self.block.work = self.extent.dense_tile(self.block.work.origin, true);
+        self.block.summary = self.extent.dense_tile(self.block.summary.origin, true);
         self.block.fresh = true;
-        set_defaults(&mut self.block, self.setup, self.start);
+        self.block.clear(Role::Before);
         self.read(Role::Before, 0);
     }
 
@@ -180,7 +149,7 @@ impl<'a> Workspace<'a> {
         if self.setup.traits.float && self.channels.iter().all(is_narrow) {
             let count = self.extent.padded_size() * self.setup.summary_size(pass);
             for number in
-                std::slice::from_raw_parts_mut(self.block.work.origin.cast::<f64>(), count)
+                std::slice::from_raw_parts_mut(self.block.summary.origin.cast::<f64>(), count)
             {
                 *number = if number.abs() < f64::MIN_POSITIVE { 0.0 } else { *number };
             }
@@ -189,7 +158,7 @@ impl<'a> Workspace<'a> {
 
     pub unsafe fn write_summary(&mut self) {
         for Channel { number, port, .. } in with_role(&mut self.channels, Role::Summary) {
-            port.scratch = self.block.work.address(0, 0, *number);
+            port.scratch = self.block.summary.address(0, 0, *number);
             port.write(0, self.extent);
         }
     }
@@ -207,7 +176,7 @@ impl<'a> Workspace<'a> {
     pub unsafe fn read_checkpoint(&mut self, span: usize) {
         for Channel { number, port, .. } in with_role(&mut self.channels, Role::Checkpoint) {
             port.memory.ahead = -port.memory.step;
-            self.block.tiles[Role::Before as usize][*number] = port.read(span, self.extent);
+            self.block[Role::Before][*number] = port.read(span, self.extent);
         }
     }
 
@@ -239,7 +208,7 @@ impl<'a> Workspace<'a> {
     pub unsafe fn read(&mut self, role: Role, first: usize) {
         let extent = self.extent_of(role);
         for Channel { number, port, .. } in with_role(&mut self.channels, role) {
-            self.block.tiles[role as usize][*number] = port.read(first, extent);
+            self.block[role][*number] = port.read(first, extent);
         }
     }
 
@@ -247,7 +216,7 @@ impl<'a> Workspace<'a> {
     pub fn stage(&mut self, role: Role, first: usize) {
         let extent = self.extent_of(role);
         for Channel { number, port, .. } in with_role(&mut self.channels, role) {
-            self.block.tiles[role as usize][*number] = port.stage(first, extent);
+            self.block[role][*number] = port.stage(first, extent);
         }
     }
 
@@ -259,26 +228,22 @@ impl<'a> Workspace<'a> {
         }
     }
 
-    pub fn clear(&mut self, role: Role) {
-        for tile in &mut self.block.tiles[role as usize] {
-            tile.origin = std::ptr::null_mut();
-        }
+    /// A copy, to be put back later.
+    #[inline(always)]
+    pub fn tiles_of(&self, role: Role) -> SmallVec<[Tile; 2]> {
+        SmallVec::from_slice(&self.block[role])
     }
 
     /// Points a state's role at one of the slots that carry states from tile to tile.
     #[inline(always)]
     pub fn keep(&mut self, role: Role, slot: usize) {
         let (states, all) = (self.setup.traits.states, self.kept_states());
-        for (number, tile) in self.block.tiles[role as usize][..states].iter_mut().enumerate() {
+        for (number, tile) in self.block[role].iter_mut().enumerate() {
             *tile = Tile { origin: all.address(0, 0, slot * states + number), ..all };
         }
     }
 
     pub unsafe fn launch(&self, pass: Pass) {
-        self.setup.program.forms().run(pass, (!self.serial).then_some(self.setup.isa), &self.block);
+        self.setup.launch(pass, !self.serial, &self.block);
     }
-}
-
-fn port_bytes(role: Role, panel: Extent, tile_steps: usize) -> usize {
-    panel.with_steps(if role.has_steps() { tile_steps } else { 1 }).padded_size() * WORD
 }

@@ -3,6 +3,7 @@
 
 use std::{
     array::from_fn,
+    cell::LazyCell,
     fmt::Debug,
     marker::PhantomData,
     sync::{Arc, Mutex},
@@ -21,7 +22,7 @@ use burn::{
     },
     tensor::Shape,
 };
-use burn_scan_core::operator::MAX_ARITY;
+use burn_scan_core::operator::{MOST_INPUTS, MOST_STATES};
 
 use crate::{
     backend::{Tensors, converted},
@@ -49,7 +50,10 @@ pub(crate) fn record<B: Backend, C: CheckpointStrategy, R: Rule<B>>(
         1 => record_with::<B, C, R, 1>(operands, keep_operands, forward),
         2 => record_with::<B, C, R, 2>(operands, keep_operands, forward),
         3 => record_with::<B, C, R, 3>(operands, keep_operands, forward),
-        _ => record_with::<B, C, R, { 2 * MAX_ARITY }>(operands, keep_operands, forward),
+        4..=8 => record_with::<B, C, R, 8>(operands, keep_operands, forward),
+        _ => {
+            record_with::<B, C, R, { MOST_INPUTS + MOST_STATES }>(operands, keep_operands, forward)
+        }
     }
 }
 
@@ -60,9 +64,11 @@ fn record_with<B: Backend, C: CheckpointStrategy, R: Rule<B>, const PARENTS: usi
 ) -> Tensors<Autodiff<B, C>> {
     // Distributed training waits for a gradient from each use of a parameter, so spare parents
     // must not repeat an operand.
-    let spare =
-        || FloatTensor::<Autodiff<B, C>>::new(operands.floats[0].primitive().clone()).node();
-    let parents = from_fn(|index| operands.floats.get(index).map_or_else(spare, |x| x.node()));
+    let spare = LazyCell::new(|| {
+        FloatTensor::<Autodiff<B, C>>::new(operands.floats[0].primitive().clone())
+    });
+    let parents = from_fn(|index| operands.floats.get(index).unwrap_or_else(|| &spare).node());
+    drop(spare);
     let mut node = Backward::<B, PARENTS>::prepare::<C>(Hub::<R>(PhantomData), parents)
         .compute_bound()
         .stateful();

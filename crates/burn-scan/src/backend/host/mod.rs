@@ -11,7 +11,7 @@ use burn::{
 };
 use burn_scan_core::{Allocation, Array, View, cpu::Settings};
 pub(super) use bytes::into_bytes;
-pub(super) use scan::{forward, use_cpu_engine, windowed_sum};
+pub(super) use scan::{forward, may_regroup, use_cpu_engine, windowed_sum};
 
 use crate::{call::Operand, tuning::Tuning};
 

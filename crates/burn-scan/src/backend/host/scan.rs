@@ -5,7 +5,7 @@ use std::sync::Arc;
 use burn::{backend::TensorMetadata, tensor::DType};
 use burn_scan_core::{
     Dtype,
-    cpu::{Gradient, Output, scan, windowed},
+    cpu::{Gradient, Output, Settings, scan, windowed},
 };
 use smallvec::SmallVec;
 
@@ -66,6 +66,11 @@ pub(crate) fn forward<B: Host>(
         Output::Overwritten(index) => operands[index].clone(),
     });
     (Tensors::new(results.collect(), None), checkpoints)
+}
+
+pub(crate) fn may_regroup(call: &ScanCall) -> bool {
+    let settings = Settings { plan: call.tuning.plan, ..Settings::default() };
+    scan::may_regroup(settings, &scan_call(call, &output_dtypes(call)))
 }
 
 pub(crate) fn windowed_sum<B: Host>(operands: Tensors<B>, call: &WindowCall) -> Tensors<B> {

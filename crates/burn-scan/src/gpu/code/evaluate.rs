@@ -5,7 +5,7 @@ use burn_scan_core::{
     Number,
     operator::tape::{Binary, Comparison, Node, Symbol, Tape, Unary},
 };
-use cubecl::ir::dialect::math::{ExpOp, LogOp, SqrtOp};
+use cubecl::ir::dialect::math::{CosOp, ExpOp, LogOp, SinOp, SqrtOp};
 
 use super::{IntoValue, Kind, Language, Value, emit, language, math};
 use crate::dtype::stored_as;
@@ -41,6 +41,8 @@ impl Evaluator {
     fn unary(&self, function: Unary, x: Value) -> Value {
         match function {
             Unary::Neg => -x,
+            Unary::Abs => x.abs(),
+            Unary::Round => math::round(x),
             Unary::Sqrt => emit(x.kind, |ctx| SqrtOp::new(ctx, x.id)),
             Unary::Exp if language() == Language::Native => {
                 emit(x.kind, |ctx| ExpOp::new(ctx, x.id))
@@ -48,6 +50,15 @@ impl Evaluator {
             Unary::Ln if language() == Language::Native => {
                 emit(x.kind, |ctx| LogOp::new(ctx, x.id))
             }
+            Unary::Sin if language() == Language::Native => {
+                emit(x.kind, |ctx| SinOp::new(ctx, x.id))
+            }
+            Unary::Cos if language() == Language::Native => {
+                emit(x.kind, |ctx| CosOp::new(ctx, x.id))
+            }
+            Unary::Sin => math::sine(x, 0.0),
+            Unary::Cos => math::sine(x, 1.0),
+            Unary::ExpM1 => math::exp_m1(x, self.unary(Unary::Exp, x)),
             Unary::Exp => math::exp(x),
             Unary::Ln => math::ln(x),
             // CubeCL may lower its own to `ln(1 + x)`.
@@ -82,6 +93,10 @@ impl Call<'_> {
                 self.value(p) * f64::INFINITY
             }
             Node::Binary(Binary::Div, p, q) => self.value(p) / self.value(q),
+            Node::Binary(Binary::StrongZeroProduct, p, q) => {
+                let (p, q) = (self.value(p), self.value(q));
+                (!(p.equals(0.0) | q.equals(0.0))).select(p * q, 0.0)
+            }
             Node::Binary(Binary::WithGradientOf, p, _) => self.value(p),
             Node::Compare(Comparison::Equal, p, q) if p == q => !self.value(p).is_nan(),
             Node::Compare(Comparison::Equal, p, q) => self.value(p).equals(self.value(q)),

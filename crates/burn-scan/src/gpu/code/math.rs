@@ -1,6 +1,6 @@
-//! `exp` and `ln` for shading languages, whose own lose digits near 1 and lack f64.
+//! Elementary functions for shading languages, whose own lose digits and lack f64.
 
-use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
+use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E, SQRT_2};
 
 use cubecl::ir::{IntKind, dialect::math::RoundOp};
 
@@ -14,6 +14,9 @@ const I32: Kind = Kind::Int(IntKind::I32);
 /// `ln 2` is this fraction, whose product with an exponent is exact, plus a small remainder.
 const LN_2_FRACTION: (f64, f64) = (355.0, 512.0);
 const LN_2_REMAINDER: f64 = -2.121_944_400_546_905_8e-4;
+
+/// What `f64` leaves of π/2.
+const HALF_PI_REMAINDER: f64 = 6.123_233_995_736_766e-17;
 
 struct Format {
     fraction_bits: usize,
@@ -53,11 +56,46 @@ pub(super) fn exp(x: Value) -> Value {
     // This rounding changes nothing, but keeps compilers from joining the two parts of `ln 2`.
     let whole = round(twos * LN_2_FRACTION.0) * LN_2_FRACTION.1.recip();
     let rest = (clamped - whole) - twos * LN_2_REMAINDER;
-    let factorial = |n: u32| (1..=n).map(f64::from).product::<f64>();
     let power = polynomial(rest, (0..format.exp_terms).map(|n| factorial(n).recip()));
     // In two halves, so that each is a normal number.
     let half = round(twos * 0.5);
     x.is_nan().select(x, power * format.power_of_two(half) * format.power_of_two(twos - half))
+}
+
+/// `power` is `e^x`, which has digits enough unless `x` is small.
+pub(super) fn exp_m1(x: Value, power: Value) -> Value {
+    let terms = 1..Format::of(x.kind).exp_terms + 2;
+    x.abs().less(0.5).select(x * polynomial(x, terms.map(|n| factorial(n).recip())), power - 1.0)
+}
+
+/// The sine of `x` plus some quarter turns. Its error grows once the angle has more digits than half
+/// of the mantissa.
+pub(super) fn sine(x: Value, quarters: f64) -> Value {
+    let format = Format::of(x.kind);
+    let turns = round(x * FRAC_2_PI);
+    // Each part of π/2 has so few digits that its product with `turns` is exact.
+    let (mut rest, mut left, mut scale) = (x, FRAC_PI_2, 1.0);
+    for _ in 0..2 {
+        scale *= 2f64.powi(format.fraction_bits as i32 / 2 - 1);
+        let digits = (left * scale).floor();
+        // As in `exp`, the rounding only keeps compilers from joining the parts.
+        (rest, left) = (rest - round(turns * digits) * scale.recip(), left - digits / scale);
+    }
+    let rest = rest - turns * (left + HALF_PI_REMAINDER);
+
+    let series = |first: u32| {
+        let term = |k: u32| (-1f64).powi(k as i32) / factorial(first + 2 * k);
+        polynomial(rest * rest, (0..format.exp_terms / 2 + 2).map(term))
+    };
+    // The quadrant is -2, -1, 0, 1 or 2.
+    let quadrant = turns + quarters - round((turns + quarters) * 0.25) * 4.0;
+    let even = quadrant.equals(0.0).select(rest, -rest) * series(1);
+    let near = quadrant.abs().equals(1.0).select(quadrant * series(0), even);
+    x.is_finite().select(near.max(-1.0).min(1.0), f64::NAN)
+}
+
+fn factorial(n: u32) -> f64 {
+    (1..=n).map(f64::from).product()
 }
 
 pub(super) fn ln(x: Value) -> Value {
@@ -90,7 +128,7 @@ fn logarithm(x: Value, excess: Value) -> Value {
     x.at_most(0.0).select(undefined, x.is_finite().select(result, x))
 }
 
-fn round(x: Value) -> Value {
+pub(super) fn round(x: Value) -> Value {
     emit(x.kind, |ctx| RoundOp::new(ctx, x.id))
 }
 

@@ -1,24 +1,29 @@
 //! The backward pass as a scan of its own.
 //!
 //! The adjoint before a step is an affine function of the adjoint after it. Those maps are the
-//! elements of the reverse scan, each an offset and then a matrix by rows. Dual numbers over the
-//! operator's tapes give them, and in every product zero beats inf and NaN.
-
-use std::array::from_fn;
+//! elements of the reverse scan, each an offset and then a matrix by rows. Reverse mode over the
+//! program's tapes gives them, and in every product zero beats inf and NaN.
 
 use burn_scan_core::operator::{
-    MAX_ARITY,
-    dual::{Slope, dot, tape_by_argument},
+    Slope,
     tape::{Symbol, Tape},
 };
 
 use super::algebra::{Algebra, Rule};
 use crate::Real;
 
+/// The maps of a larger state would not fit in a unit's registers.
+const MOST_STATES_TO_REGROUP: usize = 4;
+
 impl Rule {
     /// Whether every matrix is the identity, and so is left out.
     fn only_offsets(&self) -> bool {
         self.additive && !self.resets
+    }
+
+    /// Whether the backward pass may combine maps. Otherwise it takes its steps in order.
+    pub fn regroups_adjoints(&self) -> bool {
+        self.regroups() && self.state_size() <= MOST_STATES_TO_REGROUP
     }
 
     pub fn map_size(&self) -> usize {
@@ -34,15 +39,15 @@ impl Rule {
                 sum(&map[..size], &Vec::from_iter(rows(map, size).map(|row| inner(row, adjoint))))
             }
         };
-        let combine = self.trace([maps; 2], |[first, second]| {
+        let combine = |[first, second]: [&[Symbol]; 2]| {
             let column = |j| Vec::from_iter(rows(first, size).map(|row| row[j]));
             let matrix =
                 rows(second, size).flat_map(|row| (0..size).map(move |j| inner(row, &column(j))));
             step(&first[..size], second).into_iter().chain(matrix).collect()
-        });
+        };
         let on_diagonal = |i: usize| i >= size && (i - size).is_multiple_of(size + 1);
         Algebra {
-            combine,
+            combine: self.regroups_adjoints().then(|| self.trace([maps; 2], combine)),
             step: self.trace([size, maps], |[adjoint, map]| step(adjoint, map)),
             identity: (0..maps).map(|i| f64::from(on_diagonal(i))).collect(),
             start: vec![0.0; size],
@@ -51,90 +56,64 @@ impl Rule {
 
     /// `map(state, element, cotangent)`: one step's element of the reverse scan.
     pub fn map(&self) -> Tape {
-        let size = self.state_size();
+        let (size, states) =
+            (self.state_size(), self.parameters..self.parameters + self.state_size());
         self.trace(
             [size, self.element_size(), self.output_size()],
             |[state, element, cotangent]| {
-                let lists = [&self.before(state, element)[..], &element[..self.numbers()]];
-                let pulled = self.pull_output(state, element, cotangent);
-                let partials = self.partials(self.step(), &lists, 0..size);
-                let mut map = if self.exclusive { pulled } else { pull_back(&partials, &pulled) };
+                let step = self.transition.linearise(&self.arguments(&[state, element]));
+                let only_outputs = [vec![Slope::Zero; size], slopes(cotangent)].concat();
+                let mut map = step.pull_back(&only_outputs, states.clone());
                 if !self.only_offsets() {
-                    map.extend(
-                        partials
-                            .iter()
-                            .flat_map(|row| row[..size].iter().map(|slope| slope.value())),
-                    );
+                    let columns: Vec<_> =
+                        (0..size).map(|j| step.slopes_of(j, states.clone())).collect();
+                    map.extend((0..size).flat_map(|i| columns.iter().map(move |column| column[i])));
                 }
-                let nothing = vec![Symbol::constant(0.0); map.len()];
-                self.unless_reset(element, map, &nothing)
+                values(map)
             },
         )
     }
 
-    /// `gradient(state, element, cotangent, adjoint after the step)`, for each number of the element.
-    pub fn gradient(&self) -> Tape {
-        let (size, numbers) = (self.state_size(), self.numbers());
+    /// `step_back(state, element, cotangent, adjoint after the step)`: the adjoint before the step,
+    /// and then the gradient of each number of the element.
+    pub fn step_back(&self) -> Tape {
+        let (size, first) = (self.state_size(), self.parameters);
         let sizes = [size, self.element_size(), self.output_size(), size];
         self.trace(sizes, |[state, element, cotangent, adjoint]| {
-            let lists = [&self.before(state, element)[..], &element[..numbers]];
-            let adjoint = match self.exclusive {
-                true => adjoint.to_vec(),
-                false => sum(adjoint, &self.pull_output(state, element, cotangent)),
-            };
-            pull_back(&self.partials(self.step(), &lists, size..size + numbers), &adjoint)
+            let step = self.transition.linearise(&self.arguments(&[state, element]));
+            let cotangents = slopes(&[adjoint, cotangent].concat());
+            values(step.pull_back(&cotangents, first..first + size + self.numbers()))
         })
+    }
+
+    /// The same, for the gradients alone.
+    pub fn gradient(&self) -> Tape {
+        let mut tape = self.step_back();
+        tape.results.drain(..self.state_size());
+        tape
     }
 
     /// `pull(state, cotangent)`: what the cotangent of a state's output adds to its adjoint.
     pub fn pull(&self) -> Tape {
-        self.trace([self.state_size(), self.output_size()], |[state, cotangent]| {
-            self.pull_state(state, cotangent)
+        let (size, first) = (self.state_size(), self.parameters);
+        self.trace([size, self.output_size()], |[state, cotangent]| {
+            let output = self.output().linearise(&self.arguments(&[state]));
+            values(output.pull_back(&slopes(cotangent), first..first + size))
         })
-    }
-
-    /// The same for the state that a step shows.
-    fn pull_output(
-        &self,
-        state: &[Symbol],
-        element: &[Symbol],
-        cotangent: &[Symbol],
-    ) -> Vec<Symbol> {
-        let mut shown = self.before(state, element);
-        if !self.exclusive {
-            shown = self.call(self.step(), &[&shown, &element[..self.numbers()]]);
-        }
-        self.pull_state(&shown, cotangent)
-    }
-
-    fn pull_state(&self, state: &[Symbol], cotangent: &[Symbol]) -> Vec<Symbol> {
-        pull_back(&self.partials(self.output(), &[state], 0..state.len()), cotangent)
-    }
-
-    /// The derivatives of a tape's results by each of some of its arguments.
-    fn partials(
-        &self,
-        tape: &Tape,
-        lists: &[&[Symbol]],
-        by: std::ops::Range<usize>,
-    ) -> Vec<Slopes> {
-        let arguments = self.arguments(lists);
-        by.map(|index| tape_by_argument(tape, &arguments, self.parameters + index)).collect()
     }
 }
 
-/// Zero beyond the last result.
-type Slopes = [Slope<Symbol>; MAX_ARITY];
+fn slopes(numbers: &[Symbol]) -> Vec<Slope<Symbol>> {
+    numbers.iter().copied().map(Slope::Of).collect()
+}
 
-fn pull_back(partials: &[Slopes], cotangents: &[Symbol]) -> Vec<Symbol> {
-    partials
-        .iter()
-        .map(|&slopes| dot(slopes, from_fn(|i| cotangents[i % cotangents.len()])))
-        .collect()
+fn values(slopes: Vec<Slope<Symbol>>) -> Vec<Symbol> {
+    slopes.into_iter().map(Slope::value).collect()
 }
 
 fn inner(p: &[Symbol], q: &[Symbol]) -> Symbol {
-    pull_back(&[from_fn(|i| p.get(i).map_or(Slope::Zero, |&number| Slope::Of(number)))], q)[0]
+    let terms = p.iter().zip(q).map(|(p, &q)| p.strong_zero_product(q));
+    terms.reduce(|sum, term| sum + term).expect("a state has numbers")
 }
 
 fn sum(p: &[Symbol], q: &[Symbol]) -> Vec<Symbol> {

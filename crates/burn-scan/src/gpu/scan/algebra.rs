@@ -1,7 +1,10 @@
-//! An operator and a scan's options, and the tapes that kernels derive from them.
+//! A program and a scan's options, and the tapes that kernels derive from them.
 
 use burn::tensor::DType;
-use burn_scan_core::operator::tape::{Node, Symbol, Tape, Tapes, argument};
+use burn_scan_core::operator::{
+    Regrouping, Tapes,
+    tape::{Node, Symbol, Tape, argument},
+};
 
 use crate::{
     Real,
@@ -11,8 +14,11 @@ use crate::{
 /// All that a kernel knows about what it computes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Rule {
-    /// Each takes the parameters first.
-    tapes: Tapes,
+    /// `transition(state, element)`: the next state and then the output. Each tape takes the
+    /// parameters first.
+    pub transition: Tape,
+    regrouping: Option<Regrouping>,
+    inputs: usize,
     pub parameters: usize,
     /// Bits, which hash where floats do not.
     identity: Vec<u64>,
@@ -27,20 +33,30 @@ pub(super) struct Rule {
 
 /// Elements that combine, and the states that they step.
 pub(super) struct Algebra {
-    pub combine: Tape,
+    /// Absent if the steps must be taken in order.
+    pub combine: Option<Tape>,
     pub step: Tape,
     pub identity: Vec<f64>,
     pub start: Vec<f64>,
+}
+
+impl Algebra {
+    pub fn combine(&self) -> &Tape {
+        self.combine.as_ref().expect("teams and chunks are planned only for what combines")
+    }
 }
 
 impl Rule {
     /// Also returns the parameters: the operator's constants, so that a new value of one of its
     /// fields does not need a new kernel.
     pub fn new(call: &ScanCall, values: DType, resets: bool) -> (Self, Vec<f64>) {
-        let (traits, Tapes { combine, step, output }) =
-            (call.program.traits(), call.program.tapes());
+        let (inputs, start, tapes) =
+            (call.program.traits().elements, call.program.start(), call.program.tapes());
+        let transition = tapes.transition(&start, inputs, resets, call.exclusive);
+        let Tapes { regrouping, .. } = tapes;
+        let others = regrouping.iter().flat_map(|own| [&own.combine, &own.output]);
         let mut parameters: Vec<f64> = Vec::new();
-        for node in [&combine, &step, &output].into_iter().flat_map(|tape| &tape.nodes) {
+        for node in others.chain([&transition]).flat_map(|tape| &tape.nodes) {
             if let Node::Constant(bits) = *node
                 && let value = f64::from_bits(bits)
                 && value.is_finite()
@@ -63,10 +79,13 @@ impl Rule {
         };
         let bits = |numbers: &[f64]| numbers.iter().map(|number| number.to_bits()).collect();
         let rule = Self {
-            tapes: Tapes { combine: lift(combine), step: lift(step), output: lift(output) },
+            transition: lift(transition),
+            regrouping: regrouping
+                .map(|own| Regrouping { combine: lift(own.combine), output: lift(own.output) }),
+            inputs,
             parameters: parameters.len(),
-            identity: bits(&traits.identity[..traits.elements]),
-            start: bits(&traits.start[..traits.states]),
+            identity: bits(&call.program.identity()),
+            start: bits(&start),
             values,
             resets,
             exclusive: call.exclusive,
@@ -80,7 +99,7 @@ impl Rule {
 
     /// Numbers in an element, without its flag.
     pub fn numbers(&self) -> usize {
-        self.identity.len()
+        self.inputs
     }
 
     pub fn element_size(&self) -> usize {
@@ -92,29 +111,28 @@ impl Rule {
     }
 
     pub fn output_size(&self) -> usize {
-        self.output().results.len()
+        self.transition.results.len() - self.state_size()
     }
 
-    /// `step(state, element without its flag)`.
-    pub fn step(&self) -> &Tape {
-        &self.tapes.step
+    pub fn regroups(&self) -> bool {
+        self.regrouping.is_some()
     }
 
-    /// `output(state)`.
+    /// `output(state)`, which only an operator has.
     pub fn output(&self) -> &Tape {
-        &self.tapes.output
+        &self.regrouping.as_ref().expect("a recurrence has outputs only at its steps").output
     }
 
     pub fn algebra(&self) -> Algebra {
         let (elements, numbers) = (self.element_size(), self.numbers());
-        let combine = self.trace([elements; 2], |[earlier, later]| {
-            let combined =
-                self.call(&self.tapes.combine, &[&earlier[..numbers], &later[..numbers]]);
-            self.unless_reset(later, [&combined, &earlier[numbers..]].concat(), later)
+        let combine = self.regrouping.as_ref().map(|Regrouping { combine, .. }| {
+            self.trace([elements; 2], |[earlier, later]| {
+                let combined = self.call(combine, &[&earlier[..numbers], &later[..numbers]]);
+                self.unless_reset(later, [&combined, &earlier[numbers..]].concat(), later)
+            })
         });
-        let step = self.trace([self.state_size(), elements], |[state, element]| {
-            self.call(self.step(), &[&self.before(state, element), &element[..numbers]])
-        });
+        let mut step = self.transition.clone();
+        step.results.truncate(self.state_size());
         let identity = floats(&self.identity).chain(self.resets.then_some(0.0)).collect();
         Algebra { combine, step, identity, start: floats(&self.start).collect() }
     }
@@ -123,7 +141,7 @@ impl Rule {
     pub fn shown(&self) -> Tape {
         let sizes = [self.state_size(), self.element_size(), self.state_size()];
         self.trace(sizes, |[state, element, next]| match self.exclusive {
-            true => self.call(self.output(), &[&self.before(state, element)]),
+            true => self.call(&self.transition, &[state, element]).split_off(state.len()),
             false => self.call(self.output(), &[next]),
         })
     }
@@ -143,25 +161,14 @@ impl Rule {
     }
 
     pub fn call(&self, tape: &Tape, lists: &[&[Symbol]]) -> Vec<Symbol> {
-        tape.replay(&self.arguments(lists), Symbol::constant)
+        tape.replay(&self.arguments(lists))
     }
 
     pub fn arguments(&self, lists: &[&[Symbol]]) -> Vec<Symbol> {
         (0..self.parameters).map(argument).chain(lists.concat()).collect()
     }
 
-    /// The state that an element acts on.
-    pub fn before(&self, state: &[Symbol], element: &[Symbol]) -> Vec<Symbol> {
-        let start: Vec<Symbol> = floats(&self.start).map(Symbol::constant).collect();
-        self.unless_reset(element, state.to_vec(), &start)
-    }
-
-    pub fn unless_reset(
-        &self,
-        element: &[Symbol],
-        kept: Vec<Symbol>,
-        fresh: &[Symbol],
-    ) -> Vec<Symbol> {
+    fn unless_reset(&self, element: &[Symbol], kept: Vec<Symbol>, fresh: &[Symbol]) -> Vec<Symbol> {
         let Some(flag) = element.get(self.numbers()) else { return kept };
         let continues = flag.equals(Symbol::constant(0.0));
         kept.into_iter()

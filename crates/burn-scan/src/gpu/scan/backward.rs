@@ -6,6 +6,7 @@ use burn_scan_core::operator::tape::Tape;
 use super::{
     algebra::Algebra,
     forward::summarise,
+    in_order,
     sweep::{Role, Stage, Unit},
     tile::{Results, Tile},
 };
@@ -54,14 +55,31 @@ pub(super) fn write(unit: &Unit) {
 
 impl Backward<'_> {
     fn tile(&self, tile: &Tile, fetch_next: &dyn Fn()) {
-        let (unit, rule, valid) = (self.unit, &self.unit.sweep.rule, tile.valid());
-        let elements = tile.read(Role::Input, rule.element_size());
-        let cotangents = tile.read(Role::Cotangent, rule.output_size());
+        let unit = self.unit;
         let start = unit.constants(&self.algebra.start, unit.wide);
         let state = match unit.has(Role::Checkpoint) {
             true => unit.load(Role::Checkpoint, tile.index, start),
             false => unit.load(Role::Initial, Value::index(0), start),
         };
+        let gradients = match unit.algebra.combine {
+            Some(_) => self.regroup(tile, state, fetch_next),
+            None => Some(in_order::backward(unit, tile, &state, &self.adjoint)),
+        };
+        if let Some(gradients) = gradients {
+            self.write(tile, &gradients);
+        }
+    }
+
+    /// The gradients of each of this unit's steps, unless the stage only summarises.
+    fn regroup(
+        &self,
+        tile: &Tile,
+        state: Vec<Value>,
+        fetch_next: &dyn Fn(),
+    ) -> Option<Vec<Vec<Value>>> {
+        let (unit, rule, valid) = (self.unit, &self.unit.sweep.rule, tile.valid());
+        let elements = tile.read(Role::Input, rule.element_size());
+        let cotangents = tile.read(Role::Cotangent, rule.output_size());
         // A sum's partial derivatives are the same at every state.
         let forward = (!rule.additive)
             .then(|| unit.walk(&unit.team, &self.algebra, &state, &elements, &valid));
@@ -78,7 +96,8 @@ impl Backward<'_> {
         let maps: Vec<_> = (0..valid.len()).rev().map(map).collect();
         let (always, last_rank) = (vec![Value::truth(true); maps.len()], unit.seat.place.size - 1);
         if unit.sweep.stage == Stage::Summarise {
-            return summarise(unit, &self.mirrored, &self.adjoint, &maps, &always, last_rank);
+            summarise(unit, &self.mirrored, &self.adjoint, &maps, &always, last_rank);
+            return None;
         }
 
         let adjoint = self.adjoint.get();
@@ -103,9 +122,12 @@ impl Backward<'_> {
             self.redo(tile, &state, &gradients);
             fetch_next();
         });
+        Some(gradients.get())
+    }
 
-        let gradients = gradients.get();
-        tile.write(Role::Gradient, &gradients);
+    fn write(&self, tile: &Tile, gradients: &[Vec<Value>]) {
+        let (unit, valid) = (self.unit, tile.valid());
+        tile.write(Role::Gradient, gradients);
         if unit.has(Role::GradientSum) {
             let total = |number: usize| {
                 let terms = gradients

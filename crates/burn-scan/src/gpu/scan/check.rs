@@ -30,7 +30,7 @@ impl Unit<'_> {
         let mut totals = vec![elements[0].clone()];
         for (element, &valid) in elements.iter().zip(valid).skip(1) {
             let total = &totals[totals.len() - 1];
-            totals.push(select_all(valid, &self.call(&algebra.combine, &[total, element]), total));
+            totals.push(select_all(valid, &self.call(algebra.combine(), &[total, element]), total));
         }
         totals
     }
@@ -44,7 +44,7 @@ impl Unit<'_> {
         valid: &[Value],
     ) -> Walk {
         let totals = self.fold(algebra, elements, valid);
-        let combine = |p: &[Value], q: &[Value]| self.call(&algebra.combine, &[p, q]);
+        let combine = |p: &[Value], q: &[Value]| self.call(algebra.combine(), &[p, q]);
         let step = |p: &[Value], q: &[Value]| self.call(&algebra.step, &[p, q]);
         let Prefix { origin, before, after } =
             team.scan(&cast_all(carry, self.working), &totals[totals.len() - 1], &combine, &step);

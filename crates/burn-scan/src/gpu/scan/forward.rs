@@ -1,6 +1,7 @@
 //! The kernel that carries states along lanes.
 
 use super::{
+    in_order,
     sweep::{Role, Stage, Unit},
     tile::{Results, Tile},
 };
@@ -10,6 +11,9 @@ pub(super) fn write(unit: &Unit) {
     let opening = unit.opening();
     let carry = Registers::new(&opening);
     unit.each_tile(false, |tile, fetch_next| {
+        if unit.algebra.combine.is_none() {
+            return in_order::forward(unit, tile, &carry);
+        }
         let elements = tile.read(Role::Input, unit.algebra.identity.len());
         match unit.sweep.stage {
             Stage::Summarise => {
@@ -31,7 +35,7 @@ pub(super) fn summarise(
     last_rank: Value,
 ) {
     let own = unit.fold(&unit.algebra, elements, valid).pop().expect("a unit has steps");
-    let combine = |p: &[Value], q: &[Value]| unit.call(&unit.algebra.combine, &[p, q]);
+    let combine = |p: &[Value], q: &[Value]| unit.call(unit.algebra.combine(), &[p, q]);
     let after = team.scan(&total.get(), &own, &combine, &combine).after;
     total.set(&team.share(last_rank, &after, None).0);
 }

@@ -50,6 +50,11 @@ impl Job {
         self.with_length(1).num_elements()
     }
 
+    /// Whether its steps may be combined, and so shared among units.
+    pub fn regroups(&self) -> bool {
+        if self.flow == Flow::States { self.rule.regroups() } else { self.rule.regroups_adjoints() }
+    }
+
     /// The lanes that are neighbours in memory, or 1 if steps are.
     pub fn inner(&self) -> usize {
         let reads_rows = self.streams().all(|bound| bound.array.stride(self.axis) <= 1);

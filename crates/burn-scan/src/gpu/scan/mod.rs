@@ -3,7 +3,8 @@
 //! A team takes its lane a tile at a time, and each member takes a run of steps in the tile. It
 //! combines its elements, the team scans those totals, and it steps through its run from the state
 //! that this gives it. `check` tells when regrouping went wrong, and the tile is then redone in
-//! order. A few long lanes are cut into chunks for many cubes, as `job` describes.
+//! order. A few long lanes are cut into chunks for many cubes, as `job` describes. A recurrence
+//! cannot be regrouped, so there each unit takes a lane of its own, `in_order`.
 
 mod adjoint;
 mod algebra;
@@ -11,6 +12,7 @@ mod backward;
 mod check;
 mod ends;
 mod forward;
+mod in_order;
 mod job;
 mod plan;
 mod sweep;

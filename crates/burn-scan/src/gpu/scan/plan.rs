@@ -1,6 +1,6 @@
 //! Chooses how a scan is laid over the device.
 
-use super::{algebra::Rule, job::Job, sweep::Flow};
+use super::{job::Job, sweep::Flow};
 use crate::gpu::{
     Gpu,
     code::VECTOR,
@@ -36,7 +36,10 @@ pub(super) struct Plan {
 impl Plan {
     pub fn new(gpu: &Gpu, job: &Job) -> Self {
         let (length, lanes) = (job.length(), job.lanes());
-        let units = Formation::units(gpu, shared_bytes(&job.rule, job));
+        if !job.regroups() {
+            return Self::in_order(gpu, job);
+        }
+        let units = Formation::units(gpu, shared_bytes(job));
         let tile_by = |formation: Formation, steps: usize| formation.size * steps;
         let mut plan = match Formation::forced(gpu.tuning.plan, units) {
             Some(formation) => {
@@ -61,6 +64,13 @@ impl Plan {
 
     pub fn tile(&self) -> usize {
         self.formation.size * self.steps
+    }
+
+    /// A unit for each lane. Small cubes spread few lanes over more cores.
+    fn in_order(gpu: &Gpu, job: &Job) -> Self {
+        let units = Formation::units(gpu, shared_bytes(job)).min(2 * PLANE);
+        let formation = Formation { units, size: 1, spacing: 1 };
+        Self { formation, steps: VECTOR, summary_steps: VECTOR, chunk: None }
     }
 
     fn by_shape(gpu: &Gpu, job: &Job, units: usize) -> Self {
@@ -95,8 +105,10 @@ impl Plan {
 }
 
 /// A bound on the shared memory that a unit needs in any of a job's kernels.
-fn shared_bytes(rule: &Rule, job: &Job) -> usize {
+fn shared_bytes(job: &Job) -> usize {
+    let rule = &job.rule;
     let (working, wide) = (job.precision.working.size(), job.precision.wide.size());
-    let numbers = rule.element_size().max(rule.map_size());
+    let numbers =
+        rule.element_size().max(if rule.regroups_adjoints() { rule.map_size() } else { 0 });
     numbers.max(LOADS + 1) * working + rule.state_size() * wide + 1
 }

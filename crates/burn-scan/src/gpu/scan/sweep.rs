@@ -82,8 +82,12 @@ pub(super) enum Flow {
 }
 
 impl Flow {
+    /// The numbers that a team passes around for each step.
     pub fn element_size(self, rule: &Rule) -> usize {
-        if self == Self::States { rule.element_size() } else { rule.map_size() }
+        match self {
+            Self::Adjoints if rule.regroups_adjoints() => rule.map_size(),
+            _ => rule.element_size(),
+        }
     }
 }
 

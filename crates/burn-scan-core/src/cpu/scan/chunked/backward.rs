@@ -2,21 +2,21 @@
 //!
 //! A chunk's summary is here the affine map from the adjoint after it to the one before it.
 
-use std::{array::from_fn, sync::OnceLock};
+use std::sync::OnceLock;
 
 use super::{
     Chunks, Unstable,
-    checks::{Drift, Jump, numbers},
+    checks::{Drift, Jump},
     segments::{Segment, Segments},
 };
 use crate::{
+    Real,
     cpu::{
         memory::LaneView,
         scan::{Checkpoints, sweep, table::Table},
         schedule::{PrivateSums, sums_of},
     },
     kernel::{Pass, Role::*, Words},
-    operator::dual::strong_zero_product,
 };
 
 impl Chunks<'_> {
@@ -29,7 +29,7 @@ impl Chunks<'_> {
             None if self.setup.additive => &self.states(),
             None => {
                 let inputs = self.job.part(&[Input, Reset, Before], 0, self.job.length);
-                found = Chunks { job: &inputs, ..*self }.forward()?;
+                found = Chunks { job: &inputs, ..*self }.forward(true)?;
                 &found.states
             }
         };
@@ -90,9 +90,10 @@ impl Chunks<'_> {
         for (row, (&lane, drift)) in segment.lane_indices.iter().zip(drifts).enumerate() {
             for (column, chunk) in segment.chunks.clone().enumerate().rev() {
                 let map = AffineMap { maps, row, column, states };
-                let mut jump = map.jump(adjoints.get(lane, chunk + 1, states));
-                adjoints.set(lane, chunk, jump.after);
-                if jump.is_suspect(maps.largest(row, column)) {
+                let before = &adjoints.get(lane, chunk + 1);
+                let mut after = map.apply(before);
+                adjoints.set(lane, chunk, &after);
+                if (Jump { before, after: &after }).is_suspect(maps.largest(row, column)) {
                     let tables = [
                         (Before, starts, chunk),
                         (AdjointAfter, adjoints, chunk + 1),
@@ -100,10 +101,10 @@ impl Chunks<'_> {
                     ];
                     let steps = self.chunk(&[Input, Reset, Output], lane, chunk, &tables);
                     sweep::run_alone(setup, Pass::Backward, steps);
-                    jump.after = adjoints.get(lane, chunk, states);
+                    after = adjoints.get(lane, chunk);
                 }
                 if may_amplify {
-                    drift.follow(jump, map.jump_of_error(drift.with_rounding(jump.before)))?;
+                    map.carry_error(drift, Jump { before, after: &after })?;
                 }
             }
         }
@@ -123,8 +124,8 @@ impl Chunks<'_> {
         sweep::run(setup, pass, &head);
         for (lane, mut drift) in drifts {
             let map = AffineMap { maps, row: lane, column: 0, states };
-            let jump = map.jump(adjoints.get(lane, 0, states));
-            drift.follow(jump, map.jump_of_error(drift.with_rounding(jump.before)))?;
+            let before = &adjoints.get(lane, 0);
+            map.carry_error(&mut drift, Jump { before, after: &map.apply(before) })?;
         }
         Ok(())
     }
@@ -141,21 +142,23 @@ struct AffineMap<'a> {
 
 impl AffineMap<'_> {
     #[inline]
-    fn jump(self, adjoint: Words) -> Jump {
-        self.apply(adjoint, |i| self.number(i))
+    fn apply(self, adjoint: &Words) -> Words {
+        Words::from_fn(self.states, |i| (self.number(i) + self.row_times(i, adjoint)).to_bits())
+    }
+
+    /// Takes the estimate of the error over a jump that this map made.
+    #[inline]
+    fn carry_error(self, drift: &mut Drift, jump: Jump) -> Result<(), Unstable> {
+        let before = &drift.with_rounding(jump.before);
+        let after = &Words::from_fn(self.states, |i| self.row_times(i, before).to_bits());
+        drift.follow(jump, Jump { before, after })
     }
 
     #[inline]
-    fn jump_of_error(self, error: Words) -> Jump {
-        self.apply(error, |_| 0.0)
-    }
-
-    #[inline]
-    fn apply(self, before: Words, offset: impl Fn(usize) -> f64) -> Jump {
-        let (states, vector) = (self.states, numbers(before));
-        let term = |i: usize, j| strong_zero_product(self.number((i + 1) * states + j), vector[j]);
-        let result = |i| offset(i) + (0..states).map(|j| term(i, j)).sum::<f64>();
-        Jump { before, after: from_fn(|i| if i < states { result(i).to_bits() } else { 0 }) }
+    fn row_times(self, row: usize, vector: &Words) -> f64 {
+        let term =
+            |(j, number)| self.number((row + 1) * self.states + j).strong_zero_product(number);
+        vector.floats().enumerate().map(term).sum()
     }
 
     #[inline]

@@ -4,9 +4,11 @@
 //! chunk is redone step by step. Or the recurrence can magnify every small error, as
 //! `h = 1.004 · h - 4` does at its fixed point of 1000. The plain loop stays there, but one rounding
 //! in any earlier jump grows without bound, so only redoing everything helps.
+//!
+//! A user's operator may also break its laws. Its chunks must then end where their jumps did.
 
 use super::Unstable;
-use crate::{kernel::Words, operator::MAX_ARITY};
+use crate::kernel::Words;
 
 /// A summary this much larger than both ends of its jump has cancelled half of their digits.
 const DWARFS: f64 = (1 << (f64::MANTISSA_DIGITS / 2)) as f64;
@@ -14,22 +16,34 @@ const DWARFS: f64 = (1 << (f64::MANTISSA_DIGITS / 2)) as f64;
 /// How many times its own rounding each jump may contribute to the error.
 const MOST_AMPLIFICATION: f64 = 4096.0;
 
+/// A state that is off by this share of its size would show in an `f32` result.
+const VISIBLE: f64 = f32::EPSILON as f64;
+
 /// A lane's state on both sides of a chunk.
 #[derive(Clone, Copy)]
-pub(super) struct Jump {
-    pub before: Words,
-    pub after: Words,
+pub(super) struct Jump<'a> {
+    pub before: &'a Words,
+    pub after: &'a Words,
 }
 
-impl Jump {
+impl Jump<'_> {
     /// Whether a number became inf or NaN that was not so already, or the summary dwarfs both ends.
     #[inline]
     pub fn is_suspect(self, summary: f64) -> bool {
-        let (before, after) = (numbers(self.before), numbers(self.after));
         let left_range = |(before, after): (f64, f64)| {
             !after.is_finite() && before.classify() != after.classify()
         };
-        before.into_iter().zip(after).any(left_range) || summary > DWARFS * self.size().max(1.0)
+        self.before.floats().zip(self.after.floats()).any(left_range)
+            || summary > DWARFS * self.size().max(1.0)
+    }
+
+    /// Whether it ends at the state that its chunk's steps lead to.
+    pub fn lands_on(self, stepped: &Words) -> bool {
+        let finite = self.before.floats().chain(self.after.floats()).filter(|x| x.is_finite());
+        let allowed = VISIBLE * finite.map(f64::abs).fold(f64::MIN_POSITIVE, f64::max);
+        let agree =
+            |(p, q): (f64, f64)| p == q || (p - q).abs() <= allowed || p.is_nan() && q.is_nan();
+        self.after.floats().zip(stepped.floats()).all(agree)
     }
 
     #[inline]
@@ -48,9 +62,11 @@ pub(super) struct Drift {
 impl Drift {
     /// The error with one more rounding of `state`, for the next jump to carry.
     #[inline]
-    pub fn with_rounding(self, state: Words) -> Words {
-        let (error, state) = (numbers(self.error), numbers(state));
-        std::array::from_fn(|i| (error[i] + (f64::EPSILON * state[i]).copysign(error[i])).to_bits())
+    pub fn with_rounding(&self, state: &Words) -> Words {
+        Words::from_fn(state.len(), |i| {
+            let error = self.error.float(i);
+            (error + (f64::EPSILON * state.float(i)).copysign(error)).to_bits()
+        })
     }
 
     /// Takes note of a jump of the state, and of what the same jump did to the error.
@@ -61,7 +77,7 @@ impl Drift {
             *self = Self::default();
             return Ok(());
         }
-        *self = Self { error: error.after, jumps: self.jumps + 1 };
+        *self = Self { error: *error.after, jumps: self.jumps + 1 };
         let allowed = MOST_AMPLIFICATION * f64::EPSILON * self.jumps as f64 * state.size();
         let is_tolerable = largest(error.after) <= allowed.max(largest(error.before));
         if is_finite(error.after) && is_tolerable { Ok(()) } else { Err(Unstable) }
@@ -69,16 +85,11 @@ impl Drift {
 }
 
 #[inline]
-pub(super) fn numbers(words: Words) -> [f64; MAX_ARITY] {
-    words.map(f64::from_bits)
+fn largest(words: &Words) -> f64 {
+    words.floats().fold(0.0, |most, x| if x.abs() > most { x.abs() } else { most })
 }
 
 #[inline]
-fn largest(words: Words) -> f64 {
-    numbers(words).into_iter().fold(0.0, |most, x| if x.abs() > most { x.abs() } else { most })
-}
-
-#[inline]
-fn is_finite(words: Words) -> bool {
-    numbers(words).into_iter().fold(true, |all, number| all & number.is_finite())
+fn is_finite(words: &Words) -> bool {
+    words.floats().all(f64::is_finite)
 }

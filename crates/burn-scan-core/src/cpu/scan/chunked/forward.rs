@@ -8,33 +8,51 @@ use super::{
 use crate::{
     cpu::scan::{Checkpoints, sweep, table::Table},
     kernel::{Pass, Role::*},
+    operator::MOST_INPUTS,
 };
 
 impl Chunks<'_> {
-    /// Also writes the outputs and the last state, if the job has them.
-    pub unsafe fn forward(&self) -> Result<Checkpoints, Unstable> {
+    /// Also writes the outputs and the last state, if the job has them. If `verifies`, a user's
+    /// operator is stepped through every chunk, which must end where its summary said.
+    pub unsafe fn forward(&self, verifies: bool) -> Result<Checkpoints, Unstable> {
         let (setup, starts) = (self.setup, self.states());
         let head = self.part(&[Input, Reset, Output, Before], 0, self.head, &[(After, &starts, 0)]);
         sweep::run(setup, Pass::Forward, &head);
 
-        let segments = Segments::new(self);
-        segments.relay(Pass::Forward, |segment, leg| {
-            let chunks = self.segment(self.job, &[Input, Reset], segment, &[]);
-            let summaries = self.summarise(Pass::Summarise, chunks, segment);
-            leg.take(|drifts| self.carry(segment, &summaries, &starts, drifts))?;
-            if self.job.has(Output) {
-                let (roles, tables) = ([Input, Reset, Output], [(Before, &starts, 0)]);
-                let chunks = self.segment(self.job, &roles, segment, &tables);
-                sweep::run_alone(setup, Pass::Forward, chunks);
-            }
-            Ok(())
-        })?;
+        if setup.traits.regroups {
+            self.regroup(&starts, verifies && setup.traits.custom)?;
+        } else {
+            let tables = [(Before, &starts, 0), (After, &starts, self.count)];
+            let length = self.count * self.length;
+            let mut rest = self.part(&[Input, Reset, Output], self.head, length, &tables);
+            starts.add_checkpoints(&mut rest, self.length);
+            sweep::run(setup, Pass::Forward, &rest);
+        }
 
         if self.job.has(After) || self.job.has(Reduced) {
             let last = self.part(&[After, Reduced], 0, 0, &[(Before, &starts, self.count)]);
             sweep::run(setup, Pass::Forward, &last);
         }
         Ok(Checkpoints { chunk_length: Some(self.length), states: starts })
+    }
+
+    /// Summarises, carries and scans each segment.
+    unsafe fn regroup(&self, starts: &Table, verifies: bool) -> Result<(), Unstable> {
+        let (setup, ends) = (self.setup, verifies.then(|| self.states()));
+        Segments::new(self).relay(Pass::Forward, |segment, leg| {
+            let chunks = self.segment(self.job, &[Input, Reset], segment, &[]);
+            let summaries = self.summarise(Pass::Summarise, chunks, segment);
+            leg.take(|drifts| self.carry(segment, &summaries, starts, drifts))?;
+            if self.job.has(Output) || ends.is_some() {
+                let tables = [(Before, starts, 0)];
+                let tables: Vec<_> =
+                    tables.into_iter().chain(ends.iter().map(|ends| (After, ends, 1))).collect();
+                let chunks = self.segment(self.job, &[Input, Reset, Output], segment, &tables);
+                sweep::run_alone(setup, Pass::Forward, chunks);
+            }
+            ends.iter().try_for_each(|ends| verify(segment, starts, ends))
+        })?;
+        Ok(())
     }
 
     /// Fills in the state after each chunk of a segment.
@@ -48,31 +66,47 @@ impl Chunks<'_> {
         let (setup, traits) = (self.setup, &self.setup.traits);
         let may_amplify = setup.may_amplify(Pass::Forward);
         drifts.resize(segment.lane_indices.len(), Drift::default());
+        let mut summary = [0; MOST_INPUTS];
         for (row, (&lane, drift)) in segment.lane_indices.iter().zip(drifts).enumerate() {
-            let mut before = starts.get(lane, segment.chunks.start, traits.states);
+            let mut before = starts.get(lane, segment.chunks.start);
             for (column, chunk) in segment.chunks.clone().enumerate() {
                 let was_reset = summaries.word(row, column, traits.elements) != 0;
                 if was_reset {
                     (before, *drift) = (setup.start, Drift::default());
                 }
-                let error = drift.with_rounding(before);
-                let summary = summaries.get(row, column, traits.elements);
-                let [mut after, carried] = setup.program.forms().step([before, error], summary);
+                for (number, word) in summary[..traits.elements].iter_mut().enumerate() {
+                    *word = summaries.word(row, column, number);
+                }
+                let error = drift.with_rounding(&before);
+                let mut jumped = [before, error];
+                setup.program.forms().jump(&mut jumped, &summary);
+                let [after, carried] = &mut jumped;
                 starts.set(lane, chunk + 1, after);
                 if traits.float
-                    && (Jump { before, after }).is_suspect(summaries.largest(row, column))
+                    && (Jump { before: &before, after }).is_suspect(summaries.largest(row, column))
                 {
                     let tables = [(Before, starts, chunk), (After, starts, chunk + 1)];
                     let steps = self.chunk(&[Input, Reset], lane, chunk, &tables);
                     sweep::run_alone(setup, Pass::Forward, steps);
-                    after = starts.get(lane, chunk + 1, traits.states);
+                    *after = starts.get(lane, chunk + 1);
                 }
                 if may_amplify {
-                    drift.follow(Jump { before, after }, Jump { before: error, after: carried })?;
+                    let error = Jump { before: &error, after: carried };
+                    drift.follow(Jump { before: &before, after }, error)?;
                 }
-                before = after;
+                before = *after;
             }
         }
         Ok(())
     }
+}
+
+/// Whether stepping through each chunk of a segment led to the state that the next one started from.
+fn verify(segment: &Segment, starts: &Table, ends: &Table) -> Result<(), Unstable> {
+    let lands = |lane, chunk| {
+        let jump = Jump { before: &starts.get(lane, chunk), after: &starts.get(lane, chunk + 1) };
+        jump.lands_on(&ends.get(lane, chunk + 1))
+    };
+    let all_land = |&lane: &usize| segment.chunks.clone().all(|chunk| lands(lane, chunk));
+    if segment.lane_indices.iter().all(all_land) { Ok(()) } else { Err(Unstable) }
 }

@@ -30,6 +30,10 @@ const FEW_LARGE_PANELS: [(usize, usize); 2] = [(24, 3 << 17), (MOST_THREADS, 1 <
 const SHORTEST_CHUNK: usize = 1024;
 const LONGEST_CHUNK: usize = 4096;
 
+/// The lengths that a recurrence's chunks may have, the best first. Each is an odd number of cache
+/// lines, and has many divisors, since the tiles of the forward pass must end where chunks do.
+const RECURRENCE_CHUNKS: [usize; 3] = [45 * LANES, 15 * LANES, 3 * LANES];
+
 /// The elements in one chunk of a wide array, if its length allows.
 const WIDE_CHUNK: usize = 1 << 17;
 
@@ -42,6 +46,10 @@ pub(crate) fn chunk_length(
     let length = call.length();
     match setup.settings.plan {
         _ if call.elementwise => return None,
+        // A recurrence has chunks only for its backward pass.
+        _ if !setup.traits.regroups && gradients.is_empty() && !call.keeps_checkpoints => {
+            return None;
+        }
         Plan::Chunks(chunk) => return (1..=length).contains(&chunk).then_some(chunk),
         Plan::Auto if length >= LANES * LANES => {}
         _ => return None,
@@ -67,6 +75,12 @@ pub(crate) fn chunk_length(
         true => outer * (inner / NARROWEST).max(1),
         false => vector_lanes.div_ceil(LANES),
     };
+    if !setup.traits.regroups {
+        let is_alone =
+            half_empty || vector_lanes <= LANES && panels == 1 && work >= WORK_TO_FILL_THREADS;
+        let fills_vectors = |&chunk: &usize| length >= 2 * LANES * chunk;
+        return RECURRENCE_CHUNKS.into_iter().find(fills_vectors).filter(|_| is_alone);
+    }
     for gradient in gradients.iter().flatten() {
         let sums: usize = gradient.shape.iter().product();
         // Sums for each step limit the tasks that panels make. That counts if chunks would make more.

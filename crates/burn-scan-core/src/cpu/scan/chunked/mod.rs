@@ -9,6 +9,9 @@
 //!
 //! Only the second part is serial, and the data comes from main memory once. Regrouping changes the
 //! roundings, so [`checks`] watches each jump over a chunk.
+//!
+//! A recurrence has no summaries, so its forward pass runs in order and only leaves the state before
+//! each chunk. Its adjoint is linear all the same, and so its backward pass has chunks like any other.
 
 mod backward;
 mod checks;
@@ -26,7 +29,7 @@ use super::{
 };
 use crate::kernel::{Pass, Role};
 
-/// The recurrence magnifies the rounding errors of regrouping, so the job must be run in order.
+/// The operator magnifies the rounding errors of regrouping, or breaks its laws, so the job must be run in order.
 #[derive(Debug, Default)]
 pub(super) struct Unstable;
 

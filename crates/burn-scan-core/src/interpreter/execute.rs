@@ -1,0 +1,99 @@
+//! Runs instructions, each over the whole of its registers.
+
+use fearless_simd::Simd;
+
+use super::{
+    code::Instruction,
+    registers::{Frame, Register},
+};
+use crate::{
+    operator::tape::{Binary, Comparison, Node, Unary},
+    simd::{Custom, Domain, Isa, Pack, with_target},
+};
+
+/// Whether zero beats inf and NaN in the products of derivatives, which then cost three times as much.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Zeros {
+    Plain,
+    Strong,
+}
+
+/// All that running instructions takes.
+#[derive(Clone, Copy)]
+pub(super) struct Machine<'a> {
+    pub isa: Isa,
+    /// The register of each node.
+    pub registers: &'a [Register],
+    pub frame: Frame,
+}
+
+impl Machine<'_> {
+    /// Computes at least the first `words` of each result.
+    #[inline(never)]
+    pub unsafe fn execute(self, instructions: &[Instruction], words: usize, zeros: Zeros) {
+        with_target!(
+            Some(self.isa),
+            cfg!(unoptimised),
+            |simd: Target| simd.vectorize(
+                #[inline(always)]
+                move || on::<<Custom as Domain>::Vector<Target>>(self, instructions, words, zeros)
+            ),
+            || on::<f64>(self, instructions, words, zeros)
+        );
+    }
+}
+
+#[inline(always)]
+unsafe fn on<P: Pack>(
+    Machine { registers, frame, .. }: Machine,
+    instructions: &[Instruction],
+    words: usize,
+    zeros: Zeros,
+) {
+    let count = words.div_ceil(P::WIDTH);
+    for &Instruction { node, result } in instructions {
+        let result = frame.packs::<P>(result);
+        macro_rules! each_pack {
+            ([$($operand:ident: $type:ty),*] $value:expr) => {{
+                $(let $operand = frame.packs::<P>(registers[$operand.0]);)*
+                for index in 0..count {
+                    $(let $operand: $type = $operand.read(index);)*
+                    result.write(index, $value);
+                }
+            }};
+        }
+        // Each function gets a loop of its own, with no choice left in it.
+        macro_rules! each_function {
+            ($chosen:ident: $kind:ident::{$($function:ident),*}, $operands:tt) => {
+                match $chosen {
+                    $($kind::$function => each_function!($kind::$function, $operands),)*
+                }
+            };
+            ($function:expr, ($($operand:ident),*)) => {
+                each_pack!([$($operand: P),*] $function.apply($($operand),*))
+            };
+        }
+        match node {
+            Node::Argument(_) => unreachable!("arguments are loaded"),
+            Node::Constant(bits) => each_pack!([] P::splat(bits)),
+            Node::Unary(function, p) => {
+                each_function!(function: Unary::{Neg, Abs, Exp, ExpM1, Ln, Ln1p, Sqrt, Sin, Cos, Round}, (p));
+            }
+            Node::Binary(Binary::StrongZeroProduct, p, q) if zeros == Zeros::Plain => {
+                each_pack!([p: P, q: P] p * q);
+            }
+            Node::Binary(function, p, q) => {
+                each_function!(function: Binary::{Add, Sub, Mul, Div, StrongZeroProduct, WithGradientOf}, (p, q));
+            }
+            Node::Compare(function, p, q) => {
+                each_function!(function: Comparison::{Less, AtMost, Equal}, (p, q));
+            }
+            Node::And(p, q) => each_pack!([p: P::Mask, q: P::Mask] p & q),
+            Node::Or(p, q) => each_pack!([p: P::Mask, q: P::Mask] p | q),
+            Node::Not(p) => each_pack!([p: P::Mask] !p),
+            Node::Select(mask, p, q) => {
+                each_pack!([mask: P::Mask, p: P, q: P] P::select(mask, p, q))
+            }
+        }
+    }
+}

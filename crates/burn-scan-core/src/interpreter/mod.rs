@@ -1,0 +1,127 @@
+//! The backward pass of a user's operator or recurrence, run from its tape.
+//!
+//! Compiling that pass would take a copy of the step for each input, for each instruction set. Here
+//! reverse mode differentiates the tape instead, once for a call, and the result is interpreted.
+//! That is quick because nearly all of it is independent from step to step. For each pack of lanes:
+//!
+//! 1. The user's forward kernel writes the state before each step.
+//! 2. Each instruction that leads to a step's Jacobian runs on a whole slab of steps.
+//! 3. The adjoint goes back through the slab, by `r[t-1] = offset[t] + Jacobian[t]ᵀ · r[t]`.
+//! 4. The instructions that lead to the gradients run on the slab.
+//!
+//! Only the first and third are serial, so even one lane fills vectors in the others. What depends on
+//! parameters alone is computed once for a pack.
+//!
+//! # Safety
+//!
+//! The contract is that of the kernels.
+
+#![expect(unsafe_op_in_unsafe_fn, reason = "the kernels' one contract passes through unchanged")]
+
+mod adjoint;
+mod code;
+mod execute;
+mod pack;
+mod registers;
+
+use code::Code;
+pub(crate) use code::Usage;
+use execute::Machine;
+use fearless_simd::Simd;
+use pack::PackOfLanes;
+use registers::Frame;
+
+use crate::{
+    Program,
+    kernel::{Block, Column, Pass, Role, Tile},
+    simd::{Custom, Domain, Isa, LANES, Pack, Word, with_target},
+};
+
+pub(crate) struct Interpreter<'a> {
+    program: &'a Program,
+    code: Code,
+}
+
+impl<'a> Interpreter<'a> {
+    pub fn new(program: &'a Program, usage: &Usage) -> Self {
+        Self { program, code: Code::new(program, usage) }
+    }
+
+    /// What [`Block::scratch`] needs: the registers, and then the states of one pack.
+    pub fn scratch_bytes(&self, steps: usize, width: usize) -> usize {
+        let states = self.program.traits().states;
+        (self.code.words + states * state_pitch(steps, width)) * size_of::<Word>()
+    }
+
+    /// Runs a backward pass on a block. Without `vectors` it takes a lane at a time.
+    pub unsafe fn run(&self, pass: Pass, isa: Isa, vectors: bool, block: &Block) {
+        with_target!(
+            vectors.then_some(isa),
+            cfg!(unoptimised),
+            |simd: Target| simd.vectorize(
+                #[inline(always)]
+                || self.run_on::<<Custom as Domain>::Vector<Target>>(pass, isa, block)
+            ),
+            || self.run_on::<f64>(pass, isa, block)
+        );
+    }
+
+    #[inline(always)]
+    unsafe fn run_on<P: Pack>(&self, pass: Pass, isa: Isa, block: &Block) {
+        let scratch: *mut Word = block.scratch.cast();
+        let (states, state_pitch) =
+            (scratch.add(self.code.words), state_pitch(block.steps, P::WIDTH));
+        let frame = Frame { scratch, states, state_pitch };
+        let machine = Machine { isa, registers: &self.code.registers, frame };
+        let mut forward = forward_block(block, frame, P::WIDTH);
+        let mut adjoints = Vec::new();
+        for index in 0..block.columns {
+            let column = Column { block, index };
+            for place in column.packs::<P>() {
+                forward.lanes = P::WIDTH.min(block.lanes - place.lane);
+                // A summarising pass hands its last state on, and so has a place for it.
+                let roles = [Role::Input, Role::Reset, Role::Before, Role::After];
+                for &role in &roles[..if pass == Pass::Backward { 3 } else { 4 }] {
+                    for (own, whole) in forward[role].iter_mut().zip(&block[role]) {
+                        let origin = whole.address(place.lane, index, 0);
+                        *own = if whole.is_present() { Tile { origin, ..*whole } } else { *whole };
+                    }
+                }
+                self.program.forms().run(Pass::Forward, (P::WIDTH > 1).then_some(isa), &forward);
+
+                let pack =
+                    PackOfLanes { code: &self.code, machine, column, place, forward: &forward };
+                match pass {
+                    Pass::Backward => pack.backward::<P>(&mut adjoints),
+                    _ => pack.summarise::<P>(&mut adjoints),
+                }
+            }
+        }
+    }
+}
+
+/// The words for one number of a pack's states, which are those before each step and after the last.
+fn state_pitch(steps: usize, width: usize) -> usize {
+    ((steps + 1) * width).next_multiple_of(LANES)
+}
+
+/// A block for one pack's forward pass, which writes only the states, to where `frame` has them.
+fn forward_block(block: &Block, frame: Frame, width: usize) -> Block {
+    let mut forward = block.clone();
+    forward.columns = 1;
+    forward.clear(Role::Output);
+    forward.clear(Role::Reduced);
+    let lane = size_of::<Word>().cast_signed();
+    for number in 0..block.start.len() {
+        let origin = frame.states.wrapping_add(number * frame.state_pitch).cast();
+        let states =
+            Tile { origin, lane, step: lane * width.cast_signed(), wide: true, ..Tile::ABSENT };
+        forward.set(Role::Trajectory, number, states);
+        forward.set(
+            Role::After,
+            number,
+            Tile { origin: states.address(0, 0, block.steps), ..states },
+        );
+    }
+    forward
+}

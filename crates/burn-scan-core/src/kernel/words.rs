@@ -1,0 +1,48 @@
+//! One lane's state, outside any kernel.
+
+use std::ops::{Deref, DerefMut};
+
+use crate::{operator::MOST_STATES, simd::Word};
+
+/// The bits of each of its numbers.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Words {
+    words: [Word; MOST_STATES],
+    count: usize,
+}
+
+impl Words {
+    #[inline(always)]
+    pub fn from_fn(count: usize, mut word: impl FnMut(usize) -> Word) -> Self {
+        let mut words = Self { count, ..Self::default() };
+        words.iter_mut().enumerate().for_each(|(index, own)| *own = word(index));
+        words
+    }
+
+    /// One number of a state of floats. Those past the last are zero.
+    #[inline(always)]
+    pub fn float(&self, index: usize) -> f64 {
+        f64::from_bits(self.words[index])
+    }
+
+    #[inline(always)]
+    pub fn floats(&self) -> impl Iterator<Item = f64> {
+        self.iter().copied().map(f64::from_bits)
+    }
+}
+
+impl Deref for Words {
+    type Target = [Word];
+
+    #[inline(always)]
+    fn deref(&self) -> &[Word] {
+        &self.words[..self.count]
+    }
+}
+
+impl DerefMut for Words {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [Word] {
+        &mut self.words[..self.count]
+    }
+}

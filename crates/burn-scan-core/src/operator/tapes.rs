@@ -1,0 +1,74 @@
+//! An operator or a recurrence as tapes.
+
+use std::array::from_fn;
+
+use super::{
+    Operator, Real, Recurrence,
+    tape::{Symbol, Tape, argument},
+};
+
+/// Each function takes its arguments' numbers as one flat list.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Tapes {
+    /// From a state and an element to the next state, and then to a recurrence's output.
+    pub step: Tape,
+    /// Absent for a recurrence.
+    pub regrouping: Option<Regrouping>,
+}
+
+/// The functions that only an operator has.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Regrouping {
+    /// From an earlier and a later element to one.
+    pub combine: Tape,
+    /// From a state to its output.
+    pub output: Tape,
+}
+
+impl Tapes {
+    pub(crate) fn of_operator<const E: usize, const S: usize, const O: usize>(
+        operator: &impl Operator<E, S, O>,
+    ) -> Self {
+        let regrouping = Regrouping {
+            combine: Tape::trace(|| operator.combine(arguments(0), arguments(E))),
+            output: Tape::trace(|| operator.output(arguments(0))),
+        };
+        let step = Tape::trace(|| operator.step(arguments(0), arguments(S)));
+        Self { step, regrouping: Some(regrouping) }
+    }
+
+    pub(crate) fn of_recurrence<const I: usize, const S: usize, const O: usize>(
+        recurrence: &impl Recurrence<I, S, O>,
+    ) -> Self {
+        let step = Tape::trace(|| {
+            let (state, output) = recurrence.step(arguments(0), arguments(S));
+            [&state[..], &output[..]].concat()
+        });
+        Self { step, regrouping: None }
+    }
+
+    /// One whole step of a scan with options: from the state, the `inputs` numbers of an element and
+    /// a flag if there are `resets`, to the next state and then the output.
+    pub fn transition(&self, start: &[f64], inputs: usize, resets: bool, exclusive: bool) -> Tape {
+        Tape::trace(|| {
+            let states = start.len();
+            let mut arguments: Vec<Symbol> = (0..states + inputs).map(argument).collect();
+            if resets {
+                let continues = argument(states + inputs).equals(0.0);
+                for (number, &start) in arguments.iter_mut().zip(start) {
+                    *number = Symbol::select(continues, *number, start);
+                }
+            }
+            let mut results = self.step.replay(&arguments);
+            if let Some(Regrouping { output, .. }) = &self.regrouping {
+                let shown = if exclusive { &arguments[..states] } else { &results };
+                results.extend(output.replay(shown));
+            }
+            results
+        })
+    }
+}
+
+fn arguments<const K: usize>(first: usize) -> [Symbol; K] {
+    from_fn(|i| argument(first + i))
+}

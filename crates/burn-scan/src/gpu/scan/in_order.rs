@@ -1,0 +1,48 @@
+//! The tiles of a unit that has a lane to itself and takes its steps in order. Nothing is regrouped,
+//! so nothing has to be checked or redone.
+
+use super::{
+    sweep::{Role, Unit},
+    tile::Tile,
+};
+use crate::gpu::code::*;
+
+/// Writes a tile's outputs, and takes `carry` through it.
+pub(super) fn forward(unit: &Unit, tile: &Tile, carry: &Registers) {
+    let rule = &unit.sweep.rule;
+    unit.store(Role::Checkpoint, tile.index, &carry.get());
+    let (mut state, mut outputs) = (cast_all(&carry.get(), unit.working), Vec::new());
+    for (element, valid) in tile.read(Role::Input, rule.element_size()).iter().zip(tile.valid()) {
+        let mut next = unit.call(&rule.transition, &[&state, element]);
+        outputs.push(next.split_off(state.len()));
+        state = select_all(valid, &next, &state);
+    }
+    carry.set(&cast_all(&state, unit.wide));
+    tile.write(Role::Output, &outputs);
+}
+
+/// The gradients of each step of a tile that starts from `state`. Takes `adjoint` back through it.
+pub(super) fn backward(
+    unit: &Unit,
+    tile: &Tile,
+    state: &[Value],
+    adjoint: &Registers,
+) -> Vec<Vec<Value>> {
+    let (rule, valid) = (&unit.sweep.rule, tile.valid());
+    let elements = tile.read(Role::Input, rule.element_size());
+    let cotangents = tile.read(Role::Cotangent, rule.output_size());
+    let (step, step_back) = (rule.algebra().step, rule.step_back());
+    let mut states = vec![cast_all(state, unit.working)];
+    for element in &elements[..elements.len() - 1] {
+        states.push(unit.call(&step, &[&states[states.len() - 1], element]));
+    }
+
+    let (mut after, mut gradients) = (cast_all(&adjoint.get(), unit.working), Vec::new());
+    for t in (0..valid.len()).rev() {
+        let mut before = unit.call(&step_back, &[&states[t], &elements[t], &cotangents[t], &after]);
+        gradients.insert(0, before.split_off(after.len()));
+        after = select_all(valid[t], &before, &after);
+    }
+    adjoint.set(&cast_all(&after, unit.wide));
+    gradients
+}

@@ -1,0 +1,119 @@
+//! Tries a user's operator on a sample of its real inputs, before an engine relies on its laws.
+
+use std::{any::TypeId, collections::BTreeSet, sync::Mutex};
+
+use burn::backend::{Dispatch, TensorMetadata, ops::FloatTensorOps};
+use burn_scan_core::shape::Part;
+
+use super::{check::Check, request::Request};
+use crate::{
+    backend::{cpu_may_regroup, uses_cpu_kernels},
+    erased::{Erased, ErasedOps},
+};
+
+/// The sample has up to this many steps of this many lanes, evenly spaced.
+const STEPS: usize = 64;
+const LANES: usize = 3;
+
+/// Reading a sample waits for a GPU, so that is done once for each operator. Its kernels also check
+/// each tile against the steps themselves.
+static PASSED_ON_A_GPU: Mutex<BTreeSet<TypeId>> = Mutex::new(BTreeSet::new());
+
+impl Request {
+    /// Panics if the operator, whose type is `kind`, may be regrouped and is seen to break a law.
+    #[track_caller]
+    pub fn check_laws(&self, check: Check, kind: TypeId) {
+        let (values, call) = (&self.operands[0], &self.call);
+        let passed = || PASSED_ON_A_GPU.lock().expect("nothing panics under this lock");
+        let is_on_cpu = uses_cpu_kernels(values, call.tuning);
+        let is_on_gpu = !is_on_cpu && self.uses_kernels();
+        if call.length() < 2
+            || call.shape.contains(&0)
+            || is_on_cpu && !cpu_may_regroup(call)
+            || is_on_gpu && passed().contains(&kind)
+        {
+            return;
+        }
+
+        let sample = Sample::of(self);
+        for lane in 0..sample.lanes.count {
+            let (state, elements) = (sample.state(lane), sample.elements(lane));
+            if let Err(violation) = call.program.spot_check(&state, &elements) {
+                check.fail(format_args!(
+                    "the operator breaks a law on these inputs, so its results would depend on \
+                     their shape. Mend it, or implement `Recurrence` and call `recur`, which needs \
+                     no laws. Here {violation}"
+                ));
+            }
+        }
+        if is_on_gpu {
+            passed().insert(kind);
+        }
+    }
+}
+
+struct Sample<'a> {
+    request: &'a Request,
+    steps: Part,
+    /// Along the largest other axis. Every further axis gives only its first entry.
+    lanes: Part,
+    /// For each operand.
+    grids: Vec<Grid>,
+}
+
+/// One operand's sampled values. A stride is zero where the operand broadcasts.
+struct Grid {
+    values: Vec<f64>,
+    lane_stride: usize,
+    step_stride: usize,
+}
+
+impl<'a> Sample<'a> {
+    fn of(request: &'a Request) -> Self {
+        let (shape, axis) = (&request.call.shape, request.call.axis);
+        let across = (0..shape.num_dims()).filter(|&dim| dim != axis).max_by_key(|&dim| shape[dim]);
+        let steps = spread(shape[axis], STEPS);
+        let lanes = spread(across.map_or(1, |dim| shape[dim]), LANES);
+
+        let grid = |operand: &Erased| {
+            let mut sample = Dispatch::float_detach(operand.clone());
+            for dim in (0..shape.num_dims()).filter(|&dim| operand.size(dim) > 1) {
+                let part = if Some(dim) == across { lanes } else { Part::run(0..1) };
+                sample = sample.part(dim, if dim == axis { steps } else { part });
+            }
+            let sizes = sample.shape();
+            let stride =
+                |dim: usize| if sizes[dim] > 1 { sizes[dim + 1..].iter().product() } else { 0 };
+            let values = sample.read().expect("a float tensor can be read");
+            Grid { values, lane_stride: across.map_or(0, stride), step_stride: stride(axis) }
+        };
+        Self { request, steps, lanes, grids: request.operands.iter().map(grid).collect() }
+    }
+
+    fn state(&self, lane: usize) -> Vec<f64> {
+        match &self.grids[self.request.call.inputs..] {
+            [] => self.request.call.program.start().to_vec(),
+            initial => initial.iter().map(|grid| grid.at(lane, 0)).collect(),
+        }
+    }
+
+    /// In the order of the scan.
+    fn elements(&self, lane: usize) -> Vec<f64> {
+        let (call, count) = (&self.request.call, self.steps.count);
+        let steps = (0..count).map(|turn| if call.reverse { count - 1 - turn } else { turn });
+        let element = |step| self.grids[..call.inputs].iter().map(move |grid| grid.at(lane, step));
+        steps.flat_map(element).collect()
+    }
+}
+
+impl Grid {
+    fn at(&self, lane: usize, step: usize) -> f64 {
+        self.values[lane * self.lane_stride + step * self.step_stride]
+    }
+}
+
+/// Up to `most` of `size` positions. An odd spacing meets both phases of an alternating input.
+fn spread(size: usize, most: usize) -> Part {
+    let step = size.div_ceil(most) | 1;
+    Part { first: 0, step, count: size.div_ceil(step) }
+}
