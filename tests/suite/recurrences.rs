@@ -275,15 +275,17 @@ fn a_spike_has_the_gradient_of_its_surrogate() {
 
 #[test]
 fn neither_an_unused_output_nor_one_before_a_reset_spreads_nan() {
-    let routes =
-        every_route().into_iter().filter(|&(_, tuning)| !crate::target::is_portable(tuning));
-    for (device, tuning) in routes {
+    for (device, tuning) in every_route() {
         let row = |values: [f64; 4]| f64s::<2>([values], &device).repeat_dim(0, 19);
         let offsets = row([1.0, f64::NAN, 0.0, 1.0]).require_grad();
         let inputs = [row([0.0, 1.0, 0.0, 1.0]), offsets.clone(), row([1.0; 4])];
         let along = Scan::along(1).resets(row([0.0, 0.0, 1.0, 0.0]).equal_elem(1.0));
         let [y] = tuning.apply(|| recur::<2, 3, 1, 1>(Ring, inputs, along));
         assert_close(&values(y.clone()), &[0.5, f64::NAN, 0.0, 0.5].repeat(19), 0.0);
+        // Only the kernels promise that an unused NaN stays out of the gradient.
+        if crate::target::is_portable(tuning) {
+            continue;
+        }
         let used = y.clone().narrow(1, 0, 1) + y.narrow(1, 2, 1);
         let [by_offset] = gradients(used.clone(), used.ones_like(), [&offsets]);
         assert_close(&by_offset, &[0.0, 0.0, 1.0, 0.0].repeat(19), 0.0);

@@ -71,13 +71,6 @@ pub(super) fn most_elements(tensor: &DispatchTensorKind) -> usize {
     }
 }
 
-pub(super) fn most_bindings(tensor: &DispatchTensorKind) -> usize {
-    match tensor.device() {
-        DispatchDevice::Cube(device) => device.client().properties().hardware.max_bindings as usize,
-        _ => usize::MAX,
-    }
-}
-
 fn array(tensor: CubeTensor) -> Array {
     let tensor = untile(tensor);
     let (shape, strides) = (tensor.shape(), tensor.meta.strides().iter().copied().collect());

@@ -134,16 +134,6 @@ pub(crate) fn most_elements(kind: &DispatchTensorKind) -> usize {
     }
 }
 
-/// The most buffers that a kernel on this tensor's device can bind.
-pub(crate) fn most_bindings(kind: &DispatchTensorKind) -> usize {
-    match kind {
-        DispatchTensorKind::Autodiff(inner) => most_bindings(inner),
-        #[cfg(feature = "cube")]
-        DispatchTensorKind::Cube(_) => cube::most_bindings(kind),
-        _ => usize::MAX,
-    }
-}
-
 /// Whether reshaping this tensor is known to need a copy.
 pub(crate) fn is_strided(kind: &DispatchTensorKind) -> bool {
     #[allow(unreachable_patterns, reason = "other crates can enable more backends")]

@@ -7,7 +7,7 @@ use burn_scan_core::shape::Part;
 
 use super::{check::Check, request::Request};
 use crate::{
-    backend::{cpu_may_regroup, uses_cpu_kernels},
+    backend::{cpu_may_regroup, uses_cpu_kernels, uses_kernels},
     erased::{Erased, ErasedOps},
 };
 
@@ -26,7 +26,7 @@ impl Request {
         let (values, call) = (&self.operands[0], &self.call);
         let passed = || PASSED_ON_A_GPU.lock().expect("nothing panics under this lock");
         let is_on_cpu = uses_cpu_kernels(values, call.tuning);
-        let is_on_gpu = !is_on_cpu && self.uses_kernels();
+        let is_on_gpu = !is_on_cpu && uses_kernels(values, call.tuning);
         if call.length() < 2
             || call.shape.contains(&0)
             || is_on_cpu && !cpu_may_regroup(call)

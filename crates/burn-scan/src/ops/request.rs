@@ -4,21 +4,18 @@ use burn::{
     backend::{Dispatch, TensorMetadata},
     tensor::Tensor,
 };
-use burn_scan_core::{Program, Traits};
+use burn_scan_core::Program;
 
 use super::check::Check;
 use crate::{
     Scan,
-    backend::{ScanOps, Tensors, direct::Results, most_bindings, uses_kernels},
+    backend::{ScanOps, Tensors, direct::Results, uses_kernels},
     call::ScanCall,
     dtype::state_dtype,
     erased::Erased,
     portable,
     shape::{broadcast, resized},
 };
-
-/// The most buffers that a GPU's kernel binds for its mask, checkpoints, chunks and sizes.
-const TABLES: usize = 6;
 
 /// A validated scan. It returns each output in the dtype of the values, the last input, until the
 /// op changes `call`.
@@ -68,19 +65,8 @@ impl Request {
         self
     }
 
-    /// A user's program may have more operands than a GPU's kernel can bind.
-    pub fn uses_kernels(&self) -> bool {
-        let (values, Traits { states, outputs, custom, .. }) =
-            (&self.operands[0], self.call.program.traits());
-        // The backward pass binds each operand, its gradient, each cotangent and a few tables.
-        let bindings =
-            2 * self.operands.len() + outputs + self.call.state.map_or(0, |_| states) + TABLES;
-        uses_kernels(values, self.call.tuning)
-            && (!custom || bindings <= most_bindings(&values.kind))
-    }
-
     pub fn run(self) -> Vec<Erased> {
-        if self.uses_kernels() {
+        if uses_kernels(&self.operands[0], self.call.tuning) {
             Dispatch::scan(Tensors::new(self.operands, self.resets), self.call).into_numbers()
         } else {
             portable::scan(self.operands, self.resets, &self.call)

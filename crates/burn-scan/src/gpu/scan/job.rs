@@ -35,10 +35,10 @@ pub(super) struct Job {
 
 #[derive(Clone)]
 pub(super) struct Bound {
-    role: Role,
+    pub role: Role,
     number: usize,
-    array: Array,
-    written: bool,
+    pub array: Array,
+    pub written: bool,
 }
 
 impl Job {

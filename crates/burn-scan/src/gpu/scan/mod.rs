@@ -14,6 +14,7 @@ mod ends;
 mod forward;
 mod in_order;
 mod job;
+mod packing;
 mod plan;
 mod sweep;
 mod tile;
@@ -44,7 +45,7 @@ pub(crate) fn forward(
     let (outputs, state) = results.split_at(call.outputs.len());
     job.write(if call.reduces { Role::Reduced } else { Role::Output }, 0, outputs);
     job.write(Role::Last, 0, state);
-    job.run(gpu, &Plan::new(gpu, &job));
+    packing::run(gpu, &job, &Plan::new(gpu, &job));
     results
 }
 
@@ -77,7 +78,7 @@ pub(crate) fn backward(
             states.write(role, 0, &table);
             job.read(role, 0, &table);
         }
-        states.run(gpu, &plan);
+        packing::run(gpu, &states, &plan);
     }
 
     // Where an operand broadcasts, its terms are written out and then added in a fixed order.
@@ -96,7 +97,7 @@ pub(crate) fn backward(
         terms.push(operand.wants_gradient.then(|| gpu.array(shape, dtype)));
         job.write(role, number, &terms[index]);
     }
-    job.run(gpu, &plan);
+    packing::run(gpu, &job, &plan);
     let total =
         |(terms, x): (Option<Array>, &Operand<Array>)| Some(sum_to(gpu, terms?, &x.shape, x.dtype));
     terms.into_iter().zip(operands).map(total).collect()

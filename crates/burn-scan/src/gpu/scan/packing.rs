@@ -1,0 +1,91 @@
+//! Runs a job that has more arrays than a kernel can bind.
+//!
+//! Metal binds 31 buffers, and the backward pass of a step with 24 inputs has over 50 arrays. Those
+//! of one dtype are then laid side by side in one buffer, at the cost of a copy in or out.
+
+use std::sync::Arc;
+
+use burn::tensor::Shape;
+use burn_scan_core::{Dtype, builtin};
+
+use super::{job::Job, plan::Plan, read_operands, sweep::Role};
+use crate::{
+    call::ScanCall,
+    gpu::{Array, Gpu, code::VECTOR},
+};
+
+/// The most buffers that a launch adds, for its chunks and its sizes.
+const ADDED_BY_A_LAUNCH: usize = 4;
+
+/// Runs the job, with its arrays packed if they would not fit otherwise.
+pub(super) fn run(gpu: &Gpu, job: &Job, plan: &Plan) {
+    let mut buffers: Vec<_> =
+        job.operands.iter().map(|own| Arc::as_ptr(&own.array.memory)).collect();
+    buffers.sort_unstable();
+    buffers.dedup();
+    if buffers.len() + ADDED_BY_A_LAUNCH <= gpu.properties.hardware.max_bindings as usize {
+        return job.run(gpu, plan);
+    }
+
+    let mut packed = job.clone();
+    for pack in packs(gpu, job) {
+        let (dtype, mut offset) = (job.operands[pack[0]].array.dtype, 0);
+        let total: usize = pack.iter().map(|&index| room(&job.operands[index].array)).sum();
+        let whole = gpu.array([total].into(), dtype);
+        for index in pack {
+            let array = &mut packed.operands[index].array;
+            *array = Array { offset, ..whole.clone() }.reshaped(array.shape.clone());
+            offset += room(array);
+        }
+    }
+    let pairs = job.operands.iter().zip(&packed.operands);
+    let moved = pairs.filter(|(own, packed)| !Arc::ptr_eq(&own.array.memory, &packed.array.memory));
+    for (own, packed) in moved.clone().filter(|(own, _)| !own.written) {
+        copy(gpu, &own.array, &packed.array);
+    }
+    packed.run(gpu, plan);
+    for (own, packed) in moved.filter(|(own, _)| own.written) {
+        copy(gpu, &packed.array, &own.array);
+    }
+}
+
+/// The indices of the operands that share each buffer. Checkpoints share one already.
+fn packs(gpu: &Gpu, job: &Job) -> Vec<Vec<usize>> {
+    let (operands, mut packs) = (&job.operands, Vec::<Vec<usize>>::new());
+    for (index, operand) in operands.iter().enumerate() {
+        let dtype = operand.array.dtype;
+        if !dtype.is_float() || operand.role == Role::Checkpoint {
+            continue;
+        }
+        let has_place = |pack: &&mut Vec<usize>| {
+            let size: usize = pack.iter().chain([&index]).map(|&i| room(&operands[i].array)).sum();
+            (operands[pack[0]].array.dtype, operands[pack[0]].written) == (dtype, operand.written)
+                && (size * dtype.size()) as u64 <= gpu.properties.memory.max_page_size
+        };
+        match packs.iter_mut().find(has_place) {
+            Some(pack) => pack.push(index),
+            None => packs.push(vec![index]),
+        }
+    }
+    packs.retain(|pack| pack.len() > 1);
+    packs
+}
+
+/// Its elements, and padding that lets the next array start on a whole vector.
+fn room(array: &Array) -> usize {
+    array.shape.num_elements().next_multiple_of(VECTOR)
+}
+
+/// A copy is a running maximum along a new axis of size 1.
+fn copy(gpu: &Gpu, from: &Array, to: &Array) {
+    let shape: Shape = [&from.shape[..], &[1]].concat().into();
+    let [from, to] = [from, to].map(|array| {
+        let strides = array.strides.iter().copied().chain([1]).collect();
+        Array { shape: shape.clone(), strides, ..array.clone() }
+    });
+    let call =
+        ScanCall::plain(builtin::max(Dtype::F64), shape.clone(), shape.num_dims() - 1, from.dtype);
+    let mut job = read_operands(gpu, [Some(&from)].into_iter(), None, from.dtype, &call);
+    job.write(Role::Output, 0, [&to]);
+    job.run(gpu, &Plan::new(gpu, &job));
+}
