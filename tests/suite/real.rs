@@ -41,11 +41,11 @@ const EDGES: [f64; 9] = [0.0, 1e-30, 1e-9, 0.5, 1.0, 88.0, 1000.0, f64::INFINITY
 /// or of 1. Where the exact derivative is not finite, any will do.
 #[track_caller]
 fn check<const WHICH: usize>(points: &[[f64; 2]], roundings: f64, exact: Exact) {
-    for (tuning, dtype) in every_engine()
-        .into_iter()
-        .flat_map(|own| [DType::F32, DType::F64].map(|dtype| (own, dtype)))
+    let routes = every_route().into_iter();
+    for ((device, tuning), dtype) in
+        routes.flat_map(|own| [(own.clone(), DType::F32), (own, DType::F64)])
     {
-        let (device, info) = (main_device().autodiff(), dtype.finfo().unwrap());
+        let info = dtype.finfo().unwrap();
         let [x, y] = [0, 1].map(|i| {
             let column: Vec<f64> = points.iter().map(|point| point[i]).collect();
             Tensor::<2>::from_data(TensorData::new(column, [points.len(), 1]), (&device, dtype))

@@ -4,6 +4,7 @@ use fearless_simd::Simd;
 
 use super::{
     code::Instruction,
+    operation::{Operation, Product},
     registers::{Frame, Register},
 };
 use crate::{
@@ -16,6 +17,13 @@ use crate::{
 pub(super) enum Zeros {
     Plain,
     Strong,
+}
+
+impl Zeros {
+    #[inline(always)]
+    pub fn matter_to(self, product: Product) -> bool {
+        self == Self::Strong && product.has_strong_zeros
+    }
 }
 
 /// All that running instructions takes.
@@ -51,7 +59,7 @@ unsafe fn on<P: Pack>(
     zeros: Zeros,
 ) {
     let count = words.div_ceil(P::WIDTH);
-    for &Instruction { node, result } in instructions {
+    for &Instruction { operation, result } in instructions {
         let result = frame.packs::<P>(result);
         macro_rules! each_pack {
             ([$($operand:ident: $type:ty),*] $value:expr) => {{
@@ -73,6 +81,21 @@ unsafe fn on<P: Pack>(
                 each_pack!([$($operand: P),*] $function.apply($($operand),*))
             };
         }
+        macro_rules! with_product {
+            ($term:ident $sign:tt $product:ident) => {{
+                let [p, q] = $product.factors;
+                match zeros.matter_to($product) {
+                    true => each_pack!([$term: P, p: P, q: P] $term $sign p.strong_zero_product(q)),
+                    false => each_pack!([$term: P, p: P, q: P] $term $sign p * q),
+                }
+                continue;
+            }};
+        }
+        let node = match operation {
+            Operation::Add(term, product) => with_product!(term + product),
+            Operation::Subtract(term, product) => with_product!(term - product),
+            Operation::Node(node) => node,
+        };
         match node {
             Node::Argument(_) => unreachable!("arguments are loaded"),
             Node::Constant(bits) => each_pack!([] P::splat(bits)),

@@ -20,12 +20,14 @@
 
 mod adjoint;
 mod code;
+mod derivatives;
 mod execute;
+mod operation;
 mod pack;
 mod registers;
 
 use code::Code;
-pub(crate) use code::Usage;
+pub(crate) use derivatives::Usage;
 use execute::Machine;
 use fearless_simd::Simd;
 use pack::PackOfLanes;
@@ -47,10 +49,17 @@ impl<'a> Interpreter<'a> {
         Self { program, code: Code::new(program, usage) }
     }
 
-    /// What [`Block::scratch`] needs: the registers, and then the states of one pack.
+    /// What [`Block::scratch`] needs: the registers, one pack's adjoints and sums, and its states.
     pub fn scratch_bytes(&self, steps: usize, width: usize) -> usize {
         let states = self.program.traits().states;
-        (self.code.words + states * state_pitch(steps, width)) * size_of::<Word>()
+        (self.code.words + self.room() * LANES + states * state_pitch(steps, width))
+            * size_of::<Word>()
+    }
+
+    /// How many packs either pass needs, to hold its adjoints twice and its sums.
+    fn room(&self) -> usize {
+        let states = self.code.rows.len();
+        2 * (states + 1) * states + self.code.gradients.len()
     }
 
     /// Runs a backward pass on a block. Without `vectors` it takes a lane at a time.
@@ -69,12 +78,12 @@ impl<'a> Interpreter<'a> {
     #[inline(always)]
     unsafe fn run_on<P: Pack>(&self, pass: Pass, isa: Isa, block: &Block) {
         let scratch: *mut Word = block.scratch.cast();
+        let room = std::slice::from_raw_parts_mut(scratch.add(self.code.words).cast(), self.room());
         let (states, state_pitch) =
-            (scratch.add(self.code.words), state_pitch(block.steps, P::WIDTH));
+            (scratch.add(self.code.words + room.len() * LANES), state_pitch(block.steps, P::WIDTH));
         let frame = Frame { scratch, states, state_pitch };
         let machine = Machine { isa, registers: &self.code.registers, frame };
         let mut forward = forward_block(block, frame, P::WIDTH);
-        let mut adjoints = Vec::new();
         for index in 0..block.columns {
             let column = Column { block, index };
             for place in column.packs::<P>() {
@@ -92,8 +101,8 @@ impl<'a> Interpreter<'a> {
                 let pack =
                     PackOfLanes { code: &self.code, machine, column, place, forward: &forward };
                 match pass {
-                    Pass::Backward => pack.backward::<P>(&mut adjoints),
-                    _ => pack.summarise::<P>(&mut adjoints),
+                    Pass::Backward => pack.backward::<P>(room),
+                    _ => pack.summarise::<P>(room),
                 }
             }
         }

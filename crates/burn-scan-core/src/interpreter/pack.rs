@@ -10,12 +10,13 @@ use std::ops::Range;
 
 use super::{
     adjoint::Rows,
-    code::{Code, Transfer},
+    code::{Code, Gradient, Load, Terms},
     execute::{Machine, Zeros},
     registers::{Frame, Packs, Register, SLAB},
 };
 use crate::{
     kernel::{Block, Column, Cursor, Place, Role},
+    operator::tape::Symbol,
     simd::{LANES, Pack},
 };
 
@@ -33,10 +34,9 @@ pub(super) struct PackOfLanes<'a> {
 impl PackOfLanes<'_> {
     /// Writes the gradients, and the adjoint before the block. `room` is for its own use.
     #[inline(always)]
-    pub unsafe fn backward<P: Pack>(self, room: &mut Vec<P>) {
+    pub unsafe fn backward<P: Pack>(self, room: &mut [P]) {
         let (code, states) = (self.code, self.code.rows.len());
-        room.resize(2 * states + code.gradients.len(), P::splat(0));
-        let (adjoint, rest) = room.split_at_mut(states);
+        let (adjoint, rest) = room[..2 * states + code.gradients.len()].split_at_mut(states);
         let (after_slab, sums) = rest.split_at_mut(states);
         self.load_parameters::<P>();
         self.load_last_adjoint(adjoint);
@@ -47,7 +47,7 @@ impl PackOfLanes<'_> {
                 self.rows::<P>(&slab, zeros).step_back(adjoint, true);
                 self.at::<P>(&slab).execute(&code.for_gradients, slab.len() * P::WIDTH, zeros);
                 for (sum, gradient) in sums.iter_mut().zip(&code.gradients) {
-                    *sum = total(self.packs(gradient.register, &slab), slab.len());
+                    *sum = self.total(gradient.terms, &slab, zeros);
                 }
                 if !self.has_nan(adjoint) && !self.has_nan(sums) {
                     break;
@@ -67,12 +67,12 @@ impl PackOfLanes<'_> {
 
     /// Finds the block's affine map of adjoints, and composes it with that of the blocks before.
     #[inline(always)]
-    pub unsafe fn summarise<P: Pack>(self, room: &mut Vec<P>) {
+    pub unsafe fn summarise<P: Pack>(self, room: &mut [P]) {
         // The map is what becomes of an adjoint of zero, and then of each unit vector without offsets.
         let states = self.code.rows.len();
-        room.clear();
-        room.resize(2 * (states + 1) * states, P::splat(0));
-        let (map, spare) = room.split_at_mut((states + 1) * states);
+        let size = (states + 1) * states;
+        let (map, spare) = room[..2 * size].split_at_mut(size);
+        map.fill(P::splat(0));
         for i in 0..states {
             map[(i + 1) * states + i] = P::constant(1.0);
         }
@@ -111,7 +111,7 @@ impl PackOfLanes<'_> {
     /// Loads what does not vary along the axis, and computes all that follows from it.
     #[inline(always)]
     unsafe fn load_parameters<P: Pack>(self) {
-        for &Transfer { role, number, register } in &self.code.loads {
+        for &Load { role, number, register } in &self.code.loads {
             if register.varies() {
                 continue;
             }
@@ -145,7 +145,7 @@ impl PackOfLanes<'_> {
     /// Loads a slab's operands, and computes its rows.
     #[inline(always)]
     unsafe fn rows<P: Pack>(&self, slab: &Range<usize>, zeros: Zeros) -> Rows<'_> {
-        for &Transfer { role, number, register } in &self.code.loads {
+        for &Load { role, number, register } in &self.code.loads {
             if register.varies() {
                 let packs = self.packs::<P>(register, slab);
                 self.cursor(role, number).specialised(
@@ -168,12 +168,42 @@ impl PackOfLanes<'_> {
         Rows { code: self.code, frame: machine.frame, steps: slab.len(), zeros }
     }
 
+    /// A gradient's sum over a slab.
+    #[inline(always)]
+    unsafe fn total<P: Pack>(self, terms: Terms, slab: &Range<usize>, zeros: Zeros) -> P {
+        let packs = |symbol: Symbol| self.packs::<P>(self.code.registers[symbol.0], slab);
+        match terms {
+            Terms::Stored(symbol) => {
+                let terms = packs(symbol);
+                sum_of(
+                    slab.len(),
+                    #[inline(always)]
+                    |t| terms.read(t),
+                )
+            }
+            Terms::Summed(product) => {
+                let ([p, q], is_strong) = (product.factors.map(packs), zeros.matter_to(product));
+                sum_of(
+                    slab.len(),
+                    #[inline(always)]
+                    |t| {
+                        let (p, q): (P, P) = (p.read(t), q.read(t));
+                        if is_strong { p.strong_zero_product(q) } else { p * q }
+                    },
+                )
+            }
+        }
+    }
+
     /// `sum` is that of the gradient over the slab, which is all that a parameter needs.
     #[inline(always)]
-    unsafe fn store_gradient<P: Pack>(self, gradient: Transfer, slab: &Range<usize>, sum: P) {
-        let cursor = self.cursor(gradient.role, gradient.number);
-        if cursor.present && cursor.varies() {
-            let packs = self.packs::<P>(gradient.register, slab);
+    unsafe fn store_gradient<P: Pack>(self, gradient: Gradient, slab: &Range<usize>, sum: P) {
+        let cursor = self.cursor(Role::Gradient, gradient.number);
+        if cursor.present
+            && cursor.varies()
+            && let Terms::Stored(symbol) = gradient.terms
+        {
+            let packs = self.packs::<P>(self.code.registers[symbol.0], slab);
             cursor.specialised(
                 #[inline(always)]
                 |cursor| {
@@ -225,10 +255,10 @@ impl PackOfLanes<'_> {
 
 /// In two chains of additions, as one would wait on its own latency.
 #[inline(always)]
-unsafe fn total<P: Pack>(packs: Packs<P>, count: usize) -> P {
+fn sum_of<P: Pack>(count: usize, term: impl Fn(usize) -> P) -> P {
     let (mut even, mut odd) = (P::splat(0), P::splat(0));
     for pair in 0..count / 2 {
-        (even, odd) = (even + packs.read::<P>(2 * pair), odd + packs.read::<P>(2 * pair + 1));
+        (even, odd) = (even + term(2 * pair), odd + term(2 * pair + 1));
     }
-    if count % 2 == 1 { even + odd + packs.read::<P>(count - 1) } else { even + odd }
+    if count % 2 == 1 { even + odd + term(count - 1) } else { even + odd }
 }

@@ -1,5 +1,6 @@
 //! Gives each value a place in scratch, and reuses places so that all stay in the first-level cache.
 
+use super::operation::Operation;
 use crate::{
     operator::tape::{Node, Symbol},
     simd::{LANES, Pack, Word},
@@ -73,25 +74,20 @@ impl<P> Packs<P> {
 
 /// The register of each node, and how many words they take.
 ///
-/// Nodes are computed in this `order`, and the `results` are kept to the end. Arguments below
-/// `states` are the numbers of the state.
+/// Operations run in this `order`, and a register is free once its value has had all its `uses`.
+/// Arguments below `states` are the numbers of the state.
 pub(super) fn allocate(
-    nodes: &[Node],
+    operations: &[Operation],
     varies: &[bool],
     states: usize,
     order: &[usize],
-    results: impl Iterator<Item = Symbol>,
+    mut uses: Vec<usize>,
 ) -> (Vec<Register>, usize) {
-    let mut uses = vec![0usize; nodes.len()];
-    results.for_each(|result| uses[result.0] += 1);
-    for &node in order {
-        nodes[node].for_each_operand(|operand| uses[operand.0] += 1);
-    }
-    let mut registers = vec![Register::Fixed(0); nodes.len()];
+    let mut registers = vec![Register::Fixed(0); operations.len()];
     let (mut words, mut free) = (0, Vec::new());
     for &node in order {
         // An instruction reads each pack before it writes that pack, so it may replace an operand.
-        nodes[node].for_each_operand(|Symbol(operand)| {
+        operations[node].for_each_operand(|Symbol(operand)| {
             uses[operand] -= 1;
             if uses[operand] == 0 && matches!(registers[operand], Register::Slab(_)) {
                 free.push(registers[operand]);
@@ -101,8 +97,8 @@ pub(super) fn allocate(
             words += size;
             words - size
         };
-        registers[node] = match nodes[node] {
-            Node::Argument(number) if number < states => Register::State(number),
+        registers[node] = match operations[node] {
+            Operation::Node(Node::Argument(number)) if number < states => Register::State(number),
             _ if varies[node] => free.pop().unwrap_or_else(|| Register::Slab(take(SLAB))),
             _ => Register::Fixed(take(LANES)),
         };

@@ -73,7 +73,7 @@ macro_rules! launch {
                 launch!(@on simd, $kernel, $rule, $sizes, <$domain as Domain>::Vector<Target>, false, $block)
             }
         }, || {
-            if $block.plain {
+            if const { $domain::HAS_PLAIN_KERNELS } && $block.plain {
                 launch!(@on NoVectors, $kernel, $rule, $sizes, <$domain as Domain>::Scalar, true, $block)
             } else {
                 launch!(@on NoVectors, $kernel, $rule, $sizes, <$domain as Domain>::Scalar, false, $block)

@@ -237,6 +237,32 @@ impl Real for f64 {
 
     #[inline(always)]
     fn select(mask: bool, yes: impl Into<Self>, no: impl Into<Self>) -> Self {
-        std::hint::select_unpredictable(mask, yes.into(), no.into())
+        if mask { yes.into() } else { no.into() }
+    }
+
+    // A lone lane would mispredict the branches of the general forms. These have one instruction
+    // for the choice, and a branch only for NaN.
+    #[inline(always)]
+    fn max(self, other: impl Into<Self>) -> Self {
+        let other: Self = other.into();
+        let larger = if self > other { self } else { other };
+        if self.is_nan() { self } else { larger }
+    }
+
+    #[inline(always)]
+    fn min(self, other: impl Into<Self>) -> Self {
+        let other: Self = other.into();
+        let smaller = if self < other { self } else { other };
+        if self.is_nan() { self } else { smaller }
+    }
+
+    // The standard library's `exp_m1` has many branches, and its `exp` none that matter.
+    #[inline(always)]
+    fn tanh(self) -> Self {
+        if self.abs() < 0.0625 {
+            return f64::tanh(self);
+        }
+        let power = (self.abs() * -2.0).exp();
+        ((1.0 - power) / (1.0 + power)).copysign(self)
     }
 }

@@ -9,7 +9,7 @@ use super::{Pack, Pair, Target, integer::Whole, single::Singles};
 pub(crate) trait Domain: Send + Sync + 'static {
     const FLOAT: bool;
     const HAS_GRADIENT: bool = Self::FLOAT;
-    /// Whether there are second copies of the vector kernels, with fewer branches, for 32-bit elements.
+    /// Whether there are second copies of the kernels, with fewer branches, for 32-bit elements.
     const HAS_PLAIN_KERNELS: bool = true;
     /// Whether it is for a user's code, whose gradient comes from its tape and not from a kernel.
     const IS_CUSTOM: bool = false;
