@@ -68,6 +68,24 @@ fn main() {
     for gates in [[16, 2048, 128], [16, 2048, 1], [1, 2048, 128], [1, 1, 128]] {
         measure("recurrence", [gates, [16, 2048, 128]], |[a, b]| linear_recurrence(a, b, 1));
     }
+    for length in [1000, 100_000] {
+        let by_step = |size| [1, length, size];
+        let shapes = [by_step(256), by_step(256), [1, 256, 16], by_step(16), by_step(16)];
+        measure("selective scan", shapes, |[u, delta, a, b, c]| {
+            selective_scan(u, delta, a.squeeze_dim(0), b, c, 1)
+        });
+        for (groups, heads, keys, values) in [(4, 4, 64, 64), (1, 8, 128, 64), (1, 1, 128, 128)] {
+            let name = format!("delta rule, heads {heads}, groups {groups}");
+            let shapes = [groups * keys, groups * keys, heads * values, heads, heads].map(by_step);
+            measure(&name, shapes, |[q, k, v, g, beta]| {
+                let split = |x: Tensor<3>, count: usize| x.reshape([0, 0, count as i32, -1]);
+                let update =
+                    Update::default().log_decay(split(g, heads)).delta_rule(split(beta, heads));
+                linear_attention(split(q, groups), split(k, groups), split(v, heads), update, 1)
+                    .flatten(2, 3)
+            });
+        }
+    }
     for length in [1 << 12, 1 << 16] {
         measure("associative_scan", [[16, length, 1]], |[x]| associative_scan(x, 1, |p, q| p * q));
     }

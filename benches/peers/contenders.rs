@@ -33,6 +33,11 @@ pub fn ours<'a>(row: &'a Row, inputs: &Inputs) -> Contender<'a> {
         return ours_numeric::<Int>(row, inputs);
     }
     let (along, operands) = (options::<Float>(row, inputs), typed::<Float>(&inputs.operands));
+    match row.mixer {
+        Some(mixer) if row.shape[1] == 1 => return mixer.decoder(&operands, true),
+        Some(mixer) => return boxed(move || mixer.ours(&operands)),
+        None => {}
+    }
     let filter = row.filter.map(|_| filter_of(&operands));
     let (x, target) =
         (move |index: usize| operands[index].clone(), [row.shape[0], 1, row.shape[2]]);
@@ -166,7 +171,9 @@ fn filter_of(operands: &[Tensor<3>]) -> impl Fn() -> Fwf + use<> {
 
 /// Burn's own op, where it has one.
 pub fn burn<'a>(row: &'a Row, inputs: &Inputs) -> Option<Contender<'a>> {
-    if row.dtype.is_float() {
+    if let Some(mixer) = row.mixer {
+        (row.shape[1] == 1).then(|| mixer.decoder(&typed(&inputs.operands), false))
+    } else if row.dtype.is_float() {
         burn_numeric::<Float>(row, inputs)
     } else {
         burn_numeric::<Int>(row, inputs)

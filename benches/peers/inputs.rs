@@ -18,7 +18,7 @@ pub struct Inputs {
 }
 
 #[derive(Clone, Copy)]
-enum Values {
+pub enum Values {
     Normal,
     Between(f32, f32),
 }
@@ -43,7 +43,10 @@ impl Inputs {
         let operands = match row.op {
             Op::Neuron => cell(&[(0.8, 0.95), (0.8, 1.2)]),
             Op::Biquad => cell(&[(0.1, 0.5), (0.1, 0.5), (0.1, 0.5), (-0.9, 0.9), (0.1, 0.9)]),
-            Op::Slstm => vec![(shape, Normal); 4],
+            // A log forget gate above 0 would let one input outweigh all later ones for ever.
+            Op::Slstm => {
+                [Normal, Between(-1.0, 0.0), Normal, Normal].map(|own| (shape, own)).into()
+            }
             Op::Garch => cell(&[(0.01, 0.1), (0.01, 0.1), (0.01, 0.1), (0.8, 0.9)]),
             Op::DampedTrend => cell(&[(0.2, 0.6), (0.05, 0.15), (0.8, 0.98)]),
             Op::Recurrence | Op::ClosureScan => vec![(gates, Between(0.5, 1.0)), (shape, Normal)],
@@ -71,6 +74,7 @@ impl Inputs {
                 }
                 operands
             }
+            Op::Mixer => row.mixer.expect("the row has one").operands(shape),
             _ => vec![(shape, values)],
         };
         let states = usize::from(row.has(Trait::Initial))

@@ -183,8 +183,12 @@ def functions(problem):
 
 
 def peers(problem):
+    return timed(problem, functions(problem))
+
+
+def timed(problem, named_functions):
     arguments = jax.device_put((problem.operands, problem.initial, problem.resets))
-    for name, run in functions(problem):
+    for name, run in named_functions:
         if not problem.backward:
             yield name, compiled(run, arguments, lambda outputs: outputs[:1])
             continue

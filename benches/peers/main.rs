@@ -1,4 +1,4 @@
-//! Times this library beside PyTorch, JAX, Numba and Burn. Start it with `benches/run peers`.
+//! Times this library beside PyTorch, JAX, Numba, ONNX Runtime and Burn. Start it with `benches/run peers`.
 
 #![allow(deprecated, reason = "Burn deprecates NdArray")]
 
@@ -11,6 +11,7 @@ mod python;
 mod report;
 mod row;
 mod schedule;
+mod sequences;
 mod suites;
 mod timing;
 
@@ -32,10 +33,10 @@ struct Arguments {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "fixed,floor,small,features,filter,cells,sweep"
+        default_value = "fixed,floor,small,features,filter,cells,sequences,drawn-sequences,decoding,sweep"
     )]
     suites: Vec<Suite>,
-    /// The seed that the sweep, the filters and the cells draw their rows from.
+    /// The seed that rows are drawn from.
     #[arg(long, default_value_t = 1)]
     seed: u64,
     /// How many rows the sweep draws.
@@ -72,12 +73,13 @@ fn main() -> Result<()> {
     let mut measurements = Vec::new();
     for suite in arguments.suites {
         for row in rows_of(suite) {
-            let inputs = Inputs::draw(&row);
+            let (inputs, is_rust_only) =
+                (Inputs::draw(&row), matches!(suite, Suite::Floor | Suite::Decoding));
             for backward in [false, true]
                 .into_iter()
-                .filter(|&backward| !backward || row.dtype.is_float() && suite != Suite::Floor)
+                .filter(|&backward| !backward || row.dtype.is_float() && !is_rust_only)
             {
-                let peers = python.as_mut().filter(|_| suite != Suite::Floor);
+                let peers = python.as_mut().filter(|_| !is_rust_only);
                 let measurement = measure(suite, &row, &inputs, backward, peers)?;
                 eprintln!("{measurement}");
                 measurements.push(measurement);

@@ -23,6 +23,7 @@ class Peer:
 class Problem:
     op: str
     traits: list
+    mixer: dict | None
     backward: bool
     operands: list
     initial: list
@@ -37,7 +38,7 @@ class Problem:
 
         row, resets = request["row"], next(iter(read("resets")), None)
         tensors = read("operands"), read("initial"), resets, read("ours")
-        return Problem(row["op"], row["traits"], request["backward"], *tensors)
+        return Problem(row["op"], row["traits"], row["mixer"], request["backward"], *tensors)
 
     @property
     def dtype(self):

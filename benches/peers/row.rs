@@ -6,6 +6,8 @@ use burn::tensor::{DType, Device};
 use burn_scan::tuning::{SimdLevel, Tuning};
 use serde::Serialize;
 
+use crate::sequences::Mixer;
+
 /// The sizes of a filter, beyond its lags.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct FilterSizes {
@@ -48,6 +50,8 @@ pub enum Op {
     Filter,
     /// `Fwf::features` on the same.
     FilterFeatures,
+    /// The selective scan or linear attention, whose values have the row's shape.
+    Mixer,
 }
 
 impl Op {
@@ -94,11 +98,20 @@ pub struct Row {
     /// The length of a weighted window, or `None` for the whole suffix.
     pub window: Option<usize>,
     pub filter: Option<FilterSizes>,
+    pub mixer: Option<Mixer>,
 }
 
 impl Row {
     pub fn new(op: Op, shape: [usize; 3]) -> Self {
-        Self { op, shape, dtype: DType::F32, traits: Vec::new(), window: None, filter: None }
+        Self {
+            op,
+            shape,
+            dtype: DType::F32,
+            traits: Vec::new(),
+            window: None,
+            filter: None,
+            mixer: None,
+        }
     }
 
     pub fn filter(op: Op, [rows, lags, order]: [usize; 3], mixed_modes: Option<usize>) -> Self {
@@ -121,7 +134,11 @@ impl Row {
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [outer, length, inner] = self.shape;
-        write!(f, "{:?} ({outer}, {length}, {inner}) {}", self.op, self.dtype.name())?;
+        match self.mixer {
+            Some(mixer) => write!(f, "{mixer}:")?,
+            None => write!(f, "{:?}", self.op)?,
+        }
+        write!(f, " ({outer}, {length}, {inner}) {}", self.dtype.name())?;
         self.window.iter().try_for_each(|window| write!(f, " window {window}"))?;
         if let Some(FilterSizes { order, mixed_modes }) = self.filter {
             write!(f, " order {order}")?;

@@ -5,7 +5,10 @@ use burn_scan::tuning::SimdLevel;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Random, seq::IndexedRandom};
 use serde::Serialize;
 
-use crate::row::{Op, Op::*, Row, Trait};
+use crate::{
+    row::{Op, Op::*, Row, Trait},
+    sequences,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
 pub enum Suite {
@@ -23,6 +26,12 @@ pub enum Suite {
     Filter,
     /// A user's recurrences, from one long lane to thousands of short ones, with sizes drawn from a seed.
     Cells,
+    /// The selective scan and linear attention, at the sizes of small models.
+    Sequences,
+    /// The same with sizes drawn from a seed.
+    DrawnSequences,
+    /// One step of those from a carried state, beside the same step in Burn's ops.
+    Decoding,
     /// Rows drawn from a seed.
     Sweep,
 }
@@ -64,6 +73,9 @@ impl Suite {
             .concat(),
             Self::Filter => filters(&mut Random::seed_from_u64(seed)),
             Self::Cells => cells(&mut Random::seed_from_u64(seed)),
+            Self::Sequences => sequences::fixed(),
+            Self::DrawnSequences => sequences::drawn(&mut Random::seed_from_u64(seed)),
+            Self::Decoding => sequences::decoding(),
             Self::Sweep => {
                 let mut random = Random::seed_from_u64(seed);
                 SWEPT.iter().cycle().take(count).map(|&op| draw(op, &mut random)).collect()
@@ -187,6 +199,6 @@ fn draw_shape(elements: usize, random: &mut Random) -> [usize; 3] {
     [(elements / (length * inner)).max(1), length, inner]
 }
 
-fn log_uniform(low: f64, high: f64, random: &mut Random) -> usize {
+pub fn log_uniform(low: f64, high: f64, random: &mut Random) -> usize {
     random.random_range(low.ln()..high.ln()).exp().round() as usize
 }

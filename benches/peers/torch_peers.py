@@ -63,16 +63,18 @@ def function(problem):
 
 
 def peers(problem):
-    if (run := function(problem)) is None:
-        return
+    if (run := function(problem)) is not None:
+        yield "PyTorch", timed(problem, run)
+
+
+def timed(problem, run):
     operands = [tensor(problem.laid_out(array)) for array in problem.operands]
     if not problem.backward:
-        yield "PyTorch", Peer(lambda: run(*operands), lambda y: to_numpy([y]))
-        return
+        return Peer(lambda: run(*operands), lambda y: to_numpy([y]))
     ones = torch.ones_like(run(*operands))
     leaves = [operand.requires_grad_() for operand in operands]
 
     def call():
         return torch.autograd.grad(run(*leaves), leaves, ones, materialize_grads=True)
 
-    yield "PyTorch", Peer(call, to_numpy)
+    return Peer(call, to_numpy)

@@ -10,6 +10,7 @@ import numpy as np
 
 import jax_peers
 import numba_peers
+import sequences
 import torch_peers
 from problem import Problem
 
@@ -63,6 +64,8 @@ def error(results, reference, dtype):
 def allowed_error(problem):
     if problem.dtype.kind == "i":
         return 0.0
+    if problem.mixer:
+        return 1e-5
     # These compute in the tensors' own precision.
     narrow = problem.op.startswith(("Windowed", "Closure", "Filter"))
     epsilon = float(ml_dtypes.finfo(problem.dtype).eps)
@@ -86,6 +89,9 @@ def compare(request):
 
 
 def peers(problem):
+    if problem.mixer:
+        yield from sequences.peers(problem, problem.mixer)
+        return
     for library in (torch_peers, jax_peers, numba_peers):
         yield from library.peers(problem)
 

@@ -5,6 +5,8 @@ mod device_filter;
 mod gaussian_series;
 mod gpu_engine;
 mod hard_cases;
+mod matrix_scan_cases;
+mod matrix_scans;
 mod operators;
 mod pole_banks;
 mod real;

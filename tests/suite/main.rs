@@ -11,6 +11,8 @@ mod filter_parts;
 mod gaussian_series;
 mod gradient_check;
 mod hard_cases;
+mod matrix_scan_cases;
+mod matrix_scans;
 mod misuse;
 mod operators;
 mod pole_banks;

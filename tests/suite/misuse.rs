@@ -221,3 +221,49 @@ fn a_recurrence_is_not_exclusive() {
         recur(Latest, [ones([3])], two)
     });
 }
+
+#[test]
+fn sequence_models() {
+    let attend = |[q, k, v]: [[usize; 4]; 3], update, along: Scan| {
+        linear_attention(ones(q), ones(k), ones(v), update, along)
+    };
+    let (shapes, plain, along) =
+        ([[2, 5, 2, 3], [2, 5, 2, 3], [2, 5, 4, 6]], Update::default, || Scan::along(1));
+    refused("linear_attention: `v` has 3 heads, which is no multiple of the 2 groups", || {
+        attend([shapes[0], shapes[1], [2, 5, 3, 6]], plain(), along())
+    });
+    refused("linear_attention: `k` has shape [2, 5, 2, 1], but needs [2, 5, 2, 3]", || {
+        attend([shapes[0], [2, 5, 2, 1], shapes[2]], plain(), along())
+    });
+    refused(
+        "linear_attention: the log decay has shape [2, 5, 4, 6], but needs [2, 5, 4, 3]",
+        || attend(shapes, plain().log_decay(ones(shapes[2])), along()),
+    );
+    refused(
+        "linear_attention: the low-rank `a` has shape [2, 4, 2, 3], but needs [2, 5, 2, 3]",
+        || attend(shapes, plain().low_rank(ones([2, 4, 2, 3]), ones(shapes[1])), along()),
+    );
+    refused("linear_attention: the steps must be on axis 1", || {
+        attend(shapes, plain(), Scan::along(2))
+    });
+    refused("linear_attention: the output includes the current step", || {
+        attend(shapes, plain(), along().exclusive())
+    });
+    refused(
+        "linear_attention: the initial state has shape [2, 4, 6, 3], but needs [2, 4, 3, 6]",
+        || attend(shapes, plain(), along().initial(ones([2, 4, 6, 3]))),
+    );
+
+    let select = |a: Tensor<2>, along: Scan| {
+        selective_scan(ones([2, 5, 6]), ones([2, 5, 6]), a, ones([2, 5, 3]), ones([2, 5, 3]), along)
+    };
+    refused("selective_scan: `a` has shape [3, 6], but needs [6, 3]", || {
+        select(ones([3, 6]), along())
+    });
+    refused("selective_scan: `a` is f64, but the values are f32", || {
+        select(ones([6, 3]).cast(DType::F64), along())
+    });
+    refused("selective_scan: the reset mask has shape [2, 5, 1], but needs [2, 5]", || {
+        select(ones([6, 3]), along().resets(ones([2, 5, 1]).equal_elem(0.0)))
+    });
+}

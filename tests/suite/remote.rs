@@ -3,6 +3,7 @@
 mod closures;
 mod data_parallel;
 mod device_filter;
+mod matrix_scans;
 mod recurrences;
 mod reductions;
 mod scans;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use burn::tensor::{DType, Shape};
-use burn_scan_core::{Program, shape::Part};
+use burn_scan_core::{Program, cpu::matrix_scan::MatrixScan, shape::Part};
 use smallvec::SmallVec;
 
 use crate::{shape::resized, tuning::Tuning};
@@ -107,6 +107,31 @@ pub(crate) struct WindowCall {
     /// The most terms in a window; at most `elements`.
     pub length: usize,
     pub tuning: Tuning,
+}
+
+/// The selective scan or linear attention. Its results are the output, and then the last state and
+/// the checkpoints if `scan` asks for them.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct MatrixScanCall {
+    pub scan: MatrixScan,
+    /// That of the values.
+    pub dtype: DType,
+    pub tuning: Tuning,
+}
+
+#[cfg(feature = "cube")]
+impl MatrixScanCall {
+    /// The shape and dtype of each result.
+    pub fn results(&self) -> Vec<(Shape, DType)> {
+        use burn_scan_core::cpu::matrix_scan::Input;
+        let (scan, working) = (&self.scan, crate::dtype::state_dtype(self.dtype));
+        let mut results = vec![(scan.shape(Input::Value)[..].into(), self.dtype)];
+        results
+            .extend(scan.returns_state.then(|| (scan.shape(Input::Initial)[..].into(), working)));
+        results
+            .extend(scan.checkpoint_interval.map(|_| (scan.checkpoints_shape().into(), working)));
+        results
+    }
 }
 
 /// Cuts an axis into parts that do not overlap, or joins them.

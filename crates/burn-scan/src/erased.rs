@@ -43,6 +43,8 @@ pub(crate) trait ErasedOps: Sized {
     /// a kernel's is.
     fn into_result(self) -> Self;
     fn expand(self, shape: &Shape) -> Self;
+    /// Repeats each entry on `axis` so many times, next to itself.
+    fn repeat_each(self, axis: usize, times: usize) -> Self;
     fn cast(self, dtype: DType) -> Self;
     fn plus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
@@ -110,6 +112,16 @@ impl ErasedOps for Erased {
             return self;
         }
         by_kind!(self.dtype(), float_expand | int_expand | bool_expand: (self, shape.clone()))
+    }
+
+    fn repeat_each(self, axis: usize, times: usize) -> Self {
+        if times == 1 {
+            return self;
+        }
+        let (shape, mut split) = (self.shape(), self.shape());
+        split.insert(axis + 1, 1);
+        let repeated = self.reshape(split.clone()).expand(&resized(&split, axis + 1, times));
+        repeated.reshape(resized(&shape, axis, shape[axis] * times))
     }
 
     fn cast(self, dtype: DType) -> Self {

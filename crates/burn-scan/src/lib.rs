@@ -19,6 +19,7 @@
 //! |---|---|
 //! | Prefix scans | [`cumsum`], [`cumprod`], [`cummax`], [`cummin`], [`logcumsumexp`] |
 //! | Recurrences | [`linear_recurrence`], [`complex_recurrence`], [`pole_bank`] |
+//! | Sequence models | [`selective_scan`], [`linear_attention`] |
 //! | Windows | [`windowed_cumprod_sum`], [`gaussian_series`] |
 //! | Reductions | [`array_reduce`] |
 //! | With a closure | [`associative_scan`], [`associative_reduce`], [`array_reduce_with`] |

@@ -47,7 +47,8 @@ pub enum GpuPlan {
 pub struct GpuTuning {
     /// How lanes are shared among units.
     pub plan: GpuPlan,
-    /// Cuts lanes into chunks of this many tiles, each with a team of its own.
+    /// Cuts lanes into chunks of this many tiles, each with a team of its own. For the selective scan
+    /// and linear attention, it is the tiles between checkpoints.
     pub chunk_tiles: Option<usize>,
     /// Whether units talk through plane shuffles, whatever the device says that it has.
     pub shuffles: Option<bool>,

@@ -4,6 +4,8 @@ pub mod array;
 pub mod case;
 pub mod catalogue;
 pub mod conditions;
+pub mod graph;
+pub mod matrix_trial;
 pub mod oracle;
 
 use burn::tensor::{DType, Device, Tensor, TensorData, kind::Basic};

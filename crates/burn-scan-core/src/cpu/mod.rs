@@ -2,8 +2,8 @@
 //!
 //! [`scan`] and [`windowed`] cut an array into panels of lanes and share them among threads. Each
 //! piece of a panel is presented as a tile whose lanes are adjacent, whatever its dtype and strides,
-//! so that kernels need only lane-wise vector code. [`series`] and [`bank`] are fused kernels that
-//! copy their own blocks.
+//! so that kernels need only lane-wise vector code. [`series`], [`bank`] and [`matrix_scan`] are fused
+//! kernels that copy their own blocks.
 //!
 //! # Safety
 //!
@@ -21,6 +21,7 @@
 )]
 
 pub mod bank;
+pub mod matrix_scan;
 pub mod series;
 mod settings;
 

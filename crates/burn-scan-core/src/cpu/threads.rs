@@ -32,12 +32,23 @@ pub(super) fn available() -> usize {
 /// Calls `task` once for each index below `count`, and returns when all have finished.
 #[inline]
 pub(super) fn for_each(count: usize, task: &Task<'_>) {
-    run(count, Order::Any, task);
+    for_each_on(usize::MAX, count, task);
+}
+
+/// As [`for_each`], on at most so many threads.
+#[inline]
+pub(super) fn for_each_on(most_threads: usize, count: usize, task: &Task<'_>) {
+    run(most_threads, count, Order::Any, task);
 }
 
 /// As [`for_each`], but tasks start in order, so that one may wait for an earlier one.
 pub(super) fn in_order(count: usize, task: &Task<'_>) {
-    run(count, Order::Ascending, task);
+    in_order_on(usize::MAX, count, task);
+}
+
+/// As [`in_order`], on at most so many threads.
+pub(super) fn in_order_on(most_threads: usize, count: usize, task: &Task<'_>) {
+    run(most_threads, count, Order::Ascending, task);
 }
 
 #[derive(PartialEq)]
@@ -46,11 +57,14 @@ enum Order {
     Ascending,
 }
 
-fn run(count: usize, order: Order, task: &Task<'_>) {
+fn run(most_threads: usize, count: usize, order: Order, task: &Task<'_>) {
     if count > 1 && timeline::planned_threads().is_some() {
         return timeline::record_batch(count, task);
     }
-    let threads = if count > 1 { available().min(count) } else { 1 };
+    let threads = match count.min(most_threads) {
+        0 | 1 => 1,
+        most => available().min(most),
+    };
     if threads == 1 {
         return (0..count).for_each(task);
     }

@@ -3,7 +3,10 @@
 //! Operators accumulate in `f64`. The kernels that use bundles keep the arrays' own
 //! precision, and so get twice the lanes in `f32`.
 
-use std::ops::{Add, Mul, Neg, Sub};
+use std::{
+    f64::consts::{LN_2, LOG2_E},
+    ops::{Add, Mul, Neg, Sub},
+};
 
 use fearless_simd::{SimdFloatElement, prelude::*};
 
@@ -12,6 +15,8 @@ use crate::Dtype;
 /// A float that kernels compute in.
 pub(crate) trait Precision: SimdFloatElement + Into<f64> + Send + Sync + 'static {
     const DTYPE: Dtype;
+    /// The least finite number.
+    const LOWEST: Self;
     const MANTISSA_BITS: u32;
     const EXPONENT_BIAS: f64;
     /// The degree at which the Taylor series of `2^r` is exact on `|r| ≤ 1/2`.
@@ -22,6 +27,7 @@ pub(crate) trait Precision: SimdFloatElement + Into<f64> + Send + Sync + 'static
 
 impl Precision for f32 {
     const DTYPE: Dtype = Dtype::F32;
+    const LOWEST: Self = Self::MIN;
     const MANTISSA_BITS: u32 = 23;
     const EXPONENT_BIAS: f64 = 127.0;
     const EXP2_DEGREE: usize = 6;
@@ -34,6 +40,7 @@ impl Precision for f32 {
 
 impl Precision for f64 {
     const DTYPE: Dtype = Dtype::F64;
+    const LOWEST: Self = Self::MIN;
     const MANTISSA_BITS: u32 = 52;
     const EXPONENT_BIAS: f64 = 1023.0;
     const EXP2_DEGREE: usize = 12;
@@ -49,7 +56,7 @@ const EXP2_SERIES: [f64; 13] = {
     let mut series = [1.0; 13];
     let mut k = 1;
     while k < series.len() {
-        series[k] = series[k - 1] * std::f64::consts::LN_2 / k as f64;
+        series[k] = series[k - 1] * LN_2 / k as f64;
         k += 1;
     }
     series
@@ -121,6 +128,22 @@ impl<S: Simd, T: Precision, const N: usize> Bundle<S, T, N> {
         unsafe { std::slice::from_raw_parts_mut(bundles.as_mut_ptr().cast(), count) }
     }
 
+    /// The inverse of [`numbers`](Self::numbers). They must be aligned like a vector.
+    #[inline(always)]
+    pub fn cast(_: S, numbers: &[T]) -> &[Self] {
+        let (start, count) = (numbers.as_ptr().cast::<Self>(), numbers.len() / Self::LANES);
+        assert!(start.is_aligned());
+        // SAFETY: as above, and the caller has shown a token.
+        unsafe { std::slice::from_raw_parts(start, count) }
+    }
+
+    #[inline(always)]
+    pub fn cast_mut(simd: S, numbers: &mut [T]) -> &mut [Self] {
+        let count = Self::cast(simd, numbers).len();
+        // SAFETY: as above.
+        unsafe { std::slice::from_raw_parts_mut(numbers.as_mut_ptr().cast(), count) }
+    }
+
     #[inline(always)]
     pub fn constant(self, value: f64) -> Self {
         Self::splat(self.0[0].token(), T::of(value))
@@ -137,10 +160,16 @@ impl<S: Simd, T: Precision, const N: usize> Bundle<S, T, N> {
         each!(self, i => self.0[i].mul_add(factor.0[i], term.0[i]))
     }
 
-    /// Limits the magnitude. NaN stays, as both x86 and NEON return a second operand that is NaN.
+    /// Limits the magnitude.
     #[inline(always)]
     pub fn within(self, limit: f64) -> Self {
-        let (low, high) = (self.constant(-limit), self.constant(limit));
+        self.between(-limit, limit)
+    }
+
+    /// NaN stays, as both x86 and NEON return a second operand that is NaN.
+    #[inline(always)]
+    fn between(self, low: f64, high: f64) -> Self {
+        let (low, high) = (self.constant(low), self.constant(high));
         each!(self, i => low.0[i].max(high.0[i].min(self.0[i])))
     }
 
@@ -179,6 +208,47 @@ impl<S: Simd, T: Precision, const N: usize> Bundle<S, T, N> {
         series * each!(self, i => SimdFloat::from_bits(rounded.0[i].to_bits() << T::MANTISSA_BITS))
     }
 
+    /// `e^self`. Results too small to be normal are zero, and the last half doubling overflows.
+    #[inline(always)]
+    pub fn exp(self) -> Self {
+        // At these exponents the power of two has the bits of zero and of infinity.
+        let [low, high] = [-T::EXPONENT_BIAS * LN_2, (T::EXPONENT_BIAS + 1.0) * LN_2];
+        self.between(low, high).exp2_of_product(LOG2_E)
+    }
+
+    /// Zero in place of each subnormal number. A state that fades would otherwise spend thousands of
+    /// steps among them, or stay there, and on Intel's cores each takes a hundred cycles.
+    #[inline(always)]
+    pub fn without_subnormals(self) -> Self {
+        let least_normal = const { f64::from_bits((1024 - T::EXPONENT_BIAS as u64) << 52) };
+        let (least_normal, zero) = (self.constant(least_normal), self.constant(0.0));
+        each!(self, i => self.0[i].abs().simd_lt(least_normal.0[i]).select(zero.0[i], self.0[i]))
+    }
+
+    #[inline(always)]
+    pub fn first_vector(self) -> Bundle<S, T, 1> {
+        Bundle([self.0[0]])
+    }
+
+    /// One vector whose lanes add up to the dot product of the two bundles.
+    #[inline(always)]
+    pub fn dot(self, other: Self) -> Bundle<S, T, 1> {
+        let mut sum = self.0[0] * other.0[0];
+        for i in 1..N {
+            sum = self.0[i].mul_add(other.0[i], sum);
+        }
+        Bundle([sum])
+    }
+
+    /// As [`dot`](Self::dot), from an earlier sum.
+    #[inline(always)]
+    pub fn dot_added_to(self, other: Self, Bundle([mut sum]): Bundle<S, T, 1>) -> Bundle<S, T, 1> {
+        for i in 0..N {
+            sum = self.0[i].mul_add(other.0[i], sum);
+        }
+        Bundle([sum])
+    }
+
     /// The sum of all lanes, in no particular order.
     #[inline(always)]
     pub fn sum(self) -> f64 {
@@ -187,6 +257,28 @@ impl<S: Simd, T: Precision, const N: usize> Bundle<S, T, N> {
             sum += self.0[i];
         }
         sum.reduce_sum().into()
+    }
+}
+
+impl<S: Simd, T: Precision> Bundle<S, T, 1> {
+    /// Adds the sum of each vector's lanes to its total. Each round adds neighbouring lanes of two
+    /// vectors into one, so that no shuffle is half wasted. `M` must be a multiple of the lanes.
+    #[inline(always)]
+    pub fn add_each_sum<const M: usize>(simd: S, vectors: &[Self; M], totals: &mut [T]) {
+        let totals = Self::cast_mut(simd, totals);
+        for (group, total) in vectors.chunks_exact(Self::LANES).zip(totals) {
+            let mut sums = *vectors;
+            sums[..Self::LANES].copy_from_slice(group);
+            for round in 1..Self::LANES.ilog2() + 1 {
+                for pair in 0..M / 2 {
+                    if pair < Self::LANES >> round {
+                        let (even, odd) = sums[2 * pair].0[0].deinterleave(sums[2 * pair + 1].0[0]);
+                        sums[pair] = Self([even + odd]);
+                    }
+                }
+            }
+            *total = *total + sums[0];
+        }
     }
 }
 

@@ -185,24 +185,33 @@ pub(crate) unsafe fn store<S: Simd, V: fearless_simd::SimdBase<S>>(vector: V, to
     to.cast::<V::Array>().write_unaligned(vector.to_array());
 }
 
-/// Starts fetching a cache line. Any address is allowed.
-#[inline(always)]
-pub(crate) fn prefetch(address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(address.cast());
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: a prefetch never faults, and changes no memory.
-    unsafe {
-        std::arch::asm!(
-            "prfm pldl1keep, [{}]",
-            in(reg) address,
-            options(nostack, preserves_flags, readonly),
-        );
-    }
-    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-    let _ = address;
+/// Defines a function that starts fetching a cache line. Any address is allowed.
+macro_rules! prefetch {
+    ($(#[$doc:meta])* $name:ident, $x86:ident, $arm:literal) => {
+        $(#[$doc])*
+        #[inline(always)]
+        pub(crate) fn $name(address: *const u8) {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+            unsafe {
+                std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::$x86 }>(address.cast());
+            }
+            #[cfg(target_arch = "aarch64")]
+            // SAFETY: a prefetch never faults, and changes no memory.
+            unsafe {
+                std::arch::asm!($arm, in(reg) address, options(nostack, preserves_flags, readonly));
+            }
+            #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+            let _ = address;
+        }
+    };
 }
+
+prefetch!(
+    /// Fetches a line into the first-level cache.
+    prefetch, _MM_HINT_T0, "prfm pldl1keep, [{}]"
+);
+prefetch!(
+    /// Fetches a line only as far as the second level, so that it displaces nothing in use.
+    prefetch_far, _MM_HINT_T1, "prfm pldl2keep, [{}]"
+);

@@ -30,7 +30,7 @@ fn dot(left: &[f64], right: &[f64]) -> f64 {
 }
 
 /// Compares each operand's gradient with a central difference in a random direction.
-fn check_gradients(
+pub fn check_gradients(
     operands: &[Vec<f64>],
     gradients: Vec<Vec<f64>>,
     loss: impl Fn(&[Vec<f64>]) -> f64,

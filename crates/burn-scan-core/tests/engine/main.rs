@@ -3,6 +3,7 @@
 mod custom;
 mod fused;
 mod long_lanes;
+mod matrix_scan;
 mod misuse;
 mod oracle;
 mod parts;

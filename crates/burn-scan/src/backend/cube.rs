@@ -8,7 +8,8 @@ use cubecl::prelude::Client;
 
 use super::{ScanGradients, ScanOps, Tensors, converted};
 use crate::{
-    call::{Operand, ScanCall, WindowCall},
+    call::{MatrixScanCall, Operand, ScanCall, WindowCall},
+    dtype::state_dtype,
     gpu,
     gpu::{Array, Gpu},
 };
@@ -27,6 +28,22 @@ impl ScanOps for CubeBackend {
         let gpu = Gpu::new(&home.client, call.tuning.gpu);
         let sums = gpu::windowed::forward(&gpu, &converted(operands.floats, array), &call);
         Tensors::of_floats(vec![home.tensor(sums)])
+    }
+
+    fn matrix_scan(
+        Tensors { floats, mask, .. }: Tensors<Self>,
+        call: MatrixScanCall,
+    ) -> Tensors<Self> {
+        let home = Home::of(&floats[0]);
+        let gpu = Gpu::new(&home.client, call.tuning.gpu);
+        let overwrites_initial =
+            floats.last().filter(|_| call.scan.has_initial).is_some_and(|own| {
+                own.dtype == state_dtype(call.dtype) && own.can_mut() && own.is_contiguous()
+            });
+        let (operands, resets) = (converted(floats, array), mask.map(array));
+        let results =
+            gpu::matrix_scan::forward(&gpu, &operands, resets.as_ref(), overwrites_initial, &call);
+        Tensors::of_floats(converted(results, |result| home.tensor(result)))
     }
 }
 
@@ -62,12 +79,39 @@ impl ScanGradients for CubeBackend {
         let gpu = Gpu::new(&home.client, call.tuning.gpu);
         home.gradients(gpu::windowed::backward(&gpu, &operands, &array(cotangent), call))
     }
+
+    fn checkpoint_interval(call: &MatrixScanCall) -> usize {
+        gpu::matrix_scan::checkpoint_interval(call)
+    }
+
+    fn matrix_scan_backward(
+        operands: Vec<Operand<CubeTensor>>,
+        resets: Option<CubeTensor>,
+        cotangents: Vec<Option<CubeTensor>>,
+        call: &MatrixScanCall,
+    ) -> Vec<Option<CubeTensor>> {
+        let home = Home::of(cotangents[0].as_ref().expect("the output has a cotangent"));
+        home.gradients(gpu::matrix_scan::backward(
+            &Gpu::new(&home.client, call.tuning.gpu),
+            &converted(operands, |operand| operand.map(array)),
+            resets.map(array).as_ref(),
+            &converted(cotangents, |cotangent| cotangent.map(array)),
+            call,
+        ))
+    }
 }
 
 pub(super) fn most_elements(tensor: &DispatchTensorKind) -> usize {
     match tensor.device() {
         DispatchDevice::Cube(device) => gpu::most_elements(device.client().properties()),
         _ => usize::MAX,
+    }
+}
+
+pub(super) fn takes_matrix_scan(tensor: &DispatchTensorKind, call: &MatrixScanCall) -> bool {
+    match tensor.device() {
+        DispatchDevice::Cube(own) => gpu::matrix_scan::takes(&call.scan, own.client().properties()),
+        _ => false,
     }
 }
 

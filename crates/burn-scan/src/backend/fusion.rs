@@ -12,7 +12,7 @@ use burn_fusion::{
 };
 
 use super::{ScanGradients, ScanOps, Tensors, converted};
-use crate::call::{Operand, ScanCall, WindowCall};
+use crate::call::{MatrixScanCall, Operand, ScanCall, WindowCall};
 
 impl<B: FusionBackend + ScanOps> ScanOps for Fusion<B> {
     fn scan(operands: Tensors<Self>, call: ScanCall) -> Tensors<Self> {
@@ -23,6 +23,12 @@ impl<B: FusionBackend + ScanOps> ScanOps for Fusion<B> {
         let sums = vec![(call.shape.clone(), operands.floats[0].dtype)];
         defer("windowed_sum", operands, sums, move |operands| {
             B::windowed_sum(operands, call.clone())
+        })
+    }
+
+    fn matrix_scan(operands: Tensors<Self>, call: MatrixScanCall) -> Tensors<Self> {
+        defer("matrix_scan", operands, call.results(), move |operands| {
+            B::matrix_scan(operands, call)
         })
     }
 }
@@ -56,6 +62,23 @@ impl<B: FusionBackend + ScanGradients> ScanGradients for Fusion<B> {
             B::windowed_sum_backward(operands, cotangents.remove(0).expect("it was given"), &call)
         };
         defer_gradients::<B>("windowed_sum_backward", operands, None, vec![Some(cotangent)], rule)
+    }
+
+    fn checkpoint_interval(call: &MatrixScanCall) -> usize {
+        B::checkpoint_interval(call)
+    }
+
+    fn matrix_scan_backward(
+        operands: Vec<Operand<FloatTensor<Self>>>,
+        resets: Option<BoolTensor<Self>>,
+        cotangents: Vec<Option<FloatTensor<Self>>>,
+        call: &MatrixScanCall,
+    ) -> Vec<Option<FloatTensor<Self>>> {
+        let call = *call;
+        let rule = move |operands, resets, cotangents| {
+            B::matrix_scan_backward(operands, resets, cotangents, &call)
+        };
+        defer_gradients::<B>("matrix_scan_backward", operands, resets, cotangents, rule)
     }
 }
 

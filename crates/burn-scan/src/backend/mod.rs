@@ -25,7 +25,7 @@ use burn::{
 pub(crate) use tensors::{Tensors, converted};
 
 use crate::{
-    call::{Operand, ScanCall, WindowCall},
+    call::{MatrixScanCall, Operand, ScanCall, WindowCall},
     tuning::{Engine, Tuning},
 };
 
@@ -40,6 +40,11 @@ pub(crate) trait ScanOps: Backend {
     fn scan(#[extension_type] operands: Tensors<Self>, call: ScanCall) -> Tensors<Self>;
 
     fn windowed_sum(#[extension_type] operands: Tensors<Self>, call: WindowCall) -> Tensors<Self>;
+
+    fn matrix_scan(
+        #[extension_type] operands: Tensors<Self>,
+        call: MatrixScanCall,
+    ) -> Tensors<Self>;
 }
 
 /// The backward kernels of [`ScanOps`]. Each returns a gradient for every operand that wants one.
@@ -75,6 +80,18 @@ trait ScanGradients: ScanOps {
         cotangent: Self::FloatTensorPrimitive,
         call: &WindowCall,
     ) -> Vec<Option<Self::FloatTensorPrimitive>>;
+
+    /// The steps between the states that a matrix scan leaves for its backward pass.
+    fn checkpoint_interval(call: &MatrixScanCall) -> usize;
+
+    /// The last operand is the checkpoints. Each other has the shape and dtype in which its gradient is
+    /// returned. The output must have a cotangent.
+    fn matrix_scan_backward(
+        operands: Vec<Operand<Self::FloatTensorPrimitive>>,
+        resets: Option<Self::BoolTensorPrimitive>,
+        cotangents: Vec<Option<Self::FloatTensorPrimitive>>,
+        call: &MatrixScanCall,
+    ) -> Vec<Option<Self::FloatTensorPrimitive>>;
 }
 
 /// Whether an op on this tensor goes to [`ScanOps`], and not to the portable engine.
@@ -88,6 +105,20 @@ pub(crate) fn uses_kernels(tensor: &DispatchTensor, tuning: Tuning) -> bool {
         }
     }
     tuning.engine == Engine::Auto && has_kernels(&tensor.kind)
+}
+
+/// As [`uses_kernels`], for a matrix scan. The GPU's kernels do not take every one.
+pub(crate) fn has_matrix_kernels(tensor: &DispatchTensor, call: &MatrixScanCall) -> bool {
+    #[allow(clippy::only_used_in_recursion, reason = "only a GPU looks at the call")]
+    fn takes(kind: &DispatchTensorKind, call: &MatrixScanCall) -> bool {
+        match kind {
+            DispatchTensorKind::Autodiff(inner) => takes(inner, call),
+            #[cfg(feature = "cube")]
+            DispatchTensorKind::Cube(_) => cube::takes_matrix_scan(kind, call),
+            _ => is_on_host(kind),
+        }
+    }
+    call.tuning.engine == Engine::Auto && takes(&tensor.kind, call)
 }
 
 /// Whether an op on this tensor goes to the CPU engine.

@@ -33,6 +33,25 @@ impl Array {
         }
     }
 
+    /// `size` indices of one axis, from `first` on.
+    pub(super) fn narrowed(mut self, axis: usize, first: usize, size: usize) -> Self {
+        self.offset += first * self.strides[axis];
+        self.shape[axis] = size;
+        self
+    }
+
+    pub(super) fn swapped(mut self, first: usize, second: usize) -> Self {
+        self.shape.swap(first, second);
+        self.strides.swap(first, second);
+        self
+    }
+
+    pub(super) fn with_unit_axis(mut self, axis: usize) -> Self {
+        self.shape.insert(axis, 1);
+        self.strides.insert(axis, 0);
+        self
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.shape.num_elements() == 0
     }

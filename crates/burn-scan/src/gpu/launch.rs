@@ -12,6 +12,7 @@ use super::{
     Array, Gpu,
     code::{self, Kind, Language, Memory, NON_FINITE, VECTOR, Value, kind_of},
     device::{MOST_NARROW_ELEMENTS, most_elements},
+    matrix_scan::MatrixKernel,
     scan::Sweep,
     windowed::Windows,
 };
@@ -21,6 +22,7 @@ use super::{
 pub(super) enum Code {
     Sweep(Box<Sweep>),
     Windows(Box<Windows>),
+    Matrix(Box<MatrixKernel>),
 }
 
 impl Code {
@@ -28,6 +30,7 @@ impl Code {
         match self {
             Self::Sweep(sweep) => sweep.name(),
             Self::Windows(windows) => windows.name(),
+            Self::Matrix(kernel) => kernel.name(),
         }
     }
 
@@ -35,6 +38,7 @@ impl Code {
         match self {
             Self::Sweep(sweep) => sweep.write(),
             Self::Windows(windows) => windows.write(),
+            Self::Matrix(kernel) => kernel.write(),
         }
     }
 }

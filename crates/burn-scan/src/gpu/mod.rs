@@ -10,6 +10,7 @@ mod code;
 mod device;
 mod grid;
 mod launch;
+pub(crate) mod matrix_scan;
 pub(crate) mod scan;
 #[cfg(feature = "survey")]
 pub mod survey;

@@ -4,15 +4,20 @@
 use std::{cell::RefCell, sync::Arc};
 
 use burn::tensor::{BoolStore, DType, Shape};
-use burn_scan_core::{Dtype, builtin};
+use burn_scan_core::{
+    Dtype, builtin,
+    cpu::matrix_scan::{Decay, Input, MatrixScan, Rule},
+};
 use cubecl::{
     prelude::{CubeKernel, DeviceProperties},
     server::Handle,
 };
 
-use super::{Array, Gpu, code::Language, device::Queue, launch::Launch, scan, windowed};
+use super::{
+    Array, Gpu, code::Language, device::Queue, launch::Launch, matrix_scan, scan, windowed,
+};
 use crate::{
-    call::{GradientRule, Operand, ScanCall, WindowCall},
+    call::{GradientRule, MatrixScanCall, Operand, ScanCall, WindowCall},
     dtype::{state_dtype, stored_as},
     shape::resized,
     tuning::{GpuTuning, Tuning},
@@ -71,6 +76,30 @@ pub fn survey(properties: DeviceProperties) -> Vec<Pass> {
     for dtype in [DType::F16, DType::I8, DType::U32, DType::I64] {
         let program = builtin::product(stored_as(dtype));
         survey.scan(("cumprod", ScanCall::plain(program, lane.0.into(), 0, dtype)), dtype, false);
+    }
+    let attention = |decay, delta_rule, low_rank| Rule { decay, delta_rule, low_rank };
+    for (name, rule, [groups, heads, rows, lanes], dtype) in [
+        ("selective_scan", Rule::SELECTIVE, [1, 1, 16, 1536], DType::F32),
+        ("selective_scan", Rule::SELECTIVE, [1, 1, 16, 1536], DType::BF16),
+        ("Mamba-2", attention(Decay::ByHead, false, false), [1, 24, 64, 64], DType::F32),
+        ("gated DeltaNet", attention(Decay::ByHead, true, false), [8, 8, 64, 128], DType::BF16),
+        ("RWKV-7", attention(Decay::ByRow, false, true), [12, 12, 64, 64], DType::F32),
+    ] {
+        let scan = MatrixScan {
+            rule,
+            batch: 8,
+            length: 2048,
+            groups,
+            heads,
+            rows,
+            lanes,
+            dtype: stored_as(dtype),
+            reverse: false,
+            has_initial: true,
+            returns_state: true,
+            checkpoint_interval: None,
+        };
+        survey.matrix_scan(name, MatrixScanCall { scan, dtype, tuning: Tuning::DEFAULT });
     }
     survey.passes.take()
 }
@@ -185,6 +214,33 @@ impl Survey {
         let gradients = windowed::backward(&gpu, &tracked(&operands, true), &sums, &call);
         let arrays = operands.iter().chain([&sums]).chain(gradients.iter().flatten());
         self.finish(&op, (&call.shape, 1), true, arrays);
+    }
+
+    fn matrix_scan(&self, name: &str, mut call: MatrixScanCall) {
+        call.scan.checkpoint_interval = Some(matrix_scan::checkpoint_interval(&call));
+        let (gpu, scan) = (Gpu::new(self, GpuTuning::default()), call.scan);
+        let array = |input: Input, shape: &[usize]| {
+            gpu.array(
+                shape.into(),
+                if input.has_steps() { call.dtype } else { state_dtype(call.dtype) },
+            )
+        };
+        let operands: Vec<_> =
+            scan.inputs().map(|input| array(input, &scan.shape(input))).collect();
+        let (op, shape) = (format!("{name}, {}", call.dtype.name()), operands[0].shape.clone());
+        let resets = gpu.array([scan.batch, scan.length].into(), DType::Bool(BoolStore::U8));
+        let mut results = matrix_scan::forward(&gpu, &operands, Some(&resets), false, &call);
+        let checkpoints = results.split_off(2);
+        self.finish(&op, (&shape, 1), false, operands.iter().chain(&results));
+
+        let mut saved = tracked(&[&operands[..], &checkpoints].concat(), true);
+        for (input, operand) in scan.inputs().zip(&mut saved) {
+            operand.shape = scan.gradient_shape(input)[..].into();
+        }
+        let cotangents: Vec<_> = results.iter().cloned().map(Some).collect();
+        let gradients = matrix_scan::backward(&gpu, &saved, Some(&resets), &cotangents, &call);
+        let arrays = operands.iter().chain(&results).chain(gradients.iter().flatten());
+        self.finish(&op, (&shape, 1), true, arrays);
     }
 
     fn finish<'a>(

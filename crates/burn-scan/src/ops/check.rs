@@ -51,7 +51,7 @@ impl Check {
     }
 
     #[track_caller]
-    fn shares_dtype_and_device(
+    pub fn shares_dtype_and_device(
         self,
         name: &str,
         tensor: &Erased,

@@ -1,20 +1,24 @@
 //! The public ops. Each validates its arguments once, and hands a call to an engine.
 
+mod attention;
 pub(crate) mod check;
 mod custom;
 mod input_bank;
 mod laws;
+mod matrix_scan;
 mod options;
 mod pole_bank;
 mod prefix;
 mod recurrence;
 mod reduce;
 mod request;
+mod selective;
 mod series;
 mod series_columns;
 mod stable_poles;
 mod windowed;
 
+pub use attention::{Update, linear_attention, linear_attention_with_state};
 pub use custom::{recur, recur_with_state, reduce, scan, scan_with_state};
 pub use input_bank::InputBank;
 pub use options::Scan;
@@ -28,6 +32,7 @@ pub use recurrence::{
     linear_recurrence_with_state,
 };
 pub use reduce::{Reduce, array_reduce};
+pub use selective::{selective_scan, selective_scan_with_state};
 pub use series::{GaussianSeries, Modes, gaussian_series};
 pub use series_columns::SeriesJacobian;
 pub use stable_poles::StablePoles;

@@ -6,7 +6,7 @@ use burn::backend::{
 };
 use burn_scan_core::Number;
 
-use super::replay::replay;
+use super::{link::link_to, replay::replay};
 use crate::{
     call::ScanCall,
     closures::sweeps::Sequence,
@@ -55,14 +55,4 @@ pub(super) fn recur(operands: Vec<Erased>, resets: Option<Erased>, call: &ScanCa
     let last = state.into_iter().zip(call.state.into_iter().cycle());
     let result = |(result, dtype): (Erased, _)| result.plus(link.clone()).cast(dtype).into_result();
     outputs.chain(last).map(result).collect()
-}
-
-/// One zero that depends on each of these tensors, and gives each a gradient of zero.
-fn link_to<'a>(tensors: impl Iterator<Item = &'a Erased>) -> Erased {
-    let zero = |tensor: &Erased| {
-        let zero = tensor.constant(Number::Float(0.0));
-        let total = Dispatch::float_sum(tensor.clone()).reshape(zero.shape());
-        Dispatch::float_equal_elem(zero.clone(), 0.0.into(), zero.bool_dtype()).select(zero, total)
-    };
-    tensors.map(zero).reduce(Erased::plus).expect("a recurrence has an input")
 }

@@ -2,6 +2,8 @@
 
 use std::cell::Cell;
 
+use crate::simd::Precision;
+
 /// A thread frees scratch larger than this and does not keep it.
 const KEPT_BYTES: usize = 1 << 20;
 
@@ -36,6 +38,13 @@ impl Scratch {
         self.taken += lines_for(bytes);
         assert!(self.taken <= self.lines.len(), "more scratch was taken than reserved");
         self.lines.as_mut_ptr().wrapping_add(first).cast()
+    }
+
+    /// All of it, in place of pieces.
+    pub fn numbers<T: Precision>(&mut self) -> &mut [T] {
+        let count = size_of_val(self.lines.as_slice()) / size_of::<T>();
+        // SAFETY: the lines are initialised and aligned, and any bits are a float.
+        unsafe { std::slice::from_raw_parts_mut(self.lines.as_mut_ptr().cast(), count) }
     }
 }
 

@@ -31,12 +31,74 @@ pub(crate) struct Region {
     pub columns: Range<usize>,
 }
 
+/// Evenly spaced pieces of memory.
+pub(super) struct Runs {
+    pub first: *const u8,
+    pub pitch: isize,
+    pub count: usize,
+    /// The size of each.
+    pub bytes: usize,
+}
+
+impl Region {
+    pub fn transposed(self) -> Self {
+        Self { matrix: self.matrix, rows: self.columns, columns: self.rows }
+    }
+}
+
+/// A tensor of up to four axes, seen as a [`Strided`] for each index on the first.
+#[derive(Clone, Copy)]
+pub(crate) struct Batched<'a> {
+    first: Strided<'a>,
+    count: usize,
+    /// In bytes.
+    stride: isize,
+}
+
+impl<'a> Batched<'a> {
+    #[inline]
+    pub fn of(view: &View<'a>) -> Self {
+        let stride = view.byte_strides().next().expect("it has an axis");
+        Self { first: Strided::without_axes(view, 1), count: view.shape()[0], stride }
+    }
+
+    /// Each part must be written before it is read, as the memory is not initialised.
+    pub fn of_result(result: &'a Unwritten) -> Self {
+        // SAFETY: the kernels keep to that.
+        Self::of(&unsafe { result.view() })
+    }
+
+    pub fn repeating(entry: Strided<'a>, count: usize) -> Self {
+        Self { first: entry, count, stride: 0 }
+    }
+
+    /// Rearranges every entry in the same way.
+    #[inline]
+    pub fn map(self, rearranged: impl FnOnce(Strided<'a>) -> Strided<'a>) -> Self {
+        Self { first: rearranged(self.first), ..self }
+    }
+
+    #[inline]
+    pub fn entry(&self, index: usize) -> Strided<'a> {
+        assert!(index < self.count);
+        let origin = self.first.origin.wrapping_offset(index as isize * self.stride);
+        Strided { origin, ..self.first }
+    }
+}
+
 impl<'a> Strided<'a> {
     /// An array of lower rank gets leading axes of size 1.
     pub fn of(view: &View<'a>) -> Self {
+        Self::without_axes(view, 0)
+    }
+
+    /// The part of the view at index 0 of its first few axes.
+    #[inline]
+    fn without_axes(view: &View<'a>, leading: usize) -> Self {
         let (mut sizes, mut strides) = ([1; 3], [0; 3]);
-        let first = 3usize.checked_sub(view.shape().len()).expect("it has at most three axes");
-        for (axis, (&size, stride)) in (first..).zip(view.shape().iter().zip(view.byte_strides())) {
+        let first = (3 + leading).checked_sub(view.shape().len()).expect("three axes are left");
+        let axes = view.shape().iter().zip(view.byte_strides()).skip(leading);
+        for (axis, (&size, stride)) in (first..).zip(axes) {
             (sizes[axis], strides[axis]) = (size, stride);
         }
         let format = Format::of(view.dtype());
@@ -67,13 +129,12 @@ impl<'a> Strided<'a> {
     }
 
     /// Copies a region into `numbers`, whose rows start `pitch` apart.
+    #[inline]
     pub fn read<T: Precision>(&self, isa: Isa, region: &Region, numbers: &mut [T], pitch: usize) {
         if let Some(corner) = self.corner(region, numbers.len(), pitch) {
-            let to = Matrix::dense(Format::of(T::DTYPE), pitch);
-            let copier =
-                Copier::new(isa, self.matrix(), to, region.rows.len(), region.columns.len());
+            let to = (Matrix::dense(Format::of(T::DTYPE), pitch), numbers.as_mut_ptr().cast());
             // SAFETY: `corner` has checked the region against the tensor and the slice.
-            unsafe { copier.run(corner, numbers.as_mut_ptr().cast::<u8>()) };
+            unsafe { copy::<T>(isa, (self.matrix(), corner), to, region) };
         }
     }
 
@@ -82,6 +143,7 @@ impl<'a> Strided<'a> {
     /// # Safety
     ///
     /// This must be the view of a result, and no other thread may touch the region.
+    #[inline]
     pub unsafe fn write<T: Precision>(
         &self,
         isa: Isa,
@@ -90,9 +152,9 @@ impl<'a> Strided<'a> {
         pitch: usize,
     ) {
         if let Some(corner) = self.corner(region, numbers.len(), pitch) {
-            let from = Matrix::dense(Format::of(T::DTYPE), pitch);
-            Copier::new(isa, from, self.matrix(), region.rows.len(), region.columns.len())
-                .run(numbers.as_ptr().cast::<u8>().cast_mut(), corner);
+            let from =
+                (Matrix::dense(Format::of(T::DTYPE), pitch), numbers.as_ptr().cast_mut().cast());
+            copy::<T>(isa, from, (self.matrix(), corner), region);
         }
     }
 
@@ -113,16 +175,29 @@ impl<'a> Strided<'a> {
     }
 
     /// As [`read`](Self::read), for a Bool tensor: true becomes 1, and false 0.
-    pub fn read_flags(&self, region: &Region, flags: &mut [f64], pitch: usize) {
+    pub fn read_flags<T: Precision>(&self, region: &Region, flags: &mut [T], pitch: usize) {
         let Some(corner) = self.corner(region, flags.len(), pitch) else { return };
         for (row, flags) in flags.chunks_mut(pitch).take(region.rows.len()).enumerate() {
             for (column, flag) in flags[..region.columns.len()].iter_mut().enumerate() {
                 let at = self.matrix().at(corner.into(), row, column);
                 // SAFETY: `corner` has checked the region against the tensor.
                 let bytes = unsafe { std::slice::from_raw_parts(at, self.format.size() as usize) };
-                *flag = f64::from(bytes.iter().any(|&byte| byte != 0));
+                *flag = T::of(bytes.iter().any(|&byte| byte != 0).into());
             }
         }
+    }
+
+    /// The memory of a region, if it is not empty and its rows or its columns are runs.
+    pub(super) fn runs(&self, region: &Region) -> Option<Runs> {
+        let size = self.format.size();
+        if self.strides[2] != size && self.strides[1] == size {
+            return self.swapped(1, 2).runs(&region.clone().transposed());
+        }
+        let (count, columns) = (region.rows.len(), region.columns.len());
+        let first = self.corner(region, usize::MAX, columns)?.cast_const();
+        let runs =
+            Runs { first, pitch: self.strides[1], count, bytes: columns * size.cast_unsigned() };
+        (self.strides[2] == size || columns == 1).then_some(runs)
     }
 
     /// Every number, in row-major order.
@@ -152,6 +227,7 @@ impl<'a> Strided<'a> {
 
     /// The region's first number, unless it is empty. It must lie in the tensor, and fit in a
     /// slice of this length and pitch.
+    #[inline]
     fn corner(&self, region: &Region, length: usize, pitch: usize) -> Option<*mut u8> {
         let Region { matrix, rows, columns } = region;
         if rows.is_empty() || columns.is_empty() {
@@ -163,5 +239,23 @@ impl<'a> Strided<'a> {
         assert!(columns.len() <= pitch && (rows.len() - 1) * pitch + columns.len() <= length);
         let offsets = [*matrix, rows.start, columns.start].into_iter().zip(self.strides);
         Some(self.origin.wrapping_offset(offsets.map(|(at, stride)| at as isize * stride).sum()))
+    }
+}
+
+/// Copies a matrix of the region's size from one place to another. One of them holds `T`.
+#[inline]
+unsafe fn copy<T>(isa: Isa, from: (Matrix, *mut u8), to: (Matrix, *mut u8), region: &Region) {
+    /// So few numbers are copied sooner than a way to copy them is chosen.
+    const FEW: usize = 32;
+    let (rows, columns) = (region.rows.len(), region.columns.len());
+    if rows * columns > FEW || from.0.format != to.0.format {
+        return Copier::new(isa, from.0, to.0, rows, columns).run(from.1, to.1);
+    }
+    for row in 0..rows {
+        for column in 0..columns {
+            let [read, write] =
+                [from, to].map(|(matrix, start)| matrix.at(start.into(), row, column).cast::<T>());
+            write.write(read.read());
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Connects the backward kernels to Burn's graph.
 
+mod matrix_scan;
 mod node;
 
 use burn::{
@@ -10,7 +11,7 @@ pub(super) use node::{Rule, record};
 
 use super::{ScanGradients, ScanOps, Tensors, converted};
 use crate::{
-    call::{GradientRule, Operand, ScanCall, WindowCall},
+    call::{GradientRule, MatrixScanCall, Operand, ScanCall, WindowCall},
     dtype::state_dtype,
 };
 
@@ -38,6 +39,10 @@ impl<B: ScanGradients, C: CheckpointStrategy> ScanOps for Autodiff<B, C> {
 
     fn windowed_sum(operands: Tensors<Self>, call: WindowCall) -> Tensors<Self> {
         record(operands, true, |operands| (B::windowed_sum(operands, call.clone()), call))
+    }
+
+    fn matrix_scan(operands: Tensors<Self>, call: MatrixScanCall) -> Tensors<Self> {
+        matrix_scan::forward(operands, call)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod bytes;
 mod fused;
+mod matrix_scan;
 mod parts;
 mod scan;
 
@@ -11,6 +12,7 @@ use burn::{
 };
 use burn_scan_core::{Allocation, Array, View, cpu::Settings};
 pub(super) use bytes::into_bytes;
+pub(super) use matrix_scan::matrix_scan;
 pub(super) use scan::{forward, may_regroup, use_cpu_engine, windowed_sum};
 
 use crate::{call::Operand, tuning::Tuning};

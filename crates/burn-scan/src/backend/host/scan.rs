@@ -5,14 +5,14 @@ use std::sync::Arc;
 use burn::{backend::TensorMetadata, tensor::DType};
 use burn_scan_core::{
     Dtype,
-    cpu::{Gradient, Output, Settings, scan, windowed},
+    cpu::{Gradient, Output, Settings, matrix_scan, scan, windowed},
 };
 use smallvec::SmallVec;
 
 use super::{Host, HostTensor, Tensor, Views, saved_views, views};
 use crate::{
     backend::{ScanGradients, Tensors},
-    call::{Operand, ScanCall, WindowCall},
+    call::{MatrixScanCall, Operand, ScanCall, WindowCall},
     dtype::stored_as,
 };
 
@@ -22,7 +22,7 @@ macro_rules! use_cpu_engine {
         const _: () = {
             use $crate::{
                 backend::{ScanOps, Tensors, host},
-                call::{ScanCall, WindowCall},
+                call::{MatrixScanCall, ScanCall, WindowCall},
             };
 
             impl host::Host for $backend {}
@@ -34,6 +34,10 @@ macro_rules! use_cpu_engine {
 
                 fn windowed_sum(operands: Tensors<Self>, call: WindowCall) -> Tensors<Self> {
                     host::windowed_sum(operands, &call)
+                }
+
+                fn matrix_scan(operands: Tensors<Self>, call: MatrixScanCall) -> Tensors<Self> {
+                    host::matrix_scan(operands, &call)
                 }
             }
         };
@@ -134,6 +138,19 @@ impl<B: Host + crate::backend::ScanOps> ScanGradients for B {
             windowed::backward(settings, &window_call(call), &views, &cotangent.view(), &wanted);
         let dtype: DType = operands[0].dtype;
         gradients.into_iter().map(|array| Some(HostTensor::from_array(array?, dtype))).collect()
+    }
+
+    fn checkpoint_interval(call: &MatrixScanCall) -> usize {
+        matrix_scan::checkpoint_interval(&call.scan)
+    }
+
+    fn matrix_scan_backward(
+        operands: Vec<Operand<Tensor<B>>>,
+        resets: Option<Tensor<B>>,
+        cotangents: Vec<Option<Tensor<B>>>,
+        call: &MatrixScanCall,
+    ) -> Vec<Option<Tensor<B>>> {
+        super::matrix_scan::backward(&operands, resets.as_ref(), &cotangents, call)
     }
 }
 

@@ -5,7 +5,7 @@ use burn_scan_core::{
     Number,
     operator::tape::{Binary, Comparison, Node, Symbol, Tape, Unary},
 };
-use cubecl::ir::dialect::math::{CosOp, ExpOp, LogOp, SinOp, SqrtOp};
+use cubecl::ir::dialect::math::{CosOp, LogOp, SinOp, SqrtOp};
 
 use super::{IntoValue, Kind, Language, Value, emit, language, math};
 use crate::dtype::stored_as;
@@ -44,9 +44,6 @@ impl Evaluator {
             Unary::Abs => x.abs(),
             Unary::Round => math::round(x),
             Unary::Sqrt => emit(x.kind, |ctx| SqrtOp::new(ctx, x.id)),
-            Unary::Exp if language() == Language::Native => {
-                emit(x.kind, |ctx| ExpOp::new(ctx, x.id))
-            }
             Unary::Ln if language() == Language::Native => {
                 emit(x.kind, |ctx| LogOp::new(ctx, x.id))
             }
@@ -58,8 +55,8 @@ impl Evaluator {
             }
             Unary::Sin => math::sine(x, 0.0),
             Unary::Cos => math::sine(x, 1.0),
-            Unary::ExpM1 => math::exp_m1(x, self.unary(Unary::Exp, x)),
-            Unary::Exp => math::exp(x),
+            Unary::ExpM1 => math::exp_m1(x, x.exp()),
+            Unary::Exp => x.exp(),
             Unary::Ln => math::ln(x),
             // CubeCL may lower its own to `ln(1 + x)`.
             Unary::Ln1p => math::ln_1p(x),

@@ -149,6 +149,13 @@ impl Value {
         emit(self.kind, |ctx| FAbsOp::new(ctx, self.id))
     }
 
+    pub fn exp(self) -> Self {
+        match language() {
+            Language::Native => emit(self.kind, |ctx| ExpOp::new(ctx, self.id)),
+            Language::Shader => super::math::exp(self),
+        }
+    }
+
     pub fn is_nan(self) -> Self {
         match (self.kind, language()) {
             (Kind::Float(_), Language::Native) => {

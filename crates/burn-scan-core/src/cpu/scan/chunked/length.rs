@@ -94,13 +94,15 @@ pub(crate) fn chunk_length(
 
     match for_vectors || for_threads {
         false => None,
-        true if is_wide => for_wide_lanes(length, inner),
+        true if is_wide => for_wide_lanes(length, inner, is_one_pass),
         true => Some(for_chunks_as_lanes(length, inner, work)),
     }
 }
 
-fn for_wide_lanes(length: usize, inner: usize) -> Option<usize> {
-    let ideal = (WIDE_CHUNK / inner).clamp(SHORTEST_CHUNK, LONGEST_CHUNK);
+fn for_wide_lanes(length: usize, inner: usize, is_one_pass: bool) -> Option<usize> {
+    // With no second pass, the serial carry is twice the share of the work.
+    let shortest = if is_one_pass { 2 * SHORTEST_CHUNK } else { SHORTEST_CHUNK };
+    let ideal = (WIDE_CHUNK / inner).clamp(shortest, LONGEST_CHUNK);
     (length >= 2 * SHORTEST_CHUNK).then(|| length / length.div_ceil(ideal).next_multiple_of(2))
 }
 

@@ -1,0 +1,351 @@
+//! The backward pass.
+//!
+//! The gradients of queries and keys are sums over all the lanes of a group. So a task takes every
+//! panel of one group, through the steps between two checkpoints, and no other task adds to its sums.
+//!
+//! What does pass from task to task is each panel's adjoint, the gradient of its state. A task can
+//! start on a panel as soon as the task with the following steps has finished with it, so tasks
+//! work at once, each a panel behind the last:
+//!
+//! ```text
+//! steps 64..96:  panel 0 | panel 1 | panel 2 |
+//! steps 32..64:          | panel 0 | panel 1 | panel 2 |
+//! steps  0..32:                    | panel 0 | panel 1 | panel 2
+//! ```
+//!
+//! With more threads than panels, a task first takes only the adjoint through its steps, which is a
+//! small part of its work, and hands that on. The arithmetic is the same either way.
+
+use std::ops::Range;
+
+use super::{
+    Input, MatrixScan,
+    block::{Block, Sizes},
+    job::{Job, Panel, Span, pieces},
+    kernel::{self, Kernels, TILE_STEPS},
+    sums::Sums,
+    table::{Carver, Table},
+};
+use crate::{
+    Array, Dtype, View,
+    array::Unwritten,
+    cpu::{
+        Settings,
+        memory::{Batched, Strided},
+        relay::{Leg, Relay},
+        threads,
+    },
+    simd::{Isa, Precision},
+};
+
+/// About how many threads one panel keeps busy, when its adjoint is handed on early.
+const THREADS_FOR_EACH_PANEL: usize = 6;
+
+/// Having several tasks for each thread evens out their loads.
+const TASKS_FOR_EACH_THREAD: usize = 8;
+
+/// The cotangents of a matrix scan's results.
+#[derive(Clone, Copy, Debug)]
+pub struct Cotangents<'a> {
+    /// That of the output.
+    pub output: &'a View<'a>,
+    /// That of the last state, if it was used.
+    pub state: Option<&'a View<'a>>,
+}
+
+/// The gradient of each operand for which `wanted` gives a dtype, in its
+/// [`gradient_shape`](MatrixScan::gradient_shape). Those of the rates and of the initial state have the
+/// state's dtype, whichever is given.
+///
+/// # Panics
+///
+/// If an operand, a cotangent or the checkpoints do not fit the call.
+#[track_caller]
+pub fn backward(
+    settings: Settings,
+    call: &MatrixScan,
+    (operands, resets): (&[View], Option<&View>),
+    checkpoints: &View,
+    cotangents: Cotangents,
+    wanted: &[Option<Dtype>],
+) -> Vec<Option<Array>> {
+    let job = Job::new(Isa::detect(settings.simd), call, operands, resets);
+    assert!(
+        call.checkpoint_interval.is_some()
+            && checkpoints.shape() == call.checkpoints_shape()
+            && cotangents.output.shape() == &call.shape(Input::Value)[..]
+            && cotangents.state.is_none_or(|own| own.shape() == &call.shape(Input::Initial)[..])
+            && wanted.len() == operands.len(),
+        "the checkpoints or the cotangents do not fit {call:?}",
+    );
+    let working = call.dtype.of_state();
+    let allocate =
+        |input, dtype| Unwritten::new(settings.allocation, &call.gradient_shape(input), dtype);
+    let mut arrays: [Option<Unwritten>; Input::ALL.len()] = Default::default();
+    for (input, dtype) in call.inputs().zip(wanted) {
+        let own = |dtype| allocate(input, if input.has_steps() { dtype } else { working });
+        arrays[input as usize] = dtype.map(own);
+    }
+    // The adjoints wait here between tasks.
+    arrays[Input::Initial as usize].get_or_insert_with(|| allocate(Input::Initial, working));
+
+    let pass = Pass {
+        job: &job,
+        checkpoints: Batched::of(checkpoints),
+        cotangent: job.by_step(Batched::of(cotangents.output)),
+        last_adjoint: cotangents.state.map(|own| job.as_state(Batched::of(own))),
+        gradients: Input::ALL.map(|input| {
+            let array = Batched::of_result(arrays[input as usize].as_ref()?);
+            Some(if input.has_steps() { job.by_step(array) } else { job.as_state(array) })
+        }),
+    };
+    match working {
+        Dtype::F64 => pass.run::<f64>(),
+        _ => pass.run::<f32>(),
+    }
+
+    let finished = |(input, dtype): (Input, &Option<Dtype>)| {
+        let array = dtype.and(arrays[input as usize].take())?;
+        // SAFETY: the tasks cover every step of every group, and their panels every lane.
+        Some(unsafe { array.assume_written() })
+    };
+    call.inputs().zip(wanted).map(finished).collect()
+}
+
+struct Pass<'a> {
+    job: &'a Job<'a>,
+    checkpoints: Batched<'a>,
+    cotangent: Batched<'a>,
+    last_adjoint: Option<Batched<'a>>,
+    gradients: [Option<Batched<'a>>; Input::ALL.len()],
+}
+
+impl Pass<'_> {
+    fn run<T: Precision>(&self) {
+        let (job, MatrixScan { batch, groups, length, rule, .. }) = (self.job, self.job.call);
+        // The order of the sums depends on the width, so the width depends on the shape alone.
+        let kernels = kernel::choose::<T>(job, |_| true);
+
+        let panels = job.panel_count(kernels.width());
+        let threads = job
+            .most_threads()
+            .min(threads::available())
+            .min(THREADS_FOR_EACH_PANEL * panels.max(1));
+        // Each panel has one relay for its adjoint, and one for the gradient of its rates.
+        let relays: Vec<_> = (0..panels).map(|_| [Relay::new(()), Relay::new(())]).collect();
+        let in_group = job.call.heads_in_group() * job.panels_in_head(kernels.width());
+        let (spans, interval) = (job.call.spans(), job.call.checkpoint_interval.unwrap_or(length));
+
+        // A task with several groups can fetch each while it works on the one before.
+        let wanted_tasks = if threads == 1 { 1 } else { TASKS_FOR_EACH_THREAD * threads };
+        let shares = wanted_tasks
+            .div_ceil((spans * batch).max(1))
+            .max(threads / batch.max(1) / 2)
+            .min(groups);
+        threads::in_order_on(threads, spans * batch * shares, &|task| {
+            let (turn, sequence) = (task / shares / batch, task / shares % batch);
+            let [first, end] = [0, 1].map(|edge| (task % shares + edge) * groups / shares);
+            let relays = &relays[sequence * groups * in_group..][first * in_group..end * in_group];
+            // All legs are claimed at once, so that a panic leaves no later task waiting.
+            let legs = relays.iter().map(|both| both.each_ref().map(|own| own.leg(turn))).collect();
+            let index = spans - 1 - turn;
+            let steps = index * interval..length.min((index + 1) * interval);
+            let task = Task {
+                pass: self,
+                kernels: &*kernels,
+                span: Span { sequence, steps },
+                index,
+                hands_on_early: rule.has_feedback() || threads > panels,
+            };
+            // This fails only after another task's panic, which the caller will see.
+            let _ = task.run(first..end, legs);
+        });
+    }
+}
+
+/// The work on one span of some groups.
+struct Task<'a, T> {
+    pass: &'a Pass<'a>,
+    kernels: &'a dyn Kernels<T>,
+    span: Span,
+    /// The span's place in its sequence.
+    index: usize,
+    hands_on_early: bool,
+}
+
+struct Tables<'a, T> {
+    block: Block<'a, T>,
+    sums: Sums<'a, T>,
+    /// The state before each tile, one above the other.
+    states: Table<'a, T>,
+    adjoint: Table<'a, T>,
+    /// Another table of that shape.
+    spare: Table<'a, T>,
+}
+
+impl<'a, T: Precision> Tables<'a, T> {
+    fn new(job: &Job, sizes: Sizes, carver: &mut Carver<'a, T>) -> Self {
+        let Sizes { steps, rows, lanes } = sizes;
+        Self {
+            block: Block::new(job, sizes, carver),
+            sums: Sums::new(job, sizes, carver),
+            states: carver.table([steps / TILE_STEPS * rows, lanes]),
+            adjoint: carver.table([rows, lanes]),
+            spare: carver.table([rows, lanes]),
+        }
+    }
+}
+
+type Legs<'a> = [Leg<'a, ()>; 2];
+
+impl<T: Precision> Task<'_, T> {
+    fn run(&self, groups: Range<usize>, legs: Vec<Legs>) -> Result<(), ()> {
+        let (job, span) = (self.pass.job, &self.span);
+        let sizes =
+            Sizes::new(job, self.kernels, span.steps.len().max(1).next_multiple_of(TILE_STEPS));
+        let mut scratch = Carver::<T>::scratch_for(|carver| _ = Tables::new(job, sizes, carver));
+        let mut tables = Tables::new(job, sizes, &mut Carver::new(&mut scratch));
+        let (heads, panels) = (job.call.heads_in_group(), job.panels_in_head(sizes.lanes));
+        let mut legs = legs.into_iter();
+
+        for group in groups {
+            tables.block.read_group(job, span, group);
+            tables.sums.of_group().into_iter().for_each(|(_, sums)| sums.clear());
+            for head in group * heads..(group + 1) * heads {
+                tables.block.read_head(job, self.kernels, span, head);
+                tables.sums.of_head().into_iter().for_each(|(_, sums)| sums.clear());
+                for index in head * panels..(head + 1) * panels {
+                    let own = legs.next().expect("each panel has its legs");
+                    let next = (legs.len() != 0).then(|| job.panel(sizes.lanes, index + 1));
+                    let panel = job.panel(sizes.lanes, index);
+                    if job.is_streamed() {
+                        self.expect(&mut tables.block, &panel, next.as_ref());
+                    }
+                    self.run_panel(&panel, own, &mut tables)?;
+                }
+                self.write_sums(tables.sums.of_head(), head);
+            }
+            self.write_sums(tables.sums.of_group(), group);
+        }
+        Ok(())
+    }
+
+    /// Has the kernels fetch the place of this panel's gradients, and what the next panel will read.
+    fn expect(&self, block: &mut Block<T>, panel: &Panel, next: Option<&Panel>) {
+        let (Pass { job, cotangent, checkpoints, .. }, span) = (self.pass, &self.span);
+        let gradients = job.newly_needed(span, panel, |input| self.gradient(input));
+        let inputs = next.into_iter().flat_map(|next| {
+            job.newly_needed(span, next, |input| job.input(input, span.sequence)).chain([
+                (cotangent.entry(span.sequence), next.of_steps(span)),
+                (
+                    checkpoints.entry(span.sequence),
+                    next.in_checkpoint(job, self.index).of_state(job),
+                ),
+            ])
+        });
+        let ([replaying, differentiating], tiles) =
+            (self.kernels.turns(job.call.rows), span.steps.len().div_ceil(TILE_STEPS));
+        let turns = tiles.saturating_sub(1) * replaying + tiles * differentiating;
+        block.lookahead.expect(turns, gradients.chain(inputs));
+    }
+
+    fn run_panel(&self, panel: &Panel, legs: Legs, tables: &mut Tables<T>) -> Result<(), ()> {
+        let (Pass { job, cotangent, .. }, span) = (self.pass, &self.span);
+        let ([adjoint_leg, rate_leg], steps) = (legs, panel.of_steps(span));
+        tables.block.read_panel(job, span, panel);
+        tables.sums.cotangent.read(job.isa, cotangent.entry(span.sequence), &steps);
+        self.replay(panel, tables);
+
+        adjoint_leg.take(|()| {
+            let waiting = self.gradient(Input::Initial).expect("it is always made");
+            let given = self.pass.last_adjoint.map(|own| own.entry(span.sequence));
+            tables.adjoint.read_state(
+                job,
+                if self.is_last() { given } else { Some(waiting) },
+                panel,
+            );
+            let finished = match self.hands_on_early {
+                true => self.take_adjoint_back(tables),
+                false => self.differentiate(tables),
+            };
+            // SAFETY: the view is a result, and this task has the panel's turn.
+            unsafe { finished.write(job.isa, waiting, &panel.of_state(job)) };
+            Ok(())
+        })?;
+        if self.hands_on_early {
+            self.differentiate(tables);
+        }
+
+        let Tables { sums, spare, .. } = tables;
+        for (input, table) in [(Input::Value, &sums.value), (Input::StepSize, &sums.step_size)] {
+            if let Some(gradient) = self.gradient(input) {
+                // SAFETY: the view is a result, and no other task has these steps of the panel.
+                unsafe { table.write(job.isa, gradient, &steps) };
+            }
+        }
+        let Some(total) = self.gradient(Input::Rate) else { return Ok(()) };
+        rate_leg.take(|()| {
+            spare.read_state(job, (!self.is_last()).then_some(total), panel);
+            let pairs = spare.numbers.iter_mut().zip(&*sums.rate.numbers);
+            pairs.for_each(|(total, &sum)| *total += sum);
+            // SAFETY: the view is a result, and this task has the panel's turn.
+            unsafe { spare.write(job.isa, total, &panel.of_state(job)) };
+            Ok(())
+        })
+    }
+
+    /// Finds the state before each tile and, if that depends on the state, what each step writes.
+    fn replay(&self, panel: &Panel, Tables { block, states, spare: state, .. }: &mut Tables<T>) {
+        let (job, steps) = (self.pass.job, self.span.steps.len());
+        let checkpoints = self.pass.checkpoints.entry(self.span.sequence);
+        state.read_state(job, Some(checkpoints), &panel.in_checkpoint(job, self.index));
+        let size = state.numbers.len();
+        for (index, tile) in pieces(steps, TILE_STEPS).enumerate() {
+            states.numbers[index * size..][..size].copy_from_slice(state.numbers);
+            if tile.end < steps || job.call.rule.has_feedback() {
+                self.kernels.advance(block, tile, state.numbers);
+            }
+        }
+    }
+
+    /// The adjoint before the span, from a copy of the one after it.
+    fn take_adjoint_back<'t, 's>(&self, tables: &'t mut Tables<'s, T>) -> &'t Table<'s, T> {
+        let Tables { block, sums, adjoint, spare, .. } = tables;
+        spare.numbers.copy_from_slice(adjoint.numbers);
+        for tile in pieces(self.span.steps.len(), TILE_STEPS).rev() {
+            self.kernels.retreat(block, sums, tile, spare.numbers);
+        }
+        spare
+    }
+
+    /// Finds a panel's gradients, and returns the adjoint before the span.
+    fn differentiate<'t, 's>(&self, tables: &'t mut Tables<'s, T>) -> &'t Table<'s, T> {
+        let Tables { block, sums, states, adjoint, .. } = tables;
+        let size = adjoint.numbers.len();
+        sums.rate.clear();
+        for (index, tile) in pieces(self.span.steps.len(), TILE_STEPS).enumerate().rev() {
+            let state = &states.numbers[index * size..][..size];
+            self.kernels.differentiate(block, sums, tile, state, adjoint.numbers);
+        }
+        adjoint
+    }
+
+    fn write_sums<const N: usize>(&self, tables: [(Input, &mut Table<T>); N], matrix: usize) {
+        for (input, sums) in tables {
+            if let Some(gradient) = self.gradient(input) {
+                let region = self.span.whole_rows(gradient, matrix).transposed();
+                // SAFETY: the view is a result, and no other task has these steps of the group.
+                unsafe { sums.write(self.pass.job.isa, gradient.swapped(1, 2), &region) };
+            }
+        }
+    }
+
+    fn gradient(&self, input: Input) -> Option<Strided<'_>> {
+        Some(self.pass.gradients[input as usize]?.entry(self.span.sequence))
+    }
+
+    /// Whether this span ends its sequence, and so is the first that the adjoint passes through.
+    fn is_last(&self) -> bool {
+        self.span.steps.end == self.pass.job.call.length
+    }
+}

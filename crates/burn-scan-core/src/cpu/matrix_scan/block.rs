@@ -1,0 +1,182 @@
+//! The operands of a few steps of one panel, copied to scratch in the kernels' precision.
+
+use super::{
+    Decay, Input,
+    job::{Job, Panel, Span},
+    kernel::{Kernels, ROW_MULTIPLE},
+    table::{Carver, Table, only_if},
+};
+use crate::{cpu::memory::Lookahead, simd::Precision};
+
+/// The sizes of a task's tables.
+#[derive(Clone, Copy)]
+pub(super) struct Sizes {
+    /// A whole number of tiles.
+    pub steps: usize,
+    /// The rows of the state, padded.
+    pub rows: usize,
+    /// The width of a panel.
+    pub lanes: usize,
+}
+
+impl Sizes {
+    pub fn new<T>(job: &Job, kernels: &dyn Kernels<T>, steps: usize) -> Self {
+        Self { steps, rows: job.call.rows.next_multiple_of(ROW_MULTIPLE), lanes: kernels.width() }
+    }
+}
+
+/// Each table has a row for each step, except the rates.
+pub(super) struct Block<'a, T> {
+    pub coefficients: Coefficients<'a, T>,
+    pub selection: Selection<'a, T>,
+    pub lanes: Lanes<'a, T>,
+    /// What the next block will be copied from and to. Kernels give it a turn now and then.
+    pub lookahead: Lookahead,
+}
+
+/// What all lanes share. The first six have a column for each row of the state, and the others one.
+pub(super) struct Coefficients<'a, T> {
+    pub query: Table<'a, T>,
+    pub key: Table<'a, T>,
+    pub decay: Table<'a, T>,
+    /// `key · decay`, with which the delta rule reads the state before it decays.
+    pub decayed_key: Table<'a, T>,
+    pub a: Table<'a, T>,
+    pub b: Table<'a, T>,
+    pub resets: Table<'a, T>,
+    pub beta: Table<'a, T>,
+    head_decay: Table<'a, T>,
+}
+
+/// What the selective scan's decays are made of.
+pub(super) struct Selection<'a, T> {
+    pub step_size: Table<'a, T>,
+    /// It has the shape of a panel of the state.
+    pub rate: Table<'a, T>,
+}
+
+/// What each lane has of its own.
+pub(super) struct Lanes<'a, T> {
+    /// It is empty where `w` is the value itself.
+    pub value: Table<'a, T>,
+    /// `w`. Under the delta rule the kernel fills it in, as it always does the next three.
+    pub written: Table<'a, T>,
+    /// What the state fails to recall of the value.
+    pub error: Table<'a, T>,
+    /// `z`.
+    pub recalled: Table<'a, T>,
+    pub output: Table<'a, T>,
+}
+
+impl<'a, T: Precision> Block<'a, T> {
+    pub fn new(job: &Job, Sizes { steps, rows, lanes }: Sizes, carver: &mut Carver<'a, T>) -> Self {
+        let mut table = |shape| carver.table(shape);
+        let (rule, by_row, by_lane) = (job.call.rule, [steps, rows], [steps, lanes]);
+        let is_selective = rule.is_selective();
+        Self {
+            coefficients: Coefficients {
+                query: table(by_row),
+                key: table(by_row),
+                decay: table(only_if(!is_selective, by_row)),
+                decayed_key: table(only_if(rule.delta_rule, by_row)),
+                a: table(only_if(rule.low_rank, by_row)),
+                b: table(only_if(rule.low_rank, by_row)),
+                resets: table([steps, 1]),
+                beta: table([steps, 1]),
+                head_decay: table([steps, 1]),
+            },
+            selection: Selection {
+                step_size: table(only_if(is_selective, by_lane)),
+                rate: table(only_if(is_selective, [rows, lanes])),
+            },
+            lanes: Lanes {
+                value: table(only_if(is_selective || rule.delta_rule, by_lane)),
+                written: table(by_lane),
+                error: table(only_if(rule.delta_rule, by_lane)),
+                recalled: table(only_if(rule.low_rank, by_lane)),
+                output: table(by_lane),
+            },
+            lookahead: Lookahead::default(),
+        }
+    }
+
+    /// Copies all that a panel needs. Unless it `is_first`, the block holds the panel before it.
+    pub fn read(
+        &mut self,
+        job: &Job,
+        kernels: &dyn Kernels<T>,
+        span: &Span,
+        panel: &Panel,
+        is_first: bool,
+    ) {
+        let (starts_head, in_group) = (panel.lanes.start == 0, job.call.heads_in_group());
+        if is_first || starts_head && panel.head.is_multiple_of(in_group) {
+            self.read_group(job, span, panel.head / in_group);
+        }
+        if is_first || starts_head {
+            self.read_head(job, kernels, span, panel.head);
+        }
+        self.read_panel(job, span, panel);
+    }
+
+    /// Copies what all the heads of a group share.
+    pub fn read_group(&mut self, job: &Job, span: &Span, group: usize) {
+        let Coefficients { query, key, resets, .. } = &mut self.coefficients;
+        query.read_whole_rows(job, Input::Query, span, group);
+        key.read_whole_rows(job, Input::Key, span, group);
+        match job.resets(span.sequence) {
+            Some(mask) => mask.read_flags(&span.whole_rows(mask, 0), resets.numbers, 1),
+            None => resets.clear(),
+        }
+    }
+
+    /// Copies what all the panels of a head share. The group comes first.
+    pub fn read_head(&mut self, job: &Job, kernels: &dyn Kernels<T>, span: &Span, head: usize) {
+        let Coefficients { key, decay, decayed_key, a, b, beta, head_decay, .. } =
+            &mut self.coefficients;
+        let (steps, rows) = (span.steps.len(), decay.pitch);
+        match job.call.rule.decay {
+            Decay::Selective => return,
+            Decay::None => decay.numbers[..steps * rows].fill(T::of(1.0)),
+            Decay::ByHead => {
+                head_decay.read_whole_rows(job, Input::LogDecay, span, head);
+                kernels.exponentiate(head_decay.numbers, steps);
+                for (step, &factor) in head_decay.numbers[..steps].iter().enumerate() {
+                    decay.numbers[step * rows..][..rows].fill(factor);
+                }
+            }
+            Decay::ByRow => {
+                decay.read_whole_rows(job, Input::LogDecay, span, head);
+                kernels.exponentiate(decay.numbers, steps * rows);
+            }
+        }
+        beta.read_whole_rows(job, Input::Beta, span, head);
+        a.read_whole_rows(job, Input::LowRankA, span, head);
+        b.read_whole_rows(job, Input::LowRankB, span, head);
+        if job.call.rule.delta_rule {
+            decayed_key.set_to_product(key, decay, steps);
+        }
+    }
+
+    /// Copies what belongs to one panel.
+    pub fn read_panel(&mut self, job: &Job, span: &Span, panel: &Panel) {
+        let (region, input) = (panel.of_steps(span), |input| job.input(input, span.sequence));
+        let Lanes { value, written, .. } = &mut self.lanes;
+        let values = input(Input::Value).expect("every call has values");
+        match value.numbers.is_empty() {
+            true => written.read(job.isa, values, &region),
+            false => value.read(job.isa, values, &region),
+        }
+
+        if let Some(step_sizes) = input(Input::StepSize) {
+            let Selection { step_size, rate } = &mut self.selection;
+            step_size.read(job.isa, step_sizes, &region);
+            written.set_to_product(value, step_size, span.steps.len());
+            rate.read_state(job, input(Input::Rate), panel);
+            // A rate of -inf clears the state. The step size's gradient would be `0 · inf` there.
+            for rate in &mut *rate.numbers {
+                *rate = if *rate < T::LOWEST { T::LOWEST } else { *rate };
+            }
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! The kernel that takes one row of a panel through a whole tile, forwards and then backwards.
+//!
+//! Most gradients need the state and the adjoint of the same step, and those run in opposite
+//! directions. The states of a whole panel at each step of a tile would not fit in the cache. But
+//! once the lanes of each step's outer products are known, rows no longer depend on each other, and
+//! the history of one row is a few kilobytes.
+//!
+//! With `G` the gradient of a row after a step, `S` and `S'` the row before and after it, and `X` the
+//! part of the adjoint before it that comes through the decay, these are summed over lanes:
+//!
+//! ```text
+//! d query = S' · d output      d key = G · w - decay · S · d error      d log_decay = X · S
+//! d a = S · d z                d b = G · z
+//! ```
+
+use std::ops::Range;
+
+use fearless_simd::Simd;
+
+use super::{
+    ROW_MULTIPLE, TILE_STEPS,
+    tile::{Factors, Row, Terms, Tile},
+};
+use crate::{
+    cpu::matrix_scan::{block::Block, sums::Sums},
+    simd::{Bundle, Precision},
+};
+
+/// The places of the sums over lanes in [`Recording::partial`].
+const QUERY: usize = 0;
+const KEY: usize = 1;
+const LOG_DECAY: usize = 2;
+const A: usize = 3;
+const B: usize = 4;
+const SUMS: usize = 5;
+
+/// The most vectors that a [`Recording`] takes.
+pub(in crate::cpu::matrix_scan) const RECORDED_VECTORS: usize =
+    TILE_STEPS * ROW_MULTIPLE * (2 * 2 + SUMS);
+
+/// What the kernel keeps of some rows for each step of a tile.
+struct Recording<'a, S: Simd, T: Precision, const W: usize, const ROWS: usize> {
+    /// The rows before the step.
+    before: &'a mut [[Bundle<S, T, W>; ROWS]; TILE_STEPS],
+    /// They are kept only if they cost an exponential.
+    decays: &'a mut [[Bundle<S, T, W>; ROWS]; TILE_STEPS],
+    /// For each sum, row and step, a vector whose own lanes are still to be added up.
+    partial: &'a mut [[[Bundle<S, T, 1>; TILE_STEPS]; ROWS]; SUMS],
+}
+
+impl<'a, S: Simd, T: Precision, const W: usize, const ROWS: usize> Recording<'a, S, T, W, ROWS> {
+    #[inline(always)]
+    fn new(simd: S, scratch: &'a mut [T]) -> Self {
+        let (rows, partial) =
+            scratch.split_at_mut(2 * TILE_STEPS * ROWS * Bundle::<S, T, W>::LANES);
+        let rows = Bundle::cast_mut(simd, rows).as_chunks_mut().0.as_chunks_mut().0;
+        let partial = Bundle::cast_mut(simd, partial).as_chunks_mut().0.as_chunks_mut().0;
+        let ([before, decays], Some(partial)) = (rows, partial.first_chunk_mut()) else {
+            unreachable!("the scratch has room for every width")
+        };
+        partial[LOG_DECAY] = [[Bundle::zero(simd); TILE_STEPS]; ROWS];
+        Self { before, decays, partial }
+    }
+}
+
+#[inline(always)]
+pub(super) fn differentiate<S: Simd, T: Precision, R: Terms, const W: usize, const ROWS: usize>(
+    simd: S,
+    Block { coefficients, selection, lanes, lookahead }: &mut Block<T>,
+    sums: &mut Sums<T>,
+    steps: Range<usize>,
+    state: &[T],
+    adjoint: &mut [T],
+) {
+    let tile = Tile::<S, T, R, W>::new(simd, coefficients, selection, steps.clone());
+    let mut walk = Walk {
+        written: tile.lanes(&lanes.written, true),
+        recalled: tile.lanes(&lanes.recalled, R::LOW_RANK),
+        cotangent: tile.lanes(&sums.cotangent, true),
+        by_recalled: tile.lanes(&sums.recalled, R::LOW_RANK),
+        by_value: tile.lanes_mut(&mut sums.value, true),
+        by_step_size: tile.lanes_mut(&mut sums.step_size, R::SELECTIVE),
+        recording: Recording::<S, T, W, ROWS>::new(simd, sums.recording.numbers),
+        tile: &tile,
+    };
+    if !R::HAS_FEEDBACK {
+        walk.by_value.fill(tile.zero());
+        walk.by_step_size.fill(tile.zero());
+    }
+
+    let states = Bundle::cast(simd, state).as_chunks::<ROWS>().0;
+    let adjoints = Bundle::cast_mut(simd, adjoint).as_chunks_mut::<ROWS>().0;
+    for (index, (state, adjoint)) in states.iter().zip(adjoints).enumerate() {
+        lookahead.take_turn();
+        let (indices, first_row) = (tile.block(index), index * ROWS);
+        walk.forwards(indices, *state);
+        let by_rate = walk.backwards(indices, adjoint);
+        if R::SELECTIVE {
+            let totals = &mut Bundle::cast_mut(simd, sums.rate.numbers)[first_row..][..ROWS];
+            for r in 0..ROWS {
+                totals[r] = totals[r] + by_rate[r];
+            }
+        }
+
+        let tables =
+            [&mut sums.query, &mut sums.key, &mut sums.log_decay, &mut sums.a, &mut sums.b];
+        for (sum, table) in tables.into_iter().enumerate() {
+            // Rows that share one decay go on adding to the same vectors, until the last of them.
+            let is_shared = table.numbers.len() == table.pitch;
+            if table.numbers.is_empty() || is_shared && index + 1 < states.len() {
+                continue;
+            }
+            for (r, vectors) in walk.recording.partial[sum].iter_mut().enumerate() {
+                let row = if is_shared { 0 } else { first_row + r };
+                let totals = &mut table.numbers[row * table.pitch + steps.start..][..TILE_STEPS];
+                Bundle::add_each_sum(simd, vectors, totals);
+                if sum == LOG_DECAY {
+                    *vectors = [Bundle::zero(simd); TILE_STEPS];
+                }
+            }
+        }
+    }
+
+    // So far this is the gradient of `w`, which is the product of the value and the step size.
+    if R::SELECTIVE {
+        let value = tile.lanes(&lanes.value, true);
+        for t in 0..tile.steps {
+            walk.by_step_size[t] = walk.by_value[t].mul_add(value[t], walk.by_step_size[t]);
+            walk.by_value[t] = walk.by_value[t] * tile.step_size[t];
+        }
+    }
+}
+
+/// The way of some rows through a tile and back. The slices have an entry for each step.
+struct Walk<'a, S: Simd, T: Precision, R, const W: usize, const ROWS: usize> {
+    tile: &'a Tile<'a, S, T, R, W>,
+    written: &'a [Bundle<S, T, W>],
+    recalled: &'a [Bundle<S, T, W>],
+    cotangent: &'a [Bundle<S, T, W>],
+    by_recalled: &'a [Bundle<S, T, W>],
+    /// It is known if the rule has feedback, and otherwise summed here.
+    by_value: &'a mut [Bundle<S, T, W>],
+    by_step_size: &'a mut [Bundle<S, T, W>],
+    recording: Recording<'a, S, T, W, ROWS>,
+}
+
+impl<S: Simd, T: Precision, R: Terms, const W: usize, const ROWS: usize>
+    Walk<'_, S, T, R, W, ROWS>
+{
+    #[inline(always)]
+    fn written(&self, t: usize) -> Factors<Bundle<S, T, W>> {
+        let low_rank = if R::LOW_RANK { self.recalled[t] } else { self.tile.zero() };
+        Factors { main: self.written[t], low_rank }
+    }
+
+    /// Records the history of the rows, and their terms of the query's gradient.
+    #[inline(always)]
+    fn forwards(&mut self, indices: [Row; ROWS], mut rows: [Bundle<S, T, W>; ROWS]) {
+        let tile = self.tile;
+        for t in 0..tile.steps {
+            if tile.resets_at(t) {
+                rows = [tile.zero(); ROWS];
+            }
+            let (written, cotangent) = (self.written(t), self.cotangent[t]);
+            for r in 0..ROWS {
+                let decay = tile.decay(t, indices[r]);
+                self.recording.before[t][r] = rows[r];
+                if R::SELECTIVE {
+                    self.recording.decays[t][r] = decay;
+                }
+                rows[r] = tile.next_row((t, indices[r]), rows[r], decay, written);
+                self.recording.partial[QUERY][r][t] = rows[r].dot(cotangent);
+            }
+        }
+    }
+
+    /// Takes their adjoints back through that history. Returns the gradients of their rates.
+    #[inline(always)]
+    fn backwards(
+        &mut self,
+        indices: [Row; ROWS],
+        adjoints: &mut [Bundle<S, T, W>; ROWS],
+    ) -> [Bundle<S, T, W>; ROWS] {
+        let (tile, zero) = (self.tile, self.tile.zero());
+        let (mut rows, mut by_rate) = (*adjoints, [zero; ROWS]);
+        for t in (0..tile.steps).rev() {
+            let (written, cotangent) = (self.written(t), self.cotangent[t]);
+            let low_rank = if R::LOW_RANK { self.by_recalled[t] } else { zero };
+            let mut read = Factors { main: self.by_value[t], low_rank };
+            let mut by_step_size = if R::SELECTIVE { self.by_step_size[t] } else { zero };
+            let Recording { before, decays, partial } = &mut self.recording;
+
+            for r in 0..ROWS {
+                let (n, before) = (indices[r], before[t][r]);
+                let decay = if R::SELECTIVE { decays[t][r] } else { tile.decay(t, n) };
+                let gradient = tile.with_output((t, n), rows[r], cotangent);
+                let through_decay;
+                [through_decay, rows[r]] = tile.previous_adjoint((t, n), gradient, decay, read);
+
+                let as_writer = gradient.dot(written.main);
+                partial[KEY][r][t] = match R::DELTA_RULE {
+                    true => (-decay.first_vector()).mul_add(before.dot(read.main), as_writer),
+                    false => as_writer,
+                };
+                if R::LOW_RANK {
+                    partial[A][r][t] = before.dot(read.low_rank);
+                    partial[B][r][t] = gradient.dot(written.low_rank);
+                }
+                if R::SELECTIVE {
+                    let by_exponent = through_decay * before;
+                    by_step_size = by_exponent.mul_add(tile.rate(n), by_step_size);
+                    by_rate[r] = by_exponent.mul_add(tile.step_size[t], by_rate[r]);
+                } else {
+                    partial[LOG_DECAY][r][t] =
+                        through_decay.dot_added_to(before, partial[LOG_DECAY][r][t]);
+                }
+                if !R::HAS_FEEDBACK {
+                    read.main = tile.at(tile.key, t, n).mul_add(gradient, read.main);
+                }
+            }
+
+            if !R::HAS_FEEDBACK {
+                self.by_value[t] = read.main;
+            }
+            if R::SELECTIVE {
+                self.by_step_size[t] = by_step_size;
+            }
+            if tile.resets_at(t) {
+                rows = [zero; ROWS];
+            }
+        }
+        for r in 0..ROWS {
+            adjoints[r] = rows[r].without_subnormals();
+        }
+        by_rate
+    }
+}

@@ -1,0 +1,98 @@
+//! Matrices in a task's scratch, and the copies between them and tensors.
+
+use super::{
+    Input,
+    job::{Job, Panel, Span},
+};
+use crate::{
+    cpu::memory::{Region, Scratch, Strided},
+    simd::{Isa, LANES, Precision},
+};
+
+/// A matrix in scratch. The rows and columns that a tensor does not fill are zero.
+pub(super) struct Table<'a, T> {
+    pub numbers: &'a mut [T],
+    /// From each row to the next.
+    pub pitch: usize,
+}
+
+impl<T: Precision> Table<'_, T> {
+    /// Copies a region to the first rows, and pads them.
+    pub fn read(&mut self, isa: Isa, tensor: Strided, region: &Region) {
+        if region.columns.len() < self.pitch {
+            self.numbers[..region.rows.len() * self.pitch].fill(T::default());
+        }
+        tensor.read(isa, region, self.numbers, self.pitch);
+    }
+
+    /// Under the contract of [`Strided::write`].
+    pub unsafe fn write(&self, isa: Isa, tensor: Strided, region: &Region) {
+        tensor.write(isa, region, self.numbers, self.pitch);
+    }
+
+    /// Sets the whole table to a panel of a state, or to zero.
+    pub fn read_state(&mut self, job: &Job, state: Option<Strided>, panel: &Panel) {
+        let filled = if state.is_some() { job.call.rows } else { 0 };
+        self.numbers[filled * self.pitch..].fill(T::default());
+        if let Some(state) = state {
+            self.read(job.isa, state, &panel.of_state(job));
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.numbers.fill(T::default());
+    }
+
+    /// Does nothing if the call has no such input.
+    pub fn read_whole_rows(&mut self, job: &Job, input: Input, span: &Span, matrix: usize) {
+        if let Some(tensor) = job.input(input, span.sequence) {
+            self.read(job.isa, tensor, &span.whole_rows(tensor, matrix));
+        }
+    }
+
+    pub fn set_to_product(&mut self, left: &Table<T>, right: &Table<T>, rows: usize) {
+        let products = &mut self.numbers[..rows * self.pitch];
+        for (product, (&p, &q)) in products.iter_mut().zip(left.numbers.iter().zip(&*right.numbers))
+        {
+            *product = p * q;
+        }
+    }
+}
+
+/// The rows and the pitch of a table.
+pub(super) type TableShape = [usize; 2];
+
+/// That shape, or an empty one for a table that the rule has no use for.
+pub(super) fn only_if(is_used: bool, [rows, pitch]: TableShape) -> TableShape {
+    [if is_used { rows } else { 0 }, pitch]
+}
+
+/// Cuts tables from a task's scratch. Their contents are arbitrary.
+///
+/// What a task needs is found by laying out its tables twice, first with a carver that only counts.
+pub(super) struct Carver<'a, T> {
+    rest: &'a mut [T],
+    /// In numbers, with the padding that starts each table on a cache line.
+    needed: usize,
+}
+
+impl<'a, T: Precision> Carver<'a, T> {
+    /// The scratch for the tables that `lay_out` asks for.
+    pub fn scratch_for(lay_out: impl FnOnce(&mut Self)) -> Scratch {
+        let mut counter = Self { rest: &mut [], needed: 0 };
+        lay_out(&mut counter);
+        Scratch::new([counter.needed * size_of::<T>()])
+    }
+
+    pub fn new(scratch: &'a mut Scratch) -> Self {
+        Self { rest: scratch.numbers(), needed: 0 }
+    }
+
+    #[inline]
+    pub fn table(&mut self, [rows, pitch]: TableShape) -> Table<'a, T> {
+        let padded = (rows * pitch).next_multiple_of(LANES);
+        self.needed += padded;
+        let numbers = self.rest.split_off_mut(..padded).map(|own| &mut own[..rows * pitch]);
+        Table { numbers: numbers.unwrap_or_default(), pitch }
+    }
+}

@@ -1,0 +1,49 @@
+//! Fetches memory that will be needed soon, a little at a time.
+//!
+//! A core can wait for only about a dozen cache lines at once, so asking for a whole block stalls it
+//! as long as reading the block would. Asked for between the steps of a kernel, the lines cost nothing.
+
+use super::{Region, Strided, strided::Runs};
+use crate::simd::prefetch_far;
+
+const LINE: usize = 64;
+
+#[derive(Default)]
+pub(crate) struct Lookahead {
+    /// The start of each run of memory, and how many lines it has.
+    runs: Vec<(*const u8, usize)>,
+    next_run: usize,
+    lines_each_turn: usize,
+}
+
+impl Lookahead {
+    /// Starts on these regions, and aims to have fetched them after so many turns.
+    pub fn expect<'a>(
+        &mut self,
+        turns: usize,
+        regions: impl Iterator<Item = (Strided<'a>, Region)>,
+    ) {
+        self.runs.clear();
+        let mut total = 0;
+        for Runs { first, pitch, count, bytes } in
+            regions.filter_map(|(tensor, own)| tensor.runs(&own))
+        {
+            let lines = (first.addr() % LINE + bytes).div_ceil(LINE);
+            self.runs
+                .extend((0..count).map(|run| (first.wrapping_offset(run as isize * pitch), lines)));
+            total += count * lines;
+        }
+        (self.next_run, self.lines_each_turn) = (0, total.div_ceil(turns.max(1)));
+    }
+
+    #[inline(always)]
+    pub fn take_turn(&mut self) {
+        let mut fetched = 0;
+        while fetched < self.lines_each_turn
+            && let Some(&(start, lines)) = self.runs.get(self.next_run)
+        {
+            (0..lines).for_each(|line| prefetch_far(start.wrapping_add(line * LINE)));
+            (fetched, self.next_run) = (fetched + lines, self.next_run + 1);
+        }
+    }
+}

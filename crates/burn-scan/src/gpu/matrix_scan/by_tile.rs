@@ -1,0 +1,153 @@
+//! The kernels in which a unit takes single numbers of the state through a tile, forwards and then
+//! backwards, and sums what they add to the gradients.
+
+use burn_scan_core::cpu::matrix_scan::Input;
+
+use super::{
+    SHARE_LANES, TILE_STEPS,
+    kernel::{MatrixKernel, Slot},
+    step::Step,
+};
+use crate::gpu::code::*;
+
+/// The steps of one head's tile. Those past the end of the launch repeat its last.
+struct Tile<'a> {
+    kernel: &'a MatrixKernel,
+    sequence: Value,
+    /// Its place among the stacked states.
+    matrix: Value,
+    steps: Vec<Step<'a>>,
+    exists: Vec<Value>,
+}
+
+/// What one number of the state is at one step.
+struct Moment {
+    before: Value,
+    after: Value,
+    decay: Value,
+    /// That of `after`.
+    gradient: Value,
+    by_log_decay: Value,
+}
+
+impl<'a> Tile<'a> {
+    fn new(kernel: &'a MatrixKernel, sequence: Value, index: Value, head: Value) -> Self {
+        let (end, times) = (kernel.steps.get(), (0..TILE_STEPS).map(|t| index * TILE_STEPS + t));
+        let (steps, exists) =
+            times.map(|t| (Step::new(kernel, sequence, head, t.min(end - 1)), t.less(end))).unzip();
+        Self { kernel, sequence, matrix: index * kernel.heads.get() + head, steps, exists }
+    }
+
+    fn decays(&self, row: Value, lane: Value) -> Vec<Value> {
+        self.steps.iter().map(|step| step.decay(row, lane)).collect()
+    }
+
+    /// Shows `visit` each moment of one number with the index of its step, the last one first.
+    fn walk(
+        &self,
+        [row, lane]: [Value; 2],
+        decays: &[Value],
+        mut visit: impl FnMut(usize, Moment),
+    ) {
+        let load = |slot| self.kernel.load(slot, [self.sequence, self.matrix, row, lane]);
+        let (mut state, mut history) = (load(Slot::States), Vec::new());
+        for (step, &decay) in self.steps.iter().zip(decays) {
+            let before = step.unless_reset(state);
+            state =
+                step.next(row, decay * before, step.factors([Slot::Written, Slot::Recalled], lane));
+            history.push([before, state]);
+        }
+
+        let mut adjoint = load(Slot::Adjoints);
+        for (t, step) in self.steps.iter().enumerate().rev() {
+            let ([before, after], decay) = (history[t], decays[t]);
+            let gradient = step.with_output(row, adjoint, step.cotangent(lane));
+            let read = step.factors([Slot::ByWritten, Slot::ByRecalled], lane);
+            let [through_decay, previous] = step.previous_adjoint(row, gradient, decay, read);
+            adjoint = self.exists[t].select(previous, adjoint);
+            visit(
+                t,
+                Moment { before, after, decay, gradient, by_log_decay: through_decay * before },
+            );
+        }
+    }
+
+    fn zeros(&self) -> Registers {
+        Registers::new(&[self.kernel.zero(); TILE_STEPS])
+    }
+}
+
+/// One row's terms of the gradients that all lanes share.
+pub(super) fn sum_over_lanes(kernel: &MatrixKernel, [sequence, index, share, row]: [Value; 4]) {
+    let lanes = kernel.lanes.get();
+    let shares = lanes.div_ceil(SHARE_LANES);
+    let (tile, first) =
+        (Tile::new(kernel, sequence, index, share / shares), share % shares * SHARE_LANES);
+    let wanted = Input::ALL.into_iter().filter(|&input| kernel.has(Slot::Gradient(input)));
+    let sums: Vec<(Input, Registers)> = wanted.map(|input| (input, tile.zeros())).collect();
+    let shared_decays = (!kernel.rule.is_selective()).then(|| tile.decays(row, first));
+
+    repeat(first, lanes.min(first + SHARE_LANES), 1, |lane| {
+        let decays = shared_decays.unwrap_or_else(|| tile.decays(row, lane));
+        let mut running: Vec<Vec<Value>> = sums.iter().map(|(_, own)| own.get()).collect();
+        tile.walk([row, lane], &decays, |t, moment| {
+            for (&(input, _), running) in sums.iter().zip(&mut running) {
+                running[t] = running[t] + term(kernel, input, &tile.steps[t], lane, &moment);
+            }
+        });
+        sums.iter().zip(running).for_each(|((_, own), running)| own.set(&running));
+    });
+
+    for (t, step) in tile.steps.iter().enumerate() {
+        let [sequence, time, ..] = step.in_scratch(row);
+        when(tile.exists[t], || {
+            for (input, own) in &sums {
+                kernel.store(Slot::Gradient(*input), [sequence, time, share, row], own.get()[t]);
+            }
+        });
+    }
+}
+
+/// What one lane adds to an input's gradient.
+fn term(kernel: &MatrixKernel, input: Input, step: &Step, lane: Value, moment: &Moment) -> Value {
+    let scratch = |slot| kernel.load(slot, step.in_scratch(lane));
+    match input {
+        Input::Query => moment.after * step.cotangent(lane),
+        Input::Key if kernel.rule.delta_rule => {
+            let as_reader = moment.decay * moment.before * scratch(Slot::ByWritten);
+            moment.gradient * scratch(Slot::Written) - as_reader
+        }
+        Input::Key => moment.gradient * scratch(Slot::Written),
+        Input::LogDecay => moment.by_log_decay,
+        Input::LowRankA => moment.before * scratch(Slot::ByRecalled),
+        Input::LowRankB => moment.gradient * scratch(Slot::Recalled),
+        _ => unreachable!("the gradient of {input:?} is no sum over lanes"),
+    }
+}
+
+/// The gradient of one lane's step sizes, and this tile's terms of that of its rates.
+pub(super) fn sum_over_rows(kernel: &MatrixKernel, [sequence, index, head, lane]: [Value; 4]) {
+    let tile = Tile::new(kernel, sequence, index, head);
+    let by_step_size = tile.zeros();
+    repeat(0, kernel.rows.get(), 1, |row| {
+        let (mut running, mut by_rate) = (by_step_size.get(), kernel.zero());
+        let rate = tile.steps[0].rate(row, lane);
+        tile.walk([row, lane], &tile.decays(row, lane), |t, Moment { by_log_decay, .. }| {
+            running[t] = running[t] + by_log_decay * rate;
+            let term = by_log_decay * tile.steps[t].input(Input::StepSize, lane);
+            by_rate = by_rate + tile.exists[t].select(term, 0.0);
+        });
+        by_step_size.set(&running);
+        kernel.store(Slot::Gradient(Input::Rate), [sequence, tile.matrix, row, lane], by_rate);
+    });
+
+    for ((step, &exists), through_decay) in
+        tile.steps.iter().zip(&tile.exists).zip(by_step_size.get())
+    {
+        when(exists, || {
+            let by_written = kernel.load(Slot::ByWritten, step.in_scratch(lane));
+            let total = through_decay + by_written * step.input(Input::Value, lane);
+            kernel.store(Slot::Gradient(Input::StepSize), step.in_tensor(lane), total);
+        });
+    }
+}

@@ -1,0 +1,196 @@
+//! The selective scan and linear attention on a GPU.
+//!
+//! In the forward pass each unit takes one lane through every step, with that column of the state in
+//! its registers. The backward pass works through the steps between two checkpoints at a time, from
+//! the last to the first, in launches whose units never have to talk to each other:
+//!
+//! 1. The forward kernel runs again. It leaves the state before each tile, and what each step wrote.
+//! 2. Each lane's adjoint goes back through the same steps, and is left after each tile. That gives
+//!    the gradients that are sums over rows.
+//! 3. Given those, each number of the state in each tile is a problem of its own. A unit solves them
+//!    for one row and some lanes, and so gets its share of the gradients that are sums over lanes.
+//! 4. The shares are added up.
+
+mod by_lane;
+mod by_tile;
+mod kernel;
+mod step;
+mod totals;
+
+use burn::tensor::DType;
+use burn_scan_core::cpu::matrix_scan::{Input, MatrixScan};
+use cubecl::prelude::DeviceProperties;
+pub(super) use kernel::MatrixKernel;
+use kernel::{Launcher, Slot, Work};
+
+use super::{Array, Gpu};
+use crate::{
+    call::{MatrixScanCall, Operand},
+    dtype::state_dtype,
+};
+
+/// The steps whose history of one number a unit keeps in its registers.
+const TILE_STEPS: usize = 16;
+
+/// The most lanes that one unit sums over.
+const SHARE_LANES: usize = 64;
+
+/// A unit has about this many registers.
+const MOST_ROWS: usize = 256;
+
+/// The most buffers that a kernel binds besides the call's inputs, its mask and its sizes among them.
+const OTHER_BINDINGS: usize = 7;
+
+/// Scratch of this many numbers is not worth more launches.
+const SCRATCH_ANYWAY: usize = 1 << 24;
+
+/// Whether the kernels can run this call on the device.
+pub(crate) fn takes(scan: &MatrixScan, properties: &DeviceProperties) -> bool {
+    ![scan.batch, scan.length, scan.heads, scan.rows, scan.lanes].contains(&0)
+        && scan.rows <= MOST_ROWS
+        && scan.inputs().count() + OTHER_BINDINGS <= properties.hardware.max_bindings as usize
+}
+
+/// The steps between checkpoints. The backward pass keeps two states for each tile of one interval,
+/// so the fewest states exist at once if the interval grows as the root of the length.
+pub(crate) fn checkpoint_interval(call: &MatrixScanCall) -> usize {
+    let MatrixScan { batch, length, heads, rows, lanes, .. } = call.scan;
+    let affordable = SCRATCH_ANYWAY / (2 * batch * heads * rows * lanes).max(1);
+    let balanced = (length / (2 * TILE_STEPS)).isqrt();
+    TILE_STEPS * call.tuning.gpu.chunk_tiles.unwrap_or(balanced.max(affordable)).max(1)
+}
+
+/// The output, then the last state and the checkpoints if the call asks for them. With
+/// `overwrites_initial`, the last state takes the memory of the first, which must be row-major.
+pub(crate) fn forward(
+    gpu: &Gpu,
+    operands: &[Array],
+    resets: Option<&Array>,
+    overwrites_initial: bool,
+    call: &MatrixScanCall,
+) -> Vec<Array> {
+    let (scan, working) = (&call.scan, state_dtype(call.dtype));
+    let array = |shape: &[usize], dtype| gpu.array(shape.into(), dtype);
+    let output = array(&scan.shape(Input::Value), call.dtype);
+    let state = scan.returns_state.then(|| match overwrites_initial {
+        true => operands[operands.len() - 1].clone(),
+        false => array(&scan.shape(Input::Initial), working),
+    });
+    let checkpoints = scan.checkpoint_interval.map(|_| array(&scan.checkpoints_shape(), working));
+
+    let mut launcher = Launcher::new(gpu, call, operands, resets, 0..scan.length);
+    launcher.set(Slot::Output, Some(by_step(scan, &output)));
+    launcher.set(Slot::Last, state.as_ref().map(|state| as_state(scan, state)));
+    launcher.set(Slot::States, checkpoints.clone());
+    launcher.launch(Work::Advance, scan.checkpoint_interval.unwrap_or(1));
+    [output].into_iter().chain(state).chain(checkpoints).collect()
+}
+
+/// The gradient of each operand that wants one. The checkpoints follow the operands.
+pub(crate) fn backward(
+    gpu: &Gpu,
+    operands: &[Operand<Array>],
+    resets: Option<&Array>,
+    cotangents: &[Option<Array>],
+    call: &MatrixScanCall,
+) -> Vec<Option<Array>> {
+    let (scan, working) = (&call.scan, state_dtype(call.dtype));
+    let saved: Vec<Array> = operands.iter().filter_map(|own| own.tensor.clone()).collect();
+    let (checkpoints, inputs) = saved.split_last().expect("the operands are kept");
+    let adjoint = gpu.array(scan.shape(Input::Initial)[..].into(), working);
+    let gradient = |(input, operand): (Input, &Operand<Array>)| {
+        operand.wants_gradient.then(|| match input {
+            Input::Initial => adjoint.clone(),
+            _ => gpu.array(operand.shape.clone(), operand.dtype),
+        })
+    };
+    let gradients: Vec<Option<Array>> = scan.inputs().zip(operands).map(gradient).collect();
+
+    let interval = scan.checkpoint_interval.expect("the forward pass kept checkpoints");
+    let mut later_adjoint = cotangents.get(1).and_then(Option::as_ref);
+    for index in (0..scan.spans()).rev() {
+        let steps = index * interval..scan.length.min((index + 1) * interval);
+        let mut launcher = Launcher::new(gpu, call, inputs, resets, steps);
+        let checkpoint = checkpoints.clone().narrowed(1, index * scan.heads, scan.heads);
+        launcher.set(Slot::Operand(Input::Initial), Some(checkpoint));
+        launcher.set(Slot::Cotangent, cotangents[0].as_ref().map(|own| by_step(scan, own)));
+        launcher.set(Slot::LaterAdjoint, later_adjoint.map(|own| as_state(scan, own)));
+        launcher.set(Slot::EarlierAdjoint, Some(as_state(scan, &adjoint)));
+        let wanted =
+            scan.inputs().zip(&gradients).filter_map(|(own, array)| Some((own, array.as_ref()?)));
+        differentiate_span(launcher, wanted, working);
+        later_adjoint = Some(&adjoint);
+    }
+    gradients
+}
+
+fn differentiate_span<'a>(
+    mut launcher: Launcher,
+    wanted: impl Iterator<Item = (Input, &'a Array)>,
+    working: DType,
+) {
+    let (gpu, scan, steps) = (launcher.gpu, launcher.scan, launcher.steps.len());
+    let MatrixScan { rule, batch, heads, rows, lanes, .. } = scan;
+    let (tiles, shares) = (steps.div_ceil(TILE_STEPS), lanes.div_ceil(SHARE_LANES));
+    let mut by_lane = vec![Slot::Written, Slot::ByWritten];
+    if rule.delta_rule {
+        by_lane.push(Slot::Error);
+    }
+    if rule.low_rank {
+        by_lane.extend([Slot::Recalled, Slot::ByRecalled]);
+    }
+    let (mut by_tile, mut by_row, mut totals) =
+        (vec![Slot::States, Slot::Adjoints], vec![], vec![]);
+    for (input, gradient) in wanted {
+        match input {
+            Input::Initial => continue,
+            Input::Value | Input::StepSize => {
+                launcher.set(Slot::Gradient(input), Some(by_step(&scan, gradient)));
+                continue;
+            }
+            Input::Beta => by_lane.push(Slot::Gradient(input)),
+            Input::Rate => by_tile.push(Slot::Gradient(input)),
+            _ => by_row.push(Slot::Gradient(input)),
+        }
+        totals.push((input, gradient));
+    }
+    // Arrays of one shape share a buffer, since a kernel can bind only so many.
+    for (slots, shape) in [
+        (&by_lane, [batch, steps, heads, lanes]),
+        (&by_tile, [batch, tiles * heads, rows, lanes]),
+        (&by_row, [batch, steps, heads * shares, rows]),
+    ] {
+        if !slots.is_empty() {
+            let arrays = gpu.table(slots.len(), shape.into(), working);
+            slots.iter().zip(arrays).for_each(|(&slot, array)| launcher.set(slot, Some(array)));
+        }
+    }
+
+    launcher.launch(Work::Advance, TILE_STEPS);
+    launcher.launch(Work::Retreat, TILE_STEPS);
+    for work in [Work::SumOverLanes, Work::SumOverRows] {
+        if launcher.has_results_of(work) {
+            launcher.launch(work, TILE_STEPS);
+        }
+    }
+    for (input, gradient) in totals {
+        let total =
+            if input.has_steps() { by_step(&scan, gradient) } else { as_state(&scan, gradient) };
+        launcher.set(Slot::Total, Some(total));
+        launcher.launch(Work::Total(input), TILE_STEPS);
+    }
+}
+
+/// A tensor that has steps, as `[batch, length, heads or groups, size]`.
+fn by_step(scan: &MatrixScan, array: &Array) -> Array {
+    if scan.rule.is_selective() { array.clone().with_unit_axis(2) } else { array.clone() }
+}
+
+/// A tensor of the state's shape, as `[batch, heads, rows, lanes]`.
+fn as_state(scan: &MatrixScan, array: &Array) -> Array {
+    if scan.rule.is_selective() {
+        array.clone().swapped(1, 2).with_unit_axis(1)
+    } else {
+        array.clone()
+    }
+}
