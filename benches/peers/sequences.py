@@ -7,15 +7,14 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import jax_peers
 import numpy as np
 import onnxruntime
 import torch
+import torch_peers
 from jax import lax
 from numba import njit, prange
 from onnx import TensorProto, helper
-
-import jax_peers
-import torch_peers
 from problem import Peer, Problem
 
 # The steps in a chunk, for PyTorch and between JAX's checkpoints.
