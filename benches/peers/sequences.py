@@ -105,7 +105,8 @@ def torch_attention(mixer: Mixer, *operands: Any) -> Any:
         x = x.reshape(batch, -1, CHUNK, mixer["groups"], x.shape[2] // mixer["groups"], x.shape[3])
         return x.permute(0, 3, 4, 1, 2, 5).contiguous()
 
-    v, q, k, g, beta, a, b = (x if x is None else in_chunks(x) for x in unpacked(mixer, list(operands)))
+    chunked: list[Any] = [x if x is None else in_chunks(x) for x in unpacked(mixer, list(operands))]
+    v, q, k, g, beta, a, b = chunked
     total = None if g is None else g.cumsum(-2)
     since_start, to_end = (None, None) if total is None else (total.exp(), (total[..., -1:, :] - total).exp())
     is_by_head = total is not None and total.shape[-1] == 1
