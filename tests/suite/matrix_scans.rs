@@ -99,6 +99,15 @@ proptest! {
         let sizes = affordable(rule, sizes, &conditions);
         with_options(Trial::new(rule, sizes, conditions), &options).check();
     }
+
+    /// Outside the graph, a single step of a small state has code of its own.
+    #[test]
+    fn a_decoding_step_matches_the_loop(rule in rules(), mut sizes in sizes(), options in options(), conditions in conditions(FLOATS)) {
+        sizes[1] = 1;
+        let trial = with_options(Trial::new(rule, affordable(rule, sizes, &conditions), conditions), &options);
+        let operands: Vec<_> = trial.leaves().into_iter().map(|leaf| leaf.set_require_grad(false)).collect();
+        trial.check_results(<[_; 2]>::from(trial.call(&operands)).into());
+    }
 }
 
 proptest! {

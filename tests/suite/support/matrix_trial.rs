@@ -1,6 +1,6 @@
 //! One call of the selective scan or of linear attention, and the plain loop that it must match.
 
-use burn::tensor::{DType, Int, Tensor};
+use burn::tensor::{Bool, DType, Tensor, TensorData};
 use burn_scan::*;
 use rand::{RngExt, SeedableRng};
 
@@ -203,18 +203,19 @@ impl Trial {
         let [q, k, v] = [Name::Q, Name::K, Name::V].map(|name| given(name).unwrap());
         let mut along = directed(1, self.reverse, false);
         if let Some(mask) = &self.resets {
-            let mask = mask.tensor::<Int>(DType::I32, Layout::RowMajor, &v.device());
-            along = along.resets(mask.not_equal_elem(0).squeeze_dims::<2>(&[2, 3]));
+            let flags = mask.values.iter().map(|&flag| flag != 0.0).collect();
+            let mask = TensorData::new(flags, [mask.shape[0], mask.shape[1]]);
+            along = along.resets(Tensor::<2, Bool>::from_data(mask, &v.device()));
         }
         self.conditions.tuning.apply(|| match given(Name::Delta).zip(given(Name::Rates)) {
             Some((delta, a)) => {
-                let by_channel = |own: Tensor<4>| own.squeeze_dim::<3>(1).swap_dims(1, 2);
+                let by_channel = |own: Tensor<4>| squeeze::<4, 3>(own, 1).swap_dims(1, 2);
                 let along =
                     given(Name::Initial).map(by_channel).into_iter().fold(along, Scan::initial);
-                let [u, delta, b, c] = [v, delta, k, q].map(|own| own.squeeze_dim(2));
+                let [u, delta, b, c] = [v, delta, k, q].map(|own| squeeze(own, 2));
                 let (y, h) =
-                    selective_scan_with_state(u, delta, by_channel(a).squeeze_dim(0), b, c, along);
-                (y.unsqueeze_dim(2), h.swap_dims(1, 2).unsqueeze_dim(1))
+                    selective_scan_with_state(u, delta, squeeze(by_channel(a), 0), b, c, along);
+                (unsqueeze(y, 2), unsqueeze(h.swap_dims(1, 2), 1))
             }
             None => {
                 let mut update = Update::default();
@@ -271,5 +272,25 @@ impl Trial {
             want.check_with(&format!("{name} under {:?}", self.rule), got.clone(), noise);
         }
         results.into_iter().map(values).collect()
+    }
+}
+
+fn squeeze<const D: usize, const E: usize>(tensor: Tensor<D>, axis: usize) -> Tensor<E> {
+    let dims = tensor.dims();
+    reshape(tensor, std::array::from_fn(|at| dims[at + usize::from(at >= axis)]))
+}
+
+fn unsqueeze(tensor: Tensor<3>, axis: usize) -> Tensor<4> {
+    let dims = tensor.dims();
+    let size = |at| if at == axis { 1 } else { dims[at - usize::from(at > axis)] };
+    reshape(tensor, std::array::from_fn(size))
+}
+
+/// Burn takes a size of 0 to mean that of the same axis before, so it cannot reshape an empty tensor.
+fn reshape<const D: usize, const E: usize>(tensor: Tensor<D>, dims: [usize; E]) -> Tensor<E> {
+    if dims.contains(&0) {
+        Tensor::zeros(dims, (&tensor.device(), tensor.dtype())) + tensor.sum().unsqueeze()
+    } else {
+        tensor.reshape(dims)
     }
 }

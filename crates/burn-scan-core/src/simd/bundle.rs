@@ -19,6 +19,7 @@ pub(crate) trait Precision: SimdFloatElement + Into<f64> + Send + Sync + 'static
     const LOWEST: Self;
     const MANTISSA_BITS: u32;
     const EXPONENT_BIAS: f64;
+    const LEAST_NORMAL: f64 = f64::from_bits((1024 - Self::EXPONENT_BIAS as u64) << 52);
     /// The degree at which the Taylor series of `2^r` is exact on `|r| ≤ 1/2`.
     const EXP2_DEGREE: usize;
 
@@ -220,8 +221,7 @@ impl<S: Simd, T: Precision, const N: usize> Bundle<S, T, N> {
     /// steps among them, or stay there, and on Intel's cores each takes a hundred cycles.
     #[inline(always)]
     pub fn without_subnormals(self) -> Self {
-        let least_normal = const { f64::from_bits((1024 - T::EXPONENT_BIAS as u64) << 52) };
-        let (least_normal, zero) = (self.constant(least_normal), self.constant(0.0));
+        let (least_normal, zero) = (self.constant(T::LEAST_NORMAL), self.constant(0.0));
         each!(self, i => self.0[i].abs().simd_lt(least_normal.0[i]).select(zero.0[i], self.0[i]))
     }
 

@@ -94,6 +94,10 @@ fn plain_loop(call: &MatrixScan, operands: &[Vec<f64>], resets: &[u8]) -> [Vec<f
     [outputs, states]
 }
 
+fn view<'a>(call: &MatrixScan, (input, values): (Input, &'a Vec<f64>)) -> View<'a> {
+    View::row_major(bytemuck::cast_slice(values), Dtype::F64, &call.shape(input))
+}
+
 /// The output, the last state and the gradients. The call's dtype decides the precision.
 fn engine(
     settings: Settings,
@@ -101,9 +105,6 @@ fn engine(
     (operands, resets): (&[Vec<f64>], &[u8]),
     cotangents: &[Vec<f64>; 2],
 ) -> Vec<Vec<f64>> {
-    fn view<'a>(call: &MatrixScan, (input, values): (Input, &'a Vec<f64>)) -> View<'a> {
-        View::row_major(bytemuck::cast_slice(values), Dtype::F64, &call.shape(input))
-    }
     let mut views: Vec<_> = call.inputs().zip(operands).map(|own| view(call, own)).collect();
     let resets = View::row_major(resets, Dtype::U8, &[call.batch, call.length]);
     let results = matrix_scan::forward(settings, call, &mut views, Some(&resets));
@@ -156,6 +157,25 @@ fn a_matrix_scan_matches_its_loop_and_its_differences() {
             results.iter().flatten().zip(cotangents.iter().flatten()).map(|(p, q)| p * q).sum()
         };
         check_gradients(&operands, gradients, loss, random);
+    });
+}
+
+#[test]
+fn a_single_step_matches_its_loop() {
+    for_seeds(100, |random| {
+        let (batch, (dtype, tolerance)) =
+            (pick(&[1, 3, 400], random), pick(&[(Dtype::F64, 1e-13), (Dtype::F32, 2e-6)], random));
+        let call =
+            MatrixScan { batch, length: 1, dtype, checkpoint_interval: None, ..draw_call(random) };
+        let operands: Vec<_> = call.inputs().map(|input| draw(&call, input, random)).collect();
+        let resets: Vec<u8> = (0..batch).map(|_| random.random_bool(0.3).into()).collect();
+
+        let mut views: Vec<_> = call.inputs().zip(&operands).map(|own| view(&call, own)).collect();
+        let mask = View::row_major(&resets, Dtype::U8, &[batch, 1]);
+        let results = matrix_scan::forward(settings(random), &call, &mut views, Some(&mask));
+        let results =
+            [results.output, new_array(results.state.unwrap())].map(|own| own.view().to_f64());
+        assert_near(&results, &plain_loop(&call, &operands, &resets), tolerance);
     });
 }
 

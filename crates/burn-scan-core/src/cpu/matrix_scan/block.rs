@@ -173,10 +173,12 @@ impl<'a, T: Precision> Block<'a, T> {
             step_size.read(job.isa, step_sizes, &region);
             written.set_to_product(value, step_size, span.steps.len());
             rate.read_state(job, input(Input::Rate), panel);
-            // A rate of -inf clears the state. The step size's gradient would be `0 · inf` there.
-            for rate in &mut *rate.numbers {
-                *rate = if *rate < T::LOWEST { T::LOWEST } else { *rate };
-            }
+            rate.numbers.iter_mut().for_each(|rate| *rate = finite_rate(*rate));
         }
     }
+}
+
+/// A rate of -inf clears the state. The step size's gradient would be `0 · inf` there.
+pub(super) fn finite_rate<T: Precision>(rate: T) -> T {
+    if rate < T::LOWEST { T::LOWEST } else { rate }
 }

@@ -9,6 +9,7 @@ use super::{
     block::{Block, Sizes},
     job::{BLOCK_STEPS, Job, Panel, Span, pieces},
     kernel::{self, Kernels, TILE_STEPS},
+    single_step,
     table::{Carver, Table},
 };
 use crate::{
@@ -86,13 +87,16 @@ pub fn forward(
     }
 }
 
-struct Results<'a> {
-    output: Batched<'a>,
-    state: Option<Batched<'a>>,
+pub(super) struct Results<'a> {
+    pub output: Batched<'a>,
+    pub state: Option<Batched<'a>>,
     checkpoints: Option<Batched<'a>>,
 }
 
 fn run<T: Precision>(job: &Job, results: &Results) {
+    if single_step::suits(&job.call) {
+        return single_step::run::<T>(job, results);
+    }
     let threads = job.most_threads().min(threads::available());
     let kernels = kernel::choose::<T>(job, |width| {
         let fits_cache = job.call.rows * width * size_of::<T>() <= MOST_PANEL_BYTES;

@@ -32,6 +32,8 @@ mod job;
 #[cfg(feature = "cpu")]
 mod kernel;
 #[cfg(feature = "cpu")]
+mod single_step;
+#[cfg(feature = "cpu")]
 mod sums;
 #[cfg(feature = "cpu")]
 mod table;

@@ -202,23 +202,48 @@ impl<'a> Strided<'a> {
 
     /// Every number, in row-major order.
     pub fn to_vec(self, isa: Isa) -> Vec<f64> {
+        let mut numbers = vec![0.0; self.sizes.iter().product()];
+        self.read_all(isa, &mut numbers);
+        numbers
+    }
+
+    /// Copies every number, in row-major order, to the start of `numbers`.
+    #[inline]
+    pub fn read_all<T: Precision>(&self, isa: Isa, numbers: &mut [T]) {
         let [matrices, rows, columns] = self.sizes;
-        let (count, size) = (matrices * rows * columns, size_of::<f64>() as isize);
-        let dense = [(rows * columns) as isize * size, columns as isize * size, size];
-        // Parameters are mostly so small that choosing how to copy them would cost more than the copy.
-        if count > 0
-            && self.format == Format::F64
-            && (0..3).all(|axis| self.sizes[axis] == 1 || self.strides[axis] == dense[axis])
-        {
+        let numbers = &mut numbers[..matrices * rows * columns];
+        if self.is_dense::<T>() {
             // SAFETY: the tensor is this many adjacent numbers.
-            return unsafe { std::slice::from_raw_parts(self.origin.cast(), count) }.to_vec();
+            return unsafe { numbers.as_mut_ptr().copy_from(self.origin.cast(), numbers.len()) };
         }
-        let mut numbers = vec![0.0; count];
         for matrix in 0..matrices {
             let region = Region { matrix, rows: 0..rows, columns: 0..columns };
             self.read(isa, &region, &mut numbers[matrix * rows * columns..], columns);
         }
-        numbers
+    }
+
+    /// The inverse of [`read_all`](Self::read_all), under the contract of [`write`](Self::write).
+    #[inline]
+    pub unsafe fn write_all<T: Precision>(&self, isa: Isa, numbers: &[T]) {
+        let [matrices, rows, columns] = self.sizes;
+        let numbers = &numbers[..matrices * rows * columns];
+        if self.is_dense::<T>() {
+            return numbers.as_ptr().copy_to(self.origin.cast(), numbers.len());
+        }
+        for matrix in 0..matrices {
+            let region = Region { matrix, rows: 0..rows, columns: 0..columns };
+            self.write(isa, &region, &numbers[matrix * rows * columns..], columns);
+        }
+    }
+
+    /// Whether it is some adjacent numbers of this type, in row-major order. A small tensor is then
+    /// copied in less time than it takes to choose how to copy a region.
+    #[inline]
+    fn is_dense<T: Precision>(&self) -> bool {
+        let ([_, rows, columns], size) = (self.sizes, size_of::<T>());
+        let dense = [rows * columns * size, columns * size, size].map(usize::cast_signed);
+        let fits = |axis: usize| self.sizes[axis] == 1 || self.strides[axis] == dense[axis];
+        self.format == Format::of(T::DTYPE) && !self.sizes.contains(&0) && (0..3).all(fits)
     }
 
     fn matrix(&self) -> Matrix {

@@ -123,9 +123,8 @@ pub(super) fn differentiate<S: Simd, T: Precision, R: Terms, const W: usize, con
 
     // So far this is the gradient of `w`, which is the product of the value and the step size.
     if R::SELECTIVE {
-        let value = tile.lanes(&lanes.value, true);
-        for t in 0..tile.steps {
-            walk.by_step_size[t] = walk.by_value[t].mul_add(value[t], walk.by_step_size[t]);
+        for (t, &value) in tile.lanes(&lanes.value, true)[..tile.steps].iter().enumerate() {
+            walk.by_step_size[t] = walk.by_value[t].mul_add(value, walk.by_step_size[t]);
             walk.by_value[t] = walk.by_value[t] * tile.step_size[t];
         }
     }

@@ -12,7 +12,7 @@ pub(super) use gradients::RECORDED_VECTORS;
 use tile::{Terms, With};
 
 use super::{Rule, block::Block, job::Job, sums::Sums};
-use crate::simd::{Bundle, Precision};
+use crate::simd::{Bundle, Isa, Precision};
 
 /// The steps that a kernel takes at a time. A vector has at most this many lanes.
 pub(super) const TILE_STEPS: usize = 16;
@@ -120,7 +120,7 @@ impl<S: Simd, T: Precision, R: Terms, const W: usize, const F: usize, const B: u
     }
 
     fn exponentiate(&self, numbers: &mut [T], count: usize) {
-        exponentiate(self.0, &mut numbers[..count.next_multiple_of(TILE_STEPS)]);
+        exponentiate_with(self.0, &mut numbers[..count.next_multiple_of(TILE_STEPS)]);
     }
 
     fn advance(&self, block: &mut Block<T>, tile: Range<usize>, state: &mut [T]) {
@@ -158,7 +158,12 @@ impl<S: Simd, T: Precision, R: Terms, const W: usize, const F: usize, const B: u
     }
 }
 
-fn exponentiate<S: Simd, T: Precision>(simd: S, numbers: &mut [T]) {
+/// The numbers must be a table's, and a whole number of tiles long.
+pub(super) fn exponentiate<T: Precision>(isa: Isa, numbers: &mut [T]) {
+    dispatch!(isa.0, simd => exponentiate_with(simd, numbers));
+}
+
+fn exponentiate_with<S: Simd, T: Precision>(simd: S, numbers: &mut [T]) {
     simd.vectorize(
         #[inline(always)]
         || {
