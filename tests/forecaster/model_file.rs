@@ -133,6 +133,34 @@ fn damaged_foreign_and_newer_files_are_named_as_such() -> Result<()> {
     Ok(())
 }
 
+#[cfg(unix)]
+#[test]
+fn saving_goes_through_links_and_replaces_only_regular_files() -> Result<()> {
+    use std::os::unix::{
+        fs::{PermissionsExt, symlink},
+        net::UnixListener,
+    };
+
+    let (folder, model) = (tempfile::tempdir()?, &example("linear").model);
+    let [link, middle, target, socket] =
+        ["link", "middle", "target", "socket"].map(|name| folder.path().join(name));
+    symlink("middle", &link)?;
+    symlink("target", &middle)?;
+    // At first the links lead nowhere.
+    model.save(&link)?;
+    fs::write(&target, "an older model")?;
+    fs::set_permissions(&target, fs::Permissions::from_mode(0o600))?;
+    model.save(&link)?;
+    Forecaster::load(&target)?;
+    assert!(link.is_symlink() && middle.is_symlink());
+    assert_eq!(target.metadata()?.permissions().mode() & 0o777, 0o600);
+
+    let _listener = UnixListener::bind(&socket)?;
+    assert!(model.save(&socket).unwrap_err().to_string().contains("not a regular file"));
+    assert!(!socket.is_file());
+    Ok(())
+}
+
 /// Every way to change one field a little. Of a long list, only the first and last entries change.
 fn variants(value: &Value) -> Vec<Value> {
     let number = |number: i128| {

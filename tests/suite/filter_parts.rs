@@ -127,7 +127,8 @@ fn assert_same_sums(found: &Moments, expected: &Moments) {
 #[test]
 fn the_sums_of_a_series_are_those_of_its_rows_and_merge_across_shards() -> Result<(), FwfError> {
     let device = Device::flex();
-    for (count, lags, order) in [(9, 4, 2), (300, 1, 1), (5003, 7, 5)] {
+    // The last has so many rows and lags that its sums come from spectra.
+    for (count, lags, order) in [(9, 4, 2), (300, 1, 1), (5003, 7, 5), (40_000, 31, 4)] {
         let (x, d) = (draws(count, 1), draws(count, 2));
         let config = FwfConfig::new(lags, order).with_sigma(0.7);
         let rows: Vec<f64> =

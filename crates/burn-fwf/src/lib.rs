@@ -36,6 +36,7 @@
 mod anomaly;
 mod config;
 mod data;
+mod destination;
 mod device;
 mod error;
 mod filter;
@@ -53,6 +54,7 @@ mod train;
 
 pub use anomaly::{Anomaly, AnomalyKind};
 pub use config::FwfConfig;
+pub use destination::Destination;
 pub use error::{FileProblem, FwfError};
 pub use filter::{Fwf, FwfStepper, Levels, LinearPath, Memory, MemoryState, Poles};
 pub use fit::{Aim, Fit, Kind};

@@ -32,6 +32,11 @@ pub(crate) fn add_product(sums: MatMut<f64>, left: MatRef<f64>, right: MatRef<f6
     leave_wide_registers();
 }
 
+pub(crate) fn set_product(product: MatMut<f64>, left: MatRef<f64>, right: MatRef<f64>) {
+    matmul(product, Accum::Replace, left, right, 1.0, ONE_THREAD);
+    leave_wide_registers();
+}
+
 /// faer's assembly leaves the upper halves of the vector registers in use. Until they are cleared,
 /// each call of `exp` from baseline x86 code can take many times as long.
 fn leave_wide_registers() {

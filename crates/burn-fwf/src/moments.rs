@@ -2,6 +2,7 @@ mod basis;
 mod lagged;
 mod on_device;
 mod series;
+mod spectra;
 mod sums;
 
 use burn::tensor::{Bool, DType, Tensor, TensorData};

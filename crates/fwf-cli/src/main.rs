@@ -5,6 +5,7 @@
 
 mod commands;
 mod load;
+mod lock;
 mod model;
 mod models;
 mod output;
@@ -21,7 +22,7 @@ use clap::Parser;
 
 use crate::commands::{Explain, Fit, Forecast, Predict, Update};
 
-/// Fits, forecasts and explains time series in CSV and xlsx files.
+/// Fits, forecasts and explains time series in text files and workbooks.
 #[derive(Parser)]
 #[command(name = "fwf", version)]
 enum Command {

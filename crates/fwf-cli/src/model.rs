@@ -6,7 +6,7 @@ use burn_fwf::{Forecaster, Series};
 
 use crate::{
     load::{Key, Recording, Schema},
-    stretch::Stretch,
+    stretch::{Overlap, Stretch, known_rows},
     words::shortened,
 };
 
@@ -34,34 +34,57 @@ impl Model {
         self.schema.grid.has_times() && recording.timeline.grid.has_times()
     }
 
-    /// Whether a recording has the times of fitted rows only because its clock started again.
+    /// How a recording that starts at this position compares with the series that forecasts continue.
+    pub fn overlap(&self, start: i64, recording: &Recording) -> Overlap {
+        let first = self.forecaster.fitted_rows().start;
+        let continued = self.fitted.iter().rposition(|stretch| stretch.start <= first).unwrap_or(0);
+        let mut overlap = Overlap::default();
+        self.fitted[continued..].iter().for_each(|own| own.compare(start, recording, &mut overlap));
+        overlap
+    }
+
+    /// How many of a recording's rows are those at the start or at the end of a fitted stretch.
+    fn count_repeated(&self, recording: &Recording) -> usize {
+        let repeats = |stretch: &&Stretch| {
+            let rows = known_rows(&recording.target) as i64;
+            [stretch.start, stretch.start.max(stretch.end() - rows)].into_iter().any(|start| {
+                let mut overlap = Overlap::default();
+                stretch.compare(start, recording, &mut overlap);
+                overlap.agrees()
+            })
+        };
+        let longest = self.fitted.iter().filter(repeats).map(|stretch| stretch.rows).max();
+        longest.unwrap_or(0).min(recording.timeline.rows())
+    }
+
+    /// How far a recording that starts at this position goes beyond the last fitted target.
+    pub fn lead_of(&self, start: i64, recording: &Recording) -> i64 {
+        start + known_rows(&recording.target) as i64 - self.fitted.last().map_or(0, Stretch::end)
+    }
+
+    /// Whether a recording may have the times of fitted rows only because its clock started again.
+    /// If it goes beyond them and agrees with most, then the others were revised.
     pub fn sees_restart(&self, recording: &Recording) -> bool {
-        let (start, fitted) = (recording.timeline.start(), self.forecaster.fitted_rows());
-        let from = |position: i64| {
-            let row = usize::try_from(position - start).unwrap_or(usize::MAX);
-            recording.target.get(row..).unwrap_or_default()
-        };
-        let has_first_rows = |stretch: &Stretch| stretch.shared_start(from(stretch.start)) > 0;
-        let has_last_rows = || {
-            let (first, window) = self.forecaster.last_targets();
-            match start > fitted.start {
-                true => from(first + window.len() as i64 - 1).first() == window.last(),
-                // An early value may have been revised. Counts could agree by chance.
-                false => from(first).starts_with(window) && window.iter().any(|y| y.fract() != 0.0),
-            }
-        };
-        self.shares_times(recording)
-            && recording.timeline.may_restart()
-            && start < fitted.end
-            && !(self.fitted.iter().any(has_first_rows) || has_last_rows())
+        let (timeline, start) = (&recording.timeline, recording.timeline.start());
+        if !self.shares_times(recording)
+            || !timeline.may_restart()
+            || start >= self.forecaster.fitted_rows().end
+        {
+            return false;
+        }
+        let overlap = self.overlap(start, recording);
+        match self.lead_of(start, recording) {
+            ..0 => true,
+            0 => !overlap.agrees(),
+            1.. => !overlap.mostly_agrees(),
+        }
     }
 
     /// How many of a recording's rows were fitted on.
     pub fn count_fitted(&self, recording: &Recording) -> usize {
         let timeline = &recording.timeline;
         if !self.shares_times(recording) || self.sees_restart(recording) {
-            let shared = self.fitted.iter().map(|stretch| stretch.shared_start(&recording.target));
-            return shared.max().unwrap_or(0).min(timeline.rows());
+            return self.count_repeated(recording);
         }
         let mut spans: Vec<_> = (self.fitted.iter())
             .map(|stretch| [stretch.start, stretch.end()].map(|at| timeline.rows_before(at)))

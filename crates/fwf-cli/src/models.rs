@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     load::{Column, Key, Schema},
     model::Model,
-    output::resolve,
+    output::uninterrupted,
     stretch::Stretch,
     words::{list, quoted},
 };
@@ -51,18 +51,19 @@ impl Models {
         Ok(Self(models.into_iter().map(|(_, model)| model).collect()))
     }
 
-    pub fn save(self, path: &Path) -> Result<()> {
+    pub fn save(&self, path: &Path) -> Result<()> {
         let (mut panel, is_panel) = (Panel::default(), self.is_panel());
-        for (place, Model { key, mut forecaster, schema, fitted }) in self.0.into_iter().enumerate()
-        {
-            let name = key.name();
+        for (place, model) in self.0.iter().enumerate() {
+            let (key, schema, fitted) =
+                (model.key.clone(), model.schema.clone(), model.fitted.clone());
+            let mut forecaster = model.forecaster.clone();
             forecaster.metadata = serde_json::to_string(&Metadata { key, place, schema, fitted })?;
-            panel.models.insert(name, forecaster);
+            panel.models.insert(model.key.name(), forecaster);
         }
-        match panel.models.values().next() {
-            Some(only) if !is_panel => Ok(only.save(resolve(path)?)?),
-            _ => Ok(panel.save(resolve(path)?)?),
-        }
+        uninterrupted(|| match panel.models.values().next() {
+            Some(only) if !is_panel => only.save(path),
+            _ => panel.save(path),
+        })
     }
 
     /// All series share its columns and its spelling.

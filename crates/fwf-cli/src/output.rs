@@ -1,13 +1,21 @@
 //! Writing results without harm to anything that exists.
 
 use std::{
-    fmt, fs,
+    fmt,
     io::{self, BufWriter, Write},
     path::{Path, PathBuf},
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
+    },
 };
 
 use anyhow::{Context, Result, ensure};
-use atomic_write_file::AtomicWriteFile;
+use burn_fwf::Destination;
+use signal_hook::{
+    consts::{SIGINT, SIGTERM},
+    flag, low_level,
+};
 
 use crate::words::Exact;
 
@@ -86,45 +94,53 @@ pub fn check_outputs<'a>(
     for output in outputs {
         let shown = output.display();
         ensure!(output != "-", "only tables go to standard output; name a file instead of -");
-        let place = resolve(output).with_context(|| format!("cannot write {shown}"))?;
+        let cannot = || format!("cannot write {shown}");
+        let destination = Destination::new(output).with_context(cannot)?;
+        let place = destination.path();
         ensure!(
-            !taken.contains(&place),
+            !taken.iter().any(|own| own == place),
             "{shown} is already an input or output of this command; choose another name"
         );
-        if let Ok(existing) = fs::metadata(&place) {
+        if let Ok(existing) = place.metadata() {
             // As when `--output` is put before a list of files.
             ensure!(
-                !is_named_as_data(&place),
+                !is_named_as_data(place),
                 "{shown} looks like a data file, so it is not replaced"
             );
-            ensure!(existing.is_file(), "cannot write {shown}: it is not a regular file");
             ensure!(!existing.permissions().readonly(), "cannot write {shown}: it is read-only");
         }
-        taken.push(place);
+        uninterrupted(|| destination.try_out()).with_context(cannot)?;
+        taken.push(place.into());
     }
     Ok(())
 }
 
 fn is_named_as_data(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
-    ["csv", "tsv", "xlsx"].iter().any(|data| extension.eq_ignore_ascii_case(data))
-}
-
-/// Where a path leads, so that a link is written through and not replaced.
-pub fn resolve(path: &Path) -> io::Result<PathBuf> {
-    path.canonicalize().or_else(|error| {
-        let path = std::path::absolute(path)?;
-        let (folder, name) = path.parent().zip(path.file_name()).ok_or(error)?;
-        Ok(folder.canonicalize()?.join(name))
-    })
+    ["csv", "tsv", "xlsx", "xls", "ods", "gz", "zip"]
+        .iter()
+        .any(|data| extension.eq_ignore_ascii_case(data))
 }
 
 /// Replaces a file all at once, or not at all.
 pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || {
-        let mut file = AtomicWriteFile::open(resolve(path)?)?;
-        file.write_all(bytes)?;
-        file.commit()
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    uninterrupted(|| Destination::new(path)?.write(bytes))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Puts off an interrupt until the work is done, so that it leaves no temporary file.
+pub fn uninterrupted<T, E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    static IS_IDLE: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+    let received = Arc::new(AtomicUsize::new(0));
+    IS_IDLE.store(false, Ordering::SeqCst);
+    for signal in [SIGINT, SIGTERM] {
+        flag::register_usize(signal, received.clone(), signal as usize)?;
+        flag::register_conditional_default(signal, IS_IDLE.clone())?;
+    }
+    let result = work();
+    IS_IDLE.store(true, Ordering::SeqCst);
+    if let signal @ 1.. = received.load(Ordering::SeqCst) {
+        low_level::emulate_default_handler(signal as i32)?;
+    }
+    result.map_err(Into::into)
 }

@@ -1,49 +1,133 @@
 //! How a model knows its fitted rows again without keeping them.
+//!
+//! A running checksum goes through the rows, and its value is kept at some of them. From one kept value,
+//! a file's rows lead to the next only if they are the rows that were fitted. So the part between any two
+//! can be checked alone. More are kept among the latest rows, which files bring back most often.
+
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-/// Fitted rows up to their last target, known again by position or else by checksum.
-#[derive(Serialize, Deserialize)]
+use crate::load::Recording;
+
+/// A checked part is at most this many times shorter than its distance from the last row.
+const PARTS_FOR_EACH_DOUBLING: usize = 16;
+
+/// The count of rows and the checksum before the first.
+const ORIGIN: (usize, u64) = (0, 1);
+
+/// Fitted rows that follow on from each other, up to their last target.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Stretch {
     /// The position of the first.
     pub start: i64,
     pub rows: usize,
-    /// Of the first 16 targets, the first 32, and so on, and lastly of all.
+    /// How many inputs are summed with each target.
+    #[serde(default)]
+    inputs: usize,
+    /// Counts of rows, each with the checksum after so many.
     checksums: Vec<(usize, u64)>,
 }
 
+/// The positions of the fitted rows that a recording brings back, in the parts that can be checked.
+#[derive(Default)]
+pub struct Overlap {
+    pub same: Vec<Range<i64>>,
+    pub changed: Vec<Range<i64>>,
+}
+
+impl Overlap {
+    /// Whether some rows were checked, and all of them are the fitted ones.
+    pub fn agrees(&self) -> bool {
+        !self.same.is_empty() && self.changed.is_empty()
+    }
+
+    pub fn mostly_agrees(&self) -> bool {
+        let rows =
+            |parts: &[Range<i64>]| parts.iter().map(|part| part.end - part.start).sum::<i64>();
+        rows(&self.same) > rows(&self.changed)
+    }
+}
+
 impl Stretch {
-    pub fn new(start: i64, targets: &[f64]) -> Self {
-        let rows = known_rows(targets);
-        let is_kept =
-            |&(count, _): &(usize, u64)| count == rows || count >= 16 && count.is_power_of_two();
-        Self { start, rows, checksums: checksums(&targets[..rows]).filter(is_kept).collect() }
+    /// Of the rows from position `first` on, in a recording that starts at position `start`.
+    pub fn new(first: i64, start: i64, recording: &Recording) -> Self {
+        let mut stretch =
+            Self { start: first, rows: 0, inputs: recording.inputs.len(), checksums: Vec::new() };
+        stretch.extend(start, recording);
+        stretch
     }
 
     pub fn end(&self) -> i64 {
         self.start + self.rows as i64
     }
 
-    /// How many of these rows the targets start with, or 0 if they differ anywhere.
-    pub fn shared_start(&self, targets: &[f64]) -> usize {
-        let mut theirs = checksums(targets);
-        let mut ours =
-            self.checksums.iter().take_while(|(count, _)| *count <= targets.len()).peekable();
-        let is_same = ours.peek().is_some()
-            && ours.all(|own| theirs.find(|(count, _)| *count == own.0).as_ref() == Some(own));
-        if is_same { self.rows.min(targets.len()) } else { 0 }
+    /// Whether its checksums reach its last row, as they must for it to be extended.
+    fn is_summed(&self) -> bool {
+        self.checksums.last().unwrap_or(&ORIGIN).0 == self.rows
+    }
+
+    /// Adds the later rows of a recording that starts at this position.
+    fn extend(&mut self, start: i64, recording: &Recording) {
+        let end = (start + known_rows(&recording.target) as i64).max(self.end());
+        let rows = (end - self.start) as usize;
+        let is_kept = |count: usize| {
+            let spacing = ((rows - count) / PARTS_FOR_EACH_DOUBLING).max(1);
+            count.trailing_zeros() >= spacing.ilog2() || count.is_power_of_two()
+        };
+        let mut sum = self.checksums.last().unwrap_or(&ORIGIN).1;
+        self.checksums.retain(|&(count, _)| is_kept(count));
+        for position in self.end()..end {
+            sum = self.add_row(sum, recording, position - start);
+            self.rows += 1;
+            if is_kept(self.rows) {
+                self.checksums.push((self.rows, sum));
+            }
+        }
+    }
+
+    /// Compares the fitted rows with those of a recording that starts at this position.
+    pub fn compare(&self, start: i64, recording: &Recording, overlap: &mut Overlap) {
+        let befores = [&ORIGIN].into_iter().chain(&self.checksums);
+        for (&(first, before), &(end, after)) in befores.zip(&self.checksums) {
+            let part = self.start + first as i64..self.start + end as i64;
+            let rows = part.start - start..part.end - start;
+            // A file that leaves rows out does not say that they have changed.
+            let has_target = || rows.clone().any(|row| !recording.target[row as usize].is_nan());
+            if rows.start >= 0 && rows.end <= recording.target.len() as i64 && has_target() {
+                let sum = rows.fold(before, |sum, row| self.add_row(sum, recording, row));
+                if sum == after { &mut overlap.same } else { &mut overlap.changed }.push(part);
+            }
+        }
+    }
+
+    /// A row that the recording lacks, or that has no target, counts as a missing value.
+    fn add_row(&self, sum: u64, recording: &Recording, row: i64) -> u64 {
+        let add = |sum: u64, value: f64| {
+            (sum ^ value.to_bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
+        };
+        match usize::try_from(row).ok().filter(|&row| !recording.target[row].is_nan()) {
+            Some(row) => {
+                let inputs = recording.inputs.iter().take(self.inputs).map(|input| input[row]);
+                inputs.fold(add(sum, recording.target[row]), add)
+            }
+            None => add(sum, f64::NAN),
+        }
+    }
+}
+
+/// Records the rows that an update adds, from a recording that starts at this position.
+pub fn remember(fitted: &mut Vec<Stretch>, start: i64, recording: &Recording) {
+    match fitted.last_mut() {
+        Some(last) if last.is_summed() => last.extend(start, recording),
+        last => {
+            let first = last.map_or(start, |last| last.end());
+            fitted.push(Stretch::new(first, start, recording));
+        }
     }
 }
 
 /// The rows up to the last target that is not missing.
 pub fn known_rows(targets: &[f64]) -> usize {
     targets.iter().rposition(|value| !value.is_nan()).map_or(0, |last| last + 1)
-}
-
-/// After each target, how many there have been and their checksum.
-fn checksums(targets: &[f64]) -> impl Iterator<Item = (usize, u64)> {
-    (1..).zip(targets.iter().scan(1u64, |sum, value| {
-        *sum = (*sum ^ value.to_bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
-        Some(*sum)
-    }))
 }

@@ -4,7 +4,9 @@
 //! cancel them and not to work alone. So a row is first moved to the nearest point of the box that held
 //! the fitted rows. The rest of the way is covered with the slopes of a purely linear model.
 
-use super::{Regressors, Source};
+use rayon::prelude::*;
+
+use super::{Regressors, Source, scale};
 use crate::{data::Data, device::host_batch_rows, rows::Rows};
 
 /// Modes still hold a little way past the fitted values: on each side, by this share of their range.
@@ -34,13 +36,18 @@ impl Domain {
     pub fn widen(&mut self, regressors: &Regressors, data: &Data, rows: &Rows) {
         let widened = |extent: Extent, source: Source, lag: usize| match source {
             Source::Calendar(_) => [-1.0, 1.0],
-            _ => rows.batches(host_batch_rows(1)).fold(extent, |extent, batch| {
-                let mut values = Vec::with_capacity(batch.count());
-                data.extend(&mut values, source, lag, &batch);
-                values
-                    .into_iter()
-                    .fold(extent, |[low, high], value| [low.min(value), high.max(value)])
-            }),
+            _ => {
+                let of_batch = |batch: Rows| {
+                    let mut values = Vec::with_capacity(batch.count());
+                    data.extend(&mut values, source, lag, &batch);
+                    values.into_iter().fold(extent, scale::widened)
+                };
+                let batches: Vec<Rows> = rows.batches(host_batch_rows(1)).collect();
+                batches
+                    .into_par_iter()
+                    .map(of_batch)
+                    .reduce(|| extent, |p, q| [p[0].min(q[0]), p[1].max(q[1])])
+            }
         };
         // All lags of a term take the same values, but for a few rows at the ends.
         let mut extents = &mut self.extents[..];

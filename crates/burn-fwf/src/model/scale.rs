@@ -15,7 +15,8 @@ impl Scale {
         let values = parts.flatten().copied().filter(|value| !value.is_nan());
         let (low, high, count) =
             values.clone().fold((f64::INFINITY, f64::NEG_INFINITY, 0.0), |seen, value| {
-                (seen.0.min(value), seen.1.max(value), seen.2 + 1.0)
+                let [low, high] = widened([seen.0, seen.1], value);
+                (low, high, seen.2 + 1.0)
             });
         if low == high {
             return Some(Self { mean: low, deviation: 1.0, low, high });
@@ -51,4 +52,11 @@ impl Scale {
     pub fn widen(&mut self, value: f64) {
         (self.low, self.high) = (self.low.min(value), self.high.max(value));
     }
+}
+
+/// An extent that also holds the value, unless that is NaN. A long loop of `f64::min` would wait on its
+/// checks for NaN.
+#[inline]
+pub(crate) fn widened([low, high]: [f64; 2], value: f64) -> [f64; 2] {
+    [if value < low { value } else { low }, if value > high { value } else { high }]
 }

@@ -3,6 +3,7 @@
 //! A signal's features at lag `l` are those at lag 0, shifted. So they are computed once for each
 //! sample, and only the products with lag 0 are summed over the rows. Every other entry follows from
 //! the one a lag earlier on both sides, by adding the row that enters and dropping the row that leaves.
+//! With many rows and lags, the products with lag 0 come from their cross-spectra.
 
 use std::ops::Range;
 
@@ -10,7 +11,10 @@ use burn_scan::GaussianSeries;
 use faer::{Mat, MatRef};
 use rayon::prelude::*;
 
-use super::Moments;
+use super::{
+    Moments,
+    spectra::{BLOCKS, CrossSpectra},
+};
 use crate::{
     device::{host_tensor, host_values},
     linalg::{add_gram, add_product},
@@ -114,29 +118,34 @@ fn leading_products(
     let size = signals.iter().map(|signal| signal.lags * signal.width).sum();
     let leaders = signals.iter().map(|signal| signal.width).sum::<usize>() + 1;
     let mut products = Mat::zeros(size, leaders);
-    let mut leading = vec![0.0; CHUNK_ROWS.min(rows.count()) * leaders];
+    let lags = signals.iter().map(|signal| signal.lags).max().unwrap_or(1);
+    let mut spectra = CrossSpectra::if_quicker(rows.count(), lags, leaders, size * leaders);
+    let mut leading = Vec::new();
 
-    for Span { recording, rows } in rows.pieces(CHUNK_ROWS) {
+    for Span { recording, rows } in
+        rows.pieces(if spectra.is_some() { BLOCKS * lags } else { CHUNK_ROWS })
+    {
         let of_window = |signal: &LaggedSignal| {
             (signal.features)(recording, rows.start + 1 - signal.lags..rows.end)
         };
-        let samples: Vec<Vec<f64>> = signals.iter().map(of_window).collect();
-        let (count, mut column) = (rows.len(), 0);
-        for (signal, samples) in signals.iter().zip(&samples) {
-            for k in 0..signal.width {
-                let rows =
-                    leading.chunks_exact_mut(leaders).zip(samples.chunks_exact(signal.width));
-                rows.for_each(|(row, sample)| row[column + k] = sample[k]);
-            }
-            column += signal.width;
-        }
-        let newest_first = targets(recording, rows).into_iter().rev();
-        leading
-            .chunks_exact_mut(leaders)
-            .zip(newest_first)
-            .for_each(|(row, target)| row[column] = target);
+        let (count, samples) = (rows.len(), signals.iter().map(of_window).collect::<Vec<_>>());
+        let mut targets = targets(recording, rows);
+        targets.reverse();
 
-        let leading = MatRef::from_row_major_slice(&leading[..count * leaders], count, leaders);
+        // Each leading column goes on for a block, as far as it has samples, and then with zeros.
+        let (height, widths) = (count + lags, signals.iter().map(|signal| signal.width));
+        leading.clear();
+        for (samples, width) in samples.iter().zip(widths).chain([(&targets, 1)]) {
+            for k in 0..width {
+                leading.extend(samples.chunks_exact(width).map(|sample| sample[k]));
+                leading.resize(leading.len().next_multiple_of(height), 0.0);
+            }
+        }
+        if let Some(spectra) = spectra.as_mut().filter(|_| count == BLOCKS * lags) {
+            spectra.add(&leading);
+            continue;
+        }
+        let leading = MatRef::from_column_major_slice(&leading, height, leaders).subrows(0, count);
         let mut first = 0;
         for (signal, samples) in signals.iter().zip(&samples) {
             let length = signal.lags * signal.width;
@@ -147,7 +156,23 @@ fn leading_products(
             first += length;
         }
     }
+    if let Some(spectra) = spectra {
+        add_correlations(&mut products, signals, &spectra);
+    }
     products
+}
+
+fn add_correlations(products: &mut Mat<f64>, signals: &[LaggedSignal], spectra: &CrossSpectra) {
+    for leader in 0..products.ncols() {
+        let correlations = spectra.correlations(leader);
+        let (mut sums, mut first) = (products.col_as_slice_mut(leader).iter_mut(), 0);
+        for &LaggedSignal { lags, width, .. } in signals {
+            for (index, sum) in sums.by_ref().take(lags * width).enumerate() {
+                *sum += correlations[(index / width, first + index % width)];
+            }
+            first += width;
+        }
+    }
 }
 
 /// Over all spans, the products of the first row less those of the row after the last.

@@ -14,7 +14,7 @@ impl FwfConfig {
     /// The sums for a fresh classic filter whose row `t` is `x[t], x[t-1], …` and has target `d[t]`.
     ///
     /// The first `lags - 1` rows lack a full window and are left out. No feature matrix is built: the
-    /// work is `rows · lags · order²`, and memory does not grow with the rows.
+    /// work is at most `rows · lags · order²`, and memory does not grow with the rows.
     ///
     /// ```
     /// # use burn::tensor::{DType, Device};

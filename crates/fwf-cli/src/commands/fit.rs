@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     load::{Contents, Key, Reading, Recording, Schema},
+    lock::Lock,
     model::{self, Model},
     models::Models,
     output::{check_outputs, note, print},
@@ -131,11 +132,12 @@ impl Fit {
             self.fitting(|fit| fit.run(&all)).with_context(|| format!("cannot fit {names}"))?;
         let model = Model { key: Key::default(), forecaster, schema, fitted };
 
-        if let Some(((file, timeline), series)) = drawn.zip(all.last()) {
-            self.draw(file, &model, &timeline, series)?;
-        }
         let summary = Summary::new(files, &places, &model, self.output.as_deref());
-        self.finish(Models(vec![model]), summary)
+        let models = Models(vec![model]);
+        self.finish(&models, summary, || match drawn.zip(all.last()) {
+            Some(((file, timeline), series)) => self.draw(file, &models.0[0], &timeline, series),
+            None => Ok(()),
+        })
     }
 
     fn fit_many(&self) -> Result<()> {
@@ -173,23 +175,37 @@ impl Fit {
         if !notes.failures.is_empty() {
             note(format_args!("left out {} series; the report says why", notes.failures.len()));
         }
-        if let Some(file) = &self.plot {
-            let (model, _, [recording], series) = &done[0];
-            self.draw(file, model, &recording.timeline, series)?;
-            note_plotted(&model.key, done.len(), &mut notes);
+        if self.plot.is_some() {
+            note_plotted(&done[0].0.key, done.len(), &mut notes);
         }
-        let (models, fitted) = done.into_iter().map(|(model, fitted, ..)| (model, fitted)).unzip();
-        let models = Models(models);
+        let (models, fitted, rows): (_, _, Vec<_>) = done
+            .into_iter()
+            .map(|(model, fitted, run, series)| (model, fitted, (run, series)))
+            .collect();
+        let (models, ([recording], series)) = (Models(models), &rows[0]);
         let summary =
             PanelSummary::new(&contents, models.by(), fitted, notes, self.output.as_deref());
-        self.finish(models, summary)
+        self.finish(&models, summary, || match &self.plot {
+            Some(file) => self.draw(file, &models.0[0], &recording.timeline, series),
+            None => Ok(()),
+        })
     }
 
-    fn finish(&self, models: Models, summary: impl Display + Serialize) -> Result<()> {
+    /// The model is saved first, so that nothing else can cost the user the fit.
+    fn finish(
+        &self,
+        models: &Models,
+        summary: impl Display + Serialize,
+        draw: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        if let Some(path) = &self.output {
+            let _lock = Lock::take(path)?;
+            models.save(path)?;
+        }
         let report =
             if self.json { serde_json::to_string_pretty(&summary)? } else { summary.to_string() };
-        self.output.as_deref().map_or(Ok(()), |path| models.save(path))?;
-        print(report)
+        let printed = print(report);
+        draw().and(printed)
     }
 
     /// Draws the end of a fitted series, which has this timeline.
@@ -279,7 +295,8 @@ impl Fit {
 }
 
 fn stretch(recording: &Recording) -> Stretch {
-    Stretch::new(recording.timeline.start(), &recording.target)
+    let start = recording.timeline.start();
+    Stretch::new(start, start, recording)
 }
 
 /// The grid of recordings that follow on from each other, and the position of their first row.

@@ -146,6 +146,7 @@ impl Forecast {
             first = model.schema.grid.end + 1;
             series
         });
+        self.reading.spelling.zone.iter().for_each(|zone| model.schema.grid.follow(zone));
         let positions = first..first + i64::from(self.horizon);
         let stamps = positions
             .map(|position| model.schema.grid.stamp(position))

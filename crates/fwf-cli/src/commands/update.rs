@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{
     matched,
@@ -11,11 +11,13 @@ use super::{
 };
 use crate::{
     load::{Contents, Part, Reading, Recording},
+    lock::Lock,
     model::Model,
     models::Models,
     output::check_outputs,
-    stretch::{Stretch, known_rows},
-    words::count,
+    stretch::{self, Overlap},
+    time::Grid,
+    words::{count, list_up_to},
 };
 
 /// A longer gap than this, and than the fitted rows, is more likely a mistyped year. The update
@@ -50,6 +52,7 @@ struct Outcome {
 
 impl Update {
     pub fn run(self) -> Result<()> {
+        let _lock = Lock::take(&self.model)?;
         let (mut models, mut notes) = (Models::load(&self.model)?, Notes::default());
         check_outputs([&*self.model], [&*self.file])?;
         let mut contents =
@@ -65,7 +68,10 @@ impl Update {
         let all =
             notes.succeeded(working("updating", |_| pairs.into_iter().map(update).collect()))?;
         if all.iter().any(|(_, outcome)| outcome.is_changed) {
-            models.0.iter_mut().for_each(|model| model.schema.learn_codes(&self.reading.spelling));
+            models
+                .0
+                .iter_mut()
+                .for_each(|model| model.schema.learn_answers(&self.reading.spelling));
             models.save(&self.model)?;
         }
         all.into_iter().for_each(|(key, outcome)| notes.add(&key, outcome.notes));
@@ -81,7 +87,9 @@ impl Update {
         }
         let mut recording = contents.place(part, Some(&model.schema.grid))?;
         let start = self.start(model, &recording).with_context(|| recording.name.clone())?;
-        let stretch = Stretch::new(start, &recording.target);
+        let revision = revision(&model.overlap(start, &recording), &model.schema.grid);
+        let mut remembered = model.fitted.clone();
+        stretch::remember(&mut remembered, start, &recording);
         let series = model.series(&mut recording).starting_at(start);
 
         let known = model.forecaster.anomalies().to_vec();
@@ -111,20 +119,21 @@ impl Update {
         notes.push(format!(
             "skipped {skipped} already fitted; {change}; forecasts start at {origin}"
         ));
+        notes.extend(revision);
         if is_changed {
-            remember(model, stretch, &recording);
+            model.fitted = remembered;
         }
         Ok(Outcome { is_changed, notes })
     }
 
     /// The position of the recording's first row.
     fn start(&self, model: &Model, recording: &Recording) -> Result<i64> {
-        let (fitted, targets) = (model.forecaster.fitted_rows(), &recording.target);
+        let fitted = model.forecaster.fitted_rows();
         if model.shares_times(recording) {
             let timeline = &recording.timeline;
             ensure!(
                 !model.sees_restart(recording),
-                "its times start again, but its values are not the fitted ones; use --no-time \
+                "its times start again, but it does not hold the fitted rows; use --no-time \
                  --append if all its rows follow them, or fit afresh if they were revised"
             );
             ensure!(!self.append, "its times say which rows are new, so --append does not apply");
@@ -143,29 +152,34 @@ impl Update {
             }
             return Ok(timeline.start());
         }
-        let is_repeated = |stretch: &&Stretch| stretch.shared_start(targets) > 0;
-        let history = model.fitted.iter().rfind(|stretch| stretch.start == fitted.start);
-        if let Some(history) = history.filter(is_repeated) {
-            return Ok(history.start);
+        if self.append {
+            return Ok(fitted.end);
         }
+        let overlap = model.overlap(fitted.start, recording);
         ensure!(
-            self.append,
-            "with no times to tell which rows are new, the file must start with the fitted rows; \
-             use --append if all its rows follow them"
+            overlap.mostly_agrees() && model.lead_of(fitted.start, recording) >= 0,
+            "with no times to tell which rows are new, the file must start with all the fitted rows; \
+             use --append if all its rows follow them, or fit afresh if they were revised"
         );
-        let is_again = |last: &&Stretch| last.rows == known_rows(targets) && is_repeated(last);
-        Ok(model.fitted.last().filter(is_again).map_or(fitted.end, |last| last.start))
+        // A changed row could as well mean that rows were added or dropped, and have moved the others.
+        revision(&overlap, &model.schema.grid).map_or(Ok(fitted.start), |note| Err(anyhow!(note)))
     }
 }
 
-/// Records the added rows without letting the record grow with each update.
-fn remember(model: &mut Model, added: Stretch, recording: &Recording) {
-    let (has_times, first) = (model.shares_times(recording), model.forecaster.fitted_rows().start);
-    match model.fitted.last_mut() {
-        Some(last) if has_times => {
-            last.rows = (added.end() - last.start).max(last.rows as i64) as usize
+/// Says which fitted rows have come back with other values.
+fn revision(overlap: &Overlap, grid: &Grid) -> Option<String> {
+    let label = |position| grid.label(position).unwrap_or_default();
+    let places = overlap.changed.chunk_by(|p, q| p.end == q.start).map(|parts| {
+        match (parts[0].start, parts[parts.len() - 1].end - 1) {
+            (first, last) if first == last => format!("at {}", label(first)),
+            (first, last) => format!("between {} and {}", label(first), label(last)),
         }
-        Some(last) if last.start != first || added.start == first => *last = added,
-        _ => model.fitted.push(added),
-    }
+    });
+    (!overlap.changed.is_empty()).then(|| {
+        format!(
+            "rows that were already fitted now have other values, {}; the model keeps the old ones, \
+             so refit it with `fwf fit` on the whole series to take the new",
+            list_up_to(places, 5)
+        )
+    })
 }

@@ -15,7 +15,9 @@ pub fn check<'a>(
 ) -> Result<()> {
     let range = |except: f64| {
         let others = values.clone().filter(|&&value| value != except);
-        others.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &v| (low.min(v), high.max(v)))
+        others.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &v| {
+            (if v < low { v } else { low }, if v > high { v } else { high })
+        })
     };
     let (lowest, highest) = range(f64::NAN);
     for code in [lowest, highest] {

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     table::{CellKind, Separator, Table},
-    time::{Style, TimeColumns, holds_years, is_counter},
+    time::{Style, TimeColumns, grouping_column, holds_years, is_counter, times_across},
     words::{count, list},
 };
 
@@ -57,6 +57,18 @@ impl Selection {
         known: Option<&Columns>,
         has_target: bool,
     ) -> Result<Self> {
+        if !choice.no_time {
+            grouping_column(table).into_iter().for_each(|column| table.fill_down(column));
+            if let Some(row) =
+                times_across(table).filter(|_| choice.time.is_empty() && known.is_none())
+            {
+                bail!(
+                    "the years or dates run across the columns, on line {}; transpose the table so \
+                     that each time has a row, or use --no-time if a column is the series",
+                    row.line
+                );
+            }
+        }
         let inputs = as_fitted(
             table,
             &choice.inputs,

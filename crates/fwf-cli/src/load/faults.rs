@@ -77,7 +77,7 @@ impl Faults {
         } else if self.total > LISTED {
             message += ", or set --date-format";
         }
-        if first.line <= table.sample[0].line + 10 {
+        if first.line <= table.first_line + 10 {
             message += ". If the table starts further down, give its --header line";
         }
         bail!("{message}.")

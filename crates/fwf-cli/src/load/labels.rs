@@ -29,7 +29,12 @@ pub fn cause_of_repeats(table: &Table, selection: &Selection) -> Result<Option<S
     all.sort_by_key(|labels| {
         (labels.repeats_times, !is_text(table, labels.column), labels.groups.len())
     });
+    let may_be_months =
+        |labels: &Labels| labels.groups.len() == 12 && is_text(table, labels.column);
     Ok(all.first().map(|best| match best.repeats_times {
+        false if may_be_months(best) => {
+            format!("{}; if they are months, their names must be English", best.advice(table))
+        }
         false => best.advice(table),
         true => {
             let names = list(all.iter().map(|labels| table.describe(labels.column)));
@@ -113,9 +118,10 @@ fn survey(
     table.stream(is_unchanged, |piece| {
         if let Piece::Row(row) = piece
             && let Some(value) =
-                reader.read(row.cell(target), table).filter(|value| !value.is_nan())
+                reader.read(row.content(target), table).filter(|value| !value.is_nan())
         {
-            let time = selection.time.as_ref().and_then(|time| time.read(|at| row.cell(at)).ok());
+            let time =
+                selection.time.as_ref().and_then(|time| time.read(|at| row.content(at)).ok());
             all.iter_mut().for_each(|labels| labels.add(row, value, time));
             all.retain(|labels| labels.groups.len() <= MOST_LABELS);
         }

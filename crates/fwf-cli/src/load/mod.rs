@@ -4,32 +4,34 @@ mod codes;
 mod columns;
 mod contents;
 mod faults;
+mod footer;
 mod key;
 mod labels;
 mod names;
 mod part;
 mod scan;
+mod schema;
 #[cfg(test)]
 mod tests;
 mod tidy;
 mod values;
 
-use std::path::Path;
+use std::{fs::File, path::Path};
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
 use self::{
     columns::{ColumnFlags, Selection},
-    names::Columns,
     part::Source,
     scan::Scanned,
 };
-pub use self::{contents::Contents, key::Key, names::Column, part::Part};
+pub use self::{contents::Contents, key::Key, names::Column, part::Part, schema::Schema};
 use crate::{
-    table::{Framing, Separator, Spelling, Table},
-    time::{Grid, Timeline},
-    words::{lines, printable, quoted},
+    table::{
+        CellKind, Decimal, Framing, Separator, Sheet, Spelling, Table, UNCOMPUTED, open_rewindable,
+    },
+    time::Timeline,
+    words::{count, lines, printable, quoted},
 };
 
 /// Counts absent times too.
@@ -44,16 +46,6 @@ pub struct Reading {
     pub spelling: Spelling,
     #[command(flatten)]
     pub framing: Framing,
-}
-
-/// What reading one file teaches about the next.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Schema {
-    pub columns: Columns,
-    pub grid: Grid,
-    spelling: Spelling,
-    separator: Separator,
-    ignores_time: bool,
 }
 
 /// One file's series, with a value for each slot of its timeline. NaN is missing.
@@ -76,14 +68,6 @@ impl Recording {
             && own.is_aligned
             && next.is_aligned
             && next.start() == own.grid.end + 1
-    }
-}
-
-impl Schema {
-    /// Remembers what was said about missing values in a later file.
-    pub fn learn_codes(&mut self, said: &Spelling) {
-        let Spelling { missing, keep, absent, .. } = said.clone().with_codes_of(&self.spelling);
-        (self.spelling.missing, self.spelling.keep, self.spelling.absent) = (missing, keep, absent);
     }
 }
 
@@ -110,59 +94,125 @@ impl Reading {
         let name =
             if path == "-" { "standard input".into() } else { printable(&path.to_string_lossy()) };
         let read = || {
-            let mut table = self.open(path, known)?;
-            let mut choice = self.choice.clone();
-            choice.no_time |=
-                choice.time.is_empty() && known.is_some_and(|known| known.ignores_time);
-            let selection =
-                Selection::new(&mut table, &choice, known.map(|known| &known.columns), has_target)?;
-            let Scanned { parts, decimal, notes } = scan::scan(&table, &selection)?;
+            let (table, selection) = self.open(open_rewindable(path)?, known, has_target)?;
+            let scanned =
+                scan::scan(&table, &selection).map_err(|error| blame_formulas(error, &table))?;
+            let Scanned { parts, decimal, notes } = scanned;
             for (index, column) in selection.values().into_iter().enumerate() {
                 codes::check(&table, column, parts.iter().flat_map(|part| &part.columns[index]))?;
             }
+            known.map_or(Ok(()), |known| known.check_percentages(&table, &selection))?;
 
-            let schema = selection.columns(&table).map(|columns| {
-                let date_format =
-                    selection.time.as_ref().and_then(|time| time.pattern()).map(Into::into);
-                Schema {
-                    columns,
-                    grid: Timeline::numbered(1).grid,
-                    spelling: Spelling { decimal, date_format, ..table.spelling.clone() },
-                    separator: table.separator,
-                    ignores_time: choice.no_time,
-                }
-            });
-            let absent_is_zero = table.spelling.absent_is_zero();
             let source = Source {
                 name: name.clone(),
                 has_target,
-                absent_is_zero,
-                ignores_time: choice.no_time,
+                absent_is_zero: table.spelling.absent_is_zero(),
+                ignores_time: self.ignores_time(known),
+                lacks_year: selection.time.as_ref().is_some_and(|time| time.lacks_year()),
+                zone: table.spelling.zone.clone(),
             };
+            let schema = self.schema(&table, &selection, decimal, source.ignores_time);
             let notes = [framing_notes(&table), notes].concat();
             anyhow::Ok(Contents { source, parts, notes, schema, table, selection })
         };
         read().with_context(|| name.clone())
     }
 
-    /// Missing-value codes carry over from the `known` file. Its formats only break ties.
-    fn open(&self, path: &Path, known: Option<&Schema>) -> Result<Table> {
+    /// Frames the table as the `known` one was, unless the file is laid out in another way.
+    fn open(
+        &self,
+        file: File,
+        known: Option<&Schema>,
+        has_target: bool,
+    ) -> Result<(Table, Selection)> {
+        if let Some(known) = known
+            && let remembered = self.framing.or(&known.framing)
+            && remembered != self.framing
+            && let Ok((table, selection)) =
+                self.open_as(file.try_clone()?, &remembered, Some(known), has_target)
+            && table.sample[0].cells().any(|cell| CellKind::of(cell, &table.spelling).is_value())
+            && known.columns.time.iter().all(|column| column.find(&table).is_some())
+        {
+            return Ok((table, selection));
+        }
+        self.open_as(file, &self.framing, known, has_target)
+    }
+
+    /// Answers about missing values and the zone carry over from the `known` file. Its formats only
+    /// break ties.
+    fn open_as(
+        &self,
+        file: File,
+        framing: &Framing,
+        known: Option<&Schema>,
+        has_target: bool,
+    ) -> Result<(Table, Selection)> {
         let habits = known.map(|known| known.spelling.clone()).unwrap_or_default();
-        let spelling = self.spelling.clone().with_codes_of(&habits);
-        let mut table = Table::open(path, &self.framing, spelling, habits)?;
+        let spelling = self.spelling.clone().with_answers_of(&habits);
+        let mut table = Table::new(file, framing, spelling, habits)?;
         let grid = known.map(|known| &known.grid).filter(|grid| grid.has_times());
         table.had_dates = grid.map(|grid| grid.style.is_calendar());
         if known.is_some_and(|known| known.separator != table.separator) {
             // Another program wrote this one.
             table.habits.decimal = None;
         }
-        Ok(table)
+        let choice = ColumnFlags { no_time: self.ignores_time(known), ..self.choice.clone() };
+        let selection =
+            Selection::new(&mut table, &choice, known.map(|known| &known.columns), has_target);
+        let selection = selection.map_err(|error| blame_formulas(error, &table))?;
+        Ok((table, selection))
+    }
+
+    fn ignores_time(&self, known: Option<&Schema>) -> bool {
+        self.choice.no_time
+            || self.choice.time.is_empty() && known.is_some_and(|known| known.ignores_time)
+    }
+
+    /// None for a file with no target.
+    fn schema(
+        &self,
+        table: &Table,
+        selection: &Selection,
+        decimal: Option<Decimal>,
+        ignores_time: bool,
+    ) -> Option<Schema> {
+        let date_format = selection.time.as_ref().and_then(|time| time.pattern()).map(Into::into);
+        // A stated decimal comma may be all that kept a lone column from being split at it.
+        let is_lone = table.separator == Separator::None && self.spelling.decimal.is_some();
+        let separator = self.framing.separator.or(is_lone.then_some(Separator::None));
+        Some(Schema {
+            columns: selection.columns(table)?,
+            grid: Timeline::numbered(1).grid,
+            spelling: Spelling { decimal, date_format, ..table.spelling.clone() },
+            separator: table.separator,
+            framing: Framing { separator, ..self.framing.clone() },
+            hides_percentages: table.sheet().is_some_and(Sheet::hides_percentages),
+            ignores_time,
+        })
+    }
+}
+
+/// Says so if a workbook that could not be read has formulas with no values, which is the likely cause.
+fn blame_formulas(error: anyhow::Error, table: &Table) -> anyhow::Error {
+    let mut formulas = 0;
+    let counted = table.sheet().map(|sheet| {
+        sheet.each_row(|row| {
+            formulas += row.cells().filter(|&cell| cell == UNCOMPUTED).count();
+            Ok(true)
+        })
+    });
+    match counted {
+        Some(Ok(())) if formulas > 0 => error.context(format!(
+            "{} have no stored value; open the workbook in a spreadsheet program and save it",
+            count(formulas, "formula")
+        )),
+        _ => error,
     }
 }
 
 fn framing_notes(table: &Table) -> Vec<String> {
-    let top = table.header_line().unwrap_or(table.sample[0].line);
-    let sheet = table.sheet().map(|name| format!("sheet {}", quoted(name)));
+    let top = table.header_line().unwrap_or(table.first_line);
+    let sheet = table.sheet().map(|sheet| format!("sheet {}", quoted(&sheet.name)));
     let preamble = (top > 1).then(|| format!("skipped {} above the table", lines(1, top - 1)));
     sheet.into_iter().chain(preamble).collect()
 }

@@ -14,11 +14,14 @@ pub struct Column {
     pub name: Option<String>,
     /// From 1.
     pub position: usize,
+    #[serde(default)]
+    pub in_percent: bool,
 }
 
 impl Column {
     pub(super) fn at(table: &Table, column: usize) -> Self {
-        Self { name: table.name(column).map(Into::into), position: column + 1 }
+        let in_percent = table.cells(column).any(|cell| cell.ends_with('%'));
+        Self { name: table.name(column).map(Into::into), position: column + 1, in_percent }
     }
 
     pub fn title(&self) -> String {

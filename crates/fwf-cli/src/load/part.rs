@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::{Key, Recording};
 use crate::{
-    time::{Grid, Stamp, Style, Timeline, Times},
+    time::{Grid, Placing, Stamp, Style, Timeline, Times, Zone},
     words::count,
 };
 
@@ -29,6 +29,8 @@ pub struct Source {
     pub has_target: bool,
     pub absent_is_zero: bool,
     pub ignores_time: bool,
+    pub lacks_year: bool,
+    pub zone: Option<Zone>,
 }
 
 impl Part {
@@ -86,7 +88,17 @@ impl Part {
         let Self { mut columns, times, fault, .. } = self;
         fault.map_or(Ok(()), |fault| Err(anyhow!(fault)))?;
         let mut timeline = match times {
-            Some(times) => Timeline::new(times, &mut columns, grid, source.absent_is_zero)?,
+            Some(mut times) => {
+                if source.lacks_year {
+                    times.turn_years();
+                }
+                let placing = Placing {
+                    known: grid,
+                    zone: source.zone.as_ref(),
+                    sparse: source.absent_is_zero,
+                };
+                Timeline::new(times, &mut columns, placing)?
+            }
             None => {
                 ensure!(
                     grid.is_none() || source.ignores_time,
@@ -97,6 +109,9 @@ impl Part {
             }
         };
         let mut notes = std::mem::take(&mut timeline.notes);
+        notes.extend(
+            source.lacks_year.then(|| "the times have no year, so one stands in for it".into()),
+        );
         let mut target = if source.has_target { columns.remove(0) } else { Vec::new() };
         let (slots, absent) = (timeline.len(), timeline.len() - timeline.rows());
         if source.has_target && absent > 0 {

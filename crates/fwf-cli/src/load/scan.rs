@@ -6,19 +6,17 @@ use super::{
     Key, MAX_ROWS,
     columns::Selection,
     faults::{Faults, Problem},
+    footer::{Tail, ends_in_total, is_label, is_prose},
     key::Keys,
     part::Part,
     tidy::TidyRows,
-    values::{ValueReader, ends_in_total, is_label},
+    values::ValueReader,
 };
 use crate::{
-    table::{CellKind, Decimal, Piece, Row, Table},
-    time::{TimeColumns, Times},
-    words::{count, lines, quoted},
+    table::{Decimal, Piece, Row, Table},
+    time::{Stamp, TimeColumns, Times},
+    words::{count, quoted},
 };
-
-/// More rows of numbers than this are no footer, but data that has gone wrong.
-const MAX_SUMMARY_ROWS: usize = 8;
 
 /// The chosen columns, in file order.
 pub struct Scanned {
@@ -46,6 +44,8 @@ pub fn scan(table: &Table, selection: &Selection) -> Result<Scanned> {
         times: time.map(|time| Times::new(time.style())),
         rows: 0,
         blank_rows: 0,
+        last_blank: 0,
+        annotated_rows: 0,
         faults: Faults::default(),
         tail: None,
     };
@@ -57,16 +57,6 @@ pub fn scan(table: &Table, selection: &Selection) -> Result<Scanned> {
         },
     )?;
     scanner.finish()
-}
-
-/// Rows since the last that was surely data. They are a footer unless more data follows.
-struct Tail {
-    /// The counts before it.
-    rows: usize,
-    faults: usize,
-    /// Its first and last lines with any text.
-    lines: Option<(u64, u64)>,
-    rows_with_numbers: usize,
 }
 
 struct Scanner<'a> {
@@ -84,12 +74,20 @@ struct Scanner<'a> {
     times: Option<Times>,
     rows: usize,
     blank_rows: usize,
+    /// The line of the last of them.
+    last_blank: u64,
+    /// Those with a footnote mark or a remark.
+    annotated_rows: usize,
     faults: Faults,
     tail: Option<Tail>,
 }
 
 impl Scanner<'_> {
     fn add_tidy(&mut self, tidy: TidyRows, first_line: u64) -> Result<()> {
+        let (first, last_line) = (tidy.stamps.first().copied(), first_line + tidy.rows as u64 - 1);
+        if self.is_in_next_table(last_line, first, true) {
+            return Ok(());
+        }
         self.grow(tidy.rows)?;
         self.tail = None;
         self.columns.iter_mut().zip(&tidy.columns).for_each(|(all, more)| all.extend(more));
@@ -97,7 +95,7 @@ impl Scanner<'_> {
             tidy.stamps
                 .into_iter()
                 .zip(first_line..)
-                .for_each(|(stamp, line)| times.push(stamp, line));
+                .for_each(|(stamp, line)| times.push_stated(stamp, line));
         }
         Ok(())
     }
@@ -106,10 +104,15 @@ impl Scanner<'_> {
         if self.is_one_column && self.rows > 0 && row.blanks_above > 0 {
             self.add_blanks(row.blanks_above as usize)?;
         }
-        let stamp = self.time.map(|time| time.read(|at| row.cell(at)));
+        let stamp = self.time.map(|time| time.read(|at| row.content(at)));
         if !matches!(stamp, Some(Ok(_))) && row.is_blank() {
-            self.blank_rows += 1;
+            (self.blank_rows, self.last_blank) = (self.blank_rows + 1, row.line);
             return if self.is_one_column { self.add_blanks(1) } else { Ok(()) };
+        }
+        if self.tail.is_some()
+            && self.is_in_next_table(row.line, stamp.and_then(Result::ok), self.is_like_data(row))
+        {
+            return Ok(());
         }
 
         let before = (self.rows, self.faults.len());
@@ -119,7 +122,7 @@ impl Scanner<'_> {
         }
         let mut has_number = false;
         for (reader, column) in self.readers.iter().zip(&mut self.columns) {
-            let value = reader.read(row.cell(reader.column), self.table).unwrap_or_else(|| {
+            let value = reader.read(row.content(reader.column), self.table).unwrap_or_else(|| {
                 if self.by.is_empty() {
                     self.faults.add(row, reader.column, Problem::Number);
                 } else {
@@ -136,7 +139,7 @@ impl Scanner<'_> {
         let is_data = match (stamp, &mut self.times, self.time) {
             (Some(Ok(stamp)), Some(times), Some(time)) => {
                 if times.accepts(stamp) {
-                    times.push(stamp, row.line);
+                    times.push_stated(stamp, row.line);
                 } else {
                     self.faults.add(row, time.columns()[0], Problem::Offset);
                 }
@@ -146,29 +149,40 @@ impl Scanner<'_> {
                 self.faults.add(row, column, Problem::Time);
                 has_number && row.cell(column).contains(char::is_numeric) && !is_label()
             }
-            _ => !is_label() && (has_number || !self.is_prose(row)),
+            _ => !is_label() && (has_number || !is_prose(self.table, row)),
         };
 
         if is_data {
+            let has_footnote = self.readers.iter().any(|reader| row.has_footnote(reader.column));
+            self.annotated_rows += usize::from(has_footnote || self.table.has_remark(row));
             self.tail = None;
             return self.table.check_width(row);
         }
-        let tail = self.tail(before);
-        tail.lines = Some((tail.lines.map_or(row.line, |(first, _)| first), row.line));
-        tail.rows_with_numbers += usize::from(has_number);
+        let follows_blank = row.blanks_above > 0 || self.last_blank + 1 == row.line;
+        self.tail(before).add(row.line, has_number, follows_blank);
         Ok(())
     }
 
-    /// Words, and nothing like a value where values belong.
-    fn is_prose(&self, row: &Row) -> bool {
-        let kind = |column| CellKind::of(row.cell(column), &self.table.spelling);
-        let is_like_value = |column| !matches!(kind(column), CellKind::Word | CellKind::Missing);
-        (0..row.len()).any(|column| kind(column) == CellKind::Word)
-            && !self.table.numeric_columns().any(is_like_value)
+    /// Whether a line belongs to a table below this one.
+    fn is_in_next_table(&mut self, line: u64, time: Option<Stamp>, is_like_data: bool) -> bool {
+        let Some((tail, times)) = self.tail.as_mut().zip(self.times.as_ref()) else { return false };
+        tail.is_table =
+            tail.is_table || self.by.is_empty() && is_like_data && tail.starts_table(time, times);
+        if tail.is_table {
+            tail.add(line, true, false);
+        }
+        tail.is_table
+    }
+
+    fn is_like_data(&self, row: &Row) -> bool {
+        let has_number = |reader: &ValueReader| {
+            reader.read(row.content(reader.column), self.table).is_some_and(f64::is_finite)
+        };
+        !is_label(self.table, row.cell(0)) && self.readers.iter().any(has_number)
     }
 
     fn tail(&mut self, (rows, faults): (usize, usize)) -> &mut Tail {
-        self.tail.get_or_insert(Tail { rows, faults, lines: None, rows_with_numbers: 0 })
+        self.tail.get_or_insert(Tail::after(rows, faults))
     }
 
     /// In one column, a blank line is all that a missing value leaves.
@@ -187,16 +201,17 @@ impl Scanner<'_> {
 
     fn finish(mut self) -> Result<Scanned> {
         let mut notes = Vec::from_iter(self.readers.iter().find_map(|reader| reader.doubt.clone()));
-        if let Some(tail) =
-            self.tail.take().filter(|tail| tail.rows_with_numbers <= MAX_SUMMARY_ROWS)
-        {
+        if let Some(tail) = self.tail.take().filter(Tail::is_footer) {
             self.rows = tail.rows;
             self.columns.iter_mut().for_each(|column| column.truncate(tail.rows));
             self.faults.truncate(tail.faults);
-            notes.extend(
-                tail.lines
-                    .map(|(first, last)| format!("skipped a footer on {}", lines(first, last))),
-            );
+            notes.extend(tail.note());
+        }
+        if self.annotated_rows > 0 {
+            notes.push(format!(
+                "dropped a footnote mark or a remark from {}",
+                count(self.annotated_rows, "row")
+            ));
         }
         self.faults.check(self.table)?;
         ensure!(self.rows > 0, "there are no rows of numbers");

@@ -1,6 +1,6 @@
 //! Blocks in which every line is plainly data. They need no judgement, and are read in parallel.
 
-use super::values::{ValueReader, is_label};
+use super::{footer::is_label, values::ValueReader};
 use crate::{
     table::{Block, Table},
     time::{Stamp, TimeColumns},
@@ -23,7 +23,8 @@ impl TidyRows {
         time: Option<&TimeColumns>,
     ) -> Option<Self> {
         let has_offset = |stamp: &Stamp| stamp.offset.is_some();
-        let first = time.map(|time| time.read(|at| table.sample[0].cell(at))).transpose().ok()?;
+        let first =
+            time.map(|time| time.read(|at| table.sample[0].content(at))).transpose().ok()?;
         let mut this =
             Self { rows: 0, columns: vec![Vec::new(); readers.len()], stamps: Vec::new() };
         let mut ends_blank = false;
@@ -34,14 +35,14 @@ impl TidyRows {
             }
             let mut has_number = false;
             for (reader, column) in readers.iter().zip(&mut this.columns) {
-                let value = reader.read(cell(reader.column), table)?;
+                let value = reader.read(cell(reader.column).into(), table)?;
                 has_number |= !value.is_nan();
                 column.push(value);
             }
             this.rows += 1;
             ends_blank = cells.len() == 1 && cell(0).is_empty();
             let Some(time) = time else { return (has_number || cells.len() == 1).then_some(()) };
-            let stamp = time.read(cell).ok()?;
+            let stamp = time.read(|at| cell(at).into()).ok()?;
             this.stamps.push(stamp);
             (has_offset(&stamp) == first.as_ref().is_some_and(has_offset)).then_some(())
         })?;

@@ -74,7 +74,7 @@ impl Subject {
     fn axis(&self) -> Axis {
         match self.style {
             Style::Row | Style::Number => Axis::Number,
-            Style::TimeOfDay => Axis::TimeOfDay,
+            Style::TimeOfDay | Style::Duration => Axis::TimeOfDay,
             _ => Axis::Date,
         }
     }

@@ -3,12 +3,43 @@
 use serde::{Deserialize, Serialize};
 
 use super::Decimal;
-use crate::time;
+use crate::time::{self, Zone};
 
 const MISSING: [&str; 16] = [
     "na", "n/a", "n.a.", "n.a", "nan", "-nan", "null", "none", "nil", "missing", "nd", "n/d",
     "<na>", "\\n", "#n/a", "#na",
 ];
+
+/// A cell's text, and what a workbook stores for it if that is not text.
+#[derive(Clone, Copy, Default)]
+pub struct Cell<'a> {
+    pub text: &'a str,
+    pub typed: Option<Typed>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Typed {
+    Number(f64),
+    /// A date as a day number, or a time of day as a fraction of a day.
+    Days(f64),
+}
+
+impl<'a> From<&'a str> for Cell<'a> {
+    fn from(text: &'a str) -> Self {
+        Self { text, typed: None }
+    }
+}
+
+impl Cell<'_> {
+    /// A finite number. The decimal mark bears only on text.
+    #[inline]
+    pub fn number(self, decimal: Decimal) -> Option<f64> {
+        match self.typed {
+            Some(Typed::Number(number)) if number.is_finite() => Some(number),
+            _ => decimal.parse(self.text),
+        }
+    }
+}
 
 /// How a file spells its cells, where the user has to say.
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
@@ -33,6 +64,11 @@ pub struct Spelling {
     /// How dates are written, as for strftime: %d/%m/%Y
     #[arg(long, value_name = "FORMAT")]
     pub date_format: Option<String>,
+
+    /// The time zone whose clock the times follow, such as Europe/London
+    #[arg(long, value_name = "NAME")]
+    #[serde(default)]
+    pub zone: Option<Zone>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, Serialize, Deserialize)]
@@ -48,8 +84,8 @@ impl Spelling {
         self.absent == Some(Absent::Zero)
     }
 
-    /// Adds the earlier answers about missing values that this one does not repeat or overrule.
-    pub fn with_codes_of(mut self, earlier: &Self) -> Self {
+    /// Adds the earlier answers about missing values and the zone, unless this one repeats or overrules them.
+    pub fn with_answers_of(mut self, earlier: &Self) -> Self {
         let is_kept = |text: &str| text.parse().is_ok_and(|code| self.keep.contains(&code));
         let missing = earlier.missing.iter().filter(|&text| !is_kept(text));
         let missing: Vec<_> =
@@ -58,6 +94,7 @@ impl Spelling {
         self.missing.extend(missing);
         self.keep.extend(keep);
         self.absent = self.absent.or(earlier.absent);
+        self.zone = self.zone.or(earlier.zone.clone());
         self
     }
 

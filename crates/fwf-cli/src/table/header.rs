@@ -102,7 +102,10 @@ impl Header {
     fn is_units(&self) -> bool {
         let is_unit =
             |name: &String| name.starts_with(['[', '(', '%', '°']) || UNITS.contains(&&**name);
-        self.names.iter().any(is_unit)
+        let is_code = |name: &String| {
+            name.starts_with(char::is_numeric) && name.ends_with(char::is_alphabetic)
+        };
+        self.names.iter().any(is_unit) || self.names.iter().all(is_code)
     }
 
     /// Lengthens repeated names with the rows below them.

@@ -29,7 +29,26 @@ pub fn column_kinds(rows: &[Row], spelling: &Spelling) -> Vec<CellKind> {
     for row in rows {
         columns.iter_mut().zip(row).for_each(|(column, kind)| column.push(kind));
     }
-    columns.into_iter().map(|cells| CellKind::of_column(cells.into_iter())).collect()
+    let kinds = columns.into_iter().map(|cells| CellKind::of_column(cells.into_iter()));
+    // Words beyond the end of most rows are remarks.
+    kinds
+        .enumerate()
+        .take_while(|&(at, kind)| at < width || kind != CellKind::Word)
+        .map(|(_, kind)| kind)
+        .collect()
+}
+
+/// Where a title follows a blank line, with values below it, as at the top of another table.
+pub fn next_table(rows: &[Row], spelling: &Spelling) -> Option<usize> {
+    let has_value = |row: &Row| row.cells().any(|cell| CellKind::of(cell, spelling).is_value());
+    let is_title = |&at: &usize| {
+        let row = &rows[at];
+        (row.blanks_above > 0 || rows[at - 1].is_blank())
+            && !row.is_filler()
+            && !row.is_comment()
+            && !has_value(row)
+    };
+    (1..rows.iter().rposition(has_value)?).find(is_title)
 }
 
 pub fn usual_length(lengths: impl Iterator<Item = usize>) -> usize {
@@ -127,6 +146,8 @@ impl Shape {
             _ if words == 0 && values == 0 && row.cells().any(|cell| is_word(cell, spelling)) => {
                 Self::Text
             }
+            // Codes such as `20d` and `14n`, which give each column's format.
+            _ if cells.len() > 1 && count(CellKind::Garbled) == cells.len() => Self::Names,
             _ if words == 0 => Self::Flawed,
             _ if values > 0 => Self::Mixed,
             _ if words + count(CellKind::Garbled) + 1 >= cells.len() => Self::Names,

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use super::{Separator, source::Source};
+use super::{Separator, source::Text};
 
 const MAX_LINE_BYTES: usize = 1 << 20;
 
@@ -15,9 +15,9 @@ pub struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
-    pub fn of(source: &'a Source, separator: Separator) -> io::Result<Self> {
+    pub fn of(text: &'a Text, separator: Separator) -> io::Result<Self> {
         let tabs_are_spaces = separator == Separator::Space;
-        Ok(Self { text: Box::new(source.text()?), tabs_are_spaces, after_return: false, length: 0 })
+        Ok(Self { text: Box::new(text.reader()?), tabs_are_spaces, after_return: false, length: 0 })
     }
 
     /// Rewrites bytes in place, and returns how many are left.

@@ -3,6 +3,7 @@
 //! The first rows are kept as a sample to judge by. The rest are only ever streamed.
 
 mod cell;
+mod fixed;
 mod header;
 mod layout;
 mod lines;
@@ -12,26 +13,30 @@ mod separator;
 mod sheet;
 mod source;
 mod stream;
+mod workbook;
 
-use std::{mem::replace, path::Path};
+use std::{fs::File, mem::replace};
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 
 pub use self::{
-    cell::{CellKind, Spelling},
+    cell::{Cell, CellKind, Spelling, Typed},
     number::{Decimal, Mark},
     rows::Row,
     separator::Separator,
+    sheet::{Sheet, UNCOMPUTED},
+    source::open_rewindable,
     stream::{Block, Piece},
 };
 use self::{header::Header, lines::Lines, rows::Rows, source::Source};
 use crate::words::{count, quoted};
 
 const SAMPLE_ROWS: usize = 2000;
-const SAMPLE_BYTES: u64 = 4 << 20;
+const SAMPLE_BYTES: usize = 4 << 20;
 
 /// Where the table is in its file, for when that cannot be told.
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, clap::Args, Serialize, Deserialize)]
 pub struct Framing {
     /// What separates cells
     #[arg(long, value_name = "NAME")]
@@ -41,15 +46,29 @@ pub struct Framing {
     #[arg(long, value_name = "LINE")]
     pub header: Option<u64>,
 
-    /// The sheet of a workbook, by name or position
+    /// The sheet of a workbook, by name or position, or a file in a zip archive
     #[arg(long, value_name = "SHEET")]
     pub sheet: Option<String>,
+}
+
+impl Framing {
+    /// With the answers of an `earlier` one where it has none.
+    pub fn or(&self, earlier: &Self) -> Self {
+        Self {
+            separator: self.separator.or(earlier.separator),
+            header: self.header.or(earlier.header),
+            sheet: self.sheet.clone().or(earlier.sheet.clone()),
+        }
+    }
 }
 
 pub struct Table {
     source: Source,
     pub separator: Separator,
     header: Option<Header>,
+    /// The rows above the data, which starts at `first_line`.
+    pub above: Vec<Row>,
+    pub first_line: u64,
     /// The first rows of data.
     pub sample: Vec<Row>,
     /// Whether the sample is all of them.
@@ -57,6 +76,10 @@ pub struct Table {
     pub kinds: Vec<CellKind>,
     /// The number of cells in a row: as in the header, or else as in most rows.
     pub width: usize,
+    /// Where its columns end, if they have fixed widths.
+    edges: Option<Vec<usize>>,
+    /// A column in which a blank cell repeats the one above.
+    grouping: Option<usize>,
     pub spelling: Spelling,
     /// How an earlier file was spelt, which settles what this one leaves open.
     pub habits: Spelling,
@@ -65,19 +88,19 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn open(
-        path: &Path,
+    pub fn new(
+        file: File,
         framing: &Framing,
         spelling: Spelling,
         habits: Spelling,
     ) -> Result<Self> {
-        let source = Source::open(path, framing.sheet.as_deref())?;
+        let source = Source::new(file, framing.sheet.as_deref())?;
         let separator = match framing.separator {
-            _ if source.sheet.is_some() => Separator::Comma,
+            _ if matches!(source, Source::Sheet(_)) => Separator::Comma,
             Some(separator) => separator,
             None => Separator::find(&source, &spelling)?,
         };
-        let (mut above, is_whole) = read_sample(&source, separator)?;
+        let (mut above, mut is_whole) = read_sample(&source, separator)?;
         let is_binary = |row: &&Row| row.cells().any(|cell| cell.contains('\0'));
         ensure!(
             2 * above.iter().filter(is_binary).count() <= above.len(),
@@ -88,7 +111,11 @@ impl Table {
             Some(line) => above.partition_point(|row| row.line <= line),
             None => layout::first_data_row(&above, &spelling)?,
         };
-        let sample = above.split_off(start);
+        let mut sample = above.split_off(start);
+        if let Some(end) = layout::next_table(&sample, &spelling) {
+            sample.truncate(end);
+            is_whole = false;
+        }
         let mut kinds = layout::column_kinds(&sample, &spelling);
         ensure!(!kinds.is_empty(), "there are no rows of numbers");
         let header = match framing.header {
@@ -108,10 +135,15 @@ impl Table {
         } else {
             layout::usual_length(sample.iter().map(Row::len))
         };
-        Ok(Self {
+        let is_full = |row: &&Row| row.len() == width && row.cells().any(cell::is_number);
+        let mut table = Self {
             source,
             separator,
             header,
+            above,
+            first_line: sample[0].line,
+            edges: fixed::edges(sample.iter().filter(is_full)),
+            grouping: None,
             sample,
             is_whole,
             kinds,
@@ -119,11 +151,44 @@ impl Table {
             spelling,
             habits,
             had_dates: None,
-        })
+        };
+        table.mend_sample();
+        Ok(table)
     }
 
-    pub fn sheet(&self) -> Option<&str> {
-        self.source.sheet.as_deref()
+    /// From now on, a blank cell in this column repeats the one above, as merged cells do.
+    pub fn fill_down(&mut self, column: usize) {
+        self.grouping = Some(column);
+        self.mend_sample();
+    }
+
+    fn mend_sample(&mut self) {
+        let mut above = Row::default();
+        for at in 0..self.sample.len() {
+            if let Some(row) = self.mended(&self.sample[at], &mut above) {
+                self.sample[at] = row;
+            }
+        }
+    }
+
+    /// A row with the cells that it lacks, if they can be found. `above` is the last row that began a group.
+    fn mended(&self, row: &Row, above: &mut Row) -> Option<Row> {
+        if let Some(edges) = self.edges.as_ref().filter(|_| row.len() < self.width) {
+            return Some(
+                row.with_cells(fixed::cut(&row.spaced, edges)?.into_iter().map(Cell::from)),
+            );
+        }
+        let group = self.grouping.filter(|_| !row.is_blank())?;
+        if !row.cell(group).is_empty() {
+            above.clone_from(row);
+            return None;
+        }
+        let content = |at| if at == group { above.content(at) } else { row.content(at) };
+        Some(row.with_cells((0..row.len()).map(content)))
+    }
+
+    pub fn sheet(&self) -> Option<&Sheet> {
+        if let Source::Sheet(sheet) = &self.source { Some(sheet) } else { None }
     }
 
     pub fn header_line(&self) -> Option<u64> {
@@ -172,10 +237,16 @@ impl Table {
         seen
     }
 
+    /// Whether words follow the last of a row's numbers, beyond the table's columns.
+    pub fn has_remark(&self, row: &Row) -> bool {
+        row.cell(self.width).starts_with(char::is_alphabetic)
+            && self.kinds[..self.width].last() == Some(&CellKind::Number)
+    }
+
     /// Refuses a row whose cells may have slid into the wrong columns.
     pub fn check_width(&self, row: &Row) -> Result<()> {
         let width = self.width;
-        if row.len() == width || self.sheet().is_some() {
+        if row.len() == width || self.sheet().is_some() || self.has_remark(row) {
             return Ok(());
         }
         let found = row.filled_len();
@@ -192,13 +263,19 @@ impl Table {
 
 /// The first rows, and whether they are all.
 fn read_sample(source: &Source, separator: Separator) -> Result<(Vec<Row>, bool)> {
-    let (mut rows, mut sample) =
-        (Rows::new(Lines::of(source, separator)?, separator, 1), Vec::new());
-    while sample.len() < SAMPLE_ROWS && rows.consumed() < SAMPLE_BYTES {
-        match rows.next()? {
-            Some(row) => sample.push(row.clone()),
-            None => return Ok((sample, true)),
+    let (mut sample, mut bytes, mut has_room) = (Vec::new(), 0, true);
+    let mut keep = |row: &Row| {
+        sample.push(row.clone());
+        bytes += row.size();
+        has_room = sample.len() < SAMPLE_ROWS && bytes < SAMPLE_BYTES;
+        has_room
+    };
+    match source {
+        Source::Sheet(sheet) => sheet.each_row(|row| Ok(keep(row)))?,
+        Source::Text(text) => {
+            let mut rows = Rows::new(Lines::of(text, separator)?, separator, 1);
+            while rows.next()?.is_some_and(&mut keep) {}
         }
     }
-    Ok((sample, false))
+    Ok((sample, has_room))
 }

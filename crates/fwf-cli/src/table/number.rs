@@ -3,11 +3,12 @@
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::{Separator, Table};
-use crate::words::quoted;
+use super::{Piece, Row, Separator, Table};
+use crate::words::{Exact, quoted};
 
 const UNITS: [&str; 9] = ["$", "€", "£", "¥", "₹", "%", "°C", "°F", "°"];
 const GROUP_MARKS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
+const MULTIPLES: [(char, &str); 4] = [('k', "e3"), ('K', "e3"), ('M', "e6"), ('B', "e9")];
 const MINUS: [char; 3] = ['-', '−', '–'];
 
 #[derive(Clone, Copy, Debug, PartialEq, Default, clap::ValueEnum, Serialize, Deserialize)]
@@ -33,6 +34,8 @@ impl Decimal {
         let (mark, other) = if self == Self::Point { ('.', ',') } else { (',', '.') };
         let (negative, digits) = split_sign(without_unit(cell));
         let digits = without_unit(digits);
+        let multiple = |&(letter, power)| Some((digits.strip_suffix(letter)?, power));
+        let (digits, power) = MULTIPLES.iter().find_map(multiple).unwrap_or((digits, ""));
         if !digits.starts_with(|c: char| c.is_ascii_digit() || c == mark) {
             return None;
         }
@@ -46,6 +49,7 @@ impl Decimal {
         if whole.len() < digits.len() {
             plain.extend([".", fraction]);
         }
+        plain.push_str(power);
         let value: f64 = fast_float2::parse(plain).ok()?;
         Some(if negative { -value } else { value })
     }
@@ -92,13 +96,14 @@ struct Evidence {
 }
 
 impl Evidence {
-    fn add(&mut self, line: u64, cell: &str) {
-        match (Decimal::Point.parse(cell), Decimal::Comma.parse(cell)) {
+    fn add(&mut self, row: &Row, column: usize) {
+        let cell = row.content(column);
+        match (cell.number(Decimal::Point), cell.number(Decimal::Comma)) {
             (Some(_), None) => self.point += 1,
             (None, Some(_)) => self.comma += 1,
             (Some(one), Some(other)) if one != other => {
                 self.either += 1;
-                self.example.get_or_insert_with(|| (line, cell.into()));
+                self.example.get_or_insert_with(|| (row.line, cell.text.into()));
             }
             (Some(value), Some(_)) => self.bare += usize::from(value != 0.0),
             (None, None) => {}
@@ -121,48 +126,68 @@ pub struct Mark {
 }
 
 impl Table {
+    /// The user decides, or else the column's own cells, an earlier file, the other columns and custom.
     pub fn mark(&self, column: usize) -> Result<Mark> {
         let certain = |decimal| Ok(Mark { decimal, doubt: None });
-        let evidence = |columns: &[usize]| {
-            let mut evidence = Evidence::default();
-            for row in &self.sample {
-                columns.iter().for_each(|&column| evidence.add(row.line, row.cell(column)));
-            }
-            evidence
-        };
-        let mut own = evidence(&[column]);
-        if let Some(mark) = self.spelling.decimal.or(own.verdict()) {
-            return certain(Some(mark));
+        if self.spelling.decimal.is_some() {
+            return certain(self.spelling.decimal);
         }
-        if self.separator == Separator::Comma {
-            return certain(self.habits.decimal.or(Some(Decimal::Point)));
-        }
-        if !self.is_whole && (own.either > 0 || self.separator != Separator::None) {
-            own = Evidence::default();
-            self.each_row(|row| {
-                own.add(row.line, row.cell(column));
-                Ok(())
-            })?;
-        }
-        let others: Vec<usize> = self.numeric_columns().filter(|&at| at != column).collect();
-        let known = own.verdict().or(evidence(&others).verdict()).or(self.habits.decimal);
+        let own = self.evidence(&[column])?.remove(0);
+        let known = own.verdict().or(self.habits.decimal);
         let (None, Some((line, cell))) = (known, own.example) else { return certain(known) };
+
+        let others: Vec<usize> = self.numeric_columns().filter(|&at| at != column).collect();
+        let mut shown: Vec<_> =
+            self.evidence(&others)?.iter().filter_map(Evidence::verdict).collect();
+        shown.dedup();
         // Among 987 and 12, a mark that always has three digits after it may well group them.
-        let (decimal, other) =
-            match (self.separator == Separator::Semicolon, cell.contains(','), own.bare) {
-                (true, true, 0) => (Decimal::Comma, "point"),
-                (false, false, 0) => (Decimal::Point, "comma"),
-                _ => bail!(
-                    "line {line}, {}: the mark in {} could start decimals or group thousands; \
+        let decimal = match (shown.as_slice(), self.separator, cell.contains(','), own.bare) {
+            ([Decimal::Comma], Separator::Comma, ..) => Decimal::Comma,
+            ([only], ..) => return certain(Some(*only)),
+            ([], Separator::Comma, ..) => return certain(Some(Decimal::Point)),
+            ([], Separator::Semicolon, true, 0) => Decimal::Comma,
+            ([], separator, false, 0) if separator != Separator::Semicolon => Decimal::Point,
+            _ => bail!(
+                "line {line}, {}: the mark in {} could start decimals or group thousands; \
                  say which with --decimal point or --decimal comma",
-                    self.describe(column),
-                    quoted(&cell)
-                ),
-            };
+                self.describe(column),
+                quoted(&cell)
+            ),
+        };
         let doubt = format!(
-            "read the mark in {} as decimal; if it groups thousands, use --decimal {other}",
-            quoted(&cell)
+            "read {} as {}; if that is wrong, use --decimal {}",
+            quoted(&cell),
+            Exact(decimal.parse(&cell).unwrap_or(f64::NAN)),
+            if decimal == Decimal::Point { "comma" } else { "point" }
         );
         Ok(Mark { decimal: Some(decimal), doubt: Some(doubt) })
+    }
+
+    /// That of each of these columns in the sample, or in the whole file if the sample settles none.
+    fn evidence(&self, columns: &[usize]) -> Result<Vec<Evidence>> {
+        let mut all: Vec<Evidence> = columns.iter().map(|_| Evidence::default()).collect();
+        let add = |all: &mut [Evidence], row: &Row| {
+            all.iter_mut().zip(columns).for_each(|(own, &column)| own.add(row, column));
+        };
+        self.sample.iter().for_each(|row| add(&mut all, row));
+        if self.is_whole || all.is_empty() || all.iter().any(|own| own.verdict().is_some()) {
+            return Ok(all);
+        }
+        // Between commas, only a quoted cell can have a decimal comma, and a block has no quotes.
+        let skips_blocks = self.separator == Separator::Comma
+            || self.separator == Separator::None && all[0].either == 0;
+        let sampled = self.sample.last().map_or(0, |row| row.line);
+        self.stream(
+            |_| skips_blocks.then_some(()),
+            |piece| {
+                if let Piece::Row(row) = piece
+                    && row.line > sampled
+                {
+                    add(&mut all, row);
+                }
+                Ok(())
+            },
+        )?;
+        Ok(all)
     }
 }

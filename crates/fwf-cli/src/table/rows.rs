@@ -5,7 +5,10 @@ use std::io::Read;
 use anyhow::{Result, bail};
 use csv::StringRecord;
 
-use super::Separator;
+use super::{Cell, Separator, Typed};
+
+/// They may follow a value, to point to a footnote.
+const FOOTNOTE_MARKS: [char; 4] = ['*', '#', '†', '‡'];
 
 /// One record of the file.
 #[derive(Clone, Default)]
@@ -14,16 +17,33 @@ pub struct Row {
     pub line: u64,
     /// Empty lines directly above it.
     pub blanks_above: u64,
+    /// The line as it was written, if spaces separate its cells.
+    pub(super) spaced: String,
     record: StringRecord,
+    /// Empty outside a workbook.
+    typed: Vec<Option<Typed>>,
 }
 
 impl Row {
-    /// A cell without its padding; empty beyond the end of the row.
+    /// A cell's text, without padding or a footnote mark; empty beyond the end of the row.
     pub fn cell(&self, column: usize) -> &str {
         let cell = self.record.get(column).unwrap_or_default();
         let cell = cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\x1a'));
         // The parser keeps quotes that follow a space.
-        cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell)
+        let cell = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell);
+        let bare = cell.trim_end_matches(FOOTNOTE_MARKS).trim_end();
+        let is_value = || bare.contains(char::is_numeric) && !bare.starts_with(char::is_alphabetic);
+        if bare.len() < cell.len() && is_value() { bare } else { cell }
+    }
+
+    /// A cell with what its workbook stores for it.
+    pub fn content(&self, column: usize) -> Cell<'_> {
+        Cell { text: self.cell(column), typed: self.typed.get(column).copied().flatten() }
+    }
+
+    pub fn has_footnote(&self, column: usize) -> bool {
+        let is_marked = |cell: &str| cell.trim_end().ends_with(FOOTNOTE_MARKS);
+        self.record.get(column).is_some_and(is_marked) && !is_marked(self.cell(column))
     }
 
     pub fn cells(&self) -> impl Iterator<Item = &str> {
@@ -32,6 +52,30 @@ impl Row {
 
     pub fn len(&self) -> usize {
         self.record.len()
+    }
+
+    /// Roughly how many bytes it holds.
+    pub(super) fn size(&self) -> usize {
+        self.len() + self.record.as_slice().len() + self.spaced.len()
+    }
+
+    /// Empties the row, to be filled as that of another line.
+    pub(super) fn restart(&mut self, line: u64, blanks_above: u64) {
+        (self.line, self.blanks_above) = (line, blanks_above);
+        self.record.clear();
+        self.typed.clear();
+    }
+
+    pub(super) fn push(&mut self, cell: Cell) {
+        self.record.push_field(cell.text);
+        self.typed.push(cell.typed);
+    }
+
+    /// A row of the same line.
+    pub(super) fn with_cells<'a>(&self, cells: impl Iterator<Item = Cell<'a>>) -> Self {
+        let mut row = Self { line: self.line, blanks_above: self.blanks_above, ..Self::default() };
+        cells.for_each(|cell| row.push(cell));
+        row
     }
 
     /// The number of cells up to the last that is filled.
@@ -88,15 +132,11 @@ impl<R: Read> Rows<R> {
             _ => extra_lines.saturating_sub(row.record.as_slice().matches('\n').count() as u64),
         };
         row.line = self.first_line + (start - 1) + row.blanks_above;
-        if self.separator == Separator::Space && row.record.iter().any(str::is_empty) {
+        if self.separator == Separator::Space {
+            row.spaced = row.record.iter().collect::<Vec<_>>().join(" ");
             row.record = row.record.iter().filter(|cell| !cell.is_empty()).collect();
         }
         Ok(Some(row))
-    }
-
-    /// Bytes of text read so far.
-    pub fn consumed(&self) -> u64 {
-        self.reader.position().byte()
     }
 }
 

@@ -1,21 +1,20 @@
-//! One sheet of an xlsx workbook as comma-separated text, a line for each row.
+//! The rows of one sheet of a workbook.
+//!
+//! A number or a date keeps its stored value, from which it is read. It also gets a text, which shows
+//! what kind of cell it is, and stands for it in names and messages.
 
-use std::{
-    fs::File,
-    io::{self, BufReader, Read},
-};
+use std::{collections::HashSet, sync::Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
-use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
-use zip::ZipArchive;
+use calamine::{Data, Reader, SheetType, SheetVisible, Sheets, Style};
+use jiff::SignedDuration;
 
-use super::{CellKind, Spelling};
-use crate::words::{list, printable, quoted, shortened};
+use super::{Cell, CellKind, Row, Spelling, Typed, workbook::Workbook};
+use crate::{
+    time::DayNumbers,
+    words::{Exact, list, printable, quoted, rounded, shortened},
+};
 
-/// Sheets are streamed, so they may be large.
-const MAX_SHEET_BYTES: u64 = 1 << 30;
-/// The other parts, such as shared strings, are held in memory.
-const MAX_OTHER_BYTES: u64 = 128 << 20;
 /// Counts empty cells left of a filled one, which cost nothing in the workbook.
 const MAX_CELLS: usize = 50_000_000;
 /// One shared string can be repeated in every cell.
@@ -23,42 +22,148 @@ const MAX_CELL_CHARS: usize = 200;
 /// A sheet with fewer rows of values is a cover or notes, if another has more.
 const TABLE_ROWS: usize = 10;
 
-type Workbook = Xlsx<BufReader<File>>;
+/// The text of a formula that has no stored value.
+pub const UNCOMPUTED: &str = "#FORMULA!";
 
-/// The sheet of this name or position, or else the only one with a table.
-pub fn extract(file: File, wanted: Option<&str>) -> Result<(String, File)> {
-    const DAMAGED: &str = "this is a zip archive, but not a readable xlsx workbook";
-    check_unpacked_size(ZipArchive::new(BufReader::new(&file)).context(DAMAGED)?)?;
-    let mut workbook = Workbook::new(BufReader::new(file)).context(DAMAGED)?;
-    let name = match wanted {
-        Some(wanted) => find(&workbook.sheet_names(), wanted)?,
-        None => only_table(&mut workbook)?,
-    };
-    let file = tempfile::tempfile()?;
-    let mut writer = csv::WriterBuilder::new().flexible(true).from_writer(&file);
-    each_row(&mut workbook, &name, |row| {
-        writer.write_record(row)?;
-        Ok(true)
-    })?;
-    writer.flush()?;
-    drop(writer);
-    Ok((printable(&name), file))
+/// A row and a column, from 0.
+type Position = (u32, u32);
+
+pub struct Sheet {
+    pub name: String,
+    pub day_numbers: DayNumbers,
+    /// The cells that are shown in percent. Only an xlsx file lets that be known.
+    percentages: Option<HashSet<Position>>,
+    workbook: Mutex<Workbook>,
 }
 
-fn check_unpacked_size(mut archive: ZipArchive<BufReader<&File>>) -> Result<()> {
-    const TOO_LARGE: &str = "the workbook unpacks to more than 1 GiB of sheets or 128 MiB of \
-                             other parts; save the sheet as CSV";
-    let (mut sheets, mut others) = (MAX_SHEET_BYTES, MAX_OTHER_BYTES);
-    for index in 0..archive.len() {
-        let part = archive.by_index(index)?;
-        let is_sheet = part.name_raw().starts_with(b"xl/worksheets/");
-        let room = if is_sheet { &mut sheets } else { &mut others };
-        let stated = part.size();
-        *room = room.checked_sub(stated).context(TOO_LARGE)?;
-        let actual = io::copy(&mut part.take(stated + 1), &mut io::sink())?;
-        ensure!(actual == stated, "the workbook is damaged: a part is not of its stated size");
+impl Sheet {
+    /// The sheet of this name or position, or else the only one with a table.
+    pub fn choose(workbook: Workbook, wanted: Option<&str>) -> Result<Self> {
+        let day_numbers = DayNumbers::new(match &workbook {
+            Sheets::Xlsx(own) => own.has_1904_epoch(),
+            Sheets::Xls(own) => own.has_1904_epoch(),
+            _ => false,
+        });
+        let (names, all) = (workbook.sheet_names(), workbook.sheets_metadata().to_vec());
+        let mut sheet =
+            Self { name: String::new(), day_numbers, percentages: None, workbook: workbook.into() };
+        sheet.name = match wanted {
+            Some(wanted) => find(&names, wanted)?,
+            None => sheet.only_table(all)?,
+        };
+        sheet.percentages = sheet.find_percentages()?;
+        Ok(sheet)
     }
-    Ok(())
+
+    pub fn hides_percentages(&self) -> bool {
+        self.percentages.is_none()
+    }
+
+    /// Visits the rows that have a cell, for as long as `visit` returns true.
+    pub fn each_row(&self, mut visit: impl FnMut(&Row) -> Result<bool>) -> Result<()> {
+        let (mut row, mut cells, mut goes_on) = (Row::default(), 0, true);
+        self.each_cell(|position, value| {
+            let (line, (text, typed)) = (u64::from(position.0) + 1, self.content(position, value));
+            if text.is_empty() {
+                return Ok(true);
+            }
+            if line > row.line {
+                cells += row.len();
+                ensure!(cells <= MAX_CELLS, "the sheet spans more than {MAX_CELLS} cells");
+                goes_on = row.line == 0 || visit(&row)?;
+                row.restart(line, line - row.line - 1);
+            }
+            let skipped = (position.1 as usize).checked_sub(row.len()).filter(|_| line == row.line);
+            let skipped = skipped.context("the workbook is damaged: its cells are out of order")?;
+            (0..skipped).for_each(|_| row.push(Cell::default()));
+            row.push(Cell { text: &text, typed });
+            Ok(goes_on)
+        })?;
+        if goes_on && row.line > 0 { visit(&row).map(drop) } else { Ok(()) }
+    }
+
+    fn each_cell(&self, mut visit: impl FnMut(Position, &Data) -> Result<bool>) -> Result<()> {
+        let workbook = &mut *self.workbook.lock().expect("no reader has panicked");
+        if let Sheets::Xlsx(workbook) = workbook {
+            let mut cells = workbook.worksheet_cells_reader(&self.name)?;
+            while let Some(cell) = cells.next_cell_with_formula_metadata()? {
+                let value = match cell.value.into() {
+                    Data::Empty if cell.formula.is_some() => Data::String(UNCOMPUTED.into()),
+                    value => value,
+                };
+                if !visit(cell.pos, &value)? {
+                    break;
+                }
+            }
+            return Ok(());
+        }
+        let range = workbook.worksheet_range(&self.name)?;
+        let (top, left) = range.start().unwrap_or_default();
+        for (row, column, value) in range.used_cells() {
+            if !visit((top + row as u32, left + column as u32), value)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn content(&self, position: Position, value: &Data) -> (String, Option<Typed>) {
+        let is_percentage = self.percentages.as_ref().is_some_and(|all| all.contains(&position));
+        let days =
+            |days, is_duration| (self.day_numbers.text(days, is_duration), Some(Typed::Days(days)));
+        match *value {
+            Data::Int(number) => self.content(position, &Data::Float(number as f64)),
+            Data::Float(fraction) if is_percentage => {
+                let number = rounded(100.0 * fraction, f64::DIGITS as usize);
+                (format!("{}%", Exact(number)), Some(Typed::Number(number)))
+            }
+            Data::Float(number) => (Exact(number).to_string(), Some(Typed::Number(number))),
+            Data::DateTime(time) => days(time.as_f64(), time.is_duration()),
+            Data::DurationIso(ref text) if let Ok(duration) = text.parse::<SignedDuration>() => {
+                days(duration.div_duration_f64(SignedDuration::from_hours(24)), true)
+            }
+            _ => (printable(&shortened(&value.to_string(), MAX_CELL_CHARS)), None),
+        }
+    }
+
+    fn find_percentages(&mut self) -> Result<Option<HashSet<Position>>> {
+        let Ok(Sheets::Xlsx(workbook)) = self.workbook.get_mut() else { return Ok(None) };
+        let (mut cells, mut found) = (workbook.worksheet_cells_reader(&self.name)?, HashSet::new());
+        let styles: Vec<bool> = cells.styles().iter().map(shows_percent).collect();
+        while styles.contains(&true)
+            && let Some((row, column, style)) = cells.next_style_id()?
+        {
+            found.extend((styles.get(style) == Some(&true)).then_some((row, column)));
+        }
+        Ok(Some(found))
+    }
+
+    fn only_table(&mut self, sheets: Vec<calamine::Sheet>) -> Result<String> {
+        let (spelling, mut sizes) = (Spelling::default(), Vec::new());
+        for sheet in sheets {
+            if sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible {
+                let mut rows = 0;
+                self.name.clone_from(&sheet.name);
+                self.each_row(|row| {
+                    rows += usize::from(
+                        row.cells().any(|cell| CellKind::of(cell, &spelling).is_value()),
+                    );
+                    Ok(rows < TABLE_ROWS)
+                })?;
+                sizes.push((sheet.name, rows));
+            }
+        }
+        let most = sizes.iter().map(|&(_, rows)| rows).max().unwrap_or(0);
+        sizes.retain(|&(_, rows)| rows == most);
+        match sizes.as_slice() {
+            [(name, _)] => Ok(name.clone()),
+            _ if most == 0 => bail!("no sheet of the workbook has numbers"),
+            several => bail!(
+                "several sheets have tables: {}; choose one with --sheet",
+                list(several.iter().map(|(name, _)| quoted(name)))
+            ),
+        }
+    }
 }
 
 fn find(names: &[String], wanted: &str) -> Result<String> {
@@ -70,79 +175,8 @@ fn find(names: &[String], wanted: &str) -> Result<String> {
     })
 }
 
-fn only_table(workbook: &mut Workbook) -> Result<String> {
-    let spelling = Spelling::default();
-    let mut sizes = Vec::new();
-    for sheet in workbook.sheets_metadata().to_vec() {
-        if sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible {
-            let mut rows = 0;
-            each_row(workbook, &sheet.name, |row| {
-                rows +=
-                    usize::from(row.iter().any(|cell| CellKind::of(cell, &spelling).is_value()));
-                Ok(rows < TABLE_ROWS)
-            })?;
-            sizes.push((sheet.name, rows));
-        }
-    }
-    let most = sizes.iter().map(|&(_, rows)| rows).max().unwrap_or(0);
-    sizes.retain(|&(_, rows)| rows == most && rows > 0);
-    match sizes.as_slice() {
-        [] => bail!("no sheet of the workbook has numbers"),
-        [(name, _)] => Ok(name.clone()),
-        several => bail!(
-            "several sheets have tables: {}; choose one with --sheet",
-            list(several.iter().map(|(name, _)| quoted(name)))
-        ),
-    }
-}
-
-/// Visits rows from the first, empty ones too, for as long as `visit` returns true.
-fn each_row(
-    workbook: &mut Workbook,
-    name: &str,
-    mut visit: impl FnMut(&[String]) -> Result<bool>,
-) -> Result<()> {
-    let mut cells = workbook.worksheet_cells_reader(name)?;
-    let (mut row, mut row_index, mut total) = (Vec::new(), 0, 0);
-    while let Some(cell) = cells.next_cell()? {
-        let ((at, column), text) = (cell.get_position(), text(cell.get_value()));
-        if text.is_empty() {
-            continue;
-        }
-        ensure!(at >= row_index, "the workbook is damaged: its rows are out of order");
-        while row_index < at {
-            if !visit(&row)? {
-                return Ok(());
-            }
-            total += row.len().max(1);
-            ensure!(total <= MAX_CELLS, "the sheet spans more than {MAX_CELLS} cells");
-            row.clear();
-            row_index += 1;
-        }
-        row.resize(row.len().max(column as usize + 1), String::new());
-        row[column as usize] = text;
-    }
-    visit(&row).map(drop)
-}
-
-fn text(value: &DataRef) -> String {
-    let clean = |text: &str| printable(&shortened(text, MAX_CELL_CHARS));
-    match value {
-        DataRef::Empty => String::new(),
-        DataRef::Int(number) => number.to_string(),
-        DataRef::Float(number) => crate::words::Exact(*number).to_string(),
-        DataRef::Bool(flag) => flag.to_string(),
-        DataRef::DateTime(time) => time_text(time),
-        DataRef::Error(error) => error.to_string(),
-        DataRef::SharedString(text) => clean(text),
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
-            clean(text)
-        }
-    }
-}
-
-fn time_text(time: &ExcelDateTime) -> String {
-    let (year, month, day, hour, minute, second, milli) = time.to_ymd_hms_milli();
-    let clock = format!("{hour:02}:{minute:02}:{second:02}.{milli:03}");
-    if time.as_f64() < 1.0 { clock } else { format!("{year:04}-{month:02}-{day:02} {clock}") }
+/// A percent sign that is quoted or escaped is only a decoration, and scales nothing.
+fn shows_percent(style: &Style) -> bool {
+    let code = style.number_format.as_ref().map_or("", |format| &format.format_code);
+    code.replace("\\%", "").replace("_%", "").split('"').step_by(2).any(|part| part.contains('%'))
 }

@@ -1,4 +1,4 @@
-//! From a path to text that can be read more than once.
+//! From a path to text or a sheet that can be read more than once.
 
 use std::{
     fs::File,
@@ -6,51 +6,73 @@ use std::{
     path::Path,
 };
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+use zip::ZipArchive;
 
-use super::sheet;
+use super::{sheet::Sheet, workbook};
+use crate::words::{list, quoted};
 
-/// A pipe is copied to a temporary file, which must not fill the disk.
-const MAX_PIPED_BYTES: u64 = 4 << 30;
+/// A pipe or an archive's content is copied to a temporary file, which must not fill the disk.
+const MAX_COPIED_BYTES: u64 = 4 << 30;
 
 /// How much of a file shows its encoding.
 const HEAD_BYTES: u64 = 1 << 16;
 
-/// A text file, or one sheet of a workbook as comma-separated text.
-pub struct Source {
-    file: File,
-    encoding: &'static Encoding,
-    /// The sheet's name, if this is one.
-    pub sheet: Option<String>,
+const GZIP: &[u8] = b"\x1f\x8b";
+const ZIP: &[u8] = b"PK\x03\x04";
+const XLS: &[u8] = b"\xd0\xcf\x11\xe0";
+
+/// How the files start that people may expect to be read, but are not.
+const OTHER_FORMATS: [(&str, &[&[u8]]); 6] = [
+    ("Parquet", &[b"PAR1"]),
+    ("Arrow", &[b"ARROW1"]),
+    ("NetCDF or HDF5", &[b"CDF\x01", b"CDF\x02", b"\x89HDF"]),
+    ("JSON", &[b"{\"", b"{\n", b"{\r", b"[{", b"[\n", b"[\r"]),
+    ("HTML or XML", &[b"<!DOCTYPE", b"<!doctype", b"<html", b"<table", b"<?xml"]),
+    (
+        "compressed with neither gzip nor zip",
+        &[b"BZh9", b"\xfd7zXZ", b"7z\xbc", b"\x28\xb5\x2f\xfd"],
+    ),
+];
+
+pub enum Source {
+    Text(Text),
+    Sheet(Box<Sheet>),
 }
 
 impl Source {
-    /// Opens a file, or standard input for `-`.
-    pub fn open(path: &Path, sheet: Option<&str>) -> Result<Self> {
-        let mut file = rewindable(path)?;
-        let mut head = Vec::new();
-        file.rewind()?;
-        (&file).take(HEAD_BYTES).read_to_end(&mut head)?;
+    /// `part` picks a workbook's sheet, or one of the files in a zip archive.
+    pub fn new(file: File, part: Option<&str>) -> Result<Self> {
+        let file = unpacked(file, part)?;
+        let head = head(&file)?;
         ensure!(!head.is_empty(), "the file is empty");
-
-        if head.starts_with(b"PK\x03\x04") {
-            let (name, file) = sheet::extract(file, sheet)?;
-            return Ok(Self { file, encoding: UTF_8, sheet: Some(name) });
+        if head.starts_with(ZIP) || head.starts_with(XLS) {
+            let workbook = workbook::open(file, head.starts_with(ZIP))?;
+            return Ok(Self::Sheet(Box::new(Sheet::choose(workbook, part)?)));
         }
-        if head.starts_with(b"\xd0\xcf\x11\xe0") {
-            bail!("this is an old or password-protected workbook; save it as plain xlsx or CSV");
+        let is_it = |starts: &[&[u8]]| starts.iter().any(|start| head.starts_with(start));
+        if let Some((name, _)) = OTHER_FORMATS.iter().find(|(_, starts)| is_it(starts)) {
+            bail!("this file is {name}, which cannot be read; save its table as CSV");
         }
         // A few accents fit many encodings, so a Western domain makes Windows-1252 the favourite.
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(&head, false);
-        Ok(Self { file, encoding: detector.guess(Some(b"de"), Utf8Detection::Allow), sheet: None })
+        Ok(Self::Text(Text { file, encoding: detector.guess(Some(b"de"), Utf8Detection::Allow) }))
     }
+}
 
+pub struct Text {
+    file: File,
+    encoding: &'static Encoding,
+}
+
+impl Text {
     /// The text from its start, as UTF-8. A byte-order mark overrides the guessed encoding.
-    pub fn text(&self) -> io::Result<impl Read + '_> {
+    pub fn reader(&self) -> io::Result<impl Read + '_> {
         (&self.file).rewind()?;
         Ok(DecodeReaderBytesBuilder::new()
             .encoding(Some(self.encoding))
@@ -60,19 +82,56 @@ impl Source {
     }
 }
 
-fn rewindable(path: &Path) -> Result<File> {
+/// Opens a file, or standard input for `-`.
+pub fn open_rewindable(path: &Path) -> Result<File> {
     if path == "-" {
-        return spool(io::stdin().lock());
+        return copy(io::stdin().lock());
     }
     let file = File::open(path)?;
     let kind = file.metadata()?.file_type();
     ensure!(!kind.is_dir(), "this is a folder, not a file");
-    if kind.is_file() { Ok(file) } else { spool(file) }
+    if kind.is_file() { Ok(file) } else { copy(file) }
 }
 
-fn spool(pipe: impl Read) -> Result<File> {
+fn head(mut file: &File) -> io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    file.rewind()?;
+    file.take(HEAD_BYTES).read_to_end(&mut head)?;
+    file.rewind().map(|()| head)
+}
+
+/// The file inside an archive, or else the file itself.
+fn unpacked(file: File, part: Option<&str>) -> Result<File> {
+    let head = head(&file)?;
+    if head.starts_with(GZIP) {
+        return copy(MultiGzDecoder::new(file)).context("cannot unpack this gzip file");
+    }
+    if !head.starts_with(ZIP) {
+        return Ok(file);
+    }
+    let mut archive = ZipArchive::new(&file).context("this zip archive or workbook is damaged")?;
+    if workbook::is_workbook(&archive) {
+        return Ok(file);
+    }
+    let mut names: Vec<String> = archive.file_names().flatten().map(Into::into).collect();
+    // macOS adds hidden files to the archives that it makes.
+    names.retain(|name| {
+        name.rsplit('/').next().is_some_and(|own| !own.is_empty() && !own.starts_with('.'))
+    });
+    let chosen = names.iter().find(|name| names.len() == 1 || Some(name.as_str()) == part);
+    let chosen = chosen.with_context(|| {
+        let names = list(names.iter().map(|name| quoted(name)));
+        format!("the zip archive holds {names}; choose one with --sheet")
+    })?;
+    copy(archive.by_name(chosen)?)
+}
+
+fn copy(content: impl Read) -> Result<File> {
     let mut file = tempfile::tempfile()?;
-    let copied = io::copy(&mut pipe.take(MAX_PIPED_BYTES + 1), &mut file)?;
-    ensure!(copied <= MAX_PIPED_BYTES, "a pipe may carry at most 4 GiB; pass a file instead");
+    let copied = io::copy(&mut content.take(MAX_COPIED_BYTES + 1), &mut file)?;
+    ensure!(
+        copied <= MAX_COPIED_BYTES,
+        "a pipe or an archive may hold at most 4 GiB; pass a plain file"
+    );
     Ok(file)
 }

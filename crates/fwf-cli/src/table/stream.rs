@@ -12,6 +12,7 @@ use super::{
     Row, Separator, Table,
     lines::Lines,
     rows::{Rows, check_quotes},
+    source::{Source, Text},
 };
 
 /// A batch of blocks fits in cache, and has work enough for a few threads.
@@ -68,9 +69,39 @@ impl Table {
         quick: impl Fn(Block) -> Option<T> + Sync,
         mut visit: impl FnMut(Piece<T>) -> Result<()>,
     ) -> Result<()> {
-        let separator = self.separator;
-        let mut text = BufReader::new(Lines::of(&self.source, separator)?);
-        let mut line = self.sample[0].line;
+        let mut above = Row::default();
+        let mut visit = |piece: Piece<T>| match piece {
+            Piece::Row(row) if self.is_skipped(row) => Ok(()),
+            Piece::Row(row) => {
+                check_quotes(row, self.separator, self.width)?;
+                visit(Piece::Row(self.mended(row, &mut above).as_ref().unwrap_or(row)))
+            }
+            block => visit(block),
+        };
+        match &self.source {
+            Source::Sheet(sheet) => sheet.each_row(|row| visit(Piece::Row(row)).map(|()| true)),
+            Source::Text(text) => {
+                // A row that takes a cell from above cannot be read apart from the rows above.
+                let quick = |block: Block| self.grouping.is_none().then(|| quick(block))?;
+                self.stream_text(text, quick, visit)
+            }
+        }
+    }
+
+    fn is_skipped(&self, row: &Row) -> bool {
+        row.line < self.first_line
+            || row.is_comment()
+            || self.header.as_ref().is_some_and(|header| header.has(row))
+    }
+
+    fn stream_text<T: Send>(
+        &self,
+        text: &Text,
+        quick: impl Fn(Block) -> Option<T> + Sync,
+        mut visit: impl FnMut(Piece<T>) -> Result<()>,
+    ) -> Result<()> {
+        let (separator, mut line) = (self.separator, self.first_line);
+        let mut text = BufReader::new(Lines::of(text, separator)?);
         for _ in 1..line {
             text.skip_until(b'\n')?;
         }
@@ -92,31 +123,26 @@ impl Table {
             {
                 match made {
                     Some(made) => visit(Piece::Block(made, line))?,
-                    None => self.visit_rows(block.as_slice(), line, &mut visit)?,
+                    None => visit_rows(Rows::new(block.as_slice(), separator, line), &mut visit)?,
                 }
                 line += lines;
             }
             if !rest.is_empty() {
-                return self.visit_rows(rest.concat().chain(text), line, &mut visit);
+                let rest = rest.concat();
+                return visit_rows(Rows::new(rest.chain(text), separator, line), &mut visit);
             }
         }
     }
+}
 
-    fn visit_rows<T>(
-        &self,
-        text: impl Read,
-        line: u64,
-        visit: &mut impl FnMut(Piece<T>) -> Result<()>,
-    ) -> Result<()> {
-        let mut rows = Rows::new(text, self.separator, line);
-        while let Some(row) = rows.next()? {
-            if !row.is_comment() && !self.header.as_ref().is_some_and(|header| header.has(row)) {
-                check_quotes(row, self.separator, self.width)?;
-                visit(Piece::Row(row))?;
-            }
-        }
-        Ok(())
+fn visit_rows<T>(
+    mut rows: Rows<impl Read>,
+    visit: &mut impl FnMut(Piece<T>) -> Result<()>,
+) -> Result<()> {
+    while let Some(row) = rows.next()? {
+        visit(Piece::Row(row))?;
     }
+    Ok(())
 }
 
 /// Reads on to the end of a line that is not empty, so that blank lines stay with the row below.

@@ -1,12 +1,16 @@
 //! Which format a column of dates is in, when 01/02/2024 fits several.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{
-    DAY, NO_TIME,
+    DAY, NO_TIME, Style,
+    columns::Part,
     format::{DateFormat, FORMATS},
 };
-use crate::{table::Table, words::quoted};
+use crate::{
+    table::Table,
+    words::{list, quoted},
+};
 
 /// A wrong reading jumps by a month where the right one steps by a day, so it is this much rougher.
 const CLEARLY_ROUGHER: f64 = 5.0;
@@ -53,9 +57,15 @@ fn narrow(trials: &mut Vec<Trial>) {
 }
 
 pub fn date_format(table: &Table, column: usize) -> Result<DateFormat> {
+    // A workbook's own dates look like this, and so must any that stand among them as text.
+    let iso = &FORMATS[0];
+    if table.sheet().is_some() && table.cells(column).any(|cell| iso.parse(cell).is_some()) {
+        return Ok(iso.clone());
+    }
     if let Some(pattern) = &table.spelling.date_format {
         return Ok(DateFormat::new(pattern));
     }
+    check_one_period(table, column)?;
     let habit = table.habits.date_format.as_deref().map(DateFormat::new);
     let cells = table.cells(column);
     let mut trials: Vec<Trial> = (FORMATS.iter().chain(&habit))
@@ -75,11 +85,11 @@ pub fn date_format(table: &Table, column: usize) -> Result<DateFormat> {
     }
 
     let example = quoted(cells.clone().next().unwrap_or_default());
-    let place = format!("line {}, {}", table.sample[0].line, table.describe(column));
+    let place = format!("line {}, {}", table.first_line, table.describe(column));
     let first = trials.first().with_context(|| {
         format!(
-            "{place}: {example} is not a date in a known format; give one with --date-format, \
-             {NO_TIME}"
+            "{place}: {example} is not a date in a known format, in which any month's name is English; \
+             give a format with --date-format, {NO_TIME}"
         )
     })?;
     let is_habit =
@@ -88,10 +98,30 @@ pub fn date_format(table: &Table, column: usize) -> Result<DateFormat> {
         (Some(habit), _) => Ok(habit.format.clone()),
         (None, None) => Ok(first.format.clone()),
         (None, Some(other)) => bail!(
-            "{place}: the order of day and month in dates like {example} is ambiguous; \
+            "{place}: the order of day, month and year in dates like {example} is ambiguous; \
              say which with --date-format {} or --date-format {}",
             first.format.pattern,
             other.format.pattern
         ),
     }
+}
+
+/// Refuses a column that has several periods, as statistical offices publish them.
+fn check_one_period(table: &Table, column: usize) -> Result<()> {
+    const PERIODS: [&str; 3] = ["years", "quarters", "months"];
+    let period = |cell: &str| match FORMATS.iter().find(|format| format.parse(cell).is_some()) {
+        Some(format) if format.style == Style::Date => None,
+        Some(format) => Some(if format.style == Style::Quarter { "quarters" } else { "months" }),
+        None => Part::Year.parse(cell).map(|_| "years"),
+    };
+    let found: Vec<&str> = table.cells(column).filter_map(period).collect();
+    let is_common = |period: &&str| found.iter().filter(|own| own == &period).count() > 2;
+    let common: Vec<&str> = PERIODS.into_iter().filter(is_common).collect();
+    ensure!(
+        common.len() < 2,
+        "{} share {}; keep only the rows of one of them",
+        list(common),
+        table.describe(column)
+    );
+    Ok(())
 }

@@ -1,22 +1,23 @@
 //! Reading one time from a row's time columns.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use jiff::{
     civil::{Date, ISOWeekDate, Weekday},
     fmt::strtime,
 };
 
 use super::{
-    DAY, HOUR, MINUTE, SECOND, Stamp, Style,
+    DayNumbers, HOUR, MINUTE, SECOND, Stamp, Style,
     ambiguity::date_format,
+    day_numbers::{MILLISECOND, duration},
     detect,
     format::{DateFormat, time_of_day},
     tick,
 };
-use crate::table::{CellKind, Decimal, Table};
+use crate::table::{Cell, CellKind, Decimal, Table, Typed};
 
-/// The spreadsheet's day number of 1970-01-01.
-const SERIAL_EPOCH: f64 = 25569.0;
+/// Dates with no year are taken to be in the first of these, or in the second if one is 29 February.
+const STAND_IN_YEARS: [i16; 2] = [2001, 2004];
 
 /// What the first, or only, time column holds.
 #[derive(Debug)]
@@ -24,6 +25,8 @@ enum Base {
     Date(DateFormat),
     TimeOfDay,
     Year,
+    /// A month of this year, as the file names none.
+    Month(i16),
     /// Time since 1970, in units of so many microseconds.
     Unix(f64),
     /// A spreadsheet's day number.
@@ -51,7 +54,7 @@ impl Part {
     pub fn parse(self, cell: &str) -> Option<f64> {
         let range = match self {
             Self::TimeOfDay => {
-                return time_of_day(cell).filter(|_| cell.contains(':')).map(|t| t.wall);
+                return time_of_day(cell).filter(|_| cell.contains([':', '.'])).map(|t| t.wall);
             }
             Self::Year => 1000.0..=2999.0,
             Self::Quarter => 1.0..=4.0,
@@ -81,6 +84,7 @@ pub struct TimeColumns {
     column: usize,
     base: Base,
     decimal: Decimal,
+    day_numbers: DayNumbers,
     parts: Vec<(Part, usize)>,
 }
 
@@ -94,22 +98,35 @@ impl TimeColumns {
 
     /// The given columns, with any others that it takes to tell rows apart.
     pub fn new(table: &Table, columns: &[usize], taken: &[usize]) -> Result<Self> {
-        let is_year = |&&column: &&usize| detect::holds(table, column, Part::Year);
-        let is_date = |&&column: &&usize| detect::holds_dates(table, column);
-        let main = columns.iter().find(is_date).or(columns.iter().find(is_year));
-        let column = *main.unwrap_or(&columns[0]);
+        let find = |test: &dyn Fn(usize) -> bool| columns.iter().copied().find(|&at| test(at));
+        let column = find(&|at| detect::holds_dates(table, at))
+            .or(find(&|at| detect::holds(table, at, Part::Year)))
+            .or(find(&|at| detect::named_part(table, at) == Some(Part::Month)))
+            .unwrap_or(columns[0]);
         let base = Base::of(table, column)?;
         let decimal = match base {
             Base::Date(_) | Base::TimeOfDay => Decimal::Point,
             _ => table.mark(column)?.decimal.unwrap_or_default(),
         };
-        let mut this = Self { column, base, decimal, parts: Vec::new() };
+        let mut day_numbers =
+            table.sheet().map_or(DayNumbers::new(false), |sheet| sheet.day_numbers);
+        day_numbers.has_false_leap_day &= !table
+            .sample
+            .iter()
+            .any(|row| matches!(row.content(column).typed, Some(Typed::Days(..0.0))));
+        let mut this = Self { column, base, decimal, day_numbers, parts: Vec::new() };
 
         for &other in columns.iter().filter(|&&other| other != column) {
-            let next = this.finest().and_then(|finest| detect::next_part(table, finest, other));
-            let Some(part) = detect::named_part(table, other).or(next) else {
-                bail!("{} cannot be a part of the time", table.describe(other));
+            let part = |finest| {
+                detect::named_part(table, other).or(detect::next_part(table, finest, other))
             };
+            let part = this.finest().and_then(part).with_context(|| {
+                format!(
+                    "{} cannot be a part of a time that starts from {}",
+                    table.describe(other),
+                    table.describe(column)
+                )
+            })?;
             this.parts.push((part, other));
         }
         while let Some(finest) = this.finest().filter(|_| this.repeats(table)) {
@@ -118,14 +135,30 @@ impl TimeColumns {
             this.parts.push(part);
         }
         this.parts.sort_unstable();
-        if this.parts.is_empty() && matches!(this.base, Base::Year) {
+        if this.parts.is_empty() && matches!(this.base, Base::Year | Base::Month(_)) {
             this.base = Base::Number;
+        }
+        if this.lacks_year() {
+            let mut is_leap = false;
+            table.each_row(|row| {
+                let is_29th = |&(part, at): &(Part, usize)| {
+                    part == Part::Day && part.parse(row.cell(at)) == Some(29.0)
+                };
+                is_leap |= Part::Month.parse(row.cell(column)) == Some(2.0)
+                    && this.parts.iter().any(is_29th);
+                Ok(())
+            })?;
+            this.base = Base::Month(STAND_IN_YEARS[usize::from(is_leap)]);
         }
         Ok(this)
     }
 
     pub fn columns(&self) -> Vec<usize> {
         [self.column].into_iter().chain(self.parts.iter().map(|&(_, column)| column)).collect()
+    }
+
+    pub fn lacks_year(&self) -> bool {
+        matches!(self.base, Base::Month(_))
     }
 
     pub fn pattern(&self) -> Option<&str> {
@@ -145,24 +178,41 @@ impl TimeColumns {
     }
 
     /// A row's time, or the column that does not hold its part.
-    pub fn read<'a>(&self, cells: impl Fn(usize) -> &'a str) -> Result<Stamp, usize> {
+    pub fn read<'a>(&self, cells: impl Fn(usize) -> Cell<'a>) -> Result<Stamp, usize> {
         let cell = cells(self.column);
-        let number = || self.decimal.parse(cell);
-        let mut stamp = match &self.base {
-            Base::Date(format) => format.parse(cell),
-            Base::TimeOfDay => time_of_day(cell).map(|clock| Stamp::local(clock.wall)),
-            Base::Number => number().map(Stamp::local),
-            Base::Unix(unit) => {
+        let number = || cell.number(self.decimal);
+        let first_of =
+            |year, month| Some(Stamp::local(tick(Date::new(year, month, 1).ok()?.into())));
+        let mut stamp = match (&self.base, cell.typed) {
+            (Base::Date(_) | Base::Serial, Some(Typed::Days(days))) => {
+                Some(Stamp::local(self.day_numbers.tick(days, MILLISECOND)))
+            }
+            (Base::TimeOfDay, Some(Typed::Days(days))) => Some(Stamp::local(duration(days))),
+            (Base::Date(format), _) => format.parse(cell.text),
+            (Base::TimeOfDay, _) => time_of_day(cell.text).map(|clock| Stamp::local(clock.wall)),
+            (Base::Number, _) => number().map(Stamp::local),
+            (Base::Unix(unit), _) => {
                 number().map(|n| Stamp { wall: (n * unit).round(), offset: Some(0) })
             }
-            Base::Serial => number().map(|days| Stamp::local(serial_tick(days))),
-            Base::Year => (Part::Year.parse(cell))
-                .and_then(|year| Date::new(year as i16, 1, 1).ok())
-                .map(|date| Stamp::local(tick(date.into()))),
+            // Day numbers are usually written to too few digits for whole seconds.
+            (Base::Serial, _) => {
+                number().map(|days| Stamp::local(self.day_numbers.tick(days, SECOND)))
+            }
+            (Base::Year, _) => {
+                Part::Year.parse(cell.text).and_then(|year| first_of(year as i16, 1))
+            }
+            (&Base::Month(year), _) => {
+                Part::Month.parse(cell.text).and_then(|month| first_of(year, month as i8))
+            }
         }
         .ok_or(self.column)?;
         for &(part, column) in &self.parts {
-            let value = part.parse(cells(column));
+            let value = match cells(column) {
+                Cell { typed: Some(Typed::Days(days)), .. } if part == Part::TimeOfDay => {
+                    Some(duration(days))
+                }
+                cell => part.parse(cell.text),
+            };
             stamp.wall = value.and_then(|value| refine(stamp, part, value)).ok_or(column)?;
         }
         Ok(stamp)
@@ -172,6 +222,7 @@ impl TimeColumns {
     fn finest(&self) -> Option<Part> {
         let base = match &self.base {
             Base::Year => Part::Year,
+            Base::Month(_) => Part::Month,
             Base::Date(format) if format.style != Style::Date => Part::Month,
             Base::Date(_) | Base::Serial => Part::Day,
             _ => return None,
@@ -182,14 +233,9 @@ impl TimeColumns {
     /// Whether many sampled rows share their time with the next.
     fn repeats(&self, table: &Table) -> bool {
         let times: Vec<Stamp> =
-            table.sample.iter().filter_map(|row| self.read(|at| row.cell(at)).ok()).collect();
+            table.sample.iter().filter_map(|row| self.read(|at| row.content(at)).ok()).collect();
         4 * times.windows(2).filter(|two| two[0] == two[1]).count() >= times.len().max(1)
     }
-}
-
-/// Day numbers are usually written to too few digits for whole seconds.
-fn serial_tick(days: f64) -> f64 {
-    ((days - SERIAL_EPOCH) * DAY / SECOND).round() * SECOND
 }
 
 fn refine(stamp: Stamp, part: Part, value: f64) -> Option<f64> {
@@ -211,8 +257,11 @@ fn refine(stamp: Stamp, part: Part, value: f64) -> Option<f64> {
 
 impl Base {
     fn of(table: &Table, column: usize) -> Result<Self> {
-        if detect::holds(table, column, Part::TimeOfDay) {
+        if detect::holds_clocks(table, column) {
             return Ok(Self::TimeOfDay);
+        }
+        if detect::named_part(table, column) == Some(Part::Month) {
+            return Ok(Self::Month(STAND_IN_YEARS[0]));
         }
         if table.kinds[column] != CellKind::Number || detect::holds_dates(table, column) {
             return Ok(Self::Date(date_format(table, column)?));

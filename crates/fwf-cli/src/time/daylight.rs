@@ -1,115 +1,161 @@
-//! Daylight saving in times that name no zone.
+//! Daylight saving in times that state no offset.
+//!
+//! With a zone, clocks change whenever the zone says. Without one, they change only where the file
+//! skips or repeats an hour just as the clocks of some zone did, and nothing is known about later changes.
 
-use std::sync::LazyLock;
+use std::cmp::Reverse;
 
+use anyhow::{Result, bail};
 use jiff::{Timestamp, tz::TimeZone};
-use serde::{Deserialize, Serialize};
 
-use super::{HOUR, civil, tick};
+use super::{DAY, HOUR, MINUTE, SECOND, Times, Zone, step::TOLERANCE};
 
-/// When clocks change, as POSIX rules. Offsets do not matter here, so winter time is UTC.
-const RULES: [&str; 11] = [
-    "M3.5.0/2,M10.5.0/3",  // Central Europe
-    "M3.5.0/1,M10.5.0/2",  // Western Europe
-    "M3.5.0/3,M10.5.0/4",  // Eastern Europe
-    "M3.2.0/2,M11.1.0/2",  // North America
-    "M3.2.0/3,M11.1.0/3",  // North America, with each hour labelled by its end
-    "M10.1.0/2,M4.1.0/3",  // Australia
-    "M9.5.0/2,M4.1.0/3",   // New Zealand
-    "M9.1.6/24,M4.1.6/24", // Chile
-    "M4.1.0/2,M10.5.0/2",  // North America until 2006, Mexico until 2022
-    "M10.5.0/2,M3.5.0/3",  // Australia until 2007
-    "M3.5.0/2,M9.5.0/3",   // Central Europe until 1995
-];
+/// One skipped hour among this many more is taken for a missing row, unless an hour is repeated too.
+const MOST_UNEXPLAINED: usize = 10;
 
-static ZONES: LazyLock<Vec<Zone>> = LazyLock::new(|| {
-    RULES.iter().filter_map(|rule| format!("STD0DST,{rule}").try_into().ok()).collect()
-});
-
-/// A rule for changing clocks.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Zone {
-    rule: String,
-    zone: TimeZone,
+/// Clocks move by `size` when they would have shown `at`.
+#[derive(Clone, Copy)]
+struct Change {
+    at: f64,
+    size: f64,
 }
 
-impl Zone {
-    /// The rules under which clocks change between two neighbouring rows, by `change` hours.
-    pub fn explaining(before: f64, after: f64, change: f64) -> impl Iterator<Item = &'static Self> {
-        ZONES.iter().filter(move |zone| {
-            let (from, to) = (zone.steady(before, false), zone.steady(after, true));
-            let exist = zone.wall(from) == before && zone.wall(to) == after;
-            exist && (after - to) - (before - from) == change * HOUR
-        })
-    }
-
-    /// A wall time on a clock that never changes. `is_repeat` picks the second of two.
-    pub fn steady(&self, wall: f64, is_repeat: bool) -> f64 {
-        let both = self.zone.to_ambiguous_timestamp(civil(wall));
-        let instant = if is_repeat { both.later() } else { both.earlier() };
-        instant.map_or(wall, |instant| instant.as_microsecond() as f64)
-    }
-
-    pub fn wall(&self, steady: f64) -> f64 {
-        let instant = Timestamp::from_microsecond(steady as i64);
-        instant.map_or(steady, |instant| tick(self.zone.to_datetime(instant)))
-    }
-}
-
-impl PartialEq for Zone {
-    fn eq(&self, other: &Self) -> bool {
-        self.rule == other.rule
-    }
-}
-
-impl TryFrom<String> for Zone {
-    type Error = jiff::Error;
-
-    fn try_from(rule: String) -> Result<Self, jiff::Error> {
-        Ok(Self { zone: TimeZone::posix(&rule)?, rule })
-    }
-}
-
-impl From<Zone> for String {
-    fn from(zone: Zone) -> Self {
-        zone.rule
-    }
+/// Two neighbouring rows that are about an hour too far apart, or too close.
+struct Leap {
+    before: f64,
+    after: f64,
+    size: f64,
 }
 
 /// The clock changes in a series.
 #[derive(Default)]
-pub struct Changes {
-    /// The first row after each, and the minutes that clocks moved.
-    pub rows: Vec<(usize, i16)>,
-    /// A rule that fits the latest of them.
-    pub zone: Option<Zone>,
+pub struct Clock {
+    changes: Vec<Change>,
+    /// A step, if each row is labelled with the time at which its step ends. Otherwise 0.
+    pub lead: f64,
+    /// The rows' steady times in the hours that came again.
+    repeats: Vec<f64>,
 }
 
-impl Changes {
-    /// Finds each hour that is skipped or repeated just when some rule has clocks change.
-    pub fn find(walls: &[f64], step: f64) -> Self {
-        let (mut rows, mut fitting) = (Vec::<(usize, i16)>::new(), Vec::new());
-        for (row, two) in (1..).zip(walls.windows(2)) {
-            let jump = two[1] - two[0];
-            let is_off_by = |hours: f64| (jump - step - hours * HOUR).abs() < 0.2 * step.min(HOUR);
-            let change = match () {
-                _ if is_off_by(1.0) => 1.0,
-                _ if is_off_by(-1.0) || jump < 0.0 && jump > -HOUR => -1.0,
-                _ => continue,
-            };
-            // Clocks go back once a night.
-            let is_again =
-                rows.last().is_some_and(|&(last, _)| (two[1] - walls[last]).abs() < HOUR);
-            let zones: Vec<&Zone> = Zone::explaining(two[0], two[1], change).collect();
-            if !zones.is_empty() && !is_again {
-                rows.push((row, 60 * change as i16));
-                fitting.retain(|zone| zones.contains(zone));
-                if fitting.is_empty() {
-                    fitting = zones;
-                }
-            }
-        }
-        Self { rows, zone: fitting.first().copied().cloned() }
+impl Clock {
+    /// The changes that best explain the rows. `lead` is that of an earlier file.
+    pub fn find(times: &Times, step: f64, zone: Option<&Zone>, lead: f64) -> Self {
+        // Lord Howe Island moves its clocks by half an hour, which is too rare to be guessed.
+        let sizes = [HOUR, -HOUR, HOUR / 2.0, -HOUR / 2.0];
+        let leaps = leaps(&times.walls, step, &sizes[..if zone.is_some() { 4 } else { 2 }]);
+        let database = jiff::tz::db();
+        let zones: Vec<TimeZone> = match zone {
+            Some(zone) => vec![zone.rules.clone()],
+            None if leaps.is_empty() => Vec::new(),
+            None => database.available().flat_map(|name| database.get(name.as_str())).collect(),
+        };
+        let span = zones.first().and_then(|_| times.ends()).map(|ends| ends.map(|end| end.wall));
+        let readings = zones.iter().flat_map(|rules| [(rules, lead), (rules, step - lead)]);
+        let explain = |(rules, lead): (&TimeZone, f64)| {
+            let all = changes(rules, span?, lead);
+            let shown: Vec<_> = all.iter().copied().filter(|&own| is_shown(own, &leaps)).collect();
+            Some((
+                shown.len(),
+                Self { changes: if zone.is_some() { all } else { shown }, lead, ..Self::default() },
+            ))
+        };
+        let is_credible = |(shown, clock): &(usize, Self)| {
+            zone.is_some()
+                || MOST_UNEXPLAINED * shown >= leaps.len()
+                || clock.changes.iter().any(|change| change.size < 0.0)
+        };
+        let best = readings
+            .filter_map(explain)
+            .filter(is_credible)
+            .min_by_key(|(shown, _)| Reverse(*shown));
+        best.map_or_else(Self::default, |(_, clock)| clock)
     }
+
+    /// Gives the rows their offsets, and returns how many changes lie between them. `starts_in_repeat`
+    /// says which time is meant if the first one came twice and the rows do not show which.
+    pub fn set_offsets(
+        &mut self,
+        times: &mut Times,
+        step: f64,
+        starts_in_repeat: bool,
+    ) -> Result<usize> {
+        let offsets_after = self.changes.iter().scan(0.0, |offset, change| {
+            *offset += change.size;
+            Some(*offset)
+        });
+        let offsets: Vec<f64> = [0.0].into_iter().chain(offsets_after).collect();
+        let (mut previous, mut fewest, mut most) = (None, usize::MAX, 0);
+        for row in (0..times.len()).filter(|_| !self.changes.is_empty()) {
+            let wall = times.walls[row];
+            let mut passed = self.changes.partition_point(|change| change.at <= wall);
+            if self.changes[..passed].last().is_some_and(|last| wall < last.at + last.size) {
+                bail!(
+                    "{} never came, as clocks went forward then; is --zone right?",
+                    times.describe(row)
+                );
+            }
+            if let Some(next) = self.changes.get(passed).filter(|next| wall >= next.at + next.size)
+            {
+                let is_repeat = match previous {
+                    Some(previous) => wall - offsets[passed] - previous < (1.0 - TOLERANCE) * step,
+                    None => {
+                        leaves_without_going_back(&times.walls, next.at).unwrap_or(starts_in_repeat)
+                    }
+                };
+                passed += usize::from(is_repeat);
+                self.repeats.extend(is_repeat.then_some(wall - offsets[passed]));
+            }
+            (previous, fewest, most) =
+                (Some(wall - offsets[passed]), fewest.min(passed), most.max(passed));
+            times.offsets.push((offsets[passed] / MINUTE) as i16);
+        }
+        Ok(most.saturating_sub(fewest))
+    }
+
+    /// Whether a row is in an hour that came again.
+    pub fn is_repeat(&self, times: &Times, row: usize) -> bool {
+        self.repeats.contains(&times.steady(row))
+    }
+}
+
+/// For rows that start in an hour that comes twice, and ends at `end`. None if they also end in it.
+fn leaves_without_going_back(walls: &[f64], end: f64) -> Option<bool> {
+    let turn = walls.windows(2).find(|two| two[1] <= two[0] || two[1] >= end)?;
+    Some(turn[1] > turn[0])
+}
+
+/// In order of time.
+fn leaps(walls: &[f64], step: f64, sizes: &[f64]) -> Vec<Leap> {
+    let leap = |two: &[f64]| {
+        let jump = two[1] - two[0];
+        let is_off_by = |size: &f64| (jump - step - size).abs() < TOLERANCE * step.min(HOUR);
+        let goes_back = (-HOUR < jump && jump < 0.0).then_some(-HOUR);
+        let size = sizes.iter().copied().find(is_off_by).or(goes_back)?;
+        Some(Leap { before: two[0], after: two[1], size })
+    };
+    let mut leaps: Vec<Leap> = walls.windows(2).filter_map(leap).collect();
+    leaps.sort_by(|p, q| p.before.total_cmp(&q.before));
+    leaps
+}
+
+fn is_shown(change: Change, leaps: &[Leap]) -> bool {
+    let earlier = &leaps[..leaps.partition_point(|leap| leap.before < change.at)];
+    earlier
+        .last()
+        .is_some_and(|leap| leap.size == change.size && leap.after >= change.at + change.size)
+}
+
+/// Those of a zone from a day before the first wall time to a day after the last, as the rows label them.
+fn changes(rules: &TimeZone, [first, last]: [f64; 2], lead: f64) -> Vec<Change> {
+    let Ok(start) = Timestamp::from_microsecond((first - DAY) as i64) else { return Vec::new() };
+    let mut offset = f64::from(rules.to_offset(start).seconds()) * SECOND;
+    let all = rules.following(start).map(|transition| {
+        let before =
+            std::mem::replace(&mut offset, f64::from(transition.offset().seconds()) * SECOND);
+        Change {
+            at: transition.timestamp().as_microsecond() as f64 + before + lead,
+            size: offset - before,
+        }
+    });
+    all.take_while(|change| change.at < last + DAY).filter(|change| change.size != 0.0).collect()
 }

@@ -4,7 +4,7 @@ use super::{
     columns::Part,
     format::{DateFormat, FORMATS},
 };
-use crate::table::{CellKind, Decimal, Table};
+use crate::table::{CellKind, Decimal, Row, Table};
 
 const DATE_WORDS: [&str; 5] = ["date", "datetime", "datum", "fecha", "ds"];
 const TIME_WORDS: [&str; 12] = [
@@ -17,8 +17,8 @@ const PART_NAMES: [(Part, &[&str]); 9] = [
     (Part::Quarter, &["quarter", "qtr", "q", "quartal"]),
     (Part::Month, &["month", "mon", "mn", "mo", "mm", "mnth", "monat", "mois", "mes"]),
     (Part::Week, &["week", "wk", "kw", "woche"]),
-    (Part::DayOfYear, &["doy", "yday", "dayofyear"]),
     (Part::Day, &["day", "dy", "dd", "tag", "jour", "dia"]),
+    (Part::DayOfYear, &["doy", "yday", "jday", "dayofyear", "julianday", "day"]),
     (Part::Hour, &["hour", "hr", "hh", "he", "hourending", "stunde", "heure", "hora"]),
     (Part::Minute, &["minute", "min", "mm"]),
     (Part::Second, &["second", "sec", "ss"]),
@@ -32,7 +32,6 @@ pub fn main_column(table: &Table, taken: &[usize]) -> Option<usize> {
         || table.numeric_columns().count() > 1;
     let numeric =
         || free().filter(|&at| has_numbers_to_spare && table.kinds[at] == CellKind::Number);
-    let is_full = |&at: &usize| 2 * table.cells(at).count() > filled_rows(table);
     let varies = |&at: &usize| table.cells(at).any(|cell| Some(cell) != table.cells(at).next());
 
     let dates = || free().filter(|&at| table.kinds[at] == CellKind::Time && holds_dates(table, at));
@@ -41,7 +40,7 @@ pub fn main_column(table: &Table, taken: &[usize]) -> Option<usize> {
         holds_years(table, at)
             || at == 0 && holds(table, at, Part::Year) && is_ordered(table, at) && varies(&at)
     });
-    let times_of_day = free().filter(|&at| holds(table, at, Part::TimeOfDay));
+    let times_of_day = free().filter(|&at| holds_clocks(table, at));
     let named =
         numeric().filter(|&at| is_named_time(table, at) && is_ordered(table, at) && varies(&at));
     // Dates in an unknown format must be reported, since the rows may be newest first.
@@ -60,13 +59,63 @@ pub fn main_column(table: &Table, taken: &[usize]) -> Option<usize> {
     let counters = numeric().filter(|&at| counts_evenly(table, at) && (at == 0 || rises(at)));
 
     let candidates = dates().filter(varies).chain(dates()).chain(compact_dates).chain(years);
-    candidates.chain(named).chain(unreadable).chain(times_of_day).chain(counters).find(is_full)
+    candidates
+        .chain(named)
+        .chain(unreadable)
+        .chain(times_of_day)
+        .chain(counters)
+        .find(|&at| is_full(table, at))
+}
+
+/// A column that gives a year or a date only where it changes, beside one with a finer part of the time.
+pub fn grouping_column(table: &Table) -> Option<usize> {
+    (0..table.kinds.len()).find(|&at| {
+        let is_followed = |part| finer_column(table, part, &[at]).is_some();
+        table.kinds[at].is_value()
+            && !table.sample[0].cell(at).is_empty()
+            && table.sample.iter().any(|row| row.cell(at).is_empty())
+            && (holds(table, at, Part::Year) && is_followed(Part::Year)
+                || holds_dates(table, at) && is_followed(Part::Day))
+            && !is_full(table, at)
+    })
+}
+
+/// The row at the top that has a time for each column, if no column has one for each row.
+pub fn times_across(table: &Table) -> Option<&Row> {
+    const FEWEST: usize = 4;
+    let has_times = |row: &&Row| {
+        let cells = || table.numeric_columns().map(|at| row.cell(at));
+        let year = |cell: &str| {
+            Part::Year.parse(cell.trim_start_matches(char::is_alphabetic).split(' ').next()?)
+        };
+        let years: Vec<f64> = cells().filter_map(year).collect();
+        let are_next = |two: &&[f64]| [1.0, 5.0, 10.0].contains(&(two[1] - two[0]).abs());
+        let is_date = |cell: &&str| CellKind::of(cell, &table.spelling) == CellKind::Time;
+        years.len() >= FEWEST
+            && years.windows(2).filter(are_next).count() + 1 == years.len()
+            && (years.is_sorted() || years.iter().rev().is_sorted())
+            || cells().filter(is_date).count() >= FEWEST
+    };
+    let tells_time = |at: usize| {
+        table.kinds[at] == CellKind::Time
+            || holds_dates(table, at) && is_ordered(table, at)
+            || is_named_time(table, at)
+    };
+    let row = table.above.iter().rev().chain(&table.sample[..1]).find(has_times)?;
+    (!(0..table.kinds.len()).any(tells_time)).then_some(row)
+}
+
+fn is_full(table: &Table, column: usize) -> bool {
+    2 * table.cells(column).count() > filled_rows(table)
 }
 
 /// A column with the next part after `finest`: one that is named so, or one next to the others.
 pub fn finer_column(table: &Table, finest: Part, taken: &[usize]) -> Option<(Part, usize)> {
     let free = (0..table.kinds.len()).filter(|column| !taken.contains(column));
-    let is_named = |part, at| is_named(table, at, part) || part == Part::TimeOfDay;
+    let is_named = |part, at| match part {
+        Part::TimeOfDay => holds_clocks(table, at) || is_named_time(table, at),
+        _ => is_named(table, at, part),
+    };
     let by_name = successors(finest).iter().find_map(|&part| {
         free.clone().find(|&at| is_named(part, at) && holds(table, at, part)).map(|at| (part, at))
     });
@@ -159,9 +208,8 @@ pub fn holds_serials(table: &Table, column: usize) -> bool {
 }
 
 fn filled_rows(table: &Table) -> usize {
-    let has_value = |row: &&crate::table::Row| {
-        row.cells().any(|cell| CellKind::of(cell, &table.spelling).is_value())
-    };
+    let has_value =
+        |row: &&Row| row.cells().any(|cell| CellKind::of(cell, &table.spelling).is_value());
     table.sample.iter().filter(has_value).count()
 }
 
@@ -187,13 +235,22 @@ pub fn holds(table: &Table, column: usize, part: Part) -> bool {
     mostly(table, column, |cell| part.parse(cell).is_some())
 }
 
+/// Times of day that cannot be taken for anything else, as `18.00` can.
+pub fn holds_clocks(table: &Table, column: usize) -> bool {
+    mostly(table, column, |cell| cell.contains(':') && Part::TimeOfDay.parse(cell).is_some())
+}
+
 /// Dates as text, or as numbers such as 20240131 and 202401.
 pub fn holds_dates(table: &Table, column: usize) -> bool {
+    let has_format = |pattern: &String| {
+        let format = DateFormat::new(pattern);
+        mostly(table, column, |cell| format.parse(cell).is_some())
+    };
     match (table.kinds[column], &table.spelling.date_format) {
-        (CellKind::Time, _) => !holds(table, column, Part::TimeOfDay),
-        (CellKind::Number, Some(pattern)) => {
-            let format = DateFormat::new(pattern);
-            mostly(table, column, |cell| format.parse(cell).is_some())
+        (CellKind::Time, _) => !holds_clocks(table, column),
+        (CellKind::Number, Some(pattern)) => has_format(pattern),
+        (CellKind::Number, None) if table.habits.date_format.as_ref().is_some_and(has_format) => {
+            true
         }
         (CellKind::Number, None) => mostly(table, column, |cell| {
             let is_recent =

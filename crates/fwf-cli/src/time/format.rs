@@ -3,18 +3,19 @@
 use std::sync::LazyLock;
 
 use jiff::{
-    civil::{Date, ISOWeekDate, Time, Weekday},
+    civil::{Date, DateTime, ISOWeekDate, Time, Weekday},
     fmt::strtime::{self, BrokenDownTime},
 };
 
-use super::{DAY, MINUTE, Stamp, Style, micros, tick};
+use super::{DAY, HOUR, MINUTE, Stamp, Style, micros, tick};
 
 /// In order of preference. `%b` also stands for `%B`, and `%m` after a `Q` is a quarter.
 #[rustfmt::skip]
-const PATTERNS: [&str; 41] = [
+const PATTERNS: [&str; 42] = [
     "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日", "%Y%m%d",
     "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y",
     "%d/%m/%y", "%m/%d/%y", "%y/%m/%d", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d", "%d.%m.%y",
+    "%y.%m.%d",
     "%d %b %Y", "%d-%b-%Y", "%d/%b/%Y", "%d-%b-%y", "%d %b %y", "%Y-%b-%d",
     "%b %d, %Y", "%b %d %Y", "%b-%d-%Y",
     "%Y-%m", "%Y/%m", "%Y%m", "%YM%m", "%m/%Y", "%m-%Y", "%b %Y", "%b-%Y", "%b-%y", "%Y %b",
@@ -79,6 +80,14 @@ impl DateFormat {
     }
 
     pub fn parse(&self, cell: &str) -> Option<Stamp> {
+        // jiff reads ISO 8601 several times as fast as it follows a pattern.
+        if self.pattern == PATTERNS[0]
+            && matches!(cell.as_bytes(), [_, _, _, _, b'-', .., b':', _, _, b':', _, _])
+            && cell.len() == "2024-01-31T14:30:00".len()
+            && let Ok(time) = cell.parse::<DateTime>()
+        {
+            return Some(Stamp::local(tick(time)));
+        }
         let cell = if self.pattern.starts_with("%a") { cell } else { without_weekday(cell) };
         let cell = interval_start(cell);
         // A failed parse allocates its error, and most cells are tried with every format.
@@ -105,7 +114,8 @@ impl DateFormat {
         }
         let clock = rest.trim_start_matches(['T', 't', ' ', ',', '_']);
         let is_apart = clock.len() < rest.len() || self.is_compact;
-        let clock = time_of_day(clock).filter(|_| is_apart && self.style == Style::Date)?;
+        let clock = time_of_day(clock)
+            .filter(|clock| is_apart && self.style == Style::Date && clock.wall <= DAY)?;
         Some(Stamp { wall: tick(date.into()) + clock.wall, ..clock })
     }
 
@@ -146,11 +156,24 @@ fn without_weekday(cell: &str) -> &str {
     }
 }
 
-/// `14:30`, `2:30:00 PM`, `143000Z`, `14:30:00.5+01:00` and the like, as time since midnight.
+/// `14:30`, `2:30:00 PM`, `143000Z`, `14.30`, `14:30:00.5+01:00`, `36:00:00` and the like, as time
+/// since midnight.
 pub fn time_of_day(text: &str) -> Option<Stamp> {
     let (clock, offset) = split_offset(text)?;
-    if matches!(clock, "24:00" | "24:00:00" | "24" | "2400") {
+    if matches!(clock, "24:00" | "24" | "2400") {
         return Some(Stamp { wall: DAY, offset });
+    }
+    if let Some((hours, rest)) = clock.split_once(':')
+        && let Ok(hours @ 24..) = hours.parse::<u32>()
+    {
+        let rest = Time::strptime("%H:%M:%S%.f", format!("0:{rest}")).ok()?;
+        return Some(Stamp {
+            wall: f64::from(hours) * HOUR + micros(rest.duration_since(Time::MIN)),
+            offset,
+        });
+    }
+    if !clock.contains(':') && clock.rfind('.').is_some_and(|at| at + 3 == clock.len()) {
+        return Some(Stamp { offset, ..time_of_day(&clock.replace('.', ":"))? });
     }
     let colons = clock.bytes().filter(|&byte| byte == b':').count();
     let pattern = match (colons, clock.ends_with(['M', 'm']), clock.len()) {

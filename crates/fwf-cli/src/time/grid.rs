@@ -4,8 +4,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    MINUTE, Stamp, Style,
-    daylight::Zone,
+    MINUTE, Stamp, Style, Zone,
     step::{Scale, Step},
 };
 
@@ -23,6 +22,9 @@ pub struct Grid {
     pub style: Style,
     pub step: Step,
     pub(super) zone: Option<Zone>,
+    /// How far each row's time is ahead of its clock, as when hours are named by their ends.
+    #[serde(default)]
+    pub(super) lead: f64,
     /// The series' last time.
     pub(super) last: Moment,
     /// Its position.
@@ -35,6 +37,16 @@ impl Grid {
         self.style != Style::Row
     }
 
+    /// Has later times follow a zone's clock, unless the last one has an offset that is not that zone's.
+    pub fn follow(&mut self, zone: &Zone) {
+        let Stamp { wall, offset } = self.last.stamp;
+        let steady = offset.map(|offset| wall - f64::from(offset) * MINUTE);
+        if self.style == Style::DateTime && steady.is_none_or(|steady| zone.wall(steady) == wall) {
+            self.last.is_repeat |= steady.is_some_and(|steady| steady != zone.steady(wall, false));
+            self.zone = Some(zone.clone());
+        }
+    }
+
     /// The time at a position.
     pub fn stamp(&self, position: i64) -> Result<Stamp> {
         let (Stamp { wall, offset }, steps) = (self.last.stamp, position - self.end);
@@ -42,7 +54,8 @@ impl Grid {
         let plain = self.step.advance(wall, steps).context(beyond)?;
         Ok(match &self.zone {
             Some(zone) if self.step.scale == Scale::Elapsed => {
-                let changed = zone.wall(zone.steady(wall, self.last.is_repeat) + (plain - wall));
+                let steady = zone.steady(wall - self.lead, self.last.is_repeat);
+                let changed = zone.wall(steady + (plain - wall)) + self.lead;
                 let moved = ((changed - plain) / MINUTE) as i16;
                 Stamp { wall: changed, offset: offset.map(|offset| offset + moved) }
             }
@@ -62,7 +75,7 @@ impl Grid {
             (Scale::Elapsed, Some(offset), _) if has_offsets => {
                 stamp.wall - f64::from(offset) * MINUTE
             }
-            (Scale::Elapsed, _, Some(zone)) => zone.steady(stamp.wall, is_repeat),
+            (Scale::Elapsed, _, Some(zone)) => zone.steady(stamp.wall - self.lead, is_repeat),
             _ => scale.coordinate(stamp.wall),
         };
         (coordinate(to) - coordinate(self.last)) / self.step.size

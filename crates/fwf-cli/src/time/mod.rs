@@ -5,6 +5,7 @@
 
 mod ambiguity;
 mod columns;
+mod day_numbers;
 mod daylight;
 mod detect;
 mod format;
@@ -14,6 +15,7 @@ mod order;
 mod step;
 mod timeline;
 mod times;
+mod zone;
 
 use jiff::{
     SignedDuration,
@@ -23,12 +25,14 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     columns::TimeColumns,
-    detect::{holds_years, is_counter},
+    day_numbers::DayNumbers,
+    detect::{grouping_column, holds_years, is_counter, times_across},
     format::is_time,
     grid::Grid,
     order::RepeatedTime,
-    timeline::Timeline,
+    timeline::{Placing, Timeline},
     times::Times,
+    zone::Zone,
 };
 use crate::words::Exact;
 
@@ -79,6 +83,8 @@ pub enum Style {
     Row,
     Number,
     TimeOfDay,
+    /// Hours, minutes and seconds that run past a day.
+    Duration,
     Quarter,
     Month,
     Date,
@@ -87,7 +93,12 @@ pub enum Style {
 
 impl Style {
     pub fn is_calendar(self) -> bool {
-        !matches!(self, Self::Row | Self::Number | Self::TimeOfDay)
+        !matches!(self, Self::Row | Self::Number) && !self.is_clock()
+    }
+
+    /// Whether it has hours but no date.
+    pub fn is_clock(self) -> bool {
+        matches!(self, Self::TimeOfDay | Self::Duration)
     }
 
     /// ISO 8601, however the file wrote it.
@@ -96,6 +107,9 @@ impl Style {
         match (self, stamp.offset) {
             (Self::Row | Self::Number, _) => Exact(stamp.wall).to_string(),
             (Self::TimeOfDay, _) => time().time().to_string(),
+            (Self::Duration, _) => {
+                format!("{:02}{}", (stamp.wall / HOUR).floor(), time().strftime(":%M:%S%.f"))
+            }
             (Self::Quarter, _) => format!("{}-Q{}", time().year(), (time().month() + 2) / 3),
             (Self::Month, _) => time().strftime("%Y-%m").to_string(),
             (Self::Date, _) => time().date().to_string(),

@@ -4,7 +4,11 @@ use std::fmt;
 
 use anyhow::{Result, bail, ensure};
 
-use super::{DAY, Grid, NO_TIME, Style, Times, daylight::Changes, step::Scale};
+use super::{
+    DAY, NO_TIME, Placing, Style, Times,
+    daylight::Clock,
+    step::{Scale, TOLERANCE, usual_jump},
+};
 use crate::words::count;
 
 /// Two rows with one time.
@@ -35,24 +39,30 @@ impl fmt::Display for RepeatedTime {
 pub fn put_in_order(
     times: &mut Times,
     columns: &mut [Vec<f64>],
-    known: Option<&Grid>,
+    Placing { known, zone, .. }: Placing,
     notes: &mut Vec<String>,
-) -> Result<Changes> {
+) -> Result<Clock> {
     if times.put_oldest_first(columns) {
         notes.push("the newest row is first".into());
     }
-    let step = known.map(|grid| grid.step.size).or_else(|| Scale::Wall.usual_jump(times));
-    let mut changes = match step {
-        Some(step) if times.style == Style::DateTime && step < 0.9 * DAY => {
-            Changes::find(&times.walls, step)
-        }
-        _ => Changes::default(),
-    };
-    let back = |times: &Times| (1..times.len()).find(|&row| Scale::Elapsed.jump(times, row) < 0.0);
-    if !times.has_offsets {
-        times.infer_offsets(&changes.rows);
+    let known_step = known.map(|grid| grid.step.size);
+    notes.extend(skip_events(times, columns, known_step));
+
+    let mut clock = Clock::default();
+    if times.style == Style::DateTime
+        && !times.has_offsets
+        && let Some(step) = known_step.or_else(|| Scale::Wall.usual_jump(times))
+        && step < 0.9 * DAY
+    {
+        clock = Clock::find(times, step, zone, known.map_or(0.0, |grid| grid.lead));
+        let changes =
+            clock.set_offsets(times, step, known.is_some_and(|grid| grid.last.is_repeat))?;
+        let advice =
+            if zone.is_none() { "; forecasts follow later ones only with --zone" } else { "" };
+        let note = || format!("{} for daylight saving{advice}", count(changes, "clock change"));
+        notes.extend((changes > 0).then(note));
     }
-    if let Some(row) = back(times) {
+    if let Some(row) = (1..times.len()).find(|&row| Scale::Elapsed.jump(times, row) < 0.0) {
         let years = -Scale::Elapsed.jump(times, row) / (365.25 * DAY);
         ensure!(
             !times.style.is_calendar() || !(98.0..=100.0).contains(&years),
@@ -61,17 +71,37 @@ pub fn put_in_order(
         );
         notes.push(format!("rows were sorted, since {} is out of order", times.describe(row)));
         times.sort(columns);
-        if changes.rows.is_empty() || times.has_offsets {
-            changes = step.map_or(changes, |step| Changes::find(&times.walls, step));
-        }
     }
     if let Some(row) = (1..times.len()).find(|&row| Scale::Elapsed.jump(times, row) == 0.0) {
         let (one, other) = (times.lines[row - 1], times.lines[row]);
         let time = times.style.label(times.stamp(row));
         bail!(RepeatedTime { time, lines: [one.min(other), one.max(other)], cause: None });
     }
-    if !changes.rows.is_empty() {
-        notes.push(format!("{} for daylight saving", count(changes.rows.len(), "clock change")));
-    }
-    Ok(changes)
+    Ok(clock)
+}
+
+/// Drops rows that have no target and fall between the steps, as a logger's records of events do.
+fn skip_events(times: &mut Times, columns: &mut [Vec<f64>], step: Option<f64>) -> Option<String> {
+    let target = columns.first().filter(|target| target.iter().any(|value| value.is_nan()))?;
+    let readings: Vec<u32> =
+        (0..times.len() as u32).filter(|&row| !target[row as usize].is_nan()).collect();
+    let time = |reading: usize| times.steady(readings[reading] as usize);
+    let step = step.or_else(|| usual_jump(readings.len(), |at| time(at) - time(at - 1)))?;
+    let is_event = |row: &u32| {
+        let next = readings.binary_search(row).err();
+        let around =
+            next.into_iter().flat_map(|next| next.saturating_sub(1)..readings.len().min(next + 1));
+        let nearest =
+            around.map(|at| (times.steady(*row as usize) - time(at)).abs() / step).reduce(f64::min);
+        // Months differ in length, so further from a reading the steps are not known so well.
+        nearest.is_some_and(|steps| {
+            (steps - steps.round().max(1.0)).abs() > TOLERANCE.max(0.05 * steps)
+        }) && nearest != Some(0.0)
+    };
+    let (events, kept): (Vec<u32>, Vec<u32>) = (0..times.len() as u32).partition(is_event);
+    // With more of them, it is the target that is measured less often than the rows come.
+    let first = *events.first().filter(|_| 2 * events.len() < readings.len())?;
+    let (rows, first) = (count(events.len(), "row"), times.describe(first as usize));
+    times.select(&kept, columns);
+    Some(format!("skipped {rows} with no target between the steps, first at {first}"))
 }

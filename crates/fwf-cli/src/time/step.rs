@@ -76,13 +76,7 @@ impl Scale {
 
     /// The usual distance between rows that have none absent between them.
     pub fn usual_jump(&self, times: &Times) -> Option<f64> {
-        const JUDGED: usize = 100_000;
-        let rows = (1..times.len()).step_by(times.len().div_ceil(JUDGED).max(1) | 1);
-        let mut jumps: Vec<f64> =
-            rows.map(|row| self.jump(times, row)).filter(|&j| j > 0.0).collect();
-        jumps.sort_by(f64::total_cmp);
-        let short = *jumps.get(jumps.len() / 10)?;
-        Some(jumps[jumps.partition_point(|&jump| jump <= 1.5 * short) / 2])
+        usual_jump(times.len(), |row| self.jump(times, row))
     }
 
     /// The scale for rows in order that are usually `jump` apart.
@@ -90,13 +84,23 @@ impl Scale {
         let walls = &times.walls;
         match times.style {
             Style::Row | Style::Number => Self::Number,
-            Style::TimeOfDay => Self::Elapsed,
+            Style::TimeOfDay | Style::Duration => Self::Elapsed,
             _ if jump > 0.9 * MONTH => months(walls, jump).unwrap_or(Self::Wall),
             _ if jump < 1.1 * DAY && skips_weekends(walls, jump) => Self::Weekdays,
             _ if jump > 0.9 * DAY => Self::Wall,
             _ => Self::Elapsed,
         }
     }
+}
+
+/// The same for so many rows, given the distance of each from the one before.
+pub fn usual_jump(rows: usize, jump: impl Fn(usize) -> f64) -> Option<f64> {
+    const JUDGED: usize = 100_000;
+    let judged = (1..rows).step_by(rows.div_ceil(JUDGED).max(1) | 1);
+    let mut jumps: Vec<f64> = judged.map(jump).filter(|&jump| jump > 0.0).collect();
+    jumps.sort_by(f64::total_cmp);
+    let short = *jumps.get(jumps.len() / 10)?;
+    Some(jumps[jumps.partition_point(|&jump| jump <= 1.5 * short) / 2])
 }
 
 pub fn is_weekend(wall: f64) -> bool {

@@ -4,16 +4,26 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::civil::DateTime;
 
 use super::{
-    DAY, Grid, HOUR, NO_TIME, Stamp, Style, Times, civil,
+    DAY, Grid, NO_TIME, Stamp, Style, Times, Zone, civil,
     grid::Moment,
     order::put_in_order,
     step::{Scale, Step, TOLERANCE, is_weekend},
 };
-use crate::words::count;
+use crate::words::{count, list, ordinal};
 
 /// A mistyped year must not turn a small file into a huge series.
 const MAX_SLOTS_PER_ROW: usize = 10;
 const SPARE_SLOTS: usize = 10_000;
+
+/// What is known about rows before they are placed.
+#[derive(Clone, Copy)]
+pub struct Placing<'a> {
+    /// The grid to put them on, if they are not to have their own.
+    pub known: Option<&'a Grid>,
+    pub zone: Option<&'a Zone>,
+    /// Whether most times may be absent.
+    pub sparse: bool,
+}
 
 /// Rows in order of time. Each has a *slot*; the slots between them are absent times.
 pub struct Timeline {
@@ -34,23 +44,27 @@ impl Timeline {
     /// Rows that have no time. There must be at least one.
     pub fn numbered(rows: usize) -> Self {
         let last = Moment { stamp: Stamp::local(rows as f64), is_repeat: false };
-        let grid =
-            Grid { style: Style::Row, step: Step::ROW, zone: None, last, end: rows as i64 - 1 };
+        let grid = Grid {
+            style: Style::Row,
+            step: Step::ROW,
+            zone: None,
+            lead: 0.0,
+            last,
+            end: rows as i64 - 1,
+        };
         Self { rows, times: None, slots: Vec::new(), grid, is_aligned: true, notes: Vec::new() }
     }
 
-    /// Places rows on a `known` grid or their own, and spreads `columns` over the slots. If the rows
-    /// are `sparse`, most times may be absent.
-    pub fn new(
-        mut times: Times,
-        columns: &mut [Vec<f64>],
-        known: Option<&Grid>,
-        sparse: bool,
-    ) -> Result<Self> {
-        let mut notes = Vec::new();
-        let changes = put_in_order(&mut times, columns, known, &mut notes)?;
+    /// Places rows on a grid, and spreads `columns` over the slots.
+    pub fn new(mut times: Times, columns: &mut [Vec<f64>], placing: Placing) -> Result<Self> {
+        let (Placing { known, zone, sparse }, mut notes) = (placing, Vec::new());
+        let clock = put_in_order(&mut times, columns, placing, &mut notes)?;
         let step = match known {
             Some(grid) => check_step(&times, grid, sparse)?,
+            None if !sparse && let Some(days) = few_days_of_month(&times) => bail!(
+                "the rows are the {days} of each month, which are not evenly spaced; \
+                 resample the series, {NO_TIME}"
+            ),
             None => {
                 Step::find(&times, sparse).context("one row is too few to find the time step")?
             }
@@ -58,27 +72,25 @@ impl Timeline {
         let slots = slots(&times, &step)?;
         let rows = times.len();
         let slot = |row: usize| slots.get(row).map_or(row as i64, |&slot| i64::from(slot));
-        let moment = |row: usize| {
-            let latest = changes.rows[..changes.rows.partition_point(|&(at, _)| at <= row)].last();
-            let is_repeat = latest.is_some_and(|&(at, minutes)| {
-                minutes < 0 && times.steady(row) - times.steady(at) < HOUR
-            });
-            Moment { stamp: times.stamp(row), is_repeat }
-        };
+        let moment =
+            |row| Moment { stamp: times.stamp(row), is_repeat: clock.is_repeat(&times, row) };
 
         // Counting from the row nearest to the grid's end keeps drift and clock changes out.
         let (start, is_aligned) = known.map_or((0, true), |grid| {
             let steps = |row: usize| grid.steps_to(moment(row));
-            let distance = |row: usize| {
-                let is_other_hour = moment(row).is_repeat != grid.last.is_repeat;
-                (times.walls[row] - grid.last.stamp.wall).abs() + f64::from(u8::from(is_other_hour))
+            let distance = |row: usize| (times.walls[row] - grid.last.stamp.wall).abs();
+            let is_other_hour = |row: usize| moment(row).is_repeat != grid.last.is_repeat;
+            let order = |&a: &usize, &b: &usize| {
+                distance(a)
+                    .total_cmp(&distance(b))
+                    .then_with(|| is_other_hour(a).cmp(&is_other_hour(b)))
             };
-            let row = (0..rows).min_by(|&a, &b| distance(a).total_cmp(&distance(b))).unwrap_or(0);
+            let row = (0..rows).min_by(order).unwrap_or(0);
             let whole = steps(row).round().clamp(-1e15, 1e15);
             (grid.end + whole as i64 - slot(row), (steps(row) - whole).abs() <= TOLERANCE)
         });
         let style = match known {
-            Some(grid) if grid.style == Style::DateTime => Style::DateTime,
+            Some(grid) if matches!(grid.style, Style::DateTime | Style::Duration) => grid.style,
             _ if step.size < DAY
                 && times.style == Style::Date
                 && !matches!(step.scale, Scale::Months { .. }) =>
@@ -88,10 +100,10 @@ impl Timeline {
             _ => times.style,
         };
         let (last, end) = (moment(rows - 1), start + slot(rows - 1));
-        let zone = changes.zone.or_else(|| known?.zone.clone());
         columns.iter_mut().for_each(|column| spread(column, &slots));
         times.lines = Vec::new();
-        let grid = Grid { style, step, zone, last, end };
+        let mut grid = Grid { style, step, zone: None, lead: clock.lead, last, end };
+        zone.or_else(|| known?.zone.as_ref()).into_iter().for_each(|zone| grid.follow(zone));
         Ok(Self { rows, times: Some(times), slots, grid, is_aligned, notes })
     }
 
@@ -132,7 +144,7 @@ impl Timeline {
     pub fn may_restart(&self) -> bool {
         match self.grid.style {
             Style::Number => self.stamp(0).wall.abs() <= (1.0 + TOLERANCE) * self.grid.step.size,
-            style => style == Style::TimeOfDay,
+            style => style.is_clock(),
         }
     }
 
@@ -181,7 +193,7 @@ fn check_step(times: &Times, grid: &Grid, sparse: bool) -> Result<Step> {
     }
     let own = Step::find(times, sparse);
     let is_same_kind = times.style.is_calendar() == grid.style.is_calendar()
-        && (times.style == Style::TimeOfDay) == (grid.style == Style::TimeOfDay);
+        && times.style.is_clock() == grid.style.is_clock();
     let is_same = is_same_kind && {
         let ratio = scale.usual_jump(times).map_or(1.0, |jump| jump / size);
         let is_same_size = (ratio - 1.0).abs() < if times.len() < 20 { TOLERANCE } else { 0.02 };
@@ -204,6 +216,26 @@ fn check_step(times: &Times, grid: &Grid, sparse: bool) -> Result<Step> {
             grid.label(grid.end)?
         ),
     }
+}
+
+/// `1st and 15th`, if the rows come round on the same two or three days of each month.
+fn few_days_of_month(times: &Times) -> Option<String> {
+    const LAST: i8 = 31;
+    let day = |&wall: &f64| {
+        let time = civil(wall);
+        if time.day() == time.days_in_month() { LAST } else { time.day() }
+    };
+    let mut days: Vec<i8> = times.walls.iter().take(24).map(day).collect();
+    let repeats =
+        |&period: &usize| days.len() > 2 * period && days[period..] == days[..days.len() - period];
+    let period =
+        (1..=3).find(repeats).filter(|&period| period > 1 && times.style == Style::Date)?;
+    let is_monthly = times.walls[period] - times.walls[0] < 32.0 * DAY;
+    days.truncate(period);
+    days.sort_unstable();
+    is_monthly.then(|| {
+        list(days.iter().map(|&day| if day == LAST { "last".into() } else { ordinal(day) }))
+    })
 }
 
 /// Each row's slot, or nothing if that is its index.

@@ -1,6 +1,8 @@
 //! The times of a file's rows.
 
-use super::{DAY, MINUTE, Stamp, Style};
+use jiff::ToSpan;
+
+use super::{DAY, MINUTE, Stamp, Style, civil, tick};
 
 /// One time for each row, and the line that it came from.
 #[derive(Clone)]
@@ -49,6 +51,23 @@ impl Times {
         }
         self.walls.push(stamp.wall);
         self.lines.push(line.try_into().unwrap_or(u32::MAX));
+    }
+
+    /// Adds a row with the time that its cells state. One past 24:00 shows that these are durations.
+    pub fn push_stated(&mut self, stamp: Stamp, line: u64) {
+        if self.style == Style::TimeOfDay && stamp.wall > DAY {
+            self.style = Style::Duration;
+        }
+        self.push(stamp, line);
+    }
+
+    /// For dates that were all read as of one year. The year turns where they leap from its end to its start.
+    pub fn turn_years(&mut self) {
+        let (mut years, mut previous) = (0i64, None);
+        for wall in &mut self.walls {
+            years += ((previous.replace(*wall).unwrap_or(*wall) - *wall) / (300.0 * DAY)) as i64;
+            *wall = tick(civil(*wall).saturating_add(years.clamp(-999, 999).years()));
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -111,25 +130,18 @@ impl Times {
 
     /// Sorts the rows, with their `columns`.
     pub(super) fn sort(&mut self, columns: &mut [Vec<f64>]) {
-        fn reorder<T: Copy>(values: &mut Vec<T>, order: &[u32]) {
-            *values = order.iter().filter_map(|&row| values.get(row as usize).copied()).collect();
-        }
         let mut order: Vec<u32> = (0..self.len() as u32).collect();
         order.sort_by(|&a, &b| self.steady(a as usize).total_cmp(&self.steady(b as usize)));
-        columns.iter_mut().chain([&mut self.walls]).for_each(|column| reorder(column, &order));
-        reorder(&mut self.offsets, &order);
-        reorder(&mut self.lines, &order);
+        self.select(&order, columns);
     }
 
-    /// Takes clocks to have moved by so many minutes at each of these rows.
-    pub(super) fn infer_offsets(&mut self, changes: &[(usize, i16)]) {
-        let mut offset = 0i16;
-        for &(row, minutes) in changes {
-            self.offsets.resize(row, offset);
-            offset = offset.saturating_add(minutes);
+    /// Keeps these rows, in this order, with their `columns`.
+    pub(super) fn select(&mut self, rows: &[u32], columns: &mut [Vec<f64>]) {
+        fn select<T: Copy>(values: &mut Vec<T>, rows: &[u32]) {
+            *values = rows.iter().filter_map(|&row| values.get(row as usize).copied()).collect();
         }
-        if !changes.is_empty() {
-            self.offsets.resize(self.len(), offset);
-        }
+        columns.iter_mut().chain([&mut self.walls]).for_each(|column| select(column, rows));
+        select(&mut self.offsets, rows);
+        select(&mut self.lines, rows);
     }
 }

@@ -84,3 +84,16 @@ fn a_series_that_ends_in_a_gap_still_forecasts() {
     assert_close(&printed.numbers("prediction"), [days[300].y], 0.03);
     assert_says(&printed.err, &["ends in 2 missing targets"]);
 }
+
+/// Version 0.1.1 saved the model, with a rule for clock changes that it guessed: that of Australia.
+#[test]
+fn a_saved_rule_for_clock_changes_holds_until_a_zone_is_named() {
+    let folder = Folder::copying(&["models/auckland.fwf"]);
+    for (flags, skipped) in [("", "2024-10-06T02"), ("--zone Pacific/Auckland", "2024-09-29T02")] {
+        let printed = folder.run(&format!("forecast auckland.fwf --horizon 5000 {flags}")).out;
+        for hour in ["2024-10-06T02", "2024-09-29T02"] {
+            assert_eq!(printed.contains(hour), hour != skipped, "{hour} with {flags:?}");
+        }
+    }
+    folder.refuses("forecast auckland.fwf --horizon 1 --zone Mars/Olympus", &["no such name"]);
+}

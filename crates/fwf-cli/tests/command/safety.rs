@@ -1,5 +1,12 @@
 //! What is written, and what must never be.
 
+use std::{
+    fs,
+    io::Write,
+    process::{Command, Stdio},
+    time::Instant,
+};
+
 use crate::support::*;
 
 #[test]
@@ -27,7 +34,7 @@ fn links_are_seen_through() {
     folder.refuses("fit old.csv --input u --output data", &["already an input"]);
 
     let mut piped = folder.command("fit - --input u --output old.csv");
-    let piped = piped.stdin(std::fs::File::open(folder.path("old.csv")).unwrap());
+    let piped = piped.stdin(fs::File::open(folder.path("old.csv")).unwrap());
     if cfg!(target_os = "linux") {
         assert_says(&finish(piped, &[1]).err, &["already an input"]);
     }
@@ -52,7 +59,7 @@ fn a_failed_run_leaves_old_outputs() {
 fn other_files_are_not_taken_for_models() {
     let (folder, _) = fitted(dated);
     folder.refuses("predict old.csv m", &["old.csv", "not a model"]);
-    std::fs::write(folder.path("cut"), &folder.read("m")[..100]).unwrap();
+    fs::write(folder.path("cut"), &folder.read("m")[..100]).unwrap();
     folder.refuses("explain cut", &["truncated"]);
 }
 
@@ -99,4 +106,52 @@ fn names_stay_text_in_plots_and_json() {
     }
     folder.run("predict m a.csv --plot rows.PNG");
     assert!(folder.read("rows.PNG").starts_with(b"\x89PNG"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_output_that_cannot_be_written_is_found_before_the_file_is_read() {
+    let folder = Folder::with(&[]);
+    folder.refuses("fit absent.csv --output /proc/m", &["cannot write /proc/m"]);
+    folder.refuses("fit absent.csv --output /dev/null", &["not a regular file"]);
+}
+
+/// The command waits for its input, and meanwhile the plot's folder goes.
+#[test]
+fn a_plot_that_fails_does_not_cost_the_model() {
+    let folder = Folder::with(&[]);
+    fs::create_dir(folder.path("plots")).unwrap();
+    let mut command =
+        folder.command(&format!("fit - --input u -o m --plot plots/fit.svg {LINEAR}"));
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut input = child.stdin.take().unwrap();
+    // This is more than a pipe holds, so the command has checked its outputs when the write returns.
+    input.write_all(dated(&plant(30_000)).as_bytes()).unwrap();
+    fs::remove_dir(folder.path("plots")).unwrap();
+    drop(input);
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert_says(&String::from_utf8_lossy(&output.stderr), &["cannot write plots/fit.svg"]);
+    folder.run("explain m");
+}
+
+#[cfg(unix)]
+#[test]
+fn an_interrupt_at_any_time_leaves_a_whole_model_and_nothing_else() {
+    let (folder, _) = fitted(undated);
+    let start = Instant::now();
+    folder.run("update m new.csv --append");
+    let whole_run = start.elapsed();
+    for share in 0..40 {
+        let mut child =
+            folder.command("update m new.csv --append").stderr(Stdio::null()).spawn().unwrap();
+        std::thread::sleep(whole_run * share / 40);
+        // The child has not been waited for, so the number is still its own.
+        let kill = format!("kill -INT {}", child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        child.wait().unwrap();
+        assert_eq!(fs::read_dir(folder.path(".")).unwrap().count(), 4);
+    }
+    folder.run("explain m");
 }

@@ -1,6 +1,6 @@
 //! The awkward series of `tests/series`, each fitted and forecast with default settings.
 
-use std::{f64::consts::TAU, fs, path::Path};
+use std::f64::consts::TAU;
 
 use crate::support::*;
 
@@ -8,12 +8,7 @@ use crate::support::*;
 const WEEK: [f64; 7] = [100.0, 110.0, 120.0, 110.0, 130.0, 70.0, 60.0];
 
 fn folder(names: &[&str]) -> Folder {
-    let (source, folder) =
-        (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/series"), Folder::with(&[]));
-    for name in names.iter().map(|name| format!("{name}.csv")) {
-        folder.write(&name, &fs::read_to_string(source.join(&name)).unwrap());
-    }
-    folder
+    Folder::copying(&names.iter().map(|name| format!("series/{name}.csv")).collect::<Vec<_>>())
 }
 
 /// The fit's report and the forecast.

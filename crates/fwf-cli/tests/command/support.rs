@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
@@ -24,6 +24,16 @@ impl Folder {
     pub fn with(files: &[(&str, &str)]) -> Self {
         let folder = Self(TempDir::new().unwrap());
         files.iter().for_each(|(name, text)| folder.write(name, text));
+        folder
+    }
+
+    /// With files of this crate's `tests` folder, under their own names.
+    pub fn copying(paths: &[impl AsRef<Path>]) -> Self {
+        let (source, folder) =
+            (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests"), Self::with(&[]));
+        for path in paths.iter().map(AsRef::as_ref) {
+            fs::copy(source.join(path), folder.0.path().join(path.file_name().unwrap())).unwrap();
+        }
         folder
     }
 

@@ -61,9 +61,7 @@ fn with_no_times_new_rows_are_known_by_what_precedes_them() {
         &appended.run("update m new.csv --append").err,
         &["added 100 rows", "start at 401"],
     );
-    for again in ["new.csv --append", "all.csv", "all.csv --append"] {
-        assert_says(&appended.run(&format!("update m {again}")).err, &["nothing is new"]);
-    }
+    assert_says(&appended.run("update m all.csv").err, &["nothing is new"]);
     let forecast = |folder: &Folder| folder.run("forecast m --horizon 3 --future new.csv").out;
     assert_eq!(forecast(&whole), forecast(&appended));
 }
@@ -124,4 +122,84 @@ fn a_code_for_missing_values_is_remembered() {
     folder.write("second.csv", &dated(&days[350..]));
     folder.run("update m first.csv --missing=-999");
     assert_says(&folder.run("update m second.csv").err, &["added 49 rows"]);
+}
+
+/// One column of rain: 16 dry days, and then these.
+fn after_a_drought(wet: impl Iterator<Item = f64>, index: bool) -> String {
+    let values = std::iter::repeat_n(0.0, 16).chain(wet.map(f64::abs));
+    let row = |(at, y): (usize, f64)| if index { format!("{at},{y}\n") } else { format!("{y}\n") };
+    [if index { ",y\n" } else { "y\n" }.into()]
+        .into_iter()
+        .chain(values.enumerate().map(row))
+        .collect()
+}
+
+#[test]
+fn new_rows_that_start_like_the_fitted_ones_are_never_dropped() {
+    for (index, flags) in [(false, "--append"), (true, "--no-time --append")] {
+        let [old, new] =
+            [(1, 1000), (2, 8)].map(|(seed, rows)| after_a_drought(noise(seed).take(rows), index));
+        let folder = Folder::with(&[("old.csv", &old), ("new.csv", &new), ("one.csv", "y\n0.5\n")]);
+        folder.run(&format!("fit old.csv -o m {LINEAR}"));
+        folder.refuses("update m new.csv", &[flags]);
+        assert_says(&folder.run(&format!("update m new.csv {flags}")).err, &["added 24 rows"]);
+        for _ in 0..2 {
+            assert_says(&folder.run(&format!("update m one.csv {flags}")).err, &["added 1 row"]);
+        }
+    }
+}
+
+#[test]
+fn fitted_rows_that_come_back_changed_are_named() {
+    let (folder, days) = fitted(dated);
+    assert!(!folder.run("update m all.csv").err.contains("other values"));
+    let update = |from: usize, change: fn(&mut [Day])| {
+        let mut days = days.clone();
+        change(&mut days);
+        folder.write("revised.csv", &dated(&days[from..]));
+        folder.run("update m revised.csv").err
+    };
+    assert_says(
+        &update(395, |days| days[398].y += 0.1),
+        &["other values, at 2021-02-02", "fwf fit"],
+    );
+    assert_says(
+        &update(0, |days| days[40].y += 0.1),
+        &["other values, between 2020-02-02 and 2020-02-17"],
+    );
+    assert_says(
+        &update(250, |days| days[299].u = 0.0),
+        &["other values, between 2020-10-23 and 2020-10-26"],
+    );
+    assert!(!update(123, |_| ()).contains("other values"));
+
+    let (folder, mut days) = fitted(undated);
+    days[290].y += 0.1;
+    folder.write("revised.csv", &undated(&days));
+    folder.refuses("update m revised.csv", &["other values, at 291", "fwf fit"]);
+}
+
+#[test]
+fn updates_at_once_all_count() {
+    let (folder, _) = fitted(undated);
+    std::thread::scope(|scope| {
+        (0..6).for_each(|_| drop(scope.spawn(|| folder.run("update m new.csv --append"))));
+    });
+    assert_eq!(folder.run("forecast m --horizon 1 --future new.csv").cells("time"), ["901"]);
+}
+
+/// Version 0.1.1 fitted them on 80 rows of `spike_none.csv`, and added 20. One was given no times.
+#[test]
+fn models_of_an_earlier_version_know_their_rows() {
+    let folder =
+        Folder::copying(&["models/updated.fwf", "models/appended.fwf", "series/spike_none.csv"]);
+    let text = String::from_utf8(folder.read("spike_none.csv")).unwrap();
+    let values: Vec<&str> = text.lines().map(|line| line.split_once(',').unwrap().1).collect();
+    folder.write("values.csv", &values.join("\n"));
+    for line in ["update updated.fwf spike_none.csv", "update appended.fwf values.csv"] {
+        let (first, second) = (folder.run(line).err, folder.run(line).err);
+        assert_says(&first, &["skipped 100 rows", "added 40 rows"]);
+        assert_says(&second, &["nothing is new"]);
+        assert!(!(first + &second).contains("other values"));
+    }
 }

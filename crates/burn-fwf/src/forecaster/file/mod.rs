@@ -8,11 +8,10 @@ mod validate;
 
 use std::{
     fs::File,
-    io::{self, Read, Write},
+    io::{self, Read},
     path::Path,
 };
 
-use atomic_write_file::AtomicWriteFile;
 use serde::{
     Deserialize, Deserializer, Serialize, Serializer,
     de::{DeserializeOwned, Error},
@@ -20,7 +19,7 @@ use serde::{
 
 use self::convert::Stored;
 use super::{Forecaster, Panel};
-use crate::{FileProblem, FwfError};
+use crate::{Destination, FileProblem, FwfError};
 
 type Signature = [u8; 8];
 const MODEL: &Signature = b"FWFMODEL";
@@ -31,6 +30,7 @@ const FORMAT: u32 = 2;
 
 impl Forecaster {
     /// Writes the model. The file is replaced in one step, so a failure leaves the old one whole.
+    /// A symbolic link is followed, and anything but a regular file is refused.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), FwfError> {
         write(path.as_ref(), MODEL, &self.store())
     }
@@ -65,9 +65,7 @@ fn write(path: &Path, signature: &Signature, content: &impl Serialize) -> Result
         let mut bytes = [&signature[..], &FORMAT.to_le_bytes()].concat();
         ciborium::into_writer(content, &mut bytes).map_err(io::Error::other)?;
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        let mut file = AtomicWriteFile::open(path)?;
-        file.write_all(&bytes)?;
-        file.commit()
+        Destination::new(path)?.write(&bytes)
     };
     write().map_err(|error| at(path, error.into()))
 }

@@ -119,3 +119,10 @@ fn flags_are_inputs_of_one_and_zero() {
     assert_eq!(recording.inputs, [[1.0, 0.0, 1.0]]);
     assert_refused(read("y\n5\nno\n7\n1\n", ""), &["line 3"]);
 }
+
+#[test]
+fn other_columns_settle_a_mark_from_anywhere_in_the_file_unless_they_disagree() {
+    let text = format!("u,y\n{}\"0,5\",3.125\n", "7,1.250\n3,2.500\n".repeat(1500));
+    assert_eq!(read(text, "--target y").unwrap().0.target[..2], [1250.0, 2500.0]);
+    assert_refused(read("u;v;y\n0,5;0.5;1.234\n2,5;7;2.500\n", "--target y"), &["--decimal"]);
+}

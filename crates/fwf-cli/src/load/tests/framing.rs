@@ -221,7 +221,8 @@ fn files_with_no_table() {
     assert_refused(read("", ""), &["empty"]);
     assert_refused(read("year,y\n2001,\n2002,\n2003,\n", ""), &["no column of numbers"]);
     assert_refused(read("date,load\n", ""), &["no rows of numbers"]);
-    assert_refused(read(b"\x1f\x8b\x08\0\0\x01\0\x03", ""), &["not text"]);
+    assert_refused(read(b"\x1f\x8b\x08\0\0\x01\0\x03", ""), &["cannot unpack"]);
+    assert_refused(read(b"\x01\x02\0\0\x01\0\x03", ""), &["not text"]);
     assert_refused(read("1,".repeat(1 << 20), ""), &["1 MiB"]);
 }
 
@@ -229,4 +230,24 @@ fn files_with_no_table() {
 fn joined_exports_repeat_every_row_of_their_header() {
     let text = "t,load\n[s],[MW]\n1,5\n2,7\n#-----\nt,load\n[s],[MW]\n3,4\n4,9\n";
     assert_reads(text, "", &[5.0, 7.0, 4.0, 9.0]);
+}
+
+#[test]
+fn a_title_inside_the_data_starts_another_table_only_if_the_times_do_not_go_on() {
+    assert_like_clean(format!("{CLEAN}\nThe same, adjusted\n{}", CLEAN.replace("1.5", "9")));
+    assert_refused(
+        read(CLEAN.replace("-2\n", "-2\n\nA new meter\n"), ""),
+        &["line 5", "A new meter"],
+    );
+}
+
+#[test]
+fn a_blank_cell_in_columns_of_fixed_width_is_missing() {
+    let text = "year     a     b\n2001   1.5  10.0\n2002         2.0\n2003   7.0-100.5\n2004   2.5   4.0\n";
+    assert_reads(text, "--target a", &[1.5, NAN, 7.0, 2.5]);
+    assert_reads(text, "--target b", &[10.0, 2.0, -100.5, 4.0]);
+    assert_refused(
+        read(text.replace("2002         2.0", "2002  2.0"), "--target a"),
+        &["line 3 has 2 cells"],
+    );
 }

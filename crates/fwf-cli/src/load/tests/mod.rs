@@ -3,6 +3,7 @@
 mod cells;
 mod framing;
 mod noise;
+mod published;
 mod times;
 mod workbooks;
 

@@ -1,6 +1,9 @@
 //! Spellings of times, steps, gaps and clock changes.
 
-use jiff::{ToSpan, civil::date};
+use jiff::{
+    ToSpan,
+    civil::{Date, DateTime, date},
+};
 
 use super::*;
 
@@ -232,21 +235,117 @@ fn daylight_saving_keeps_every_row_in_order() {
     assert_reads(on("2024-03-24", "00:00 01:00 03:00 04:00"), "", &[1.0, 4.0, NAN, 9.0, 16.0]);
 }
 
+/// So many times a step apart on a zone's clock, from midnight on a day.
+fn local_times(zone: &str, day: Date, minutes: i64, count: usize) -> Vec<DateTime> {
+    let first = day.in_tz(zone).unwrap();
+    (0..count as i64).map(|step| (&first + (step * minutes).minutes()).datetime()).collect()
+}
+
+fn series_at(times: &[DateTime]) -> String {
+    series("time", &times.iter().map(DateTime::to_string).collect::<Vec<_>>().join("|"))
+}
+
+/// The rows are split at each of the steps around a change, which the second file or the forecast then has.
 #[test]
-fn a_clock_change_once_seen_is_expected_again() {
-    let hours = date(2024, 3, 31).at(0, 0, 0, 0).series(1.hour());
-    let hours = hours.take_while(|&time| time <= date(2024, 10, 27).at(1, 0, 0, 0));
-    let times: Vec<String> =
-        hours.enumerate().filter(|&(at, _)| at != 2).map(|(_, time)| time.to_string()).collect();
-    let summer = series("time", &times.join("|"));
+fn a_zone_is_followed_through_forecasts_and_later_files() {
+    for (zone, day, minutes) in [
+        ("Europe/Berlin", date(2024, 10, 26), 60),
+        ("Europe/Berlin", date(2024, 10, 26), 15),
+        ("Europe/London", date(1995, 3, 25), 30),
+        ("America/New_York", date(2005, 10, 29), 60),
+        ("America/Sao_Paulo", date(2018, 2, 16), 60),
+        ("Australia/Lord_Howe", date(2024, 4, 6), 10),
+    ] {
+        // The second pass marks each step with its end, as power markets do.
+        for lead in [0, minutes] {
+            let all = local_times(zone, day, minutes, 72 * 60 / minutes as usize);
+            let all: Vec<DateTime> = all.into_iter().map(|time| time + lead.minutes()).collect();
+            let change =
+                (1..all.len()).find(|&at| all[at - 1] + minutes.minutes() != all[at]).unwrap();
+            // Only a file that holds a change can show how its steps are marked.
+            for split in if lead == 0 { change - 5 } else { change + 1 }..change + 6 {
+                let (first, schema) =
+                    read(series_at(&all[..split]), &format!("--zone {zone}")).unwrap();
+                let case = format!("{zone}, split at {}, lead {lead}", all[split]);
+                let grid = &schema.grid;
+                let forecast = (1..20).map(|step| grid.stamp(grid.end + step).unwrap().civil());
+                assert_eq!(forecast.collect::<Vec<_>>(), all[split..split + 19], "{case}");
+                assert_eq!(first.target.len(), split, "{case}");
+
+                let later =
+                    reading("").like(file(series_at(&all[split..])).path(), &schema).unwrap();
+                assert_eq!(
+                    (later.timeline.start(), later.target.len()),
+                    (split as i64, all.len() - split),
+                    "{case}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_time_that_a_zone_skipped_is_refused() {
+    let steady: Vec<_> = date(2024, 3, 30).at(0, 0, 0, 0).series(1.hour()).take(72).collect();
+    assert_refused(
+        read(series_at(&steady), "--zone Europe/Berlin"),
+        &["2024-03-31T02:00:00 (line 28)", "--zone"],
+    );
+}
+
+#[test]
+fn dates_with_no_year_turn_at_new_year_and_keep_a_leap_day() {
     assert_continues(
-        &summer,
+        &series("month;day", "12;30|12;31|1;1|1;2"),
+        "1 day",
+        0,
+        "2002-01-02 2002-01-03 2002-01-04",
+    );
+    assert_continues(
+        &series("month;day", "2;27|2;28|2;29|3;1"),
+        "1 day",
+        0,
+        "2004-03-01 2004-03-02 2004-03-03",
+    );
+}
+
+#[test]
+fn a_year_or_a_date_may_stand_only_where_it_changes() {
+    assert_continues(
+        &series("year;quarter", "2023;2|;3|;4|2024;1|;2"),
+        "3 months",
+        0,
+        "2024-Q2 2024-Q3 2024-Q4",
+    );
+    let hours = series("date;time", "2024-01-06;22:00|;23:00|2024-01-07;00:00|;01:00|;02:00");
+    assert_continues(
+        &hours,
         "1 hour",
         0,
-        "2024-10-27T01:00:00 2024-10-27T02:00:00 2024-10-27T02:00:00",
+        "2024-01-07T02:00:00 2024-01-07T03:00:00 2024-01-07T04:00:00",
     );
-    let later = read_after(&summer, &series("time", "2024-10-27 03:00|2024-10-27 04:00")).unwrap();
-    assert_eq!(later.timeline.start(), times.len() as i64 + 2);
+}
+
+#[test]
+fn durations_run_past_a_day() {
+    assert_continues(
+        &series("t", "12:00:00|18:00:00|24:00:00|30:00:00"),
+        "6 hours",
+        0,
+        "30:00:00 36:00:00 42:00:00",
+    );
+}
+
+#[test]
+fn only_rows_between_the_steps_are_taken_for_events() {
+    let rows = "10:00:00,1|10:00:40,|10:15:00,5|10:30:00,|10:44:00,|10:45:00,2|11:00:00,7|11:15:00,3|11:30:00,8|11:45:00,";
+    let (recording, _) = assert_reads(
+        format!("t,y\n{}\n", rows.replace('|', "\n")),
+        "",
+        &[1.0, 5.0, NAN, 2.0, 7.0, 3.0, 8.0, NAN],
+    );
+    assert_eq!(recording.timeline.rows(), 8);
+    assert_reads("t,y\n1,4\n2,\n3,9\n4,\n5,2\n", "", &[4.0, NAN, 9.0, NAN, 2.0]);
 }
 
 #[test]

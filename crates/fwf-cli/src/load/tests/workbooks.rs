@@ -1,4 +1,4 @@
-//! Excel files, written here part by part.
+//! Workbooks and archives, written here part by part.
 
 use std::io::{Cursor, Write};
 
@@ -8,12 +8,8 @@ use super::*;
 
 /// A workbook of named sheets, each given as the XML of its rows. Style 1 is a date.
 fn workbook(sheets: &[(&str, String)]) -> Vec<u8> {
-    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
-    let mut add = |name: &str, xml: String| {
-        let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
-        zip.start_file(name, options).unwrap();
-        zip.write_all(xml.as_bytes()).unwrap();
-    };
+    let mut parts = Vec::new();
+    let mut add = |name: &str, xml: String| parts.push((name.to_owned(), xml));
     let link = |id: usize, kind: &str, to: &str| {
         let kinds = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
         format!(r#"<Relationship Id="r{id}" Type="{kinds}/{kind}" Target="{to}"/>"#)
@@ -38,7 +34,44 @@ fn workbook(sheets: &[(&str, String)]) -> Vec<u8> {
         r#"<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs></styleSheet>"#
             .into(),
     );
+    archive(&parts)
+}
+
+fn archive(parts: &[(impl ToString, impl AsRef<[u8]>)]) -> Vec<u8> {
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, content) in parts {
+        let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
+        zip.start_file(name.to_string(), options).unwrap();
+        zip.write_all(content.as_ref()).unwrap();
+    }
     zip.finish().unwrap().into_inner()
+}
+
+/// Three hours from 23:00, with the percentages 1.5, 25 and 7.
+fn ods() -> Vec<u8> {
+    let cell = |kind: &str, field: &str, value: &str| {
+        format!(r#"<table:table-cell office:value-type="{kind}" office:{field}="{value}"/>"#)
+    };
+    let mut rows = vec![["date", "time", "y"].map(|name| cell("string", "string-value", name))];
+    rows.extend([("01", "23", "0.015"), ("02", "00", "0.25"), ("02", "01", "0.07")].map(
+        |(day, hour, y)| {
+            let date = cell("date", "date-value", &format!("2024-03-{day}"));
+            [
+                date,
+                cell("time", "time-value", &format!("PT{hour}H00M00S")),
+                cell("percentage", "value", y),
+            ]
+        },
+    ));
+    let rows: String = rows
+        .iter()
+        .map(|row| format!("<table:table-row>{}</table:table-row>", row.concat()))
+        .collect();
+    archive(&[
+        ("mimetype", "application/vnd.oasis.opendocument.spreadsheet"),
+        ("META-INF/manifest.xml", "<manifest:manifest/>"),
+        ("content.xml", &format!(r#"<table:table table:name="Data">{rows}</table:table>"#)),
+    ])
 }
 
 fn text(place: &str, text: &str) -> String {
@@ -98,5 +131,25 @@ fn a_small_workbook_cannot_demand_huge_work() {
     let entry = bytes.windows(4).position(|four| four == b"PK\x01\x02").unwrap();
     bytes[entry + 24..entry + 28].copy_from_slice(&(3u32 << 30).to_le_bytes());
     assert_refused(read(&bytes, ""), &["1 GiB"]);
-    assert_refused(read(&bytes[..200], ""), &["not a readable xlsx"]);
+    assert_refused(read(&bytes[..200], ""), &["damaged"]);
+}
+
+#[test]
+fn ods_is_read_but_its_percentages_are_not_mixed_with_those_of_text() {
+    let (recording, schema) = assert_reads(ods(), "--date-format %d.%m.%Y", &[0.015, 0.25, 0.07]);
+    assert_eq!(labels(&recording)[..2], ["2024-03-01T23:00:00", "2024-03-02T00:00:00"]);
+
+    let text = "date,time,y\n2024-03-01,21:00,2%\n2024-03-01,22:00,5%\n";
+    assert_refused(reading("").like(file(text).path(), &schema), &["in percent"]);
+    let (_, schema) = read(text, "--time date --time time").unwrap();
+    assert_refused(reading("").like(file(ods()).path(), &schema), &["in percent"]);
+}
+
+#[test]
+fn a_file_among_several_in_an_archive_is_chosen() {
+    let (one, other) = ("y\n1\n5\n2\n", "y\n3\n9\n4\n");
+    assert_reads(archive(&[("a.csv", one), ("__MACOSX/._a.csv", other)]), "", &[1.0, 5.0, 2.0]);
+    let both = archive(&[("a.csv", one), ("data/b.csv", other)]);
+    assert_refused(read(&both, ""), &["\"a.csv\" and \"data/b.csv\"", "--sheet"]);
+    assert_reads(both, "--sheet data/b.csv", &[3.0, 9.0, 4.0]);
 }

@@ -1,0 +1,92 @@
+//! What lies below a table's data: notes, totals and other tables.
+
+use crate::{
+    table::{CellKind, Row, Table},
+    time::{Stamp, Times},
+    words::lines,
+};
+
+/// More rows of numbers than this are no footer, but data that has gone wrong.
+const MAX_SUMMARY_ROWS: usize = 8;
+
+const SUMMARY_LABELS: [&str; 12] = [
+    "total", "totals", "grand", "sum", "summe", "gesamt", "mean", "average", "avg", "median",
+    "min", "max",
+];
+
+/// Rows since the last that was surely data. They are a footer unless more data follows.
+#[derive(Default)]
+pub struct Tail {
+    /// The counts before it.
+    pub rows: usize,
+    pub faults: usize,
+    /// Its first and last lines with any text.
+    lines: Option<(u64, u64)>,
+    rows_with_numbers: usize,
+    /// Whether it starts with words below a blank line.
+    has_title: bool,
+    /// Whether it has turned out to be another table, and so runs to the end of the file.
+    pub is_table: bool,
+}
+
+impl Tail {
+    pub fn after(rows: usize, faults: usize) -> Self {
+        Self { rows, faults, ..Self::default() }
+    }
+
+    pub fn add(&mut self, line: u64, has_number: bool, follows_blank: bool) {
+        self.has_title |= self.lines.is_none() && follows_blank && !has_number;
+        self.lines = Some((self.lines.map_or(line, |(first, _)| first), line));
+        self.rows_with_numbers += usize::from(has_number);
+    }
+
+    /// Whether a row of data with this time starts another table, as it does not go on from the `times` above.
+    pub fn starts_table(&self, time: Option<Stamp>, times: &Times) -> bool {
+        let is_new = |time: Stamp| {
+            times.ends().is_none_or(|[first, last]| time.wall < first.wall || last.wall < time.wall)
+        };
+        self.has_title && !time.is_some_and(is_new)
+    }
+
+    pub fn is_footer(&self) -> bool {
+        self.is_table || self.rows_with_numbers <= MAX_SUMMARY_ROWS
+    }
+
+    pub fn note(&self) -> Option<String> {
+        let what = if self.is_table { "a second table" } else { "a footer" };
+        self.lines.map(|(first, last)| format!("skipped {what} on {}", lines(first, last)))
+    }
+}
+
+/// Whether a row that starts with this cell may be a note or a total, whatever else it holds.
+#[inline]
+pub fn is_label(table: &Table, cell: &str) -> bool {
+    let is_summary = |cell: &str| {
+        let word = cell.split([' ', ':']).next().unwrap_or_default();
+        SUMMARY_LABELS.iter().any(|summary| word.eq_ignore_ascii_case(summary))
+    };
+    cell.starts_with(char::is_alphabetic)
+        && match table.kinds[0] {
+            CellKind::Number => CellKind::of(cell, &table.spelling) == CellKind::Word,
+            // Rows of data may all be labelled "Total".
+            _ => is_summary(cell) && !is_summary(table.sample[0].cell(0)),
+        }
+}
+
+/// Words, and nothing like a value where values belong.
+pub fn is_prose(table: &Table, row: &Row) -> bool {
+    let kind = |column| CellKind::of(row.cell(column), &table.spelling);
+    let is_like_value = |column| !matches!(kind(column), CellKind::Word | CellKind::Missing);
+    (0..row.len()).any(|column| kind(column) == CellKind::Word)
+        && !table.numeric_columns().any(is_like_value)
+}
+
+/// Whether the last value is the sum of the others, and too large to be one of them.
+pub fn ends_in_total(values: &[f64]) -> bool {
+    let Some((total, others)) = values.split_last() else { return false };
+    let known = others.iter().filter(|value| !value.is_nan());
+    // Cells are often shown with fewer digits than were added.
+    others.len() >= 10
+        && known.clone().all(|value| 3.0 * value.abs() < total.abs())
+        && (known.sum::<f64>() / total - 1.0).abs() < 1e-4
+}

@@ -1,0 +1,55 @@
+//! What a model remembers about how its file was read.
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{Column, columns::Selection, names::Columns};
+use crate::{
+    table::{Framing, Separator, Sheet, Spelling, Table},
+    time::Grid,
+};
+
+/// What reading one file teaches about the next.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Schema {
+    pub columns: Columns,
+    pub grid: Grid,
+    pub(super) spelling: Spelling,
+    pub(super) separator: Separator,
+    /// As far as the user stated it.
+    #[serde(default)]
+    pub(super) framing: Framing,
+    #[serde(default)]
+    pub(super) hides_percentages: bool,
+    pub(super) ignores_time: bool,
+}
+
+impl Schema {
+    /// Remembers what was said about missing values and the zone in a later file.
+    pub fn learn_answers(&mut self, said: &Spelling) {
+        let (decimal, date_format) = (self.spelling.decimal, self.spelling.date_format.take());
+        self.spelling =
+            Spelling { decimal, date_format, ..said.clone().with_answers_of(&self.spelling) };
+    }
+
+    /// Refuses a file whose percentages may be a hundred times larger or smaller than the fitted ones.
+    pub(super) fn check_percentages(&self, table: &Table, selection: &Selection) -> Result<()> {
+        let fitted =
+            selection.target.map(|_| &self.columns.target).into_iter().chain(&self.columns.inputs);
+        for (fitted, at) in fitted.zip(selection.values()) {
+            let hides = table.sheet().is_some_and(Sheet::hides_percentages);
+            let is_unclear = match (fitted.in_percent, Column::at(table, at).in_percent) {
+                (true, false) => hides,
+                (false, true) => self.hides_percentages,
+                _ => false,
+            };
+            ensure!(
+                !is_unclear,
+                "{} is in percent in only one of this file and the fitted one, since xls and ods \
+                 files give 5% as 0.05; save both as xlsx or CSV",
+                table.describe(at)
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,46 @@
+//! A spreadsheet's dates, which count days.
+
+use super::{DAY, SECOND, Stamp, Style};
+
+/// The days from day 0 to 1970, in the usual system and in that of early Macs.
+const DAYS_FROM_1900: f64 = 25569.0;
+const DAYS_FROM_1904: f64 = 24107.0;
+
+/// Excel's 29 February 1900, which never was.
+const FALSE_LEAP_DAY: f64 = 60.0;
+
+#[derive(Clone, Copy, Debug)]
+pub struct DayNumbers {
+    days_to_1970: f64,
+    /// Excel counts it. Programs that write days before 1900 do not.
+    pub has_false_leap_day: bool,
+}
+
+impl DayNumbers {
+    pub fn new(starts_in_1904: bool) -> Self {
+        let days_to_1970 = if starts_in_1904 { DAYS_FROM_1904 } else { DAYS_FROM_1900 };
+        Self { days_to_1970, has_false_leap_day: !starts_in_1904 }
+    }
+
+    /// Rounded to a whole number of `unit`s.
+    pub fn tick(self, days: f64, unit: f64) -> f64 {
+        let is_early = self.has_false_leap_day && (0.0..FALSE_LEAP_DAY).contains(&days);
+        ((days + f64::from(is_early) - self.days_to_1970) * DAY / unit).round() * unit
+    }
+
+    /// What a cell with these days looks like. Up to one day, it is taken for a time of day.
+    pub fn text(self, days: f64, is_duration: bool) -> String {
+        if is_duration || (0.0..=1.0).contains(&days) {
+            Style::Duration.label(Stamp::local(duration(days)))
+        } else {
+            Style::DateTime.label(Stamp::local(self.tick(days, MILLISECOND)))
+        }
+    }
+}
+
+/// A spreadsheet keeps times to the nearest one.
+pub const MILLISECOND: f64 = SECOND / 1e3;
+
+pub fn duration(days: f64) -> f64 {
+    (days * DAY / MILLISECOND).round() * MILLISECOND
+}
