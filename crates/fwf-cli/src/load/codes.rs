@@ -21,11 +21,13 @@ pub fn check<'a>(
     };
     let (lowest, highest) = range(f64::NAN);
     for code in [lowest, highest] {
-        if !is_code(code) || table.spelling.keep.contains(&code) {
+        let times = || values.clone().filter(|&&value| value == code).count();
+        let is_round = code <= -100.0 && code % 100.0 == 0.0;
+        if !(is_code(code) || is_round && times() > 2) || table.spelling.keep.contains(&code) {
             continue;
         }
         let (low, high) = range(code);
-        let times = values.clone().filter(|&&value| value == code).count();
+        let times = times();
         let (gap, spread) = ((low - code).max(code - high), high - low);
         let is_far = gap > code.abs() / 2.0 && gap > spread * if times > 1 { 1.0 } else { 4.0 };
         // An update may have too few rows to compare with.

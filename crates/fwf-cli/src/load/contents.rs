@@ -79,7 +79,11 @@ impl Contents {
     fn last_time(&self) -> Option<Stamp> {
         let parts =
             self.parts.iter().filter(|_| self.source.absent_is_zero && self.source.has_target);
-        let ends = parts.filter_map(|part| Some(part.times.as_ref()?.ends()?[1]));
+        // Rows with no target may lie in the future.
+        let ends = parts.filter_map(|part| {
+            let known = (0..part.rows()).filter(|&row| !part.columns[0][row].is_nan());
+            Some(part.times.as_ref()?.ends_among(known)?[1])
+        });
         ends.max_by(|p, q| p.wall.total_cmp(&q.wall))
     }
 

@@ -1,5 +1,7 @@
 //! What lies below a table's data: notes, totals and other tables.
 
+use anyhow::{Result, ensure};
+
 use crate::{
     table::{CellKind, Row, Table},
     time::{Stamp, Times},
@@ -25,8 +27,8 @@ pub struct Tail {
     rows_with_numbers: usize,
     /// Whether it starts with words below a blank line.
     has_title: bool,
-    /// Whether it has turned out to be another table, and so runs to the end of the file.
-    pub is_table: bool,
+    /// If it has turned out to be another table, the first and last times of the one above.
+    table_above: Option<[Stamp; 2]>,
 }
 
 impl Tail {
@@ -40,20 +42,35 @@ impl Tail {
         self.rows_with_numbers += usize::from(has_number);
     }
 
-    /// Whether a row of data with this time starts another table, as it does not go on from the `times` above.
-    pub fn starts_table(&self, time: Option<Stamp>, times: &Times) -> bool {
-        let is_new = |time: Stamp| {
-            times.ends().is_none_or(|[first, last]| time.wall < first.wall || last.wall < time.wall)
+    /// Whether a line belongs to another table, which a title and then a row of data start. That must
+    /// have no time before or after the `times` above, or its rows would be lost to the series.
+    pub fn takes(
+        &mut self,
+        line: u64,
+        own: &[Stamp],
+        is_like_data: bool,
+        times: &Times,
+    ) -> Result<bool> {
+        if self.table_above.is_none() && self.has_title && is_like_data {
+            self.table_above = times.ends();
+        }
+        let (Some([first, last]), Some((title, _))) = (self.table_above, self.lines) else {
+            return Ok(false);
         };
-        self.has_title && !time.is_some_and(is_new)
+        ensure!(
+            !is_like_data || own.iter().all(|time| (first.wall..=last.wall).contains(&time.wall)),
+            "the text on line {title} interrupts the table, whose times go on below it; remove it, or split the file there"
+        );
+        self.add(line, true, false);
+        Ok(true)
     }
 
     pub fn is_footer(&self) -> bool {
-        self.is_table || self.rows_with_numbers <= MAX_SUMMARY_ROWS
+        self.table_above.is_some() || self.rows_with_numbers <= MAX_SUMMARY_ROWS
     }
 
     pub fn note(&self) -> Option<String> {
-        let what = if self.is_table { "a second table" } else { "a footer" };
+        let what = if self.table_above.is_some() { "a second table" } else { "a footer" };
         self.lines.map(|(first, last)| format!("skipped {what} on {}", lines(first, last)))
     }
 }

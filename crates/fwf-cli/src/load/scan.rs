@@ -84,8 +84,7 @@ struct Scanner<'a> {
 
 impl Scanner<'_> {
     fn add_tidy(&mut self, tidy: TidyRows, first_line: u64) -> Result<()> {
-        let (first, last_line) = (tidy.stamps.first().copied(), first_line + tidy.rows as u64 - 1);
-        if self.is_in_next_table(last_line, first, true) {
+        if self.is_in_next_table(first_line + tidy.rows as u64 - 1, &tidy.stamps, true)? {
             return Ok(());
         }
         self.grow(tidy.rows)?;
@@ -110,7 +109,11 @@ impl Scanner<'_> {
             return if self.is_one_column { self.add_blanks(1) } else { Ok(()) };
         }
         if self.tail.is_some()
-            && self.is_in_next_table(row.line, stamp.and_then(Result::ok), self.is_like_data(row))
+            && self.is_in_next_table(
+                row.line,
+                stamp.and_then(Result::ok).as_slice(),
+                self.is_like_data(row),
+            )?
         {
             return Ok(());
         }
@@ -164,14 +167,13 @@ impl Scanner<'_> {
     }
 
     /// Whether a line belongs to a table below this one.
-    fn is_in_next_table(&mut self, line: u64, time: Option<Stamp>, is_like_data: bool) -> bool {
-        let Some((tail, times)) = self.tail.as_mut().zip(self.times.as_ref()) else { return false };
-        tail.is_table =
-            tail.is_table || self.by.is_empty() && is_like_data && tail.starts_table(time, times);
-        if tail.is_table {
-            tail.add(line, true, false);
+    fn is_in_next_table(&mut self, line: u64, own: &[Stamp], is_like_data: bool) -> Result<bool> {
+        match (&mut self.tail, &self.times) {
+            (Some(tail), Some(times)) if self.by.is_empty() => {
+                tail.takes(line, own, is_like_data, times)
+            }
+            _ => Ok(false),
         }
-        tail.is_table
     }
 
     fn is_like_data(&self, row: &Row) -> bool {

@@ -3,10 +3,13 @@
 //! A number or a date keeps its stored value, from which it is read. It also gets a text, which shows
 //! what kind of cell it is, and stands for it in names and messages.
 
-use std::{collections::HashSet, sync::Mutex};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Mutex,
+};
 
 use anyhow::{Context, Result, bail, ensure};
-use calamine::{Data, Reader, SheetType, SheetVisible, Sheets, Style};
+use calamine::{Data, DataRef, Reader, SheetType, SheetVisible, Sheets, Style};
 use jiff::SignedDuration;
 
 use super::{Cell, CellKind, Row, Spelling, Typed, workbook::Workbook};
@@ -28,11 +31,19 @@ pub const UNCOMPUTED: &str = "#FORMULA!";
 /// A row and a column, from 0.
 type Position = (u32, u32);
 
+/// A column has one scale, even if some of its cells have lost their format.
+#[derive(Default)]
+struct Percentages {
+    cells: HashSet<Position>,
+    /// For each column, how many more of its numbers are shown in percent than are not.
+    majorities: HashMap<u32, i64>,
+}
+
 pub struct Sheet {
     pub name: String,
     pub day_numbers: DayNumbers,
-    /// The cells that are shown in percent. Only an xlsx file lets that be known.
-    percentages: Option<HashSet<Position>>,
+    /// Only an xlsx file lets them be known.
+    percentages: Option<Percentages>,
     workbook: Mutex<Workbook>,
 }
 
@@ -108,14 +119,21 @@ impl Sheet {
     }
 
     fn content(&self, position: Position, value: &Data) -> (String, Option<Typed>) {
-        let is_percentage = self.percentages.as_ref().is_some_and(|all| all.contains(&position));
+        let scaled =
+            self.percentages.as_ref().filter(|all| all.majorities.get(&position.1) > Some(&0));
         let days =
             |days, is_duration| (self.day_numbers.text(days, is_duration), Some(Typed::Days(days)));
         match *value {
             Data::Int(number) => self.content(position, &Data::Float(number as f64)),
-            Data::Float(fraction) if is_percentage => {
-                let number = rounded(100.0 * fraction, f64::DIGITS as usize);
-                (format!("{}%", Exact(number)), Some(Typed::Number(number)))
+            Data::Float(stored) if let Some(percentages) = scaled => {
+                let number = rounded(100.0 * stored, f64::DIGITS as usize);
+                let is_shown = percentages.cells.contains(&position);
+                let text = if is_shown {
+                    format!("{}%", Exact(number))
+                } else {
+                    Exact(stored).to_string()
+                };
+                (text, Some(Typed::Number(number)))
             }
             Data::Float(number) => (Exact(number).to_string(), Some(Typed::Number(number))),
             Data::DateTime(time) => days(time.as_f64(), time.is_duration()),
@@ -126,14 +144,19 @@ impl Sheet {
         }
     }
 
-    fn find_percentages(&mut self) -> Result<Option<HashSet<Position>>> {
+    fn find_percentages(&mut self) -> Result<Option<Percentages>> {
         let Ok(Sheets::Xlsx(workbook)) = self.workbook.get_mut() else { return Ok(None) };
-        let (mut cells, mut found) = (workbook.worksheet_cells_reader(&self.name)?, HashSet::new());
+        let (mut cells, mut found) =
+            (workbook.worksheet_cells_reader(&self.name)?, Percentages::default());
         let styles: Vec<bool> = cells.styles().iter().map(shows_percent).collect();
         while styles.contains(&true)
-            && let Some((row, column, style)) = cells.next_style_id()?
+            && let Some((cell, style)) = cells.next_cell_with_style_id()?
         {
-            found.extend((styles.get(style) == Some(&true)).then_some((row, column)));
+            let (position, is_shown) = (cell.get_position(), styles.get(style) == Some(&true));
+            if let DataRef::Float(_) = cell.get_value() {
+                found.cells.extend(is_shown.then_some(position));
+                *found.majorities.entry(position.1).or_default() += if is_shown { 1 } else { -1 };
+            }
         }
         Ok(Some(found))
     }

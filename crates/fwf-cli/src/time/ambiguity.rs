@@ -57,13 +57,16 @@ fn narrow(trials: &mut Vec<Trial>) {
 }
 
 pub fn date_format(table: &Table, column: usize) -> Result<DateFormat> {
-    // A workbook's own dates look like this, and so must any that stand among them as text.
-    let iso = &FORMATS[0];
-    if table.sheet().is_some() && table.cells(column).any(|cell| iso.parse(cell).is_some()) {
-        return Ok(iso.clone());
+    // A workbook's own dates look like ISO 8601. Text among them is read in no other way unless the
+    // user says so, as a spreadsheet may have swapped the days and months of those that it converted.
+    let stated = table.spelling.date_format.as_deref().map(DateFormat::new);
+    let reads_some =
+        |format: &DateFormat| table.cells(column).any(|cell| format.parse(cell).is_some());
+    if table.sheet().is_some() && reads_some(&FORMATS[0]) && !stated.iter().any(reads_some) {
+        return Ok(FORMATS[0].clone());
     }
-    if let Some(pattern) = &table.spelling.date_format {
-        return Ok(DateFormat::new(pattern));
+    if let Some(format) = stated {
+        return Ok(format);
     }
     check_one_period(table, column)?;
     let habit = table.habits.date_format.as_deref().map(DateFormat::new);

@@ -27,6 +27,8 @@ enum Base {
     Year,
     /// A month of this year, as the file names none.
     Month(i16),
+    /// A number such as 1871.1, for October.
+    YearPointMonth,
     /// Time since 1970, in units of so many microseconds.
     Unix(f64),
     /// A spreadsheet's day number.
@@ -108,12 +110,12 @@ impl TimeColumns {
             Base::Date(_) | Base::TimeOfDay => Decimal::Point,
             _ => table.mark(column)?.decimal.unwrap_or_default(),
         };
-        let mut day_numbers =
-            table.sheet().map_or(DayNumbers::new(false), |sheet| sheet.day_numbers);
-        day_numbers.has_false_leap_day &= !table
-            .sample
-            .iter()
-            .any(|row| matches!(row.content(column).typed, Some(Typed::Days(..0.0))));
+        let days = table.sample.iter().filter_map(|row| match row.content(column).typed? {
+            Typed::Days(days) => Some(days),
+            Typed::Number(_) => None,
+        });
+        let day_numbers = table.sheet().map_or(DayNumbers::new(false), |sheet| sheet.day_numbers);
+        let day_numbers = day_numbers.fitted_to(&days.collect::<Vec<_>>());
         let mut this = Self { column, base, decimal, day_numbers, parts: Vec::new() };
 
         for &other in columns.iter().filter(|&&other| other != column) {
@@ -169,6 +171,7 @@ impl TimeColumns {
     pub fn style(&self) -> Style {
         match (&self.base, self.parts.last()) {
             (Base::Number, _) => Style::Number,
+            (Base::YearPointMonth, _) => Style::Month,
             (Base::TimeOfDay, _) => Style::TimeOfDay,
             (Base::Date(format), None) => format.style,
             (_, Some((Part::Quarter, _))) => Style::Quarter,
@@ -200,6 +203,9 @@ impl TimeColumns {
             }
             (Base::Year, _) => {
                 Part::Year.parse(cell.text).and_then(|year| first_of(year as i16, 1))
+            }
+            (Base::YearPointMonth, _) => {
+                number().and_then(year_and_month).and_then(|(year, month)| first_of(year, month))
             }
             (&Base::Month(year), _) => {
                 Part::Month.parse(cell.text).and_then(|month| first_of(year, month as i8))
@@ -238,6 +244,12 @@ impl TimeColumns {
     }
 }
 
+fn year_and_month(number: f64) -> Option<(i16, i8)> {
+    let month = 100.0 * number.fract();
+    let is_month = (month - month.round()).abs() < 1e-6 && (1.0..=12.0).contains(&month.round());
+    (is_month && (1000.0..3000.0).contains(&number)).then_some((number as i16, month.round() as i8))
+}
+
 fn refine(stamp: Stamp, part: Part, value: f64) -> Option<f64> {
     let date = || stamp.civil().date();
     let date = match part {
@@ -272,11 +284,16 @@ impl Base {
         let numbers = detect::numbers(table, column);
         let within =
             |low: f64, high: f64| numbers.iter().all(|number| (low..high).contains(number));
+        // Plain numbers would not leap from 1871.12 to 1872.01.
+        let are_months = numbers.iter().all(|&number| year_and_month(number).is_some())
+            && (table.had_dates == Some(true)
+                || numbers.windows(2).any(|two| ((two[1] - two[0]).abs() - 0.89).abs() < 1e-6));
         // From 1990 to 2100, in seconds down to nanoseconds.
         let is_unix = |unit: &f64| within(6.3e14 / unit, 4.1e15 / unit);
         Ok(match [SECOND, 1e3, 1.0, 1e-3].into_iter().find(is_unix) {
             _ if table.had_dates == Some(false) => Self::Number,
             Some(unit) => Self::Unix(unit),
+            None if are_months => Self::YearPointMonth,
             None if detect::holds_serials(table, column) => Self::Serial,
             None => Self::Number,
         })

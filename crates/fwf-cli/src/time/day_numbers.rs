@@ -1,6 +1,6 @@
 //! A spreadsheet's dates, which count days.
 
-use super::{DAY, SECOND, Stamp, Style};
+use super::{DAY, SECOND, Stamp, Style, civil};
 
 /// The days from day 0 to 1970, in the usual system and in that of early Macs.
 const DAYS_FROM_1900: f64 = 25569.0;
@@ -12,14 +12,34 @@ const FALSE_LEAP_DAY: f64 = 60.0;
 #[derive(Clone, Copy, Debug)]
 pub struct DayNumbers {
     days_to_1970: f64,
-    /// Excel counts it. Programs that write days before 1900 do not.
-    pub has_false_leap_day: bool,
+    has_false_leap_day: bool,
 }
 
 impl DayNumbers {
     pub fn new(starts_in_1904: bool) -> Self {
         let days_to_1970 = if starts_in_1904 { DAYS_FROM_1904 } else { DAYS_FROM_1900 };
         Self { days_to_1970, has_false_leap_day: !starts_in_1904 }
+    }
+
+    /// For a column that starts with these days. Excel counts the false leap day, and has no days before
+    /// 1900. Programs that do have them differ, so then the first dates of 1900 must fit those before.
+    pub fn fitted_to(self, days: &[f64]) -> Self {
+        let plain = Self { has_false_leap_day: false, ..self };
+        let Some(at) = days.iter().position(|&own| own < 0.0).filter(|at| at + 1 < days.len())
+        else {
+            return self;
+        };
+        let (before, step) = (days[at], (days[at + 1] - days[at]).abs());
+        let day_of_month = |days| civil(plain.tick(days, SECOND)).day();
+        let fits = |&early: &f64| {
+            if step < 28.0 {
+                (early - before) % step == 0.0
+            } else {
+                day_of_month(early) == day_of_month(before)
+            }
+        };
+        let early = days.iter().find(|own| (1.0..FALSE_LEAP_DAY).contains(*own));
+        if step < 1.0 || early.is_none_or(fits) { plain } else { self }
     }
 
     /// Rounded to a whole number of `unit`s.

@@ -88,7 +88,7 @@ impl Clock {
         for row in (0..times.len()).filter(|_| !self.changes.is_empty()) {
             let wall = times.walls[row];
             let mut passed = self.changes.partition_point(|change| change.at <= wall);
-            if self.changes[..passed].last().is_some_and(|last| wall < last.at + last.size) {
+            if self.skips(wall) {
                 bail!(
                     "{} never came, as clocks went forward then; is --zone right?",
                     times.describe(row)
@@ -110,6 +110,12 @@ impl Clock {
             times.offsets.push((offsets[passed] / MINUTE) as i16);
         }
         Ok(most.saturating_sub(fewest))
+    }
+
+    /// Whether a time never came, as clocks went forward.
+    pub fn skips(&self, wall: f64) -> bool {
+        let passed = &self.changes[..self.changes.partition_point(|change| change.at <= wall)];
+        passed.last().is_some_and(|last| wall < last.at + last.size)
     }
 
     /// Whether a row is in an hour that came again.

@@ -40,6 +40,11 @@ pub fn main_column(table: &Table, taken: &[usize]) -> Option<usize> {
         holds_years(table, at)
             || at == 0 && holds(table, at, Part::Year) && is_ordered(table, at) && varies(&at)
     });
+    let months = free().filter(|&at| {
+        named_part(table, at) == Some(Part::Month)
+            && varies(&at)
+            && finer_column(table, Part::Month, &[taken, &[at]].concat()).is_some()
+    });
     let times_of_day = free().filter(|&at| holds_clocks(table, at));
     let named =
         numeric().filter(|&at| is_named_time(table, at) && is_ordered(table, at) && varies(&at));
@@ -60,6 +65,7 @@ pub fn main_column(table: &Table, taken: &[usize]) -> Option<usize> {
 
     let candidates = dates().filter(varies).chain(dates()).chain(compact_dates).chain(years);
     candidates
+        .chain(months)
         .chain(named)
         .chain(unreadable)
         .chain(times_of_day)
@@ -99,7 +105,7 @@ pub fn times_across(table: &Table) -> Option<&Row> {
     let tells_time = |at: usize| {
         table.kinds[at] == CellKind::Time
             || holds_dates(table, at) && is_ordered(table, at)
-            || is_named_time(table, at)
+            || table.kinds[at] != CellKind::Word && is_named_time(table, at)
     };
     let row = table.above.iter().rev().chain(&table.sample[..1]).find(has_times)?;
     (!(0..table.kinds.len()).any(tells_time)).then_some(row)

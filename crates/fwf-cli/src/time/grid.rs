@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    MINUTE, Stamp, Style, Zone,
+    HOUR, MINUTE, Stamp, Style, Zone,
     step::{Scale, Step},
 };
 
@@ -76,6 +76,14 @@ impl Grid {
                 stamp.wall - f64::from(offset) * MINUTE
             }
             (Scale::Elapsed, _, Some(zone)) => zone.steady(stamp.wall - self.lead, is_repeat),
+            // With no zone, only the file shows that it has reached the last time's hour again.
+            (Scale::Elapsed, _, None)
+                if is_repeat
+                    && !self.last.is_repeat
+                    && (stamp.wall - self.last.stamp.wall).abs() < HOUR =>
+            {
+                stamp.wall + HOUR
+            }
             _ => scale.coordinate(stamp.wall),
         };
         (coordinate(to) - coordinate(self.last)) / self.step.size

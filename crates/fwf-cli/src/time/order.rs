@@ -55,6 +55,16 @@ pub fn put_in_order(
         && step < 0.9 * DAY
     {
         clock = Clock::find(times, step, zone, known.map_or(0.0, |grid| grid.lead));
+        // Some exports have empty rows for the hour that was skipped.
+        let is_filler = |row: usize| {
+            columns.iter().all(|own| own[row].is_nan()) && clock.skips(times.walls[row])
+        };
+        if zone.is_some() && (0..times.len()).any(is_filler) {
+            let kept: Vec<u32> =
+                (0..times.len() as u32).filter(|&row| !is_filler(row as usize)).collect();
+            ensure!(!kept.is_empty(), "its only times never came, as clocks went forward then");
+            times.select(&kept, columns);
+        }
         let changes =
             clock.set_offsets(times, step, known.is_some_and(|grid| grid.last.is_repeat))?;
         let advice =

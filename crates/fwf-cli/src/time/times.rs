@@ -81,9 +81,12 @@ impl Times {
 
     /// The earliest time and the latest, if there are rows.
     pub fn ends(&self) -> Option<[Stamp; 2]> {
+        self.ends_among(0..self.len())
+    }
+
+    pub fn ends_among(&self, rows: impl Iterator<Item = usize> + Clone) -> Option<[Stamp; 2]> {
         let order = |p: &usize, q: &usize| self.steady(*p).total_cmp(&self.steady(*q));
-        let rows = [(0..self.len()).min_by(order)?, (0..self.len()).max_by(order)?];
-        Some(rows.map(|row| self.stamp(row)))
+        Some([rows.clone().min_by(order)?, rows.max_by(order)?].map(|row| self.stamp(row)))
     }
 
     /// Adds a row before all the others.

@@ -194,3 +194,18 @@ fn each_series_has_its_own_closed_days() {
     folder.run("fit old.csv --by shop -o m");
     assert_eq!(folder.run("forecast m --horizon 1").cells("time"), ["2024-02-12", "2024-02-11"]);
 }
+
+#[test]
+fn empty_rows_of_one_series_do_not_give_the_others_zeros() {
+    let rows = |shop: &str, days: &[Day]| -> String {
+        days.iter()
+            .map(|Day { date, y, .. }| format!("{shop},{date},{y}\n").replace("NaN", ""))
+            .collect()
+    };
+    let mut days = plant(110);
+    days[100..].iter_mut().for_each(|day| day.y = f64::NAN);
+    let text = format!("shop,date,y\n{}{}", rows("a", &days), rows("b", &days[..100]));
+    let folder = Folder::with(&[("sales.csv", &text)]);
+    folder.run(&format!("fit sales.csv --by shop --absent zero -o m {LINEAR}"));
+    assert_eq!(folder.run("forecast m --horizon 1 --series b").cells("time"), [&days[100].date]);
+}

@@ -104,6 +104,7 @@ fn a_code_for_missing_is_never_fitted_unasked() {
     assert_refused(read(&text, ""), &["-99.99 in 2 rows", "--missing=-99.99", "--keep"]);
     assert_reads(&text, "--missing=-99.99", &[315.7, NAN, 317.4, NAN]);
     assert_reads(&text, "--keep=-99.99", &[315.7, -99.99, 317.4, -99.99]);
+    assert_refused(read(table(',', &["2", "-200", "3", "-200", "-200"]), ""), &["--missing=-200"]);
     assert_reads(table(',', &["12", "99", "70", "99"]), "", &[12.0, 99.0, 70.0, 99.0]);
 
     assert_reads(table(',', &["97", "99", "97.1"]), "", &[97.0, 99.0, 97.1]);

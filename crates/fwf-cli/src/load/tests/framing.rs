@@ -235,10 +235,9 @@ fn joined_exports_repeat_every_row_of_their_header() {
 #[test]
 fn a_title_inside_the_data_starts_another_table_only_if_the_times_do_not_go_on() {
     assert_like_clean(format!("{CLEAN}\nThe same, adjusted\n{}", CLEAN.replace("1.5", "9")));
-    assert_refused(
-        read(CLEAN.replace("-2\n", "-2\n\nA new meter\n"), ""),
-        &["line 5", "A new meter"],
-    );
+    assert_refused(read(CLEAN.replace("-2\n", "-2\n\nA new meter\n"), ""), &["line 5 interrupts"]);
+    let overlapping = format!("{CLEAN}\nA later export\n2024-03-04,4\n2024-03-05,6\n");
+    assert_refused(read(overlapping, ""), &["line 7 interrupts"]);
 }
 
 #[test]

@@ -383,3 +383,30 @@ fn numbers_are_dates_only_if_named_so_or_if_the_first_file_had_dates() {
     let dated = "timestamp,y\n1998-07-22,1\n1998-07-23,3\n";
     assert_eq!(labels(&read_after(dated, &rows("timestamp", 36000)).unwrap())[0], "1998-07-24");
 }
+
+#[test]
+fn a_year_may_have_its_month_after_a_point() {
+    assert_continues(
+        &series("date", "1871.1|1871.11|1871.12|1872.01"),
+        "1 month",
+        0,
+        "1872-01 1872-02 1872-03",
+    );
+    assert_continues(&series("t", "1871.01|1871.02|1871.03"), "0.01", 0, "1871.03 1871.04 1871.05");
+}
+
+#[test]
+fn a_later_file_may_start_just_before_clocks_go_back() {
+    let all = local_times("Europe/Berlin", date(2024, 10, 27), 15, 24);
+    for split in 9..12 {
+        let later = read_after(&series_at(&all[..split]), &series_at(&all[split..])).unwrap();
+        assert_eq!(later.timeline.start(), split as i64);
+    }
+}
+
+#[test]
+fn an_empty_row_at_a_time_that_never_came_is_skipped() {
+    let text =
+        "time,y\n2024-03-31 00:00,1\n2024-03-31 01:00,5\n2024-03-31 02:00,\n2024-03-31 03:00,2\n";
+    assert_reads(text, "--zone Europe/Berlin", &[1.0, 5.0, 2.0]);
+}

@@ -6,7 +6,7 @@ use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
 use super::*;
 
-/// A workbook of named sheets, each given as the XML of its rows. Style 1 is a date.
+/// A workbook of named sheets, each given as the XML of its rows. Style 1 is a date, and 2 a percentage.
 fn workbook(sheets: &[(&str, String)]) -> Vec<u8> {
     let mut parts = Vec::new();
     let mut add = |name: &str, xml: String| parts.push((name.to_owned(), xml));
@@ -31,7 +31,7 @@ fn workbook(sheets: &[(&str, String)]) -> Vec<u8> {
     add("xl/workbook.xml", format!("<workbook><sheets>{entries}</sheets></workbook>"));
     add(
         "xl/styles.xml",
-        r#"<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs></styleSheet>"#
+        r#"<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/><xf numFmtId="9"/></cellXfs></styleSheet>"#
             .into(),
     );
     archive(&parts)
@@ -152,4 +152,34 @@ fn a_file_among_several_in_an_archive_is_chosen() {
     let both = archive(&[("a.csv", one), ("data/b.csv", other)]);
     assert_refused(read(&both, ""), &["\"a.csv\" and \"data/b.csv\"", "--sheet"]);
     assert_reads(both, "--sheet data/b.csv", &[3.0, 9.0, 4.0]);
+}
+
+/// Rows of a day number and a value, with the value's style.
+fn typed(rows: &[(i32, f64, u8)]) -> Vec<u8> {
+    let row = |&(day, y, style): &(i32, f64, u8)| {
+        format!(r#"<row><c s="1"><v>{day}</v></c><c s="{style}"><v>{y}</v></c></row>"#)
+    };
+    workbook(&[("Data", rows.iter().map(row).collect())])
+}
+
+#[test]
+fn a_column_has_one_scale_whatever_a_few_cells_show() {
+    let column = |styles: [u8; 3]| {
+        typed(&[(45000, 0.05, styles[0]), (45001, 0.07, styles[1]), (45002, 0.02, styles[2])])
+    };
+    assert_reads(column([2, 2, 0]), "", &[5.0, 7.0, 2.0]);
+    assert_reads(column([0, 0, 2]), "", &[0.05, 0.07, 0.02]);
+}
+
+#[test]
+fn the_first_weeks_of_1900_may_be_counted_in_either_way() {
+    for [january, february] in [[1, 32], [2, 33]] {
+        let days =
+            [-90, -59, -29, january, february, 61].into_iter().zip([1.0, 5.0, 2.0, 7.0, 3.0, 4.0]);
+        let rows: Vec<_> = days.map(|(day, y)| (day, y, 0)).collect();
+        assert_eq!(
+            labels(&read(typed(&rows), "").unwrap().0)[2..],
+            ["1899-12-01", "1900-01-01", "1900-02-01", "1900-03-01"]
+        );
+    }
 }
