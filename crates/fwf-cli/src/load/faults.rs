@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 
 use crate::{
-    table::{Row, Table},
+    table::{Row, Table, UNCOMPUTED},
     words::{count, quoted},
 };
 
@@ -81,5 +81,23 @@ impl Faults {
             message += ". If the table starts further down, give its --header line";
         }
         bail!("{message}.")
+    }
+}
+
+/// Says so if a workbook that could not be read has formulas with no values, which is the likely cause.
+pub fn blame_formulas(error: anyhow::Error, table: &Table) -> anyhow::Error {
+    let mut formulas = 0;
+    let counted = table.sheet().map(|sheet| {
+        sheet.each_row(|row| {
+            formulas += row.cells().filter(|&cell| cell == UNCOMPUTED).count();
+            Ok(true)
+        })
+    });
+    match counted {
+        Some(Ok(())) if formulas > 0 => error.context(format!(
+            "{} have no stored value; open the workbook in a spreadsheet program and save it",
+            count(formulas, "formula")
+        )),
+        _ => error,
     }
 }

@@ -22,16 +22,15 @@ use anyhow::{Context, Result};
 
 use self::{
     columns::{ColumnFlags, Selection},
+    faults::blame_formulas,
     part::Source,
     scan::Scanned,
 };
 pub use self::{contents::Contents, key::Key, names::Column, part::Part, schema::Schema};
 use crate::{
-    table::{
-        CellKind, Decimal, Framing, Separator, Sheet, Spelling, Table, UNCOMPUTED, open_rewindable,
-    },
+    table::{CellKind, Decimal, Framing, Separator, Sheet, Spelling, Table, open_rewindable},
     time::Timeline,
-    words::{count, lines, printable, quoted},
+    words::{lines, printable, quoted},
 };
 
 /// Counts absent times too.
@@ -189,24 +188,6 @@ impl Reading {
             hides_percentages: table.sheet().is_some_and(Sheet::hides_percentages),
             ignores_time,
         })
-    }
-}
-
-/// Says so if a workbook that could not be read has formulas with no values, which is the likely cause.
-fn blame_formulas(error: anyhow::Error, table: &Table) -> anyhow::Error {
-    let mut formulas = 0;
-    let counted = table.sheet().map(|sheet| {
-        sheet.each_row(|row| {
-            formulas += row.cells().filter(|&cell| cell == UNCOMPUTED).count();
-            Ok(true)
-        })
-    });
-    match counted {
-        Some(Ok(())) if formulas > 0 => error.context(format!(
-            "{} have no stored value; open the workbook in a spreadsheet program and save it",
-            count(formulas, "formula")
-        )),
-        _ => error,
     }
 }
 

@@ -3,10 +3,10 @@
 //! The first rows are kept as a sample to judge by. The rest are only ever streamed.
 
 mod cell;
-mod fixed;
 mod header;
 mod layout;
 mod lines;
+mod mend;
 mod number;
 mod rows;
 mod separator;
@@ -142,7 +142,7 @@ impl Table {
             header,
             above,
             first_line: sample[0].line,
-            edges: fixed::edges(sample.iter().filter(is_full)),
+            edges: mend::edges(sample.iter().filter(is_full)),
             grouping: None,
             sample,
             is_whole,
@@ -154,37 +154,6 @@ impl Table {
         };
         table.mend_sample();
         Ok(table)
-    }
-
-    /// From now on, a blank cell in this column repeats the one above, as merged cells do.
-    pub fn fill_down(&mut self, column: usize) {
-        self.grouping = Some(column);
-        self.mend_sample();
-    }
-
-    fn mend_sample(&mut self) {
-        let mut above = Row::default();
-        for at in 0..self.sample.len() {
-            if let Some(row) = self.mended(&self.sample[at], &mut above) {
-                self.sample[at] = row;
-            }
-        }
-    }
-
-    /// A row with the cells that it lacks, if they can be found. `above` is the last row that began a group.
-    fn mended(&self, row: &Row, above: &mut Row) -> Option<Row> {
-        if let Some(edges) = self.edges.as_ref().filter(|_| row.len() < self.width) {
-            return Some(
-                row.with_cells(fixed::cut(&row.spaced, edges)?.into_iter().map(Cell::from)),
-            );
-        }
-        let group = self.grouping.filter(|_| !row.is_blank())?;
-        if !row.cell(group).is_empty() {
-            above.clone_from(row);
-            return None;
-        }
-        let content = |at| if at == group { above.content(at) } else { row.content(at) };
-        Some(row.with_cells((0..row.len()).map(content)))
     }
 
     pub fn sheet(&self) -> Option<&Sheet> {

@@ -46,10 +46,13 @@ impl<'a> Trial<'a> {
     }
 }
 
-/// Keeps the readings that parse most cells, are not clearly rougher than another, and differ.
-fn narrow(trials: &mut Vec<Trial>) {
+fn keep_fullest(trials: &mut Vec<Trial>) {
     let most = trials.iter().map(|trial| trial.parsed).max().unwrap_or(0);
     trials.retain(|trial| trial.parsed == most && most > 0);
+}
+
+/// Keeps the readings that are not clearly rougher than another.
+fn keep_smoothest(trials: &mut Vec<Trial>) {
     let is_within_days = trials.iter().all(|trial| 2 * trial.days.len() <= trial.parsed);
     let roughness = |trial: &Trial| trial.roughness(is_within_days);
     let least = trials.iter().map(roughness).fold(f64::INFINITY, f64::min);
@@ -69,23 +72,26 @@ pub fn date_format(table: &Table, column: usize) -> Result<DateFormat> {
         return Ok(format);
     }
     check_one_period(table, column)?;
-    let habit = table.habits.date_format.as_deref().map(DateFormat::new);
+    let is_unusual = |pattern: &&str| FORMATS.iter().all(|format| format.pattern != *pattern);
+    let habit = table.habits.date_format.as_deref().filter(is_unusual).map(DateFormat::new);
     let cells = table.cells(column);
     let mut trials: Vec<Trial> = (FORMATS.iter().chain(&habit))
         .filter(|format| cells.clone().take(20).any(|cell| format.parse(cell).is_some()))
         .map(Trial::new)
         .collect();
     cells.clone().for_each(|cell| trials.iter_mut().for_each(|trial| trial.add(cell)));
-    narrow(&mut trials);
+    keep_fullest(&mut trials);
 
+    // A few dates that run smoothly in one order may be contradicted further down.
     if trials.len() > 1 && !table.is_whole {
         trials = trials.iter().map(|trial| Trial::new(trial.format)).collect();
         table.each_row(|row| {
             trials.iter_mut().for_each(|trial| trial.add(row.cell(column)));
             Ok(())
         })?;
-        narrow(&mut trials);
+        keep_fullest(&mut trials);
     }
+    keep_smoothest(&mut trials);
 
     let example = quoted(cells.clone().next().unwrap_or_default());
     let place = format!("line {}, {}", table.first_line, table.describe(column));

@@ -3,14 +3,12 @@
 //! With a zone, clocks change whenever the zone says. Without one, they change only where the file
 //! skips or repeats an hour just as the clocks of some zone did, and nothing is known about later changes.
 
-use std::cmp::Reverse;
-
 use anyhow::{Result, bail};
 use jiff::{Timestamp, tz::TimeZone};
 
 use super::{DAY, HOUR, MINUTE, SECOND, Times, Zone, step::TOLERANCE};
 
-/// One skipped hour among this many more is taken for a missing row, unless an hour is repeated too.
+/// Skipped hours are taken for missing rows if a zone explains fewer than one in so many, and no repeated hour.
 const MOST_UNEXPLAINED: usize = 10;
 
 /// Clocks move by `size` when they would have shown `at`.
@@ -49,26 +47,23 @@ impl Clock {
             None if leaps.is_empty() => Vec::new(),
             None => database.available().flat_map(|name| database.get(name.as_str())).collect(),
         };
-        let span = zones.first().and_then(|_| times.ends()).map(|ends| ends.map(|end| end.wall));
-        let readings = zones.iter().flat_map(|rules| [(rules, lead), (rules, step - lead)]);
-        let explain = |(rules, lead): (&TimeZone, f64)| {
-            let all = changes(rules, span?, lead);
+        let Some(span) = zones.first().and_then(|_| times.ends()) else { return Self::default() };
+
+        let (mut best, mut best_score) = (Self::default(), None);
+        for (rules, lead) in zones.iter().flat_map(|rules| [(rules, lead), (rules, step - lead)]) {
+            let all = changes(rules, span.map(|end| end.wall), lead);
             let shown: Vec<_> = all.iter().copied().filter(|&own| is_shown(own, &leaps)).collect();
-            Some((
-                shown.len(),
-                Self { changes: if zone.is_some() { all } else { shown }, lead, ..Self::default() },
-            ))
-        };
-        let is_credible = |(shown, clock): &(usize, Self)| {
-            zone.is_some()
-                || MOST_UNEXPLAINED * shown >= leaps.len()
-                || clock.changes.iter().any(|change| change.size < 0.0)
-        };
-        let best = readings
-            .filter_map(explain)
-            .filter(is_credible)
-            .min_by_key(|(shown, _)| Reverse(*shown));
-        best.map_or_else(Self::default, |(_, clock)| clock)
+            // A repeated hour has no other explanation, so it counts for more than any skipped ones.
+            let repeated = shown.iter().filter(|change| change.size < 0.0).count();
+            let is_credible =
+                zone.is_some() || repeated > 0 || MOST_UNEXPLAINED * shown.len() >= leaps.len();
+            let score = Some((repeated, shown.len()));
+            if is_credible && score > best_score {
+                let changes = if zone.is_some() { all } else { shown };
+                (best, best_score) = (Self { changes, lead, repeats: Vec::new() }, score);
+            }
+        }
+        best
     }
 
     /// Gives the rows their offsets, and returns how many changes lie between them. `starts_in_repeat`

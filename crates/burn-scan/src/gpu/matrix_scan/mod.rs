@@ -29,8 +29,9 @@ use crate::{
     dtype::state_dtype,
 };
 
-/// The steps whose history of one number a unit keeps in its registers.
-const TILE_STEPS: usize = 16;
+/// The steps whose history of one number a unit keeps in its registers. With 16, RWKV-7's five sums
+/// for each step no longer fit beside it.
+const TILE_STEPS: usize = 12;
 
 /// The most lanes that one unit sums over.
 const SHARE_LANES: usize = 64;

@@ -410,3 +410,15 @@ fn an_empty_row_at_a_time_that_never_came_is_skipped() {
         "time,y\n2024-03-31 00:00,1\n2024-03-31 01:00,5\n2024-03-31 02:00,\n2024-03-31 03:00,2\n";
     assert_reads(text, "--zone Europe/Berlin", &[1.0, 5.0, 2.0]);
 }
+
+/// The first rows have only 1 January and 1 February, which could be two days in a row.
+#[test]
+fn the_order_of_day_and_month_comes_from_the_whole_file() {
+    let months =
+        date(2023, 1, 1).series(1.month()).take(14).map(|day| day.strftime("%m/%d/%Y").to_string());
+    let rows = months
+        .flat_map(|month| (0..1200).map(move |shop| format!("s{shop},{month},{}\n", shop % 7)));
+    let text = format!("shop,date,y\n{}", rows.collect::<String>());
+    let mut contents = reading("--by shop").read(file(text).path(), None, true).unwrap();
+    assert_eq!(labels(&contents.only(None).unwrap())[..2], ["2023-01-01", "2023-02-01"]);
+}
