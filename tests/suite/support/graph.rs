@@ -48,8 +48,7 @@ impl Graph {
         terms.into_iter().fold(self.constant(0.0), Add::add)
     }
 
-    /// The magnitude of each is the sum of those of its terms. A leaf may be only a factor of a number
-    /// whose own terms cancel, as a value is of `step_size · value`, so those terms count for it.
+    /// The magnitude of each is the sum of those of its terms.
     pub fn gradients(&self, loss: Number, leaves: &[Leaves]) -> Vec<Expected> {
         let nodes = self.0.borrow();
         let mut sums = vec![(0.0, 0.0); nodes.len()];
@@ -57,9 +56,7 @@ impl Graph {
         for (index, parents) in nodes.iter().enumerate().rev() {
             for &(parent, slope) in parents.iter().filter(|&&parent| parent != NO_PARENT) {
                 let term: f64 = sums[index].0 * slope;
-                let is_leaf = nodes[parent] == [NO_PARENT; 2];
-                let magnitude = if is_leaf { sums[index].1 * slope } else { term };
-                sums[parent] = (sums[parent].0 + term, sums[parent].1 + magnitude.abs());
+                sums[parent] = (sums[parent].0 + term, sums[parent].1 + term.abs());
             }
         }
         let gradient = |leaves: &Leaves| {
