@@ -58,7 +58,7 @@ impl Model {
     }
 
     /// How far a recording that starts at this position goes beyond the last fitted target.
-    pub fn lead_of(&self, start: i64, recording: &Recording) -> i64 {
+    pub fn rows_beyond(&self, start: i64, recording: &Recording) -> i64 {
         start + known_rows(&recording.target) as i64 - self.fitted.last().map_or(0, Stretch::end)
     }
 
@@ -73,7 +73,7 @@ impl Model {
             return false;
         }
         let overlap = self.overlap(start, recording);
-        match self.lead_of(start, recording) {
+        match self.rows_beyond(start, recording) {
             ..0 => true,
             0 => !overlap.agrees(),
             1.. => !overlap.mostly_agrees(),

@@ -130,17 +130,32 @@ pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Puts off an interrupt until the work is done, so that it leaves no temporary file.
 pub fn uninterrupted<T, E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<T> {
-    static IS_IDLE: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
-    let received = Arc::new(AtomicUsize::new(0));
-    IS_IDLE.store(false, Ordering::SeqCst);
-    for signal in [SIGINT, SIGTERM] {
-        flag::register_usize(signal, received.clone(), signal as usize)?;
-        flag::register_conditional_default(signal, IS_IDLE.clone())?;
-    }
+    static INTERRUPTS: LazyLock<io::Result<Interrupts>> = LazyLock::new(Interrupts::catch);
+    let Interrupts { end_process, received } = INTERRUPTS.as_ref()?;
+    end_process.store(false, Ordering::SeqCst);
     let result = work();
-    IS_IDLE.store(true, Ordering::SeqCst);
+    end_process.store(true, Ordering::SeqCst);
     if let signal @ 1.. = received.load(Ordering::SeqCst) {
         low_level::emulate_default_handler(signal as i32)?;
     }
     result.map_err(Into::into)
+}
+
+#[derive(Default)]
+struct Interrupts {
+    /// Whether one ends the process at once.
+    end_process: Arc<AtomicBool>,
+    /// The signal of the last one, or 0.
+    received: Arc<AtomicUsize>,
+}
+
+impl Interrupts {
+    fn catch() -> io::Result<Self> {
+        let this = Self::default();
+        for signal in [SIGINT, SIGTERM] {
+            flag::register_usize(signal, this.received.clone(), signal as usize)?;
+            flag::register_conditional_default(signal, this.end_process.clone())?;
+        }
+        Ok(this)
+    }
 }

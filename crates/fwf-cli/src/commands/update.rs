@@ -157,7 +157,7 @@ impl Update {
         }
         let overlap = model.overlap(fitted.start, recording);
         ensure!(
-            overlap.mostly_agrees() && model.lead_of(fitted.start, recording) >= 0,
+            overlap.mostly_agrees() && model.rows_beyond(fitted.start, recording) >= 0,
             "with no times to tell which rows are new, the file must start with all the fitted rows; \
              use --append if all its rows follow them, or fit afresh if they were revised"
         );

@@ -28,7 +28,7 @@ use self::{
 };
 pub use self::{contents::Contents, key::Key, names::Column, part::Part, schema::Schema};
 use crate::{
-    table::{CellKind, Decimal, Framing, Separator, Sheet, Spelling, Table, open_rewindable},
+    table::{Decimal, Framing, Separator, Sheet, Spelling, Table, open_rewindable},
     time::Timeline,
     words::{lines, printable, quoted},
 };
@@ -129,7 +129,7 @@ impl Reading {
             && remembered != self.framing
             && let Ok((table, selection)) =
                 self.open_as(file.try_clone()?, &remembered, Some(known), has_target)
-            && table.sample[0].cells().any(|cell| CellKind::of(cell, &table.spelling).is_value())
+            && table.sample[0].has_value(&table.spelling)
             && known.columns.time.iter().all(|column| column.find(&table).is_some())
         {
             return Ok((table, selection));

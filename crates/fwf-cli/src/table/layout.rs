@@ -40,7 +40,7 @@ pub fn column_kinds(rows: &[Row], spelling: &Spelling) -> Vec<CellKind> {
 
 /// Where a title follows a blank line, with values below it, as at the top of another table.
 pub fn next_table(rows: &[Row], spelling: &Spelling) -> Option<usize> {
-    let has_value = |row: &Row| row.cells().any(|cell| CellKind::of(cell, spelling).is_value());
+    let has_value = |row: &Row| row.has_value(spelling);
     let is_title = |&at: &usize| {
         let row = &rows[at];
         (row.blanks_above > 0 || rows[at - 1].is_blank())

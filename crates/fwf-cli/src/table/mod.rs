@@ -209,7 +209,7 @@ impl Table {
     /// Whether words follow the last of a row's numbers, beyond the table's columns.
     pub fn has_remark(&self, row: &Row) -> bool {
         row.cell(self.width).starts_with(char::is_alphabetic)
-            && self.kinds[..self.width].last() == Some(&CellKind::Number)
+            && self.kinds.get(..self.width).and_then(<[_]>::last) == Some(&CellKind::Number)
     }
 
     /// Refuses a row whose cells may have slid into the wrong columns.

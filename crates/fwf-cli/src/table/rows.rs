@@ -5,7 +5,7 @@ use std::io::Read;
 use anyhow::{Result, bail};
 use csv::StringRecord;
 
-use super::{Cell, Separator, Typed};
+use super::{Cell, CellKind, Separator, Spelling, Typed};
 
 /// They may follow a value, to point to a footnote.
 const FOOTNOTE_MARKS: [char; 4] = ['*', '#', '†', '‡'];
@@ -85,6 +85,11 @@ impl Row {
 
     pub fn is_blank(&self) -> bool {
         self.filled_len() == 0
+    }
+
+    /// Whether some cell is a number or a time.
+    pub fn has_value(&self, spelling: &Spelling) -> bool {
+        self.cells().any(|cell| CellKind::of(cell, spelling).is_value())
     }
 
     /// Blank, or a rule of dashes.

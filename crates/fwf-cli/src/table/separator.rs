@@ -56,7 +56,7 @@ impl Separator {
     /// Whether lines such as `12,5` and `1 250` are one number each, and not two.
     fn splits_numbers(self, lines: &[Row], rows: &[Row], spelling: &Spelling) -> bool {
         let is_number = |line: &&Row| is_number(line.cell(0));
-        let has_value = |row: &Row| row.cells().any(|cell| CellKind::of(cell, spelling).is_value());
+        let has_value = |row: &Row| row.has_value(spelling);
         let first = lines.iter().find(is_number).map_or(u64::MAX, |line| line.line);
         let (above, below) = rows.split_at(rows.partition_point(|row| row.line < first));
         let data: Vec<&Row> = below.iter().filter(|row| has_value(row)).collect();

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use calamine::{Data, DataRef, Reader, SheetType, SheetVisible, Sheets, Style};
 use jiff::SignedDuration;
 
-use super::{Cell, CellKind, Row, Spelling, Typed, workbook::Workbook};
+use super::{Cell, Row, Spelling, Typed, workbook::Workbook};
 use crate::{
     time::DayNumbers,
     words::{Exact, list, printable, quoted, rounded, shortened},
@@ -168,9 +168,7 @@ impl Sheet {
                 let mut rows = 0;
                 self.name.clone_from(&sheet.name);
                 self.each_row(|row| {
-                    rows += usize::from(
-                        row.cells().any(|cell| CellKind::of(cell, &spelling).is_value()),
-                    );
+                    rows += usize::from(row.has_value(&spelling));
                     Ok(rows < TABLE_ROWS)
                 })?;
                 sizes.push((sheet.name, rows));

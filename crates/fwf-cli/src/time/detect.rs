@@ -112,7 +112,8 @@ pub fn times_across(table: &Table) -> Option<&Row> {
 }
 
 fn is_full(table: &Table, column: usize) -> bool {
-    2 * table.cells(column).count() > filled_rows(table)
+    let filled_rows = table.sample.iter().filter(|row| row.has_value(&table.spelling));
+    2 * table.cells(column).count() > filled_rows.count()
 }
 
 /// A column with the next part after `finest`: one that is named so, or one next to the others.
@@ -211,12 +212,6 @@ pub fn holds_serials(table: &Table, column: usize) -> bool {
         && (table.had_dates == Some(true)
             || is_named_date(table, column)
             || jumps(table, column).first().is_some_and(is_of_a_day))
-}
-
-fn filled_rows(table: &Table) -> usize {
-    let has_value =
-        |row: &&Row| row.cells().any(|cell| CellKind::of(cell, &table.spelling).is_value());
-    table.sample.iter().filter(has_value).count()
 }
 
 /// Whether nearly all of a column's values pass a test. The others are for the reader to report.
