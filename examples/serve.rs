@@ -9,7 +9,8 @@ use burn::server::{RemoteServer, WebSocketTransport};
 use clap::Parser;
 
 fn main() -> anyhow::Result<()> {
-    let server = RemoteServer::new([device::Flag::parse().device]);
+    let device = device::Flag::parse().device;
+    let server = burn_scan::remote::register_ops(RemoteServer::new([device.clone()]), &device);
     let listener = TcpListener::bind("127.0.0.1:3000")?;
     println!("Serving on ws://{}", listener.local_addr()?);
     Ok(server.serve(WebSocketTransport::from_listener(listener))?)

@@ -21,7 +21,13 @@ pub fn named(name: &str) -> Result<Device> {
         "wgpu" => Device::wgpu(burn::tensor::DeviceKind::DefaultDevice),
         #[cfg(feature = "remote")]
         url if url.starts_with("ws://") => {
-            Device::remote_options(&burn::remote::RemoteHost::websocket(url)).init()?
+            let host = burn::remote::RemoteHost::websocket(url);
+            let device = Device::remote_options(&host).init()?;
+            match burn_scan::remote::use_server_kernels(&device) {
+                Ok(()) => device,
+                // A plain Burn server has closed that connection.
+                Err(_) => Device::remote_options(&host).init()?,
+            }
         }
         _ => bail!("this build has no such device; try `--features cuda`, `wgpu` or `remote`"),
     })

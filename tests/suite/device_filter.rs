@@ -28,6 +28,25 @@ fn filter(device: &Device, dtype: DType) -> Fwf {
     FwfConfig::new(LAGS, ORDER).init((device, dtype)).unwrap()
 }
 
+/// TF32, which Burn's `matmul` uses on NVIDIA cards, would round these rows to multiples of 0.5.
+#[test]
+fn mixing_and_slopes_see_every_digit_of_the_rows() {
+    use burn_scan::{GaussianSeries, Modes, gaussian_series};
+
+    let device = main_device();
+    let steps: Vec<f64> = (0..ROWS).map(|row| (row % 64) as f64 / 256.0).collect();
+    let rows: Vec<f64> = steps.iter().flat_map(|step| [1013.0 + step, 1013.0].repeat(16)).collect();
+    let x = Tensor::<2>::from_data(TensorData::new(rows, [ROWS, 32]), (&device, DType::F32));
+    let difference = Tensor::<2>::from_floats([[1.0, -1.0]], &device).repeat_dim(1, 16) / 16.0;
+
+    let zero = Tensor::<1>::zeros([1], &device);
+    let mixing = Some(difference.clone().transpose());
+    let modes = Modes { centres: zero.clone(), log_widths: zero, mixing };
+    assert_eq!(values(modes.arguments(x.clone())), steps);
+    let series = GaussianSeries { curves: None, slopes: Some(difference), intercepts: None };
+    assert_eq!(values(gaussian_series(x, series)), steps);
+}
+
 #[test]
 fn features_moments_and_predictions_agree_with_the_cpu() -> Result<(), FwfError> {
     let run = |device: &Device, dtype| {

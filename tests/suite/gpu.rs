@@ -4,6 +4,7 @@ mod closures;
 mod device_filter;
 mod gaussian_series;
 mod gpu_engine;
+mod gpu_limits;
 mod hard_cases;
 mod matrix_scan_cases;
 mod matrix_scans;

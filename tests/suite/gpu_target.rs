@@ -1,7 +1,7 @@
 //! What the catalogue runs on when it tests the GPU engine. `cpu_target.rs` is its counterpart.
 
 use burn::tensor::{DType, Device};
-use burn_scan::tuning::{GpuPlan, GpuTuning, Tuning};
+use burn_scan::tuning::{GpuLimits, GpuPlan, GpuTuning, Tuning};
 use proptest::{option, prelude::*, sample::select};
 
 /// Nearly every case compiles kernels of its own, so few are drawn.
@@ -29,8 +29,19 @@ pub fn accumulator(values: DType) -> DType {
     if values == DType::F64 { DType::F64 } else { DType::F32 }
 }
 
-pub fn is_portable(_: Tuning) -> bool {
-    false
+/// Limits that every test is within.
+pub const ROOMY: GpuLimits =
+    GpuLimits { elements: i32::MAX as usize, buffer_bytes: 128 << 20, buffers: 16, steps: 1 << 17 };
+
+/// WebGPU promises eight buffers, and a kernel's sizes take one.
+pub const WEBGPU: GpuLimits = GpuLimits { buffers: 7, ..ROOMY };
+
+/// As if the watchdog fired after a few steps.
+pub const SHORT_LAUNCHES: GpuLimits = GpuLimits { steps: 40, ..ROOMY };
+
+/// Whether a matrix scan's backward pass has too many arrays for its kernels.
+pub fn is_portable(tuning: Tuning) -> bool {
+    tuning.gpu.limits == Some(WEBGPU)
 }
 
 pub fn tunings() -> impl Strategy<Value = Tuning> {
@@ -42,9 +53,10 @@ pub fn tunings() -> impl Strategy<Value = Tuning> {
         2 => sizes().prop_map(GpuPlan::Columns),
     ];
     let rarely = || prop::bool::weighted(0.2);
-    (plan, option::weighted(0.3, 1..4usize), rarely(), rarely()).prop_map(
-        |(plan, chunk_tiles, shared, without_f64)| {
-            let gpu = GpuTuning { plan, chunk_tiles, shuffles: Some(!shared), without_f64 };
+    let limits = option::weighted(0.4, select(&[WEBGPU, SHORT_LAUNCHES][..]));
+    (plan, option::weighted(0.3, 1..4usize), rarely(), rarely(), limits).prop_map(
+        |(plan, chunk_tiles, shared, without_f64, limits)| {
+            let gpu = GpuTuning { plan, chunk_tiles, shuffles: Some(!shared), without_f64, limits };
             Tuning { gpu, ..Tuning::default() }
         },
     )

@@ -6,6 +6,7 @@ mod device_filter;
 mod matrix_scans;
 mod recurrences;
 mod reductions;
+mod remote_kernels;
 mod scans;
 #[allow(dead_code, reason = "parts of it serve only the CPU's suites")]
 mod support;

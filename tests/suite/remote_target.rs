@@ -1,5 +1,8 @@
-//! What the catalogue runs on when it tests the remote backend: a second copy of this program,
-//! serving Flex. `cpu_target.rs` is its counterpart.
+//! What the catalogue runs on when it tests the remote backend: a second copy of this program.
+//! `cpu_target.rs` is its counterpart.
+//!
+//! The variable `SERVER` chooses what it serves: `plain` for Flex with nothing registered, which is
+//! the default, or `cpu` or `gpu` for the ops on that engine.
 
 use std::{
     io::{BufRead, BufReader, Read},
@@ -13,7 +16,10 @@ use burn::{
     server::{RemoteServer, WebSocketTransport},
     tensor::{DType, Device},
 };
-use burn_scan::tuning::Tuning;
+use burn_scan::{
+    remote::{register_ops, use_server_kernels},
+    tuning::Tuning,
+};
 use proptest::prelude::*;
 
 /// Each of the portable engine's many ops is a message, so few cases are drawn.
@@ -23,19 +29,43 @@ pub const LONGEST_WINDOW: usize = 300;
 
 const SERVING: &str = "BURN_SCAN_TEST_SERVER";
 
-/// The child is kept for its standard input, whose closing stops it.
-static SERVER: LazyLock<(Child, Vec<Device>)> = LazyLock::new(|| {
+/// What a server has besides Burn's own ops.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Engine {
+    None,
+    Cpu,
+    Gpu,
+}
+
+pub fn engine() -> Engine {
+    match std::env::var("SERVER").as_deref() {
+        Err(_) | Ok("plain") => Engine::None,
+        Ok("cpu") => Engine::Cpu,
+        Ok("gpu") => Engine::Gpu,
+        Ok(other) => panic!("SERVER is {other}, and not plain, cpu or gpu"),
+    }
+}
+
+/// Starts a server. It stops when the child's standard input is closed.
+pub fn start(kind: &str) -> (Child, RemoteHost) {
     let mut child = Command::new(std::env::current_exe().unwrap())
         .args(["--exact", "target::serve", "--ignored", "--nocapture"])
-        .env(SERVING, "1")
-        .env("RUST_LOG", "error")
+        .envs([(SERVING, "1"), ("SERVER", kind), ("RUST_LOG", "error")])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
     let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
     let url = lines.find(|line| line.starts_with("ws://")).expect("the server starts");
-    let devices = RemoteHost::websocket(&url).devices().unwrap().into_vec();
+    (child, RemoteHost::websocket(&url))
+}
+
+static SERVER: LazyLock<(Child, Vec<Device>)> = LazyLock::new(|| {
+    let (child, host) = start(&std::env::var("SERVER").unwrap_or("plain".into()));
+    let devices = host.devices().unwrap().into_vec();
+    if engine() != Engine::None {
+        devices.iter().for_each(|device| use_server_kernels(device).unwrap());
+    }
     (child, devices)
 });
 
@@ -45,7 +75,17 @@ fn serve() {
     if std::env::var_os(SERVING).is_some() {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         println!("\nws://{}", listener.local_addr().unwrap());
-        let server = RemoteServer::new([Device::flex(), Device::flex()]);
+        let device = match engine() {
+            #[cfg(feature = "wgpu")]
+            Engine::Gpu => Device::wgpu(burn::tensor::DeviceKind::DefaultDevice),
+            #[cfg(not(feature = "wgpu"))]
+            Engine::Gpu => panic!("a GPU server needs the feature `wgpu`"),
+            Engine::None | Engine::Cpu => Device::flex(),
+        };
+        let mut server = RemoteServer::new([device.clone(), device.clone()]);
+        if engine() != Engine::None {
+            server = register_ops(server, &device);
+        }
         std::thread::spawn(move || server.serve(WebSocketTransport::from_listener(listener)));
         std::io::stdin().read_to_end(&mut Vec::new()).unwrap();
     }
@@ -60,14 +100,14 @@ pub fn devices() -> Vec<Device> {
 }
 
 pub fn accumulator(values: DType) -> DType {
-    if values == DType::F64 { DType::F64 } else { DType::F32 }
+    if values == DType::F64 || engine() == Engine::Cpu { DType::F64 } else { DType::F32 }
 }
 
 pub fn is_portable(_: Tuning) -> bool {
-    true
+    engine() == Engine::None
 }
 
-/// Nothing is forced: the ops must find the portable engine by themselves.
+/// Nothing is forced: the ops must find their engine by themselves.
 pub fn tunings() -> impl Strategy<Value = Tuning> {
     Just(Tuning::default())
 }

@@ -295,6 +295,33 @@ proptest! {
     }
 }
 
+/// Checks a scan whose gates are broadcast along the axes in the mask `gates`.
+pub fn check_shared_gates(op: Op, shape: (Shape, usize), gates: u8, conditions: Conditions) {
+    let (initial, resets) = (Some(0), Some(0));
+    let options = Options {
+        reverse: gates % 2 == 1,
+        exclusive: false,
+        gates,
+        wide_gates: true,
+        initial,
+        resets,
+    };
+    Trial::new(op, shape, &options, conditions).check();
+}
+
+/// No size is a power of two, so on a GPU some of the lanes that are summed together do not exist.
+#[test]
+fn a_gate_that_lanes_share_gets_the_sum_of_their_gradients() {
+    for (shape, axis, gates) in [
+        ([3, 21, 5, 37], 1, 0b1000),
+        ([11, 21, 5, 3], 1, 0b0001),
+        ([3, 21, 70, 3], 1, 0b1101),
+        ([2, 1, 19, 150], 3, 0b0100),
+    ] {
+        check_shared_gates(Op::Recurrence, (shape, axis), gates, Conditions::plain(DType::F32));
+    }
+}
+
 #[test]
 fn unsigned_values_above_the_sign_bit_compare_as_large() {
     let x = Tensor::<1, Int>::from_data(

@@ -82,7 +82,7 @@ pub fn definition(problem: &Problem, inputs: &[Array], g: &Array) -> Vec<Expecte
 }
 
 /// Checks the sums and every gradient, and returns them.
-fn check(problem: &Problem, conditions: Conditions) -> Vec<f64> {
+pub fn check(problem: &Problem, conditions: Conditions) -> Vec<f64> {
     let (random, device, dtype) =
         (&mut Random::seed_from_u64(conditions.seed), conditions.device(), conditions.dtype);
     let sizes = [

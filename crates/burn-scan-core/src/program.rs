@@ -5,7 +5,7 @@ use std::{fmt, marker::PhantomData, sync::Arc};
 use smallvec::SmallVec;
 
 use crate::{
-    LawViolation, Operator, Recurrence,
+    Dtype, LawViolation, Operator, Recurrence,
     operator::{Tapes, spot_check},
     simd::{Custom, Domain},
 };
@@ -27,6 +27,16 @@ enum Owner {
     /// Most built-in operators have no fields, so a call need not allocate for them.
     Binary(&'static dyn Forms),
     Heap(Arc<dyn Forms>),
+}
+
+/// Names a built-in program, so that another process can make the same one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Builtin {
+    /// A program with no fields: its place in the list of them, and a dtype that it works on.
+    Listed(u8, Dtype),
+    /// The mean of this many elements.
+    Mean(f64),
 }
 
 /// What engines need to know about a program, besides its code.
@@ -53,7 +63,7 @@ impl Program {
     pub fn of_operator<const E: usize, const S: usize, const O: usize>(
         operator: impl Operator<E, S, O>,
     ) -> Self {
-        Self::owning(Compiled::<Custom, _, E, S, O>::new(operator))
+        Self::owning(Compiled::<Custom, _, E, S, O>::new(operator, None))
     }
 
     /// The same for a recurrence.
@@ -75,6 +85,11 @@ impl Program {
     #[inline]
     pub fn traits(&self) -> Traits {
         self.forms().traits()
+    }
+
+    /// Which built-in program it is, unless it is a user's.
+    pub fn builtin(&self) -> Option<Builtin> {
+        self.forms().builtin()
     }
 
     /// The state before the first step and at each reset.
@@ -117,6 +132,10 @@ impl fmt::Debug for Program {
 pub(crate) trait Forms: Send + Sync {
     fn traits(&self) -> Traits;
 
+    fn builtin(&self) -> Option<Builtin> {
+        None
+    }
+
     fn start(&self) -> Numbers;
 
     fn identity(&self) -> Numbers {
@@ -140,13 +159,17 @@ pub(crate) trait Forms: Send + Sync {
     unsafe fn run(&self, pass: Pass, isa: Option<Isa>, block: &Block);
 }
 
-pub(crate) struct Compiled<D, P, const E: usize, const S: usize, const O: usize>(P, PhantomData<D>);
+pub(crate) struct Compiled<D, P, const E: usize, const S: usize, const O: usize> {
+    operator: P,
+    builtin: Option<Builtin>,
+    domain: PhantomData<D>,
+}
 
 impl<D, P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize>
     Compiled<D, P, E, S, O>
 {
-    pub const fn new(operator: P) -> Self {
-        Self(operator, PhantomData)
+    pub const fn new(operator: P, builtin: Option<Builtin>) -> Self {
+        Self { operator, builtin, domain: PhantomData }
     }
 }
 
@@ -158,31 +181,35 @@ impl<D: Domain, P: Operator<E, S, O>, const E: usize, const S: usize, const O: u
         Traits { elements: E, states: S, outputs: O, commutative, float, regroups: true, custom }
     }
 
+    fn builtin(&self) -> Option<Builtin> {
+        self.builtin
+    }
+
     fn start(&self) -> Numbers {
-        Numbers::from_slice(&self.0.start())
+        Numbers::from_slice(&self.operator.start())
     }
 
     fn identity(&self) -> Numbers {
-        Numbers::from_slice(&self.0.identity())
+        Numbers::from_slice(&self.operator.identity())
     }
 
     fn tapes(&self) -> Tapes {
-        Tapes::of_operator(&self.0)
+        Tapes::of_operator(&self.operator)
     }
 
     fn spot_check(&self, state: &[f64], elements: &[f64]) -> Result<(), LawViolation> {
-        if const { D::IS_CUSTOM } { spot_check(&self.0, state, elements) } else { Ok(()) }
+        if const { D::IS_CUSTOM } { spot_check(&self.operator, state, elements) } else { Ok(()) }
     }
 
     #[cfg(feature = "cpu")]
     fn jump(&self, state_and_change: &mut [Words; 2], summary: &[Word]) {
-        kernel::jump::<D::Scalar, E, S, O>(&self.0, state_and_change, summary);
+        kernel::jump::<D::Scalar, E, S, O>(&self.operator, state_and_change, summary);
     }
 
     #[cfg(feature = "cpu")]
     unsafe fn run(&self, pass: Pass, isa: Option<Isa>, block: &Block) {
         // SAFETY: the caller's contract passes through.
-        unsafe { OperatorKernels::run::<D>(&self.0, pass, isa, block) }
+        unsafe { OperatorKernels::run::<D>(&self.operator, pass, isa, block) }
     }
 }
 

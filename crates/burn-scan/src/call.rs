@@ -3,10 +3,14 @@
 use std::sync::Arc;
 
 use burn::tensor::{DType, Shape};
-use burn_scan_core::{Program, cpu::matrix_scan::MatrixScan, shape::Part};
+use burn_scan_core::{
+    Program,
+    cpu::matrix_scan::{Input, MatrixScan},
+    shape::Part,
+};
 use smallvec::SmallVec;
 
-use crate::{shape::resized, tuning::Tuning};
+use crate::{dtype::state_dtype, shape::resized, tuning::Tuning};
 
 /// Positions travel as numbers of the state, and f32 holds them exactly up to here.
 pub(crate) const F32_INTEGERS: usize = 1 << f32::MANTISSA_DIGITS;
@@ -17,6 +21,7 @@ pub(crate) const F32_INTEGERS: usize = 1 << f32::MANTISSA_DIGITS;
 /// outputs, then the last state. Numbers of an element that have no input are zero, and numbers
 /// of the initial state that have no operand are the operator's own.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "remote", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct ScanCall {
     pub program: Program,
     /// What all operands broadcast to.
@@ -36,10 +41,12 @@ pub(crate) struct ScanCall {
     /// Whether each output is known to depend on its own element alone.
     pub elementwise: bool,
     pub gradient: GradientRule,
+    #[cfg_attr(feature = "remote", serde(skip))]
     pub tuning: Tuning,
 }
 
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "remote", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum GradientRule {
     /// The reverse scan, with partial derivatives from the operator.
     Derived,
@@ -87,7 +94,6 @@ impl ScanCall {
     }
 
     /// The shape and dtype of each result.
-    #[cfg(feature = "cube")]
     pub fn results(&self) -> Vec<(Shape, DType)> {
         let shape = if self.reduces { self.state_shape() } else { self.shape.clone() };
         let outputs = self.outputs.iter().map(|&dtype| (shape.clone(), dtype));
@@ -98,6 +104,7 @@ impl ScanCall {
 
 /// A windowed sum. Its operands are `x`, `y` and, if there are any, the weights.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "remote", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct WindowCall {
     /// The output's shape, which has one entry on the axis for each start.
     pub shape: Shape,
@@ -106,25 +113,26 @@ pub(crate) struct WindowCall {
     pub elements: usize,
     /// The most terms in a window; at most `elements`.
     pub length: usize,
+    #[cfg_attr(feature = "remote", serde(skip))]
     pub tuning: Tuning,
 }
 
 /// The selective scan or linear attention. Its results are the output, and then the last state and
 /// the checkpoints if `scan` asks for them.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "remote", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct MatrixScanCall {
     pub scan: MatrixScan,
     /// That of the values.
     pub dtype: DType,
+    #[cfg_attr(feature = "remote", serde(skip))]
     pub tuning: Tuning,
 }
 
-#[cfg(feature = "cube")]
 impl MatrixScanCall {
     /// The shape and dtype of each result.
     pub fn results(&self) -> Vec<(Shape, DType)> {
-        use burn_scan_core::cpu::matrix_scan::Input;
-        let (scan, working) = (&self.scan, crate::dtype::state_dtype(self.dtype));
+        let (scan, working) = (&self.scan, state_dtype(self.dtype));
         let mut results = vec![(scan.shape(Input::Value)[..].into(), self.dtype)];
         results
             .extend(scan.returns_state.then(|| (scan.shape(Input::Initial)[..].into(), working)));
@@ -145,6 +153,7 @@ pub(crate) struct PartsCall {
 
 /// A float operand, as the backward pass sees it.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "remote", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Operand<T> {
     /// Absent if the gradient does not depend on it.
     pub tensor: Option<T>,

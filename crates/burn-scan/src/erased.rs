@@ -15,7 +15,10 @@ use burn::{
 };
 use burn_scan_core::{Number, shape::Part};
 
-use crate::shape::{broadcast, resized};
+use crate::{
+    kernels::{Kernels, is_remote},
+    shape::{broadcast, resized},
+};
 
 pub(crate) type Erased = DispatchTensor;
 
@@ -131,7 +134,7 @@ impl ErasedOps for Erased {
             (true, false) => Dispatch::float_into_int(self, dtype.into()),
             (false, true) => Dispatch::int_into_float(self, dtype.into()),
             // The server cannot cast integers. These have 32 bits or are positions, so f64 is exact.
-            (false, false) if is_remote(&self) => self.cast(DType::F64).cast(dtype),
+            (false, false) if is_remote(&self.kind) => self.cast(DType::F64).cast(dtype),
             (false, false) => Dispatch::int_cast(self, dtype.into()),
         }
     }
@@ -183,19 +186,14 @@ impl ErasedOps for Erased {
 
     fn widest_float(&self) -> DType {
         // Asking a server takes a round trip, and its shaders may have f64 but no `exp` for it.
-        let has_f64 = match is_remote(self) {
-            true => self.dtype() == DType::F64,
+        let has_f64 = match is_remote(&self.kind) {
+            true => {
+                self.dtype() == DType::F64
+                    || Kernels::of_device(&self.device()) == Some(Kernels::Cpu)
+            }
             false => Device::new(self.device()).supports_dtype(DType::F64),
         };
         if has_f64 { DType::F64 } else { DType::F32 }
-    }
-}
-
-fn is_remote(tensor: &Erased) -> bool {
-    match Device::new(tensor.device()).without_autodiff().as_dispatch() {
-        #[cfg(feature = "remote")]
-        burn::backend::DispatchDevice::Remote(_) => true,
-        _ => false,
     }
 }
 

@@ -51,10 +51,14 @@ mod dtype;
 mod erased;
 #[cfg(feature = "cube")]
 mod gpu;
+mod gpu_limits;
 mod gradcheck;
+mod kernels;
 mod methods;
 mod ops;
 mod portable;
+#[cfg(feature = "remote")]
+pub mod remote;
 mod shape;
 #[doc(hidden)]
 pub mod tuning;

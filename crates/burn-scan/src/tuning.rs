@@ -17,6 +17,8 @@ pub use burn_scan_core::{SimdLevel, cpu::Plan};
 #[cfg(feature = "cpu")]
 pub use burn_scan_core::{cpu::timeline, mapped_bytes};
 
+pub use crate::gpu_limits::GpuLimits;
+
 /// Which code runs an op.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Engine {
@@ -54,6 +56,8 @@ pub struct GpuTuning {
     pub shuffles: Option<bool>,
     /// Acts as if the device had no f64, except for f64 tensors.
     pub without_f64: bool,
+    /// Acts as if the device had these limits.
+    pub limits: Option<GpuLimits>,
 }
 
 /// A set of overrides. The default overrides nothing.
@@ -84,6 +88,7 @@ impl Tuning {
             chunk_tiles: None,
             shuffles: None,
             without_f64: false,
+            limits: None,
         },
     };
 

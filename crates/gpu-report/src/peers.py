@@ -17,11 +17,20 @@ request = json.loads(sys.argv[1])
 
 def operands(op: str, shape: Shape) -> list[tuple[Shape, float, float]]:
     """The shape of each operand, and the range of its values."""
-    length = shape[1]
+    batch, length, channels = shape
     if op == "Cumprod":
         return [(shape, 1 - length**-0.5, 1 + length**-0.5)]
-    if op in ("Recurrence", "Windowed"):
+    if op in ("Recurrence", "Windowed", "Cell"):
         return [(shape, 0, 1), (shape, -1, 1)]
+    if op == "SharedGate":
+        return [(shape, -1, 1), ([batch, length, 1], 0, 1)]
+    if op == "Selective":
+        rates, by_step = [1, channels, request["state"]], [batch, length, request["state"]]
+        return [(shape, -1, 1), (shape, 0, 0.1), (rates, -2, 0), (by_step, -1, 1), (by_step, -1, 1)]
+    if op in ("Attention", "DeltaRule"):
+        by_head = [batch, length, channels // request["head"]]
+        inputs = [*[(shape, -0.125, 0.125)] * 3, (by_head, -0.1, 0.0), (by_head, 0.0, 1.0)]
+        return inputs if op == "DeltaRule" else inputs[:-1]
     if op == "Series":
         shapes = [shape, [1, length, 1], [1, length, 1], [1, length, request["order"]]]
         return [(own, -1, 1) for own in shapes]
@@ -75,7 +84,40 @@ def jax_function(op: str) -> Function:
             total = total * u * (k + 1) ** -0.5 + weights[:, :, k : k + 1]
         return (total * jnp.exp(-0.5 * u * u)).sum(1, keepdims=True)
 
+    def in_order(step: Function, state: Any, *inputs: Any) -> Any:
+        """`lax.scan` along the middle axis."""
+        by_step = [x.swapaxes(0, 1) for x in inputs]
+        return lax.scan(lambda h, x: step(h, *x), state, by_step, unroll=8)[1].swapaxes(0, 1)
+
+    def cell(a: Any, b: Any) -> Any:
+        return in_order(lambda h, a, b: (jnp.tanh(a * h + b),) * 2, jnp.zeros_like(a[:, 0]), a, b)
+
+    def selective(u: Any, delta: Any, a: Any, b: Any, c: Any) -> Any:
+        def step(h: Any, u: Any, delta: Any, b: Any, c: Any) -> Any:
+            h = jnp.exp(delta[..., None] * a) * h + (delta * u)[..., None] * b[:, None]
+            return h, (h * c[:, None]).sum(-1)
+
+        return in_order(jax.checkpoint(step), jnp.zeros((len(u), *a.shape[1:])), u, delta, b, c)
+
+    def attention(*inputs: Any) -> Any:
+        def step(state: Any, q: Any, k: Any, v: Any, log_decay: Any, beta: Any = None) -> Any:
+            state = jnp.exp(log_decay)[..., None, None] * state
+            if beta is not None:
+                v = beta[..., None] * (v - (state * k[..., None]).sum(-2))
+            state = state + k[..., None] * v[..., None, :]
+            return state, (state * q[..., None]).sum(-2)
+
+        shape, head = inputs[0].shape, request["head"]
+        q, k, v = (x.reshape(*shape[:2], -1, head) for x in inputs[:3])
+        state = jnp.zeros((shape[0], q.shape[2], head, head))
+        return in_order(jax.checkpoint(step), state, q, k, v, *inputs[3:]).reshape(shape)
+
     functions: dict[str, Function] = {
+        "SharedGate": lambda b, a: lax.associative_scan(compose, (a, b), axis=1)[1],
+        "Cell": cell,
+        "Selective": selective,
+        "Attention": attention,
+        "DeltaRule": attention,
         "Cumsum": lambda x: lax.cumsum(x, 1),
         "Cumprod": lambda x: lax.cumprod(x, 1),
         "Cummax": lambda x: lax.cummax(x, 1),

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::{
-    problems::{ORDER, Problem, WINDOW},
+    problems::{HEAD, ORDER, Problem, STATE, WINDOW},
     timing::{SAMPLE_SECONDS, SAMPLES, SLOW_SECONDS},
 };
 
@@ -28,6 +28,8 @@ fn run(library: &str, problems: &[Problem], on_cpu: bool) -> Result<Vec<Option<f
         "slow_seconds": SLOW_SECONDS,
         "window": WINDOW,
         "order": ORDER,
+        "state": STATE,
+        "head": HEAD,
         "problems": problems.iter().map(describe).collect::<Vec<_>>(),
     });
     let output = Command::new(std::env::var_os("PYTHON").unwrap_or("python3".into()))

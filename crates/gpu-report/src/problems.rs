@@ -7,9 +7,16 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Random};
 /// Burn's scans take quadratic time, and would run for minutes on longer lanes.
 const LONGEST_FOR_BURN: usize = 1 << 14;
 
+/// How many shapes are drawn for each op.
+const DRAWS: usize = 4;
+
 /// The terms in a window, and the order of a series.
 pub const WINDOW: usize = 32;
 pub const ORDER: usize = 8;
+
+/// The size of the selective scan's state, and of a key or a value in attention.
+pub const STATE: usize = 16;
+pub const HEAD: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Op {
@@ -24,6 +31,29 @@ pub enum Op {
     LogSumExp,
     /// The classic filter's Gaussian series. Its shape is rows, lags and 1.
     Series,
+    /// A linear recurrence whose gate is shared along the last axis.
+    SharedGate,
+    /// A recurrence of the user's own: [`TanhCell`].
+    Cell,
+    /// The shape of these three is batch, length and channels.
+    Selective,
+    Attention,
+    DeltaRule,
+}
+
+/// `h = tanh(a·h + b)`, which no `combine` can regroup.
+struct TanhCell;
+
+#[operator]
+impl burn_scan::Recurrence<2, 1, 1> for TanhCell {
+    fn start(&self) -> [f64; 1] {
+        [0.0]
+    }
+
+    fn step<N: Real>(&self, [h]: [N; 1], [a, b]: [N; 2]) -> ([N; 1], [N; 1]) {
+        let next = (a * h + b).tanh();
+        ([next], [next])
+    }
 }
 
 use Op::*;
@@ -31,6 +61,9 @@ use Op::*;
 /// Those that work along any axis.
 const ALONG_AN_AXIS: [Op; 9] =
     [Cumsum, Cumprod, Cummax, Logcumsumexp, Recurrence, Windowed, Sum, Max, LogSumExp];
+
+/// The layers of sequence models. Their channels are a multiple of [`HEAD`].
+const LAYERS: [Op; 5] = [SharedGate, Cell, Selective, Attention, DeltaRule];
 
 /// An f32 op along the middle axis.
 #[derive(Clone, Copy)]
@@ -48,7 +81,10 @@ pub fn fixed() -> Vec<Problem> {
         .into_iter()
         .flat_map(|shape| [Cumsum, Cumprod, Recurrence, Sum].map(|op| (op, shape)));
     let usual = ALONG_AN_AXIS.map(|op| (op, [512, 8000, 1]));
-    both_passes(streams.chain(usual).chain([(Series, [1 << 21, 24, 1])]))
+    let layers = [[8, 2048, 1536], [1, 8192, 512]]
+        .into_iter()
+        .flat_map(|shape| LAYERS.map(|op| (op, shape)));
+    both_passes(streams.chain(usual).chain(layers).chain([(Series, [1 << 21, 24, 1])]))
 }
 
 /// Shapes with many lanes, few lanes and one, for the CPU engine.
@@ -56,18 +92,28 @@ pub fn for_many_cores() -> Vec<Problem> {
     let shapes =
         [[512, 8000, 1], [16, 16384, 128], [32, 1_000_000, 1], [1, 250_000, 128], [1, 1 << 25, 1]];
     let scans = shapes.into_iter().flat_map(|shape| [(Cumsum, shape), (Recurrence, shape)]);
-    both_passes(scans.chain([(Windowed, [512, 8000, 1]), (Series, [1 << 18, 24, 1])]))
+    both_passes(
+        scans
+            .chain(LAYERS.map(|op| (op, [4, 1024, 256])))
+            .chain([(Windowed, [512, 8000, 1]), (Series, [1 << 18, 24, 1])]),
+    )
 }
 
 /// These only show that everything runs.
 pub fn small() -> Vec<Problem> {
-    both_passes(ALONG_AN_AXIS.into_iter().chain([Series]).map(|op| (op, [8, 100, 1])))
+    let scans = ALONG_AN_AXIS.into_iter().chain([Series]).map(|op| (op, [8, 100, 1]));
+    both_passes(scans.chain(LAYERS.map(|op| (op, [2, 20, HEAD]))))
 }
 
-/// Each op in turn, on shapes of 10^4 to 10^8 elements that are drawn from a seed.
-pub fn drawn(seed: u64, shapes: usize) -> Vec<Problem> {
+/// Each op on several shapes of 10^4 to 10^8 elements, which are drawn from a seed.
+pub fn drawn(seed: u64) -> Vec<Problem> {
     let mut random = Random::seed_from_u64(seed);
     let draw = |op| {
+        if LAYERS.contains(&op) {
+            let [batch, length, heads] =
+                [1..17, 128..4097, 2..25].map(|sizes| random.random_range(sizes));
+            return (op, [batch, length, heads * HEAD]);
+        }
         // Sizes are drawn as their powers of ten. Half of the shapes are scanned along their last axis.
         let elements: f64 = random.random_range(4.0..8.0);
         let length = random.random_range(0.5..elements);
@@ -75,7 +121,7 @@ pub fn drawn(seed: u64, shapes: usize) -> Vec<Problem> {
         let inner = if random.random() { random.random_range(0.0..lanes) } else { 0.0 };
         (op, [lanes - inner, length, inner].map(|power| 10f64.powf(power).round() as usize))
     };
-    both_passes(ALONG_AN_AXIS.into_iter().cycle().take(shapes).map(draw))
+    both_passes([&ALONG_AN_AXIS[..], &LAYERS].concat().repeat(DRAWS).into_iter().map(draw))
 }
 
 fn both_passes(cases: impl Iterator<Item = (Op, [usize; 3])>) -> Vec<Problem> {
@@ -94,12 +140,26 @@ impl Problem {
         let draw = |shape: [usize; 3], low, high| {
             Tensor::random(shape, Distribution::Uniform(low, high), device)
         };
-        let (shape, [_, length, _]) = (self.shape, self.shape);
+        let shape @ [batch, length, channels] = self.shape;
         // Products of factors this close to 1 stay in range along the whole lane.
         let spread = (length as f64).sqrt().recip();
         match self.op {
             Cumprod => vec![draw(shape, 1.0 - spread, 1.0 + spread)],
-            Recurrence | Windowed => vec![draw(shape, 0.0, 1.0), draw(shape, -1.0, 1.0)],
+            Recurrence | Windowed | Cell => vec![draw(shape, 0.0, 1.0), draw(shape, -1.0, 1.0)],
+            SharedGate => vec![draw(shape, -1.0, 1.0), draw([batch, length, 1], 0.0, 1.0)],
+            Selective => {
+                let [b, c] = [(); 2].map(|()| draw([batch, length, STATE], -1.0, 1.0));
+                let rates = draw([1, channels, STATE], -2.0, 0.0);
+                vec![draw(shape, -1.0, 1.0), draw(shape, 0.0, 0.1), rates, b, c]
+            }
+            Attention | DeltaRule => {
+                // Keys this small have a norm below 1, so the delta rule is stable.
+                let mut inputs = Vec::from([(); 3].map(|()| draw(shape, -0.125, 0.125)));
+                let by_head = [batch, length, channels / HEAD];
+                inputs.push(draw(by_head, -0.1, 0.0));
+                inputs.extend((self.op == DeltaRule).then(|| draw(by_head, 0.0, 1.0)));
+                inputs
+            }
             Series => {
                 let shapes = [shape, [1, length, 1], [1, length, 1], [1, length, ORDER]];
                 shapes.map(|shape| draw(shape, -1.0, 1.0)).into()
@@ -117,6 +177,23 @@ impl Problem {
             Cummax => cummax(input(0), 1),
             Logcumsumexp => logcumsumexp(input(0), 1),
             Recurrence => linear_recurrence(input(0), input(1), 1),
+            SharedGate => linear_recurrence(input(1), input(0), 1),
+            Cell => {
+                let [h] = recur(TanhCell, [input(0), input(1)], 1);
+                h
+            }
+            Selective => {
+                selective_scan(input(0), input(1), input(2).squeeze_dim(0), input(3), input(4), 1)
+            }
+            Attention | DeltaRule => {
+                let [q, k, v] = [0, 1, 2]
+                    .map(|index| input(index).reshape([outer, length, inner / HEAD, HEAD]));
+                let mut update = Update::default().log_decay(input(3).unsqueeze_dim(3));
+                if self.op == DeltaRule {
+                    update = update.delta_rule(input(4).unsqueeze_dim(3));
+                }
+                linear_attention(q, k, v, update, 1).reshape(self.shape)
+            }
             Windowed => windowed_cumprod_sum(input(0), input(1), Window::along(1).length(WINDOW)),
             Sum => reduced(Reduce::Sum),
             Max => reduced(Reduce::Max),
@@ -142,11 +219,12 @@ impl Problem {
         }
     }
 
-    /// The least traffic of the forward pass, in copies of one input.
+    /// The least traffic of the forward pass, in copies of an input that has the problem's shape.
     pub fn copies(&self) -> f64 {
         match self.op {
             Sum | Max | LogSumExp | Series => 0.5,
-            Recurrence | Windowed => 1.5,
+            Recurrence | Windowed | Cell | Selective => 1.5,
+            Attention | DeltaRule => 2.0,
             _ => 1.0,
         }
     }

@@ -40,7 +40,9 @@ pub(super) fn products(
     largest.extend(peaks(targets.clone(), first_row, "target")?);
     let table = Tensor::cat(vec![features, targets], 1);
     if wide {
-        return Ok(square(&read(table.clone().transpose().matmul(table))?, columns + 1).to_owned());
+        #[expect(clippy::disallowed_methods, reason = "f64 is never rounded")]
+        let products = read(table.clone().transpose().matmul(table))?;
+        return Ok(square(&products, columns + 1).to_owned());
     }
 
     let unit =
@@ -76,6 +78,7 @@ fn add_exactly(sums: &mut Mat<f64>, mut rest: Tensor<2>) -> Result<(), FwfError>
         rest = (rest - digit.clone()) * BASE;
         digits.push(digit.int().cast(DType::I32));
         for (other, earlier) in digits.iter().enumerate() {
+            #[expect(clippy::disallowed_methods, reason = "integers are never rounded")]
             let products = read(earlier.clone().transpose().matmul(digits[place].clone()))?;
             let products = square(&products, sums.nrows());
             let weight =

@@ -2,6 +2,7 @@
 
 /// The type of an array's elements. A mask is `U8` or `U32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[expect(missing_docs, reason = "these are the names of Rust's types")]
 pub enum Dtype {
     F16,

@@ -20,31 +20,49 @@ use sum::{Mean, Sum};
 
 use crate::{
     Dtype, Program,
-    program::Compiled,
+    program::{Builtin, Compiled},
     simd::{ExactInF32, Floats, ForwardOnly, Indexed, Signed, Unsigned},
 };
 
 macro_rules! program {
-    ($domain:ty, $operator:expr) => {
-        Program::borrowing(&const { Compiled::<$domain, _, _, _, _>::new($operator) })
+    ($name:ident, $dtype:ident, $domain:ty, $operator:expr) => {
+        Program::borrowing(
+            &const {
+                let builtin = Builtin::Listed(Name::$name as u8, Dtype::$dtype);
+                Compiled::<$domain, _, _, _, _>::new($operator, Some(builtin))
+            },
+        )
     };
 }
 
 /// Declares each function, with a program for floats or one for each kind of dtype.
 macro_rules! programs {
-    ($($(#[$doc:meta])* $name:ident($($dtype:ident)?) = $operator:expr, in $($domain:ty),+;)*) => {$(
-        $(#[$doc])*
-        #[inline(never)]
-        pub fn $name($($dtype: Dtype)?) -> Program {
-            programs!(@choose [$($dtype)?] $operator, $($domain),+)
-        }
-    )*};
-    (@choose [] $operator:expr, $floats:ty) => { program!($floats, $operator) };
-    (@choose [$dtype:ident] $operator:expr, $floats:ty, $integers:ty, $u64:ty) => {
+    ($($(#[$doc:meta])* $name:ident($($dtype:ident)?) = $operator:expr, in $($domain:ty),+;)*) => {
+        #[expect(non_camel_case_types, reason = "each is named after its function")]
+        enum Name { $($name),* }
+
+        /// Each function in the order of [`Name`], ignoring the dtype where it takes none.
+        const LISTED: &[fn(Dtype) -> Program] = &[$(|_dtype| {
+            $(let $dtype = _dtype;)?
+            $name($($dtype)?)
+        }),*];
+
+        $(
+            $(#[$doc])*
+            #[inline(never)]
+            pub fn $name($($dtype: Dtype)?) -> Program {
+                programs!(@choose $name [$($dtype)?] $operator, $($domain),+)
+            }
+        )*
+    };
+    (@choose $name:ident [] $operator:expr, $floats:ty) => {
+        program!($name, F64, $floats, $operator)
+    };
+    (@choose $name:ident [$dtype:ident] $operator:expr, $floats:ty, $integers:ty, $u64:ty) => {
         match $dtype {
-            _ if $dtype.is_float() => program!($floats, $operator),
-            Dtype::U64 => program!($u64, $operator),
-            _ => program!($integers, $operator),
+            _ if $dtype.is_float() => program!($name, F64, $floats, $operator),
+            Dtype::U64 => program!($name, U64, $u64, $operator),
+            _ => program!($name, I64, $integers, $operator),
         }
     };
 }
@@ -84,13 +102,49 @@ programs! {
 /// A sum over `count`.
 #[inline(never)]
 pub fn mean(count: f64) -> Program {
-    Program::owning(Compiled::<Floats, _, _, _, _>::new(Mean { count }))
+    Program::owning(Compiled::<Floats, _, _, _, _>::new(Mean { count }, Some(Builtin::Mean(count))))
+}
+
+/// The program whose [`Program::builtin`] this is, if there is one.
+pub fn named(builtin: Builtin) -> Option<Program> {
+    match builtin {
+        Builtin::Listed(index, dtype) => Some(LISTED.get(usize::from(index))?(dtype)),
+        Builtin::Mean(count) => Some(mean(count)),
+    }
+}
+
+/// Only a built-in program can be serialised, since a user's is code that the reader does not have.
+#[cfg(feature = "serde")]
+impl serde::Serialize for Program {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let refusal = || serde::ser::Error::custom("the program is not built in");
+        self.builtin().ok_or_else(refusal)?.serialize(serializer)
+    }
+}
+
+#[cfg(feature = "serde")]
+impl<'de> serde::Deserialize<'de> for Program {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let refusal = || serde::de::Error::custom("there is no such built-in program");
+        named(Builtin::deserialize(deserializer)?).ok_or_else(refusal)
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::{LawViolation, check_laws};
+
+    #[test]
+    fn every_builtin_is_found_by_its_name() {
+        let dtypes = [Dtype::F16, Dtype::I8, Dtype::U64];
+        let listed = LISTED.iter().flat_map(|function| dtypes.map(function));
+        for program in listed.chain([mean(3.0)]) {
+            let found = named(program.builtin().unwrap()).unwrap();
+            assert_eq!((found.builtin(), found.tapes()), (program.builtin(), program.tapes()));
+            assert_eq!(found.traits().float, program.traits().float);
+        }
+    }
 
     #[test]
     fn every_builtin_obeys_the_laws() -> Result<(), LawViolation> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use burn::backend::{DispatchDevice, DispatchTensorKind, TensorMetadata};
+use burn::backend::TensorMetadata;
 use burn_cubecl::{CubeBackend, CubeDevice, kernel::untile, tensor::CubeTensor};
 use cubecl::prelude::Client;
 
@@ -80,10 +80,6 @@ impl ScanGradients for CubeBackend {
         home.gradients(gpu::windowed::backward(&gpu, &operands, &array(cotangent), call))
     }
 
-    fn checkpoint_interval(call: &MatrixScanCall) -> usize {
-        gpu::matrix_scan::checkpoint_interval(call)
-    }
-
     fn matrix_scan_backward(
         operands: Vec<Operand<CubeTensor>>,
         resets: Option<CubeTensor>,
@@ -98,20 +94,6 @@ impl ScanGradients for CubeBackend {
             &converted(cotangents, |cotangent| cotangent.map(array)),
             call,
         ))
-    }
-}
-
-pub(super) fn most_elements(tensor: &DispatchTensorKind) -> usize {
-    match tensor.device() {
-        DispatchDevice::Cube(device) => gpu::most_elements(device.client().properties()),
-        _ => usize::MAX,
-    }
-}
-
-pub(super) fn takes_matrix_scan(tensor: &DispatchTensorKind, call: &MatrixScanCall) -> bool {
-    match tensor.device() {
-        DispatchDevice::Cube(own) => gpu::matrix_scan::takes(&call.scan, own.client().properties()),
-        _ => false,
     }
 }
 

@@ -3,6 +3,8 @@
 mod autodiff;
 #[cfg(feature = "cube")]
 mod cube;
+#[cfg(any(feature = "cube", feature = "remote"))]
+pub(crate) mod deferred;
 pub(crate) mod direct;
 #[cfg(feature = "flex")]
 mod flex;
@@ -14,6 +16,8 @@ mod host;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 pub(crate) mod parts;
+#[cfg(feature = "remote")]
+pub(crate) mod remote;
 mod tensors;
 
 use std::fmt::Debug;
@@ -26,7 +30,8 @@ pub(crate) use tensors::{Tensors, converted};
 
 use crate::{
     call::{MatrixScanCall, Operand, ScanCall, WindowCall},
-    tuning::{Engine, Tuning},
+    kernels::{any_in_graph, uses_cpu_kernels},
+    tuning::Tuning,
 };
 
 /// The ops that have kernels. Everything else in the crate is made of these or of Burn's ops.
@@ -34,6 +39,7 @@ use crate::{
     Flex: cfg(feature = "flex"),
     NdArray: cfg(feature = "ndarray"),
     Cube: cfg(feature = "cube"),
+    Remote: cfg(feature = "remote"),
     Autodiff,
 )]
 pub(crate) trait ScanOps: Backend {
@@ -48,7 +54,7 @@ pub(crate) trait ScanOps: Backend {
 }
 
 /// The backward kernels of [`ScanOps`]. Each returns a gradient for every operand that wants one.
-trait ScanGradients: ScanOps {
+pub(crate) trait ScanGradients: ScanOps {
     /// If not, the backward kernel writes a broadcast gradient faster than `expand` would.
     const EXPANDS_WITHOUT_COPYING: bool;
 
@@ -81,9 +87,6 @@ trait ScanGradients: ScanOps {
         call: &WindowCall,
     ) -> Vec<Option<Self::FloatTensorPrimitive>>;
 
-    /// The steps between the states that a matrix scan leaves for its backward pass.
-    fn checkpoint_interval(call: &MatrixScanCall) -> usize;
-
     /// The last operand is the checkpoints. Each other has the shape and dtype in which its gradient is
     /// returned. The output must have a cotangent.
     fn matrix_scan_backward(
@@ -92,38 +95,6 @@ trait ScanGradients: ScanOps {
         cotangents: Vec<Option<Self::FloatTensorPrimitive>>,
         call: &MatrixScanCall,
     ) -> Vec<Option<Self::FloatTensorPrimitive>>;
-}
-
-/// Whether an op on this tensor goes to [`ScanOps`], and not to the portable engine.
-pub(crate) fn uses_kernels(tensor: &DispatchTensor, tuning: Tuning) -> bool {
-    fn has_kernels(kind: &DispatchTensorKind) -> bool {
-        match kind {
-            DispatchTensorKind::Autodiff(inner) => has_kernels(inner),
-            #[cfg(feature = "cube")]
-            DispatchTensorKind::Cube(_) => true,
-            _ => is_on_host(kind),
-        }
-    }
-    tuning.engine == Engine::Auto && has_kernels(&tensor.kind)
-}
-
-/// As [`uses_kernels`], for a matrix scan. The GPU's kernels do not take every one.
-pub(crate) fn has_matrix_kernels(tensor: &DispatchTensor, call: &MatrixScanCall) -> bool {
-    #[allow(clippy::only_used_in_recursion, reason = "only a GPU looks at the call")]
-    fn takes(kind: &DispatchTensorKind, call: &MatrixScanCall) -> bool {
-        match kind {
-            DispatchTensorKind::Autodiff(inner) => takes(inner, call),
-            #[cfg(feature = "cube")]
-            DispatchTensorKind::Cube(_) => cube::takes_matrix_scan(kind, call),
-            _ => is_on_host(kind),
-        }
-    }
-    call.tuning.engine == Engine::Auto && takes(&tensor.kind, call)
-}
-
-/// Whether an op on this tensor goes to the CPU engine.
-pub(crate) fn uses_cpu_kernels(tensor: &DispatchTensor, tuning: Tuning) -> bool {
-    tuning.engine == Engine::Auto && is_on_host(&tensor.kind)
 }
 
 /// Whether the CPU engine may combine the elements of this call.
@@ -136,33 +107,9 @@ pub(crate) fn cpu_may_regroup(call: &ScanCall) -> bool {
 
 /// Whether these operands go to [`ColumnOps`](fused::ColumnOps).
 pub(crate) fn uses_column_kernels(operands: &[DispatchTensor]) -> bool {
-    let is_in_graph =
-        |operand: &DispatchTensor| matches!(operand.kind, DispatchTensorKind::Autodiff(_));
     matches!(operands[0].dtype(), DType::F32 | DType::F64)
         && uses_cpu_kernels(&operands[0], Tuning::current())
-        && !operands.iter().any(is_in_graph)
-}
-
-fn is_on_host(kind: &DispatchTensorKind) -> bool {
-    #[allow(unreachable_patterns, reason = "other crates can enable more backends")]
-    match kind {
-        DispatchTensorKind::Autodiff(inner) => is_on_host(inner),
-        #[cfg(feature = "flex")]
-        DispatchTensorKind::Flex(_) => true,
-        #[cfg(feature = "ndarray")]
-        DispatchTensorKind::NdArray(_) => true,
-        _ => false,
-    }
-}
-
-/// The most elements that kernels on this tensor's device can index.
-pub(crate) fn most_elements(kind: &DispatchTensorKind) -> usize {
-    match kind {
-        DispatchTensorKind::Autodiff(inner) => most_elements(inner),
-        #[cfg(feature = "cube")]
-        DispatchTensorKind::Cube(_) => cube::most_elements(kind),
-        _ => usize::MAX,
-    }
+        && !any_in_graph(operands)
 }
 
 /// Whether reshaping this tensor is known to need a copy.

@@ -34,6 +34,12 @@ where
         self.floats.append(&mut self.integers);
         self.floats
     }
+
+    /// The floats, the integers and the mask.
+    #[cfg(any(feature = "cube", feature = "remote"))]
+    pub fn into_all(self) -> Vec<T> {
+        self.floats.into_iter().chain(self.integers).chain(self.mask).collect()
+    }
 }
 
 impl<B: Backend> ExtensionType<B> for Tensors<B> {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use burn::tensor::{DType, Shape};
 use cubecl::{
     features::{Plane, TypeUsage},
-    prelude::{AddressType, Client, DeviceProperties},
+    future::reader::try_read_sync,
+    prelude::{Client, DeviceProperties},
     server::Handle,
 };
 
@@ -14,20 +15,30 @@ use super::{
     code::{Language, kind_of},
     launch::Launch,
 };
-use crate::tuning::GpuTuning;
+use crate::{
+    gpu_limits::{GpuLimits, runs_shaders},
+    tuning::GpuTuning,
+};
 
 /// For devices that do not say: a large desktop GPU.
 const ASSUMED_CORES: usize = 64;
-
-/// With 32-bit indices, sums of two of them must not wrap.
-pub(super) const MOST_NARROW_ELEMENTS: usize = i32::MAX as usize;
 
 /// Where kernels go: a device, or a survey.
 pub(crate) trait Queue {
     fn properties(&self) -> Arc<DeviceProperties>;
     fn language(&self) -> Language;
+    fn limits(&self) -> GpuLimits;
     fn allocate(&self, bytes: usize) -> Option<Handle>;
     fn submit(&self, launch: Launch);
+
+    /// Starts the launches so far, so that a watchdog times them apart from those that follow.
+    fn flush(&self) {}
+
+    /// Waits for the launches so far and tells whether the array is all zero bits. A browser cannot
+    /// wait, so there the answer is always no.
+    fn is_known_zero(&self, _: &Array) -> bool {
+        false
+    }
 }
 
 impl Queue for Client {
@@ -36,7 +47,11 @@ impl Queue for Client {
     }
 
     fn language(&self) -> Language {
-        if ["cuda", "hip"].contains(&self.name()) { Language::Native } else { Language::Shader }
+        if runs_shaders(self) { Language::Shader } else { Language::Native }
+    }
+
+    fn limits(&self) -> GpuLimits {
+        GpuLimits::of(self)
     }
 
     fn allocate(&self, bytes: usize) -> Option<Handle> {
@@ -46,11 +61,25 @@ impl Queue for Client {
     fn submit(&self, launch: Launch) {
         launch.send(self);
     }
+
+    fn flush(&self) {
+        if let Err(error) = Client::flush(self) {
+            panic!("the device failed during a scan: {error}");
+        }
+    }
+
+    fn is_known_zero(&self, array: &Array) -> bool {
+        let handle = Option::clone(&array.memory).expect("a client allocated it");
+        let bytes = array.extent() * array.dtype.size();
+        let read = try_read_sync(self.read_async(vec![handle]));
+        matches!(read, Some(Ok(buffers)) if buffers[0][..bytes].iter().all(|&byte| byte == 0))
+    }
 }
 
 pub(crate) struct Gpu<'a> {
     pub(super) queue: &'a dyn Queue,
     pub(super) properties: Arc<DeviceProperties>,
+    pub(super) limits: GpuLimits,
     pub(super) tuning: GpuTuning,
 }
 
@@ -64,19 +93,31 @@ pub(super) struct Precision {
 
 impl<'a> Gpu<'a> {
     pub fn new(queue: &'a dyn Queue, tuning: GpuTuning) -> Self {
-        Self { queue, properties: queue.properties(), tuning }
+        let limits = tuning.limits.unwrap_or_else(|| queue.limits());
+        Self { queue, properties: queue.properties(), limits, tuning }
     }
 
     /// Uninitialised and row-major.
     pub(super) fn array(&self, shape: Shape, dtype: DType) -> Array {
-        Array::row_major(self.queue.allocate(shape.num_elements() * dtype.size()), shape, dtype)
+        let (bytes, most) = (shape.num_elements() * dtype.size(), self.limits.buffer_bytes);
+        assert!(
+            bytes <= most,
+            "a scan needs a buffer of {bytes} bytes, but this device's largest has {most}; split it"
+        );
+        Array::row_major(self.queue.allocate(bytes), shape, dtype)
     }
 
-    /// Several arrays in one allocation, since a kernel can bind only so many.
+    /// Several arrays in as few buffers as will hold them, since a kernel can bind only so many.
     pub(super) fn table(&self, count: usize, shape: Shape, dtype: DType) -> Vec<Array> {
-        let size = shape.num_elements();
-        let first = self.array([count * size].into(), dtype).reshaped(shape);
-        (0..count).map(|index| Array { offset: index * size, ..first.clone() }).collect()
+        let (size, mut arrays) = (shape.num_elements(), Vec::with_capacity(count));
+        let fitting = self.limits.buffer_bytes.checked_div(size * dtype.size()).unwrap_or(count);
+        while arrays.len() < count {
+            let together = fitting.clamp(1, count - arrays.len());
+            let first = self.array([together * size].into(), dtype).reshaped(shape.clone());
+            arrays
+                .extend((0..together).map(|index| Array { offset: index * size, ..first.clone() }));
+        }
+        arrays
     }
 
     /// Streaming multiprocessors, or their like.
@@ -105,8 +146,4 @@ impl<'a> Gpu<'a> {
         };
         Precision { working, wide: if values.is_float() && has_f64 { DType::F64 } else { working } }
     }
-}
-
-pub(crate) fn most_elements(properties: &DeviceProperties) -> usize {
-    if properties.supports_address(AddressType::U64) { usize::MAX } else { MOST_NARROW_ELEMENTS }
 }

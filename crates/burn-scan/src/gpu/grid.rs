@@ -3,70 +3,44 @@
 //! A *team* of units works on one lane. A cube holds the teams of several lanes, and a launch may
 //! cut each lane into *pieces* that go to different cubes.
 
+use std::ops::Range;
+
 use burn::tensor::Shape;
 
 use super::{
-    Array, Gpu,
+    Array,
+    broadcast::{LaneBox, SummedLanes},
     code::{Value, cube_position, when},
+    formation::Formation,
+    group::Group,
     launch::{Arguments, Buffer, Size},
 };
-use crate::tuning::GpuPlan;
 
-/// Every device allows this many units in a cube.
-pub(super) const MOST_UNITS: usize = 256;
-
-/// The units that usually share a memory transaction.
-pub(super) const PLANE: usize = 32;
-
-/// How teams lie in a cube. All three numbers are powers of two.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Formation {
-    pub units: usize,
-    /// Units in a team.
-    pub size: usize,
-    /// From one member of a team to the next. The units in between serve neighbouring lanes.
-    pub spacing: usize,
-}
-
-impl Formation {
-    /// The largest cube in which each unit gets `bytes` of shared memory.
-    pub fn units(gpu: &Gpu, bytes: usize) -> usize {
-        let hardware = &gpu.properties.hardware;
-        let fitting = hardware.max_shared_memory_size / bytes.max(1);
-        1 << fitting.min(MOST_UNITS).min(hardware.max_units_per_cube as usize).ilog2()
-    }
-
-    pub fn forced(plan: GpuPlan, units: usize) -> Option<Self> {
-        let fitted = |size: usize| size.next_power_of_two().min(units);
-        let (size, spacing) = match plan {
-            GpuPlan::Auto => return None,
-            GpuPlan::Lanes => (1, 1),
-            GpuPlan::Rows(size) => (fitted(size), 1),
-            GpuPlan::Columns(size) => (fitted(size), units / fitted(size)),
-        };
-        Some(Self { units, size, spacing })
-    }
-
-    /// The cubes that one piece of every lane takes.
-    pub fn cubes(self, lanes: usize) -> usize {
-        lanes.div_ceil(self.units / self.size)
-    }
-}
-
-/// The axes of a shape other than one, merged wherever every array allows it.
+/// The lanes of a shape, and how they are shared among cubes.
 pub(super) struct Lanes {
     axis: usize,
-    /// The size of each merged run and its last axis, the last run first.
+    formation: Formation,
+    /// The size of each run of merged axes and its last axis, the last run first.
     runs: Vec<(usize, usize)>,
+    /// Without a box, each cube takes consecutive lanes, and axes are merged wherever every array
+    /// allows it.
+    lane_box: Option<LaneBox>,
 }
 
 impl Lanes {
-    pub fn new(shape: &Shape, axis: usize, arrays: &[&Array]) -> Self {
+    pub fn new(
+        shape: &Shape,
+        axis: usize,
+        arrays: &[&Array],
+        formation: Formation,
+        lane_box: Option<LaneBox>,
+    ) -> Self {
         let mut runs: Vec<(usize, usize)> = Vec::new();
         for other in (0..shape.num_dims()).rev().filter(|&d| d != axis && shape[d] != 1) {
             match runs.last_mut() {
                 Some((size, last))
-                    if arrays.iter().all(|x| x.stride(other) == x.stride(*last) * *size) =>
+                    if lane_box.is_none()
+                        && arrays.iter().all(|x| x.stride(other) == x.stride(*last) * *size) =>
                 {
                     *size *= shape[other];
                 }
@@ -76,11 +50,7 @@ impl Lanes {
         if runs.is_empty() {
             runs.push((1, axis));
         }
-        Self { axis, runs }
-    }
-
-    pub fn count(&self) -> usize {
-        self.runs.iter().map(|&(size, _)| size).product()
+        Self { axis, formation, runs, lane_box }
     }
 
     /// Whether every lane of `array` starts at a multiple of `width`.
@@ -88,53 +58,118 @@ impl Lanes {
         self.strides(array).chain([array.offset]).all(|stride| stride.is_multiple_of(width))
     }
 
-    pub fn view(&self, arguments: &mut Arguments, array: &Array, buffer: Buffer) -> View {
+    /// With `summed`, the array holds partial sums, and so has one lane for each group of lanes.
+    pub fn view(
+        &self,
+        arguments: &mut Arguments,
+        array: &Array,
+        buffer: Buffer,
+        summed: Option<&SummedLanes>,
+    ) -> View {
         View {
             buffer,
             offset: arguments.size(array.offset),
             strides: self.strides(array).map(|stride| arguments.size(stride)).collect(),
             step: arguments.size(array.stride(self.axis)),
+            grouping: summed.map(|summed| self.grouping(arguments, summed)),
         }
     }
 
-    /// Also returns how many cubes it takes.
+    /// A grid for the `launched` pieces of lanes that have `pieces` in all, and how many cubes it takes.
     pub fn grid(
         &self,
         arguments: &mut Arguments,
-        formation: Formation,
         pieces: usize,
+        launched: Range<usize>,
     ) -> (Grid, usize) {
-        let groups = formation.cubes(self.count());
-        let inner_runs = &self.runs[..self.runs.len() - 1];
+        let formation = self.formation;
+        let (assignment, cubes) = match &self.lane_box {
+            None => {
+                let count = self.runs.iter().map(|&(size, _)| size).product();
+                let inner = &self.runs[..self.runs.len() - 1];
+                let sizes = inner.iter().map(|&(size, _)| arguments.size(size)).collect();
+                (
+                    Assignment::Consecutive { sizes, lanes: arguments.size(count) },
+                    formation.cubes(count),
+                )
+            }
+            Some(LaneBox(bits)) => {
+                let boxes = |&(size, axis): &(usize, usize)| size.div_ceil(1 << bits[axis]);
+                let side = |run: &(usize, usize)| Side {
+                    size: arguments.size(run.0),
+                    bits: arguments.size(bits[run.1] as usize),
+                    boxes: arguments.size(boxes(run)),
+                };
+                let sides = self.runs.iter().map(side).collect();
+                (Assignment::Boxes(sides), self.runs.iter().map(boxes).product())
+            }
+        };
         let grid = Grid {
             units: formation.units,
             size_bits: arguments.size(formation.size.ilog2() as usize),
             spacing_bits: arguments.size(formation.spacing.ilog2() as usize),
-            runs: inner_runs.iter().map(|&(size, _)| arguments.size(size)).collect(),
-            lanes: arguments.size(self.count()),
-            groups: arguments.size(groups),
+            assignment,
+            cubes: arguments.size(cubes),
             pieces: arguments.size(pieces),
+            launched: arguments.size(launched.start)..arguments.size(launched.end),
         };
-        (grid, groups * pieces)
+        (grid, cubes * launched.len())
     }
 
     fn strides(&self, array: &Array) -> impl Iterator<Item = usize> {
         self.runs.iter().map(|&(size, last)| if size == 1 { 0 } else { array.stride(last) })
     }
+
+    fn grouping(&self, arguments: &mut Arguments, SummedLanes(summed): &SummedLanes) -> Grouping {
+        let LaneBox(bits) = self.lane_box.as_ref().expect("lanes are summed within a box");
+        // A team's number holds its place on each side of the box, the last axis in its lowest bits.
+        let place = |mask: usize, &(_, axis): &(usize, usize)| {
+            (mask << bits[axis]) + (1 << summed[axis]) - 1
+        };
+        let team_bits = self.runs.iter().rev().fold(0, place);
+        Grouping {
+            unit_bits: arguments.size(self.formation.unit_bits(team_bits)),
+            shifts: self
+                .runs
+                .iter()
+                .map(|&(_, axis)| arguments.size(summed[axis] as usize))
+                .collect(),
+        }
+    }
 }
 
-/// A [`Formation`] and [`Lanes`] as a kernel's arguments, so that one kernel serves every shape.
+/// [`Lanes`] as a kernel's arguments, so that one kernel serves every shape.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Grid {
     pub units: usize,
     size_bits: Size,
     spacing_bits: Size,
-    /// The sizes of all runs but the outermost.
-    runs: Vec<Size>,
-    lanes: Size,
-    /// Cubes for each piece.
-    groups: Size,
+    assignment: Assignment,
+    /// The cubes for each piece.
+    cubes: Size,
     pub pieces: Size,
+    launched: Range<Size>,
+}
+
+/// How a team finds its lane.
+#[derive(Debug, PartialEq, Eq, Hash)]
+enum Assignment {
+    /// `sizes` are those of all runs but the outermost.
+    Consecutive {
+        sizes: Vec<Size>,
+        lanes: Size,
+    },
+    Boxes(Vec<Side>),
+}
+
+/// One axis of a [`LaneBox`].
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Side {
+    /// The size of the tensor on this axis.
+    size: Size,
+    bits: Size,
+    /// How many boxes cover the axis.
+    boxes: Size,
 }
 
 /// An array as a kernel's arguments.
@@ -144,6 +179,23 @@ pub(super) struct View {
     offset: Size,
     strides: Vec<Size>,
     step: Size,
+    grouping: Option<Grouping>,
+}
+
+impl View {
+    /// Whether the array holds sums over lanes.
+    pub fn is_summed(&self) -> bool {
+        self.grouping.is_some()
+    }
+}
+
+/// [`SummedLanes`] as a kernel's arguments.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Grouping {
+    /// The bits in which the numbers of a group's units differ.
+    unit_bits: Size,
+    /// For each run, how far a lane's coordinate is shifted to give that of its partial sum.
+    shifts: Vec<Size>,
 }
 
 /// A unit's place in its cube.
@@ -175,32 +227,58 @@ pub(super) struct Seat {
     pub piece: Value,
     /// Teams beyond the last lane repeat it, so as to reach every barrier, and must not write.
     pub live: Value,
+    units: usize,
     coordinates: Vec<Value>,
+    /// In a box, how far each coordinate would have been beyond the end of its axis, or zero.
+    excess: Vec<Value>,
 }
 
 impl Grid {
     /// Runs `body` in every cube that has work. `unit` numbers the units of a cube.
     pub fn enter(&self, unit: Value, body: impl FnOnce(&Seat)) {
-        let (cube, groups) = (cube_position(), self.groups.get());
         let (size_bits, spacing_bits) = (self.size_bits.get(), self.spacing_bits.get());
         let [size, spacing] = [size_bits, spacing_bits].map(|bits| Value::index(1) << bits);
-        let piece = cube / groups;
-        when(piece.less(self.pieces.get()), || {
-            let team =
+        let (earlier_pieces, cube) = divide(cube_position(), self.cubes.get());
+        let piece = self.launched.start.get() + earlier_pieces;
+        when(piece.less(self.launched.end.get()), || {
+            let mut team =
                 (unit >> (size_bits + spacing_bits) << spacing_bits) + (unit & (spacing - 1));
-            let lane = (cube - piece * groups) * (Value::index(self.units) >> size_bits) + team;
-            let mut rest = lane.min(self.lanes.get() - 1);
-            let mut coordinates = Vec::new();
-            for size in self.runs.iter().map(|size| size.get()) {
-                let outer = rest / size;
-                coordinates.push(rest - outer * size);
-                rest = outer;
-            }
-            coordinates.push(rest);
+            let (mut coordinates, mut excess) = (Vec::new(), Vec::new());
+            let live = match &self.assignment {
+                Assignment::Consecutive { sizes, lanes } => {
+                    let lane = cube * (Value::index(self.units) >> size_bits) + team;
+                    let mut rest = lane.min(lanes.get() - 1);
+                    for size in sizes {
+                        let (outer, coordinate) = divide(rest, size.get());
+                        coordinates.push(coordinate);
+                        rest = outer;
+                    }
+                    coordinates.push(rest);
+                    lane.less(lanes.get())
+                }
+                Assignment::Boxes(sides) => {
+                    let mut rest = cube;
+                    for Side { size, bits, boxes } in sides {
+                        let (outer, index) = divide(rest, boxes.get());
+                        let within = team & ((Value::index(1) << bits.get()) - 1);
+                        let coordinate = (index << bits.get()) + within;
+                        coordinates.push(coordinate.min(size.get() - 1));
+                        excess.push(coordinate.saturating_sub(size.get() - 1));
+                        (rest, team) = (outer, team >> bits.get());
+                    }
+                    excess.iter().fold(Value::truth(true), |live, excess| live & excess.equals(0))
+                }
+            };
             let place = Place { unit, size, spacing, rank: (unit >> spacing_bits) & (size - 1) };
-            body(&Seat { place, piece, live: lane.less(self.lanes.get()), coordinates });
+            body(&Seat { place, piece, live, units: self.units, coordinates, excess });
         });
     }
+}
+
+/// The quotient and the remainder.
+fn divide(dividend: Value, divisor: Value) -> (Value, Value) {
+    let quotient = dividend / divisor;
+    (quotient, dividend - quotient * divisor)
 }
 
 /// One lane of an array.
@@ -209,13 +287,28 @@ pub(super) struct Lane {
     pub buffer: Buffer,
     pub origin: Value,
     step: Value,
+    /// For an array of partial sums, the units that have this same lane of it.
+    pub group: Option<Group>,
 }
 
 impl Seat {
     pub fn lane(&self, view: &View) -> Lane {
-        let terms = self.coordinates.iter().zip(&view.strides);
+        let (mut coordinates, mut group) = (self.coordinates.clone(), None);
+        if let Some(Grouping { unit_bits, shifts }) = &view.grouping {
+            // The group is live if its first lane is, and then it has this unit's partial sum.
+            let mut live = Value::truth(true);
+            for ((coordinate, &excess), shift) in
+                coordinates.iter_mut().zip(&self.excess).zip(shifts)
+            {
+                let unclamped = (*coordinate + excess) >> shift.get();
+                *coordinate = *coordinate >> shift.get();
+                live = live & unclamped.equals(*coordinate);
+            }
+            group = Some(Group::new(self.place.unit, self.units, unit_bits.get(), live));
+        }
+        let terms = coordinates.iter().zip(&view.strides);
         let origin = terms.fold(view.offset.get(), |sum, (&at, stride)| sum + at * stride.get());
-        Lane { buffer: view.buffer, origin, step: view.step.get() }
+        Lane { buffer: view.buffer, origin, step: view.step.get(), group }
     }
 }
 

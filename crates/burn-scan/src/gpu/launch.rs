@@ -11,11 +11,11 @@ use cubecl::{ir::types::VectorType, prelude::*, server::Handle};
 use super::{
     Array, Gpu,
     code::{self, Kind, Language, Memory, NON_FINITE, VECTOR, Value, kind_of},
-    device::{MOST_NARROW_ELEMENTS, most_elements},
     matrix_scan::MatrixKernel,
     scan::Sweep,
     windowed::Windows,
 };
+use crate::gpu_limits::MOST_NARROW_ELEMENTS;
 
 /// One kernel, as data.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -120,9 +120,7 @@ impl Arguments {
         self.reach = self.reach.max(array.extent());
         #[cfg(feature = "survey")]
         (self.bytes += array.bytes());
-        let bound = self.buffers.iter().find(|(buffer, memory)| {
-            Arc::ptr_eq(memory, &array.memory) && buffer.vectors == vectors
-        });
+        let bound = self.buffers.iter().find(|(_, memory)| Arc::ptr_eq(memory, &array.memory));
         bound.map(|&(buffer, _)| buffer).unwrap_or_else(|| {
             let buffer =
                 Buffer { position: self.buffers.len(), dtype: array.dtype, vectors, written };
@@ -142,10 +140,9 @@ impl Gpu<'_> {
     /// The grid may hold a few more than `cubes`, which the code must leave idle.
     pub(super) fn launch(&self, code: Code, arguments: Arguments, cubes: usize, units: usize) {
         let reach = arguments.reach;
-        assert!(
-            reach <= most_elements(&self.properties),
-            "this device cannot index {reach} numbers"
-        );
+        assert!(reach <= self.limits.elements, "this device cannot index {reach} numbers");
+        let buffers = arguments.buffers.len();
+        assert!(buffers <= self.limits.buffers, "this device cannot bind {buffers} buffers");
         let address =
             if reach > MOST_NARROW_ELEMENTS { AddressType::U64 } else { AddressType::U32 };
         let dim = CubeDim::new_1d(units as u32).into();

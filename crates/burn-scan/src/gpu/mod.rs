@@ -6,9 +6,12 @@
 //! the units of a lane work together. No cube ever waits for another, and nothing is atomic.
 
 mod array;
+mod broadcast;
 mod code;
 mod device;
+mod formation;
 mod grid;
+mod group;
 mod launch;
 pub(crate) mod matrix_scan;
 pub(crate) mod scan;
@@ -18,4 +21,4 @@ mod team;
 pub(crate) mod windowed;
 
 pub(crate) use array::Array;
-pub(crate) use device::{Gpu, most_elements};
+pub(crate) use device::Gpu;

@@ -20,7 +20,7 @@ use crate::{
     call::{GradientRule, MatrixScanCall, Operand, ScanCall, WindowCall},
     dtype::{state_dtype, stored_as},
     shape::resized,
-    tuning::{GpuTuning, Tuning},
+    tuning::{GpuLimits, GpuTuning, Tuning},
 };
 
 /// One op on one shape, in one direction.
@@ -70,6 +70,14 @@ pub fn survey(properties: DeviceProperties) -> Vec<Pass> {
     for dtype in [DType::F32, DType::F64, DType::BF16] {
         scans(rows, dtype).into_iter().for_each(|op| survey.scan(op, dtype, true));
         survey.windowed(&[512, 8000], 32, dtype);
+    }
+    // Gates that are shared by the numbers of a state, by the sequences of a batch, and by rows.
+    for (shape, gate, axis) in [
+        (&[8, 2048, 256, 16][..], &[8, 2048, 256, 1][..], 1),
+        (&[16, 4096, 1024], &[1, 4096, 1024], 1),
+        (&[8, 1536, 4096], &[8, 1, 4096], 2),
+    ] {
+        survey.shared_gate(shape.into(), gate.into(), axis);
     }
     survey.windowed(&[1, 100_000], 400, DType::F32);
     survey.windowed(&[1, 100_000], 100_000, DType::F32);
@@ -157,6 +165,10 @@ impl Queue for Survey {
         Language::Native
     }
 
+    fn limits(&self) -> GpuLimits {
+        GpuLimits::from_properties(&self.properties, false)
+    }
+
     fn allocate(&self, _: usize) -> Option<Handle> {
         None
     }
@@ -202,6 +214,17 @@ impl Survey {
         }
     }
 
+    fn shared_gate(&self, shape: Shape, gate: Shape, axis: usize) {
+        let gpu = Gpu::new(self, GpuTuning::default());
+        let op = format!("linear_recurrence with a gate of {:?}, f32", &gate[..]);
+        let call = ScanCall::plain(builtin::affine(), shape.clone(), axis, DType::F32);
+        let arrays = [gate, shape.clone(), shape].map(|shape| gpu.array(shape, DType::F32));
+        let (saved, cotangents) = (tracked(&arrays[..2], true), vec![Some(arrays[2].clone())]);
+        let gradients = scan::backward(&gpu, &saved, None, cotangents, &call);
+        let moved = arrays.iter().chain(gradients.iter().flatten());
+        self.finish(&op, (&call.shape, axis), true, moved);
+    }
+
     fn windowed(&self, shape: &[usize; 2], length: usize, dtype: DType) {
         let (gpu, shape) = (Gpu::new(self, GpuTuning::default()), Shape::from(*shape));
         let shapes = [shape.clone(), shape.clone(), resized(&[1, 1].into(), 1, length)];
@@ -217,7 +240,7 @@ impl Survey {
     }
 
     fn matrix_scan(&self, name: &str, mut call: MatrixScanCall) {
-        call.scan.checkpoint_interval = Some(matrix_scan::checkpoint_interval(&call));
+        call.scan.checkpoint_interval = Some(self.limits().checkpoint_interval(&call));
         let (gpu, scan) = (Gpu::new(self, GpuTuning::default()), call.scan);
         let array = |input: Input, shape: &[usize]| {
             gpu.array(

@@ -1,12 +1,11 @@
 //! What the units of a team do together. Every unit of the cube must make the same calls.
 
+use super::Gpu;
+use super::code::*;
+use super::formation::Formation;
+use super::formation::PLANE;
+use super::grid::Place;
 use burn::tensor::DType;
-
-use super::{
-    Gpu,
-    code::*,
-    grid::{Formation, PLANE, Place},
-};
 
 /// How the members of a team reach each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

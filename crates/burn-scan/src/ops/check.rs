@@ -8,7 +8,7 @@ use burn::{
 };
 use burn_scan_core::shape::{Dims, is_countable};
 
-use crate::{Scan, backend::most_elements, erased::Erased};
+use crate::{Scan, erased::Erased, gpu_limits::GpuLimits, kernels::Kernels};
 
 /// The name of the op whose arguments are being checked.
 #[derive(Clone, Copy)]
@@ -133,10 +133,29 @@ impl Check {
         }
         let elements: usize = shape.iter().product();
         // Every device manages 32-bit indices, and asking one takes time.
-        if i32::try_from(elements).is_err() && elements > most_elements(&values.kind) {
+        if i32::try_from(elements).is_err()
+            && let Some(Kernels::Gpu(limits)) = Kernels::of_device(&values.kind.device())
+            && elements > limits.elements
+        {
             self.fail(format_args!(
                 "{shape:?} has {elements} elements, more than this device can index; split it"
             ));
+        }
+    }
+
+    /// Each of an op's results, given by shape and dtype, must fit in one buffer of a GPU.
+    #[track_caller]
+    pub fn results_fit(self, limits: GpuLimits, results: &[(Shape, DType)]) {
+        for (shape, dtype) in results {
+            let bytes = shape.num_elements().saturating_mul(dtype.size());
+            if bytes > limits.buffer_bytes {
+                self.fail(format_args!(
+                    "a result of shape {:?} takes {bytes} bytes, but this device's largest buffer \
+                     has {}; split it",
+                    &shape[..],
+                    limits.buffer_bytes,
+                ));
+            }
         }
     }
 

@@ -1,15 +1,18 @@
 //! Tries a user's operator on a sample of its real inputs, before an engine relies on its laws.
 
-use std::{any::TypeId, collections::BTreeSet, sync::Mutex};
-
-use burn::backend::{Dispatch, TensorMetadata, ops::FloatTensorOps};
+use super::check::Check;
+use super::request::Request;
+use crate::backend::cpu_may_regroup;
+use crate::erased::Erased;
+use crate::erased::ErasedOps;
+use crate::kernels::uses_cpu_kernels;
+use burn::backend::Dispatch;
+use burn::backend::TensorMetadata;
+use burn::backend::ops::FloatTensorOps;
 use burn_scan_core::shape::Part;
-
-use super::{check::Check, request::Request};
-use crate::{
-    backend::{cpu_may_regroup, uses_cpu_kernels, uses_kernels},
-    erased::{Erased, ErasedOps},
-};
+use std::any::TypeId;
+use std::collections::BTreeSet;
+use std::sync::Mutex;
 
 /// The sample has up to this many steps of this many lanes, evenly spaced.
 const STEPS: usize = 64;
@@ -26,7 +29,7 @@ impl Request {
         let (values, call) = (&self.operands[0], &self.call);
         let passed = || PASSED_ON_A_GPU.lock().expect("nothing panics under this lock");
         let is_on_cpu = uses_cpu_kernels(values, call.tuning);
-        let is_on_gpu = !is_on_cpu && uses_kernels(values, call.tuning);
+        let is_on_gpu = !is_on_cpu && self.kernels().is_some();
         if call.length() < 2
             || call.shape.contains(&0)
             || is_on_cpu && !cpu_may_regroup(call)

@@ -4,15 +4,16 @@ use burn::{
     backend::{Dispatch, TensorMetadata},
     tensor::Shape,
 };
-use burn_scan_core::cpu::matrix_scan::{Input, MatrixScan, Rule};
+use burn_scan_core::cpu::matrix_scan::{Input, MatrixScan, Rule, checkpoint_interval};
 
 use super::{check::Check, request::State};
 use crate::{
     Scan,
-    backend::{ScanOps, Tensors, has_matrix_kernels},
+    backend::{ScanOps, Tensors},
     call::MatrixScanCall,
     dtype::{state_dtype, stored_as},
     erased::{Erased, ErasedOps},
+    kernels::{Kernels, any_in_graph},
     portable,
     tuning::Tuning,
 };
@@ -90,9 +91,31 @@ pub(super) fn run(
     }
 
     let call = MatrixScanCall { scan, dtype, tuning: Tuning::current() };
-    match has_matrix_kernels(&operands[0], &call) {
-        true => Dispatch::matrix_scan(Tensors::new(operands, resets), call).floats,
-        false => portable::matrix_scan(operands, resets, &call),
+    match for_kernels(check, call, &operands) {
+        Some(call) => Dispatch::matrix_scan(Tensors::new(operands, resets), call).floats,
+        None => portable::matrix_scan(operands, resets, &call),
+    }
+}
+
+/// The call with the checkpoints that its kernels would need for a backward pass, or nothing if no
+/// kernels can run it.
+#[track_caller]
+fn for_kernels(
+    check: Check,
+    mut call: MatrixScanCall,
+    operands: &[Erased],
+) -> Option<MatrixScanCall> {
+    let is_in_graph = any_in_graph(operands);
+    match Kernels::of(&operands[0], call.tuning)? {
+        Kernels::Cpu => {
+            call.scan.checkpoint_interval = is_in_graph.then(|| checkpoint_interval(&call.scan));
+            Some(call)
+        }
+        Kernels::Gpu(limits) => {
+            check.results_fit(limits, &call.results());
+            call.scan.checkpoint_interval = is_in_graph.then(|| limits.checkpoint_interval(&call));
+            limits.fit_matrix_scan(&call).then_some(call)
+        }
     }
 }
 

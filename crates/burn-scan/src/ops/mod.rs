@@ -5,6 +5,7 @@ pub(crate) mod check;
 mod custom;
 mod input_bank;
 mod laws;
+mod matmul;
 mod matrix_scan;
 mod options;
 mod pole_bank;

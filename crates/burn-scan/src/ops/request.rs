@@ -9,10 +9,11 @@ use burn_scan_core::Program;
 use super::check::Check;
 use crate::{
     Scan,
-    backend::{ScanOps, Tensors, direct::Results, uses_kernels},
+    backend::{ScanOps, Tensors, direct::Results},
     call::ScanCall,
     dtype::state_dtype,
     erased::Erased,
+    kernels::{Kernels, any_in_graph, is_remote},
     portable,
     shape::{broadcast, resized},
 };
@@ -20,6 +21,7 @@ use crate::{
 /// A validated scan. It returns each output in the dtype of the values, the last input, until the
 /// op changes `call`.
 pub(super) struct Request {
+    check: Check,
     pub call: ScanCall,
     pub operands: Vec<Erased>,
     resets: Option<Erased>,
@@ -57,7 +59,7 @@ impl Request {
         };
         let mut operands = inputs;
         operands.extend(scan.initial);
-        Self { call, operands, resets: scan.resets }
+        Self { check, call, operands, resets: scan.resets }
     }
 
     pub fn returning(mut self, state: State) -> Self {
@@ -65,12 +67,30 @@ impl Request {
         self
     }
 
-    pub fn run(self) -> Vec<Erased> {
-        if uses_kernels(&self.operands[0], self.call.tuning) {
-            Dispatch::scan(Tensors::new(self.operands, self.resets), self.call).into_numbers()
-        } else {
-            portable::scan(self.operands, self.resets, &self.call)
+    /// The kernels that will run it, or nothing if the portable engine will.
+    pub fn kernels(&self) -> Option<Kernels> {
+        let Self { call, operands, .. } = self;
+        let values = &operands[call.inputs - 1];
+        // A server does not have the code of a user's operator.
+        if is_remote(&values.kind) && call.program.builtin().is_none() {
+            return None;
         }
+        Kernels::of(values, call.tuning).filter(|kernels| match kernels {
+            Kernels::Cpu => true,
+            Kernels::Gpu(limits) => {
+                limits.fit_scan(call, operands.len(), values.dtype(), any_in_graph(operands))
+            }
+        })
+    }
+
+    #[track_caller]
+    pub fn run(self) -> Vec<Erased> {
+        match self.kernels() {
+            None => return portable::scan(self.operands, self.resets, &self.call),
+            Some(Kernels::Gpu(limits)) => self.check.results_fit(limits, &self.call.results()),
+            Some(Kernels::Cpu) => {}
+        }
+        Dispatch::scan(Tensors::new(self.operands, self.resets), self.call).into_numbers()
     }
 }
 

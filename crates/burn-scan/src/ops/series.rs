@@ -1,21 +1,25 @@
 //! Sums of curves in the Gaussian kernel's features.
 
-use burn::{
-    backend::{Dispatch, TensorMetadata},
-    tensor::{DType, Tensor, TensorReadError},
-};
-use burn_scan_core::cpu::series::{SeriesCall, SeriesOperands};
-
-use super::{
-    check::Check,
-    series_columns::{Expansion, reshaped},
-};
-use crate::{
-    Reduce, RowSeries, array_reduce,
-    backend::{Tensors, fused::FusedOps, uses_cpu_kernels},
-    erased::{Erased, ErasedOps},
-    tuning::Tuning,
-};
+use super::check::Check;
+use super::matmul::matmul;
+use super::series_columns::Expansion;
+use super::series_columns::reshaped;
+use crate::Reduce;
+use crate::RowSeries;
+use crate::array_reduce;
+use crate::backend::Tensors;
+use crate::backend::fused::FusedOps;
+use crate::erased::Erased;
+use crate::erased::ErasedOps;
+use crate::kernels::uses_cpu_kernels;
+use crate::tuning::Tuning;
+use burn::backend::Dispatch;
+use burn::backend::TensorMetadata;
+use burn::tensor::DType;
+use burn::tensor::Tensor;
+use burn::tensor::TensorReadError;
+use burn_scan_core::cpu::series::SeriesCall;
+use burn_scan_core::cpu::series::SeriesOperands;
 
 /// What each curve of a [`GaussianSeries`] sees: the argument `u = (value - centre) / width`.
 ///
@@ -133,7 +137,7 @@ fn from_scans(x: Tensor<2>, series: GaussianSeries, call: &SeriesCall) -> Tensor
     });
     let parts = [
         curves.map(Tensor::transpose),
-        series.slopes.map(|slopes| x.matmul(slopes.cast(working).transpose())),
+        series.slopes.map(|slopes| matmul(slopes.cast(working), x.transpose()).transpose()),
         series.intercepts.map(|intercepts| intercepts.cast(working).unsqueeze()),
     ];
     let sum = parts.into_iter().flatten().reduce(Tensor::add).expect("the series has a part");

@@ -3,22 +3,27 @@
 //! Results have a row for each term and a column for each row of `x`. One term's values are then one
 //! run of memory, so even a few terms fill vectors, and joining results is a plain copy.
 
-use burn::{
-    backend::Dispatch,
-    tensor::{DType, Tensor, TensorData},
-};
+use super::check::Check;
+use super::matmul::matmul;
+use super::series::validate;
+use crate::GaussianSeries;
+use crate::Modes;
+use crate::Scan;
+use crate::Window;
+use crate::backend::Tensors;
+use crate::backend::fused::ColumnOps;
+use crate::backend::uses_column_kernels;
+use crate::cumprod;
+use crate::erased::Erased;
+use crate::erased::ErasedOps;
+use crate::gaussian_series;
+use crate::tuple::rebuild;
+use crate::windowed_cumprod_sum;
+use burn::backend::Dispatch;
+use burn::tensor::DType;
+use burn::tensor::Tensor;
+use burn::tensor::TensorData;
 use burn_scan_core::cpu::series::SeriesCall;
-
-use super::{check::Check, series::validate};
-use crate::{
-    GaussianSeries, Modes, Scan, Window,
-    backend::{Tensors, fused::ColumnOps, uses_column_kernels},
-    cumprod,
-    erased::{Erased, ErasedOps},
-    gaussian_series,
-    tuple::rebuild,
-    windowed_cumprod_sum,
-};
 
 /// The derivatives of a series with one output, for each row. See [`GaussianSeries::jacobian`].
 #[derive(Clone, Debug)]
@@ -76,7 +81,7 @@ impl GaussianSeries {
                 let by_mixing =
                     x.clone().transpose().unsqueeze_dim::<3>(1) * by_values.clone().unsqueeze();
                 blocks.extend([by_mixing.flatten(0, 1), by_values.clone().neg()]);
-                mixing.clone().matmul(by_values)
+                matmul(mixing.clone(), by_values)
             }
             None => {
                 blocks
@@ -133,7 +138,7 @@ impl Modes {
     pub fn arguments(&self, x: Tensor<2>) -> Tensor<2> {
         let (reach, columns) = (SeriesCall::reach(x.dtype() == DType::F64), x.transpose());
         let seen = match &self.mixing {
-            Some(mixing) => mixing.clone().transpose().matmul(columns),
+            Some(mixing) => matmul(mixing.clone().transpose(), columns),
             None => {
                 Tensor::from_dispatch(columns.into_dispatch().narrow(0, 0..self.centres.dims()[0]))
             }

@@ -1,5 +1,7 @@
 //! The windowed sum of cumulative products.
 
+use std::ops::Range;
+
 use burn::{
     backend::{Dispatch, TensorMetadata},
     tensor::{AsIndex, Tensor},
@@ -7,9 +9,10 @@ use burn::{
 
 use super::{check::Check, request::erase};
 use crate::{
-    backend::{ScanOps, Tensors, uses_kernels},
+    backend::{ScanOps, Tensors},
     call::WindowCall,
-    erased::{Erased, ErasedOps},
+    erased::{Erased, ErasedOps, cat},
+    kernels::{Kernels, any_in_graph},
     portable,
     shape::{broadcast, resized},
     tuning::Tuning,
@@ -74,22 +77,59 @@ pub fn windowed_cumprod_sum<const D: usize>(
     y: Tensor<D>,
     window: impl Into<Window>,
 ) -> Tensor<D> {
-    Tensor::from_dispatch(run(erase([x, y]).into(), window.into()))
+    let Window { axis, length, weights } = window.into();
+    let mut operands = Vec::from(erase([x, y]));
+    operands.extend(weights);
+    Tensor::from_dispatch(run(operands, axis, length))
 }
 
+const CHECK: Check = Check("windowed_cumprod_sum");
+
 #[track_caller]
-fn run(mut operands: Vec<Erased>, window: Window) -> Erased {
-    operands.extend(window.weights);
-    let call = validate(&operands, window.axis, window.length);
-    if !uses_kernels(&operands[0], call.tuning) {
+fn run(operands: Vec<Erased>, axis: isize, length: Option<usize>) -> Erased {
+    let (call, dtype) = (validate(&operands, axis, length), operands[0].dtype());
+    let Some(kernels) = Kernels::of(&operands[0], call.tuning) else {
         return portable::windowed_sum(operands, &call);
+    };
+    if let Kernels::Gpu(limits) = kernels {
+        CHECK.results_fit(limits, &[(call.shape.clone(), dtype)]);
+        if any_in_graph(&operands)
+            && !limits.fit_windowed_backward(&call, dtype)
+            && let Some((split_axis, halves)) = halves(&operands, &call)
+        {
+            return cat(halves.map(|half| run(half, axis, length)).into(), split_axis);
+        }
     }
     Dispatch::windowed_sum(Tensors::of_floats(operands), call).floats.remove(0)
 }
 
+/// An axis of the result, and the operands that give each half of it, unless neither half would be
+/// a smaller job.
+fn halves(operands: &[Erased], call: &WindowCall) -> Option<(usize, [Vec<Erased>; 2])> {
+    let can_split =
+        |&axis: &usize| call.shape[axis] > if axis == call.axis { call.length } else { 1 };
+    let axis = (0..call.shape.num_dims()).find(can_split)?;
+    let size = call.shape[axis];
+    let half = |range: Range<usize>| {
+        let mut half = operands.to_vec();
+        if axis == call.axis {
+            // The window of the last start reaches beyond the half.
+            let reach = range.start..call.elements.min(range.end + call.length - 1);
+            half[0] = operands[0].clone().narrow(axis, reach);
+            half[1] = operands[1].clone().narrow(axis, range);
+        } else {
+            for operand in half.iter_mut().filter(|operand| operand.size(axis) == size) {
+                *operand = operand.clone().narrow(axis, range.clone());
+            }
+        }
+        half
+    };
+    Some((axis, [0..size / 2, size / 2..size].map(half)))
+}
+
 #[track_caller]
 fn validate(operands: &[Erased], axis: isize, length: Option<usize>) -> WindowCall {
-    let (check, x) = (Check("windowed_cumprod_sum"), &operands[0]);
+    let (check, x) = (CHECK, &operands[0]);
     check.numeric(x);
     let axis = check.axis(axis, &x.shape());
     for (name, operand) in ["`y`", "`weights`"].into_iter().zip(&operands[1..]) {

@@ -5,6 +5,7 @@ use crate::{Dtype, shape::Dims};
 /// A matrix scan. Its operands are its [`inputs`](Self::inputs), in that order, and perhaps a mask of
 /// shape `[batch, length]`. Where the mask is set, the state is zeroed before the step.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct MatrixScan {
     /// How a step changes the state.
     pub rule: Rule,
@@ -34,6 +35,7 @@ pub struct MatrixScan {
 
 /// The terms of a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Rule {
     /// How the state fades.
     pub decay: Decay,
@@ -45,6 +47,7 @@ pub struct Rule {
 
 /// How the state fades.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Decay {
     /// It does not.
     None,

@@ -7,7 +7,8 @@ use smallvec::SmallVec;
 use super::{
     Input, MatrixScan,
     block::{Block, Sizes},
-    job::{BLOCK_STEPS, Job, Panel, Span, pieces},
+    interval::BLOCK_STEPS,
+    job::{Job, Panel, Span, pieces},
     kernel::{self, Kernels, TILE_STEPS},
     single_step,
     table::{Carver, Table},

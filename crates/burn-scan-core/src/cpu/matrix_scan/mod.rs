@@ -27,6 +27,7 @@ mod block;
 mod call;
 #[cfg(feature = "cpu")]
 mod forward;
+mod interval;
 #[cfg(feature = "cpu")]
 mod job;
 #[cfg(feature = "cpu")]
@@ -39,9 +40,9 @@ mod sums;
 mod table;
 
 pub use call::{Decay, Input, MatrixScan, Rule};
+pub use interval::checkpoint_interval;
 #[cfg(feature = "cpu")]
 pub use {
     backward::{Cotangents, backward},
     forward::{Forward, forward},
-    job::checkpoint_interval,
 };

@@ -18,7 +18,7 @@ pub(super) fn forward<B: ScanGradients, C: CheckpointStrategy>(
     mut call: MatrixScanCall,
 ) -> Tensors<Autodiff<B, C>> {
     let is_tracked = operands.floats.iter().any(|operand| operand.is_tracked());
-    call.scan.checkpoint_interval = is_tracked.then(|| B::checkpoint_interval(&call));
+    call.scan.checkpoint_interval = call.scan.checkpoint_interval.filter(|_| is_tracked);
     record(operands, true, |operands| {
         let resets = operands.mask.clone();
         let mut results = B::matrix_scan(operands, call);

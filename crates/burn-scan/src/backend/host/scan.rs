@@ -5,7 +5,7 @@ use std::sync::Arc;
 use burn::{backend::TensorMetadata, tensor::DType};
 use burn_scan_core::{
     Dtype,
-    cpu::{Gradient, Output, Settings, matrix_scan, scan, windowed},
+    cpu::{Gradient, Output, Settings, scan, windowed},
 };
 use smallvec::SmallVec;
 
@@ -138,10 +138,6 @@ impl<B: Host + crate::backend::ScanOps> ScanGradients for B {
             windowed::backward(settings, &window_call(call), &views, &cotangent.view(), &wanted);
         let dtype: DType = operands[0].dtype;
         gradients.into_iter().map(|array| Some(HostTensor::from_array(array?, dtype))).collect()
-    }
-
-    fn checkpoint_interval(call: &MatrixScanCall) -> usize {
-        matrix_scan::checkpoint_interval(&call.scan)
     }
 
     fn matrix_scan_backward(

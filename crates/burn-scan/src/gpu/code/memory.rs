@@ -14,9 +14,7 @@ use cubecl::{
 };
 
 use super::{IntoValue, Kind, SCOPE, Value, emit};
-
-/// Numbers in a vector load or store.
-pub const VECTOR: usize = 4;
+use crate::gpu_limits::VECTOR;
 
 /// Values that a loop or a branch can change.
 pub struct Registers(Vec<Value>);

@@ -20,8 +20,10 @@ use cubecl::{
     },
 };
 pub(super) use evaluate::Evaluator;
-pub(super) use memory::{Memory, Registers, VECTOR};
+pub(super) use memory::{Memory, Registers};
 pub(super) use value::{IntoValue, Kind, NON_FINITE, Value, cast_all, kind_of, select_all};
+
+pub(super) use crate::gpu_limits::VECTOR;
 
 // Operators take no context, so the block being written and its language have to be ambient.
 scoped_tls::scoped_thread_local!(static SCOPE: Scope);

@@ -19,7 +19,6 @@ mod totals;
 
 use burn::tensor::DType;
 use burn_scan_core::cpu::matrix_scan::{Input, MatrixScan};
-use cubecl::prelude::DeviceProperties;
 pub(super) use kernel::MatrixKernel;
 use kernel::{Launcher, Slot, Work};
 
@@ -27,39 +26,8 @@ use super::{Array, Gpu};
 use crate::{
     call::{MatrixScanCall, Operand},
     dtype::state_dtype,
+    gpu_limits::{SHARE_LANES, TILE_STEPS},
 };
-
-/// The steps whose history of one number a unit keeps in its registers. With 16, RWKV-7's five sums
-/// for each step no longer fit beside it.
-const TILE_STEPS: usize = 12;
-
-/// The most lanes that one unit sums over.
-const SHARE_LANES: usize = 64;
-
-/// A unit has about this many registers.
-const MOST_ROWS: usize = 256;
-
-/// The most buffers that a kernel binds besides the call's inputs, its mask and its sizes among them.
-const OTHER_BINDINGS: usize = 7;
-
-/// Scratch of this many numbers is not worth more launches.
-const SCRATCH_ANYWAY: usize = 1 << 24;
-
-/// Whether the kernels can run this call on the device.
-pub(crate) fn takes(scan: &MatrixScan, properties: &DeviceProperties) -> bool {
-    ![scan.batch, scan.length, scan.heads, scan.rows, scan.lanes].contains(&0)
-        && scan.rows <= MOST_ROWS
-        && scan.inputs().count() + OTHER_BINDINGS <= properties.hardware.max_bindings as usize
-}
-
-/// The steps between checkpoints. The backward pass keeps two states for each tile of one interval,
-/// so the fewest states exist at once if the interval grows as the root of the length.
-pub(crate) fn checkpoint_interval(call: &MatrixScanCall) -> usize {
-    let MatrixScan { batch, length, heads, rows, lanes, .. } = call.scan;
-    let affordable = SCRATCH_ANYWAY / (2 * batch * heads * rows * lanes).max(1);
-    let balanced = (length / (2 * TILE_STEPS)).isqrt();
-    TILE_STEPS * call.tuning.gpu.chunk_tiles.unwrap_or(balanced.max(affordable)).max(1)
-}
 
 /// The output, then the last state and the checkpoints if the call asks for them. With
 /// `overwrites_initial`, the last state takes the memory of the first, which must be row-major.
@@ -73,18 +41,32 @@ pub(crate) fn forward(
     let (scan, working) = (&call.scan, state_dtype(call.dtype));
     let array = |shape: &[usize], dtype| gpu.array(shape.into(), dtype);
     let output = array(&scan.shape(Input::Value), call.dtype);
-    let state = scan.returns_state.then(|| match overwrites_initial {
-        true => operands[operands.len() - 1].clone(),
-        false => array(&scan.shape(Input::Initial), working),
-    });
+    // A long sequence takes several launches, which hand the state on through memory.
+    let interval = scan.checkpoint_interval.unwrap_or(1);
+    let launch_steps = (gpu.limits.steps / interval).max(1) * interval;
+    let state =
+        (scan.returns_state || scan.length > launch_steps).then(|| match overwrites_initial {
+            true => operands[operands.len() - 1].clone(),
+            false => array(&scan.shape(Input::Initial), working),
+        });
     let checkpoints = scan.checkpoint_interval.map(|_| array(&scan.checkpoints_shape(), working));
 
-    let mut launcher = Launcher::new(gpu, call, operands, resets, 0..scan.length);
-    launcher.set(Slot::Output, Some(by_step(scan, &output)));
-    launcher.set(Slot::Last, state.as_ref().map(|state| as_state(scan, state)));
-    launcher.set(Slot::States, checkpoints.clone());
-    launcher.launch(Work::Advance, scan.checkpoint_interval.unwrap_or(1));
-    [output].into_iter().chain(state).chain(checkpoints).collect()
+    for first in (0..scan.length).step_by(launch_steps) {
+        let steps = first..scan.length.min(first.saturating_add(launch_steps));
+        let (earlier, own) =
+            (first / interval * scan.heads, steps.len().div_ceil(interval) * scan.heads);
+        let mut launcher = Launcher::new(gpu, call, operands, resets, steps);
+        let last = state.as_ref().map(|state| as_state(scan, state));
+        if first > 0 {
+            gpu.queue.flush();
+            launcher.set(Slot::Operand(Input::Initial), last.clone());
+        }
+        launcher.set(Slot::Output, Some(by_step(scan, &output)));
+        launcher.set(Slot::Last, last);
+        launcher.set(Slot::States, checkpoints.clone().map(|all| all.narrowed(1, earlier, own)));
+        launcher.launch(Work::Advance, interval);
+    }
+    [output].into_iter().chain(state.filter(|_| scan.returns_state)).chain(checkpoints).collect()
 }
 
 /// The gradient of each operand that wants one. The checkpoints follow the operands.
@@ -121,6 +103,9 @@ pub(crate) fn backward(
             scan.inputs().zip(&gradients).filter_map(|(own, array)| Some((own, array.as_ref()?)));
         differentiate_span(launcher, wanted, working);
         later_adjoint = Some(&adjoint);
+        if scan.length > gpu.limits.steps {
+            gpu.queue.flush();
+        }
     }
     gradients
 }

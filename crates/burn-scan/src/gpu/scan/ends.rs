@@ -33,7 +33,7 @@ impl Unit<'_> {
                 map.splice(..offset.len(), offset);
                 map
             }
-            (Stage::Chunks | Stage::Verify, flow) => {
+            (_, flow) if self.has(Role::End) => {
                 let (piece, entering) = (self.seat.piece, self.entering());
                 let previous = match flow {
                     Flow::States => piece.saturating_sub(1),
@@ -53,7 +53,9 @@ impl Unit<'_> {
             self.store(Role::Summary, piece, carry);
             return when(piece.equals(0), || self.store(Role::Verdict, zero, &[zero]));
         }
-        if self.has(Role::End) && self.has(Role::Verdict) {
+        if matches!(self.sweep.stage, Stage::Whole | Stage::Redo) {
+            self.store(Role::End, piece, carry);
+        } else if self.has(Role::Verdict) {
             let expected = self.load(Role::End, piece, carry.to_vec());
             let missed = self.disagree(carry, &expected, &[opening], self.sweep.chunk.get())
                 & !self.chunk_is(Side::Exit);

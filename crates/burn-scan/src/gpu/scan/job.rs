@@ -1,23 +1,30 @@
 //! A scan's arrays by role, and the launches that it takes.
 
-use burn::tensor::{DType, Shape};
-
-use super::{
-    algebra::Rule,
-    plan::{Plan, SECTOR},
-    sweep::{Access, Flow, Port, Role, Stage, Sweep},
-};
-use crate::{
-    gpu::{
-        Array, Gpu,
-        code::VECTOR,
-        device::Precision,
-        grid::{Formation, Lanes},
-        launch::{Arguments, Code},
-        team::Link,
-    },
-    shape::resized,
-};
+use super::algebra::Rule;
+use super::plan::Cut;
+use super::plan::Plan;
+use super::sweep::Access;
+use super::sweep::Flow;
+use super::sweep::Port;
+use super::sweep::Role;
+use super::sweep::Stage;
+use super::sweep::Sweep;
+use crate::gpu::Array;
+use crate::gpu::Gpu;
+use crate::gpu::broadcast::LaneBox;
+use crate::gpu::broadcast::SummedLanes;
+use crate::gpu::code::VECTOR;
+use crate::gpu::device::Precision;
+use crate::gpu::formation::Formation;
+use crate::gpu::formation::SECTOR;
+use crate::gpu::grid::Lanes;
+use crate::gpu::launch::Arguments;
+use crate::gpu::launch::Code;
+use crate::gpu::team::Link;
+use crate::shape::resized;
+use burn::tensor::DType;
+use burn::tensor::Shape;
+use std::sync::Arc;
 
 #[derive(Clone)]
 pub(super) struct Job {
@@ -30,7 +37,21 @@ pub(super) struct Job {
     pub reverse: bool,
     /// Which number of an element is its position.
     pub position: Option<usize>,
+    /// The shape of each operand that wants a gradient at every step.
+    pub step_gradients: Vec<Shape>,
     pub operands: Vec<Bound>,
+}
+
+/// The part of each lane that one launch takes.
+#[derive(Clone, Copy)]
+enum Extent {
+    Whole,
+    /// Every chunk, each of this length.
+    AllChunks(usize),
+    OneChunk {
+        length: usize,
+        index: usize,
+    },
 }
 
 #[derive(Clone)]
@@ -39,6 +60,8 @@ pub(super) struct Bound {
     number: usize,
     pub array: Array,
     pub written: bool,
+    /// For an array of partial sums, the lanes that go into each.
+    summed: Option<SummedLanes>,
 }
 
 impl Job {
@@ -97,18 +120,50 @@ impl Job {
         self.bind(role, first, arrays, true);
     }
 
+    /// The lanes of each cube, if some gradient is to be summed across them.
+    pub fn lane_box(&self, formation: Formation) -> Option<LaneBox> {
+        LaneBox::new(&self.shape, self.axis, formation, &self.step_gradients)
+    }
+
+    /// Writes the terms of an operand's gradient, which are partial sums if lanes are `summed`.
+    pub fn write_terms(
+        &mut self,
+        role: Role,
+        number: usize,
+        terms: &Array,
+        summed: Option<SummedLanes>,
+    ) {
+        if !terms.is_empty() {
+            self.operands.push(Bound { role, number, array: terms.clone(), written: true, summed });
+        }
+    }
+
     /// The same job with only the arrays that it reads in some roles.
     pub fn reading(&self, keeps: impl Fn(Role) -> bool) -> Self {
         let mut job = self.clone();
         job.operands.retain(|bound| !bound.written && keeps(bound.role));
+        job.step_gradients.clear();
         job
     }
 
     pub fn run(&self, gpu: &Gpu, plan: &Plan) {
-        match plan.chunk {
+        match plan.cut {
             _ if self.lanes() == 0 => {}
-            None => self.launch(gpu, Stage::Whole, plan.formation, plan.steps, None),
-            Some(chunk) => self.run_in_chunks(gpu, plan, chunk),
+            Cut::Whole => self.launch(gpu, Stage::Whole, plan.formation, plan.steps, Extent::Whole),
+            Cut::Parallel(chunk) => self.run_in_chunks(gpu, plan, chunk),
+            Cut::Sequential(chunk) => self.clone().run_in_turn(gpu, Stage::Whole, plan, chunk),
+        }
+    }
+
+    /// Launches each chunk by itself. It starts from the state that the one before left in memory.
+    fn run_in_turn(mut self, gpu: &Gpu, stage: Stage, plan: &Plan, length: usize) {
+        let chunks = self.length().div_ceil(length);
+        let ends = gpu.table(self.rule.state_size(), self.with_length(chunks), self.precision.wide);
+        self.write(Role::End, 0, &ends);
+        for turn in 0..chunks {
+            let index = if self.flow == Flow::States { turn } else { chunks - 1 - turn };
+            self.launch(gpu, stage, plan.formation, plan.steps, Extent::OneChunk { length, index });
+            gpu.queue.flush();
         }
     }
 
@@ -125,7 +180,13 @@ impl Job {
         let mut summarise = self.reading(|role| self.flow == Flow::Adjoints || role == Role::Input);
         summarise.write(Role::Summary, 0, &summaries);
         summarise.write(Role::Verdict, 0, &verdict);
-        summarise.launch(gpu, Stage::Summarise, plan.formation, plan.summary_steps, Some(chunk));
+        summarise.launch(
+            gpu,
+            Stage::Summarise,
+            plan.formation,
+            plan.summary_steps,
+            Extent::AllChunks(chunk),
+        );
 
         let mut carry = Self {
             shape,
@@ -135,7 +196,7 @@ impl Job {
         };
         carry.read(Role::Input, 0, &summaries);
         carry.write(Role::Output, 0, &ends);
-        carry.launch(gpu, Stage::Carry, Plan::new(gpu, &carry).formation, VECTOR, None);
+        carry.launch(gpu, Stage::Carry, Plan::new(gpu, &carry).formation, VECTOR, Extent::Whole);
 
         let mut chunks = self.clone();
         chunks.read(Role::End, 0, &ends);
@@ -145,35 +206,41 @@ impl Job {
         let stage =
             if only_last && self.flow == Flow::States { Stage::Verify } else { Stage::Chunks };
         chunks.read(Role::Summary, 0, summaries.iter().filter(|_| stage == Stage::Verify));
-        chunks.launch(gpu, stage, plan.formation, plan.steps, Some(chunk));
+        chunks.launch(gpu, stage, plan.formation, plan.steps, Extent::AllChunks(chunk));
 
-        if verdict.is_some() {
-            let mut redo = self.clone();
-            redo.read(Role::Verdict, 0, &verdict);
-            redo.launch(gpu, Stage::Redo, plan.formation, plan.steps, None);
+        let Some(verdict) = verdict else { return };
+        let mut redo = self.clone();
+        redo.read(Role::Verdict, 0, [&verdict]);
+        if self.length() <= gpu.limits.steps {
+            redo.launch(gpu, Stage::Redo, plan.formation, plan.steps, Extent::Whole);
+        } else if !gpu.queue.is_known_zero(&verdict) {
+            // Waiting for the verdict costs less than a launch for each chunk that has nothing to do.
+            redo.run_in_turn(gpu, Stage::Redo, plan, chunk);
         }
     }
 
-    fn launch(
-        &self,
-        gpu: &Gpu,
-        stage: Stage,
-        formation: Formation,
-        steps: usize,
-        chunk: Option<usize>,
-    ) {
+    fn launch(&self, gpu: &Gpu, stage: Stage, formation: Formation, steps: usize, extent: Extent) {
         let arrays: Vec<&Array> = self.operands.iter().map(|bound| &bound.array).collect();
-        let (lanes, mut arguments) =
-            (Lanes::new(&self.shape, self.axis, &arrays), Arguments::new());
+        let lanes =
+            Lanes::new(&self.shape, self.axis, &arrays, formation, self.lane_box(formation));
+        let mut arguments = Arguments::new();
         let port = |bound: &Bound| {
-            let Bound { role, number, ref array, written } = *bound;
+            let Bound { role, number, ref array, written, ref summed } = *bound;
             let access = self.access(bound, &lanes, formation);
             let buffer = arguments.buffer(array, access == Access::Vectors, written);
-            Port { role, number, access, written, view: lanes.view(&mut arguments, array, buffer) }
+            let view = lanes.view(&mut arguments, array, buffer, summed.as_ref());
+            Port { role, number, access, written, view }
         };
         let ports = self.operands.iter().map(port).collect();
-        let chunks = chunk.map_or(1, |chunk| self.length().div_ceil(chunk));
-        let (grid, cubes) = lanes.grid(&mut arguments, formation, chunks);
+        let (chunk, chunks) = match extent {
+            Extent::Whole => (self.length(), 1),
+            Extent::AllChunks(length) | Extent::OneChunk { length, .. } => {
+                (length, self.length().div_ceil(length))
+            }
+        };
+        let launched =
+            if let Extent::OneChunk { index, .. } = extent { index..index + 1 } else { 0..chunks };
+        let (grid, cubes) = lanes.grid(&mut arguments, chunks, launched);
         let sums = self.operands.iter().find(|bound| bound.role == Role::GradientSum);
         let parameter = |&value| arguments.parameter(value, self.precision.wide);
         let sweep = Sweep {
@@ -189,7 +256,7 @@ impl Job {
             grid,
             ports,
             length: arguments.size(self.length()),
-            chunk: arguments.size(chunk.unwrap_or(self.length())),
+            chunk: arguments.size(chunk),
             sums_per_chunk: arguments
                 .size(sums.map_or(0, |sums| sums.array.shape[self.axis] / chunks)),
         };
@@ -198,12 +265,20 @@ impl Job {
 
     fn access(&self, bound: &Bound, lanes: &Lanes, formation: Formation) -> Access {
         let Bound { role, ref array, .. } = *bound;
-        let whole_vectors =
-            self.length().is_multiple_of(VECTOR) && lanes.are_aligned(array, VECTOR);
+        let has_vectors = |other: &Bound| {
+            other.role.streams()
+                && other.summed.is_none()
+                && other.array.stride(self.axis) == 1
+                && self.length().is_multiple_of(VECTOR)
+                && lanes.are_aligned(&other.array, VECTOR)
+        };
+        // A buffer is bound once, either as vectors or as numbers.
+        let mut in_buffer =
+            self.operands.iter().filter(|other| Arc::ptr_eq(&other.array.memory, &array.memory));
         match array.stride(self.axis) {
-            _ if !role.streams() || self.length() == 1 => Access::Direct,
+            _ if !role.streams() || bound.summed.is_some() || self.length() == 1 => Access::Direct,
             0 => Access::Fixed,
-            1 if whole_vectors => Access::Vectors,
+            _ if in_buffer.all(has_vectors) => Access::Vectors,
             ..SECTOR if formation.spacing < SECTOR && formation.size >= SECTOR => Access::Striped,
             _ => Access::Direct,
         }
@@ -221,7 +296,7 @@ impl Job {
         written: bool,
     ) {
         for (number, array) in (first..).zip(arrays).filter(|(_, array)| !array.is_empty()) {
-            self.operands.push(Bound { role, number, array: array.clone(), written });
+            self.operands.push(Bound { role, number, array: array.clone(), written, summed: None });
         }
     }
 }

@@ -27,11 +27,12 @@ use plan::Plan;
 pub(super) use sweep::Sweep;
 use sweep::{Flow, Role};
 
-use super::{Array, Gpu, device::Precision};
+use super::{Array, Gpu, broadcast::partial_shape, device::Precision};
 use crate::{
     call::{F32_INTEGERS, GradientRule, Operand, ScanCall},
     shape::merge_neighbours,
 };
+
 pub(crate) fn forward(
     gpu: &Gpu,
     operands: Vec<Array>,
@@ -60,7 +61,11 @@ pub(crate) fn backward(
     let (arrays, values) =
         (operands.iter().map(|x| x.tensor.as_ref()), operands[call.inputs - 1].dtype);
     let mut states = read_operands(gpu, arrays, resets, values, call);
-    let mut job = Job { flow: Flow::Adjoints, ..states.clone() };
+    let has_steps = |operand: &Operand<Array>| operand.shape[call.axis] == call.length();
+    let wanted =
+        operands[..call.inputs].iter().filter(|input| input.wants_gradient && has_steps(input));
+    let step_gradients = wanted.map(|input| input.shape.clone()).collect();
+    let mut job = Job { flow: Flow::Adjoints, step_gradients, ..states.clone() };
     let outputs = call.outputs.iter().filter(|dtype| dtype.is_float()).count();
     for (result, cotangent) in cotangents.iter().enumerate() {
         match result.checked_sub(outputs) {
@@ -81,21 +86,22 @@ pub(crate) fn backward(
         packing::run(gpu, &states, &plan);
     }
 
-    // Where an operand broadcasts, its terms are written out and then added in a fixed order.
-    let chunks = plan.chunk.map_or(1, |chunk| call.length().div_ceil(chunk));
-    let mut terms = Vec::with_capacity(operands.len());
-    for (index, operand) in operands.iter().enumerate() {
+    // Where an operand broadcasts, the kernel writes partial sums, which are then added in a fixed order.
+    let (chunks, lane_box) = (plan.cut.chunks(call.length()), job.lane_box(plan.formation));
+    let mut terms = vec![None; operands.len()];
+    for (index, operand) in
+        operands.iter().enumerate().filter(|(_, operand)| operand.wants_gradient)
+    {
         let (role, number, length) = match index.checked_sub(call.inputs) {
             Some(number) => (Role::InitialGradient, number, 1),
-            None if operand.shape[call.axis] == call.length() => {
-                (Role::Gradient, index, call.length())
-            }
+            None if has_steps(operand) => (Role::Gradient, index, call.length()),
             None => (Role::GradientSum, index, chunks * plan.formation.size),
         };
-        let shape = job.with_length(length);
+        let lanes = lane_box.as_ref().filter(|_| role == Role::Gradient);
+        let summed = lanes.and_then(|lanes| lanes.summed(&call.shape, call.axis, &operand.shape));
+        let shape = partial_shape(&job.with_length(length), summed.as_ref());
         let dtype = if shape == operand.shape { operand.dtype } else { working };
-        terms.push(operand.wants_gradient.then(|| gpu.array(shape, dtype)));
-        job.write(role, number, &terms[index]);
+        job.write_terms(role, number, terms[index].insert(gpu.array(shape, dtype)), summed);
     }
     packing::run(gpu, &job, &plan);
     let total =
@@ -156,6 +162,7 @@ fn read_operands<'a>(
         axis: call.axis,
         reverse: call.reverse,
         position: call.positions.then_some(call.inputs),
+        step_gradients: Vec::new(),
         operands: Vec::new(),
     };
     for (index, operand) in operands.enumerate() {

@@ -1,21 +1,25 @@
 //! Runs a job that has more arrays than a kernel can bind.
 //!
-//! Metal binds 31 buffers, and the backward pass of a step with 24 inputs has over 50 arrays. Those
-//! of one dtype are then laid side by side in one buffer, at the cost of a copy in or out.
+//! WebGPU promises only 8 buffers and Metal 31, but the backward pass of a step with 24 inputs has
+//! over 50 arrays. They are then laid side by side in a few buffers, at the cost of a copy in or out.
 
+use super::job::Job;
+use super::plan::Plan;
+use super::read_operands;
+use super::sweep::Role;
+use crate::call::ScanCall;
+use crate::dtype::state_dtype;
+use crate::gpu::Array;
+use crate::gpu::Gpu;
+use crate::gpu::code::VECTOR;
+use burn::tensor::DType;
+use burn::tensor::Shape;
+use burn_scan_core::Dtype;
+use burn_scan_core::builtin;
 use std::sync::Arc;
 
-use burn::tensor::Shape;
-use burn_scan_core::{Dtype, builtin};
-
-use super::{job::Job, plan::Plan, read_operands, sweep::Role};
-use crate::{
-    call::ScanCall,
-    gpu::{Array, Gpu, code::VECTOR},
-};
-
-/// The most buffers that a launch adds, for its chunks and its sizes.
-const ADDED_BY_A_LAUNCH: usize = 4;
+/// The most buffers that a launch adds, for the chunks of a long lane.
+const ADDED_BY_A_LAUNCH: usize = 3;
 
 /// Runs the job, with its arrays packed if they would not fit otherwise.
 pub(super) fn run(gpu: &Gpu, job: &Job, plan: &Plan) {
@@ -23,13 +27,13 @@ pub(super) fn run(gpu: &Gpu, job: &Job, plan: &Plan) {
         job.operands.iter().map(|own| Arc::as_ptr(&own.array.memory)).collect();
     buffers.sort_unstable();
     buffers.dedup();
-    if buffers.len() + ADDED_BY_A_LAUNCH <= gpu.properties.hardware.max_bindings as usize {
+    if buffers.len() + ADDED_BY_A_LAUNCH <= gpu.limits.buffers {
         return job.run(gpu, plan);
     }
 
     let mut packed = job.clone();
     for pack in packs(gpu, job) {
-        let (dtype, mut offset) = (job.operands[pack[0]].array.dtype, 0);
+        let (dtype, mut offset) = (packed_dtype(job, pack[0]), 0);
         let total: usize = pack.iter().map(|&index| room(&job.operands[index].array)).sum();
         let whole = gpu.array([total].into(), dtype);
         for index in pack {
@@ -53,14 +57,14 @@ pub(super) fn run(gpu: &Gpu, job: &Job, plan: &Plan) {
 fn packs(gpu: &Gpu, job: &Job) -> Vec<Vec<usize>> {
     let (operands, mut packs) = (&job.operands, Vec::<Vec<usize>>::new());
     for (index, operand) in operands.iter().enumerate() {
-        let dtype = operand.array.dtype;
-        if !dtype.is_float() || operand.role == Role::Checkpoint {
+        if !operand.array.dtype.is_float() || operand.role == Role::Checkpoint {
             continue;
         }
+        let dtype = packed_dtype(job, index);
         let has_place = |pack: &&mut Vec<usize>| {
             let size: usize = pack.iter().chain([&index]).map(|&i| room(&operands[i].array)).sum();
-            (operands[pack[0]].array.dtype, operands[pack[0]].written) == (dtype, operand.written)
-                && (size * dtype.size()) as u64 <= gpu.properties.memory.max_page_size
+            (packed_dtype(job, pack[0]), operands[pack[0]].written) == (dtype, operand.written)
+                && size * dtype.size() <= gpu.limits.buffer_bytes
         };
         match packs.iter_mut().find(has_place) {
             Some(pack) => pack.push(index),
@@ -69,6 +73,11 @@ fn packs(gpu: &Gpu, job: &Job) -> Vec<Vec<usize>> {
     }
     packs.retain(|pack| pack.len() > 1);
     packs
+}
+
+/// Half precision is packed as f32, so that it can share a buffer with a state.
+fn packed_dtype(job: &Job, operand: usize) -> DType {
+    state_dtype(job.operands[operand].array.dtype)
 }
 
 /// Its elements, and padding that lets the next array start on a whole vector.

@@ -1,17 +1,16 @@
 //! Chooses how a scan is laid over the device.
 
-use super::{job::Job, sweep::Flow};
-use crate::gpu::{
-    Gpu,
-    code::VECTOR,
-    grid::{Formation, PLANE},
-};
+use super::job::Job;
+use super::sweep::Flow;
+use crate::gpu::Gpu;
+use crate::gpu::broadcast::shared_axes;
+use crate::gpu::code::VECTOR;
+use crate::gpu::formation::Formation;
+use crate::gpu::formation::PLANE;
+use crate::gpu::formation::SECTOR;
 
 /// Units for each core that keep enough loads in flight to fill the memory bus.
 const BUSY_UNITS: usize = 1024;
-
-/// Four-byte numbers in the smallest memory transaction.
-pub(super) const SECTOR: usize = 8;
 
 /// A unit loads about this many numbers for each tile, where stores do not limit it to one vector.
 const LOADS: usize = 16;
@@ -22,6 +21,28 @@ const FEWEST_TILES_TO_CHUNK: usize = 32;
 /// So many chunks that the last wave of them hardly matters.
 const CHUNKS_PER_CORE: usize = 32;
 
+/// A cube has room for at least this many lanes that share an element of a broadcast operand.
+const FEWEST_SUMMED_LANES: usize = 8;
+
+/// Whether lanes are cut into chunks. A chunk's length is a whole number of tiles of either size.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Cut {
+    Whole,
+    /// Chunks of this length are worked on at the same time, by different cubes.
+    Parallel(usize),
+    /// Chunks of this length are launched one after another, so that no launch outlasts a watchdog.
+    Sequential(usize),
+}
+
+impl Cut {
+    pub fn chunks(self, length: usize) -> usize {
+        match self {
+            Self::Whole => 1,
+            Self::Parallel(chunk) | Self::Sequential(chunk) => length.div_ceil(chunk),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Plan {
     pub formation: Formation,
@@ -29,48 +50,52 @@ pub(super) struct Plan {
     pub steps: usize,
     /// The same when chunks are only summarised.
     pub summary_steps: usize,
-    /// The length of a chunk, in whole tiles of either size, if lanes are cut.
-    pub chunk: Option<usize>,
+    pub cut: Cut,
 }
 
 impl Plan {
     pub fn new(gpu: &Gpu, job: &Job) -> Self {
-        let (length, lanes) = (job.length(), job.lanes());
-        if !job.regroups() {
-            return Self::in_order(gpu, job);
-        }
         let units = Formation::units(gpu, shared_bytes(job));
-        let tile_by = |formation: Formation, steps: usize| formation.size * steps;
-        let mut plan = match Formation::forced(gpu.tuning.plan, units) {
-            Some(formation) => {
-                Self { formation, steps: VECTOR, summary_steps: VECTOR, chunk: None }
+        let plan = match Formation::forced(gpu.tuning.plan, units) {
+            // Each lane has one unit. Small cubes spread a few lanes over more cores.
+            _ if !job.regroups() => {
+                Self::plain(Formation { units: units.min(2 * PLANE), size: 1, spacing: 1 })
             }
+            Some(formation) => Self::plain(formation),
             None => Self::by_shape(gpu, job, units),
         };
-        let Self { formation, steps, summary_steps, .. } = plan;
-        let cubes = formation.cubes(lanes).max(1);
-        let few_and_long =
-            cubes < gpu.cores() && length > FEWEST_TILES_TO_CHUNK * tile_by(formation, steps);
-        let chunk = match gpu.tuning.chunk_tiles {
-            Some(tiles) => Some(tiles.max(1) * tile_by(formation, summary_steps)),
-            None => few_and_long.then(|| {
-                let chunks = (CHUNKS_PER_CORE * gpu.cores()).div_ceil(cubes);
-                length.div_ceil(chunks).next_multiple_of(tile_by(formation, summary_steps))
-            }),
+        let summary_tile = plan.formation.size * plan.summary_steps;
+        let longest = (gpu.limits.steps / summary_tile).max(1) * summary_tile;
+        let cut = match plan.parallel_chunk(gpu, job).filter(|&chunk| chunk < job.length()) {
+            Some(chunk) => Cut::Parallel(chunk.min(longest)),
+            None if job.length() > longest => Cut::Sequential(longest),
+            None => Cut::Whole,
         };
-        plan.chunk = chunk.filter(|&chunk| chunk < length);
-        plan
+        Self { cut, ..plan }
     }
 
     pub fn tile(&self) -> usize {
         self.formation.size * self.steps
     }
 
-    /// A unit for each lane. Small cubes spread few lanes over more cores.
-    fn in_order(gpu: &Gpu, job: &Job) -> Self {
-        let units = Formation::units(gpu, shared_bytes(job)).min(2 * PLANE);
-        let formation = Formation { units, size: 1, spacing: 1 };
-        Self { formation, steps: VECTOR, summary_steps: VECTOR, chunk: None }
+    fn plain(formation: Formation) -> Self {
+        Self { formation, steps: VECTOR, summary_steps: VECTOR, cut: Cut::Whole }
+    }
+
+    /// The length of the chunks that would keep every core busy, if the lanes are too few to do so.
+    fn parallel_chunk(&self, gpu: &Gpu, job: &Job) -> Option<usize> {
+        let summary_tile = self.formation.size * self.summary_steps;
+        let cubes = self.formation.cubes(job.lanes()).max(1);
+        let few_and_long =
+            cubes < gpu.cores() && job.length() > FEWEST_TILES_TO_CHUNK * self.tile();
+        match gpu.tuning.chunk_tiles {
+            _ if !job.regroups() => None,
+            Some(tiles) => Some(tiles.max(1) * summary_tile),
+            None => few_and_long.then(|| {
+                let chunks = (CHUNKS_PER_CORE * gpu.cores()).div_ceil(cubes);
+                job.length().div_ceil(chunks).next_multiple_of(summary_tile)
+            }),
+        }
     }
 
     fn by_shape(gpu: &Gpu, job: &Job, units: usize) -> Self {
@@ -88,7 +113,7 @@ impl Plan {
         let wanted = if inner == 1 { (4 * busy).div_ceil(lanes) } else { busy.div_ceil(lanes) };
         let coalescing = if spacing < SECTOR { PLANE / spacing } else { 1 };
         let size = wanted.max(coalescing).min(length.div_ceil(VECTOR)).next_power_of_two();
-        let size = size.min(units / spacing);
+        let size = size.min(units / spacing.max(fewest_teams(job, spacing).min(units)));
 
         let needed = length.div_ceil(size).next_power_of_two().max(VECTOR);
         let steps = match (job.flow, job.streams_out()) {
@@ -100,8 +125,25 @@ impl Plan {
         let steps = steps.min(needed);
         // The backward pass finds its states by tile, so it keeps one size of tile.
         let summary_steps = if job.flow == Flow::States { most_steps.min(needed) } else { steps };
-        Self { formation: Formation { units, size, spacing }, steps, summary_steps, chunk: None }
+        Self {
+            formation: Formation { units, size, spacing },
+            steps,
+            summary_steps,
+            cut: Cut::Whole,
+        }
     }
+}
+
+/// The lanes that a cube needs in order to sum the gradients of broadcast operands. `spacing` is how
+/// many neighbouring lanes it would take anyway.
+fn fewest_teams(job: &Job, spacing: usize) -> usize {
+    let innermost = job.shape.iter().rposition(|&size| size > 1);
+    let teams = |operand| match shared_axes(&job.shape, job.axis, operand).first() {
+        None => 1,
+        Some(&axis) if Some(axis) == innermost => FEWEST_SUMMED_LANES,
+        Some(_) => FEWEST_SUMMED_LANES * spacing.min(SECTOR),
+    };
+    job.step_gradients.iter().map(teams).max().unwrap_or(1)
 }
 
 /// A bound on the shared memory that a unit needs in any of a job's kernels.

@@ -26,7 +26,7 @@ pub(super) enum Role {
     Checkpoint,
     /// Each chunk's elements, combined.
     Summary,
-    /// The state after each chunk, as the summaries predict it.
+    /// The state after each chunk. The summaries predict it, unless chunks are launched in turn.
     End,
     /// Each unit's total of a gradient over its steps.
     GradientSum,
@@ -93,7 +93,7 @@ impl Flow {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Stage {
-    /// Each lane in one piece.
+    /// Each lane from its first step to its last, in one launch or in several.
     Whole,
     Summarise,
     /// A scan whose inputs are summaries and whose outputs are states.
@@ -139,9 +139,10 @@ impl Sweep {
     pub fn write(&self) {
         let Self { rule, precision, .. } = self;
         let (working, wide) = (kind_of(precision.working), kind_of(precision.wide));
-        let striped = self.ports.iter().any(|port| port.access == Access::Striped);
+        let exchanges_steps =
+            self.ports.iter().any(|port| port.access == Access::Striped || port.view.is_summed());
         let rows = [rule.element_size(), rule.state_size(), self.flow.element_size(rule)];
-        let rows = rows.into_iter().chain(striped.then_some(self.steps + 1)).max();
+        let rows = rows.into_iter().chain(exchanges_steps.then_some(self.steps + 1)).max();
         let boards = [(working, rows.unwrap_or(1)), (wide, rule.state_size())];
 
         self.grid.enter(self.link.unit(), |seat| {

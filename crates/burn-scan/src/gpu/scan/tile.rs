@@ -133,6 +133,15 @@ impl Tile<'_> {
         for (port, lane) in unit.ports(role) {
             let mut values: Vec<Value> =
                 numbers.iter().map(|numbers| numbers[port.number]).collect();
+            if let Some(group) = lane.group {
+                let terms =
+                    Vec::from_iter(values.iter().map(|&term| unit.seat.live.select(term, 0.0)));
+                group.store_sums(unit.team.board(unit.working), &terms, |index, sum| {
+                    let step = self.own + index;
+                    when(step.less(unit.length), || lane.store(unit.position(step, 1), sum));
+                });
+                continue;
+            }
             if port.access == Access::Striped {
                 values = unit.team.transpose(&values, false);
             }

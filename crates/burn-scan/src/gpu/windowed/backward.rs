@@ -8,7 +8,7 @@
 use super::{Window, Windows};
 use crate::gpu::{
     code::*,
-    grid::{Lane, Seat, View},
+    grid::{Lane, Place, Seat, View},
     team::{Link, Team},
 };
 
@@ -57,7 +57,7 @@ struct Block {
     /// The team's first start, and the terms in its window, which is the longest.
     first: Value,
     terms: Value,
-    /// Zero beyond the last start.
+    /// It is zero beyond the last start and the last lane.
     cotangent: Value,
     /// The adjoint, and the gradient of `y` so far.
     running: Registers,
@@ -81,17 +81,37 @@ impl Range<'_> {
                     window,
                     first,
                     terms: windows.length.get().min(windows.elements.get() - first),
-                    cotangent: start.less(starts).select(cotangent, 0.0),
+                    cotangent: (seat.live & start.less(starts)).select(cotangent, 0.0),
                     running: Registers::new(&[0.of_kind(kind); 2]),
                 };
                 self.walk(&block, windows.levels, Value::index(0), 1.of_kind(kind));
                 if let Some(dy) = self.dy {
-                    when(seat.live & start.less(starts), || {
-                        dy.store(start, block.running.get()[1])
-                    });
+                    self.store_for_start(dy, start, block.running.get()[1]);
                 }
             },
         );
+    }
+
+    fn store_for_start(&self, lane: Lane, start: Value, term: Value) {
+        let exists = start.less(self.windows.starts.get());
+        match lane.group {
+            Some(group) => group.store_sums(self.board, &[term], |_, sum| {
+                when(exists, || lane.store(start, sum));
+            }),
+            None => when(self.seat.live & exists, || lane.store(start, term)),
+        }
+    }
+
+    /// Runs `body` for the indices below `count` whose entries of `lane`, counted from `first`, belong
+    /// to this unit. Entries go in turn to the members of the team, or of all teams that share the lane.
+    fn each_own_entry(&self, lane: Lane, first: Value, count: Value, body: impl FnOnce(Value)) {
+        let Place { rank, size, .. } = self.seat.place;
+        let (turn, turns, live) = match lane.group {
+            Some(group) => (rank + size * group.member, size * group.size, group.live),
+            None => (rank, size, self.seat.live),
+        };
+        let own = (turn + turns - (first & (turns - 1))) & (turns - 1);
+        when(live, || repeat(own, count, turns, body));
     }
 
     /// Zeroes this team's weights, and its layer of `x` up to where the next team on it begins.
@@ -105,11 +125,7 @@ impl Range<'_> {
         let parts = [(self.dx, from, to), (self.dw, Value::index(0), windows.weights.get())];
         for ((lane, from, to), origin) in parts.into_iter().zip(self.origins()) {
             let Some(lane) = lane else { continue };
-            when(seat.live, || {
-                repeat(from + seat.place.rank, to, seat.place.size, |at| {
-                    lane.store(origin + at, zero)
-                });
-            });
+            self.each_own_entry(lane, from, to - from, |at| lane.store(origin + from + at, zero));
         }
     }
 
@@ -159,7 +175,7 @@ impl Range<'_> {
             {
                 if wanted.is_some() {
                     self.board
-                        .store(self.slot(row, self.seat.place.rank), term.cast(self.board.kind()));
+                        .store(self.slot(row, self.seat.place.unit), term.cast(self.board.kind()));
                 }
             }
             sizes = sizes + adjoint.abs() + slope.abs() + dw.abs();
@@ -168,45 +184,58 @@ impl Range<'_> {
         running.set(&[adjoint, dy]);
         self.overflowed.set(&[self.overflowed.get()[0] | !sizes.is_finite()]);
         barrier();
-        when(self.seat.live, || self.gather(block, first));
+        self.gather(block, first);
         barrier();
     }
 
     /// Element `j` takes a diagonal of the board, and weight `k` a row.
     fn gather(&self, block: &Block, first: Value) {
         let (place, [x_origin, weights_origin]) = (self.seat.place, self.origins());
-        let own = (place.rank + place.size - (first & (place.size - 1))) & (place.size - 1);
         let leaf = (block.terms - first).min(LEAF);
         if let Some(dx) = self.dx {
             let element = block.first + first;
             let reach = (place.size + leaf - 1).min(self.windows.elements.get() - element);
-            repeat(own, reach, place.size, |j| {
+            self.each_own_entry(dx, element, reach, |j| {
                 let rows = ((j + 1).saturating_sub(place.size), leaf.min(j + 1));
-                self.add(dx, x_origin + element + j, rows, |row| self.slot(row, j - row));
+                self.add(dx, x_origin + element + j, rows, |row| [row, j - row]);
             });
         }
         if let Some(dw) = self.dw {
-            repeat(own, leaf, place.size, |k| {
+            self.each_own_entry(dw, first, leaf, |k| {
                 let ranks = (Value::index(0), place.size);
-                self.add(dw, weights_origin + first + k, ranks, |rank| self.slot(k + LEAF, rank));
+                self.add(dw, weights_origin + first + k, ranks, |rank| [k + LEAF, rank]);
             });
         }
     }
 
+    /// Adds terms from the board to one entry of `lane`. For each index in the range, `term` gives
+    /// the row of a term and the rank of the member that left it.
     fn add(
         &self,
         lane: Lane,
         at: Value,
         (from, to): (Value, Value),
-        slot: impl FnOnce(Value) -> Value,
+        term: impl FnOnce(Value) -> [Value; 2],
     ) {
-        let sum = Registers::new(&[0.of_kind(self.board.kind())]);
-        repeat(from, to, 1, |index| sum.set(&[sum.get()[0] + self.board.load(slot(index))]));
-        lane.store(at, lane.load(at) + sum.get()[0]);
+        let (place, kind) = (self.seat.place, self.board.kind());
+        let sum_in_team_of = |unit: Value| {
+            let sum = Registers::new(&[0.of_kind(kind)]);
+            repeat(from, to, 1, |index| {
+                let [row, rank] = term(index);
+                let slot = self.slot(row, Place { unit, ..place }.member(rank));
+                sum.set(&[sum.get()[0] + self.board.load(slot)]);
+            });
+            sum.get()[0]
+        };
+        let sum = match lane.group {
+            Some(group) => group.sum(kind, sum_in_team_of),
+            None => sum_in_team_of(place.unit),
+        };
+        lane.store(at, lane.load(at) + sum);
     }
 
-    fn slot(&self, row: impl IntoValue, rank: Value) -> Value {
-        Value::index(row) * (self.windows.grid.units + 1) + self.seat.place.member(rank)
+    fn slot(&self, row: impl IntoValue, unit: Value) -> Value {
+        Value::index(row) * (self.windows.grid.units + 1) + unit
     }
 }
 

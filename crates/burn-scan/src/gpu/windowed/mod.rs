@@ -3,30 +3,37 @@
 mod backward;
 mod forward;
 
+use super::Array;
+use super::Gpu;
+use super::broadcast::LaneBox;
+use super::broadcast::SummedLanes;
+use super::broadcast::partial_shape;
+use super::code::*;
+use super::device::Precision;
+use super::formation::Formation;
+use super::formation::PLANE;
+use super::grid::Grid;
+use super::grid::Lane;
+use super::grid::Lanes;
+use super::grid::Seat;
+use super::grid::View;
+use super::launch::Arguments;
+use super::launch::Code;
+use super::launch::Size;
+use super::scan::sum_to;
+use crate::call::Operand;
+use crate::call::WindowCall;
+use crate::gpu_limits::SMALL_SCRATCH;
+use crate::shape::resized;
 use burn::tensor::Shape;
 
-use super::{
-    Array, Gpu,
-    code::*,
-    device::Precision,
-    grid::{Formation, Grid, Lane, Lanes, PLANE, Seat, View},
-    launch::{Arguments, Code, Size},
-    scan::sum_to,
-};
-use crate::{
-    call::{Operand, WindowCall},
-    shape::resized,
-};
-
-/// The backward pass's scratch is at most about this many times `x`,
-const SCRATCH_PER_ELEMENT: usize = 8;
-/// or this many numbers, so that a few long windows still get many teams.
-const SCRATCH_ANYWAY: usize = 1 << 24;
+/// The backward pass's scratch is at most this many times the size of `x`, unless that is small.
+const SCRATCH_PER_ELEMENT: usize = 9;
 
 pub(crate) fn forward(gpu: &Gpu, operands: &[Array], call: &WindowCall) -> Array {
     let sums = gpu.array(call.shape.clone(), operands[0].dtype);
     let formation = formation(gpu, call, 0, usize::MAX);
-    let layout = Layout { formation, range: formation.size, layers: 1, weights: 0 };
+    let layout = Layout { formation, range: formation.size, layers: 1, weights: 0, lane_box: None };
     if !sums.is_empty() {
         launch(gpu, call, layout, operands.iter().collect(), &sums, None);
     }
@@ -47,37 +54,56 @@ pub(crate) fn backward(
     let (starts, lanes) = (shape[axis], resized(shape, axis, 1).num_elements());
     let working = gpu.precision(cotangent.dtype).working;
     let formation = formation(gpu, call, backward::SHARED_ROWS * working.size() + 1, PLANE);
-    let scratch = (SCRATCH_PER_ELEMENT * elements).max(SCRATCH_ANYWAY / lanes.max(1));
-    let range = starts.div_ceil((scratch / length.max(1)).max(1));
-    let range = range.max(1).next_multiple_of(formation.size);
-    let teams = starts.div_ceil(range).max(1);
-    let layers = (range + length).div_ceil(range).min(teams);
     let weights = operands.get(2).map_or(0, |weights| weights.shape[axis]);
 
-    let copies = [layers, 1, teams];
-    let terms = |(operand, copies): (&Operand<Array>, usize)| {
-        let shape = resized(shape, axis, copies * operand.shape[axis]);
-        operand.wants_gradient.then(|| gpu.array(shape, working))
+    // Shorter ranges give more teams, but need more copies of the gradients.
+    let wanted = (SCRATCH_PER_ELEMENT * elements).max(SMALL_SCRATCH / lanes.max(1));
+    let scratch = wanted.min(gpu.limits.buffer_bytes / working.size() / lanes.max(1));
+    let mut range = formation.size;
+    let (teams, layers) = loop {
+        let teams = starts.div_ceil(range).max(1);
+        let layers = (range + length).div_ceil(range).min(teams);
+        if teams == 1 || (layers * elements).max(teams * weights) <= scratch {
+            break (teams, layers);
+        }
+        range *= 2;
     };
-    let terms: Vec<Option<Array>> = operands.iter().zip(copies).map(terms).collect();
+
+    let wanting = operands.iter().filter(|operand| operand.wants_gradient);
+    let shapes: Vec<Shape> = wanting.map(|operand| operand.shape.clone()).collect();
+    let lane_box = LaneBox::new(shape, axis, formation, &shapes);
+    let terms = |(operand, copies): (&Operand<Array>, usize)| {
+        let summed = lane_box.as_ref().and_then(|lanes| lanes.summed(shape, axis, &operand.shape));
+        let shape =
+            partial_shape(&resized(shape, axis, copies * operand.shape[axis]), summed.as_ref());
+        operand.wants_gradient.then(|| Terms { array: gpu.array(shape, working), copies, summed })
+    };
+    let terms: Vec<Option<Terms>> = operands.iter().zip([layers, 1, teams]).map(terms).collect();
     if lanes > 0 && elements > 0 {
         let inputs =
             operands.iter().map(|x| x.tensor.as_ref().expect("operands are kept")).collect();
-        let layout = Layout { formation, range, layers, weights };
+        let layout = Layout { formation, range, layers, weights, lane_box };
         launch(gpu, call, layout, inputs, cotangent, Some(&terms));
     }
 
-    let total = |((terms, operand), copies): ((Option<Array>, &Operand<Array>), usize)| {
+    let total = |(terms, operand): (Option<Terms>, &Operand<Array>)| {
+        let Terms { array, copies, .. } = terms?;
         let split = |shape: &Shape, copies: usize| -> Shape {
             [&shape[..axis], &[copies, operand.shape[axis]], &shape[axis + 1..]].concat().into()
         };
-        let terms = terms?.reshaped(split(shape, copies));
-        Some(
-            sum_to(gpu, terms, &split(&operand.shape, 1), operand.dtype)
-                .reshaped(operand.shape.clone()),
-        )
+        let by_copy = split(&array.shape, copies);
+        let sums = sum_to(gpu, array.reshaped(by_copy), &split(&operand.shape, 1), operand.dtype);
+        Some(sums.reshaped(operand.shape.clone()))
     };
-    terms.into_iter().zip(operands).zip(copies).map(total).collect()
+    terms.into_iter().zip(operands).map(total).collect()
+}
+
+/// What the backward kernel writes for one operand, which is added up to give its gradient.
+struct Terms {
+    array: Array,
+    /// How many copies of the operand's axis lie end to end in each lane.
+    copies: usize,
+    summed: Option<SummedLanes>,
 }
 
 /// Teams of up to `most` units, each of which needs `bytes` of shared memory.
@@ -98,33 +124,39 @@ struct Layout {
     layers: usize,
     /// The size of the weights on the axis.
     weights: usize,
+    lane_box: Option<LaneBox>,
 }
 
 fn launch(
     gpu: &Gpu,
     call: &WindowCall,
-    Layout { formation, range, layers, weights }: Layout,
+    Layout { formation, range, layers, weights, lane_box }: Layout,
     inputs: Vec<&Array>,
     sums: &Array,
-    gradients: Option<&[Option<Array>]>,
+    gradients: Option<&[Option<Terms>]>,
 ) {
-    let written = gradients.unwrap_or_default().iter().flatten();
+    let written = gradients.unwrap_or_default().iter().flatten().map(|terms| &terms.array);
     let arrays: Vec<&Array> = inputs.iter().copied().chain([sums]).chain(written).collect();
-    let (lanes, mut arguments) = (Lanes::new(&call.shape, call.axis, &arrays), Arguments::new());
-    let starts = call.shape[call.axis];
-    let (grid, cubes) = lanes.grid(&mut arguments, formation, starts.div_ceil(range).max(1));
+    let lanes = Lanes::new(&call.shape, call.axis, &arrays, formation, lane_box);
+    let (starts, mut arguments) = (call.shape[call.axis], Arguments::new());
+    let teams = starts.div_ceil(range).max(1);
+    let (grid, cubes) = lanes.grid(&mut arguments, teams, 0..teams);
     let sizes = [call.elements, starts, call.length, range, layers, weights];
     let [elements, starts, length, range, layers, weights] = sizes.map(|size| arguments.size(size));
-    let mut view = |array: &Array, written: bool| {
+    let mut view = |array: &Array, written: bool, summed: Option<&SummedLanes>| {
         let buffer = (!array.is_empty()).then(|| arguments.buffer(array, false, written))?;
-        Some(lanes.view(&mut arguments, array, buffer))
+        Some(lanes.view(&mut arguments, array, buffer, summed))
     };
     let windows = Windows {
         precision: gpu.precision(sums.dtype),
-        inputs: std::array::from_fn(|index| view(inputs.get(index)?, false)),
-        sums: view(sums, gradients.is_none()),
-        gradients: gradients
-            .map(|all| std::array::from_fn(|index| view(all.get(index)?.as_ref()?, true))),
+        inputs: std::array::from_fn(|index| view(inputs.get(index)?, false, None)),
+        sums: view(sums, gradients.is_none(), None),
+        gradients: gradients.map(|all| {
+            std::array::from_fn(|index| {
+                let terms = all.get(index)?.as_ref()?;
+                view(&terms.array, true, terms.summed.as_ref())
+            })
+        }),
         levels: gradients.map_or(0, |_| backward::levels(call.length)),
         grid,
         elements,

@@ -1,0 +1,60 @@
+//! How the units of a cube are divided into teams. A *team* of units works on one lane.
+
+use super::Gpu;
+use crate::tuning::GpuPlan;
+
+/// Every device allows this many units in a cube.
+const MOST_UNITS: usize = 256;
+
+/// The units that usually share a memory transaction.
+pub(super) const PLANE: usize = 32;
+
+/// Four-byte numbers in the smallest memory transaction.
+pub(super) const SECTOR: usize = 8;
+
+/// How teams lie in a cube. All three numbers are powers of two.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Formation {
+    /// Units in the cube.
+    pub units: usize,
+    /// Units in a team.
+    pub size: usize,
+    /// The distance from one member of a team to the next. The units in between serve neighbouring lanes.
+    pub spacing: usize,
+}
+
+impl Formation {
+    /// The largest cube in which each unit gets `bytes` of shared memory.
+    pub fn units(gpu: &Gpu, bytes: usize) -> usize {
+        let hardware = &gpu.properties.hardware;
+        let fitting = hardware.max_shared_memory_size / bytes.max(1);
+        1 << fitting.min(MOST_UNITS).min(hardware.max_units_per_cube as usize).ilog2()
+    }
+
+    /// The formation that a test has asked for, if any.
+    pub fn forced(plan: GpuPlan, units: usize) -> Option<Self> {
+        let fitted = |size: usize| size.next_power_of_two().min(units);
+        let (size, spacing) = match plan {
+            GpuPlan::Auto => return None,
+            GpuPlan::Lanes => (1, 1),
+            GpuPlan::Rows(size) => (fitted(size), 1),
+            GpuPlan::Columns(size) => (fitted(size), units / fitted(size)),
+        };
+        Some(Self { units, size, spacing })
+    }
+
+    /// The teams in a cube, which is the number of lanes that it works on.
+    pub fn teams(self) -> usize {
+        self.units / self.size
+    }
+
+    /// The cubes that one piece of every lane takes.
+    pub fn cubes(self, lanes: usize) -> usize {
+        lanes.div_ceil(self.teams())
+    }
+
+    /// The bits of a unit's number that hold these bits of its team's number.
+    pub fn unit_bits(self, team_bits: usize) -> usize {
+        team_bits / self.spacing * self.spacing * self.size + team_bits % self.spacing
+    }
+}
