@@ -1,4 +1,5 @@
-//! Serves a device on loopback, for the other examples' `--device ws://127.0.0.1:3000`.
+//! Serves a device on loopback, with the ops' kernels, for the other examples'
+//! `--device kernels+ws://127.0.0.1:3000`.
 
 #[path = "support/device.rs"]
 mod device;

@@ -7,7 +7,7 @@ use burn::tensor::Device;
 #[command(about = None)]
 pub struct Flag {
     /// `flex`; or `cuda`, `wgpu` or a server's `ws://HOST:PORT`, with the feature of that name or
-    /// `remote`.
+    /// `remote`. `kernels+ws://HOST:PORT` asks a server that has registered the ops for its kernels.
     #[arg(long, default_value = "flex", value_parser = named)]
     pub device: Device,
 }
@@ -21,13 +21,13 @@ pub fn named(name: &str) -> Result<Device> {
         "wgpu" => Device::wgpu(burn::tensor::DeviceKind::DefaultDevice),
         #[cfg(feature = "remote")]
         url if url.starts_with("ws://") => {
-            let host = burn::remote::RemoteHost::websocket(url);
-            let device = Device::remote_options(&host).init()?;
-            match burn_scan::remote::use_server_kernels(&device) {
-                Ok(()) => device,
-                // A plain Burn server has closed that connection.
-                Err(_) => Device::remote_options(&host).init()?,
-            }
+            Device::remote_options(&burn::remote::RemoteHost::websocket(url)).init()?
+        }
+        #[cfg(feature = "remote")]
+        _ if let Some(url) = name.strip_prefix("kernels+") => {
+            let device = named(url)?;
+            burn_scan::remote::use_server_kernels(&device)?;
+            device
         }
         _ => bail!("this build has no such device; try `--features cuda`, `wgpu` or `remote`"),
     })

@@ -51,7 +51,7 @@ fn a_windowed_sum_that_fills_a_buffer_has_its_gradient() {
             weighted: true,
             broadcasts,
         };
-        windowed::check(&problem, within(GpuLimits { buffer_bytes: 8000, ..ROOMY }, DType::F32));
+        windowed::check(&problem, within(GpuLimits { buffer_bytes: 16_000, ..ROOMY }, DType::F64));
     }
 }
 

@@ -30,12 +30,12 @@ fn a_client_that_asks_gets_the_bits_of_the_servers_kernels() {
 }
 
 #[test]
-fn a_plain_server_gives_an_error_and_then_serves_a_new_connection() {
+fn asking_a_plain_server_is_an_error_that_leaves_its_other_devices_working() {
     let (_server, host) = start("plain");
-    let connect = || Device::remote_options(&host).init().unwrap();
-    let refusal = use_server_kernels(&connect()).unwrap_err();
+    let devices = host.devices().unwrap().into_vec();
+    let refusal = use_server_kernels(&devices[0]).unwrap_err();
     assert!(matches!(refusal, NoServerKernels::NoReply(_)), "{refusal}");
-    assert_within(&recurrence(&connect()).0, &recurrence(&Device::flex()).0, 1e-5);
+    assert_within(&recurrence(&devices[1]).0, &recurrence(&Device::flex()).0, 1e-5);
 }
 
 #[test]

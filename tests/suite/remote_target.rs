@@ -88,6 +88,8 @@ fn serve() {
         }
         std::thread::spawn(move || server.serve(WebSocketTransport::from_listener(listener)));
         std::io::stdin().read_to_end(&mut Vec::new()).unwrap();
+        // The parent has stopped reading, so the test harness must not print its summary.
+        std::process::exit(0);
     }
 }
 

@@ -18,11 +18,11 @@ use crate::call::{MatrixScanCall, Operand, ScanCall, WindowCall};
 #[cfg_attr(feature = "remote", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum Command {
     Forward(Op),
-    /// Its float tensors are the operands that were kept, and then the cotangents that exist.
+    /// Each operand that was kept, and each cotangent that exists, is an index into the float tensors.
     Backward {
         op: Op,
-        operands: Vec<Operand<()>>,
-        cotangents: Vec<Option<()>>,
+        operands: Vec<Operand<usize>>,
+        cotangents: Vec<Option<usize>>,
     },
 }
 
@@ -81,10 +81,11 @@ impl Command {
             Self::Forward(Op::MatrixScan(call)) => return B::matrix_scan(tensors, call),
             Self::Backward { op, operands, cotangents } => (op, operands, cotangents),
         };
-        let (mut floats, resets) = (tensors.floats.into_iter(), tensors.mask);
-        let mut next = |()| floats.next().expect("each was put in the list");
-        let operands = converted(operands, |operand| operand.map(&mut next));
-        let mut cotangents = converted(cotangents, |cotangent| cotangent.map(&mut next));
+        // Tensors are moved out of the list, since a kernel may overwrite one that nothing else holds.
+        let (mut floats, resets) = (converted(tensors.floats, Some), tensors.mask);
+        let mut take = |index: usize| floats[index].take().expect("each index is used once");
+        let operands = converted(operands, |operand| operand.map(&mut take));
+        let mut cotangents = converted(cotangents, |cotangent| cotangent.map(&mut take));
         let gradients = match &op {
             Op::Scan(call) => {
                 B::scan_backward(operands, resets, cotangents, Default::default(), call)
@@ -111,8 +112,12 @@ pub(super) trait Defer: Backend {
         cotangents: Vec<Option<FloatTensor<Self>>>,
     ) -> Vec<Option<FloatTensor<Self>>> {
         let mut floats = Vec::new();
-        let operands = converted(operands, |operand| operand.map(|tensor| floats.push(tensor)));
-        let cotangents = converted(cotangents, |result| result.map(|tensor| floats.push(tensor)));
+        let mut push = |tensor| {
+            floats.push(tensor);
+            floats.len() - 1
+        };
+        let operands = converted(operands, |operand| operand.map(&mut push));
+        let cotangents = converted(cotangents, |cotangent| cotangent.map(&mut push));
         let wanted: Vec<bool> = operands.iter().map(|operand| operand.wants_gradient).collect();
 
         let command = Command::Backward { op, operands, cotangents };

@@ -24,8 +24,11 @@ use crate::kernels::Kernels;
 ///
 /// # Errors
 ///
-/// If the server has not registered the ops of this version of the crate. A Burn server closes the
-/// connection when it is sent an op that it does not know, so call this before making any tensors.
+/// If the server has not registered the ops of this version of the crate.
+///
+/// A Burn server cannot be asked which ops it has. It closes the connection when it is sent one that
+/// it does not know, and Burn never opens that device again. So after [`NoServerKernels::NoReply`]
+/// the device is lost to this process, and that is why the ops do not try this by themselves.
 pub fn use_server_kernels(device: &Device) -> Result<(), NoServerKernels> {
     let device = device.clone().without_autodiff();
     let dispatch @ DispatchDevice::Remote(remote) = device.as_dispatch() else {
