@@ -63,7 +63,7 @@ impl Program {
     pub fn of_operator<const E: usize, const S: usize, const O: usize>(
         operator: impl Operator<E, S, O>,
     ) -> Self {
-        Self::owning(Compiled::<Custom, _, E, S, O>::new(operator, None))
+        Self::owning(CompiledOperator::<Custom, _, E, S, O>::new(operator, None))
     }
 
     /// The same for a recurrence.
@@ -159,14 +159,14 @@ pub(crate) trait Forms: Send + Sync {
     unsafe fn run(&self, pass: Pass, isa: Option<Isa>, block: &Block);
 }
 
-pub(crate) struct Compiled<D, P, const E: usize, const S: usize, const O: usize> {
+pub(crate) struct CompiledOperator<D, P, const E: usize, const S: usize, const O: usize> {
     operator: P,
     builtin: Option<Builtin>,
     domain: PhantomData<D>,
 }
 
 impl<D, P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize>
-    Compiled<D, P, E, S, O>
+    CompiledOperator<D, P, E, S, O>
 {
     pub const fn new(operator: P, builtin: Option<Builtin>) -> Self {
         Self { operator, builtin, domain: PhantomData }
@@ -174,7 +174,7 @@ impl<D, P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize>
 }
 
 impl<D: Domain, P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize> Forms
-    for Compiled<D, P, E, S, O>
+    for CompiledOperator<D, P, E, S, O>
 {
     fn traits(&self) -> Traits {
         let (commutative, float, custom) = (P::COMMUTATIVE, D::FLOAT, D::IS_CUSTOM);

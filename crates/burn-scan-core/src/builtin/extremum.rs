@@ -1,7 +1,7 @@
 use crate::{Operator, Real, operator};
 
 /// Which end of the number line wins.
-pub(crate) trait Order: Copy + Send + Sync + 'static {
+pub(crate) trait Ranking: Copy + Send + Sync + 'static {
     /// The value that loses to every other.
     const WORST: f64;
 
@@ -11,7 +11,7 @@ pub(crate) trait Order: Copy + Send + Sync + 'static {
 #[derive(Clone, Copy)]
 pub(crate) struct Max;
 
-impl Order for Max {
+impl Ranking for Max {
     const WORST: f64 = f64::NEG_INFINITY;
 
     #[operator]
@@ -23,7 +23,7 @@ impl Order for Max {
 #[derive(Clone, Copy)]
 pub(crate) struct Min;
 
-impl Order for Min {
+impl Ranking for Min {
     const WORST: f64 = f64::INFINITY;
 
     #[operator]
@@ -36,7 +36,7 @@ impl Order for Min {
 pub(crate) struct Extremum<R>(pub R);
 
 #[operator]
-impl<R: Order> Operator<1> for Extremum<R> {
+impl<R: Ranking> Operator<1> for Extremum<R> {
     const COMMUTATIVE: bool = true;
 
     fn identity(&self) -> [f64; 1] {
@@ -52,7 +52,7 @@ impl<R: Order> Operator<1> for Extremum<R> {
 pub(crate) struct IndexedExtremum<R>(pub R);
 
 #[operator]
-impl<R: Order> Operator<2> for IndexedExtremum<R> {
+impl<R: Ranking> Operator<2> for IndexedExtremum<R> {
     fn identity(&self) -> [f64; 2] {
         [R::WORST, -1.0]
     }
@@ -67,7 +67,7 @@ impl<R: Order> Operator<2> for IndexedExtremum<R> {
 pub(crate) struct SharedExtremum<R>(pub R);
 
 #[operator]
-impl<R: Order> Operator<2, 2, 1> for SharedExtremum<R> {
+impl<R: Ranking> Operator<2, 2, 1> for SharedExtremum<R> {
     const COMMUTATIVE: bool = true;
 
     fn identity(&self) -> [f64; 2] {

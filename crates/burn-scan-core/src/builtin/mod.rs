@@ -15,12 +15,12 @@ use complex_affine::ComplexAffine;
 use extremum::{Extremum, IndexedExtremum, Max, Min, SharedExtremum};
 use log_sum_exp::LogSumExp;
 use product::Product;
-use share::Share;
+use share::ReductionGradient;
 use sum::{Mean, Sum};
 
 use crate::{
     Dtype, Program,
-    program::{Builtin, Compiled},
+    program::{Builtin, CompiledOperator},
     simd::{ExactInF32, Floats, ForwardOnly, Indexed, Signed, Unsigned},
 };
 
@@ -29,7 +29,7 @@ macro_rules! program {
         Program::borrowing(
             &const {
                 let builtin = Builtin::Listed(Name::$name as u8, Dtype::$dtype);
-                Compiled::<$domain, _, _, _, _>::new($operator, Some(builtin))
+                CompiledOperator::<$domain, _, _, _, _>::new($operator, Some(builtin))
             },
         )
     };
@@ -90,9 +90,9 @@ programs! {
     log_sum_exp() = LogSumExp, in Floats;
     /// The gradient of a reduction by [`shared_max`] or [`shared_min`], from its input, both numbers
     /// of its last state, and its cotangent.
-    extremum_gradient() = Share::<false>, in ForwardOnly<ExactInF32>;
+    extremum_gradient() = ReductionGradient::<false>, in ForwardOnly<ExactInF32>;
     /// The same for a reduction by [`log_sum_exp`].
-    log_sum_exp_gradient() = Share::<true>, in ForwardOnly<Floats>;
+    log_sum_exp_gradient() = ReductionGradient::<true>, in ForwardOnly<Floats>;
     /// `h ↦ a·h + b`, for elements `[a, b]`.
     affine() = Affine, in Floats;
     /// The same over complex numbers, for elements `[Re a, Im a, Re b, Im b]`.
@@ -102,7 +102,10 @@ programs! {
 /// A sum over `count`.
 #[inline(never)]
 pub fn mean(count: f64) -> Program {
-    Program::owning(Compiled::<Floats, _, _, _, _>::new(Mean { count }, Some(Builtin::Mean(count))))
+    Program::owning(CompiledOperator::<Floats, _, _, _, _>::new(
+        Mean { count },
+        Some(Builtin::Mean(count)),
+    ))
 }
 
 /// The program whose [`Program::builtin`] this is, if there is one.

@@ -5,10 +5,10 @@ use crate::{Operator, Real, operator};
 /// Once the reduction's state `[peak, rest]` is known, each element takes a share of the cotangent
 /// that depends on no other. Elements are `[x, peak, rest, cotangent]`. It is a scan only because
 /// the first element that swamps the others takes everything: the state is `[gradient, swamped]`.
-pub(crate) struct Share<const SOFT: bool>;
+pub(crate) struct ReductionGradient<const SOFT: bool>;
 
 #[operator]
-impl<const SOFT: bool> Operator<4, 2, 1> for Share<SOFT> {
+impl<const SOFT: bool> Operator<4, 2, 1> for ReductionGradient<SOFT> {
     fn identity(&self) -> [f64; 4] {
         [0.0; 4]
     }

@@ -22,7 +22,7 @@ const LINGER: Duration = Duration::from_micros(100);
 /// How often a waiting thread spins before it does something costlier.
 const SPINS: usize = 64;
 
-type Task<'a> = dyn Fn(usize) + Sync + 'a;
+type TaskFn<'a> = dyn Fn(usize) + Sync + 'a;
 
 /// How many threads to plan for.
 pub(super) fn available() -> usize {
@@ -31,33 +31,33 @@ pub(super) fn available() -> usize {
 
 /// Calls `task` once for each index below `count`, and returns when all have finished.
 #[inline]
-pub(super) fn for_each(count: usize, task: &Task<'_>) {
+pub(super) fn for_each(count: usize, task: &TaskFn<'_>) {
     for_each_on(usize::MAX, count, task);
 }
 
 /// As [`for_each`], on at most so many threads.
 #[inline]
-pub(super) fn for_each_on(most_threads: usize, count: usize, task: &Task<'_>) {
-    run(most_threads, count, Order::Any, task);
+pub(super) fn for_each_on(most_threads: usize, count: usize, task: &TaskFn<'_>) {
+    run(most_threads, count, StartOrder::Any, task);
 }
 
 /// As [`for_each`], but tasks start in order, so that one may wait for an earlier one.
-pub(super) fn in_order(count: usize, task: &Task<'_>) {
+pub(super) fn in_order(count: usize, task: &TaskFn<'_>) {
     in_order_on(usize::MAX, count, task);
 }
 
 /// As [`in_order`], on at most so many threads.
-pub(super) fn in_order_on(most_threads: usize, count: usize, task: &Task<'_>) {
-    run(most_threads, count, Order::Ascending, task);
+pub(super) fn in_order_on(most_threads: usize, count: usize, task: &TaskFn<'_>) {
+    run(most_threads, count, StartOrder::Ascending, task);
 }
 
 #[derive(PartialEq)]
-enum Order {
+enum StartOrder {
     Any,
     Ascending,
 }
 
-fn run(most_threads: usize, count: usize, order: Order, task: &Task<'_>) {
+fn run(most_threads: usize, count: usize, order: StartOrder, task: &TaskFn<'_>) {
     if count > 1 && timeline::planned_threads().is_some() {
         return timeline::record_batch(count, task);
     }
@@ -68,7 +68,7 @@ fn run(most_threads: usize, count: usize, order: Order, task: &Task<'_>) {
     if threads == 1 {
         return (0..count).for_each(task);
     }
-    let shares = if order == Order::Any { threads } else { 1 };
+    let shares = if order == StartOrder::Any { threads } else { 1 };
     // SAFETY: `finish` follows, and nothing before it panics.
     let batch = Arc::new(unsafe { Batch::new(count, shares, task) });
     CREW.with(|crew| crew.announce(&batch, threads - 1));
@@ -109,15 +109,15 @@ fn spin_until(done: impl Fn() -> bool) -> bool {
 
 struct Batch {
     /// Dangles once every task has finished, so it is followed only after claiming one.
-    task: *const Task<'static>,
+    task: *const TaskFn<'static>,
     /// A thread starts with its own share, so that from op to op it meets the data in its cache.
-    shares: Box<[Share]>,
+    shares: Box<[TaskRange]>,
     unfinished: AtomicUsize,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
 #[repr(align(64))]
-struct Share {
+struct TaskRange {
     next: AtomicUsize,
     end: usize,
 }
@@ -129,12 +129,14 @@ unsafe impl Sync for Batch {}
 
 impl Batch {
     /// `task` must live until [`finish`](Self::finish) has returned.
-    unsafe fn new(count: usize, shares: usize, task: &Task<'_>) -> Self {
-        let share =
-            |i| Share { next: AtomicUsize::new(i * count / shares), end: (i + 1) * count / shares };
+    unsafe fn new(count: usize, shares: usize, task: &TaskFn<'_>) -> Self {
+        let share = |i| TaskRange {
+            next: AtomicUsize::new(i * count / shares),
+            end: (i + 1) * count / shares,
+        };
         Self {
             // Only the lifetime changes, and `work` keeps within the real one.
-            task: std::mem::transmute::<*const Task<'_>, *const Task<'static>>(task),
+            task: std::mem::transmute::<*const TaskFn<'_>, *const TaskFn<'static>>(task),
             shares: (0..shares).map(share).collect(),
             unfinished: AtomicUsize::new(count),
             panic: Mutex::new(None),
@@ -256,7 +258,7 @@ mod tests {
     }
 
     /// `check` runs as soon as the caller would return, with the helper perhaps still about.
-    fn with_a_helper(shares: usize, task: &Task<'_>, check: impl FnOnce()) {
+    fn with_a_helper(shares: usize, task: &TaskFn<'_>, check: impl FnOnce()) {
         // SAFETY: `finish` follows.
         let batch = Arc::new(unsafe { Batch::new(3, shares, task) });
         let shared = batch.clone();

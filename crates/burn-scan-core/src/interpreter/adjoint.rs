@@ -9,14 +9,14 @@ use crate::{operator::each, simd::Pack};
 
 /// The rows of a slab's steps, which have been computed.
 #[derive(Clone, Copy)]
-pub(super) struct Rows<'a> {
+pub(super) struct SlabJacobians<'a> {
     pub code: &'a Code,
     pub frame: Frame,
     pub steps: usize,
     pub zeros: Zeros,
 }
 
-impl Rows<'_> {
+impl SlabJacobians<'_> {
     /// Takes `adjoint` from after the slab to before it, and leaves its value after each step in the
     /// registers. Without `offsets` it is only multiplied by the Jacobians.
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use super::{
     derivatives::{Derivatives, Source, Usage},
-    operation::{Operation, Product, uses},
+    operation::{FusedProduct, Operation, uses},
     registers::{Register, allocate},
 };
 use crate::{
@@ -28,21 +28,21 @@ pub(super) struct Load {
 
 /// The gradient of one input.
 #[derive(Clone, Copy)]
-pub(super) struct Gradient {
+pub(super) struct InputGradient {
     pub number: usize,
-    pub terms: Terms,
+    pub terms: GradientTerms,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Terms {
+pub(super) enum GradientTerms {
     /// A register holds the gradient of each step.
     Stored(Symbol),
     /// A parameter needs only the sum over the steps, so these products are never stored.
-    Summed(Product),
+    Summed(FusedProduct),
 }
 
 /// What one number of the adjoint before a step is made of. Absent terms are zero.
-pub(super) struct Row {
+pub(super) struct AdjointRow {
     pub offset: Option<Register>,
     /// The factor on each number of the adjoint after the step.
     pub factors: Vec<Option<Register>>,
@@ -60,11 +60,11 @@ pub(super) struct Code {
     /// What a reduction's cotangent adds to the adjoint after the last step.
     pub entering: Vec<Option<Register>>,
     pub for_rows: Vec<Instruction>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<AdjointRow>,
     /// Where the adjoint after each step goes.
     pub adjoints: Vec<Register>,
     pub for_gradients: Vec<Instruction>,
-    pub gradients: Vec<Gradient>,
+    pub gradients: Vec<InputGradient>,
 }
 
 impl Code {
@@ -81,19 +81,23 @@ impl Code {
 
         let mut operations: Vec<_> = nodes.iter().copied().map(Operation::Node).collect();
         let unfused = uses(&operations, of_rows.clone().chain(gradients.iter().map(|own| own.1)));
-        let absorb =
-            |Symbol(node)| Product::of(nodes[node]).filter(|_| unfused[node] == 1 && varies[node]);
+        let absorb = |Symbol(node)| {
+            FusedProduct::of(nodes[node]).filter(|_| unfused[node] == 1 && varies[node])
+        };
         operations = nodes.iter().map(|&node| Operation::fused(node, absorb)).collect();
         let gradient = |&(number, symbol): &(usize, Symbol)| {
             let is_summed = usage.find(Role::Gradient, number) == Some(false);
             let product = absorb(symbol).filter(|_| is_summed);
-            Gradient { number, terms: product.map_or(Terms::Stored(symbol), Terms::Summed) }
+            InputGradient {
+                number,
+                terms: product.map_or(GradientTerms::Stored(symbol), GradientTerms::Summed),
+            }
         };
-        let gradients: Vec<Gradient> = gradients.iter().map(gradient).collect();
+        let gradients: Vec<InputGradient> = gradients.iter().map(gradient).collect();
 
         let of_gradients = gradients.iter().flat_map(|gradient| match gradient.terms {
-            Terms::Stored(symbol) => [symbol; 2],
-            Terms::Summed(product) => product.factors,
+            GradientTerms::Stored(symbol) => [symbol; 2],
+            GradientTerms::Summed(product) => product.factors,
         });
         let by_rows = uses(&operations, of_rows.clone());
         let by_all = uses(&operations, of_rows.chain(of_gradients).chain(adjoints.clone()));
@@ -126,7 +130,7 @@ impl Code {
             number,
             register: register(symbol),
         };
-        let row = |(number, offset): (usize, &Option<Symbol>)| Row {
+        let row = |(number, offset): (usize, &Option<Symbol>)| AdjointRow {
             offset: offset.map(register),
             factors: slopes.iter().map(|next| next[number].map(register)).collect(),
         };

@@ -4,7 +4,7 @@ use fearless_simd::Simd;
 
 use super::{
     code::Instruction,
-    operation::{Operation, Product},
+    operation::{FusedProduct, Operation},
     registers::{Frame, Register},
 };
 use crate::{
@@ -21,7 +21,7 @@ pub(super) enum Zeros {
 
 impl Zeros {
     #[inline(always)]
-    pub fn matter_to(self, product: Product) -> bool {
+    pub fn matter_to(self, product: FusedProduct) -> bool {
         self == Self::Strong && product.has_strong_zeros
     }
 }

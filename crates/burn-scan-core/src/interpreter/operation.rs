@@ -8,20 +8,20 @@ use crate::operator::tape::{Binary, Node, Symbol};
 pub(super) enum Operation {
     Node(Node),
     /// `term + product`.
-    Add(Symbol, Product),
+    Add(Symbol, FusedProduct),
     /// `term - product`.
-    Subtract(Symbol, Product),
+    Subtract(Symbol, FusedProduct),
 }
 
 /// It is rounded before it is used, as it would be on its own.
 #[derive(Clone, Copy)]
-pub(super) struct Product {
+pub(super) struct FusedProduct {
     pub factors: [Symbol; 2],
     /// Whether it is one in which zero beats inf and NaN.
     pub has_strong_zeros: bool,
 }
 
-impl Product {
+impl FusedProduct {
     pub fn of(node: Node) -> Option<Self> {
         let Node::Binary(kind @ (Binary::Mul | Binary::StrongZeroProduct), p, q) = node else {
             return None;
@@ -32,7 +32,7 @@ impl Product {
 
 impl Operation {
     /// `absorb` gives the product behind an operand, if nothing else needs that operand.
-    pub fn fused(node: Node, absorb: impl Fn(Symbol) -> Option<Product>) -> Self {
+    pub fn fused(node: Node, absorb: impl Fn(Symbol) -> Option<FusedProduct>) -> Self {
         let fused = match node {
             Node::Binary(Binary::Add, p, q) => {
                 let onto = |term, other| Some(Self::Add(term, absorb(other)?));

@@ -9,8 +9,8 @@
 use std::ops::Range;
 
 use super::{
-    adjoint::Rows,
-    code::{Code, Gradient, Load, Terms},
+    adjoint::SlabJacobians,
+    code::{Code, GradientTerms, InputGradient, Load},
     execute::{Machine, Zeros},
     registers::{Frame, Packs, Register, SLAB},
 };
@@ -144,7 +144,7 @@ impl PackOfLanes<'_> {
 
     /// Loads a slab's operands, and computes its rows.
     #[inline(always)]
-    unsafe fn rows<P: Pack>(&self, slab: &Range<usize>, zeros: Zeros) -> Rows<'_> {
+    unsafe fn rows<P: Pack>(&self, slab: &Range<usize>, zeros: Zeros) -> SlabJacobians<'_> {
         for &Load { role, number, register } in &self.code.loads {
             if register.varies() {
                 let packs = self.packs::<P>(register, slab);
@@ -165,15 +165,15 @@ impl PackOfLanes<'_> {
         }
         let machine = self.at::<P>(slab);
         machine.execute(&self.code.for_rows, slab.len() * P::WIDTH, zeros);
-        Rows { code: self.code, frame: machine.frame, steps: slab.len(), zeros }
+        SlabJacobians { code: self.code, frame: machine.frame, steps: slab.len(), zeros }
     }
 
     /// A gradient's sum over a slab.
     #[inline(always)]
-    unsafe fn total<P: Pack>(self, terms: Terms, slab: &Range<usize>, zeros: Zeros) -> P {
+    unsafe fn total<P: Pack>(self, terms: GradientTerms, slab: &Range<usize>, zeros: Zeros) -> P {
         let packs = |symbol: Symbol| self.packs::<P>(self.code.registers[symbol.0], slab);
         match terms {
-            Terms::Stored(symbol) => {
+            GradientTerms::Stored(symbol) => {
                 let terms = packs(symbol);
                 sum_of(
                     slab.len(),
@@ -181,7 +181,7 @@ impl PackOfLanes<'_> {
                     |t| terms.read(t),
                 )
             }
-            Terms::Summed(product) => {
+            GradientTerms::Summed(product) => {
                 let ([p, q], is_strong) = (product.factors.map(packs), zeros.matter_to(product));
                 sum_of(
                     slab.len(),
@@ -197,11 +197,11 @@ impl PackOfLanes<'_> {
 
     /// `sum` is that of the gradient over the slab, which is all that a parameter needs.
     #[inline(always)]
-    unsafe fn store_gradient<P: Pack>(self, gradient: Gradient, slab: &Range<usize>, sum: P) {
+    unsafe fn store_gradient<P: Pack>(self, gradient: InputGradient, slab: &Range<usize>, sum: P) {
         let cursor = self.cursor(Role::Gradient, gradient.number);
         if cursor.present
             && cursor.varies()
-            && let Terms::Stored(symbol) = gradient.terms
+            && let GradientTerms::Stored(symbol) = gradient.terms
         {
             let packs = self.packs::<P>(self.code.registers[symbol.0], slab);
             cursor.specialised(

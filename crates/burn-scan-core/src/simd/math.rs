@@ -58,13 +58,13 @@ const ATANH_SERIES: [f64; 10] = {
 };
 
 /// Every step is taken on both halves before the next, so that their latencies overlap.
-type Vector<S> = Pair<f64x8<S>>;
+type F64Pack<S> = Pair<f64x8<S>>;
 
 #[inline(always)]
-pub(super) fn exp<S: Target>(x: Vector<S>) -> Vector<S> {
+pub(super) fn exp<S: Target>(x: F64Pack<S>) -> F64Pack<S> {
     // Results that vanish are computed from 0, since subnormal arithmetic is slow on some CPUs.
     let vanishes = x.less(number(-746.0));
-    let x = Vector::select(vanishes, number(0.0), at_most(x, 710.0));
+    let x = F64Pack::select(vanishes, number(0.0), at_most(x, 710.0));
 
     let (rounded, r) = in_powers_of_two(x);
     let (power, n) = (polynomial(r, EXP_SERIES), rounded - number(ROUNDER));
@@ -76,41 +76,41 @@ pub(super) fn exp<S: Target>(x: Vector<S>) -> Vector<S> {
             power * power_of_two(first) * power_of_two(bits(rounded) - first)
         }
     };
-    Vector::select(vanishes, number(0.0), scaled)
+    F64Pack::select(vanishes, number(0.0), scaled)
 }
 
 #[inline(always)]
-pub(super) fn exp_m1<S: Target>(x: Vector<S>) -> Vector<S> {
+pub(super) fn exp_m1<S: Target>(x: F64Pack<S>) -> F64Pack<S> {
     // Below this the result is -1.
-    let (rounded, r) = in_powers_of_two(Vector::select(x.less(-40.0), -40.0, at_most(x, 710.0)));
+    let (rounded, r) = in_powers_of_two(F64Pack::select(x.less(-40.0), -40.0, at_most(x, 710.0)));
     let excess = fma(r * r, polynomial(r, EXP_M1_SERIES), r);
     // 2^n itself could overflow where the result does not, so large powers take it in two factors.
     let is_large = x.greater(100.0);
-    let power = power_of_two(bits(Vector::select(is_large, rounded - 1.0, rounded)));
-    fma(power, excess, power - 1.0) * Vector::select(is_large, 2.0, 1.0)
+    let power = power_of_two(bits(F64Pack::select(is_large, rounded - 1.0, rounded)));
+    fma(power, excess, power - 1.0) * F64Pack::select(is_large, 2.0, 1.0)
 }
 
 /// `x = n · ln 2 + r`, as [`ROUNDER`] plus the whole number `n`, and `r`.
 #[inline(always)]
-fn in_powers_of_two<S: Target>(x: Vector<S>) -> (Vector<S>, Vector<S>) {
+fn in_powers_of_two<S: Target>(x: F64Pack<S>) -> (F64Pack<S>, F64Pack<S>) {
     let rounded = fma(x, number(LOG2_E), number(ROUNDER));
     let n = rounded - number(ROUNDER);
     (rounded, fma(n, number(-LN_2_LOW), fma(n, number(-LN_2_HIGH), x)))
 }
 
 #[inline(always)]
-pub(super) fn sin<S: Target>(x: Vector<S>) -> Vector<S> {
+pub(super) fn sin<S: Target>(x: F64Pack<S>) -> F64Pack<S> {
     wave(x, 0.0, f64::sin)
 }
 
 #[inline(always)]
-pub(super) fn cos<S: Target>(x: Vector<S>) -> Vector<S> {
+pub(super) fn cos<S: Target>(x: F64Pack<S>) -> F64Pack<S> {
     wave(x, 1.0, f64::cos)
 }
 
 /// The sine of `x` plus some quarter turns. `exact` is the same function, for very large angles.
 #[inline(always)]
-fn wave<S: Target>(x: Vector<S>, quarters: f64, exact: fn(f64) -> f64) -> Vector<S> {
+fn wave<S: Target>(x: F64Pack<S>, quarters: f64, exact: fn(f64) -> f64) -> F64Pack<S> {
     let n = (x * FRAC_2_PI).round_ties_even();
     let r = fma(n, number(-HALF_PI[0]), x);
     let r = fma(n, number(-HALF_PI[2]), fma(n, number(-HALF_PI[1]), r));
@@ -118,48 +118,50 @@ fn wave<S: Target>(x: Vector<S>, quarters: f64, exact: fn(f64) -> f64) -> Vector
     // The quadrant is -2, -1, 0, 1 or 2.
     let quadrant = fma(((n + quarters) * 0.25).round_ties_even(), number(-4.0), n + quarters);
     let (sine, cosine) = (r * polynomial(r * r, SIN_SERIES), polynomial(r * r, COS_SERIES));
-    let near = Vector::select(quadrant.abs().equals(1.0), quadrant * cosine, sine);
-    let near = Vector::select(quadrant.abs().equals(2.0), -sine, near);
+    let near = F64Pack::select(quadrant.abs().equals(1.0), quadrant * cosine, sine);
+    let near = F64Pack::select(quadrant.abs().equals(2.0), -sine, near);
 
     let is_far = x.abs().greater(LARGEST_ANGLE);
     if !(is_far.0 | is_far.1).any_true() {
         return near;
     }
     let half = |angles: f64x8<S>| f64x8::from_fn(angles.simd, |lane| exact(angles[lane]));
-    Vector::select(is_far, Pair(half(x.0), half(x.1)), near)
+    F64Pack::select(is_far, Pair(half(x.0), half(x.1)), near)
 }
 
 #[inline(always)]
-pub(super) fn ln<S: Target>(x: Vector<S>) -> Vector<S> {
+pub(super) fn ln<S: Target>(x: F64Pack<S>) -> F64Pack<S> {
     let subnormal = x.less(number(f64::MIN_POSITIVE));
-    let (exponent, mantissa) = split(Vector::select(subnormal, x * number((1u64 << 54) as f64), x));
+    let (exponent, mantissa) =
+        split(F64Pack::select(subnormal, x * number((1u64 << 54) as f64), x));
     logarithm(
         x,
-        Vector::select(subnormal, exponent - number(54.0), exponent),
+        F64Pack::select(subnormal, exponent - number(54.0), exponent),
         mantissa - number(1.0),
     )
 }
 
 #[inline(always)]
-pub(super) fn ln_1p<S: Target>(x: Vector<S>) -> Vector<S> {
+pub(super) fn ln_1p<S: Target>(x: F64Pack<S>) -> F64Pack<S> {
     let one = number(1.0);
     let (exponent, mantissa) = split(x + one);
-    logarithm(x + one, exponent, Vector::select(exponent.equals(number(0.0)), x, mantissa - one))
+    logarithm(x + one, exponent, F64Pack::select(exponent.equals(number(0.0)), x, mantissa - one))
 }
 
 /// `ln x`, given that `x = 2^exponent · (1 + fraction)` wherever it is positive and finite.
 #[inline(always)]
-fn logarithm<S: Target>(x: Vector<S>, exponent: Vector<S>, fraction: Vector<S>) -> Vector<S> {
+fn logarithm<S: Target>(x: F64Pack<S>, exponent: F64Pack<S>, fraction: F64Pack<S>) -> F64Pack<S> {
     let s = fraction / (fraction + number(2.0));
     let regular = fma(s, polynomial(s * s, ATANH_SERIES), exponent * number(LN_2));
-    let positive = Vector::select(x.less(number(f64::INFINITY)), regular, x);
-    let others = Vector::select(x.equals(number(0.0)), number(f64::NEG_INFINITY), number(f64::NAN));
-    Vector::select(number(0.0).less(x), positive, others)
+    let positive = F64Pack::select(x.less(number(f64::INFINITY)), regular, x);
+    let others =
+        F64Pack::select(x.equals(number(0.0)), number(f64::NEG_INFINITY), number(f64::NAN));
+    F64Pack::select(number(0.0).less(x), positive, others)
 }
 
 /// A normal number as `2^exponent · mantissa`, with the mantissa in `[1/√2, √2)`.
 #[inline(always)]
-fn split<S: Target>(x: Vector<S>) -> (Vector<S>, Vector<S>) {
+fn split<S: Target>(x: F64Pack<S>) -> (F64Pack<S>, F64Pack<S>) {
     let lowest = FRAC_1_SQRT_2.to_bits();
     let Pair(low, high) = bits(x) + Pair::splat(ONE_BITS - lowest);
     let biased =
@@ -170,20 +172,20 @@ fn split<S: Target>(x: Vector<S>) -> (Vector<S>, Vector<S>) {
 
 /// NaN stays, as both x86 and NEON return a second operand that is NaN.
 #[inline(always)]
-fn at_most<S: Target>(x: Vector<S>, limit: f64) -> Vector<S> {
+fn at_most<S: Target>(x: F64Pack<S>, limit: f64) -> F64Pack<S> {
     let limit = number::<S>(limit);
     Pair(limit.0.min(x.0), limit.1.min(x.1))
 }
 
 /// `2^n` for the integer `n` in the low bits.
 #[inline(always)]
-fn power_of_two<S: Target>(n: Pair<u64x8<S>>) -> Vector<S> {
+fn power_of_two<S: Target>(n: Pair<u64x8<S>>) -> F64Pack<S> {
     from_bits(Pair(n.0 << MANTISSA_BITS, n.1 << MANTISSA_BITS) + Pair::splat(ONE_BITS))
 }
 
 /// Estrin's scheme, whose depth is the logarithm of the number of terms.
 #[inline(always)]
-fn polynomial<S: Target, const K: usize>(x: Vector<S>, series: [f64; K]) -> Vector<S> {
+fn polynomial<S: Target, const K: usize>(x: F64Pack<S>, series: [f64; K]) -> F64Pack<S> {
     let mut terms = [x; K];
     for k in 0..K {
         terms[k] = number(series[k]);
@@ -202,22 +204,22 @@ fn polynomial<S: Target, const K: usize>(x: Vector<S>, series: [f64; K]) -> Vect
 }
 
 #[inline(always)]
-fn number<S: Target>(value: f64) -> Vector<S> {
-    Vector::constant(value)
+fn number<S: Target>(value: f64) -> F64Pack<S> {
+    F64Pack::constant(value)
 }
 
 #[inline(always)]
-fn fma<S: Target>(p: Vector<S>, q: Vector<S>, r: Vector<S>) -> Vector<S> {
+fn fma<S: Target>(p: F64Pack<S>, q: F64Pack<S>, r: F64Pack<S>) -> F64Pack<S> {
     Pair(p.0.mul_add(q.0, r.0), p.1.mul_add(q.1, r.1))
 }
 
 #[inline(always)]
-fn bits<S: Target>(x: Vector<S>) -> Pair<u64x8<S>> {
+fn bits<S: Target>(x: F64Pack<S>) -> Pair<u64x8<S>> {
     Pair(x.0.to_bits(), x.1.to_bits())
 }
 
 #[inline(always)]
-fn from_bits<S: Target>(bits: Pair<u64x8<S>>) -> Vector<S> {
+fn from_bits<S: Target>(bits: Pair<u64x8<S>>) -> F64Pack<S> {
     Pair(f64x8::from_bits(bits.0), f64x8::from_bits(bits.1))
 }
 

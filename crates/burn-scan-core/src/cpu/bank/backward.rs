@@ -19,7 +19,7 @@ use fearless_simd::{Simd, dispatch};
 
 use super::{
     BankCall,
-    panel::{Job, Panel, Parts, States, TILE_STEPS, Tile, unless_reset},
+    panel::{BankJob, ComplexViews, SignalPanel, SignalTile, States, TILE_STEPS, unless_reset},
     poles::{Pole, Vector, advanced},
 };
 use crate::{
@@ -30,7 +30,7 @@ use crate::{
 };
 
 /// The gradients of each pole's two parts, and of its readout's.
-type Sums = [Vec<f64>; 4];
+type PoleSums = [Vec<f64>; 4];
 
 /// The gradients of a bank's operands, in their order.
 #[derive(Debug)]
@@ -58,7 +58,7 @@ pub fn backward(
     cotangents: &[Option<View>],
     wanted: &[bool],
 ) -> Gradients {
-    let job = Job::new(Isa::detect(settings.simd), operands, resets, call);
+    let job = BankJob::new(Isa::detect(settings.simd), operands, resets, call);
     let result = |index: usize| {
         let like = &operands[index];
         wanted[index].then(|| Unwritten::new(settings.allocation, like.shape(), like.dtype()))
@@ -66,7 +66,7 @@ pub fn backward(
     let (signal, initial) = (result(0), (4..operands.len()).map(result).collect::<Vec<_>>());
     let cotangent = |index: usize| cotangents.get(index)?.as_ref().map(Strided::of);
     let by_initial = |part| Some(Strided::of_result(Option::as_ref(initial.get(part)?)?));
-    let pass = Backward {
+    let pass = BankBackward {
         job: &job,
         cotangent: cotangent(0).map(|view| job.by_step(view)),
         last: [1, 2].map(|index| cotangent(index).map(|view| job.by_pole(view))),
@@ -84,7 +84,7 @@ pub fn backward(
 /// The gradients of the log rates, the angles and the residues.
 fn by_parameters(
     poles: &[Pole],
-    [by_re, by_im, by_readout_re, by_readout_im]: Sums,
+    [by_re, by_im, by_readout_re, by_readout_im]: PoleSums,
 ) -> [Vec<f64>; 3] {
     let (mut log_rates, mut angles) = (Vec::new(), Vec::new());
     for (index, Pole { polar, readout }) in poles.iter().enumerate() {
@@ -100,17 +100,17 @@ fn by_parameters(
     [log_rates, angles, by_readout.map(|(sum, pole)| sum * pole.polar.gain).collect()]
 }
 
-struct Backward<'a> {
-    job: &'a Job<'a>,
+struct BankBackward<'a> {
+    job: &'a BankJob<'a>,
     cotangent: Option<Strided<'a>>,
     /// The cotangent of each part of the last state.
-    last: Parts<'a>,
+    last: ComplexViews<'a>,
     by_signal: Option<Strided<'a>>,
-    by_initial: Parts<'a>,
+    by_initial: ComplexViews<'a>,
 }
 
-impl Backward<'_> {
-    fn run(&self, wants_coefficients: bool) -> Sums {
+impl BankBackward<'_> {
+    fn run(&self, wants_coefficients: bool) -> PoleSums {
         let (job, poles) = (self.job, self.job.poles.len());
         let zeros = || std::array::from_fn(|_| vec![0.0; poles]);
         threads::summed(job.tasks(), zeros, &|task, sums| {
@@ -126,7 +126,12 @@ impl Backward<'_> {
     }
 
     /// Reads the cotangent and the resets. Absent ones stay zero.
-    fn read<S: Simd>(&self, panel: &Panel, steps: &Range<usize>, tiles: [&mut Tile<S>; 2]) {
+    fn read<S: Simd>(
+        &self,
+        panel: &SignalPanel,
+        steps: &Range<usize>,
+        tiles: [&mut SignalTile<S>; 2],
+    ) {
         if let Some(view) = self.cotangent {
             tiles[0].read(self.job.isa, view, panel, steps);
         }
@@ -136,7 +141,7 @@ impl Backward<'_> {
     }
 
     #[inline(always)]
-    fn forwards<S: Simd>(&self, simd: S, panel: &Panel, sums: &mut Sums) {
+    fn forwards<S: Simd>(&self, simd: S, panel: &SignalPanel, sums: &mut PoleSums) {
         let (job, zero) = (self.job, Vector::zero(simd));
         let [by_pole_re, by_pole_im, by_readout_re, by_readout_im] = sums;
         let (mut signal, mut cotangent, mut resets) = tiles(simd);
@@ -185,7 +190,7 @@ impl Backward<'_> {
     }
 
     #[inline(always)]
-    fn backwards<S: Simd>(&self, simd: S, panel: &Panel) {
+    fn backwards<S: Simd>(&self, simd: S, panel: &SignalPanel) {
         let (job, zero) = (self.job, Vector::zero(simd));
         let (mut by_signal, mut cotangent, mut resets) = tiles(simd);
         // The gradient of the state before the step that was last taken.
@@ -220,8 +225,12 @@ impl Backward<'_> {
 }
 
 #[inline(always)]
-fn tiles<S: Simd>(simd: S) -> (Tile<S>, Tile<S>, Tile<S>) {
-    (Tile::zeros(simd, TILE_STEPS), Tile::zeros(simd, TILE_STEPS), Tile::zeros(simd, TILE_STEPS))
+fn tiles<S: Simd>(simd: S) -> (SignalTile<S>, SignalTile<S>, SignalTile<S>) {
+    (
+        SignalTile::zeros(simd, TILE_STEPS),
+        SignalTile::zeros(simd, TILE_STEPS),
+        SignalTile::zeros(simd, TILE_STEPS),
+    )
 }
 
 /// A zero cotangent contributes nothing, even where the value is inf or NaN.

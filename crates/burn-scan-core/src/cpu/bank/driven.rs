@@ -18,7 +18,7 @@ use fearless_simd::{Simd, dispatch};
 
 use super::{
     DrivenCall,
-    drives::{Driven, Row},
+    drives::{CoefficientRow, Driven},
     poles::{Complex, Vector, advanced},
 };
 use crate::{
@@ -68,12 +68,13 @@ pub fn driven(
     let columns = Unwritten::new(settings.allocation, &shape, dtype);
     let weights = weights.first().map(|weights| Strided::of(weights).swapped(1, 2));
     let (resets, view) = (resets.map(Strided::of), Strided::of_result(&columns).swapped(0, 1));
-    Job { isa, bank: &bank, call, inputs, weights, resets, columns: view }.run(&mut states);
+    InputBankJob { isa, bank: &bank, call, inputs, weights, resets, columns: view }
+        .run(&mut states);
     // SAFETY: the vectors of poles cover every column.
     (unsafe { columns.assume_written() }, states)
 }
 
-struct Job<'a> {
+struct InputBankJob<'a> {
     isa: Isa,
     bank: &'a Driven,
     call: &'a DrivenCall,
@@ -87,7 +88,7 @@ struct Job<'a> {
 }
 
 /// One tile of steps of one vector of poles.
-struct Tile<S: Simd> {
+struct PoleTile<S: Simd> {
     steps: Range<usize>,
     poles: Range<usize>,
     /// A row of [`TILE_STEPS`] for each input, and then one of ones.
@@ -98,7 +99,7 @@ struct Tile<S: Simd> {
     derivatives: [[Vector<S>; TILE_STEPS]; 2],
 }
 
-impl Job<'_> {
+impl InputBankJob<'_> {
     fn run(&self, states: &mut [Vec<f64>; 2]) {
         dispatch!(self.isa.0, simd => self.each_tile(simd, states));
     }
@@ -108,7 +109,7 @@ impl Job<'_> {
         let (bank, call, length) = (self.bank, self.call, self.inputs.sizes()[2]);
         let zeros = [[Vector::zero(simd); TILE_STEPS]; 2];
         let (inputs, resets) = (vec![1.0; (bank.inputs + 1) * TILE_STEPS], [0.0; TILE_STEPS]);
-        let mut tile = Tile {
+        let mut tile = PoleTile {
             steps: 0..0,
             poles: 0..0,
             inputs,
@@ -156,7 +157,7 @@ impl Job<'_> {
     }
 
     #[inline(always)]
-    fn states<S: Simd>(&self, simd: S, last: &mut Complex<S>, tile: &mut Tile<S>) {
+    fn states<S: Simd>(&self, simd: S, last: &mut Complex<S>, tile: &mut PoleTile<S>) {
         let (first, mut h) = (tile.poles.start, *last);
         let poles = self.bank.values(simd, first);
         for step in 0..tile.steps.len().min(TILE_STEPS) {
@@ -173,13 +174,13 @@ impl Job<'_> {
         &self,
         simd: S,
         [last_h, last_e]: [&mut Complex<S>; 2],
-        tile: &mut Tile<S>,
+        tile: &mut PoleTile<S>,
     ) {
         let (bank, first, mut h, mut e) = (self.bank, tile.poles.start, *last_h, *last_e);
         let (poles, rates, by_gain) = (
             bank.values(simd, first),
-            bank.row(simd, Row::Rate, first),
-            bank.row(simd, Row::ByGain, first),
+            bank.row(simd, CoefficientRow::Rate, first),
+            bank.row(simd, CoefficientRow::ByGain, first),
         );
         for step in 0..tile.steps.len().min(TILE_STEPS) {
             let drives = bank.drives(simd, first, &tile.inputs[step..], TILE_STEPS);
@@ -199,9 +200,16 @@ impl Job<'_> {
 
     /// The derivatives by one input's taps or, after the last input, by the levels.
     #[inline(always)]
-    fn by_tap<S: Simd>(&self, simd: S, input: usize, last: &mut Complex<S>, tile: &mut Tile<S>) {
+    fn by_tap<S: Simd>(
+        &self,
+        simd: S,
+        input: usize,
+        last: &mut Complex<S>,
+        tile: &mut PoleTile<S>,
+    ) {
         let (first, mut f) = (tile.poles.start, *last);
-        let (poles, gains) = (self.bank.values(simd, first), self.bank.row(simd, Row::Gain, first));
+        let (poles, gains) =
+            (self.bank.values(simd, first), self.bank.row(simd, CoefficientRow::Gain, first));
         for step in 0..tile.steps.len().min(TILE_STEPS) {
             let drive = Vector::splat(simd, tile.inputs[input * TILE_STEPS + step]);
             f = advanced(poles, tile.unless_reset(simd, f, step), drive);
@@ -212,7 +220,7 @@ impl Job<'_> {
     }
 
     /// Reads a tile's inputs, resets and weights, and passes the inputs on if they are wanted.
-    fn read<S: Simd>(&self, tile: &mut Tile<S>) {
+    fn read<S: Simd>(&self, tile: &mut PoleTile<S>) {
         let region = Region { matrix: 0, rows: 0..self.bank.inputs, columns: tile.steps.clone() };
         self.inputs.read(self.isa, &region, &mut tile.inputs, TILE_STEPS);
         if self.call.inputs && tile.poles.start == 0 {
@@ -244,7 +252,7 @@ impl Job<'_> {
     /// Writes blocks that each have a column for every pole, from `column` on. Returns where they end.
     fn write<S: Simd>(
         &self,
-        tile: &Tile<S>,
+        tile: &PoleTile<S>,
         blocks: &[[Vector<S>; TILE_STEPS]],
         mut column: usize,
     ) -> usize {
@@ -266,7 +274,7 @@ impl Job<'_> {
     }
 }
 
-impl<S: Simd> Tile<S> {
+impl<S: Simd> PoleTile<S> {
     #[inline(always)]
     fn unless_reset(&self, simd: S, state: Complex<S>, step: usize) -> Complex<S> {
         if self.resets[step] == 0.0 {

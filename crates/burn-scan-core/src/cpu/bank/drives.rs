@@ -13,12 +13,12 @@ pub(super) struct Driven {
     pub poles: usize,
     pub inputs: usize,
     stride: usize,
-    /// The rows that [`Row`] names, and then the taps of each input. Taps and levels include the gain.
+    /// The rows that [`CoefficientRow`] names, and then the taps of each input. Taps and levels include the gain.
     table: Vec<f64>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Row {
+pub(super) enum CoefficientRow {
     Real,
     Imaginary,
     Gain,
@@ -34,7 +34,7 @@ impl Driven {
     pub fn new(parameters: Vec<Vec<f64>>) -> Self {
         let (poles, taps) = (parameters[0].len(), &parameters[2]);
         let (inputs, stride) = (taps.len() / poles, poles.next_multiple_of(PADDING));
-        let mut table = vec![0.0; (Row::FirstTap as usize + inputs) * stride];
+        let mut table = vec![0.0; (CoefficientRow::FirstTap as usize + inputs) * stride];
         for pole in 0..poles {
             let Polar { value: [re, im], gain, rate } =
                 Polar::new(parameters[0][pole], parameters[1][pole]);
@@ -48,14 +48,17 @@ impl Driven {
     }
 
     #[inline(always)]
-    pub fn row<S: Simd>(&self, simd: S, row: Row, first: usize) -> Vector<S> {
+    pub fn row<S: Simd>(&self, simd: S, row: CoefficientRow, first: usize) -> Vector<S> {
         Vector::load(simd, &self.table[row as usize * self.stride + first..])
     }
 
     /// One vector of poles, from `first` on.
     #[inline(always)]
     pub fn values<S: Simd>(&self, simd: S, first: usize) -> Complex<S> {
-        [self.row(simd, Row::Real, first), self.row(simd, Row::Imaginary, first)]
+        [
+            self.row(simd, CoefficientRow::Real, first),
+            self.row(simd, CoefficientRow::Imaginary, first),
+        ]
     }
 
     /// Their drives, for inputs that lie `pitch` apart.
@@ -67,9 +70,9 @@ impl Driven {
         inputs: &[f64],
         pitch: usize,
     ) -> Vector<S> {
-        let mut drives = self.row(simd, Row::Level, first);
+        let mut drives = self.row(simd, CoefficientRow::Level, first);
         for input in 0..self.inputs {
-            let taps = self.row(simd, Row::FirstTap, input * self.stride + first);
+            let taps = self.row(simd, CoefficientRow::FirstTap, input * self.stride + first);
             drives = Vector::splat(simd, inputs[input * pitch]).mul_add(taps, drives);
         }
         drives

@@ -4,7 +4,7 @@ use fearless_simd::{Simd, dispatch};
 
 use super::{
     BankCall,
-    panel::{Job, Panel, Parts, States, TILE_STEPS, Tile, unless_reset},
+    panel::{BankJob, ComplexViews, SignalPanel, SignalTile, States, TILE_STEPS, unless_reset},
     poles::{Pole, Vector},
 };
 use crate::{
@@ -29,7 +29,7 @@ pub fn forward(
     operands: &[View],
     resets: Option<&View>,
 ) -> Vec<Array> {
-    let job = Job::new(Isa::detect(settings.simd), operands, resets, call);
+    let job = BankJob::new(Isa::detect(settings.simd), operands, resets, call);
     let ([outer, _, inner], dtype) = (call.shape, operands[0].dtype());
     let output = Unwritten::new(settings.allocation, &call.shape, dtype);
     let shape = [outer, job.poles.len(), inner];
@@ -42,7 +42,7 @@ pub fn forward(
     [output].into_iter().chain(state).map(|result| unsafe { result.assume_written() }).collect()
 }
 
-fn run(job: &Job, output: Strided, state: Parts) {
+fn run(job: &BankJob, output: Strided, state: ComplexViews) {
     threads::for_each(job.tasks(), &|task| {
         for panel in job.panels(task) {
             dispatch!(job.isa.0, simd => filter(simd, job, &panel, output, state));
@@ -50,20 +50,26 @@ fn run(job: &Job, output: Strided, state: Parts) {
     });
 }
 
-struct Tiles<S: Simd> {
-    signal: Tile<S>,
-    output: Tile<S>,
-    resets: Option<Tile<S>>,
+struct ForwardTiles<S: Simd> {
+    signal: SignalTile<S>,
+    output: SignalTile<S>,
+    resets: Option<SignalTile<S>>,
     states: States<S>,
 }
 
 #[inline(always)]
-fn filter<S: Simd>(simd: S, job: &Job, panel: &Panel, output: Strided, last_state: Parts) {
+fn filter<S: Simd>(
+    simd: S,
+    job: &BankJob,
+    panel: &SignalPanel,
+    output: Strided,
+    last_state: ComplexViews,
+) {
     let (poles, depth) = (&job.poles, TILE_STEPS.min(job.signal.sizes()[1]));
-    let mut tiles = Tiles {
-        signal: Tile::zeros(simd, depth),
-        output: Tile::zeros(simd, depth),
-        resets: job.resets.map(|_| Tile::zeros(simd, depth)),
+    let mut tiles = ForwardTiles {
+        signal: SignalTile::zeros(simd, depth),
+        output: SignalTile::zeros(simd, depth),
+        resets: job.resets.map(|_| SignalTile::zeros(simd, depth)),
         states: States::new(simd, job, panel, job.initial),
     };
     for steps in job.tiles() {
@@ -90,7 +96,7 @@ fn filter<S: Simd>(simd: S, job: &Job, panel: &Panel, output: Strided, last_stat
     unsafe { tiles.states.write(job, panel, last_state) };
 }
 
-impl<S: Simd> Tiles<S> {
+impl<S: Simd> ForwardTiles<S> {
     /// Takes `POLES` poles, from `first` on, through the steps of `VECTORS` vectors of signals at a
     /// time. The first group starts each output from its signal.
     #[inline(always)]

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// LaneViews of a state's real and imaginary part, or of their gradients. Either may be absent.
-pub(super) type Parts<'a> = [Option<Strided<'a>>; 2];
+pub(super) type ComplexViews<'a> = [Option<Strided<'a>>; 2];
 
 /// A tile of the signal and one of the output share the first-level cache.
 pub(super) const TILE_STEPS: usize = 64;
@@ -25,22 +25,22 @@ const TASK_WORK: usize = 1 << 13;
 const MOST_TASKS: usize = 64;
 
 /// What both passes read. In every view, rows are steps or poles and columns are lanes.
-pub(super) struct Job<'a> {
+pub(super) struct BankJob<'a> {
     pub isa: Isa,
     pub poles: Vec<Pole>,
     pub signal: Strided<'a>,
-    pub initial: Parts<'a>,
+    pub initial: ComplexViews<'a>,
     pub resets: Option<Strided<'a>>,
     call: BankCall,
 }
 
 /// Up to [`LANES`] signals.
-pub(super) struct Panel {
+pub(super) struct SignalPanel {
     matrix: usize,
     lanes: Range<usize>,
 }
 
-impl<'a> Job<'a> {
+impl<'a> BankJob<'a> {
     /// The operands are the signal, the three of [`Pole::bank`], and perhaps the initial state.
     #[track_caller]
     pub fn new(isa: Isa, operands: &'a [View], resets: Option<&'a View>, call: &BankCall) -> Self {
@@ -85,12 +85,12 @@ impl<'a> Job<'a> {
         (work / TASK_WORK).min(self.panel_count()).clamp(1, MOST_TASKS)
     }
 
-    pub fn panels(&self, task: usize) -> impl Iterator<Item = Panel> + use<> {
+    pub fn panels(&self, task: usize) -> impl Iterator<Item = SignalPanel> + use<> {
         let (count, tasks, lanes) = (self.panel_count(), self.tasks(), self.signal.sizes()[2]);
         (task * count / tasks..(task + 1) * count / tasks).map(move |index| {
             let (matrix, first) =
                 (index / lanes.div_ceil(LANES), index % lanes.div_ceil(LANES) * LANES);
-            Panel { matrix, lanes: first..lanes.min(first + LANES) }
+            SignalPanel { matrix, lanes: first..lanes.min(first + LANES) }
         })
     }
 
@@ -100,7 +100,7 @@ impl<'a> Job<'a> {
     }
 }
 
-impl Panel {
+impl SignalPanel {
     /// How many vectors its lanes fill.
     pub fn vectors<S: Simd>(&self) -> usize {
         self.lanes.len().div_ceil(Vector::<S>::LANES)
@@ -112,9 +112,9 @@ impl Panel {
 }
 
 /// Some rows of a panel in scratch. Lanes that the panel lacks are zero.
-pub(super) struct Tile<S: Simd>(Vec<Vector<S>>);
+pub(super) struct SignalTile<S: Simd>(Vec<Vector<S>>);
 
-impl<S: Simd> Tile<S> {
+impl<S: Simd> SignalTile<S> {
     const ROW: usize = LANES / Vector::<S>::LANES;
 
     #[inline(always)]
@@ -132,29 +132,29 @@ impl<S: Simd> Tile<S> {
         self.0.chunks_exact_mut(Self::ROW)
     }
 
-    pub fn read(&mut self, isa: Isa, view: Strided, panel: &Panel, rows: &Range<usize>) {
+    pub fn read(&mut self, isa: Isa, view: Strided, panel: &SignalPanel, rows: &Range<usize>) {
         view.read(isa, &panel.region(rows), Vector::numbers_mut(&mut self.0), LANES);
     }
 
-    pub fn read_flags(&mut self, view: Strided, panel: &Panel, rows: &Range<usize>) {
+    pub fn read_flags(&mut self, view: Strided, panel: &SignalPanel, rows: &Range<usize>) {
         view.read_flags(&panel.region(rows), Vector::numbers_mut(&mut self.0), LANES);
     }
 
     /// Under the contract of [`Strided::write`].
-    pub unsafe fn write(&self, isa: Isa, view: Strided, panel: &Panel, rows: &Range<usize>) {
+    pub unsafe fn write(&self, isa: Isa, view: Strided, panel: &SignalPanel, rows: &Range<usize>) {
         view.write(isa, &panel.region(rows), Vector::numbers(&self.0), LANES);
     }
 }
 
 /// A complex number for each pole and each signal of a panel.
-pub(super) struct States<S: Simd>([Tile<S>; 2]);
+pub(super) struct States<S: Simd>([SignalTile<S>; 2]);
 
 impl<S: Simd> States<S> {
     /// An absent part is zero.
     #[inline(always)]
-    pub fn new(simd: S, job: &Job, panel: &Panel, views: Parts) -> Self {
+    pub fn new(simd: S, job: &BankJob, panel: &SignalPanel, views: ComplexViews) -> Self {
         let poles = job.poles.len();
-        let mut parts = [Tile::zeros(simd, poles), Tile::zeros(simd, poles)];
+        let mut parts = [SignalTile::zeros(simd, poles), SignalTile::zeros(simd, poles)];
         for (part, view) in parts.iter_mut().zip(views) {
             if let Some(view) = view {
                 part.read(job.isa, view, panel, &(0..poles));
@@ -165,7 +165,7 @@ impl<S: Simd> States<S> {
 
     #[inline(always)]
     pub fn get(&self, pole: usize, vector: usize) -> Complex<S> {
-        let at = pole * Tile::<S>::ROW + vector;
+        let at = pole * SignalTile::<S>::ROW + vector;
         [self.0[0].0[at], self.0[1].0[at]]
     }
 
@@ -176,7 +176,7 @@ impl<S: Simd> States<S> {
     }
 
     /// Under the contract of [`Strided::write`].
-    pub unsafe fn write(&self, job: &Job, panel: &Panel, views: Parts) {
+    pub unsafe fn write(&self, job: &BankJob, panel: &SignalPanel, views: ComplexViews) {
         for (part, view) in self.0.iter().zip(views) {
             if let Some(view) = view {
                 part.write(job.isa, view, panel, &(0..job.poles.len()));

@@ -20,10 +20,10 @@ use std::ops::Range;
 
 use super::{
     Input, MatrixScan,
-    block::{Block, Sizes},
-    job::{Job, Panel, Span, pieces},
+    block::{OperandBlock, TableSizes},
+    job::{HeadPanel, MatrixJob, Span, pieces},
     kernel::{self, Kernels, TILE_STEPS},
-    sums::Sums,
+    sums::GradientTables,
     table::{Carver, Table},
 };
 use crate::{
@@ -69,7 +69,7 @@ pub fn backward(
     cotangents: Cotangents,
     wanted: &[Option<Dtype>],
 ) -> Vec<Option<Array>> {
-    let job = Job::new(Isa::detect(settings.simd), call, operands, resets);
+    let job = MatrixJob::new(Isa::detect(settings.simd), call, operands, resets);
     assert!(
         call.checkpoint_interval.is_some()
             && checkpoints.shape() == call.checkpoints_shape()
@@ -89,7 +89,7 @@ pub fn backward(
     // The adjoints wait here between tasks.
     arrays[Input::Initial as usize].get_or_insert_with(|| allocate(Input::Initial, working));
 
-    let pass = Pass {
+    let pass = MatrixBackward {
         job: &job,
         checkpoints: Batched::of(checkpoints),
         cotangent: job.by_step(Batched::of(cotangents.output)),
@@ -112,15 +112,15 @@ pub fn backward(
     call.inputs().zip(wanted).map(finished).collect()
 }
 
-struct Pass<'a> {
-    job: &'a Job<'a>,
+struct MatrixBackward<'a> {
+    job: &'a MatrixJob<'a>,
     checkpoints: Batched<'a>,
     cotangent: Batched<'a>,
     last_adjoint: Option<Batched<'a>>,
     gradients: [Option<Batched<'a>>; Input::ALL.len()],
 }
 
-impl Pass<'_> {
+impl MatrixBackward<'_> {
     fn run<T: Precision>(&self) {
         let (job, MatrixScan { batch, groups, length, rule, .. }) = (self.job, self.job.call);
         // The order of the sums depends on the width, so the width depends on the shape alone.
@@ -150,7 +150,7 @@ impl Pass<'_> {
             let legs = relays.iter().map(|both| both.each_ref().map(|own| own.leg(turn))).collect();
             let index = spans - 1 - turn;
             let steps = index * interval..length.min((index + 1) * interval);
-            let task = Task {
+            let task = BackwardTask {
                 pass: self,
                 kernels: &*kernels,
                 span: Span { sequence, steps },
@@ -164,8 +164,8 @@ impl Pass<'_> {
 }
 
 /// The work on one span of some groups.
-struct Task<'a, T> {
-    pass: &'a Pass<'a>,
+struct BackwardTask<'a, T> {
+    pass: &'a MatrixBackward<'a>,
     kernels: &'a dyn Kernels<T>,
     span: Span,
     /// The span's place in its sequence.
@@ -173,9 +173,9 @@ struct Task<'a, T> {
     hands_on_early: bool,
 }
 
-struct Tables<'a, T> {
-    block: Block<'a, T>,
-    sums: Sums<'a, T>,
+struct BackwardTables<'a, T> {
+    block: OperandBlock<'a, T>,
+    sums: GradientTables<'a, T>,
     /// The state before each tile, one above the other.
     states: Table<'a, T>,
     adjoint: Table<'a, T>,
@@ -183,12 +183,12 @@ struct Tables<'a, T> {
     spare: Table<'a, T>,
 }
 
-impl<'a, T: Precision> Tables<'a, T> {
-    fn new(job: &Job, sizes: Sizes, carver: &mut Carver<'a, T>) -> Self {
-        let Sizes { steps, rows, lanes } = sizes;
+impl<'a, T: Precision> BackwardTables<'a, T> {
+    fn new(job: &MatrixJob, sizes: TableSizes, carver: &mut Carver<'a, T>) -> Self {
+        let TableSizes { steps, rows, lanes } = sizes;
         Self {
-            block: Block::new(job, sizes, carver),
-            sums: Sums::new(job, sizes, carver),
+            block: OperandBlock::new(job, sizes, carver),
+            sums: GradientTables::new(job, sizes, carver),
             states: carver.table([steps / TILE_STEPS * rows, lanes]),
             adjoint: carver.table([rows, lanes]),
             spare: carver.table([rows, lanes]),
@@ -198,13 +198,17 @@ impl<'a, T: Precision> Tables<'a, T> {
 
 type Legs<'a> = [Leg<'a, ()>; 2];
 
-impl<T: Precision> Task<'_, T> {
+impl<T: Precision> BackwardTask<'_, T> {
     fn run(&self, groups: Range<usize>, legs: Vec<Legs>) -> Result<(), ()> {
         let (job, span) = (self.pass.job, &self.span);
-        let sizes =
-            Sizes::new(job, self.kernels, span.steps.len().max(1).next_multiple_of(TILE_STEPS));
-        let mut scratch = Carver::<T>::scratch_for(|carver| _ = Tables::new(job, sizes, carver));
-        let mut tables = Tables::new(job, sizes, &mut Carver::new(&mut scratch));
+        let sizes = TableSizes::new(
+            job,
+            self.kernels,
+            span.steps.len().max(1).next_multiple_of(TILE_STEPS),
+        );
+        let mut scratch =
+            Carver::<T>::scratch_for(|carver| _ = BackwardTables::new(job, sizes, carver));
+        let mut tables = BackwardTables::new(job, sizes, &mut Carver::new(&mut scratch));
         let (heads, panels) = (job.call.heads_in_group(), job.panels_in_head(sizes.lanes));
         let mut legs = legs.into_iter();
 
@@ -231,8 +235,8 @@ impl<T: Precision> Task<'_, T> {
     }
 
     /// Has the kernels fetch the place of this panel's gradients, and what the next panel will read.
-    fn expect(&self, block: &mut Block<T>, panel: &Panel, next: Option<&Panel>) {
-        let (Pass { job, cotangent, checkpoints, .. }, span) = (self.pass, &self.span);
+    fn expect(&self, block: &mut OperandBlock<T>, panel: &HeadPanel, next: Option<&HeadPanel>) {
+        let (MatrixBackward { job, cotangent, checkpoints, .. }, span) = (self.pass, &self.span);
         let gradients = job.newly_needed(span, panel, |input| self.gradient(input));
         let inputs = next.into_iter().flat_map(|next| {
             job.newly_needed(span, next, |input| job.input(input, span.sequence)).chain([
@@ -249,8 +253,13 @@ impl<T: Precision> Task<'_, T> {
         block.lookahead.expect(turns, gradients.chain(inputs));
     }
 
-    fn run_panel(&self, panel: &Panel, legs: Legs, tables: &mut Tables<T>) -> Result<(), ()> {
-        let (Pass { job, cotangent, .. }, span) = (self.pass, &self.span);
+    fn run_panel(
+        &self,
+        panel: &HeadPanel,
+        legs: Legs,
+        tables: &mut BackwardTables<T>,
+    ) -> Result<(), ()> {
+        let (MatrixBackward { job, cotangent, .. }, span) = (self.pass, &self.span);
         let ([adjoint_leg, rate_leg], steps) = (legs, panel.of_steps(span));
         tables.block.read_panel(job, span, panel);
         tables.sums.cotangent.read(job.isa, cotangent.entry(span.sequence), &steps);
@@ -276,7 +285,7 @@ impl<T: Precision> Task<'_, T> {
             self.differentiate(tables);
         }
 
-        let Tables { sums, spare, .. } = tables;
+        let BackwardTables { sums, spare, .. } = tables;
         for (input, table) in [(Input::Value, &sums.value), (Input::StepSize, &sums.step_size)] {
             if let Some(gradient) = self.gradient(input) {
                 // SAFETY: the view is a result, and no other task has these steps of the panel.
@@ -295,7 +304,11 @@ impl<T: Precision> Task<'_, T> {
     }
 
     /// Finds the state before each tile and, if that depends on the state, what each step writes.
-    fn replay(&self, panel: &Panel, Tables { block, states, spare: state, .. }: &mut Tables<T>) {
+    fn replay(
+        &self,
+        panel: &HeadPanel,
+        BackwardTables { block, states, spare: state, .. }: &mut BackwardTables<T>,
+    ) {
         let (job, steps) = (self.pass.job, self.span.steps.len());
         let checkpoints = self.pass.checkpoints.entry(self.span.sequence);
         state.read_state(job, Some(checkpoints), &panel.in_checkpoint(job, self.index));
@@ -309,8 +322,8 @@ impl<T: Precision> Task<'_, T> {
     }
 
     /// The adjoint before the span, from a copy of the one after it.
-    fn take_adjoint_back<'t, 's>(&self, tables: &'t mut Tables<'s, T>) -> &'t Table<'s, T> {
-        let Tables { block, sums, adjoint, spare, .. } = tables;
+    fn take_adjoint_back<'t, 's>(&self, tables: &'t mut BackwardTables<'s, T>) -> &'t Table<'s, T> {
+        let BackwardTables { block, sums, adjoint, spare, .. } = tables;
         spare.numbers.copy_from_slice(adjoint.numbers);
         for tile in pieces(self.span.steps.len(), TILE_STEPS).rev() {
             self.kernels.retreat(block, sums, tile, spare.numbers);
@@ -319,8 +332,8 @@ impl<T: Precision> Task<'_, T> {
     }
 
     /// Finds a panel's gradients, and returns the adjoint before the span.
-    fn differentiate<'t, 's>(&self, tables: &'t mut Tables<'s, T>) -> &'t Table<'s, T> {
-        let Tables { block, sums, states, adjoint, .. } = tables;
+    fn differentiate<'t, 's>(&self, tables: &'t mut BackwardTables<'s, T>) -> &'t Table<'s, T> {
+        let BackwardTables { block, sums, states, adjoint, .. } = tables;
         let size = adjoint.numbers.len();
         sums.rate.clear();
         for (index, tile) in pieces(self.span.steps.len(), TILE_STEPS).enumerate().rev() {

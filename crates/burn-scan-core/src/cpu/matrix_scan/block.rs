@@ -2,7 +2,7 @@
 
 use super::{
     Decay, Input,
-    job::{Job, Panel, Span},
+    job::{HeadPanel, MatrixJob, Span},
     kernel::{Kernels, ROW_MULTIPLE},
     table::{Carver, Table, only_if},
 };
@@ -10,7 +10,7 @@ use crate::{cpu::memory::Lookahead, simd::Precision};
 
 /// The sizes of a task's tables.
 #[derive(Clone, Copy)]
-pub(super) struct Sizes {
+pub(super) struct TableSizes {
     /// A whole number of tiles.
     pub steps: usize,
     /// The rows of the state, padded.
@@ -19,23 +19,23 @@ pub(super) struct Sizes {
     pub lanes: usize,
 }
 
-impl Sizes {
-    pub fn new<T>(job: &Job, kernels: &dyn Kernels<T>, steps: usize) -> Self {
+impl TableSizes {
+    pub fn new<T>(job: &MatrixJob, kernels: &dyn Kernels<T>, steps: usize) -> Self {
         Self { steps, rows: job.call.rows.next_multiple_of(ROW_MULTIPLE), lanes: kernels.width() }
     }
 }
 
 /// Each table has a row for each step, except the rates.
-pub(super) struct Block<'a, T> {
-    pub coefficients: Coefficients<'a, T>,
-    pub selection: Selection<'a, T>,
-    pub lanes: Lanes<'a, T>,
+pub(super) struct OperandBlock<'a, T> {
+    pub coefficients: RowCoefficients<'a, T>,
+    pub selection: SelectiveTables<'a, T>,
+    pub lanes: PanelTables<'a, T>,
     /// What the next block will be copied from and to. Kernels give it a turn now and then.
     pub lookahead: Lookahead,
 }
 
 /// What all lanes share. The first six have a column for each row of the state, and the others one.
-pub(super) struct Coefficients<'a, T> {
+pub(super) struct RowCoefficients<'a, T> {
     pub query: Table<'a, T>,
     pub key: Table<'a, T>,
     pub decay: Table<'a, T>,
@@ -49,14 +49,14 @@ pub(super) struct Coefficients<'a, T> {
 }
 
 /// What the selective scan's decays are made of.
-pub(super) struct Selection<'a, T> {
+pub(super) struct SelectiveTables<'a, T> {
     pub step_size: Table<'a, T>,
     /// It has the shape of a panel of the state.
     pub rate: Table<'a, T>,
 }
 
 /// What each lane has of its own.
-pub(super) struct Lanes<'a, T> {
+pub(super) struct PanelTables<'a, T> {
     /// It is empty where `w` is the value itself.
     pub value: Table<'a, T>,
     /// `w`. Under the delta rule the kernel fills it in, as it always does the next three.
@@ -68,13 +68,17 @@ pub(super) struct Lanes<'a, T> {
     pub output: Table<'a, T>,
 }
 
-impl<'a, T: Precision> Block<'a, T> {
-    pub fn new(job: &Job, Sizes { steps, rows, lanes }: Sizes, carver: &mut Carver<'a, T>) -> Self {
+impl<'a, T: Precision> OperandBlock<'a, T> {
+    pub fn new(
+        job: &MatrixJob,
+        TableSizes { steps, rows, lanes }: TableSizes,
+        carver: &mut Carver<'a, T>,
+    ) -> Self {
         let mut table = |shape| carver.table(shape);
         let (rule, by_row, by_lane) = (job.call.rule, [steps, rows], [steps, lanes]);
         let is_selective = rule.is_selective();
         Self {
-            coefficients: Coefficients {
+            coefficients: RowCoefficients {
                 query: table(by_row),
                 key: table(by_row),
                 decay: table(only_if(!is_selective, by_row)),
@@ -85,11 +89,11 @@ impl<'a, T: Precision> Block<'a, T> {
                 beta: table([steps, 1]),
                 head_decay: table([steps, 1]),
             },
-            selection: Selection {
+            selection: SelectiveTables {
                 step_size: table(only_if(is_selective, by_lane)),
                 rate: table(only_if(is_selective, [rows, lanes])),
             },
-            lanes: Lanes {
+            lanes: PanelTables {
                 value: table(only_if(is_selective || rule.delta_rule, by_lane)),
                 written: table(by_lane),
                 error: table(only_if(rule.delta_rule, by_lane)),
@@ -103,10 +107,10 @@ impl<'a, T: Precision> Block<'a, T> {
     /// Copies all that a panel needs. Unless it `is_first`, the block holds the panel before it.
     pub fn read(
         &mut self,
-        job: &Job,
+        job: &MatrixJob,
         kernels: &dyn Kernels<T>,
         span: &Span,
-        panel: &Panel,
+        panel: &HeadPanel,
         is_first: bool,
     ) {
         let (starts_head, in_group) = (panel.lanes.start == 0, job.call.heads_in_group());
@@ -120,8 +124,8 @@ impl<'a, T: Precision> Block<'a, T> {
     }
 
     /// Copies what all the heads of a group share.
-    pub fn read_group(&mut self, job: &Job, span: &Span, group: usize) {
-        let Coefficients { query, key, resets, .. } = &mut self.coefficients;
+    pub fn read_group(&mut self, job: &MatrixJob, span: &Span, group: usize) {
+        let RowCoefficients { query, key, resets, .. } = &mut self.coefficients;
         query.read_whole_rows(job, Input::Query, span, group);
         key.read_whole_rows(job, Input::Key, span, group);
         match job.resets(span.sequence) {
@@ -131,8 +135,14 @@ impl<'a, T: Precision> Block<'a, T> {
     }
 
     /// Copies what all the panels of a head share. The group comes first.
-    pub fn read_head(&mut self, job: &Job, kernels: &dyn Kernels<T>, span: &Span, head: usize) {
-        let Coefficients { key, decay, decayed_key, a, b, beta, head_decay, .. } =
+    pub fn read_head(
+        &mut self,
+        job: &MatrixJob,
+        kernels: &dyn Kernels<T>,
+        span: &Span,
+        head: usize,
+    ) {
+        let RowCoefficients { key, decay, decayed_key, a, b, beta, head_decay, .. } =
             &mut self.coefficients;
         let (steps, rows) = (span.steps.len(), decay.pitch);
         match job.call.rule.decay {
@@ -159,9 +169,9 @@ impl<'a, T: Precision> Block<'a, T> {
     }
 
     /// Copies what belongs to one panel.
-    pub fn read_panel(&mut self, job: &Job, span: &Span, panel: &Panel) {
+    pub fn read_panel(&mut self, job: &MatrixJob, span: &Span, panel: &HeadPanel) {
         let (region, input) = (panel.of_steps(span), |input| job.input(input, span.sequence));
-        let Lanes { value, written, .. } = &mut self.lanes;
+        let PanelTables { value, written, .. } = &mut self.lanes;
         let values = input(Input::Value).expect("every call has values");
         match value.numbers.is_empty() {
             true => written.read(job.isa, values, &region),
@@ -169,7 +179,7 @@ impl<'a, T: Precision> Block<'a, T> {
         }
 
         if let Some(step_sizes) = input(Input::StepSize) {
-            let Selection { step_size, rate } = &mut self.selection;
+            let SelectiveTables { step_size, rate } = &mut self.selection;
             step_size.read(job.isa, step_sizes, &region);
             written.set_to_product(value, step_size, span.steps.len());
             rate.read_state(job, input(Input::Rate), panel);

@@ -6,9 +6,9 @@ use smallvec::SmallVec;
 
 use super::{
     Input, MatrixScan,
-    block::{Block, Sizes},
+    block::{OperandBlock, TableSizes},
     interval::BLOCK_STEPS,
-    job::{Job, Panel, Span, pieces},
+    job::{HeadPanel, MatrixJob, Span, pieces},
     kernel::{self, Kernels, TILE_STEPS},
     single_step,
     table::{Carver, Table},
@@ -52,7 +52,7 @@ pub fn forward(
     operands: &mut [View],
     resets: Option<&View>,
 ) -> Forward {
-    let job = Job::new(Isa::detect(settings.simd), call, operands, resets);
+    let job = MatrixJob::new(Isa::detect(settings.simd), call, operands, resets);
     let (dtype, allocation) = (call.dtype.of_state(), settings.allocation);
     let output = Unwritten::new(allocation, &call.shape(Input::Value), call.dtype);
     let checkpoints = call
@@ -94,7 +94,7 @@ pub(super) struct Results<'a> {
     checkpoints: Option<Batched<'a>>,
 }
 
-fn run<T: Precision>(job: &Job, results: &Results) {
+fn run<T: Precision>(job: &MatrixJob, results: &Results) {
     if single_step::suits(&job.call) {
         return single_step::run::<T>(job, results);
     }
@@ -111,28 +111,28 @@ fn run<T: Precision>(job: &Job, results: &Results) {
     let shares = in_sequence.div_ceil(in_task);
     threads::for_each_on(threads, batch * shares, &|task| {
         let [first, end] = [0, 1].map(|edge| (task % shares + edge) * in_sequence / shares);
-        Task { job, kernels: &*kernels, results, sequence: task / shares }.run(first..end);
+        ForwardTask { job, kernels: &*kernels, results, sequence: task / shares }.run(first..end);
     });
 }
 
 /// Takes some neighbouring panels through the whole of a sequence.
-struct Task<'a, T> {
-    job: &'a Job<'a>,
+struct ForwardTask<'a, T> {
+    job: &'a MatrixJob<'a>,
     kernels: &'a dyn Kernels<T>,
     sequence: usize,
     results: &'a Results<'a>,
 }
 
-impl<T: Precision> Task<'_, T> {
+impl<T: Precision> ForwardTask<'_, T> {
     fn run(&self, panels: Range<usize>) {
         let Self { job, kernels, sequence, results } = *self;
-        let sizes = Sizes::new(job, kernels, BLOCK_STEPS);
+        let sizes = TableSizes::new(job, kernels, BLOCK_STEPS);
         let mut scratch = Carver::<T>::scratch_for(|carver| {
-            Block::new(job, sizes, carver);
+            OperandBlock::new(job, sizes, carver);
             panels.clone().for_each(|_| _ = carver.table([sizes.rows, sizes.lanes]));
         });
         let carver = &mut Carver::new(&mut scratch);
-        let mut block = Block::new(job, sizes, carver);
+        let mut block = OperandBlock::new(job, sizes, carver);
 
         let mut states = SmallVec::<[_; MOST_PANELS_IN_TASK]>::new();
         for panel in panels.map(|index| job.panel(sizes.lanes, index)) {
@@ -152,7 +152,12 @@ impl<T: Precision> Task<'_, T> {
         }
     }
 
-    fn advance(&self, span: &Span, block: &mut Block<T>, states: &mut [(Panel, Table<T>)]) {
+    fn advance(
+        &self,
+        span: &Span,
+        block: &mut OperandBlock<T>,
+        states: &mut [(HeadPanel, Table<T>)],
+    ) {
         let Self { job, kernels, results, .. } = *self;
         for index in 0..states.len() {
             if job.is_streamed() {
@@ -180,7 +185,7 @@ impl<T: Precision> Task<'_, T> {
     }
 
     /// Has the kernels fetch what a panel will need, while they work on the one before it.
-    fn expect(&self, block: &mut Block<T>, span: &Span, panel: &Panel) {
+    fn expect(&self, block: &mut OperandBlock<T>, span: &Span, panel: &HeadPanel) {
         let Self { job, sequence, results, .. } = *self;
         let inputs = job.newly_needed(span, panel, |input| job.input(input, sequence));
         let output = (results.output.entry(sequence), panel.of_steps(span));
@@ -189,7 +194,7 @@ impl<T: Precision> Task<'_, T> {
     }
 
     /// Saves the state before `step`, if a span starts there.
-    fn keep_checkpoint(&self, step: usize, state: &Table<T>, panel: &Panel) {
+    fn keep_checkpoint(&self, step: usize, state: &Table<T>, panel: &HeadPanel) {
         let Self { job, sequence, results, .. } = *self;
         if let Some((checkpoints, interval)) = results.checkpoints.zip(job.call.checkpoint_interval)
             && step.is_multiple_of(interval)

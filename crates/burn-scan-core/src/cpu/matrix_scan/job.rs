@@ -14,7 +14,7 @@ use crate::{
 
 const FEWEST_STREAMED_VALUES: usize = 1 << 16;
 
-pub(super) struct Job<'a> {
+pub(super) struct MatrixJob<'a> {
     pub call: MatrixScan,
     pub isa: Isa,
     inputs: [Option<Batched<'a>>; Input::ALL.len()],
@@ -30,7 +30,7 @@ pub(super) struct Span {
 
 /// The lanes of one head that a kernel takes together.
 #[derive(Clone)]
-pub(super) struct Panel {
+pub(super) struct HeadPanel {
     pub head: usize,
     pub lanes: Range<usize>,
 }
@@ -42,24 +42,24 @@ impl Span {
     }
 }
 
-impl Panel {
+impl HeadPanel {
     /// Its part of a tensor of the values' shape.
     pub fn of_steps(&self, span: &Span) -> Region {
         Region { matrix: self.head, rows: span.steps.clone(), columns: self.lanes.clone() }
     }
 
     /// The same lanes in the checkpoint with this index, since checkpoints are stacked like heads.
-    pub fn in_checkpoint(&self, job: &Job, index: usize) -> Self {
+    pub fn in_checkpoint(&self, job: &MatrixJob, index: usize) -> Self {
         Self { head: index * job.call.heads + self.head, lanes: self.lanes.clone() }
     }
 
     /// Its part of a state.
-    pub fn of_state(&self, job: &Job) -> Region {
+    pub fn of_state(&self, job: &MatrixJob) -> Region {
         Region { matrix: self.head, rows: 0..job.call.rows, columns: self.lanes.clone() }
     }
 }
 
-impl<'a> Job<'a> {
+impl<'a> MatrixJob<'a> {
     #[track_caller]
     pub fn new(
         isa: Isa,
@@ -123,7 +123,7 @@ impl<'a> Job<'a> {
     pub fn newly_needed<'b>(
         &self,
         span: &Span,
-        panel: &Panel,
+        panel: &HeadPanel,
         tensor_of: impl Fn(Input) -> Option<Strided<'b>>,
     ) -> impl Iterator<Item = (Strided<'b>, Region)> {
         let (starts_head, in_group) = (panel.lanes.start == 0, self.call.heads_in_group());
@@ -164,10 +164,10 @@ impl<'a> Job<'a> {
     }
 
     /// The panel with this index among those of one sequence.
-    pub fn panel(&self, width: usize, index: usize) -> Panel {
+    pub fn panel(&self, width: usize, index: usize) -> HeadPanel {
         let in_head = self.panels_in_head(width);
         let first = index % in_head * width;
-        Panel { head: index / in_head, lanes: first..self.call.lanes.min(first + width) }
+        HeadPanel { head: index / in_head, lanes: first..self.call.lanes.min(first + width) }
     }
 }
 

@@ -10,7 +10,7 @@ use super::{
     Decay, Input, MatrixScan,
     block::finite_rate,
     forward::Results,
-    job::{Job, Span},
+    job::{MatrixJob, Span},
     kernel::{TILE_STEPS, exponentiate},
     table::Carver,
 };
@@ -29,7 +29,7 @@ pub(super) fn suits(call: &MatrixScan) -> bool {
         && (1..=LARGEST_STATE).contains(&call.rows.saturating_mul(call.lanes))
 }
 
-pub(super) fn run<T: Precision>(job: &Job, results: &Results) {
+pub(super) fn run<T: Precision>(job: &MatrixJob, results: &Results) {
     let (batch, tasks) = (job.call.batch, job.most_threads().min(job.call.batch));
     threads::for_each_on(tasks.min(threads::available()), tasks, &|task| {
         run_sequences::<T>(job, results, task * batch / tasks..(task + 1) * batch / tasks);
@@ -39,7 +39,7 @@ pub(super) fn run<T: Precision>(job: &Job, results: &Results) {
 /// One sequence's operands, by the discriminant of their [`Input`]. Those that the rule lacks are empty.
 type Operands<'a, T> = [&'a mut [T]; Input::ALL.len()];
 
-fn run_sequences<T: Precision>(job: &Job, results: &Results, sequences: Range<usize>) {
+fn run_sequences<T: Precision>(job: &MatrixJob, results: &Results, sequences: Range<usize>) {
     let MatrixScan { rule, heads, rows, lanes, .. } = job.call;
     let sizes = Input::ALL.map(|input| match (input, job.input(input, sequences.start)) {
         (Input::Initial, _) => heads * rows * lanes,
@@ -86,11 +86,11 @@ fn run_sequences<T: Precision>(job: &Job, results: &Results, sequences: Range<us
 }
 
 /// The job views a selective state with its lanes as columns, which is not how it is stored.
-fn as_stored<'a>(job: &Job, state: Strided<'a>) -> Strided<'a> {
+fn as_stored<'a>(job: &MatrixJob, state: Strided<'a>) -> Strided<'a> {
     if job.call.rule.is_selective() { state.swapped(1, 2) } else { state }
 }
 
-fn is_reset(job: &Job, sequence: usize) -> bool {
+fn is_reset(job: &MatrixJob, sequence: usize) -> bool {
     job.resets(sequence).is_some_and(|mask| {
         let mut flag = [0.0f32];
         mask.read_flags(&Span { sequence, steps: 0..1 }.whole_rows(mask, 0), &mut flag, 1);

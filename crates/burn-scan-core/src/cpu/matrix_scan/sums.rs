@@ -2,15 +2,15 @@
 
 use super::{
     Decay, Input,
-    block::Sizes,
-    job::Job,
-    kernel::RECORDED_VECTORS,
+    block::TableSizes,
+    job::MatrixJob,
+    kernel::HISTORY_VECTORS,
     table::{Carver, Table, only_if},
 };
 use crate::simd::{LANES, Precision};
 
 /// Each table but the first and the last holds the gradient of what it is named for.
-pub(super) struct Sums<'a, T> {
+pub(super) struct GradientTables<'a, T> {
     /// That of the output. These four have a row for each step and a column for each lane.
     pub cotangent: Table<'a, T>,
     pub value: Table<'a, T>,
@@ -27,11 +27,15 @@ pub(super) struct Sums<'a, T> {
     pub b: Table<'a, T>,
     pub beta: Table<'a, T>,
     /// Working space for the kernel.
-    pub recording: Table<'a, T>,
+    pub history: Table<'a, T>,
 }
 
-impl<'a, T: Precision> Sums<'a, T> {
-    pub fn new(job: &Job, Sizes { steps, rows, lanes }: Sizes, carver: &mut Carver<'a, T>) -> Self {
+impl<'a, T: Precision> GradientTables<'a, T> {
+    pub fn new(
+        job: &MatrixJob,
+        TableSizes { steps, rows, lanes }: TableSizes,
+        carver: &mut Carver<'a, T>,
+    ) -> Self {
         let mut table = |shape| carver.table(shape);
         let (rule, by_lane, by_row) = (job.call.rule, [steps, lanes], [rows, steps]);
         let decays = match rule.decay {
@@ -51,7 +55,7 @@ impl<'a, T: Precision> Sums<'a, T> {
             a: table(only_if(rule.low_rank, by_row)),
             b: table(only_if(rule.low_rank, by_row)),
             beta: table(only_if(rule.delta_rule, [1, steps])),
-            recording: table([RECORDED_VECTORS, LANES]),
+            history: table([HISTORY_VECTORS, LANES]),
         }
     }
 

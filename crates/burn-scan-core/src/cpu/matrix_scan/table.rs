@@ -2,7 +2,7 @@
 
 use super::{
     Input,
-    job::{Job, Panel, Span},
+    job::{HeadPanel, MatrixJob, Span},
 };
 use crate::{
     cpu::memory::{Region, Scratch, Strided},
@@ -31,7 +31,7 @@ impl<T: Precision> Table<'_, T> {
     }
 
     /// Sets the whole table to a panel of a state, or to zero.
-    pub fn read_state(&mut self, job: &Job, state: Option<Strided>, panel: &Panel) {
+    pub fn read_state(&mut self, job: &MatrixJob, state: Option<Strided>, panel: &HeadPanel) {
         let filled = if state.is_some() { job.call.rows } else { 0 };
         self.numbers[filled * self.pitch..].fill(T::default());
         if let Some(state) = state {
@@ -44,7 +44,7 @@ impl<T: Precision> Table<'_, T> {
     }
 
     /// Does nothing if the call has no such input.
-    pub fn read_whole_rows(&mut self, job: &Job, input: Input, span: &Span, matrix: usize) {
+    pub fn read_whole_rows(&mut self, job: &MatrixJob, input: Input, span: &Span, matrix: usize) {
         if let Some(tensor) = job.input(input, span.sequence) {
             self.read(job.isa, tensor, &span.whole_rows(tensor, matrix));
         }

@@ -25,7 +25,7 @@ pub(super) fn kernel(copier: &Copier) -> Option<CopyKernel> {
 }
 
 /// How the rows of a square are read and written.
-trait Rows {
+trait RowConversion {
     #[inline(always)]
     unsafe fn load<S: Simd, V: SimdBase<S>, const N: usize>(simd: S, from: *const u8) -> V {
         load(simd, from)
@@ -39,7 +39,7 @@ trait Rows {
 
 struct Unchanged;
 
-impl Rows for Unchanged {}
+impl RowConversion for Unchanged {}
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
@@ -74,7 +74,7 @@ mod x86 {
         }
     }
 
-    fn of_words<R: Rows>(level: SimdLevel, side: usize) -> Option<CopyKernel> {
+    fn of_words<R: RowConversion>(level: SimdLevel, side: usize) -> Option<CopyKernel> {
         match (level, side) {
             (SimdLevel::Avx512, 16..) => Some(squares::<Avx512, u32x16<_>, R, 16>),
             (SimdLevel::Avx512 | SimdLevel::Avx2, 8..) => Some(squares::<Avx2, u32x8<_>, R, 8>),
@@ -82,7 +82,7 @@ mod x86 {
         }
     }
 
-    unsafe fn squares<S: Target, V: Shuffles<S>, R: Rows, const N: usize>(
+    unsafe fn squares<S: Target, V: Shuffles<S>, R: RowConversion, const N: usize>(
         copier: &Copier,
         source: Site,
         target: Site,
@@ -96,7 +96,7 @@ mod x86 {
 
     struct Widening<H>(PhantomData<H>);
 
-    impl<H: ReadAs<f32>> Rows for Widening<H> {
+    impl<H: ReadAs<f32>> RowConversion for Widening<H> {
         #[inline(always)]
         unsafe fn load<S: Simd, V: SimdBase<S>, const N: usize>(simd: S, from: *const u8) -> V {
             load(simd, H::read_vector::<S, N>(simd, from).as_ptr().cast())
@@ -105,7 +105,7 @@ mod x86 {
 
     struct Narrowing<H>(PhantomData<H>);
 
-    impl<H: Copy> Rows for Narrowing<H>
+    impl<H: Copy> RowConversion for Narrowing<H>
     where
         f32: ReadAs<H>,
     {
@@ -126,7 +126,7 @@ unsafe fn baseline_squares<const N: usize>(copier: &Copier, source: Site, target
 }
 
 #[inline(always)]
-unsafe fn in_squares<S: Simd, V: Shuffles<S>, R: Rows, const N: usize>(
+unsafe fn in_squares<S: Simd, V: Shuffles<S>, R: RowConversion, const N: usize>(
     simd: S,
     copier: &Copier,
     source: Site,

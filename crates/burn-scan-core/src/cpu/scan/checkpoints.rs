@@ -2,9 +2,9 @@
 
 use super::{
     Call,
-    job::{Job, Setup},
+    job::{ScanJob, Setup},
     layout::{FEWEST_VECTOR_LANES, SERIAL_STEPS},
-    table::Table,
+    table::LaneTable,
 };
 
 /// Steps between the checkpoints of a job with no chunks. They then take 3% of an f32 input's memory.
@@ -21,12 +21,12 @@ pub struct Checkpoints {
     /// Present if the states are those before each chunk and after the last. Otherwise they are those
     /// before each span but the first.
     pub(super) chunk_length: Option<usize>,
-    pub(super) states: Table,
+    pub(super) states: LaneTable,
 }
 
 impl Checkpoints {
     /// Makes a job with no chunks write checkpoints, if they are wanted and would save a pass.
-    pub(super) fn written_by(setup: &Setup, call: &Call, job: &mut Job) -> Option<Self> {
+    pub(super) fn written_by(setup: &Setup, call: &Call, job: &mut ScanJob) -> Option<Self> {
         let lanes = job.grid.lanes();
         let are_useful = call.keeps_checkpoints
             && call.has_output_for_each_step()
@@ -34,14 +34,14 @@ impl Checkpoints {
             && job.length > if setup.traits.custom { span(lanes) } else { 2 * span(lanes) };
         are_useful.then(|| {
             let states =
-                Table::new(setup, lanes, job.length.div_ceil(span(lanes)), setup.traits.states);
+                LaneTable::new(setup, lanes, job.length.div_ceil(span(lanes)), setup.traits.states);
             states.add_checkpoints(job, span(lanes));
             Self { chunk_length: None, states }
         })
     }
 
     /// Gives the states before each span to a backward job with no chunks.
-    pub(super) fn lend_to(&self, setup: &Setup, job: &mut Job) {
+    pub(super) fn lend_to(&self, setup: &Setup, job: &mut ScanJob) {
         if self.chunk_length.is_none() {
             let lanes = job.grid.lanes();
             self.states_for([lanes, job.length.div_ceil(span(lanes)), setup.traits.states])
@@ -50,7 +50,7 @@ impl Checkpoints {
     }
 
     /// The table, which must have these lanes, columns and numbers.
-    pub(super) fn states_for(&self, sizes: [usize; 3]) -> &Table {
+    pub(super) fn states_for(&self, sizes: [usize; 3]) -> &LaneTable {
         assert_eq!(self.states.sizes, sizes, "the checkpoints are those of another call");
         &self.states
     }

@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Call, direct::Small, job::Setup};
+use super::{Call, direct::SmallJob, job::Setup};
 use crate::{
     Allocation, Buffer, Dtype,
     cpu::{Settings, memory::Extent},
@@ -46,7 +46,7 @@ pub fn try_forward_dense(
         1 => Extent { lanes: outer, columns: 1, steps },
         _ => Extent { lanes: inner, columns: outer, steps },
     };
-    let small = Small::new(extent, inner > 1 || steps == 1);
+    let small = SmallJob::new(extent, inner > 1 || steps == 1);
     let steps_of = |role: Role| if role.has_steps() { steps } else { 1 };
     let is_whole = |(index, bytes): (usize, &&[u8])| {
         bytes.len() == outer * steps_of(call.role_of(index).0) * inner * dtype.size()

@@ -2,7 +2,7 @@
 
 use super::{
     fold,
-    job::{Job, Setup},
+    job::{ScanJob, Setup},
     layout::FEWEST_VECTOR_LANES,
 };
 use crate::{
@@ -25,7 +25,7 @@ const WORK_PER_LANE: usize = 8;
 
 /// Runs the job if it is small and kernels can read its formats, and returns whether it did.
 #[inline]
-pub(super) unsafe fn try_run(setup: &Setup, pass: Pass, job: &Job) -> bool {
+pub(super) unsafe fn try_run(setup: &Setup, pass: Pass, job: &ScanJob) -> bool {
     let grid = &job.grid;
     let is_readable = |view: &LaneView| {
         view.format == view.format.in_tile(setup.traits.float) && view.sums.is_none()
@@ -37,7 +37,7 @@ pub(super) unsafe fn try_run(setup: &Setup, pass: Pass, job: &Job) -> bool {
     };
     let inner = grid.sizes.len() - 1;
     let lanes_adjoin = grid.views.iter().all(|view| view.strides[inner] == view.format.size());
-    let small = Small::new(Extent { lanes, columns, steps: job.length }, lanes_adjoin);
+    let small = SmallJob::new(Extent { lanes, columns, steps: job.length }, lanes_adjoin);
     let has_no_use_for_tiles =
         || lanes.max(columns) < FEWEST_VECTOR_LANES && !fold::applies(setup, pass, job);
     if !(small.is_quickest(setup) || small.work(setup) <= MOST_WORK && has_no_use_for_tiles())
@@ -60,12 +60,12 @@ pub(super) unsafe fn try_run(setup: &Setup, pass: Pass, job: &Job) -> bool {
 
 /// A job that may be taken as one block.
 #[derive(Clone, Copy)]
-pub(super) struct Small {
+pub(super) struct SmallJob {
     extent: Extent,
     takes_vectors: bool,
 }
 
-impl Small {
+impl SmallJob {
     #[inline]
     pub fn new(extent: Extent, lanes_adjoin: bool) -> Self {
         Self { extent, takes_vectors: lanes_adjoin && extent.lanes >= FEWEST_VECTOR_LANES }

@@ -3,7 +3,7 @@
 use std::mem::swap;
 
 use super::{
-    job::{Job, Setup},
+    job::{ScanJob, Setup},
     sweep,
 };
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
 /// cache lines, so that neighbouring runs do not compete for the same sets.
 const RUN: usize = 31 * LANES;
 
-pub(super) unsafe fn run(setup: &Setup, mut job: Job) {
+pub(super) unsafe fn run(setup: &Setup, mut job: ScanJob) {
     // Vectors along a contiguous axis need no transposition, so the axis trades places with the
     // largest dimension of lanes.
     let is_contiguous =

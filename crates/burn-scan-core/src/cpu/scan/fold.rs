@@ -3,7 +3,7 @@
 //! Each row is read as vectors and combined into one vector of partial elements. Only those are
 //! transposed, and then stand in for the row in the usual ordered pass.
 
-use super::job::{Job, Setup};
+use super::job::{ScanJob, Setup};
 use crate::{
     cpu::{
         Plan,
@@ -23,7 +23,7 @@ const AHEAD: isize = 2048;
 const SQUARE: Extent = Extent { lanes: LANES, columns: LANES, steps: 1 };
 const SQUARE_BYTES: usize = LANES * LANES * size_of::<Word>();
 
-pub(super) fn applies(setup: &Setup, pass: Pass, job: &Job) -> bool {
+pub(super) fn applies(setup: &Setup, pass: Pass, job: &ScanJob) -> bool {
     let inputs = job.views(|role| role == Role::Input);
     let contiguous =
         |sign: isize| inputs.clone().all(|view: &LaneView| view.step == sign * view.format.size());

@@ -48,7 +48,7 @@ impl<'a> Setup<'a> {
     }
 
     /// Makes ready for the backward passes of this job and its parts.
-    pub fn differentiate(&mut self, job: &Job) {
+    pub fn differentiate(&mut self, job: &ScanJob) {
         if self.traits.custom && self.interpreter.is_none() {
             let operands = job.roles.iter().zip(&job.grid.views);
             let varies = |role: Role, view: &LaneView| role.has_steps() && view.step != 0;
@@ -124,7 +124,7 @@ impl<'a> Setup<'a> {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Job {
+pub(super) struct ScanJob {
     pub grid: Grid,
     /// The role of each of the grid's views, and which of that role's numbers it holds.
     pub roles: SmallVec<[(Role, usize); 4]>,
@@ -133,7 +133,7 @@ pub(super) struct Job {
     pub span: Option<usize>,
 }
 
-impl Job {
+impl ScanJob {
     pub fn along(shape: &[usize], axis: usize) -> Self {
         Self {
             grid: Grid::along(shape, axis),

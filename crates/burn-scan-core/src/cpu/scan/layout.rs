@@ -2,7 +2,7 @@
 
 use super::{
     checkpoints::SPAN,
-    job::{Job, Setup},
+    job::{ScanJob, Setup},
 };
 use crate::{
     cpu::{
@@ -44,7 +44,7 @@ const INTERPRETED_WIDTH: usize = 128;
 /// Panels are not narrowed below this to occupy more threads, which would then share cache lines.
 pub(super) const NARROWEST: usize = 64;
 
-pub(super) struct Layout {
+pub(super) struct ScanLayout {
     pub panels: Panels,
     /// Steps in a tile.
     pub steps: usize,
@@ -52,10 +52,10 @@ pub(super) struct Layout {
     pub serial: bool,
 }
 
-impl Layout {
+impl ScanLayout {
     /// It tries to give each of `threads` some of `owners` lanes, which are those that tasks can
     /// take apart. That changes the width of panels, and not the steps or the columns of a tile.
-    pub fn choose(setup: &Setup, pass: Pass, job: &Job, threads: usize, owners: usize) -> Self {
+    pub fn choose(setup: &Setup, pass: Pass, job: &ScanJob, threads: usize, owners: usize) -> Self {
         let (grid, length) = (&job.grid, job.length.max(1));
         let (lane_dim, mut column_dim) = orient(job);
         let lanes = grid.sizes[lane_dim];
@@ -119,7 +119,7 @@ impl Layout {
 
 /// The dimension that vectors run along, and another that lies between the steps in memory and
 /// so is best walked together with them.
-fn orient(job: &Job) -> (usize, Option<usize>) {
+fn orient(job: &ScanJob) -> (usize, Option<usize>) {
     let grid = &job.grid;
     if grid.sizes.len() == 1 {
         return (0, None);

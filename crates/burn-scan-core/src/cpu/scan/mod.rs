@@ -17,7 +17,7 @@ pub use call::Call;
 pub use checkpoints::Checkpoints;
 use chunked::{Chunks, Unstable, chunk_length};
 pub use dense::try_forward_dense;
-use job::{Job, Setup};
+use job::{ScanJob, Setup};
 use smallvec::SmallVec;
 
 use super::{
@@ -116,7 +116,7 @@ fn try_forward(
     resets: Option<&View>,
     chunk: Option<usize>,
 ) -> Result<Forward, Unstable> {
-    let mut job = Job::along(call.shape, call.axis);
+    let mut job = ScanJob::along(call.shape, call.axis);
     read_operands(&mut job, operands, resets, call);
     // If the chunks may have to be abandoned, the inputs must survive them.
     let spares_inputs =
@@ -178,7 +178,7 @@ fn try_backward(
     chunk: Option<usize>,
 ) -> Result<Vec<Option<Output>>, Unstable> {
     let (state_shape, allocation) = (call.state_shape(), setup.settings.allocation);
-    let mut job = Job::along(call.shape, call.axis);
+    let mut job = ScanJob::along(call.shape, call.axis);
     read_operands(&mut job, saved.operands, saved.resets, call);
     let outputs = call.outputs.iter().filter(|dtype| dtype.is_float()).count();
     assert!(cotangents.len() <= outputs + setup.traits.states, "there are too many cotangents");
@@ -230,7 +230,7 @@ fn try_backward(
     }
 }
 
-fn read_operands(job: &mut Job, operands: &[View], resets: Option<&View>, call: &Call) {
+fn read_operands(job: &mut ScanJob, operands: &[View], resets: Option<&View>, call: &Call) {
     for (index, operand) in operands.iter().enumerate() {
         let (role, number) = call.role_of(index);
         job.add(role, number, LaneView::of(operand, call.axis));

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::{
     direct,
-    job::{Job, Setup},
-    layout::{Layout, NARROWEST},
+    job::{ScanJob, Setup},
+    layout::{NARROWEST, ScanLayout},
     workspace::Workspace,
 };
 use crate::{
@@ -20,29 +20,29 @@ use crate::{
 const STEPS_BETWEEN_FLUSHES: usize = 64;
 
 /// Shares the job among threads.
-pub(super) unsafe fn run(setup: &Setup, pass: Pass, job: &Job) {
+pub(super) unsafe fn run(setup: &Setup, pass: Pass, job: &ScanJob) {
     if direct::try_run(setup, pass, job) {
         return;
     }
     if job.grid.views.iter().any(|view| view.sums.is_some()) {
         return run_with_sums(setup, pass, job.clone());
     }
-    let layout = Layout::choose(setup, pass, job, threads::available(), job.grid.lanes());
+    let layout = ScanLayout::choose(setup, pass, job, threads::available(), job.grid.lanes());
     schedule::share(layout.panels.count(), job.work(setup, pass), |panels| {
         run_panels(setup, pass, job, &layout, &job.grid.views, panels)
     });
 }
 
 /// Runs the whole job on this thread, as one task of a larger one.
-pub(super) unsafe fn run_alone(setup: &Setup, pass: Pass, mut job: Job) {
+pub(super) unsafe fn run_alone(setup: &Setup, pass: Pass, mut job: ScanJob) {
     job.grid.coalesce();
-    let layout = Layout::choose(setup, pass, &job, 1, job.grid.lanes());
+    let layout = ScanLayout::choose(setup, pass, &job, 1, job.grid.lanes());
     run_panels(setup, pass, &job, &layout, &job.grid.views, 0..layout.panels.count());
 }
 
 /// No two threads may add to one sum. If there are enough lanes with sums of their own, each task
 /// takes some of those whole. Otherwise each task gets a private copy of the sums.
-unsafe fn run_with_sums(setup: &Setup, pass: Pass, mut job: Job) {
+unsafe fn run_with_sums(setup: &Setup, pass: Pass, mut job: ScanJob) {
     let (work, owning_dims) = (job.work(setup, pass), job.grid.put_owning_dims_first());
     let owners: usize = job.grid.sizes[..owning_dims].iter().product();
     let (views, elements) = (&job.grid.views, job.grid.lanes() * job.length);
@@ -50,7 +50,7 @@ unsafe fn run_with_sums(setup: &Setup, pass: Pass, mut job: Job) {
     let has_enough_owners = owners == job.grid.lanes()
         || owners / NARROWEST >= schedule::affordable_copies(elements, sums);
 
-    let layout = Layout::choose(setup, pass, &job, threads::available(), owners);
+    let layout = ScanLayout::choose(setup, pass, &job, threads::available(), owners);
     if has_enough_owners && layout.panels.lanes.dim < owning_dims {
         let each = layout.panels.count_from(owning_dims);
         return schedule::share(layout.panels.count() / each, work, |owners| {
@@ -59,7 +59,7 @@ unsafe fn run_with_sums(setup: &Setup, pass: Pass, mut job: Job) {
     }
     // The panels now decide the order of the sums, so they must not depend on the machine.
     let threads = (elements >> 18).clamp(2, MOST_THREADS);
-    let layout = Layout::choose(setup, pass, &job, threads, job.grid.lanes());
+    let layout = ScanLayout::choose(setup, pass, &job, threads, job.grid.lanes());
     let steps = |view: usize, _: &_| 0..if job.roles[view].0.has_steps() { job.length } else { 1 };
     schedule::share_with_copies(views, &layout.panels, [work, elements], steps, |views, panels| {
         run_panels(setup, pass, &job, &layout, views, panels)
@@ -69,8 +69,8 @@ unsafe fn run_with_sums(setup: &Setup, pass: Pass, mut job: Job) {
 unsafe fn run_panels(
     setup: &Setup,
     pass: Pass,
-    job: &Job,
-    layout: &Layout,
+    job: &ScanJob,
+    layout: &ScanLayout,
     views: &[LaneView],
     indices: Range<usize>,
 ) {

@@ -6,7 +6,7 @@ use crate::{
     Buffer,
     cpu::{
         memory::{Format, LaneView},
-        scan::job::{Job, Setup},
+        scan::job::{ScanJob, Setup},
     },
     kernel::{Role, Words},
     shape::{Dims, row_major_strides},
@@ -16,7 +16,7 @@ use crate::{
 /// Some numbers for each lane and each column, which stands for a chunk or a span. Tasks fill
 /// different parts at once.
 #[derive(Debug)]
-pub(super) struct Table {
+pub(super) struct LaneTable {
     /// Owns the words, which are reached only through the pointer.
     _buffer: Buffer,
     words: *const [AtomicU64],
@@ -28,11 +28,11 @@ pub(super) struct Table {
 }
 
 // SAFETY: the table owns what it points to, and that is atomic.
-unsafe impl Send for Table {}
+unsafe impl Send for LaneTable {}
 // SAFETY: as above.
-unsafe impl Sync for Table {}
+unsafe impl Sync for LaneTable {}
 
-impl Table {
+impl LaneTable {
     pub fn new(setup: &Setup, lanes: usize, columns: usize, numbers: usize) -> Self {
         // Vectors run along lanes if there are enough of them, and else along chunks.
         let [lane, column] = if lanes >= LANES { [1, lanes] } else { [columns, 1] };
@@ -80,20 +80,20 @@ impl Table {
     }
 
     /// Makes one column an operand of a job that has the table's lanes.
-    pub fn add_column(&self, job: &mut Job, role: Role, column: usize) {
+    pub fn add_column(&self, job: &mut ScanJob, role: Role, column: usize) {
         let strides = self.lane_strides(&job.grid.sizes);
         self.add(job, role, column, &strides);
     }
 
     /// The same for a job whose last dimension counts the columns from `first` on.
-    pub fn add_columns(&self, job: &mut Job, role: Role, first: usize) {
+    pub fn add_columns(&self, job: &mut ScanJob, role: Role, first: usize) {
         let mut strides = self.lane_strides(&job.grid.sizes[..job.grid.sizes.len() - 1]);
         strides.push((self.strides[1] * size_of::<Word>()) as isize);
         self.add(job, role, first, &strides);
     }
 
     /// Makes the columns the checkpoints of a job that has the table's lanes, `span` steps apart.
-    pub fn add_checkpoints(&self, job: &mut Job, span: usize) {
+    pub fn add_checkpoints(&self, job: &mut ScanJob, span: usize) {
         job.span = Some(span);
         let first = job.grid.views.len();
         self.add_column(job, Role::Checkpoint, 0);
@@ -108,7 +108,7 @@ impl Table {
         row_major_strides(sizes).iter().map(|stride| stride * lane).collect()
     }
 
-    fn add(&self, job: &mut Job, role: Role, column: usize, strides: &[isize]) {
+    fn add(&self, job: &mut ScanJob, role: Role, column: usize, strides: &[isize]) {
         for number in 0..self.sizes[2] {
             let first = column * self.strides[1] + number * self.strides[2];
             let origin = self.words.cast::<Word>().wrapping_add(first).cast_mut().cast();

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 use super::{
     fold,
     fold::Fold,
-    job::{Job, Setup},
-    layout::Layout,
+    job::{ScanJob, Setup},
+    layout::ScanLayout,
 };
 use crate::{
     cpu::{
@@ -58,8 +58,8 @@ impl<'a> Workspace<'a> {
     pub fn new(
         setup: &'a Setup,
         pass: Pass,
-        job: &Job,
-        layout: &Layout,
+        job: &ScanJob,
+        layout: &ScanLayout,
         views: &[LaneView],
         first: &Panel,
     ) -> Self {

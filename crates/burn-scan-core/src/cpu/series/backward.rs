@@ -15,8 +15,8 @@ use fearless_simd::{Simd, dispatch};
 
 use super::{
     SeriesCall,
-    block::{Block, Split, Tile},
-    coefficients::{AllAt, Coefficients, Lanes},
+    block::{ColumnTile, RowBlock, RowSplit},
+    coefficients::{AllAt, LaneMapping, SeriesTables},
 };
 use crate::{
     Array, View,
@@ -48,8 +48,8 @@ pub fn backward(
     let dx = wants_x.then(|| Unwritten::new(settings.allocation, x.shape(), x.dtype()));
     let view = dx.as_ref().map(Strided::of_result);
     let sums = match call.is_wide {
-        true => Job::<f64>::new(isa, operands, cotangent, view, call).run(),
-        false => Job::<f32>::new(isa, operands, cotangent, view, call).run(),
+        true => SeriesBackward::<f64>::new(isa, operands, cotangent, view, call).run(),
+        false => SeriesBackward::<f32>::new(isa, operands, cotangent, view, call).run(),
     };
     // SAFETY: the tasks cover every row.
     let dx = dx.map(|dx| unsafe { dx.assume_written() });
@@ -57,31 +57,31 @@ pub fn backward(
 }
 
 /// The parameters' gradients, in the order of the operands. An absent one is empty.
-type Sums = [Vec<f64>; 6];
+type SeriesSums = [Vec<f64>; 6];
 
-struct Job<'a, T> {
+struct SeriesBackward<'a, T> {
     isa: Isa,
-    series: Coefficients<T>,
+    series: SeriesTables<T>,
     derivatives: Vec<T>,
     x: Strided<'a>,
     cotangent: Strided<'a>,
     dx: Option<Strided<'a>>,
-    split: Split,
+    split: RowSplit,
 }
 
 /// One task's blocks.
-struct Scratch<S: Simd, T: Precision> {
-    x: Block<S, T>,
-    cotangent: Block<S, T>,
+struct BackwardBuffers<S: Simd, T: Precision> {
+    x: RowBlock<S, T>,
+    cotangent: RowBlock<S, T>,
     /// The gradient of the value that each mode sees.
-    by_mode: Block<S, T>,
+    by_mode: RowBlock<S, T>,
     /// The current mode's `v` and envelope.
-    arguments: Vec<[Tile<S, T>; 2]>,
+    arguments: Vec<[ColumnTile<S, T>; 2]>,
     /// `g · e · v^k`, for the current mode, output and power.
-    terms: Vec<Tile<S, T>>,
+    terms: Vec<ColumnTile<S, T>>,
 }
 
-impl<'a, T: Precision> Job<'a, T> {
+impl<'a, T: Precision> SeriesBackward<'a, T> {
     fn new(
         isa: Isa,
         operands: &'a [View],
@@ -89,16 +89,16 @@ impl<'a, T: Precision> Job<'a, T> {
         dx: Option<Strided<'a>>,
         call: &SeriesCall,
     ) -> Self {
-        let series = Coefficients::<T>::of_operands(isa, operands, *call);
+        let series = SeriesTables::<T>::of_operands(isa, operands, *call);
         let derivatives = series.derivatives();
-        let mut split = Split::new::<T>(call, BLOCK_BYTES);
+        let mut split = RowSplit::new::<T>(call, BLOCK_BYTES);
         let numbers: usize = call.parameter_sizes().iter().sum();
         split.tasks = split.tasks.min((MOST_PRIVATE_SUMS / numbers.max(1)).max(2));
         let (x, cotangent) = (Strided::of(&operands[0]), Strided::of(cotangent));
         Self { isa, series, derivatives, x, cotangent, dx, split }
     }
 
-    fn run(&self) -> Sums {
+    fn run(&self) -> SeriesSums {
         let zeros = || self.series.call.parameter_sizes().map(|size| vec![0.0; size]);
         threads::summed(self.split.tasks, zeros, &|task, sums| {
             dispatch!(self.isa.0, simd => self.task(simd, task, sums));
@@ -106,18 +106,18 @@ impl<'a, T: Precision> Job<'a, T> {
     }
 
     #[inline(always)]
-    fn task<S: Simd>(&self, simd: S, task: usize, sums: &mut Sums) {
+    fn task<S: Simd>(&self, simd: S, task: usize, sums: &mut SeriesSums) {
         let SeriesCall { width, modes, outputs, .. } = self.series.call;
-        let most_tiles = Block::<S, T>::tiles_of(&(0..self.split.block_rows));
-        let mut scratch = Scratch {
-            x: Block::new(simd, width, self.split),
-            cotangent: Block::new(simd, outputs, self.split),
-            by_mode: Block::new(simd, modes, self.split),
-            arguments: vec![[Tile::zero(simd); 2]; most_tiles],
-            terms: vec![Tile::zero(simd); most_tiles],
+        let most_tiles = RowBlock::<S, T>::tiles_of(&(0..self.split.block_rows));
+        let mut scratch = BackwardBuffers {
+            x: RowBlock::new(simd, width, self.split),
+            cotangent: RowBlock::new(simd, outputs, self.split),
+            by_mode: RowBlock::new(simd, modes, self.split),
+            arguments: vec![[ColumnTile::zero(simd); 2]; most_tiles],
+            terms: vec![ColumnTile::zero(simd); most_tiles],
         };
         for rows in self.split.blocks(task) {
-            let tiles = Block::<S, T>::tiles_of(&rows);
+            let tiles = RowBlock::<S, T>::tiles_of(&rows);
             self.read(simd, &rows, &mut scratch);
             for mode in 0..modes {
                 self.through_mode(simd, mode, tiles, &mut scratch, sums);
@@ -135,15 +135,15 @@ impl<'a, T: Precision> Job<'a, T> {
     /// A row whose cotangents are all zero contributes nothing, even if it holds NaN. The lanes
     /// past the last row are made such rows.
     #[inline(always)]
-    fn read<S: Simd>(&self, simd: S, rows: &Range<usize>, scratch: &mut Scratch<S, T>) {
-        let (Scratch { x, cotangent, .. }, call) = (scratch, &self.series.call);
+    fn read<S: Simd>(&self, simd: S, rows: &Range<usize>, scratch: &mut BackwardBuffers<S, T>) {
+        let (BackwardBuffers { x, cotangent, .. }, call) = (scratch, &self.series.call);
         x.read(self.isa, self.x, rows);
         cotangent.read(self.isa, self.cotangent, rows);
         for output in 0..call.outputs {
-            Tile::numbers_mut(cotangent.column_mut(output))[rows.len()..].fill(T::default());
+            ColumnTile::numbers_mut(cotangent.column_mut(output))[rows.len()..].fill(T::default());
         }
-        for tile in 0..Block::<S, T>::tiles_of(rows) {
-            let mut size = Tile::zero(simd);
+        for tile in 0..RowBlock::<S, T>::tiles_of(rows) {
+            let mut size = ColumnTile::zero(simd);
             for output in 0..call.outputs {
                 size = size + cotangent.at(output, tile).abs();
             }
@@ -162,21 +162,21 @@ impl<'a, T: Precision> Job<'a, T> {
         simd: S,
         mode: usize,
         tiles: usize,
-        scratch: &mut Scratch<S, T>,
-        [centres, log_widths, ..]: &mut Sums,
+        scratch: &mut BackwardBuffers<S, T>,
+        [centres, log_widths, ..]: &mut SeriesSums,
     ) {
         let (series, lanes) = (&self.series, AllAt(simd, mode));
         let size = (series.call.order + 1) * series.stride;
-        let (mut by_centre, mut by_width) = (Tile::zero(simd), Tile::zero(simd));
+        let (mut by_centre, mut by_width) = (ColumnTile::zero(simd), ColumnTile::zero(simd));
         for tile in 0..tiles {
             let [v, envelope] = scratch.x.argument(simd, series, mode, tile);
             scratch.arguments[tile] = [v, envelope];
-            let mut slope = Tile::zero(simd);
+            let mut slope = ColumnTile::zero(simd);
             for output in 0..series.call.outputs {
                 let own = series.polynomial(lanes, &self.derivatives[output * size..][..size], v);
                 slope = (envelope * own).mul_add(scratch.cotangent.at(output, tile), slope);
             }
-            let by_v = slope.zero_where(v.abs(), Coefficients::<T>::LIMIT);
+            let by_v = slope.zero_where(v.abs(), SeriesTables::<T>::LIMIT);
             let by_value = by_v * lanes.of(&series.scales);
             scratch.by_mode.column_mut(mode)[tile] = by_value;
             by_centre = by_centre + by_value;
@@ -193,8 +193,8 @@ impl<'a, T: Precision> Job<'a, T> {
         simd: S,
         mode: usize,
         tiles: usize,
-        Scratch { cotangent, arguments, terms, .. }: &mut Scratch<S, T>,
-        [_, _, weights, ..]: &mut Sums,
+        BackwardBuffers { cotangent, arguments, terms, .. }: &mut BackwardBuffers<S, T>,
+        [_, _, weights, ..]: &mut SeriesSums,
     ) {
         let SeriesCall { modes, order, outputs, .. } = self.series.call;
         let (arguments, terms) = (&arguments[..tiles], &mut terms[..tiles]);
@@ -205,7 +205,7 @@ impl<'a, T: Precision> Job<'a, T> {
             let weights = &mut weights[(output * modes + mode) * order..][..order];
             for (pair, normalisers) in weights.chunks_mut(2).zip(self.series.normalisers.chunks(2))
             {
-                let (mut even, mut odd) = (Tile::zero(simd), Tile::zero(simd));
+                let (mut even, mut odd) = (ColumnTile::zero(simd), ColumnTile::zero(simd));
                 for (term, &[v, _]) in terms.iter_mut().zip(arguments) {
                     let next = *term * v;
                     (even, odd, *term) = (even + *term, odd + next, next * v);
@@ -224,8 +224,8 @@ impl<'a, T: Precision> Job<'a, T> {
         &self,
         simd: S,
         tiles: usize,
-        Scratch { x, cotangent, by_mode, .. }: &Scratch<S, T>,
-        [.., mixing, slopes, intercepts]: &mut Sums,
+        BackwardBuffers { x, cotangent, by_mode, .. }: &BackwardBuffers<S, T>,
+        [.., mixing, slopes, intercepts]: &mut SeriesSums,
     ) {
         let SeriesCall { width, modes, .. } = self.series.call;
         for (column, sums) in mixing.chunks_exact_mut(modes.max(1)).enumerate() {
@@ -239,7 +239,7 @@ impl<'a, T: Precision> Job<'a, T> {
             }
         }
         for (output, intercept) in intercepts.iter_mut().enumerate() {
-            let mut sum = Tile::zero(simd);
+            let mut sum = ColumnTile::zero(simd);
             for &tile in &cotangent.column(output)[..tiles] {
                 sum = sum + tile;
             }
@@ -252,17 +252,17 @@ impl<'a, T: Precision> Job<'a, T> {
         &self,
         simd: S,
         tiles: usize,
-        Scratch { x, cotangent, by_mode, .. }: &mut Scratch<S, T>,
+        BackwardBuffers { x, cotangent, by_mode, .. }: &mut BackwardBuffers<S, T>,
     ) {
         let (series, call) = (&self.series, &self.series.call);
         let linear_outputs = if call.has_slopes { call.outputs } else { 0 };
         for tile in 0..tiles {
             for column in 0..call.width {
-                let mut sum = Tile::zero(simd);
+                let mut sum = ColumnTile::zero(simd);
                 if call.is_mixed {
                     let weights = &series.mixing[column * series.stride..][..call.modes];
                     for (mode, &weight) in weights.iter().enumerate() {
-                        sum = by_mode.at(mode, tile).mul_add(Tile::splat(simd, weight), sum);
+                        sum = by_mode.at(mode, tile).mul_add(ColumnTile::splat(simd, weight), sum);
                     }
                 } else if column < call.modes {
                     sum = by_mode.at(column, tile);
@@ -279,8 +279,12 @@ impl<'a, T: Precision> Job<'a, T> {
 
 /// Over the shorter of the two.
 #[inline(always)]
-fn dot<S: Simd, T: Precision>(simd: S, left: &[Tile<S, T>], right: &[Tile<S, T>]) -> f64 {
-    let mut sum = Tile::zero(simd);
+fn dot<S: Simd, T: Precision>(
+    simd: S,
+    left: &[ColumnTile<S, T>],
+    right: &[ColumnTile<S, T>],
+) -> f64 {
+    let mut sum = ColumnTile::zero(simd);
     for (&left, &right) in left.iter().zip(right) {
         sum = left.mul_add(right, sum);
     }

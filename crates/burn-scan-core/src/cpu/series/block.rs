@@ -6,7 +6,7 @@ use fearless_simd::Simd;
 
 use super::{
     SeriesCall,
-    coefficients::{AllAt, Coefficients, Lanes},
+    coefficients::{AllAt, LaneMapping, SeriesTables},
 };
 use crate::{
     cpu::memory::{Region, Strided},
@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// One column's values for a few vectors of rows. Four vectors hide the latency of Horner's rule.
-pub(super) type Tile<S, T> = Bundle<S, T, 4>;
+pub(super) type ColumnTile<S, T> = Bundle<S, T, 4>;
 
 /// A multiple of the rows in a tile, on every instruction set.
 const FEWEST_BLOCK_ROWS: usize = 64;
@@ -29,13 +29,13 @@ const ENVELOPE_WORK: usize = 16;
 
 /// How the rows are cut. It depends on the call alone, as the order of the gradients' sums does on it.
 #[derive(Clone, Copy)]
-pub(super) struct Split {
+pub(super) struct RowSplit {
     pub tasks: usize,
     pub block_rows: usize,
     rows: usize,
 }
 
-impl Split {
+impl RowSplit {
     /// A block of `x` takes about `bytes`, in numbers of `T`.
     pub fn new<T>(call: &SeriesCall, bytes: usize) -> Self {
         let SeriesCall { rows, width, modes, order, outputs, .. } = *call;
@@ -59,56 +59,56 @@ impl Split {
 }
 
 /// Some columns of a block of rows. Lanes past the last row hold stale numbers.
-pub(super) struct Block<S: Simd, T: Precision> {
-    tiles: Vec<Tile<S, T>>,
+pub(super) struct RowBlock<S: Simd, T: Precision> {
+    tiles: Vec<ColumnTile<S, T>>,
     columns: usize,
     /// Room in each column, in tiles.
     pitch: usize,
 }
 
-impl<S: Simd, T: Precision> Block<S, T> {
+impl<S: Simd, T: Precision> RowBlock<S, T> {
     #[inline(always)]
-    pub fn new(simd: S, columns: usize, split: Split) -> Self {
-        let pitch = split.block_rows / Tile::<S, T>::LANES;
-        Self { tiles: vec![Tile::zero(simd); columns * pitch], columns, pitch }
+    pub fn new(simd: S, columns: usize, split: RowSplit) -> Self {
+        let pitch = split.block_rows / ColumnTile::<S, T>::LANES;
+        Self { tiles: vec![ColumnTile::zero(simd); columns * pitch], columns, pitch }
     }
 
     /// The tiles that these rows fill in each column.
     #[inline(always)]
     pub fn tiles_of(rows: &Range<usize>) -> usize {
-        rows.len().div_ceil(Tile::<S, T>::LANES)
+        rows.len().div_ceil(ColumnTile::<S, T>::LANES)
     }
 
     #[inline(always)]
-    pub fn column(&self, column: usize) -> &[Tile<S, T>] {
+    pub fn column(&self, column: usize) -> &[ColumnTile<S, T>] {
         &self.tiles[column * self.pitch..][..self.pitch]
     }
 
     #[inline(always)]
-    pub fn column_mut(&mut self, column: usize) -> &mut [Tile<S, T>] {
+    pub fn column_mut(&mut self, column: usize) -> &mut [ColumnTile<S, T>] {
         &mut self.tiles[column * self.pitch..][..self.pitch]
     }
 
     #[inline(always)]
-    pub fn at(&self, column: usize, tile: usize) -> Tile<S, T> {
+    pub fn at(&self, column: usize, tile: usize) -> ColumnTile<S, T> {
         self.tiles[column * self.pitch + tile]
     }
 
     /// Copies in some rows of a `[rows, columns]` tensor.
     pub fn read(&mut self, isa: Isa, tensor: Strided, rows: &Range<usize>) {
         let (region, pitch) = self.region(rows);
-        tensor.swapped(1, 2).read(isa, &region, Tile::numbers_mut(&mut self.tiles), pitch);
+        tensor.swapped(1, 2).read(isa, &region, ColumnTile::numbers_mut(&mut self.tiles), pitch);
     }
 
     /// The inverse of [`read`](Self::read), under the contract of [`Strided::write`].
     pub unsafe fn write(&self, isa: Isa, tensor: Strided, rows: &Range<usize>) {
         let (region, pitch) = self.region(rows);
-        tensor.swapped(1, 2).write(isa, &region, Tile::numbers(&self.tiles), pitch);
+        tensor.swapped(1, 2).write(isa, &region, ColumnTile::numbers(&self.tiles), pitch);
     }
 
     fn region(&self, rows: &Range<usize>) -> (Region, usize) {
         let region = Region { matrix: 0, rows: 0..self.columns, columns: rows.clone() };
-        (region, self.pitch * Tile::<S, T>::LANES)
+        (region, self.pitch * ColumnTile::<S, T>::LANES)
     }
 
     /// A mode's `v` and envelope, on one tile of this block of `x`.
@@ -116,15 +116,15 @@ impl<S: Simd, T: Precision> Block<S, T> {
     pub fn argument(
         &self,
         simd: S,
-        series: &Coefficients<T>,
+        series: &SeriesTables<T>,
         mode: usize,
         tile: usize,
-    ) -> [Tile<S, T>; 2] {
+    ) -> [ColumnTile<S, T>; 2] {
         let lanes = AllAt(simd, mode);
         if !series.call.is_mixed {
             return series.argument(lanes, self.at(mode, tile));
         }
-        let mut mixture = Tile::zero(simd);
+        let mut mixture = ColumnTile::zero(simd);
         for column in 0..self.columns {
             let weights = &series.mixing[column * series.stride..];
             mixture = self.at(column, tile).mul_add(lanes.of(weights), mixture);
@@ -140,17 +140,17 @@ impl<S: Simd, T: Precision> Block<S, T> {
     pub fn sum(
         &self,
         simd: S,
-        series: &Coefficients<T>,
+        series: &SeriesTables<T>,
         output: usize,
         tile: usize,
-        arguments: &[[Tile<S, T>; 2]],
-    ) -> Tile<S, T> {
-        let partial_sums = Tile::<S, f64>::WIDTH;
+        arguments: &[[ColumnTile<S, T>; 2]],
+    ) -> ColumnTile<S, T> {
+        let partial_sums = ColumnTile::<S, f64>::WIDTH;
         let (slopes, polynomials) = (series.slopes_of(output), series.polynomial_of(output));
         let columns = slopes.len().min(series.call.width);
-        let mut total = Tile::splat(simd, series.intercept_of(output));
+        let mut total = ColumnTile::splat(simd, series.intercept_of(output));
         for first in 0..partial_sums.min(columns.max(arguments.len())) {
-            let mut partial = Tile::zero(simd);
+            let mut partial = ColumnTile::zero(simd);
             for column in (first..columns).step_by(partial_sums) {
                 partial = self.at(column, tile).mul_add(AllAt(simd, column).of(slopes), partial);
             }

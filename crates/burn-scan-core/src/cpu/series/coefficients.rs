@@ -17,7 +17,7 @@ const PADDING: usize = 8;
 ///
 /// Each table has a row of `stride` numbers, one for each mode.
 #[derive(Clone, Debug)]
-pub(super) struct Coefficients<T> {
+pub(super) struct SeriesTables<T> {
     pub call: SeriesCall,
     pub stride: usize,
     pub centres: Vec<T>,
@@ -34,7 +34,7 @@ pub(super) struct Coefficients<T> {
     pub intercepts: Vec<T>,
 }
 
-impl<T: Precision> Coefficients<T> {
+impl<T: Precision> SeriesTables<T> {
     const IS_WIDE: bool = size_of::<T>() == size_of::<f64>();
 
     /// A power of two near the root of the highest order.
@@ -128,7 +128,7 @@ impl<T: Precision> Coefficients<T> {
     #[inline(always)]
     pub fn argument<S: Simd, const N: usize>(
         &self,
-        lanes: impl Lanes<S, T, N>,
+        lanes: impl LaneMapping<S, T, N>,
         value: Bundle<S, T, N>,
     ) -> [Bundle<S, T, N>; 2] {
         let v = ((value - lanes.of(&self.centres)) * lanes.of(&self.scales)).within(Self::LIMIT);
@@ -139,7 +139,7 @@ impl<T: Precision> Coefficients<T> {
     #[inline(always)]
     pub fn polynomial<S: Simd, const N: usize>(
         &self,
-        lanes: impl Lanes<S, T, N>,
+        lanes: impl LaneMapping<S, T, N>,
         table: &[T],
         v: Bundle<S, T, N>,
     ) -> Bundle<S, T, N> {
@@ -156,7 +156,7 @@ impl<T: Precision> Coefficients<T> {
 
 /// Which mode each lane of a bundle works on. A batch gives all lanes one mode and a row each, and a
 /// single row gives each lane a mode. The arithmetic is the same, and so are the bits.
-pub(super) trait Lanes<S: Simd, T: Precision, const N: usize>: Copy {
+pub(super) trait LaneMapping<S: Simd, T: Precision, const N: usize>: Copy {
     /// Each lane's entry in one row of a table.
     fn of(self, row: &[T]) -> Bundle<S, T, N>;
 }
@@ -169,14 +169,14 @@ pub(super) struct AllAt<S>(pub S, pub usize);
 #[derive(Clone, Copy)]
 pub(super) struct EachFrom<S>(pub S, pub usize);
 
-impl<S: Simd, T: Precision, const N: usize> Lanes<S, T, N> for AllAt<S> {
+impl<S: Simd, T: Precision, const N: usize> LaneMapping<S, T, N> for AllAt<S> {
     #[inline(always)]
     fn of(self, row: &[T]) -> Bundle<S, T, N> {
         Bundle::splat(self.0, row[self.1])
     }
 }
 
-impl<S: Simd, T: Precision, const N: usize> Lanes<S, T, N> for EachFrom<S> {
+impl<S: Simd, T: Precision, const N: usize> LaneMapping<S, T, N> for EachFrom<S> {
     #[inline(always)]
     fn of(self, row: &[T]) -> Bundle<S, T, N> {
         Bundle::load(self.0, &row[self.1..])

@@ -4,8 +4,8 @@ use fearless_simd::{Simd, dispatch};
 
 use super::{
     SeriesCall,
-    block::{Block, Split, Tile},
-    coefficients::{AllAt, Coefficients, Lanes},
+    block::{ColumnTile, RowBlock, RowSplit},
+    coefficients::{AllAt, LaneMapping, SeriesTables},
 };
 use crate::{
     Array, View,
@@ -44,16 +44,16 @@ pub fn columns(
     let views: Vec<Strided> = results.iter().map(Strided::of_result).collect();
     let isa = Isa::detect(settings.simd);
     match call.is_wide {
-        true => Job::<f64>::new(isa, operands, call, &views).run(),
-        false => Job::<f32>::new(isa, operands, call, &views).run(),
+        true => ColumnsJob::<f64>::new(isa, operands, call, &views).run(),
+        false => ColumnsJob::<f32>::new(isa, operands, call, &views).run(),
     }
     // SAFETY: the tasks cover every row of every result.
     results.into_iter().map(|result| unsafe { result.assume_written() }).collect()
 }
 
-struct Job<'a, T> {
+struct ColumnsJob<'a, T> {
     isa: Isa,
-    series: Coefficients<T>,
+    series: SeriesTables<T>,
     /// Empty unless they are wanted.
     derivatives: Vec<T>,
     /// `unit / √k`, from `k = 1`.
@@ -61,23 +61,23 @@ struct Job<'a, T> {
     x: Strided<'a>,
     /// LaneViews of outputs.
     results: &'a [Strided<'a>],
-    split: Split,
+    split: RowSplit,
 }
 
 /// One tile of rows, and where they are in the results.
-struct Place<'a, S: Simd, T: Precision> {
-    x: &'a Block<S, T>,
+struct TilePosition<'a, S: Simd, T: Precision> {
+    x: &'a RowBlock<S, T>,
     tile: usize,
     first_row: usize,
 }
 
-impl<'a, T: Precision> Job<'a, T> {
+impl<'a, T: Precision> ColumnsJob<'a, T> {
     fn new(isa: Isa, operands: &'a [View], call: &SeriesCall, results: &'a [Strided<'a>]) -> Self {
-        let series = Coefficients::<T>::of_operands(isa, operands, *call);
+        let series = SeriesTables::<T>::of_operands(isa, operands, *call);
         let derivatives = if results.len() > 1 { series.derivatives() } else { Vec::new() };
         let ratios =
-            (1..=call.order).map(|k| T::of(Coefficients::<T>::UNIT / (k as f64).sqrt())).collect();
-        let (x, split) = (Strided::of(&operands[0]), Split::new::<T>(call, BLOCK_BYTES));
+            (1..=call.order).map(|k| T::of(SeriesTables::<T>::UNIT / (k as f64).sqrt())).collect();
+        let (x, split) = (Strided::of(&operands[0]), RowSplit::new::<T>(call, BLOCK_BYTES));
         Self { isa, series, derivatives, ratios, x, results, split }
     }
 
@@ -91,17 +91,17 @@ impl<'a, T: Precision> Job<'a, T> {
     #[inline(always)]
     fn task<S: Simd>(&self, simd: S, task: usize) {
         let call = &self.series.call;
-        let mut x = Block::new(simd, call.width, self.split);
-        let mut arguments = vec![[Tile::zero(simd); 2]; call.modes];
+        let mut x = RowBlock::new(simd, call.width, self.split);
+        let mut arguments = vec![[ColumnTile::zero(simd); 2]; call.modes];
         let mut slopes =
-            vec![Tile::zero(simd); if self.derivatives.is_empty() { 0 } else { call.modes }];
+            vec![ColumnTile::zero(simd); if self.derivatives.is_empty() { 0 } else { call.modes }];
         for rows in self.split.blocks(task) {
             x.read(self.isa, self.x, &rows);
-            for (tile, first_row) in rows.step_by(Tile::<S, T>::LANES).enumerate() {
+            for (tile, first_row) in rows.step_by(ColumnTile::<S, T>::LANES).enumerate() {
                 for (mode, argument) in arguments.iter_mut().enumerate() {
                     *argument = x.argument(simd, &self.series, mode, tile);
                 }
-                let place = Place { x: &x, tile, first_row };
+                let place = TilePosition { x: &x, tile, first_row };
                 self.features(simd, &place, &arguments);
                 if !self.derivatives.is_empty() {
                     self.by_modes(simd, &place, &arguments, &mut slopes);
@@ -113,19 +113,24 @@ impl<'a, T: Precision> Job<'a, T> {
     }
 
     #[inline(always)]
-    fn features<S: Simd>(&self, simd: S, place: &Place<S, T>, arguments: &[[Tile<S, T>; 2]]) {
+    fn features<S: Simd>(
+        &self,
+        simd: S,
+        place: &TilePosition<S, T>,
+        arguments: &[[ColumnTile<S, T>; 2]],
+    ) {
         let (call, mut next) = (&self.series.call, 0);
         for &[v, mut feature] in arguments {
             for &ratio in &self.ratios {
                 self.store(0, next, place, feature);
-                (feature, next) = (feature * (v * Tile::splat(simd, ratio)), next + 1);
+                (feature, next) = (feature * (v * ColumnTile::splat(simd, ratio)), next + 1);
             }
         }
         for column in 0..if call.has_slopes { call.width } else { 0 } {
             self.store(0, next + column, place, place.x.at(column, place.tile));
         }
         if call.has_intercepts {
-            self.store(0, call.features() - 1, place, Tile::splat(simd, T::of(1.0)));
+            self.store(0, call.features() - 1, place, ColumnTile::splat(simd, T::of(1.0)));
         }
     }
 
@@ -134,9 +139,9 @@ impl<'a, T: Precision> Job<'a, T> {
     fn by_modes<S: Simd>(
         &self,
         simd: S,
-        place: &Place<S, T>,
-        arguments: &[[Tile<S, T>; 2]],
-        slopes: &mut [Tile<S, T>],
+        place: &TilePosition<S, T>,
+        arguments: &[[ColumnTile<S, T>; 2]],
+        slopes: &mut [ColumnTile<S, T>],
     ) {
         let (series, SeriesCall { width, modes, is_mixed, .. }) = (&self.series, self.series.call);
         let first = series.call.features();
@@ -162,15 +167,22 @@ impl<'a, T: Precision> Job<'a, T> {
     }
 
     #[inline(always)]
-    fn by_columns<S: Simd>(&self, simd: S, place: &Place<S, T>, slopes: &[Tile<S, T>]) {
+    fn by_columns<S: Simd>(
+        &self,
+        simd: S,
+        place: &TilePosition<S, T>,
+        slopes: &[ColumnTile<S, T>],
+    ) {
         let series = &self.series;
         for column in 0..series.call.width {
-            let mut sum =
-                Tile::splat(simd, series.slopes_of(0).get(column).copied().unwrap_or_default());
+            let mut sum = ColumnTile::splat(
+                simd,
+                series.slopes_of(0).get(column).copied().unwrap_or_default(),
+            );
             if series.call.is_mixed {
                 for (&slope, &weight) in slopes.iter().zip(&series.mixing[column * series.stride..])
                 {
-                    sum = slope.mul_add(Tile::splat(simd, weight), sum);
+                    sum = slope.mul_add(ColumnTile::splat(simd, weight), sum);
                 }
             } else if let Some(&slope) = slopes.get(column) {
                 sum = sum + slope;
@@ -180,8 +192,16 @@ impl<'a, T: Precision> Job<'a, T> {
     }
 
     #[inline(always)]
-    fn store<S: Simd>(&self, result: usize, index: usize, place: &Place<S, T>, tile: Tile<S, T>) {
+    fn store<S: Simd>(
+        &self,
+        result: usize,
+        index: usize,
+        place: &TilePosition<S, T>,
+        tile: ColumnTile<S, T>,
+    ) {
         // SAFETY: the results are outputs, and no other task has these rows.
-        unsafe { self.results[result].write_run(index, place.first_row, Tile::numbers(&[tile])) };
+        unsafe {
+            self.results[result].write_run(index, place.first_row, ColumnTile::numbers(&[tile]))
+        };
     }
 }

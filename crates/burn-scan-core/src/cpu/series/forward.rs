@@ -4,8 +4,8 @@ use fearless_simd::{Simd, dispatch};
 
 use super::{
     SeriesCall,
-    block::{Block, Split, Tile},
-    coefficients::Coefficients,
+    block::{ColumnTile, RowBlock, RowSplit},
+    coefficients::SeriesTables,
 };
 use crate::{
     Array, View,
@@ -27,31 +27,31 @@ pub fn forward(settings: Settings, call: &SeriesCall, operands: &[View]) -> Arra
     let sums = Unwritten::new(settings.allocation, &[call.rows, call.outputs], operands[0].dtype());
     let (isa, view) = (Isa::detect(settings.simd), Strided::of_result(&sums));
     match call.is_wide {
-        true => Job::<f64>::new(isa, operands, call, view).run(),
-        false => Job::<f32>::new(isa, operands, call, view).run(),
+        true => SeriesForward::<f64>::new(isa, operands, call, view).run(),
+        false => SeriesForward::<f32>::new(isa, operands, call, view).run(),
     }
     // SAFETY: the tasks cover every row.
     unsafe { sums.assume_written() }
 }
 
-struct Job<'a, T> {
+struct SeriesForward<'a, T> {
     isa: Isa,
-    series: Coefficients<T>,
+    series: SeriesTables<T>,
     x: Strided<'a>,
     /// A view of the output.
     sums: Strided<'a>,
-    split: Split,
+    split: RowSplit,
 }
 
-impl<'a, T: Precision> Job<'a, T> {
+impl<'a, T: Precision> SeriesForward<'a, T> {
     fn new(isa: Isa, operands: &'a [View], call: &SeriesCall, sums: Strided<'a>) -> Self {
-        let series = Coefficients::of_operands(isa, operands, *call);
+        let series = SeriesTables::of_operands(isa, operands, *call);
         Self {
             isa,
             series,
             x: Strided::of(&operands[0]),
             sums,
-            split: Split::new::<T>(call, BLOCK_BYTES),
+            split: RowSplit::new::<T>(call, BLOCK_BYTES),
         }
     }
 
@@ -65,12 +65,12 @@ impl<'a, T: Precision> Job<'a, T> {
     #[inline(always)]
     fn task<S: Simd>(&self, simd: S, task: usize) {
         let SeriesCall { width, modes, outputs, .. } = self.series.call;
-        let mut x = Block::new(simd, width, self.split);
-        let mut sums = Block::new(simd, outputs, self.split);
-        let mut arguments = vec![[Tile::zero(simd); 2]; modes];
+        let mut x = RowBlock::new(simd, width, self.split);
+        let mut sums = RowBlock::new(simd, outputs, self.split);
+        let mut arguments = vec![[ColumnTile::zero(simd); 2]; modes];
         for rows in self.split.blocks(task) {
             x.read(self.isa, self.x, &rows);
-            for tile in 0..Block::<S, T>::tiles_of(&rows) {
+            for tile in 0..RowBlock::<S, T>::tiles_of(&rows) {
                 for (mode, argument) in arguments.iter_mut().enumerate() {
                     *argument = x.argument(simd, &self.series, mode, tile);
                 }

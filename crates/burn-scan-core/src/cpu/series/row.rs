@@ -4,14 +4,14 @@ use fearless_simd::{Simd, dispatch};
 
 use super::{
     SeriesCall, SeriesOperands,
-    coefficients::{Coefficients, EachFrom, Lanes},
+    coefficients::{EachFrom, LaneMapping, SeriesTables},
 };
 use crate::{
     SimdLevel,
     simd::{Bundle, Isa},
 };
 
-type Vector<S> = Bundle<S, f64, 1>;
+type ModeVector<S> = Bundle<S, f64, 1>;
 
 /// A Gaussian series in plain numbers, for one row at a time.
 ///
@@ -20,7 +20,7 @@ type Vector<S> = Bundle<S, f64, 1>;
 #[derive(Clone, Debug)]
 pub struct RowSeries {
     isa: Isa,
-    series: Coefficients<f64>,
+    series: SeriesTables<f64>,
 }
 
 impl RowSeries {
@@ -30,7 +30,7 @@ impl RowSeries {
         call: SeriesCall,
         simd: Option<SimdLevel>,
     ) -> Self {
-        Self { isa: Isa::detect(simd), series: Coefficients::new(values, call) }
+        Self { isa: Isa::detect(simd), series: SeriesTables::new(values, call) }
     }
 
     /// Writes each output's sum.
@@ -54,12 +54,12 @@ impl RowSeries {
 
     #[inline(always)]
     fn sums<S: Simd>(&self, simd: S, row: &[f64], outputs: &mut [f64]) {
-        let (series, width) = (&self.series, Vector::<S>::WIDTH);
+        let (series, width) = (&self.series, ModeVector::<S>::WIDTH);
         for (output, sum) in outputs.iter_mut().enumerate() {
             let (slopes, polynomials) = (series.slopes_of(output), series.polynomial_of(output));
-            let mut partials = Vector::zero(simd);
+            let mut partials = ModeVector::zero(simd);
             for first in (0..slopes.len().min(row.len())).step_by(width) {
-                let values = Vector::load_padded(simd, &row[first..]);
+                let values = ModeVector::load_padded(simd, &row[first..]);
                 partials = values.mul_add(EachFrom(simd, first).of(slopes), partials);
             }
             for first in (0..series.call.modes).step_by(width) {
@@ -68,7 +68,7 @@ impl RowSeries {
                 partials = envelope.mul_add(series.polynomial(lanes, polynomials, v), partials);
             }
             *sum = series.intercept_of(output);
-            for partial in Vector::numbers(&[partials]) {
+            for partial in ModeVector::numbers(&[partials]) {
                 *sum += partial;
             }
         }
@@ -76,15 +76,15 @@ impl RowSeries {
 
     /// The values that the modes from `first` on see.
     #[inline(always)]
-    fn seen_by<S: Simd>(&self, simd: S, first: usize, row: &[f64]) -> Vector<S> {
-        let Coefficients { call, mixing, stride, .. } = &self.series;
+    fn seen_by<S: Simd>(&self, simd: S, first: usize, row: &[f64]) -> ModeVector<S> {
+        let SeriesTables { call, mixing, stride, .. } = &self.series;
         if !call.is_mixed {
-            return Vector::load_padded(simd, &row[first..]);
+            return ModeVector::load_padded(simd, &row[first..]);
         }
-        let mut mixtures = Vector::zero(simd);
+        let mut mixtures = ModeVector::zero(simd);
         for (column, &value) in row.iter().enumerate() {
             let weights = EachFrom(simd, first).of(&mixing[column * stride..]);
-            mixtures = Vector::splat(simd, value).mul_add(weights, mixtures);
+            mixtures = ModeVector::splat(simd, value).mul_add(weights, mixtures);
         }
         mixtures
     }

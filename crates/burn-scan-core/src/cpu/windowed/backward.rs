@@ -9,10 +9,10 @@ use std::ops::Range;
 use fearless_simd::{dispatch, f64x2, prelude::*};
 
 use super::{
-    Layout, RESULT, WEIGHTS, X, Y,
+    RESULT, WEIGHTS, WindowLayout, X, Y,
     layout::LANES_PER_STRIP,
-    strip::{Inputs, Rows, Strip},
-    windows::{Run, TERMS_BETWEEN_DROPS, Windows, times, times_plus},
+    strip::{InputStrips, PanelRows, Strip},
+    windows::{TERMS_BETWEEN_DROPS, WindowGroup, Windows, times, times_plus},
 };
 use crate::{
     cpu::{
@@ -31,7 +31,7 @@ const LONG_WINDOW: usize = 1 << 16;
 
 /// Where a kernel finds cotangents and leaves gradients. It adds to `dx` and `dw`.
 #[derive(Clone, Copy)]
-struct Targets {
+struct GradientStrips {
     cotangents: *const f64,
     dx: *mut f64,
     dy: *mut f64,
@@ -43,11 +43,11 @@ struct Targets {
 /// `weights` is their size on the axis.
 pub(super) unsafe fn run(
     isa: Isa,
-    layout: &Layout,
+    layout: &WindowLayout,
     gradients: [Option<usize>; WEIGHTS + 1],
     weights: Option<usize>,
 ) {
-    let Layout { pitch, block_starts, length, .. } = *layout;
+    let WindowLayout { pitch, block_starts, length, .. } = *layout;
     let views = &layout.grid.views;
     let shared = || {
         [Some(WEIGHTS), gradients[WEIGHTS]].iter().flatten().all(|&i| layout.is_shared(&views[i]))
@@ -73,13 +73,13 @@ pub(super) unsafe fn run(
     let work = layout.work();
     share_with_copies(views, &layout.panels, [work, work], steps, |views, panels| {
         let strips_bytes = shapes.map(|(pitch, steps)| Strip::bytes(pitch, steps));
-        let inputs_bytes = Inputs::bytes(layout, weight_pitch);
+        let inputs_bytes = InputStrips::bytes(layout, weight_pitch);
         let mut scratch =
             Scratch::new(inputs_bytes.into_iter().chain(strips_bytes).chain([tails_bytes]));
-        let inputs = Inputs::new(&mut scratch, layout, weight_pitch);
+        let inputs = InputStrips::new(&mut scratch, layout, weight_pitch);
         let [cotangents, dx, dy, dw] =
             shapes.map(|(pitch, steps)| Strip::new(&mut scratch, pitch, steps));
-        let targets = Targets {
+        let targets = GradientStrips {
             cotangents: cotangents.origin.cast(),
             dx: dx.origin.cast(),
             dy: dy.origin.cast(),
@@ -90,18 +90,18 @@ pub(super) unsafe fn run(
             |place: usize| -> Option<&LaneView> { gradients[place].map(|index| &views[index]) };
 
         for index in panels {
-            let rows = Rows { isa, layout, panel: layout.panels.get(index) };
+            let rows = PanelRows { isa, layout, panel: layout.panels.get(index) };
             let segment = layout.segment(&rows.panel);
             dx.clear(0..span);
             dw.clear(0..length);
-            let add_terms = |starts: &Range<usize>, targets: &Targets| {
+            let add_terms = |starts: &Range<usize>, targets: &GradientStrips| {
                 let windows = inputs.read(&rows, views, starts);
                 rows.read(&views[RESULT], starts.clone(), cotangents);
                 dispatch!(isa.0, simd => in_best_vectors(simd, &windows, targets, lone));
             };
             let repeated = layout.repeated_starts(&rows.panel);
             if !repeated.is_empty() {
-                add_terms(&repeated, &Targets { dw: None, ..targets });
+                add_terms(&repeated, &GradientStrips { dw: None, ..targets });
                 dx.advance(repeated.len(), span);
             }
             let ends_row = segment.end == layout.starts;
@@ -136,7 +136,12 @@ pub(super) unsafe fn run(
 }
 
 #[inline(always)]
-unsafe fn in_best_vectors<S: Simd>(simd: S, windows: &Windows, targets: &Targets, lone: bool) {
+unsafe fn in_best_vectors<S: Simd>(
+    simd: S,
+    windows: &Windows,
+    targets: &GradientStrips,
+    lone: bool,
+) {
     match windows.weight_pitch {
         _ if lone => differentiate::<S, f64x2<S>, 1, false>(simd, windows, targets),
         0 | 1 => differentiate::<S, S::f64s, CHAINS, false>(simd, windows, targets),
@@ -153,7 +158,7 @@ unsafe fn differentiate<
 >(
     simd: S,
     windows: &Windows,
-    targets: &Targets,
+    targets: &GradientStrips,
 ) {
     for first in (0..windows.count).step_by(C * V::LEN) {
         let run = windows.run::<S, V, C, OWN>(simd, first);
@@ -186,16 +191,16 @@ unsafe fn differentiate<
 
 #[inline(always)]
 unsafe fn walk_heads<S: Simd, V, const C: usize, const OWN: bool, const CAREFUL: bool>(
-    run: &Run<S, V, C, OWN>,
+    run: &WindowGroup<S, V, C, OWN>,
     windows: &Windows,
-    targets: &Targets,
+    targets: &GradientStrips,
     first: usize,
     mut heads: [V; C],
 ) where
     V: SimdFloat<S, Element = f64>,
 {
     let (simd, zero) = (heads[0].token(), V::splat(heads[0].token(), 0.0));
-    let (Targets { dx, dw, tails, .. }, pitch) = (*targets, windows.pitch);
+    let (GradientStrips { dx, dw, tails, .. }, pitch) = (*targets, windows.pitch);
     let mut dy = [zero; C];
     for term in 0..windows.terms(first) {
         for chain in 0..C {

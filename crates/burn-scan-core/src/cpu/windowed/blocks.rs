@@ -17,7 +17,7 @@ use fearless_simd::prelude::*;
 
 use super::{
     strip::magnitudes,
-    windows::{Progress, Run, TERMS_BETWEEN_DROPS, Windows},
+    windows::{Progress, TERMS_BETWEEN_DROPS, WindowGroup, Windows},
 };
 use crate::simd::{Isa, store};
 
@@ -43,7 +43,7 @@ pub(super) unsafe fn can_be_shared(isa: Isa, windows: &Windows) -> bool {
         && is_moderate(from_raw_parts(windows.y, windows.count))
 }
 
-type Chain<S> = Run<S, <S as Simd>::f64s, 1, false>;
+type Chain<S> = WindowGroup<S, <S as Simd>::f64s, 1, false>;
 
 #[inline(always)]
 pub(super) unsafe fn evaluate<S: Simd>(simd: S, windows: &Windows, to: *mut f64) {

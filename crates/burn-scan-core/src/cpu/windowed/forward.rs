@@ -7,8 +7,8 @@
 use fearless_simd::{dispatch, prelude::*};
 
 use super::{
-    Layout, RESULT, WEIGHTS, blocks,
-    strip::{Inputs, RUN, Rows, Strip},
+    RESULT, WEIGHTS, WindowLayout, blocks,
+    strip::{InputStrips, PanelRows, RUN, Strip},
     windows::Windows,
 };
 use crate::{
@@ -19,18 +19,18 @@ use crate::{
 /// Enough independent vectors to hide the latency of a product, and few enough for AVX2's registers.
 const CHAINS: usize = 4;
 
-pub(super) unsafe fn run(isa: Isa, layout: &Layout) {
+pub(super) unsafe fn run(isa: Isa, layout: &WindowLayout) {
     let views = &layout.grid.views;
     let weight_pitch =
         views.get(WEIGHTS).map(|view| if layout.is_shared(view) { 1 } else { layout.pitch });
     schedule::share(layout.panels.count(), layout.work(), |panels| {
         let sums_bytes = Strip::bytes(layout.pitch, layout.block_starts);
         let mut scratch =
-            Scratch::new(Inputs::bytes(layout, weight_pitch).into_iter().chain([sums_bytes]));
-        let inputs = Inputs::new(&mut scratch, layout, weight_pitch);
+            Scratch::new(InputStrips::bytes(layout, weight_pitch).into_iter().chain([sums_bytes]));
+        let inputs = InputStrips::new(&mut scratch, layout, weight_pitch);
         let sums = Strip::new(&mut scratch, layout.pitch, layout.block_starts);
         for index in panels {
-            let rows = Rows { isa, layout, panel: layout.panels.get(index) };
+            let rows = PanelRows { isa, layout, panel: layout.panels.get(index) };
             for starts in layout.blocks(&rows.panel) {
                 let (windows, to) = (inputs.read(&rows, views, &starts), sums.origin.cast());
                 let shares = blocks::can_be_shared(isa, &windows);

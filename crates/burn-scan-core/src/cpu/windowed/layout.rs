@@ -30,7 +30,7 @@ const SEGMENT_TERMS: usize = 1 << 19;
 /// Roughly how many terms take as long as one element of a scan.
 const TERMS_PER_ELEMENT: usize = 4;
 
-pub(super) struct Layout {
+pub(super) struct WindowLayout {
     /// Its last dimension counts segments. LaneViews do not move along it.
     pub grid: Grid,
     pub panels: Panels,
@@ -65,7 +65,7 @@ pub(super) fn repeats_starts(segment_starts: usize, length: usize) -> bool {
     segment_starts >= 8 * length
 }
 
-impl Layout {
+impl WindowLayout {
     pub fn new(mut grid: Grid, call: &Call, plan: Plan) -> Self {
         let (starts, length, vector) = (call.shape[call.axis], call.length, LANES_PER_STRIP);
         let segment_starts = segment_starts(call, plan).min(starts);

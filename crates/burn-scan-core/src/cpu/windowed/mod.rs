@@ -11,7 +11,7 @@ mod layout;
 mod strip;
 mod windows;
 
-use layout::Layout;
+use layout::WindowLayout;
 
 use super::{
     Gradient, Settings,
@@ -83,7 +83,7 @@ pub fn forward(settings: Settings, call: &Call, operands: &[View]) -> Array {
     // is written.
     unsafe {
         if !call.shape.contains(&0) {
-            forward::run(Isa::detect(settings.simd), &Layout::new(grid, call, settings.plan));
+            forward::run(Isa::detect(settings.simd), &WindowLayout::new(grid, call, settings.plan));
         }
         sink.into_array(settings)
     }
@@ -133,7 +133,7 @@ pub fn backward(
     unsafe {
         if !is_empty {
             let weights = operands.get(WEIGHTS - X).map(|weights| weights.shape()[axis]);
-            let layout = Layout::new(grid, call, settings.plan);
+            let layout = WindowLayout::new(grid, call, settings.plan);
             backward::run(Isa::detect(settings.simd), &layout, places, weights);
         }
         sinks.into_iter().map(|sink| Some(sink?.into_array(settings))).collect()

@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use fearless_simd::dispatch;
 
-use super::{Layout, WEIGHTS, X, Y, windows::Windows};
+use super::{WEIGHTS, WindowLayout, X, Y, windows::Windows};
 use crate::{
     cpu::{
         memory::{Copier, Extent, Format, LaneView, Matrix, Scratch, accumulate},
@@ -28,9 +28,9 @@ pub(super) struct Strip {
 }
 
 /// The rows of one panel.
-pub(super) struct Rows<'a> {
+pub(super) struct PanelRows<'a> {
     pub isa: Isa,
-    pub layout: &'a Layout,
+    pub layout: &'a WindowLayout,
     pub panel: Panel,
 }
 
@@ -60,7 +60,7 @@ impl Strip {
     }
 }
 
-impl Rows<'_> {
+impl PanelRows<'_> {
     /// Copies `steps` of `view` to the head of `strip`, and zeroes all padding.
     pub unsafe fn read(&self, view: &LaneView, steps: Range<usize>, strip: Strip) {
         let (memory, inside, extent) = self.tiles(view, &steps, strip);
@@ -121,15 +121,15 @@ impl Rows<'_> {
 }
 
 /// Strips of `x`, `y` and the weights.
-pub(super) struct Inputs {
+pub(super) struct InputStrips {
     x: Strip,
     y: Strip,
     weights: Option<Strip>,
 }
 
-impl Inputs {
-    pub fn bytes(layout: &Layout, weight_pitch: Option<usize>) -> [usize; 3] {
-        let Layout { pitch, block_starts, length, .. } = *layout;
+impl InputStrips {
+    pub fn bytes(layout: &WindowLayout, weight_pitch: Option<usize>) -> [usize; 3] {
+        let WindowLayout { pitch, block_starts, length, .. } = *layout;
         [
             Strip::bytes(pitch, (block_starts + length).min(layout.elements)),
             Strip::bytes(pitch, block_starts),
@@ -137,7 +137,7 @@ impl Inputs {
         ]
     }
 
-    pub fn new(scratch: &mut Scratch, layout: &Layout, weight_pitch: Option<usize>) -> Self {
+    pub fn new(scratch: &mut Scratch, layout: &WindowLayout, weight_pitch: Option<usize>) -> Self {
         let [x, y, weights] = Self::bytes(layout, weight_pitch).map(|bytes| scratch.take(bytes));
         let strip = |origin, pitch| Strip { origin, pitch };
         let weights = weight_pitch.map(|pitch| strip(weights, pitch));
@@ -145,7 +145,12 @@ impl Inputs {
     }
 
     /// Reads what the windows of `starts` need.
-    pub unsafe fn read(&self, rows: &Rows, views: &[LaneView], starts: &Range<usize>) -> Windows {
+    pub unsafe fn read(
+        &self,
+        rows: &PanelRows,
+        views: &[LaneView],
+        starts: &Range<usize>,
+    ) -> Windows {
         let layout = rows.layout;
         rows.read(&views[X], layout.span(starts), self.x);
         rows.read(&views[Y], starts.clone(), self.y);

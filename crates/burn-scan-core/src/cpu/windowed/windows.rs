@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 
 use crate::simd::load;
 
-/// How often kernels call [`Run::drop_vanished`].
+/// How often kernels call [`WindowGroup::drop_vanished`].
 pub(super) const TERMS_BETWEEN_DROPS: usize = 16;
 
 #[derive(Clone, Copy)]
@@ -48,7 +48,7 @@ impl Windows {
         &self,
         simd: S,
         first: usize,
-    ) -> Run<S, V, CHAINS, OWN_WEIGHTS>
+    ) -> WindowGroup<S, V, CHAINS, OWN_WEIGHTS>
     where
         V: SimdFloat<S, Element = f64>,
     {
@@ -59,13 +59,13 @@ impl Windows {
             y[chain] = load(simd, self.y.add(index).cast());
             rows[chain] = if OWN_WEIGHTS { index % self.pitch } else { 0 };
         }
-        Run { simd, windows: *self, first, y, rows }
+        WindowGroup { simd, windows: *self, first, y, rows }
     }
 }
 
 /// Adjacent vectors of windows, which a kernel advances together.
 #[derive(Clone, Copy)]
-pub(super) struct Run<
+pub(super) struct WindowGroup<
     S: Simd,
     V: SimdFloat<S, Element = f64>,
     const CHAINS: usize,
@@ -89,7 +89,7 @@ pub(super) struct Progress<V, const CHAINS: usize> {
 }
 
 impl<S: Simd, V: SimdFloat<S, Element = f64>, const CHAINS: usize, const OWN_WEIGHTS: bool>
-    Run<S, V, CHAINS, OWN_WEIGHTS>
+    WindowGroup<S, V, CHAINS, OWN_WEIGHTS>
 {
     #[inline(always)]
     pub unsafe fn x(&self, term: usize, chain: usize) -> V {

@@ -5,20 +5,20 @@ use std::ops::Range;
 
 use fearless_simd::Simd;
 
-use super::tile::{Factors, Terms, Tile};
+use super::tile::{Factors, StaticRule, TileView};
 use crate::{
-    cpu::matrix_scan::block::Block,
+    cpu::matrix_scan::block::OperandBlock,
     simd::{Bundle, Precision},
 };
 
 #[inline(always)]
-pub(super) fn advance<S: Simd, T: Precision, R: Terms, const W: usize, const ROWS: usize>(
+pub(super) fn advance<S: Simd, T: Precision, R: StaticRule, const W: usize, const ROWS: usize>(
     simd: S,
-    Block { coefficients, selection, lanes, lookahead }: &mut Block<T>,
+    OperandBlock { coefficients, selection, lanes, lookahead }: &mut OperandBlock<T>,
     steps: Range<usize>,
     state: &mut [T],
 ) {
-    let tile = Tile::<S, T, R, W>::new(simd, coefficients, selection, steps);
+    let tile = TileView::<S, T, R, W>::new(simd, coefficients, selection, steps);
     let (written, outputs) =
         (tile.lanes(&lanes.written, true), tile.lanes_mut(&mut lanes.output, true));
     outputs[..tile.steps].fill(tile.zero());

@@ -7,10 +7,10 @@ use fearless_simd::Simd;
 
 use super::{
     ROW_MULTIPLE,
-    tile::{Factors, Terms, Tile},
+    tile::{Factors, StaticRule, TileView},
 };
 use crate::{
-    cpu::matrix_scan::{block::Block, sums::Sums},
+    cpu::matrix_scan::{block::OperandBlock, sums::GradientTables},
     simd::{Bundle, Precision},
 };
 
@@ -40,13 +40,13 @@ macro_rules! sum_over_rows {
 }
 
 #[inline(always)]
-pub(super) fn advance<S: Simd, T: Precision, R: Terms, const W: usize>(
+pub(super) fn advance<S: Simd, T: Precision, R: StaticRule, const W: usize>(
     simd: S,
-    Block { coefficients, selection, lanes, lookahead }: &mut Block<T>,
+    OperandBlock { coefficients, selection, lanes, lookahead }: &mut OperandBlock<T>,
     steps: Range<usize>,
     state: &mut [T],
 ) {
-    let tile = Tile::<S, T, R, W>::new(simd, coefficients, selection, steps);
+    let tile = TileView::<S, T, R, W>::new(simd, coefficients, selection, steps);
     let state = Bundle::cast_mut(simd, state);
     let value = tile.lanes(&lanes.value, R::DELTA_RULE);
     let error = tile.lanes_mut(&mut lanes.error, R::DELTA_RULE);
@@ -79,15 +79,15 @@ pub(super) fn advance<S: Simd, T: Precision, R: Terms, const W: usize>(
 }
 
 #[inline(always)]
-pub(super) fn retreat<S: Simd, T: Precision, R: Terms, const W: usize>(
+pub(super) fn retreat<S: Simd, T: Precision, R: StaticRule, const W: usize>(
     simd: S,
-    Block { coefficients, selection, lanes, .. }: &Block<T>,
-    sums: &mut Sums<T>,
+    OperandBlock { coefficients, selection, lanes, .. }: &OperandBlock<T>,
+    sums: &mut GradientTables<T>,
     steps: Range<usize>,
     adjoint: &mut [T],
 ) {
     let (first, tile) =
-        (steps.start, Tile::<S, T, R, W>::new(simd, coefficients, selection, steps));
+        (steps.start, TileView::<S, T, R, W>::new(simd, coefficients, selection, steps));
     let adjoint = Bundle::cast_mut(simd, adjoint);
     let error = tile.lanes(&lanes.error, R::DELTA_RULE);
     let cotangents = tile.lanes(&sums.cotangent, true);

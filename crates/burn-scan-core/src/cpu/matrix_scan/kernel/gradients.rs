@@ -19,14 +19,14 @@ use fearless_simd::Simd;
 
 use super::{
     ROW_MULTIPLE, TILE_STEPS,
-    tile::{Factors, Row, Terms, Tile},
+    tile::{Factors, RowIndex, StaticRule, TileView},
 };
 use crate::{
-    cpu::matrix_scan::{block::Block, sums::Sums},
+    cpu::matrix_scan::{block::OperandBlock, sums::GradientTables},
     simd::{Bundle, Precision},
 };
 
-/// The places of the sums over lanes in [`Recording::partial`].
+/// The places of the sums over lanes in [`RowHistory::partial`].
 const QUERY: usize = 0;
 const KEY: usize = 1;
 const LOG_DECAY: usize = 2;
@@ -34,12 +34,12 @@ const A: usize = 3;
 const B: usize = 4;
 const SUMS: usize = 5;
 
-/// The most vectors that a [`Recording`] takes.
-pub(in crate::cpu::matrix_scan) const RECORDED_VECTORS: usize =
+/// The most vectors that a [`RowHistory`] takes.
+pub(in crate::cpu::matrix_scan) const HISTORY_VECTORS: usize =
     TILE_STEPS * ROW_MULTIPLE * (2 * 2 + SUMS);
 
 /// What the kernel keeps of some rows for each step of a tile.
-struct Recording<'a, S: Simd, T: Precision, const W: usize, const ROWS: usize> {
+struct RowHistory<'a, S: Simd, T: Precision, const W: usize, const ROWS: usize> {
     /// The rows before the step.
     before: &'a mut [[Bundle<S, T, W>; ROWS]; TILE_STEPS],
     /// They are kept only if they cost an exponential.
@@ -48,7 +48,7 @@ struct Recording<'a, S: Simd, T: Precision, const W: usize, const ROWS: usize> {
     partial: &'a mut [[[Bundle<S, T, 1>; TILE_STEPS]; ROWS]; SUMS],
 }
 
-impl<'a, S: Simd, T: Precision, const W: usize, const ROWS: usize> Recording<'a, S, T, W, ROWS> {
+impl<'a, S: Simd, T: Precision, const W: usize, const ROWS: usize> RowHistory<'a, S, T, W, ROWS> {
     #[inline(always)]
     fn new(simd: S, scratch: &'a mut [T]) -> Self {
         let (rows, partial) =
@@ -64,15 +64,21 @@ impl<'a, S: Simd, T: Precision, const W: usize, const ROWS: usize> Recording<'a,
 }
 
 #[inline(always)]
-pub(super) fn differentiate<S: Simd, T: Precision, R: Terms, const W: usize, const ROWS: usize>(
+pub(super) fn differentiate<
+    S: Simd,
+    T: Precision,
+    R: StaticRule,
+    const W: usize,
+    const ROWS: usize,
+>(
     simd: S,
-    Block { coefficients, selection, lanes, lookahead }: &mut Block<T>,
-    sums: &mut Sums<T>,
+    OperandBlock { coefficients, selection, lanes, lookahead }: &mut OperandBlock<T>,
+    sums: &mut GradientTables<T>,
     steps: Range<usize>,
     state: &[T],
     adjoint: &mut [T],
 ) {
-    let tile = Tile::<S, T, R, W>::new(simd, coefficients, selection, steps.clone());
+    let tile = TileView::<S, T, R, W>::new(simd, coefficients, selection, steps.clone());
     let mut walk = Walk {
         written: tile.lanes(&lanes.written, true),
         recalled: tile.lanes(&lanes.recalled, R::LOW_RANK),
@@ -80,7 +86,7 @@ pub(super) fn differentiate<S: Simd, T: Precision, R: Terms, const W: usize, con
         by_recalled: tile.lanes(&sums.recalled, R::LOW_RANK),
         by_value: tile.lanes_mut(&mut sums.value, true),
         by_step_size: tile.lanes_mut(&mut sums.step_size, R::SELECTIVE),
-        recording: Recording::<S, T, W, ROWS>::new(simd, sums.recording.numbers),
+        history: RowHistory::<S, T, W, ROWS>::new(simd, sums.history.numbers),
         tile: &tile,
     };
     if !R::HAS_FEEDBACK {
@@ -110,7 +116,7 @@ pub(super) fn differentiate<S: Simd, T: Precision, R: Terms, const W: usize, con
             if table.numbers.is_empty() || is_shared && index + 1 < states.len() {
                 continue;
             }
-            for (r, vectors) in walk.recording.partial[sum].iter_mut().enumerate() {
+            for (r, vectors) in walk.history.partial[sum].iter_mut().enumerate() {
                 let row = if is_shared { 0 } else { first_row + r };
                 let totals = &mut table.numbers[row * table.pitch + steps.start..][..TILE_STEPS];
                 Bundle::add_each_sum(simd, vectors, totals);
@@ -132,7 +138,7 @@ pub(super) fn differentiate<S: Simd, T: Precision, R: Terms, const W: usize, con
 
 /// The way of some rows through a tile and back. The slices have an entry for each step.
 struct Walk<'a, S: Simd, T: Precision, R, const W: usize, const ROWS: usize> {
-    tile: &'a Tile<'a, S, T, R, W>,
+    tile: &'a TileView<'a, S, T, R, W>,
     written: &'a [Bundle<S, T, W>],
     recalled: &'a [Bundle<S, T, W>],
     cotangent: &'a [Bundle<S, T, W>],
@@ -140,10 +146,10 @@ struct Walk<'a, S: Simd, T: Precision, R, const W: usize, const ROWS: usize> {
     /// It is known if the rule has feedback, and otherwise summed here.
     by_value: &'a mut [Bundle<S, T, W>],
     by_step_size: &'a mut [Bundle<S, T, W>],
-    recording: Recording<'a, S, T, W, ROWS>,
+    history: RowHistory<'a, S, T, W, ROWS>,
 }
 
-impl<S: Simd, T: Precision, R: Terms, const W: usize, const ROWS: usize>
+impl<S: Simd, T: Precision, R: StaticRule, const W: usize, const ROWS: usize>
     Walk<'_, S, T, R, W, ROWS>
 {
     #[inline(always)]
@@ -154,7 +160,7 @@ impl<S: Simd, T: Precision, R: Terms, const W: usize, const ROWS: usize>
 
     /// Records the history of the rows, and their terms of the query's gradient.
     #[inline(always)]
-    fn forwards(&mut self, indices: [Row; ROWS], mut rows: [Bundle<S, T, W>; ROWS]) {
+    fn forwards(&mut self, indices: [RowIndex; ROWS], mut rows: [Bundle<S, T, W>; ROWS]) {
         let tile = self.tile;
         for t in 0..tile.steps {
             if tile.resets_at(t) {
@@ -163,12 +169,12 @@ impl<S: Simd, T: Precision, R: Terms, const W: usize, const ROWS: usize>
             let (written, cotangent) = (self.written(t), self.cotangent[t]);
             for r in 0..ROWS {
                 let decay = tile.decay(t, indices[r]);
-                self.recording.before[t][r] = rows[r];
+                self.history.before[t][r] = rows[r];
                 if R::SELECTIVE {
-                    self.recording.decays[t][r] = decay;
+                    self.history.decays[t][r] = decay;
                 }
                 rows[r] = tile.next_row((t, indices[r]), rows[r], decay, written);
-                self.recording.partial[QUERY][r][t] = rows[r].dot(cotangent);
+                self.history.partial[QUERY][r][t] = rows[r].dot(cotangent);
             }
         }
     }
@@ -177,7 +183,7 @@ impl<S: Simd, T: Precision, R: Terms, const W: usize, const ROWS: usize>
     #[inline(always)]
     fn backwards(
         &mut self,
-        indices: [Row; ROWS],
+        indices: [RowIndex; ROWS],
         adjoints: &mut [Bundle<S, T, W>; ROWS],
     ) -> [Bundle<S, T, W>; ROWS] {
         let (tile, zero) = (self.tile, self.tile.zero());
@@ -187,7 +193,7 @@ impl<S: Simd, T: Precision, R: Terms, const W: usize, const ROWS: usize>
             let low_rank = if R::LOW_RANK { self.by_recalled[t] } else { zero };
             let mut read = Factors { main: self.by_value[t], low_rank };
             let mut by_step_size = if R::SELECTIVE { self.by_step_size[t] } else { zero };
-            let Recording { before, decays, partial } = &mut self.recording;
+            let RowHistory { before, decays, partial } = &mut self.history;
 
             for r in 0..ROWS {
                 let (n, before) = (indices[r], before[t][r]);

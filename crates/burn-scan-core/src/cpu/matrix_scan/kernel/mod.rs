@@ -8,10 +8,10 @@ mod tile;
 use std::{marker::PhantomData, ops::Range};
 
 use fearless_simd::{Simd, dispatch};
-pub(super) use gradients::RECORDED_VECTORS;
-use tile::{Terms, With};
+pub(super) use gradients::HISTORY_VECTORS;
+use tile::{RuleFlags, StaticRule};
 
-use super::{Rule, block::Block, job::Job, sums::Sums};
+use super::{Rule, block::OperandBlock, job::MatrixJob, sums::GradientTables};
 use crate::simd::{Bundle, Isa, Precision};
 
 /// The steps that a kernel takes at a time. A vector has at most this many lanes.
@@ -33,18 +33,24 @@ pub(super) trait Kernels<T>: Sync {
     fn exponentiate(&self, numbers: &mut [T], count: usize);
 
     /// Takes the state through a tile, and fills in what the block holds of those steps.
-    fn advance(&self, block: &mut Block<T>, tile: Range<usize>, state: &mut [T]);
+    fn advance(&self, block: &mut OperandBlock<T>, tile: Range<usize>, state: &mut [T]);
 
     /// Takes the adjoint back through a tile. If the rule has feedback, it also finds the gradients
     /// of the values, of beta and of what the low-rank term recalls.
-    fn retreat(&self, block: &Block<T>, sums: &mut Sums<T>, tile: Range<usize>, adjoint: &mut [T]);
+    fn retreat(
+        &self,
+        block: &OperandBlock<T>,
+        sums: &mut GradientTables<T>,
+        tile: Range<usize>,
+        adjoint: &mut [T],
+    );
 
     /// Takes the adjoint back through a tile that starts from `state`, and finds all other
     /// gradients. If the rule has feedback, the two kernels above must have run on the tile.
     fn differentiate(
         &self,
-        block: &mut Block<T>,
-        sums: &mut Sums<T>,
+        block: &mut OperandBlock<T>,
+        sums: &mut GradientTables<T>,
         tile: Range<usize>,
         state: &[T],
         adjoint: &mut [T],
@@ -53,7 +59,7 @@ pub(super) trait Kernels<T>: Sync {
 
 /// The fastest kernels for the job, among those whose width `is_allowed`. The narrowest always are.
 pub(super) fn choose<T: Precision>(
-    job: &Job,
+    job: &MatrixJob,
     is_allowed: impl Fn(usize) -> bool,
 ) -> Box<dyn Kernels<T>> {
     let with_vectors =
@@ -69,22 +75,25 @@ pub(super) fn choose<T: Precision>(
 
 fn with_rule<S: Simd, T: Precision>(simd: S, rule: Rule, width: usize) -> Box<dyn Kernels<T>> {
     match (rule.is_selective(), rule.delta_rule, rule.low_rank) {
-        (true, ..) => with_width::<S, T, With<true, false, false>>(simd, width),
-        (_, false, false) => with_width::<S, T, With<false, false, false>>(simd, width),
-        (_, true, false) => with_width::<S, T, With<false, true, false>>(simd, width),
-        (_, false, true) => with_width::<S, T, With<false, false, true>>(simd, width),
-        (_, true, true) => with_width::<S, T, With<false, true, true>>(simd, width),
+        (true, ..) => with_width::<S, T, RuleFlags<true, false, false>>(simd, width),
+        (_, false, false) => with_width::<S, T, RuleFlags<false, false, false>>(simd, width),
+        (_, true, false) => with_width::<S, T, RuleFlags<false, true, false>>(simd, width),
+        (_, false, true) => with_width::<S, T, RuleFlags<false, false, true>>(simd, width),
+        (_, true, true) => with_width::<S, T, RuleFlags<false, true, true>>(simd, width),
     }
 }
 
 /// Kernels take as many rows together as the registers hold.
-fn with_width<S: Simd, T: Precision, R: Terms>(simd: S, vectors: usize) -> Box<dyn Kernels<T>> {
+fn with_width<S: Simd, T: Precision, R: StaticRule>(
+    simd: S,
+    vectors: usize,
+) -> Box<dyn Kernels<T>> {
     /// The sizes are the vectors, and the rows forwards and backwards.
     macro_rules! one_of {
         ($([$vectors:literal, $forwards:literal, $backwards:literal]),*) => {
             match vectors {
-                $($vectors => Box::new(Compiled::<S, R, $vectors, $forwards, $backwards>(simd, PhantomData)),)*
-                _ => Box::new(Compiled::<S, R, 1, 4, 4>(simd, PhantomData)),
+                $($vectors => Box::new(CompiledKernels::<S, R, $vectors, $forwards, $backwards>(simd, PhantomData)),)*
+                _ => Box::new(CompiledKernels::<S, R, 1, 4, 4>(simd, PhantomData)),
             }
         };
     }
@@ -103,13 +112,16 @@ fn with_width<S: Simd, T: Precision, R: Terms>(simd: S, vectors: usize) -> Box<d
 }
 
 /// The kernels for panels of `W` vectors.
-struct Compiled<S, R, const W: usize, const ROWS_FORWARDS: usize, const ROWS_BACKWARDS: usize>(
+struct CompiledKernels<
     S,
-    PhantomData<R>,
-);
+    R,
+    const W: usize,
+    const ROWS_FORWARDS: usize,
+    const ROWS_BACKWARDS: usize,
+>(S, PhantomData<R>);
 
-impl<S: Simd, T: Precision, R: Terms, const W: usize, const F: usize, const B: usize> Kernels<T>
-    for Compiled<S, R, W, F, B>
+impl<S: Simd, T: Precision, R: StaticRule, const W: usize, const F: usize, const B: usize>
+    Kernels<T> for CompiledKernels<S, R, W, F, B>
 {
     fn width(&self) -> usize {
         Bundle::<S, T, W>::LANES
@@ -123,7 +135,7 @@ impl<S: Simd, T: Precision, R: Terms, const W: usize, const F: usize, const B: u
         exponentiate_with(self.0, &mut numbers[..count.next_multiple_of(TILE_STEPS)]);
     }
 
-    fn advance(&self, block: &mut Block<T>, tile: Range<usize>, state: &mut [T]) {
+    fn advance(&self, block: &mut OperandBlock<T>, tile: Range<usize>, state: &mut [T]) {
         self.0.vectorize(
             #[inline(always)]
             || {
@@ -136,7 +148,13 @@ impl<S: Simd, T: Precision, R: Terms, const W: usize, const F: usize, const B: u
         );
     }
 
-    fn retreat(&self, block: &Block<T>, sums: &mut Sums<T>, tile: Range<usize>, adjoint: &mut [T]) {
+    fn retreat(
+        &self,
+        block: &OperandBlock<T>,
+        sums: &mut GradientTables<T>,
+        tile: Range<usize>,
+        adjoint: &mut [T],
+    ) {
         self.0.vectorize(
             #[inline(always)]
             || by_step::retreat::<S, T, R, W>(self.0, block, sums, tile, adjoint),
@@ -145,8 +163,8 @@ impl<S: Simd, T: Precision, R: Terms, const W: usize, const F: usize, const B: u
 
     fn differentiate(
         &self,
-        block: &mut Block<T>,
-        sums: &mut Sums<T>,
+        block: &mut OperandBlock<T>,
+        sums: &mut GradientTables<T>,
         tile: Range<usize>,
         state: &[T],
         adjoint: &mut [T],

@@ -7,30 +7,30 @@ use fearless_simd::Simd;
 use super::TILE_STEPS;
 use crate::{
     cpu::matrix_scan::{
-        block::{Coefficients, Selection},
+        block::{RowCoefficients, SelectiveTables},
         table::Table,
     },
     simd::{Bundle, Precision},
 };
 
 /// A rule, as far as it shapes a kernel. Decays that all lanes share are a table, whatever their kind.
-pub(super) trait Terms: Sync + 'static {
+pub(super) trait StaticRule: Sync + 'static {
     const SELECTIVE: bool;
     const DELTA_RULE: bool;
     const LOW_RANK: bool;
     const HAS_FEEDBACK: bool = Self::DELTA_RULE || Self::LOW_RANK;
 }
 
-pub(super) struct With<const SELECTIVE: bool, const DELTA_RULE: bool, const LOW_RANK: bool>;
+pub(super) struct RuleFlags<const SELECTIVE: bool, const DELTA_RULE: bool, const LOW_RANK: bool>;
 
-impl<const S: bool, const D: bool, const L: bool> Terms for With<S, D, L> {
+impl<const S: bool, const D: bool, const L: bool> StaticRule for RuleFlags<S, D, L> {
     const SELECTIVE: bool = S;
     const DELTA_RULE: bool = D;
     const LOW_RANK: bool = L;
 }
 
 /// The coefficients of a tile of steps. Those that the rule lacks are empty.
-pub(super) struct Tile<'a, S: Simd, T: Precision, R, const W: usize> {
+pub(super) struct TileView<'a, S: Simd, T: Precision, R, const W: usize> {
     simd: S,
     first_step: usize,
     pub steps: usize,
@@ -51,7 +51,7 @@ pub(super) struct Tile<'a, S: Simd, T: Precision, R, const W: usize> {
 
 /// The index of a row, which its tile has checked once so that the loops need not.
 #[derive(Clone, Copy)]
-pub(super) struct Row(usize);
+pub(super) struct RowIndex(usize);
 
 /// What a step's two outer products have in their lanes: `w` and `z`. Going backwards, it is their
 /// counterparts, the gradients of the delta rule's error and of `z`.
@@ -61,12 +61,12 @@ pub(super) struct Factors<V> {
     pub low_rank: V,
 }
 
-impl<'a, S: Simd, T: Precision, R: Terms, const W: usize> Tile<'a, S, T, R, W> {
+impl<'a, S: Simd, T: Precision, R: StaticRule, const W: usize> TileView<'a, S, T, R, W> {
     #[inline(always)]
     pub fn new(
         simd: S,
-        coefficients: &'a Coefficients<T>,
-        selection: &'a Selection<T>,
+        coefficients: &'a RowCoefficients<T>,
+        selection: &'a SelectiveTables<T>,
         steps: Range<usize>,
     ) -> Self {
         let rows = coefficients.key.pitch;
@@ -122,14 +122,14 @@ impl<'a, S: Simd, T: Precision, R: Terms, const W: usize> Tile<'a, S, T, R, W> {
 
     /// The rows of the block with this index.
     #[inline(always)]
-    pub fn block<const ROWS: usize>(&self, index: usize) -> [Row; ROWS] {
+    pub fn block<const ROWS: usize>(&self, index: usize) -> [RowIndex; ROWS] {
         assert!(index < self.rows / ROWS);
-        std::array::from_fn(|r| Row(index * ROWS + r))
+        std::array::from_fn(|r| RowIndex(index * ROWS + r))
     }
 
     /// The coefficient of row `n` at step `t`, in every lane.
     #[inline(always)]
-    pub fn at(&self, coefficients: &[T], t: usize, Row(n): Row) -> Bundle<S, T, W> {
+    pub fn at(&self, coefficients: &[T], t: usize, RowIndex(n): RowIndex) -> Bundle<S, T, W> {
         assert!(coefficients.len() == TILE_STEPS * self.rows);
         // SAFETY: a row is below the number of rows, which puts the index below the length.
         Bundle::splat(self.simd, unsafe {
@@ -138,7 +138,7 @@ impl<'a, S: Simd, T: Precision, R: Terms, const W: usize> Tile<'a, S, T, R, W> {
     }
 
     #[inline(always)]
-    pub fn rate(&self, Row(n): Row) -> Bundle<S, T, W> {
+    pub fn rate(&self, RowIndex(n): RowIndex) -> Bundle<S, T, W> {
         assert!(self.rate.len() == self.rows);
         // SAFETY: as above.
         unsafe { *self.rate.get_unchecked(n) }
@@ -155,7 +155,7 @@ impl<'a, S: Simd, T: Precision, R: Terms, const W: usize> Tile<'a, S, T, R, W> {
     }
 
     #[inline(always)]
-    pub fn decay(&self, t: usize, n: Row) -> Bundle<S, T, W> {
+    pub fn decay(&self, t: usize, n: RowIndex) -> Bundle<S, T, W> {
         match R::SELECTIVE {
             true => (self.step_size[t] * self.rate(n)).exp(),
             false => self.at(self.decay, t, n),
@@ -166,7 +166,7 @@ impl<'a, S: Simd, T: Precision, R: Terms, const W: usize> Tile<'a, S, T, R, W> {
     #[inline(always)]
     pub fn next_row(
         &self,
-        (t, n): (usize, Row),
+        (t, n): (usize, RowIndex),
         row: Bundle<S, T, W>,
         decay: Bundle<S, T, W>,
         written: Factors<Bundle<S, T, W>>,
@@ -180,7 +180,7 @@ impl<'a, S: Simd, T: Precision, R: Terms, const W: usize> Tile<'a, S, T, R, W> {
     #[inline(always)]
     pub fn with_output(
         &self,
-        (t, n): (usize, Row),
+        (t, n): (usize, RowIndex),
         adjoint: Bundle<S, T, W>,
         cotangent: Bundle<S, T, W>,
     ) -> Bundle<S, T, W> {
@@ -192,7 +192,7 @@ impl<'a, S: Simd, T: Precision, R: Terms, const W: usize> Tile<'a, S, T, R, W> {
     #[inline(always)]
     pub fn previous_adjoint(
         &self,
-        (t, n): (usize, Row),
+        (t, n): (usize, RowIndex),
         gradient: Bundle<S, T, W>,
         decay: Bundle<S, T, W>,
         read: Factors<Bundle<S, T, W>>,

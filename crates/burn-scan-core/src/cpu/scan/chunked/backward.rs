@@ -13,7 +13,7 @@ use crate::{
     Real,
     cpu::{
         memory::LaneView,
-        scan::{Checkpoints, sweep, table::Table},
+        scan::{Checkpoints, sweep, table::LaneTable},
         schedule::{PrivateSums, sums_of},
     },
     kernel::{Pass, Role::*, Words},
@@ -80,8 +80,8 @@ impl Chunks<'_> {
     unsafe fn carry_back(
         &self,
         segment: &Segment,
-        maps: &Table,
-        [starts, adjoints]: [&Table; 2],
+        maps: &LaneTable,
+        [starts, adjoints]: [&LaneTable; 2],
         drifts: &mut Vec<Drift>,
     ) -> Result<(), Unstable> {
         let (setup, states) = (self.setup, self.setup.traits.states);
@@ -114,12 +114,12 @@ impl Chunks<'_> {
     /// The head comes last here, and could magnify the error that the chunks have left.
     unsafe fn check_head(
         &self,
-        adjoints: &Table,
+        adjoints: &LaneTable,
         drifts: impl Iterator<Item = (usize, Drift)>,
     ) -> Result<(), Unstable> {
         let (setup, pass) = (self.setup, Pass::SummariseAdjoint);
         let (lanes, states) = (self.job.grid.lanes(), setup.traits.states);
-        let maps = &Table::new(setup, lanes, 1, setup.summary_size(pass));
+        let maps = &LaneTable::new(setup, lanes, 1, setup.summary_size(pass));
         let head = self.part(&[Input, Reset, Output, Before], 0, self.head, &[(Summary, maps, 0)]);
         sweep::run(setup, pass, &head);
         for (lane, mut drift) in drifts {
@@ -134,7 +134,7 @@ impl Chunks<'_> {
 /// One entry of a table of summaries: an offset, and then a matrix by rows.
 #[derive(Clone, Copy)]
 struct AffineMap<'a> {
-    maps: &'a Table,
+    maps: &'a LaneTable,
     row: usize,
     column: usize,
     states: usize,

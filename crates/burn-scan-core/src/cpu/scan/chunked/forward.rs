@@ -6,7 +6,7 @@ use super::{
     segments::{Segment, Segments},
 };
 use crate::{
-    cpu::scan::{Checkpoints, sweep, table::Table},
+    cpu::scan::{Checkpoints, sweep, table::LaneTable},
     kernel::{Pass, Role::*},
     operator::MOST_INPUTS,
 };
@@ -37,7 +37,7 @@ impl Chunks<'_> {
     }
 
     /// Summarises, carries and scans each segment.
-    unsafe fn regroup(&self, starts: &Table, verifies: bool) -> Result<(), Unstable> {
+    unsafe fn regroup(&self, starts: &LaneTable, verifies: bool) -> Result<(), Unstable> {
         let (setup, ends) = (self.setup, verifies.then(|| self.states()));
         Segments::new(self).relay(Pass::Forward, |segment, leg| {
             let chunks = self.segment(self.job, &[Input, Reset], segment, &[]);
@@ -59,8 +59,8 @@ impl Chunks<'_> {
     unsafe fn carry(
         &self,
         segment: &Segment,
-        summaries: &Table,
-        starts: &Table,
+        summaries: &LaneTable,
+        starts: &LaneTable,
         drifts: &mut Vec<Drift>,
     ) -> Result<(), Unstable> {
         let (setup, traits) = (self.setup, &self.setup.traits);
@@ -102,7 +102,7 @@ impl Chunks<'_> {
 }
 
 /// Whether stepping through each chunk of a segment led to the state that the next one started from.
-fn verify(segment: &Segment, starts: &Table, ends: &Table) -> Result<(), Unstable> {
+fn verify(segment: &Segment, starts: &LaneTable, ends: &LaneTable) -> Result<(), Unstable> {
     let lands = |lane, chunk| {
         let jump = Jump { before: &starts.get(lane, chunk), after: &starts.get(lane, chunk + 1) };
         jump.lands_on(&ends.get(lane, chunk + 1))

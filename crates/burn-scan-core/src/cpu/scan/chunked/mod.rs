@@ -23,9 +23,9 @@ pub(super) use length::chunk_length;
 use segments::Segment;
 
 use super::{
-    job::{Job, Setup},
+    job::{ScanJob, Setup},
     sweep,
-    table::Table,
+    table::LaneTable,
 };
 use crate::kernel::{Pass, Role};
 
@@ -35,7 +35,7 @@ pub(super) struct Unstable;
 
 pub(super) struct Chunks<'a> {
     setup: &'a Setup<'a>,
-    job: &'a Job,
+    job: &'a ScanJob,
     /// Steps in a chunk.
     length: usize,
     count: usize,
@@ -44,27 +44,33 @@ pub(super) struct Chunks<'a> {
 }
 
 /// A table's columns from an index on, in a role.
-type Columns<'a> = (Role, &'a Table, usize);
+type Columns<'a> = (Role, &'a LaneTable, usize);
 
 impl<'a> Chunks<'a> {
-    pub fn new(setup: &'a Setup, job: &'a Job, length: usize) -> Self {
+    pub fn new(setup: &'a Setup, job: &'a ScanJob, length: usize) -> Self {
         Self { setup, job, length, count: job.length / length, head: job.length % length }
     }
 
     /// Steps of every lane, with only the operands in `roles`, and one column of each table.
-    fn part(&self, roles: &[Role], first: usize, length: usize, tables: &[Columns]) -> Job {
+    fn part(&self, roles: &[Role], first: usize, length: usize, tables: &[Columns]) -> ScanJob {
         let mut part = self.job.part(roles, first, length);
         tables.iter().for_each(|&(role, table, column)| table.add_column(&mut part, role, column));
         part
     }
 
     /// One chunk of one lane.
-    fn chunk(&self, roles: &[Role], lane: usize, chunk: usize, tables: &[Columns]) -> Job {
+    fn chunk(&self, roles: &[Role], lane: usize, chunk: usize, tables: &[Columns]) -> ScanJob {
         self.part(roles, self.head + chunk * self.length, self.length, tables).lane(lane)
     }
 
     /// A segment of `job`, with each chunk as a lane. Chunk `i` gets column `i` of each table.
-    fn segment(&self, job: &Job, roles: &[Role], segment: &Segment, tables: &[Columns]) -> Job {
+    fn segment(
+        &self,
+        job: &ScanJob,
+        roles: &[Role],
+        segment: &Segment,
+        tables: &[Columns],
+    ) -> ScanJob {
         let (first, count) = (segment.chunks.start, segment.chunks.len());
         let mut chunks =
             job.runs_as_lanes(roles, self.head + first * self.length, self.length, count);
@@ -75,16 +81,16 @@ impl<'a> Chunks<'a> {
     }
 
     /// Runs a summarising pass over a segment's `chunks`. The table has the segment's own lanes.
-    unsafe fn summarise(&self, pass: Pass, mut chunks: Job, segment: &Segment) -> Table {
+    unsafe fn summarise(&self, pass: Pass, mut chunks: ScanJob, segment: &Segment) -> LaneTable {
         let (lanes, numbers) = (segment.lane_indices.len(), self.setup.summary_size(pass));
-        let summaries = Table::new(self.setup, lanes, segment.chunks.len(), numbers);
+        let summaries = LaneTable::new(self.setup, lanes, segment.chunks.len(), numbers);
         summaries.add_columns(&mut chunks, Role::Summary, 0);
         sweep::run_alone(self.setup, pass, chunks);
         summaries
     }
 
     /// A table with a column for each edge of a chunk.
-    fn states(&self) -> Table {
-        Table::new(self.setup, self.job.grid.lanes(), self.count + 1, self.setup.traits.states)
+    fn states(&self) -> LaneTable {
+        LaneTable::new(self.setup, self.job.grid.lanes(), self.count + 1, self.setup.traits.states)
     }
 }
