@@ -11,7 +11,7 @@ use crate::{
 };
 #[cfg(feature = "cpu")]
 use crate::{
-    kernel::{self, Block, OperatorKernels, Pass, RecurrenceKernels, Words},
+    kernel::{self, Block, OperatorKernels, Pass, RecurrenceKernels, StateWords},
     simd::{Isa, Word},
 };
 
@@ -25,8 +25,8 @@ pub struct Program(Owner);
 #[derive(Clone)]
 enum Owner {
     /// Most built-in operators have no fields, so a call need not allocate for them.
-    Binary(&'static dyn Forms),
-    Heap(Arc<dyn Forms>),
+    Static(&'static dyn ErasedProgram),
+    Heap(Arc<dyn ErasedProgram>),
 }
 
 /// Names a built-in program, so that another process can make the same one.
@@ -73,52 +73,52 @@ impl Program {
         Self::owning(CompiledRecurrence::<_, I, S, O>(recurrence))
     }
 
-    pub(crate) fn owning(compiled: impl Forms + 'static) -> Self {
+    pub(crate) fn owning(compiled: impl ErasedProgram + 'static) -> Self {
         Self(Owner::Heap(Arc::new(compiled)))
     }
 
-    pub(crate) fn borrowing(compiled: &'static dyn Forms) -> Self {
-        Self(Owner::Binary(compiled))
+    pub(crate) fn borrowing(compiled: &'static dyn ErasedProgram) -> Self {
+        Self(Owner::Static(compiled))
     }
 
     /// Its sizes and kind.
     #[inline]
     pub fn traits(&self) -> Traits {
-        self.forms().traits()
+        self.erased().traits()
     }
 
     /// Which built-in program it is, unless it is a user's.
     pub fn builtin(&self) -> Option<Builtin> {
-        self.forms().builtin()
+        self.erased().builtin()
     }
 
     /// The state before the first step and at each reset.
     #[inline]
     pub fn start(&self) -> Numbers {
-        self.forms().start()
+        self.erased().start()
     }
 
     /// The element that changes nothing. A recurrence has none, and gives no numbers.
     pub fn identity(&self) -> Numbers {
-        self.forms().identity()
+        self.erased().identity()
     }
 
     /// Tries the laws of a user's operator on `elements`, which are laid end to end and act in turn
     /// on `state`. Rounding cannot make a lawful operator fail.
     pub fn spot_check(&self, state: &[f64], elements: &[f64]) -> Result<(), LawViolation> {
-        self.forms().spot_check(state, elements)
+        self.erased().spot_check(state, elements)
     }
 
     /// Its functions as straight-line code.
     pub fn tapes(&self) -> Tapes {
-        self.forms().tapes()
+        self.erased().tapes()
     }
 
     #[inline]
-    pub(crate) fn forms(&self) -> &dyn Forms {
+    pub(crate) fn erased(&self) -> &dyn ErasedProgram {
         match &self.0 {
-            Owner::Binary(forms) => *forms,
-            Owner::Heap(forms) => &**forms,
+            Owner::Static(erased) => *erased,
+            Owner::Heap(erased) => &**erased,
         }
     }
 }
@@ -129,7 +129,7 @@ impl fmt::Debug for Program {
     }
 }
 
-pub(crate) trait Forms: Send + Sync {
+pub(crate) trait ErasedProgram: Send + Sync {
     fn traits(&self) -> Traits;
 
     fn builtin(&self) -> Option<Builtin> {
@@ -150,7 +150,7 @@ pub(crate) trait Forms: Send + Sync {
 
     /// One lane's state after a chunk's summary, and what that makes of a small change to the state.
     #[cfg(feature = "cpu")]
-    fn jump(&self, _state_and_change: &mut [Words; 2], _summary: &[Word]) {
+    fn jump(&self, _state_and_change: &mut [StateWords; 2], _summary: &[Word]) {
         unreachable!("only operators have summaries")
     }
 
@@ -173,7 +173,7 @@ impl<D, P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize>
     }
 }
 
-impl<D: Domain, P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize> Forms
+impl<D: Domain, P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize> ErasedProgram
     for CompiledOperator<D, P, E, S, O>
 {
     fn traits(&self) -> Traits {
@@ -202,7 +202,7 @@ impl<D: Domain, P: Operator<E, S, O>, const E: usize, const S: usize, const O: u
     }
 
     #[cfg(feature = "cpu")]
-    fn jump(&self, state_and_change: &mut [Words; 2], summary: &[Word]) {
+    fn jump(&self, state_and_change: &mut [StateWords; 2], summary: &[Word]) {
         kernel::jump::<D::Scalar, E, S, O>(&self.operator, state_and_change, summary);
     }
 
@@ -215,7 +215,7 @@ impl<D: Domain, P: Operator<E, S, O>, const E: usize, const S: usize, const O: u
 
 struct CompiledRecurrence<R, const I: usize, const S: usize, const O: usize>(R);
 
-impl<R: Recurrence<I, S, O>, const I: usize, const S: usize, const O: usize> Forms
+impl<R: Recurrence<I, S, O>, const I: usize, const S: usize, const O: usize> ErasedProgram
     for CompiledRecurrence<R, I, S, O>
 {
     fn traits(&self) -> Traits {

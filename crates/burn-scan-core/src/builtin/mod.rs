@@ -7,7 +7,7 @@ mod complex_affine;
 mod extremum;
 mod log_sum_exp;
 mod product;
-mod share;
+mod reduction_gradient;
 mod sum;
 
 use affine::Affine;
@@ -15,7 +15,7 @@ use complex_affine::ComplexAffine;
 use extremum::{Extremum, IndexedExtremum, Max, Min, SharedExtremum};
 use log_sum_exp::LogSumExp;
 use product::Product;
-use share::ReductionGradient;
+use reduction_gradient::ReductionGradient;
 use sum::{Mean, Sum};
 
 use crate::{

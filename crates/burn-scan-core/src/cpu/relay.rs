@@ -13,49 +13,49 @@ const ABANDONED: usize = usize::MAX;
 /// Its tasks must start in the order of their legs, as [`threads::in_order`] starts them.
 #[repr(align(64))]
 pub(super) struct Relay<T> {
-    next_leg: AtomicUsize,
-    baton: Mutex<T>,
+    next_ticket: AtomicUsize,
+    value: Mutex<T>,
 }
 
 /// One task's turn. If it is dropped untaken, as in a panic, the later legs stop waiting.
-pub(super) struct Leg<'a, T> {
+pub(super) struct Ticket<'a, T> {
     relay: &'a Relay<T>,
     index: usize,
 }
 
 impl<T> Relay<T> {
-    pub fn new(baton: T) -> Self {
-        Self { next_leg: AtomicUsize::new(0), baton: Mutex::new(baton) }
+    pub fn new(value: T) -> Self {
+        Self { next_ticket: AtomicUsize::new(0), value: Mutex::new(value) }
     }
 
-    pub fn leg(&self, index: usize) -> Leg<'_, T> {
-        Leg { relay: self, index }
+    pub fn ticket(&self, index: usize) -> Ticket<'_, T> {
+        Ticket { relay: self, index }
     }
 
-    pub fn into_baton(self) -> T {
-        self.baton.into_inner().expect("no leg panicked")
+    pub fn into_inner(self) -> T {
+        self.value.into_inner().expect("no task panicked")
     }
 }
 
-impl<T> Leg<'_, T> {
+impl<T> Ticket<'_, T> {
     /// Waits for the earlier legs, and then runs `turn`. An error from that abandons the relay, and
     /// every later leg gets the default error.
     pub fn take<E: Default>(self, turn: impl FnOnce(&mut T) -> Result<(), E>) -> Result<(), E> {
-        let Relay { next_leg, baton } = self.relay;
-        threads::wait_until(|| next_leg.load(Acquire) >= self.index);
-        if next_leg.load(Relaxed) == ABANDONED {
+        let Relay { next_ticket, value } = self.relay;
+        threads::wait_until(|| next_ticket.load(Acquire) >= self.index);
+        if next_ticket.load(Relaxed) == ABANDONED {
             return Err(E::default());
         }
         let name = std::ptr::from_ref(self.relay).addr();
-        timeline::record_turn(name, || turn(&mut baton.lock().expect("no earlier leg panicked")))?;
-        next_leg.fetch_max(self.index + 1, Release);
+        timeline::record_turn(name, || turn(&mut value.lock().expect("no earlier task panicked")))?;
+        next_ticket.fetch_max(self.index + 1, Release);
         std::mem::forget(self);
         Ok(())
     }
 }
 
-impl<T> Drop for Leg<'_, T> {
+impl<T> Drop for Ticket<'_, T> {
     fn drop(&mut self) {
-        self.relay.next_leg.store(ABANDONED, Release);
+        self.relay.next_ticket.store(ABANDONED, Release);
     }
 }

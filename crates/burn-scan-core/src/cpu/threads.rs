@@ -71,7 +71,7 @@ fn run(most_threads: usize, count: usize, order: StartOrder, task: &TaskFn<'_>) 
     let shares = if order == StartOrder::Any { threads } else { 1 };
     // SAFETY: `finish` follows, and nothing before it panics.
     let batch = Arc::new(unsafe { Batch::new(count, shares, task) });
-    CREW.with(|crew| crew.announce(&batch, threads - 1));
+    HELPER_POOL.with(|pool| pool.announce(&batch, threads - 1));
     batch.finish();
 }
 
@@ -153,10 +153,10 @@ impl Batch {
         }
     }
 
-    fn work(&self, seat: usize) {
-        let (before, from_own) = self.shares.split_at(seat % self.shares.len());
+    fn work(&self, worker: usize) {
+        let (before, from_home) = self.shares.split_at(worker % self.shares.len());
         let mut finished = 0;
-        for share in from_own.iter().chain(before) {
+        for share in from_home.iter().chain(before) {
             // Reading first keeps many idle threads from fighting over the shares that are done.
             while share.next.load(Relaxed) < share.end
                 && let index = share.next.fetch_add(1, Relaxed)
@@ -176,7 +176,7 @@ impl Batch {
 
 /// The helpers of one calling thread.
 #[derive(Default)]
-struct Crew {
+struct HelperPool {
     latest: RwLock<Option<Arc<Batch>>>,
     announcements: AtomicUsize,
     /// Helpers that have been asked for and have not left.
@@ -186,10 +186,10 @@ struct Crew {
 }
 
 thread_local! {
-    static CREW: Arc<Crew> = Arc::default();
+    static HELPER_POOL: Arc<HelperPool> = Arc::default();
 }
 
-impl Crew {
+impl HelperPool {
     fn announce(self: &Arc<Self>, batch: &Arc<Batch>, helpers: usize) {
         *self.latest.write().expect("nothing panics under this lock") = Some(batch.clone());
         self.wanted.store(helpers, Relaxed);
@@ -202,18 +202,20 @@ impl Crew {
         let one_more = |helpers| (helpers < self.wanted.load(Relaxed)).then_some(helpers + 1);
         for _ in 0..2 {
             if let Ok(helpers) = self.helpers.fetch_update(Relaxed, Relaxed, one_more) {
-                let crew = self.clone();
-                rayon::spawn(move || crew.help(helpers + 1));
+                let pool = self.clone();
+                rayon::spawn(move || pool.help(helpers + 1));
             }
         }
     }
 
-    fn help(self: &Arc<Self>, seat: usize) {
+    fn help(self: &Arc<Self>, worker: usize) {
         loop {
             let seen = self.announcements.load(Acquire);
             self.recruit();
             let batch = self.latest.read().expect("nothing panics under this lock").clone();
-            batch.inspect(|batch| batch.work(seat));
+            if let Some(batch) = batch {
+                batch.work(worker);
+            }
             let idle_since = Instant::now();
             while !spin_until(|| self.announcements.load(Relaxed) != seen) {
                 // Other users of the pool come first.
@@ -283,7 +285,7 @@ mod tests {
             loom::model(move || {
                 let (states, relay) = (Unguarded::new(), Relay::new(()));
                 let task = |index: usize| {
-                    let _ = relay.leg(index).take(|()| {
+                    let _ = relay.ticket(index).take(|()| {
                         if quitter == Some(index) {
                             return Err(());
                         }

@@ -58,7 +58,7 @@ pub(super) struct Code {
     /// For what does not vary along the axis.
     pub once: Vec<Instruction>,
     /// What a reduction's cotangent adds to the adjoint after the last step.
-    pub entering: Vec<Option<Register>>,
+    pub from_reduction: Vec<Option<Register>>,
     pub for_rows: Vec<Instruction>,
     pub rows: Vec<AdjointRow>,
     /// Where the adjoint after each step goes.
@@ -70,17 +70,18 @@ pub(super) struct Code {
 impl Code {
     pub fn new(program: &Program, usage: &Usage) -> Self {
         let (
-            Derivatives { sources, entering, offsets, slopes, gradients },
+            Derivatives { sources, from_reduction, offsets, slopes, gradients },
             Tape { nodes, results: zero },
         ) = Derivatives::trace(program, usage);
         let varies = variation(&nodes, &sources);
         let adjoints = sources.iter().filter(|source| source.role == Role::AdjointAfter);
         let adjoints = adjoints.map(|source| source.symbol);
-        let of_rows = offsets.iter().chain(slopes.iter().flatten()).chain(&entering);
+        let of_rows = offsets.iter().chain(slopes.iter().flatten()).chain(&from_reduction);
         let of_rows = of_rows.flatten().chain(&zero).copied();
 
         let mut operations: Vec<_> = nodes.iter().copied().map(Operation::Node).collect();
-        let unfused = uses(&operations, of_rows.clone().chain(gradients.iter().map(|own| own.1)));
+        let unfused =
+            uses(&operations, of_rows.clone().chain(gradients.iter().map(|&(_, symbol)| symbol)));
         let absorb = |Symbol(node)| {
             FusedProduct::of(nodes[node]).filter(|_| unfused[node] == 1 && varies[node])
         };
@@ -139,7 +140,7 @@ impl Code {
             zero: register(zero[0]),
             loads: loaded.into_iter().map(load).collect(),
             once,
-            entering: entering.iter().map(|symbol| symbol.map(register)).collect(),
+            from_reduction: from_reduction.iter().map(|symbol| symbol.map(register)).collect(),
             for_rows,
             rows: offsets.iter().enumerate().map(row).collect(),
             adjoints: adjoints.map(register).collect(),
@@ -154,9 +155,9 @@ impl Code {
 fn variation(nodes: &[Node], sources: &[Source]) -> Vec<bool> {
     let mut varies: Vec<bool> = Vec::with_capacity(nodes.len());
     for node in nodes {
-        let mut own = matches!(*node, Node::Argument(index) if sources[index].varies);
-        node.for_each_operand(|operand| own |= varies[operand.0]);
-        varies.push(own);
+        let mut node_varies = matches!(*node, Node::Argument(index) if sources[index].varies);
+        node.for_each_operand(|operand| node_varies |= varies[operand.0]);
+        varies.push(node_varies);
     }
     varies
 }

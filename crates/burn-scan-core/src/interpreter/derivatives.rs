@@ -19,7 +19,10 @@ pub(crate) struct Usage {
 impl Usage {
     /// Whether an operand varies, if it is there.
     pub(super) fn find(&self, role: Role, number: usize) -> Option<bool> {
-        self.operands.iter().find(|own| (own.0, own.1) == (role, number)).map(|own| own.2)
+        self.operands
+            .iter()
+            .find(|operand| (operand.0, operand.1) == (role, number))
+            .map(|operand| operand.2)
     }
 }
 
@@ -35,7 +38,7 @@ pub(super) struct Source {
 #[derive(Default)]
 pub(super) struct Derivatives {
     pub sources: Vec<Source>,
-    pub entering: Vec<Option<Symbol>>,
+    pub from_reduction: Vec<Option<Symbol>>,
     pub offsets: Vec<Option<Symbol>>,
     /// For each number of the next state, its slope by each number of the state before.
     pub slopes: Vec<Vec<Option<Symbol>>>,
@@ -76,7 +79,7 @@ impl Derivatives {
             if let Some(regrouping) = &tapes.regrouping {
                 let output = regrouping.output.linearise(&found.states(Role::After, states, false));
                 let cotangents = found.given(usage, Role::Reduced, traits.outputs);
-                found.entering = nonzero(output.pull_back(&cotangents, 0..states));
+                found.from_reduction = nonzero(output.pull_back(&cotangents, 0..states));
             }
             [Symbol::constant(0.0)]
         });

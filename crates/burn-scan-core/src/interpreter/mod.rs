@@ -52,12 +52,12 @@ impl<'a> Interpreter<'a> {
     /// What [`Block::scratch`] needs: the registers, one pack's adjoints and sums, and its states.
     pub fn scratch_bytes(&self, steps: usize, width: usize) -> usize {
         let states = self.program.traits().states;
-        (self.code.words + self.room() * LANES + states * state_pitch(steps, width))
+        (self.code.words + self.accumulator_count() * LANES + states * state_pitch(steps, width))
             * size_of::<Word>()
     }
 
     /// How many packs either pass needs, to hold its adjoints twice and its sums.
-    fn room(&self) -> usize {
+    fn accumulator_count(&self) -> usize {
         let states = self.code.rows.len();
         2 * (states + 1) * states + self.code.gradients.len()
     }
@@ -78,9 +78,14 @@ impl<'a> Interpreter<'a> {
     #[inline(always)]
     unsafe fn run_on<P: Pack>(&self, pass: Pass, isa: Isa, block: &Block) {
         let scratch: *mut Word = block.scratch.cast();
-        let room = std::slice::from_raw_parts_mut(scratch.add(self.code.words).cast(), self.room());
-        let (states, state_pitch) =
-            (scratch.add(self.code.words + room.len() * LANES), state_pitch(block.steps, P::WIDTH));
+        let accumulators = std::slice::from_raw_parts_mut(
+            scratch.add(self.code.words).cast(),
+            self.accumulator_count(),
+        );
+        let (states, state_pitch) = (
+            scratch.add(self.code.words + accumulators.len() * LANES),
+            state_pitch(block.steps, P::WIDTH),
+        );
         let frame = Frame { scratch, states, state_pitch };
         let machine = Machine { isa, registers: &self.code.registers, frame };
         let mut forward = forward_block(block, frame, P::WIDTH);
@@ -91,18 +96,22 @@ impl<'a> Interpreter<'a> {
                 // A summarising pass hands its last state on, and so has a place for it.
                 let roles = [Role::Input, Role::Reset, Role::Before, Role::After];
                 for &role in &roles[..if pass == Pass::Backward { 3 } else { 4 }] {
-                    for (own, whole) in forward[role].iter_mut().zip(&block[role]) {
-                        let origin = whole.address(place.lane, index, 0);
-                        *own = if whole.is_present() { Tile { origin, ..*whole } } else { *whole };
+                    for (pack_tile, block_tile) in forward[role].iter_mut().zip(&block[role]) {
+                        let origin = block_tile.address(place.lane, index, 0);
+                        *pack_tile = if block_tile.is_present() {
+                            Tile { origin, ..*block_tile }
+                        } else {
+                            *block_tile
+                        };
                     }
                 }
-                self.program.forms().run(Pass::Forward, (P::WIDTH > 1).then_some(isa), &forward);
+                self.program.erased().run(Pass::Forward, (P::WIDTH > 1).then_some(isa), &forward);
 
                 let pack =
                     PackOfLanes { code: &self.code, machine, column, place, forward: &forward };
                 match pass {
-                    Pass::Backward => pack.backward::<P>(room),
-                    _ => pack.summarise::<P>(room),
+                    Pass::Backward => pack.backward::<P>(accumulators),
+                    _ => pack.summarise::<P>(accumulators),
                 }
             }
         }

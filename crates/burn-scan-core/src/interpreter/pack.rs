@@ -34,9 +34,10 @@ pub(super) struct PackOfLanes<'a> {
 impl PackOfLanes<'_> {
     /// Writes the gradients, and the adjoint before the block. `room` is for its own use.
     #[inline(always)]
-    pub unsafe fn backward<P: Pack>(self, room: &mut [P]) {
+    pub unsafe fn backward<P: Pack>(self, accumulators: &mut [P]) {
         let (code, states) = (self.code, self.code.rows.len());
-        let (adjoint, rest) = room[..2 * states + code.gradients.len()].split_at_mut(states);
+        let (adjoint, rest) =
+            accumulators[..2 * states + code.gradients.len()].split_at_mut(states);
         let (after_slab, sums) = rest.split_at_mut(states);
         self.load_parameters::<P>();
         self.load_last_adjoint(adjoint);
@@ -57,21 +58,21 @@ impl PackOfLanes<'_> {
                 self.store_gradient(gradient, &slab, sum);
             }
         }
-        for (number, &own) in adjoint.iter().enumerate() {
+        for (number, &value) in adjoint.iter().enumerate() {
             let before = self.cursor(Role::AdjointBefore, number);
             if before.present {
-                before.store(0, own);
+                before.store(0, value);
             }
         }
     }
 
     /// Finds the block's affine map of adjoints, and composes it with that of the blocks before.
     #[inline(always)]
-    pub unsafe fn summarise<P: Pack>(self, room: &mut [P]) {
+    pub unsafe fn summarise<P: Pack>(self, accumulators: &mut [P]) {
         // The map is what becomes of an adjoint of zero, and then of each unit vector without offsets.
         let states = self.code.rows.len();
         let size = (states + 1) * states;
-        let (map, spare) = room[..2 * size].split_at_mut(size);
+        let (map, spare) = accumulators[..2 * size].split_at_mut(size);
         map.fill(P::splat(0));
         for i in 0..states {
             map[(i + 1) * states + i] = P::constant(1.0);
@@ -133,11 +134,11 @@ impl PackOfLanes<'_> {
     #[inline(always)]
     unsafe fn load_last_adjoint<P: Pack>(self, adjoint: &mut [P]) {
         let reduces = self.column.block[Role::Reduced].iter().any(|tile| tile.is_present());
-        for (number, own) in adjoint.iter_mut().enumerate() {
+        for (number, value) in adjoint.iter_mut().enumerate() {
             let after = self.cursor(Role::AdjointAfter, number);
-            *own = if after.present { after.load(0) } else { P::splat(0) };
-            if reduces && let Some(register) = self.code.entering[number] {
-                *own = *own + self.machine.frame.packs::<P>(register).read::<P>(0);
+            *value = if after.present { after.load(0) } else { P::splat(0) };
+            if reduces && let Some(register) = self.code.from_reduction[number] {
+                *value = *value + self.machine.frame.packs::<P>(register).read::<P>(0);
             }
         }
     }

@@ -117,10 +117,11 @@ pub(super) unsafe fn summarise<
             influence = each!(|i| each!(|k| dot(each!(|j| partials[j][k]), earlier[i])));
 
             if cotangents.any_present() {
-                let (shown, reach) = if exclusive { (before, earlier) } else { (state, influence) };
+                let (observed, reach) =
+                    if exclusive { (before, earlier) } else { (state, influence) };
                 let cotangent = cotangents.load_step_or_zero(t);
-                let pulled = pull_back(output_by_state(operator, shown), cotangent);
-                offset = each!(|i| offset[i] + dot(each!(|j| Slope::Of(reach[i][j])), pulled));
+                let d_state = pull_back(output_by_state(operator, observed), cotangent);
+                offset = each!(|i| offset[i] + dot(each!(|j| Slope::Of(reach[i][j])), d_state));
             }
         }
         last.at(place).store(state);
@@ -137,6 +138,6 @@ fn add_output<P: Pack, const E: usize, const S: usize, const O: usize>(
     state: [P; S],
     cotangent: [P; O],
 ) -> [P; S] {
-    let pulled = pull_back(output_by_state(operator, state), cotangent);
-    each!(|i| adjoint[i] + pulled[i])
+    let d_state = pull_back(output_by_state(operator, state), cotangent);
+    each!(|i| adjoint[i] + d_state[i])
 }

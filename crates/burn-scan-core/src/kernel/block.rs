@@ -5,7 +5,7 @@ use std::{
     ptr::null_mut,
 };
 
-use super::Words;
+use super::StateWords;
 
 /// What an operand is to a kernel. A role has one tile for each of its numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,7 +93,7 @@ pub(crate) struct Block {
     /// Whether a summary starts here, and is not continued from `summary`.
     pub fresh: bool,
     /// The state at a reset, and before the first step for the numbers that have no tile.
-    pub start: Words,
+    pub start: StateWords,
     /// It has a step for each of its numbers.
     pub summary: Tile,
     /// What a backward pass works in.
@@ -106,7 +106,7 @@ pub(crate) struct Block {
 impl Block {
     /// A plain block with no extent, whose tiles are all absent.
     #[inline(always)]
-    pub fn new(inputs: usize, start: Words, outputs: usize) -> Self {
+    pub fn new(inputs: usize, start: StateWords, outputs: usize) -> Self {
         use Role::*;
         let mut firsts = [0; ROLES + 1];
         let roles: [Role; ROLES] = [
@@ -151,12 +151,12 @@ impl Block {
     #[inline(always)]
     pub fn set(&mut self, role: Role, number: usize, tile: Tile) {
         self[role][number] = tile;
-        self.expect(role, tile);
+        self.note_tile(role, tile);
     }
 
     /// Notes if a role's tiles will rule out the plain kernel, given one that is like them.
     #[inline(always)]
-    pub fn expect(&mut self, role: Role, tile: Tile) {
+    pub fn note_tile(&mut self, role: Role, tile: Tile) {
         let is_summed = role == Role::Gradient && tile.step == 0;
         let has_wide_steps = role.has_steps() && tile.wide && !is_summed;
         self.plain &= role != Role::Reset && !has_wide_steps;

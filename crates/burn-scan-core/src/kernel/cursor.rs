@@ -21,7 +21,7 @@ pub(crate) struct Column<'a, const PLAIN: bool> {
 pub(crate) struct Place {
     pub lane: usize,
     /// How many lanes are in memory, if not all are.
-    pub only: Option<usize>,
+    pub active_lanes: Option<usize>,
 }
 
 impl<const PLAIN: bool> Column<'_, PLAIN> {
@@ -30,7 +30,7 @@ impl<const PLAIN: bool> Column<'_, PLAIN> {
         let Block { lanes, padded, .. } = *self.block;
         (0..lanes.div_ceil(P::WIDTH)).map(move |pack| {
             let (lane, left) = (pack * P::WIDTH, lanes - pack * P::WIDTH);
-            Place { lane, only: (!padded && left < P::WIDTH).then_some(left) }
+            Place { lane, active_lanes: (!padded && left < P::WIDTH).then_some(left) }
         })
     }
 
@@ -72,7 +72,7 @@ impl<const PLAIN: bool> Column<'_, PLAIN> {
         let path =
             Path { origin: tile.address(0, self.index, 0), lane: tile.lane, step: tile.step };
         let ahead = self.path_ahead(path, tile.ahead);
-        Cursor { path, ahead, wide: tile.wide, present: tile.is_present(), only: None }
+        Cursor { path, ahead, wide: tile.wide, present: tile.is_present(), active_lanes: None }
     }
 
     /// Which part of the next tile each pack fetches. Where that tile is one run of memory, the
@@ -119,13 +119,18 @@ pub(crate) struct Cursor<const PLAIN: bool> {
     ahead: Path,
     wide: bool,
     pub present: bool,
-    only: Option<usize>,
+    active_lanes: Option<usize>,
 }
 
 impl<const PLAIN: bool> Cursor<PLAIN> {
     #[inline(always)]
-    pub fn at(self, Place { lane, only }: Place) -> Self {
-        Self { path: self.path.at_lane(lane), ahead: self.ahead.at_lane(lane), only, ..self }
+    pub fn at(self, Place { lane, active_lanes }: Place) -> Self {
+        Self {
+            path: self.path.at_lane(lane),
+            ahead: self.ahead.at_lane(lane),
+            active_lanes,
+            ..self
+        }
     }
 
     /// Whether its steps have places of their own.
@@ -137,12 +142,12 @@ impl<const PLAIN: bool> Cursor<PLAIN> {
     /// For a tile that is not walked: a state, a summary or a sum.
     #[inline(always)]
     pub unsafe fn load<P: Pack>(self, entry: usize) -> P {
-        P::load(self.path.at(entry), self.wide, self.only)
+        P::load(self.path.at(entry), self.wide, self.active_lanes)
     }
 
     #[inline(always)]
     pub unsafe fn store<P: Pack>(self, entry: usize, value: P) {
-        value.store(self.path.at(entry), self.wide, self.only);
+        value.store(self.path.at(entry), self.wide, self.active_lanes);
     }
 
     #[inline(always)]
@@ -154,13 +159,13 @@ impl<const PLAIN: bool> Cursor<PLAIN> {
     /// For a second visit, which need not fetch ahead again.
     #[inline(always)]
     pub unsafe fn reload_step<P: Pack>(self, step: usize) -> P {
-        P::load(self.path.at(step), !PLAIN && self.wide, self.only)
+        P::load(self.path.at(step), !PLAIN && self.wide, self.active_lanes)
     }
 
     #[inline(always)]
     pub unsafe fn store_step<P: Pack>(self, step: usize, value: P) {
         self.fetch_ahead::<P>(step);
-        value.store(self.path.at(step), !PLAIN && self.wide, self.only);
+        value.store(self.path.at(step), !PLAIN && self.wide, self.active_lanes);
     }
 
     /// Calls `walk` with this cursor. Its loop is compiled a second time for whole packs of 32-bit
@@ -168,7 +173,9 @@ impl<const PLAIN: bool> Cursor<PLAIN> {
     #[inline(always)]
     pub fn specialised(self, walk: impl Fn(Self)) {
         match self {
-            Self { wide: false, only: None, .. } => walk(Self { wide: false, only: None, ..self }),
+            Self { wide: false, active_lanes: None, .. } => {
+                walk(Self { wide: false, active_lanes: None, ..self })
+            }
             _ => walk(self),
         }
     }

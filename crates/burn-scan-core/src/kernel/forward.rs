@@ -96,13 +96,13 @@ unsafe fn walk<
                 } else {
                     inputs.load_step(t)
                 };
-                let (next, shown) = step(resets.choose(t, state, start), input);
+                let (next, observed) = step(resets.choose(t, state, start), input);
                 let earlier = std::mem::replace(&mut state, next);
                 if !has_outputs {
                     trajectory.record(t, earlier);
                 } else if const { size_of::<T>() == size_of::<[P; O]>() } {
-                    outputs.store_step(t, output(shown));
-                } else if let Some(waiting) = pending.replace(shown) {
+                    outputs.store_step(t, output(observed));
+                } else if let Some(waiting) = pending.replace(observed) {
                     // An output that is not the state itself may be slow. It follows the next step,
                     // which it does not wait for, so that the two overlap.
                     outputs.store_step(t - 1, output(waiting));

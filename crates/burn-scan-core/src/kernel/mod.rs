@@ -16,7 +16,7 @@ mod words;
 pub(crate) use block::{Block, Role, Tile};
 pub(crate) use cursor::{Column, Cursor, Place};
 use fearless_simd::Simd;
-pub(crate) use words::Words;
+pub(crate) use words::StateWords;
 
 use crate::{
     Operator, Recurrence,
@@ -49,7 +49,7 @@ impl Pass {
 #[inline(always)]
 pub(crate) fn jump<P: Pack, const E: usize, const S: usize, const O: usize>(
     operator: &impl Operator<E, S, O>,
-    state_and_change: &mut [Words; 2],
+    state_and_change: &mut [StateWords; 2],
     summary: &[Word],
 ) {
     const { assert!(P::WIDTH == 1) };

@@ -6,16 +6,16 @@ use crate::{operator::MOST_STATES, simd::Word};
 
 /// The bits of each of its numbers.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Words {
+pub(crate) struct StateWords {
     words: [Word; MOST_STATES],
     count: usize,
 }
 
-impl Words {
+impl StateWords {
     #[inline(always)]
     pub fn from_fn(count: usize, mut word: impl FnMut(usize) -> Word) -> Self {
         let mut words = Self { count, ..Self::default() };
-        words.iter_mut().enumerate().for_each(|(index, own)| *own = word(index));
+        words.iter_mut().enumerate().for_each(|(index, slot)| *slot = word(index));
         words
     }
 
@@ -31,7 +31,7 @@ impl Words {
     }
 }
 
-impl Deref for Words {
+impl Deref for StateWords {
     type Target = [Word];
 
     #[inline(always)]
@@ -40,7 +40,7 @@ impl Deref for Words {
     }
 }
 
-impl DerefMut for Words {
+impl DerefMut for StateWords {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [Word] {
         &mut self.words[..self.count]

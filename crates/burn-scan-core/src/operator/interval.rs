@@ -54,7 +54,7 @@ impl Interval {
 
     /// For a function whose slope is at most 1.
     #[inline(never)]
-    fn through_wave(self, function: fn(f64) -> f64) -> Self {
+    fn through_sinusoid(self, function: fn(f64) -> f64) -> Self {
         let (value, reach) = (function(self.low), self.high - self.low + f64::EPSILON);
         Self::around(&[value - reach, value + reach])
     }
@@ -100,7 +100,7 @@ impl Real for Interval {
     type Mask = Outcomes;
 
     through!(through_monotone: exp, exp_m1, ln, ln_1p, sqrt, round_ties_even);
-    through!(through_wave: sin, cos);
+    through!(through_sinusoid: sin, cos);
 
     fn constant(value: f64) -> Self {
         Self { low: value, high: value }

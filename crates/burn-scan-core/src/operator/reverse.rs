@@ -42,7 +42,7 @@ impl Linearised<'_> {
             sums[result.0] = sums[result.0].plus(cotangent);
         }
 
-        let mut pulled = vec![Slope::Zero; by.len()];
+        let mut by_argument = vec![Slope::Zero; by.len()];
         for (index, &node) in nodes.iter().enumerate().rev() {
             let (g, y) = (sums[index], self.values[index]);
             if matches!(g, Slope::Zero) || !is_reached[index] {
@@ -54,7 +54,7 @@ impl Linearised<'_> {
                 }
             };
             match node {
-                Node::Argument(position) => pulled[position - by.start] = g,
+                Node::Argument(position) => by_argument[position - by.start] = g,
                 Node::Unary(function, p) => send(p, &|| g.through(function, value(p), y)),
                 Node::Binary(Binary::Add, p, q) => {
                     send(p, &|| g);
@@ -82,7 +82,7 @@ impl Linearised<'_> {
                 _ => unreachable!("constants and masks have no gradient"),
             }
         }
-        pulled
+        by_argument
     }
 
     /// The derivatives of one result by a range of arguments.

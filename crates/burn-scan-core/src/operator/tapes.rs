@@ -61,8 +61,8 @@ impl Tapes {
             }
             let mut results = self.step.replay(&arguments);
             if let Some(Regrouping { output, .. }) = &self.regrouping {
-                let shown = if exclusive { &arguments[..states] } else { &results };
-                results.extend(output.replay(shown));
+                let observed = if exclusive { &arguments[..states] } else { &results };
+                results.extend(output.replay(observed));
             }
             results
         })

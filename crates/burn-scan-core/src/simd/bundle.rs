@@ -163,13 +163,13 @@ impl<S: Simd, T: Precision, const N: usize> Bundle<S, T, N> {
 
     /// Limits the magnitude.
     #[inline(always)]
-    pub fn within(self, limit: f64) -> Self {
-        self.between(-limit, limit)
+    pub fn clamp_magnitude(self, limit: f64) -> Self {
+        self.clamp(-limit, limit)
     }
 
     /// NaN stays, as both x86 and NEON return a second operand that is NaN.
     #[inline(always)]
-    fn between(self, low: f64, high: f64) -> Self {
+    fn clamp(self, low: f64, high: f64) -> Self {
         let (low, high) = (self.constant(low), self.constant(high));
         each!(self, i => low.0[i].max(high.0[i].min(self.0[i])))
     }
@@ -214,7 +214,7 @@ impl<S: Simd, T: Precision, const N: usize> Bundle<S, T, N> {
     pub fn exp(self) -> Self {
         // At these exponents the power of two has the bits of zero and of infinity.
         let [low, high] = [-T::EXPONENT_BIAS * LN_2, (T::EXPONENT_BIAS + 1.0) * LN_2];
-        self.between(low, high).exp2_of_product(LOG2_E)
+        self.clamp(low, high).exp2_of_product(LOG2_E)
     }
 
     /// Zero in place of each subnormal number. A state that fades would otherwise spend thousands of

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use fearless_simd::{f64x8, i64x8, u64x8};
 
-use super::{Pack, Pair, Target, integer::Whole, single::Singles};
+use super::{Pack, Pair, Target, integer::WrappingInt, single::F32Pack};
 
 pub(crate) trait Domain: Send + Sync + 'static {
     const FLOAT: bool;
@@ -50,11 +50,11 @@ domains! {
     /// Accumulators are `f64`, whatever the array holds.
     Floats: true, f64, Pair<f64x8<S>>, Pair<f64x8<S>>;
     /// For operators that pick and count, and so lose nothing by staying in their elements' `f32`.
-    ExactInF32: true, f64, Pair<f64x8<S>>, Singles<S>;
+    ExactInF32: true, f64, Pair<f64x8<S>>, F32Pack<S>;
     /// Accumulators are wrapping `i64`.
-    Signed: false, Whole<i64>, Pair<i64x8<S>>, Pair<i64x8<S>>;
+    Signed: false, WrappingInt<i64>, Pair<i64x8<S>>, Pair<i64x8<S>>;
     /// Accumulators are wrapping `u64`. Only comparisons tell them from signed ones.
-    Unsigned: false, Whole<u64>, Pair<u64x8<S>>, Pair<u64x8<S>>;
+    Unsigned: false, WrappingInt<u64>, Pair<u64x8<S>>, Pair<u64x8<S>>;
 }
 
 /// For operators and recurrences whose kernels are compiled in a user's crate.

@@ -3,8 +3,8 @@
 use fearless_simd::{f32x16, f64x8, prelude::*};
 
 use super::{
-    LANES, Pack, Pair, Target, Word, load_pair, load_single, math, pair_arithmetic,
-    pair_comparisons, store, store_pair, store_single,
+    LANES, Pack, Pair, Target, Word, load_pair, load_vector, math, pair_arithmetic,
+    pair_comparisons, store, store_pair, store_vector,
 };
 use crate::{
     Real,
@@ -39,20 +39,20 @@ impl<S: Target> Pack for Pair<f64x8<S>> {
     }
 
     #[inline(always)]
-    unsafe fn load(from: *const u8, wide: bool, only: Option<usize>) -> Self {
+    unsafe fn load(from: *const u8, wide: bool, active_lanes: Option<usize>) -> Self {
         if wide {
-            return load_pair(from, only);
+            return load_pair(from, active_lanes);
         }
-        let (low, high) = load_single::<S, f32x16<S>>(from, only).widen();
+        let (low, high) = load_vector::<S, f32x16<S>>(from, active_lanes).widen();
         Pair(low, high)
     }
 
     #[inline(always)]
-    unsafe fn store(self, to: *mut u8, wide: bool, only: Option<usize>) {
+    unsafe fn store(self, to: *mut u8, wide: bool, active_lanes: Option<usize>) {
         if wide {
-            store_pair(self, to, only);
-        } else if only.is_some() {
-            store_single(self.0.narrow(self.1), to, only);
+            store_pair(self, to, active_lanes);
+        } else if active_lanes.is_some() {
+            store_vector(self.0.narrow(self.1), to, active_lanes);
         } else {
             // The halves are converted apart, and joining them would cost a shuffle.
             let (low, high) = self.0.narrow(self.1).split();

@@ -3,8 +3,8 @@
 use fearless_simd::{i32x16, i64x8, prelude::*, u64x8};
 
 use super::{
-    LANES, Pack, Pair, Target, Word, load_pair, load_single, pair_arithmetic, pair_comparisons,
-    store_pair, store_single, without_functions,
+    LANES, Pack, Pair, Target, Word, load_pair, load_vector, pair_arithmetic, pair_comparisons,
+    store_pair, store_vector, without_functions,
 };
 use crate::{
     Real,
@@ -12,7 +12,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy)]
-pub(crate) struct Whole<T>(T);
+pub(crate) struct WrappingInt<T>(T);
 
 fn floats_only() -> ! {
     unreachable!("integer kernels are built only from operators that add, multiply and compare")
@@ -20,23 +20,23 @@ fn floats_only() -> ! {
 
 macro_rules! integer_packs {
     ($int:ty, $half:ident) => {
-        binary_ops!([] Whole<$int> {
-            Add::add(p, q) => Whole(p.0.wrapping_add(q.0)),
-            Sub::sub(p, q) => Whole(p.0.wrapping_sub(q.0)),
-            Mul::mul(p, q) => Whole(p.0.wrapping_mul(q.0)),
+        binary_ops!([] WrappingInt<$int> {
+            Add::add(p, q) => WrappingInt(p.0.wrapping_add(q.0)),
+            Sub::sub(p, q) => WrappingInt(p.0.wrapping_sub(q.0)),
+            Mul::mul(p, q) => WrappingInt(p.0.wrapping_mul(q.0)),
             Div::div(_, _) => floats_only(),
         });
-        unary_op!([] Whole<$int> { Neg::neg(p) => Whole(p.0.wrapping_neg()) });
-        literal_ops!([] Whole<$int>);
+        unary_op!([] WrappingInt<$int> { Neg::neg(p) => WrappingInt(p.0.wrapping_neg()) });
+        literal_ops!([] WrappingInt<$int>);
 
-        impl Real for Whole<$int> {
+        impl Real for WrappingInt<$int> {
             type Mask = bool;
 
             without_functions!();
 
             #[inline(always)]
             fn constant(value: f64) -> Self {
-                Whole(value as $int)
+                WrappingInt(value as $int)
             }
 
             #[inline(always)]
@@ -64,17 +64,17 @@ macro_rules! integer_packs {
             }
         }
 
-        impl Pack for Whole<$int> {
+        impl Pack for WrappingInt<$int> {
             const WIDTH: usize = 1;
 
             #[inline(always)]
             fn splat(word: Word) -> Self {
-                Whole(word as $int)
+                WrappingInt(word as $int)
             }
 
             #[inline(always)]
             unsafe fn load(from: *const u8, wide: bool, _: Option<usize>) -> Self {
-                Whole(if wide { from.cast::<$int>().read() } else { from.cast::<i32>().read() as $int })
+                WrappingInt(if wide { from.cast::<$int>().read() } else { from.cast::<i32>().read() as $int })
             }
 
             #[inline(always)]
@@ -119,20 +119,20 @@ macro_rules! integer_packs {
             }
 
             #[inline(always)]
-            unsafe fn load(from: *const u8, wide: bool, only: Option<usize>) -> Self {
+            unsafe fn load(from: *const u8, wide: bool, active_lanes: Option<usize>) -> Self {
                 if wide {
-                    return load_pair(from, only);
+                    return load_pair(from, active_lanes);
                 }
-                let (low, high) = load_single::<S, i32x16<S>>(from, only).widen();
+                let (low, high) = load_vector::<S, i32x16<S>>(from, active_lanes).widen();
                 Pair(low.bitcast(), high.bitcast())
             }
 
             #[inline(always)]
-            unsafe fn store(self, to: *mut u8, wide: bool, only: Option<usize>) {
+            unsafe fn store(self, to: *mut u8, wide: bool, active_lanes: Option<usize>) {
                 if wide {
-                    store_pair(self, to, only);
+                    store_pair(self, to, active_lanes);
                 } else {
-                    store_single(self.0.bitcast::<i64x8<S>>().narrow(self.1.bitcast()), to, only);
+                    store_vector(self.0.bitcast::<i64x8<S>>().narrow(self.1.bitcast()), to, active_lanes);
                 }
             }
         }

@@ -66,7 +66,7 @@ pub(super) fn exp<S: Target>(x: F64Pack<S>) -> F64Pack<S> {
     let vanishes = x.less(number(-746.0));
     let x = F64Pack::select(vanishes, number(0.0), at_most(x, 710.0));
 
-    let (rounded, r) = in_powers_of_two(x);
+    let (rounded, r) = reduce_by_ln_2(x);
     let (power, n) = (polynomial(r, EXP_SERIES), rounded - number(ROUNDER));
     let scaled = match [S::scale(power.0, n.0), S::scale(power.1, n.1)] {
         [Some(low), Some(high)] => Pair(low, high),
@@ -82,7 +82,7 @@ pub(super) fn exp<S: Target>(x: F64Pack<S>) -> F64Pack<S> {
 #[inline(always)]
 pub(super) fn exp_m1<S: Target>(x: F64Pack<S>) -> F64Pack<S> {
     // Below this the result is -1.
-    let (rounded, r) = in_powers_of_two(F64Pack::select(x.less(-40.0), -40.0, at_most(x, 710.0)));
+    let (rounded, r) = reduce_by_ln_2(F64Pack::select(x.less(-40.0), -40.0, at_most(x, 710.0)));
     let excess = fma(r * r, polynomial(r, EXP_M1_SERIES), r);
     // 2^n itself could overflow where the result does not, so large powers take it in two factors.
     let is_large = x.greater(100.0);
@@ -92,7 +92,7 @@ pub(super) fn exp_m1<S: Target>(x: F64Pack<S>) -> F64Pack<S> {
 
 /// `x = n · ln 2 + r`, as [`ROUNDER`] plus the whole number `n`, and `r`.
 #[inline(always)]
-fn in_powers_of_two<S: Target>(x: F64Pack<S>) -> (F64Pack<S>, F64Pack<S>) {
+fn reduce_by_ln_2<S: Target>(x: F64Pack<S>) -> (F64Pack<S>, F64Pack<S>) {
     let rounded = fma(x, number(LOG2_E), number(ROUNDER));
     let n = rounded - number(ROUNDER);
     (rounded, fma(n, number(-LN_2_LOW), fma(n, number(-LN_2_HIGH), x)))
@@ -100,17 +100,17 @@ fn in_powers_of_two<S: Target>(x: F64Pack<S>) -> (F64Pack<S>, F64Pack<S>) {
 
 #[inline(always)]
 pub(super) fn sin<S: Target>(x: F64Pack<S>) -> F64Pack<S> {
-    wave(x, 0.0, f64::sin)
+    shifted_sine(x, 0.0, f64::sin)
 }
 
 #[inline(always)]
 pub(super) fn cos<S: Target>(x: F64Pack<S>) -> F64Pack<S> {
-    wave(x, 1.0, f64::cos)
+    shifted_sine(x, 1.0, f64::cos)
 }
 
 /// The sine of `x` plus some quarter turns. `exact` is the same function, for very large angles.
 #[inline(always)]
-fn wave<S: Target>(x: F64Pack<S>, quarters: f64, exact: fn(f64) -> f64) -> F64Pack<S> {
+fn shifted_sine<S: Target>(x: F64Pack<S>, quarters: f64, exact: fn(f64) -> f64) -> F64Pack<S> {
     let n = (x * FRAC_2_PI).round_ties_even();
     let r = fma(n, number(-HALF_PI[0]), x);
     let r = fma(n, number(-HALF_PI[2]), fma(n, number(-HALF_PI[1]), r));

@@ -16,7 +16,7 @@ pub(crate) use domain::{
 };
 use fearless_simd::{Level, Simd, mask64x8};
 pub(crate) use target::{Target, with_target};
-use target::{load_pair, load_single, store_pair, store_single};
+use target::{load_pair, load_vector, store_pair, store_vector};
 
 use crate::{
     Real,
@@ -94,9 +94,9 @@ pub(crate) trait Pack: Real {
 
     /// Reads 64-bit numbers if `wide`, and otherwise widens 32-bit ones. With `only`, touches the
     /// memory of just that many lanes.
-    unsafe fn load(from: *const u8, wide: bool, only: Option<usize>) -> Self;
+    unsafe fn load(from: *const u8, wide: bool, active_lanes: Option<usize>) -> Self;
 
-    unsafe fn store(self, to: *mut u8, wide: bool, only: Option<usize>);
+    unsafe fn store(self, to: *mut u8, wide: bool, active_lanes: Option<usize>);
 }
 
 /// [`LANES`] accumulators, as two halves of eight.

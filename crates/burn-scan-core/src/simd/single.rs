@@ -2,16 +2,16 @@
 
 use fearless_simd::{f32x16, f64x8, mask32x16, prelude::*};
 
-use super::{LANES, Pack, Pair, Target, Word, load_single, store_single, without_functions};
+use super::{LANES, Pack, Pair, Target, Word, load_vector, store_vector, without_functions};
 use crate::{
     Real,
     operator::{binary_ops, literal_ops, unary_op},
 };
 
 #[derive(Clone, Copy)]
-pub(crate) struct Singles<S: Target>(f32x16<S>);
+pub(crate) struct F32Pack<S: Target>(f32x16<S>);
 
-impl<S: Target> Pack for Singles<S> {
+impl<S: Target> Pack for F32Pack<S> {
     const WIDTH: usize = LANES;
 
     #[inline(always)]
@@ -20,34 +20,34 @@ impl<S: Target> Pack for Singles<S> {
     }
 
     #[inline(always)]
-    unsafe fn load(from: *const u8, wide: bool, only: Option<usize>) -> Self {
+    unsafe fn load(from: *const u8, wide: bool, active_lanes: Option<usize>) -> Self {
         if !wide {
-            return Self(load_single(from, only));
+            return Self(load_vector(from, active_lanes));
         }
-        let Pair(low, high) = Pair::<f64x8<S>>::load(from, true, only);
+        let Pair(low, high) = Pair::<f64x8<S>>::load(from, true, active_lanes);
         Self(low.narrow(high))
     }
 
     #[inline(always)]
-    unsafe fn store(self, to: *mut u8, wide: bool, only: Option<usize>) {
+    unsafe fn store(self, to: *mut u8, wide: bool, active_lanes: Option<usize>) {
         if !wide {
-            return store_single(self.0, to, only);
+            return store_vector(self.0, to, active_lanes);
         }
         let (low, high) = self.0.widen();
-        Pair::<f64x8<S>>(low, high).store(to, true, only);
+        Pair::<f64x8<S>>(low, high).store(to, true, active_lanes);
     }
 }
 
-binary_ops!([S: Target] Singles<S> {
-    Add::add(p, q) => Singles(p.0 + q.0),
-    Sub::sub(p, q) => Singles(p.0 - q.0),
-    Mul::mul(p, q) => Singles(p.0 * q.0),
-    Div::div(p, q) => Singles(p.0 / q.0),
+binary_ops!([S: Target] F32Pack<S> {
+    Add::add(p, q) => F32Pack(p.0 + q.0),
+    Sub::sub(p, q) => F32Pack(p.0 - q.0),
+    Mul::mul(p, q) => F32Pack(p.0 * q.0),
+    Div::div(p, q) => F32Pack(p.0 / q.0),
 });
-unary_op!([S: Target] Singles<S> { Neg::neg(p) => Singles(-p.0) });
-literal_ops!([S: Target] Singles<S>);
+unary_op!([S: Target] F32Pack<S> { Neg::neg(p) => F32Pack(-p.0) });
+literal_ops!([S: Target] F32Pack<S>);
 
-impl<S: Target> Real for Singles<S> {
+impl<S: Target> Real for F32Pack<S> {
     type Mask = mask32x16<S>;
 
     without_functions!();

@@ -155,23 +155,23 @@ mod x86 {
 
 /// A 64-byte vector of 32-bit numbers, or `only` its first few.
 #[inline(always)]
-pub(super) unsafe fn load_single<S: Target, V: SimdBase<S, ByteVector = u8x64<S>>>(
+pub(super) unsafe fn load_vector<S: Target, V: SimdBase<S, ByteVector = u8x64<S>>>(
     from: *const u8,
-    only: Option<usize>,
+    active_lanes: Option<usize>,
 ) -> V {
-    match only {
+    match active_lanes {
         None => load(S::detected(), from),
         Some(count) => load(S::detected(), S::load_words(from, count).as_ptr().cast()),
     }
 }
 
 #[inline(always)]
-pub(super) unsafe fn store_single<S: Target, V: SimdBase<S, ByteVector = u8x64<S>>>(
+pub(super) unsafe fn store_vector<S: Target, V: SimdBase<S, ByteVector = u8x64<S>>>(
     vector: V,
     to: *mut u8,
-    only: Option<usize>,
+    active_lanes: Option<usize>,
 ) {
-    match only {
+    match active_lanes {
         None => store(vector, to),
         Some(count) => S::store_words(bytemuck::cast(vector.to_bytes().to_array()), to, count),
     }
@@ -181,26 +181,26 @@ pub(super) unsafe fn store_single<S: Target, V: SimdBase<S, ByteVector = u8x64<S
 #[inline(always)]
 pub(super) unsafe fn load_pair<S: Target, V: SimdBase<S, ByteVector = u8x64<S>>>(
     from: *const u8,
-    only: Option<usize>,
+    active_lanes: Option<usize>,
 ) -> Pair<V> {
-    let [low, high] = words_in_halves(only);
-    Pair(load_single(from, low), load_single(from.wrapping_add(64), high))
+    let [low, high] = words_in_halves(active_lanes);
+    Pair(load_vector(from, low), load_vector(from.wrapping_add(64), high))
 }
 
 #[inline(always)]
 pub(super) unsafe fn store_pair<S: Target, V: SimdBase<S, ByteVector = u8x64<S>>>(
     pair: Pair<V>,
     to: *mut u8,
-    only: Option<usize>,
+    active_lanes: Option<usize>,
 ) {
-    let [low, high] = words_in_halves(only);
-    store_single(pair.0, to, low);
-    store_single(pair.1, to.wrapping_add(64), high);
+    let [low, high] = words_in_halves(active_lanes);
+    store_vector(pair.0, to, low);
+    store_vector(pair.1, to.wrapping_add(64), high);
 }
 
 #[inline(always)]
-fn words_in_halves(only: Option<usize>) -> [Option<usize>; 2] {
-    match only {
+fn words_in_halves(active_lanes: Option<usize>) -> [Option<usize>; 2] {
+    match active_lanes {
         None => [None; 2],
         Some(lanes) => [Some(LANES.min(2 * lanes)), Some((2 * lanes).saturating_sub(LANES))],
     }

@@ -21,7 +21,7 @@ fn view<'a>(values: &'a [f64], shape: &[usize]) -> View<'a> {
 
 /// The first operand has `shape`, and the others are flat.
 fn views<'a>(operands: &'a [Vec<f64>], shape: &[usize]) -> Vec<View<'a>> {
-    let parameters = operands[1..].iter().map(|own| view(own, &[own.len()]));
+    let parameters = operands[1..].iter().map(|array| view(array, &[array.len()]));
     [view(&operands[0], shape)].into_iter().chain(parameters).collect()
 }
 

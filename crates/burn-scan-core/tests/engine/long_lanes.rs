@@ -36,7 +36,7 @@ fn an_unstable_fixed_point_holds_as_in_the_loop() {
                 checkpoints: None,
             };
             let wanted = [None, Some(Gradient { shape: &shape, dtype })];
-            let mut lent = cotangents.each_ref().map(|own| Some(own.view()));
+            let mut lent = cotangents.each_ref().map(|array| Some(array.view()));
             let db = scan::backward(settings, &call, saved, &mut lent, &wanted).remove(1).unwrap();
             let want = Values::from_fn(shape, |_| 1000.0);
             want.assert_matches(&view_of(&db, &[]));

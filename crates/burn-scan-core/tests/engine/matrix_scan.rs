@@ -51,7 +51,7 @@ fn draw(call: &MatrixScan, input: Input, random: &mut Random) -> Vec<f64> {
 /// The output and then the last state.
 fn plain_loop(call: &MatrixScan, operands: &[Vec<f64>], resets: &[u8]) -> [Vec<f64>; 2] {
     let MatrixScan { batch, length, groups, heads, rows, lanes, .. } = *call;
-    let operand = |input| Some(&operands[call.inputs().position(|own| own == input)?]);
+    let operand = |input| Some(&operands[call.inputs().position(|given| given == input)?]);
     let mut outputs = vec![0.0; batch * length * heads * lanes];
     let mut states =
         operand(Input::Initial).cloned().unwrap_or(vec![0.0; batch * heads * rows * lanes]);
@@ -64,9 +64,9 @@ fn plain_loop(call: &MatrixScan, operands: &[Vec<f64>], resets: &[u8]) -> [Vec<f
         for turn in 0..length {
             let step = b * length + if call.reverse { length - 1 - turn } else { turn };
             let at = |input: Input, column: usize| {
-                let (own, size) = (operand(input)?, *call.shape(input).last()?);
+                let (values, size) = (operand(input)?, *call.shape(input).last()?);
                 let count = if matches!(input, Input::Query | Input::Key) { groups } else { heads };
-                Some(own[(step * count + h * count / heads) * size + column % size])
+                Some(values[(step * count + h * count / heads) * size + column % size])
             };
             let read = |input, state: &[f64]| -> f64 {
                 (0..rows).map(|n| at(input, n).unwrap_or(0.0) * state[n]).sum()
@@ -105,7 +105,8 @@ fn engine(
     (operands, resets): (&[Vec<f64>], &[u8]),
     cotangents: &[Vec<f64>; 2],
 ) -> Vec<Vec<f64>> {
-    let mut views: Vec<_> = call.inputs().zip(operands).map(|own| view(call, own)).collect();
+    let mut views: Vec<_> =
+        call.inputs().zip(operands).map(|operand| view(call, operand)).collect();
     let resets = View::row_major(resets, Dtype::U8, &[call.batch, call.length]);
     let results = matrix_scan::forward(settings, call, &mut views, Some(&resets));
     let gradients = matrix_scan::backward(
@@ -126,7 +127,7 @@ fn engine(
 #[track_caller]
 fn assert_near(got: &[Vec<f64>], want: &[Vec<f64>], tolerance: f64) {
     for (index, (got, want)) in got.iter().zip(want).enumerate() {
-        let allowed = tolerance * want.iter().fold(1.0, |most, own| own.abs().max(most));
+        let allowed = tolerance * want.iter().fold(1.0, |most, value| value.abs().max(most));
         let is_near = got.iter().zip(want).all(|(got, want)| (got - want).abs() <= allowed);
         assert!(got.len() == want.len() && is_near, "array {index}: got {got:?}, want {want:?}");
     }
@@ -170,11 +171,12 @@ fn a_single_step_matches_its_loop() {
         let operands: Vec<_> = call.inputs().map(|input| draw(&call, input, random)).collect();
         let resets: Vec<u8> = (0..batch).map(|_| random.random_bool(0.3).into()).collect();
 
-        let mut views: Vec<_> = call.inputs().zip(&operands).map(|own| view(&call, own)).collect();
+        let mut views: Vec<_> =
+            call.inputs().zip(&operands).map(|operand| view(&call, operand)).collect();
         let mask = View::row_major(&resets, Dtype::U8, &[batch, 1]);
         let results = matrix_scan::forward(settings(random), &call, &mut views, Some(&mask));
         let results =
-            [results.output, new_array(results.state.unwrap())].map(|own| own.view().to_f64());
+            [results.output, new_array(results.state.unwrap())].map(|array| array.view().to_f64());
         assert_near(&results, &plain_loop(&call, &operands, &resets), tolerance);
     });
 }

@@ -51,7 +51,7 @@ fn operands_that_do_not_fit_their_call_are_refused() {
         .map(|shape| Stored::row_major(Values::zeros(shape), Dtype::F32));
     let call = Call::plain(&program, &[2, 5, 1], 1, &[Dtype::F32]);
     let forward = |call: Call, operands: &[&Stored], resets: Option<&Stored>| {
-        let mut views: Vec<View> = operands.iter().map(|own| own.view()).collect();
+        let mut views: Vec<View> = operands.iter().map(|array| array.view()).collect();
         scan::forward(settings, &call, &mut views, resets.map(Stored::view).as_ref())
     };
     assert_refused("operand 1 has shape", || forward(call, &[&right, &short], None));

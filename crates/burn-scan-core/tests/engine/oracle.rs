@@ -19,7 +19,8 @@ pub struct Problem<'a> {
 impl Problem<'_> {
     /// The results, and the gradient of each operand.
     pub fn solve(&self) -> [Vec<Values>; 2] {
-        let zeros = |arrays: &[Values]| arrays.iter().map(|own| Values::zeros(own.shape)).collect();
+        let zeros =
+            |arrays: &[Values]| arrays.iter().map(|array| Values::zeros(array.shape)).collect();
         let mut solution = [zeros(&self.cotangents), zeros(&self.operands)];
         let tapes = self.call.program.tapes();
         for lane in indices([self.call.shape[0], 1, self.call.shape[2]]) {
@@ -32,11 +33,11 @@ impl Problem<'_> {
         let (call, traits) = (&self.call, self.call.program.traits());
         let (inputs, initial) = self.operands.split_at(call.inputs);
         let (by_output, by_state) = self.cotangents.split_at(call.outputs.len());
-        let read = |arrays: &[Values], at| arrays.iter().map(|own| own[at]).collect::<Vec<_>>();
+        let read = |arrays: &[Values], at| arrays.iter().map(|array| array[at]).collect::<Vec<_>>();
         let write = |arrays: &mut [Values], at, numbers: &[f64]| {
-            arrays.iter_mut().zip(numbers).for_each(|(own, number)| own[at] += number);
+            arrays.iter_mut().zip(numbers).for_each(|(array, number)| array[at] += number);
         };
-        let output = tapes.regrouping.as_ref().map(|own| &own.output);
+        let output = tapes.regrouping.as_ref().map(|regrouping| &regrouping.output);
         let resets_at = |at| self.resets.as_ref().is_some_and(|mask| mask[at] != 0.0);
 
         let mut steps: Vec<Shape> = (0..call.shape[1]).map(|t| [lane[0], t, lane[2]]).collect();
@@ -52,12 +53,12 @@ impl Problem<'_> {
             arguments.extend(call.positions.then_some(at[1] as f64));
             arguments.resize(traits.states + traits.elements, 0.0);
             state = tapes.step.replay(&arguments);
-            let own_output = state.split_off(traits.states);
-            let shown = if call.exclusive { &arguments[..traits.states] } else { &state };
+            let step_output = state.split_off(traits.states);
+            let observed = if call.exclusive { &arguments[..traits.states] } else { &state };
             if !call.reduces {
-                write(results, at, &output.map_or(own_output, |output| output.replay(shown)));
+                write(results, at, &output.map_or(step_output, |output| output.replay(observed)));
             }
-            history.push((at, shown.to_vec(), arguments));
+            history.push((at, observed.to_vec(), arguments));
         }
         if call.reduces {
             write(results, lane, &output.unwrap().replay(&state));
@@ -67,22 +68,22 @@ impl Problem<'_> {
         // A recurrence's output is a result of its step, so its cotangent follows the adjoint.
         let add_output = |adjoint: &mut Vec<f64>, state: &[f64], at| {
             let Some(output) = output else { return adjoint.extend(read(by_output, at)) };
-            let pulled = pull_back(output, state, &read(by_output, at));
-            adjoint.iter_mut().zip(pulled).for_each(|(sum, term)| *sum += term);
+            let d_state = pull_back(output, state, &read(by_output, at));
+            adjoint.iter_mut().zip(d_state).for_each(|(sum, term)| *sum += term);
         };
         let mut adjoint = read(by_state, lane);
         adjoint.resize(traits.states, 0.0);
         if call.reduces {
             add_output(&mut adjoint, &state, lane);
         }
-        for (at, shown, arguments) in history.into_iter().rev() {
+        for (at, observed, arguments) in history.into_iter().rev() {
             if !call.reduces && !call.exclusive {
-                add_output(&mut adjoint, &shown, at);
+                add_output(&mut adjoint, &observed, at);
             }
             adjoint = pull_back(&tapes.step, &arguments, &adjoint);
             write(&mut gradients[..call.inputs], at, &adjoint.split_off(traits.states));
             if call.exclusive {
-                add_output(&mut adjoint, &shown, at);
+                add_output(&mut adjoint, &observed, at);
             }
             if resets_at(at) {
                 adjoint.fill(0.0);

@@ -10,7 +10,7 @@ fn parts_join_to_the_whole_and_gaps_are_zero() {
         let (shape, settings) = (shape(6000, random), settings(random));
         let dtype = pick(&[Dtype::F16, Dtype::F32, Dtype::F64], random);
         let values = Values::from_fn(shape, |[o, t, i]| ((o + 3 * t + 7 * i) % 100) as f64);
-        let whole = Stored::anyhow(values, dtype, random);
+        let whole = Stored::random_layout(values, dtype, random);
         let halves = [0, 1].map(|first| Part::every_other(first.min(shape[1])..shape[1]));
         let arrays = halves.map(|part| parts::cut(settings, &whole.view(), 1, part));
         let given = [0, 1].map(|half| (arrays[half].view(), halves[half]));

@@ -107,19 +107,22 @@ impl Case {
         shapes[..call.inputs / 2].fill(gates);
         shapes.extend(random.random_bool(0.3).then(|| broadcast(state_shape, random)));
         let mut stored = |shape: Shape, dtype, value: &dyn Fn(&mut Random) -> f64| {
-            Stored::anyhow(Values::from_fn(shape, |_| value(random)), dtype, random)
+            Stored::random_layout(Values::from_fn(shape, |_| value(random)), dtype, random)
         };
-        let mut operands: Vec<Stored> =
-            shapes.iter().map(|&own| stored(own, dtype, &|r| op.value(shape[1], r))).collect();
+        let mut operands: Vec<Stored> = shapes
+            .iter()
+            .map(|&array_shape| stored(array_shape, dtype, &|r| op.value(shape[1], r)))
+            .collect();
         let mask = stored([shape[0], shape[1], 1], Dtype::U8, &|r| r.random_bool(0.01).into());
         let result_shapes = vec![if reduces { state_shape } else { shape }; traits.outputs]
             .into_iter()
             .chain(vec![state_shape; call.state.map_or(0, |_| traits.states)]);
-        let mut cotangents: Vec<Stored> =
-            result_shapes.map(|own| stored(own, dtype, &|r| r.random_range(-0.1..0.1))).collect();
+        let mut cotangents: Vec<Stored> = result_shapes
+            .map(|array_shape| stored(array_shape, dtype, &|r| r.random_range(-0.1..0.1)))
+            .collect();
         let mask = random.random_bool(0.2).then_some(mask);
 
-        let values = |arrays: &[Stored]| arrays.iter().map(|own| own.values.clone()).collect();
+        let values = |arrays: &[Stored]| arrays.iter().map(|array| array.values.clone()).collect();
         let [results, gradients] = Problem {
             call,
             operands: values(&operands),
@@ -142,7 +145,7 @@ impl Case {
             checkpoints: checkpoints.as_ref().filter(|_| random.random()),
         };
         let wanted: Vec<_> = shapes.iter().map(|shape| Some(Gradient { shape, dtype })).collect();
-        let mut lent: Vec<_> = cotangents.iter_mut().map(|own| Some(own.view_mut())).collect();
+        let mut lent: Vec<_> = cotangents.iter_mut().map(|array| Some(array.view_mut())).collect();
         let found = scan::backward(settings, &call, saved, &mut lent, &wanted);
         for (want, got) in gradients.iter().zip(found) {
             compare(want, view_of(&got.unwrap(), &cotangents));
@@ -203,9 +206,11 @@ fn the_dense_way_gives_the_same_results() {
         };
         let initial = random.random::<bool>().then_some([shape[0], 1, shape[2]]);
         let operands: Vec<Stored> = (vec![shape; call.inputs].into_iter().chain(initial))
-            .map(|own| Stored::row_major(Values::from_fn(own, |_| op.value(0, random)), dtype))
+            .map(|array_shape| {
+                Stored::row_major(Values::from_fn(array_shape, |_| op.value(0, random)), dtype)
+            })
             .collect();
-        let bytes: Vec<&[u8]> = operands.iter().map(|own| &own.buffer[..]).collect();
+        let bytes: Vec<&[u8]> = operands.iter().map(|array| &array.buffer[..]).collect();
         let Some(got) = scan::try_forward_dense(&call, dtype, &bytes) else { return };
         taken.set(taken.get() + 1);
         let mut views: Vec<View> = operands.iter().map(Stored::view).collect();
@@ -235,7 +240,7 @@ fn integers_wrap_as_in_the_loop() {
         for (at, _) in indices(shape).enumerate().filter(|(_, index)| index[1] > 0) {
             want[at] = step(want[at - shape[2]], want[at]);
         }
-        let (x, outputs) = (Stored::anyhow(x, dtype, random), [dtype]);
+        let (x, outputs) = (Stored::random_layout(x, dtype, random), [dtype]);
         let call = Call::plain(&program, &shape, 1, &outputs);
         let mut results = scan::forward(settings(random), &call, &mut [x.view()], None).results;
         assert!(*new_array(results.remove(0)).buffer == *integers(want.into_iter(), dtype));
@@ -262,7 +267,8 @@ fn the_gradient_of_a_reduction_is_the_same_in_any_order_of_steps() {
             elementwise: random.random(),
             ..Call::plain(&program, &shape, 1, &[Dtype::F32])
         };
-        let operands = [x, peak, rest, g].map(|own| Stored::anyhow(own, Dtype::F32, random));
+        let operands =
+            [x, peak, rest, g].map(|array| Stored::random_layout(array, Dtype::F32, random));
         let mut views = operands.each_ref().map(Stored::view);
         let results = scan::forward(settings(random), &call, &mut views, None).results;
         want.assert_matches(&view_of(&results[0], &[]));

@@ -160,7 +160,7 @@ impl Stored {
     }
 
     /// Half of the time its axes are in another order, have gaps or run backwards.
-    pub fn anyhow(values: Values, dtype: Dtype, random: &mut Random) -> Self {
+    pub fn random_layout(values: Values, dtype: Dtype, random: &mut Random) -> Self {
         if random.random() {
             return Self::row_major(values, dtype);
         }

@@ -14,7 +14,8 @@ use crate::{support::*, threads::assert_same_bits_on_any_threads};
 /// The sums, and then each operand's gradient.
 fn definition(length: usize, operands: &[Stored], cotangent: &Values) -> Vec<Values> {
     let [x, y] = [0, 1].map(|index| &operands[index].values);
-    let shapes = [cotangent.shape].into_iter().chain(operands.iter().map(|own| own.values.shape));
+    let shapes =
+        [cotangent.shape].into_iter().chain(operands.iter().map(|array| array.values.shape));
     let mut want: Vec<Values> = shapes.map(Values::zeros).collect();
     for start @ [outer, first, inner] in indices(cotangent.shape) {
         let (element, term) = (|k| [outer, first + k, inner], |k| [outer, k, inner]);
@@ -69,7 +70,7 @@ fn check_drawn(
         let [outer, _, inner] =
             if may_broadcast && random.random_bool(0.3) { broadcast(shape, random) } else { shape };
         let values = Values::from_fn([outer, size, inner], |_| random.random_range(-1.0..1.0));
-        Stored::anyhow(values, dtype, random)
+        Stored::random_layout(values, dtype, random)
     };
     let operands = [shape[1], starts, length].map(|size| operand(size, true));
     let cotangent = operand(starts, false);
@@ -96,7 +97,7 @@ fn long_windows_that_share_blocks_match_the_definition() {
         // Factors near 1 keep the late terms as large as the early ones.
         let [x, y, cotangent] = [shape, starts, starts].map(|shape| {
             let near_one = |_| pick(&[1.0, -1.0], random) * random.random_range(0.98..1.02);
-            Stored::anyhow(Values::from_fn(shape, near_one), Dtype::F64, random)
+            Stored::random_layout(Values::from_fn(shape, near_one), Dtype::F64, random)
         });
         check(settings(random), length, &[x, y], &cotangent);
     });

@@ -20,7 +20,7 @@ use fearless_simd::{Simd, dispatch};
 use super::{
     BankCall,
     panel::{BankJob, ComplexViews, SignalPanel, SignalTile, States, TILE_STEPS, unless_reset},
-    poles::{Pole, Vector, advanced},
+    poles::{Pole, Vector, next_state},
 };
 use crate::{
     Array, View,
@@ -65,15 +65,15 @@ pub fn backward(
     };
     let (signal, initial) = (result(0), (4..operands.len()).map(result).collect::<Vec<_>>());
     let cotangent = |index: usize| cotangents.get(index)?.as_ref().map(Strided::of);
-    let by_initial = |part| Some(Strided::of_result(Option::as_ref(initial.get(part)?)?));
+    let d_initial = |part| Some(Strided::of_result(Option::as_ref(initial.get(part)?)?));
     let pass = BankBackward {
         job: &job,
         cotangent: cotangent(0).map(|view| job.by_step(view)),
         last: [1, 2].map(|index| cotangent(index).map(|view| job.by_pole(view))),
-        by_signal: signal.as_ref().map(|signal| job.by_step(Strided::of_result(signal))),
-        by_initial: [0usize, 1].map(|part| Some(job.by_pole(by_initial(part)?))),
+        d_signal: signal.as_ref().map(|signal| job.by_step(Strided::of_result(signal))),
+        d_initial: [0usize, 1].map(|part| Some(job.by_pole(d_initial(part)?))),
     };
-    let parameters = by_parameters(&job.poles, pass.run(wanted[1..4].contains(&true)));
+    let parameters = parameter_gradients(&job.poles, pass.run(wanted[1..4].contains(&true)));
 
     // SAFETY: the panels cover every signal.
     let finished = |result: Option<Unwritten>| Some(unsafe { result?.assume_written() });
@@ -82,22 +82,21 @@ pub fn backward(
 }
 
 /// The gradients of the log rates, the angles and the residues.
-fn by_parameters(
+fn parameter_gradients(
     poles: &[Pole],
-    [by_re, by_im, by_readout_re, by_readout_im]: PoleSums,
+    [d_re, d_im, d_readout_re, d_readout_im]: PoleSums,
 ) -> [Vec<f64>; 3] {
     let (mut log_rates, mut angles) = (Vec::new(), Vec::new());
     for (index, Pole { polar, readout }) in poles.iter().enumerate() {
         let [re, im] = polar.value;
-        let by_gain =
-            (by_readout_re[index] * readout[0] + by_readout_im[index] * readout[1]) / polar.gain;
-        log_rates.push(
-            polar.rate * (by_gain * (1.0 - polar.gain) - by_re[index] * re - by_im[index] * im),
-        );
-        angles.push(by_im[index] * re - by_re[index] * im);
+        let d_gain =
+            (d_readout_re[index] * readout[0] + d_readout_im[index] * readout[1]) / polar.gain;
+        log_rates
+            .push(polar.rate * (d_gain * (1.0 - polar.gain) - d_re[index] * re - d_im[index] * im));
+        angles.push(d_im[index] * re - d_re[index] * im);
     }
-    let by_readout = by_readout_re.iter().chain(&by_readout_im).zip(poles.iter().cycle());
-    [log_rates, angles, by_readout.map(|(sum, pole)| sum * pole.polar.gain).collect()]
+    let d_readout = d_readout_re.iter().chain(&d_readout_im).zip(poles.iter().cycle());
+    [log_rates, angles, d_readout.map(|(sum, pole)| sum * pole.polar.gain).collect()]
 }
 
 struct BankBackward<'a> {
@@ -105,8 +104,8 @@ struct BankBackward<'a> {
     cotangent: Option<Strided<'a>>,
     /// The cotangent of each part of the last state.
     last: ComplexViews<'a>,
-    by_signal: Option<Strided<'a>>,
-    by_initial: ComplexViews<'a>,
+    d_signal: Option<Strided<'a>>,
+    d_initial: ComplexViews<'a>,
 }
 
 impl BankBackward<'_> {
@@ -118,7 +117,7 @@ impl BankBackward<'_> {
                 if wants_coefficients {
                     dispatch!(job.isa.0, simd => self.forwards(simd, &panel, sums));
                 }
-                if self.by_signal.is_some() || self.by_initial.iter().any(Option::is_some) {
+                if self.d_signal.is_some() || self.d_initial.iter().any(Option::is_some) {
                     dispatch!(job.isa.0, simd => self.backwards(simd, &panel));
                 }
             }
@@ -143,7 +142,7 @@ impl BankBackward<'_> {
     #[inline(always)]
     fn forwards<S: Simd>(&self, simd: S, panel: &SignalPanel, sums: &mut PoleSums) {
         let (job, zero) = (self.job, Vector::zero(simd));
-        let [by_pole_re, by_pole_im, by_readout_re, by_readout_im] = sums;
+        let [d_pole_re, d_pole_im, d_readout_re, d_readout_im] = sums;
         let (mut signal, mut cotangent, mut resets) = tiles(simd);
         let mut states = States::new(simd, job, panel, job.initial);
         let mut derivatives = States::new(simd, job, panel, [None; 2]);
@@ -158,22 +157,22 @@ impl BankBackward<'_> {
                     for step in 0..steps.len() {
                         let (g, flags) = (*cotangent.at(step, vector), *resets.at(step, vector));
                         let before = unless_reset(h, flags);
-                        e = advanced(pole.value(simd), unless_reset(e, flags), before[0]);
+                        e = next_state(pole.value(simd), unless_reset(e, flags), before[0]);
                         e[1] = e[1] + before[1];
-                        h = advanced(pole.value(simd), before, *signal.at(step, vector));
+                        h = next_state(pole.value(simd), before, *signal.at(step, vector));
                         for part in 0..2 {
-                            with_h[part] = with_h[part] + weighed(g, h[part]);
-                            with_e[part] = with_e[part] + weighed(g, e[part]);
+                            with_h[part] = with_h[part] + strong_zero_times(g, h[part]);
+                            with_e[part] = with_e[part] + strong_zero_times(g, e[part]);
                         }
                     }
                     states.set(index, vector, h);
                     derivatives.set(index, vector, e);
                     let ([c_re, c_im], [e_re, e_im]) =
                         (pole.readout, [with_e[0].sum(), with_e[1].sum()]);
-                    by_pole_re[index] += c_re * e_re + c_im * e_im;
-                    by_pole_im[index] += c_im * e_re - c_re * e_im;
-                    by_readout_re[index] += with_h[0].sum();
-                    by_readout_im[index] += with_h[1].sum();
+                    d_pole_re[index] += c_re * e_re + c_im * e_im;
+                    d_pole_im[index] += c_im * e_re - c_re * e_im;
+                    d_readout_re[index] += with_h[0].sum();
+                    d_readout_im[index] += with_h[1].sum();
                 }
             }
         }
@@ -183,8 +182,10 @@ impl BankBackward<'_> {
             for vector in 0..panel.vectors::<S>() {
                 let ([g_re, g_im], [e_re, e_im]) =
                     (last.get(index, vector), derivatives.get(index, vector));
-                by_pole_re[index] += (weighed(g_re, e_re) + weighed(g_im, e_im)).sum();
-                by_pole_im[index] += (weighed(g_im, e_re) - weighed(g_re, e_im)).sum();
+                d_pole_re[index] +=
+                    (strong_zero_times(g_re, e_re) + strong_zero_times(g_im, e_im)).sum();
+                d_pole_im[index] +=
+                    (strong_zero_times(g_im, e_re) - strong_zero_times(g_re, e_im)).sum();
             }
         }
     }
@@ -192,14 +193,14 @@ impl BankBackward<'_> {
     #[inline(always)]
     fn backwards<S: Simd>(&self, simd: S, panel: &SignalPanel) {
         let (job, zero) = (self.job, Vector::zero(simd));
-        let (mut by_signal, mut cotangent, mut resets) = tiles(simd);
+        let (mut d_signal, mut cotangent, mut resets) = tiles(simd);
         // The gradient of the state before the step that was last taken.
         let mut adjoints = States::new(simd, job, panel, self.last);
         for steps in job.tiles().rev() {
             self.read(panel, &steps, [&mut cotangent, &mut resets]);
             for vector in 0..panel.vectors::<S>() {
                 for step in 0..steps.len() {
-                    *by_signal.at(step, vector) = *cotangent.at(step, vector);
+                    *d_signal.at(step, vector) = *cotangent.at(step, vector);
                 }
                 for (index, pole) in job.poles.iter().enumerate() {
                     let (mut r, [re, im]) = (adjoints.get(index, vector), pole.value(simd));
@@ -208,19 +209,19 @@ impl BankBackward<'_> {
                         for (part, weight) in r.iter_mut().zip(pole.readout) {
                             *part = g.mul_add(zero.constant(weight), *part);
                         }
-                        *by_signal.at(step, vector) = *by_signal.at(step, vector) + r[0];
-                        r = unless_reset(advanced([re, -im], r, zero), *resets.at(step, vector));
+                        *d_signal.at(step, vector) = *d_signal.at(step, vector) + r[0];
+                        r = unless_reset(next_state([re, -im], r, zero), *resets.at(step, vector));
                     }
                     adjoints.set(index, vector, r);
                 }
             }
-            if let Some(view) = self.by_signal {
+            if let Some(view) = self.d_signal {
                 // SAFETY: the view is an output, and no other task has this panel.
-                unsafe { by_signal.write(job.isa, view, panel, &steps) };
+                unsafe { d_signal.write(job.isa, view, panel, &steps) };
             }
         }
         // SAFETY: as above.
-        unsafe { adjoints.write(job, panel, self.by_initial) };
+        unsafe { adjoints.write(job, panel, self.d_initial) };
     }
 }
 
@@ -235,6 +236,6 @@ fn tiles<S: Simd>(simd: S) -> (SignalTile<S>, SignalTile<S>, SignalTile<S>) {
 
 /// A zero cotangent contributes nothing, even where the value is inf or NaN.
 #[inline(always)]
-fn weighed<S: Simd>(cotangent: Vector<S>, value: Vector<S>) -> Vector<S> {
+fn strong_zero_times<S: Simd>(cotangent: Vector<S>, value: Vector<S>) -> Vector<S> {
     (cotangent * value).zero_where(cotangent, 0.0)
 }

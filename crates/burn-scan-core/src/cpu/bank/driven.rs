@@ -18,8 +18,8 @@ use fearless_simd::{Simd, dispatch};
 
 use super::{
     DrivenCall,
-    drives::{CoefficientRow, Driven},
-    poles::{Complex, Vector, advanced},
+    drives::{CoefficientRow, InputBank},
+    poles::{Complex, Vector, next_state},
 };
 use crate::{
     Array, View,
@@ -47,11 +47,11 @@ pub fn driven(
 ) -> (Array, [Vec<f64>; 2]) {
     let (isa, dtype) = (Isa::detect(settings.simd), operands[0].dtype());
     let (inputs, read) =
-        (Strided::of(&operands[0]).swapped(0, 1), |own| Strided::of(own).to_vec(isa));
+        (Strided::of(&operands[0]).swapped(0, 1), |view| Strided::of(view).to_vec(isa));
     let (parameters, rest) = operands[1..].split_at(3 + usize::from(call.has_levels));
     let (weights, initial) = rest.split_at(usize::from(call.by_poles));
     let (bank, [_, count, steps]) =
-        (Driven::new(parameters.iter().map(read).collect()), inputs.sizes());
+        (InputBank::new(parameters.iter().map(read).collect()), inputs.sizes());
 
     let size = call.chains(count) * bank.poles;
     let mut states = match initial {
@@ -76,7 +76,7 @@ pub fn driven(
 
 struct InputBankJob<'a> {
     isa: Isa,
-    bank: &'a Driven,
+    bank: &'a InputBank,
     call: &'a DrivenCall,
     /// A row for each input.
     inputs: Strided<'a>,
@@ -122,10 +122,10 @@ impl InputBankJob<'_> {
             tile.poles = first..bank.poles.min(first + Vector::<S>::LANES);
             let mut chains = Vec::new();
             for start in (first..states[0].len()).step_by(bank.poles) {
-                let own = start..start + tile.poles.len();
+                let entries = start..start + tile.poles.len();
                 chains.push([
-                    Vector::load_padded(simd, &states[0][own.clone()]),
-                    Vector::load_padded(simd, &states[1][own]),
+                    Vector::load_padded(simd, &states[0][entries.clone()]),
+                    Vector::load_padded(simd, &states[1][entries]),
                 ]);
             }
             for start in (0..length).step_by(TILE_STEPS) {
@@ -133,11 +133,11 @@ impl InputBankJob<'_> {
                 self.read(&mut tile);
                 let mut column = if call.inputs { bank.inputs } else { 0 };
                 for (input, chain) in chains.iter_mut().skip(2).enumerate() {
-                    self.by_tap(simd, input, chain, &mut tile);
+                    self.tap_derivatives(simd, input, chain, &mut tile);
                     column = self.write(&tile, &tile.derivatives[..1], column);
                 }
                 if let [h, e, ..] = &mut chains[..] {
-                    self.by_poles(simd, [h, e], &mut tile);
+                    self.pole_derivatives(simd, [h, e], &mut tile);
                     column = self.write(&tile, &tile.derivatives, column);
                 } else {
                     self.states(simd, &mut chains[0], &mut tile);
@@ -162,7 +162,7 @@ impl InputBankJob<'_> {
         let poles = self.bank.values(simd, first);
         for step in 0..tile.steps.len().min(TILE_STEPS) {
             let drives = self.bank.drives(simd, first, &tile.inputs[step..], TILE_STEPS);
-            h = advanced(poles, tile.unless_reset(simd, h, step), drives);
+            h = next_state(poles, tile.unless_reset(simd, h, step), drives);
             [tile.states[0][step], tile.states[1][step]] = h;
         }
         *last = h;
@@ -170,29 +170,29 @@ impl InputBankJob<'_> {
 
     /// The states, and the derivatives by the log rates and the angles.
     #[inline(always)]
-    fn by_poles<S: Simd>(
+    fn pole_derivatives<S: Simd>(
         &self,
         simd: S,
         [last_h, last_e]: [&mut Complex<S>; 2],
         tile: &mut PoleTile<S>,
     ) {
         let (bank, first, mut h, mut e) = (self.bank, tile.poles.start, *last_h, *last_e);
-        let (poles, rates, by_gain) = (
+        let (poles, rates, log_gain_slope) = (
             bank.values(simd, first),
             bank.row(simd, CoefficientRow::Rate, first),
-            bank.row(simd, CoefficientRow::ByGain, first),
+            bank.row(simd, CoefficientRow::LogGainSlope, first),
         );
         for step in 0..tile.steps.len().min(TILE_STEPS) {
             let drives = bank.drives(simd, first, &tile.inputs[step..], TILE_STEPS);
-            h = advanced(poles, tile.unless_reset(simd, h, step), drives);
-            let change = advanced(poles, tile.unless_reset(simd, e, step), Vector::zero(simd));
+            h = next_state(poles, tile.unless_reset(simd, h, step), drives);
+            let change = next_state(poles, tile.unless_reset(simd, e, step), Vector::zero(simd));
             e = [change[0] + h[0], change[1] + h[1]];
 
-            let (by_re, by_im) = (tile.weights[0][step], tile.weights[1][step]);
-            let by_rate = h[0].mul_add(by_gain, -change[0]) * by_re
-                + h[1].mul_add(by_gain, -change[1]) * by_im;
-            tile.derivatives[0][step] = by_rate * rates;
-            tile.derivatives[1][step] = change[0] * by_im - change[1] * by_re;
+            let (weight_re, weight_im) = (tile.weights[0][step], tile.weights[1][step]);
+            let d_rate = h[0].mul_add(log_gain_slope, -change[0]) * weight_re
+                + h[1].mul_add(log_gain_slope, -change[1]) * weight_im;
+            tile.derivatives[0][step] = d_rate * rates;
+            tile.derivatives[1][step] = change[0] * weight_im - change[1] * weight_re;
             [tile.states[0][step], tile.states[1][step]] = h;
         }
         (*last_h, *last_e) = (h, e);
@@ -200,7 +200,7 @@ impl InputBankJob<'_> {
 
     /// The derivatives by one input's taps or, after the last input, by the levels.
     #[inline(always)]
-    fn by_tap<S: Simd>(
+    fn tap_derivatives<S: Simd>(
         &self,
         simd: S,
         input: usize,
@@ -212,7 +212,7 @@ impl InputBankJob<'_> {
             (self.bank.values(simd, first), self.bank.row(simd, CoefficientRow::Gain, first));
         for step in 0..tile.steps.len().min(TILE_STEPS) {
             let drive = Vector::splat(simd, tile.inputs[input * TILE_STEPS + step]);
-            f = advanced(poles, tile.unless_reset(simd, f, step), drive);
+            f = next_state(poles, tile.unless_reset(simd, f, step), drive);
             tile.derivatives[0][step] =
                 f[0].mul_add(tile.weights[0][step], f[1] * tile.weights[1][step]) * gains;
         }
@@ -281,7 +281,7 @@ impl<S: Simd> PoleTile<S> {
             return state;
         }
         // A branch keeps the test out of the chain of dependent steps.
-        rarely();
+        cold_path();
         [Vector::zero(simd); 2]
     }
 }
@@ -289,4 +289,4 @@ impl<S: Simd> PoleTile<S> {
 /// Tells the optimiser that the branch which calls it is seldom taken.
 #[cold]
 #[inline(always)]
-fn rarely() {}
+fn cold_path() {}

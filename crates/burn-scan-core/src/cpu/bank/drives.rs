@@ -9,7 +9,7 @@ const PADDING: usize = 8;
 
 /// A bank's coefficients. Each row has an entry for each pole, and is padded with zeros.
 #[derive(Clone, Debug)]
-pub(super) struct Driven {
+pub(super) struct InputBank {
     pub poles: usize,
     pub inputs: usize,
     stride: usize,
@@ -24,12 +24,12 @@ pub(super) enum CoefficientRow {
     Gain,
     Rate,
     /// `(1 - gain) / gain`.
-    ByGain,
+    LogGainSlope,
     Level,
     FirstTap,
 }
 
-impl Driven {
+impl InputBank {
     /// From the log rates, the angles, the taps and perhaps the levels.
     pub fn new(parameters: Vec<Vec<f64>>) -> Self {
         let (poles, taps) = (parameters[0].len(), &parameters[2]);
@@ -39,9 +39,9 @@ impl Driven {
             let Polar { value: [re, im], gain, rate } =
                 Polar::new(parameters[0][pole], parameters[1][pole]);
             let level = parameters.get(3).map_or(0.0, |levels| levels[pole]);
-            let own_taps = taps.iter().skip(pole).step_by(poles).map(|tap| tap * gain);
+            let pole_taps = taps.iter().skip(pole).step_by(poles).map(|tap| tap * gain);
             let column =
-                [re, im, gain, rate, gain.recip() - 1.0, level * gain].into_iter().chain(own_taps);
+                [re, im, gain, rate, gain.recip() - 1.0, level * gain].into_iter().chain(pole_taps);
             column.enumerate().for_each(|(row, value)| table[row * stride + pole] = value);
         }
         Self { poles, inputs, stride, table }

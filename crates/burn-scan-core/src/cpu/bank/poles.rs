@@ -35,7 +35,7 @@ impl Polar {
 
 /// `pole · state + drive`.
 #[inline(always)]
-pub(super) fn advanced<S: Simd>(
+pub(super) fn next_state<S: Simd>(
     [pole_re, pole_im]: Complex<S>,
     [re, im]: Complex<S>,
     drive: Vector<S>,
@@ -78,7 +78,7 @@ impl Pole {
         signal: Vector<S>,
         output: &mut Vector<S>,
     ) {
-        *state = advanced(self.value(simd), *state, signal);
+        *state = next_state(self.value(simd), *state, signal);
         *output = state[0].mul_add(Vector::splat(simd, self.readout[0]), *output);
         *output = state[1].mul_add(Vector::splat(simd, self.readout[1]), *output);
     }

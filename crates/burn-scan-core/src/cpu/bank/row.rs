@@ -3,8 +3,8 @@
 use fearless_simd::{Simd, dispatch};
 
 use super::{
-    drives::Driven,
-    poles::{Pole, Vector, advanced},
+    drives::InputBank,
+    poles::{Pole, Vector, next_state},
 };
 use crate::{SimdLevel, simd::Isa};
 
@@ -56,13 +56,13 @@ impl RowBank {
 #[derive(Clone, Debug)]
 pub struct RowInputBank {
     isa: Isa,
-    bank: Driven,
+    bank: InputBank,
 }
 
 impl RowInputBank {
     #[doc(hidden)]
     pub fn new(parameters: Vec<Vec<f64>>, simd: Option<SimdLevel>) -> Self {
-        Self { isa: Isa::detect(simd), bank: Driven::new(parameters) }
+        Self { isa: Isa::detect(simd), bank: InputBank::new(parameters) }
     }
 
     /// Moves each pole's state, a real and an imaginary part, on by one step.
@@ -93,7 +93,7 @@ impl RowInputBank {
                 self.bank.values(simd, index * lanes),
                 self.bank.drives(simd, index * lanes, inputs, 1),
             );
-            let next = advanced(poles, vectors, drives);
+            let next = next_state(poles, vectors, drives);
             for (lane, state) in states.iter_mut().enumerate() {
                 *state = [Vector::numbers(&next)[lane], Vector::numbers(&next)[lanes + lane]];
             }

@@ -24,7 +24,7 @@ use super::{
     job::{HeadPanel, MatrixJob, Span, pieces},
     kernel::{self, Kernels, TILE_STEPS},
     sums::GradientTables,
-    table::{Carver, Table},
+    table::{Table, TableAllocator},
 };
 use crate::{
     Array, Dtype, View,
@@ -32,7 +32,7 @@ use crate::{
     cpu::{
         Settings,
         memory::{Batched, Strided},
-        relay::{Leg, Relay},
+        relay::{Relay, Ticket},
         threads,
     },
     simd::{Isa, Precision},
@@ -74,7 +74,9 @@ pub fn backward(
         call.checkpoint_interval.is_some()
             && checkpoints.shape() == call.checkpoints_shape()
             && cotangents.output.shape() == &call.shape(Input::Value)[..]
-            && cotangents.state.is_none_or(|own| own.shape() == &call.shape(Input::Initial)[..])
+            && cotangents
+                .state
+                .is_none_or(|state| state.shape() == &call.shape(Input::Initial)[..])
             && wanted.len() == operands.len(),
         "the checkpoints or the cotangents do not fit {call:?}",
     );
@@ -83,8 +85,8 @@ pub fn backward(
         |input, dtype| Unwritten::new(settings.allocation, &call.gradient_shape(input), dtype);
     let mut arrays: [Option<Unwritten>; Input::ALL.len()] = Default::default();
     for (input, dtype) in call.inputs().zip(wanted) {
-        let own = |dtype| allocate(input, if input.has_steps() { dtype } else { working });
-        arrays[input as usize] = dtype.map(own);
+        let allocate_in = |dtype| allocate(input, if input.has_steps() { dtype } else { working });
+        arrays[input as usize] = dtype.map(allocate_in);
     }
     // The adjoints wait here between tasks.
     arrays[Input::Initial as usize].get_or_insert_with(|| allocate(Input::Initial, working));
@@ -93,7 +95,7 @@ pub fn backward(
         job: &job,
         checkpoints: Batched::of(checkpoints),
         cotangent: job.by_step(Batched::of(cotangents.output)),
-        last_adjoint: cotangents.state.map(|own| job.as_state(Batched::of(own))),
+        last_adjoint: cotangents.state.map(|state| job.as_state(Batched::of(state))),
         gradients: Input::ALL.map(|input| {
             let array = Batched::of_result(arrays[input as usize].as_ref()?);
             Some(if input.has_steps() { job.by_step(array) } else { job.as_state(array) })
@@ -147,7 +149,8 @@ impl MatrixBackward<'_> {
             let [first, end] = [0, 1].map(|edge| (task % shares + edge) * groups / shares);
             let relays = &relays[sequence * groups * in_group..][first * in_group..end * in_group];
             // All legs are claimed at once, so that a panic leaves no later task waiting.
-            let legs = relays.iter().map(|both| both.each_ref().map(|own| own.leg(turn))).collect();
+            let tickets =
+                relays.iter().map(|both| both.each_ref().map(|relay| relay.ticket(turn))).collect();
             let index = spans - 1 - turn;
             let steps = index * interval..length.min((index + 1) * interval);
             let task = BackwardTask {
@@ -158,7 +161,7 @@ impl MatrixBackward<'_> {
                 hands_on_early: rule.has_feedback() || threads > panels,
             };
             // This fails only after another task's panic, which the caller will see.
-            let _ = task.run(first..end, legs);
+            let _ = task.run(first..end, tickets);
         });
     }
 }
@@ -184,33 +187,34 @@ struct BackwardTables<'a, T> {
 }
 
 impl<'a, T: Precision> BackwardTables<'a, T> {
-    fn new(job: &MatrixJob, sizes: TableSizes, carver: &mut Carver<'a, T>) -> Self {
+    fn new(job: &MatrixJob, sizes: TableSizes, allocator: &mut TableAllocator<'a, T>) -> Self {
         let TableSizes { steps, rows, lanes } = sizes;
         Self {
-            block: OperandBlock::new(job, sizes, carver),
-            sums: GradientTables::new(job, sizes, carver),
-            states: carver.table([steps / TILE_STEPS * rows, lanes]),
-            adjoint: carver.table([rows, lanes]),
-            spare: carver.table([rows, lanes]),
+            block: OperandBlock::new(job, sizes, allocator),
+            sums: GradientTables::new(job, sizes, allocator),
+            states: allocator.table([steps / TILE_STEPS * rows, lanes]),
+            adjoint: allocator.table([rows, lanes]),
+            spare: allocator.table([rows, lanes]),
         }
     }
 }
 
-type Legs<'a> = [Leg<'a, ()>; 2];
+type Tickets<'a> = [Ticket<'a, ()>; 2];
 
 impl<T: Precision> BackwardTask<'_, T> {
-    fn run(&self, groups: Range<usize>, legs: Vec<Legs>) -> Result<(), ()> {
+    fn run(&self, groups: Range<usize>, tickets: Vec<Tickets>) -> Result<(), ()> {
         let (job, span) = (self.pass.job, &self.span);
         let sizes = TableSizes::new(
             job,
             self.kernels,
             span.steps.len().max(1).next_multiple_of(TILE_STEPS),
         );
-        let mut scratch =
-            Carver::<T>::scratch_for(|carver| _ = BackwardTables::new(job, sizes, carver));
-        let mut tables = BackwardTables::new(job, sizes, &mut Carver::new(&mut scratch));
+        let mut scratch = TableAllocator::<T>::scratch_for(|allocator| {
+            _ = BackwardTables::new(job, sizes, allocator)
+        });
+        let mut tables = BackwardTables::new(job, sizes, &mut TableAllocator::new(&mut scratch));
         let (heads, panels) = (job.call.heads_in_group(), job.panels_in_head(sizes.lanes));
-        let mut legs = legs.into_iter();
+        let mut tickets = tickets.into_iter();
 
         for group in groups {
             tables.block.read_group(job, span, group);
@@ -219,13 +223,13 @@ impl<T: Precision> BackwardTask<'_, T> {
                 tables.block.read_head(job, self.kernels, span, head);
                 tables.sums.of_head().into_iter().for_each(|(_, sums)| sums.clear());
                 for index in head * panels..(head + 1) * panels {
-                    let own = legs.next().expect("each panel has its legs");
-                    let next = (legs.len() != 0).then(|| job.panel(sizes.lanes, index + 1));
+                    let panel_tickets = tickets.next().expect("each panel has its tickets");
+                    let next = (tickets.len() != 0).then(|| job.panel(sizes.lanes, index + 1));
                     let panel = job.panel(sizes.lanes, index);
                     if job.is_streamed() {
-                        self.expect(&mut tables.block, &panel, next.as_ref());
+                        self.schedule_prefetch(&mut tables.block, &panel, next.as_ref());
                     }
-                    self.run_panel(&panel, own, &mut tables)?;
+                    self.run_panel(&panel, panel_tickets, &mut tables)?;
                 }
                 self.write_sums(tables.sums.of_head(), head);
             }
@@ -235,7 +239,12 @@ impl<T: Precision> BackwardTask<'_, T> {
     }
 
     /// Has the kernels fetch the place of this panel's gradients, and what the next panel will read.
-    fn expect(&self, block: &mut OperandBlock<T>, panel: &HeadPanel, next: Option<&HeadPanel>) {
+    fn schedule_prefetch(
+        &self,
+        block: &mut OperandBlock<T>,
+        panel: &HeadPanel,
+        next: Option<&HeadPanel>,
+    ) {
         let (MatrixBackward { job, cotangent, checkpoints, .. }, span) = (self.pass, &self.span);
         let gradients = job.newly_needed(span, panel, |input| self.gradient(input));
         let inputs = next.into_iter().flat_map(|next| {
@@ -248,26 +257,26 @@ impl<T: Precision> BackwardTask<'_, T> {
             ])
         });
         let ([replaying, differentiating], tiles) =
-            (self.kernels.turns(job.call.rows), span.steps.len().div_ceil(TILE_STEPS));
-        let turns = tiles.saturating_sub(1) * replaying + tiles * differentiating;
-        block.lookahead.expect(turns, gradients.chain(inputs));
+            (self.kernels.prefetch_calls(job.call.rows), span.steps.len().div_ceil(TILE_STEPS));
+        let prefetch_calls = tiles.saturating_sub(1) * replaying + tiles * differentiating;
+        block.prefetcher.schedule(prefetch_calls, gradients.chain(inputs));
     }
 
     fn run_panel(
         &self,
         panel: &HeadPanel,
-        legs: Legs,
+        tickets: Tickets,
         tables: &mut BackwardTables<T>,
     ) -> Result<(), ()> {
         let (MatrixBackward { job, cotangent, .. }, span) = (self.pass, &self.span);
-        let ([adjoint_leg, rate_leg], steps) = (legs, panel.of_steps(span));
+        let ([adjoint_ticket, rate_ticket], steps) = (tickets, panel.of_steps(span));
         tables.block.read_panel(job, span, panel);
         tables.sums.cotangent.read(job.isa, cotangent.entry(span.sequence), &steps);
         self.replay(panel, tables);
 
-        adjoint_leg.take(|()| {
+        adjoint_ticket.take(|()| {
             let waiting = self.gradient(Input::Initial).expect("it is always made");
-            let given = self.pass.last_adjoint.map(|own| own.entry(span.sequence));
+            let given = self.pass.last_adjoint.map(|state| state.entry(span.sequence));
             tables.adjoint.read_state(
                 job,
                 if self.is_last() { given } else { Some(waiting) },
@@ -293,7 +302,7 @@ impl<T: Precision> BackwardTask<'_, T> {
             }
         }
         let Some(total) = self.gradient(Input::Rate) else { return Ok(()) };
-        rate_leg.take(|()| {
+        rate_ticket.take(|()| {
             spare.read_state(job, (!self.is_last()).then_some(total), panel);
             let pairs = spare.numbers.iter_mut().zip(&*sums.rate.numbers);
             pairs.for_each(|(total, &sum)| *total += sum);
@@ -326,7 +335,7 @@ impl<T: Precision> BackwardTask<'_, T> {
         let BackwardTables { block, sums, adjoint, spare, .. } = tables;
         spare.numbers.copy_from_slice(adjoint.numbers);
         for tile in pieces(self.span.steps.len(), TILE_STEPS).rev() {
-            self.kernels.retreat(block, sums, tile, spare.numbers);
+            self.kernels.step_back(block, sums, tile, spare.numbers);
         }
         spare
     }

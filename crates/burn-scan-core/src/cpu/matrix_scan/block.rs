@@ -4,9 +4,9 @@ use super::{
     Decay, Input,
     job::{HeadPanel, MatrixJob, Span},
     kernel::{Kernels, ROW_MULTIPLE},
-    table::{Carver, Table, only_if},
+    table::{Table, TableAllocator, only_if},
 };
-use crate::{cpu::memory::Lookahead, simd::Precision};
+use crate::{cpu::memory::Prefetcher, simd::Precision};
 
 /// The sizes of a task's tables.
 #[derive(Clone, Copy)]
@@ -31,7 +31,7 @@ pub(super) struct OperandBlock<'a, T> {
     pub selection: SelectiveTables<'a, T>,
     pub lanes: PanelTables<'a, T>,
     /// What the next block will be copied from and to. Kernels give it a turn now and then.
-    pub lookahead: Lookahead,
+    pub prefetcher: Prefetcher,
 }
 
 /// What all lanes share. The first six have a column for each row of the state, and the others one.
@@ -72,9 +72,9 @@ impl<'a, T: Precision> OperandBlock<'a, T> {
     pub fn new(
         job: &MatrixJob,
         TableSizes { steps, rows, lanes }: TableSizes,
-        carver: &mut Carver<'a, T>,
+        allocator: &mut TableAllocator<'a, T>,
     ) -> Self {
-        let mut table = |shape| carver.table(shape);
+        let mut table = |shape| allocator.table(shape);
         let (rule, by_row, by_lane) = (job.call.rule, [steps, rows], [steps, lanes]);
         let is_selective = rule.is_selective();
         Self {
@@ -100,7 +100,7 @@ impl<'a, T: Precision> OperandBlock<'a, T> {
                 recalled: table(only_if(rule.low_rank, by_lane)),
                 output: table(by_lane),
             },
-            lookahead: Lookahead::default(),
+            prefetcher: Prefetcher::default(),
         }
     }
 

@@ -11,7 +11,7 @@ use super::{
     job::{HeadPanel, MatrixJob, Span, pieces},
     kernel::{self, Kernels, TILE_STEPS},
     single_step,
-    table::{Carver, Table},
+    table::{Table, TableAllocator},
 };
 use crate::{
     Array, Dtype, View,
@@ -127,16 +127,16 @@ impl<T: Precision> ForwardTask<'_, T> {
     fn run(&self, panels: Range<usize>) {
         let Self { job, kernels, sequence, results } = *self;
         let sizes = TableSizes::new(job, kernels, BLOCK_STEPS);
-        let mut scratch = Carver::<T>::scratch_for(|carver| {
-            OperandBlock::new(job, sizes, carver);
-            panels.clone().for_each(|_| _ = carver.table([sizes.rows, sizes.lanes]));
+        let mut scratch = TableAllocator::<T>::scratch_for(|allocator| {
+            OperandBlock::new(job, sizes, allocator);
+            panels.clone().for_each(|_| _ = allocator.table([sizes.rows, sizes.lanes]));
         });
-        let carver = &mut Carver::new(&mut scratch);
-        let mut block = OperandBlock::new(job, sizes, carver);
+        let allocator = &mut TableAllocator::new(&mut scratch);
+        let mut block = OperandBlock::new(job, sizes, allocator);
 
         let mut states = SmallVec::<[_; MOST_PANELS_IN_TASK]>::new();
         for panel in panels.map(|index| job.panel(sizes.lanes, index)) {
-            let mut state = carver.table([sizes.rows, sizes.lanes]);
+            let mut state = allocator.table([sizes.rows, sizes.lanes]);
             state.read_state(job, job.input(Input::Initial, sequence), &panel);
             self.keep_checkpoint(0, &state, &panel);
             states.push((panel, state));
@@ -162,11 +162,11 @@ impl<T: Precision> ForwardTask<'_, T> {
         for index in 0..states.len() {
             if job.is_streamed() {
                 match states.get(index + 1) {
-                    Some((next, _)) => self.expect(block, span, next),
+                    Some((next, _)) => self.schedule_prefetch(block, span, next),
                     None => {
                         let steps =
                             span.steps.end..job.call.length.min(span.steps.end + BLOCK_STEPS);
-                        self.expect(block, &Span { steps, ..*span }, &states[0].0);
+                        self.schedule_prefetch(block, &Span { steps, ..*span }, &states[0].0);
                     }
                 }
             }
@@ -185,12 +185,14 @@ impl<T: Precision> ForwardTask<'_, T> {
     }
 
     /// Has the kernels fetch what a panel will need, while they work on the one before it.
-    fn expect(&self, block: &mut OperandBlock<T>, span: &Span, panel: &HeadPanel) {
+    fn schedule_prefetch(&self, block: &mut OperandBlock<T>, span: &Span, panel: &HeadPanel) {
         let Self { job, sequence, results, .. } = *self;
         let inputs = job.newly_needed(span, panel, |input| job.input(input, sequence));
         let output = (results.output.entry(sequence), panel.of_steps(span));
-        let [turns, _] = self.kernels.turns(job.call.rows);
-        block.lookahead.expect(BLOCK_STEPS / TILE_STEPS * turns, inputs.chain([output]));
+        let [prefetch_calls, _] = self.kernels.prefetch_calls(job.call.rows);
+        block
+            .prefetcher
+            .schedule(BLOCK_STEPS / TILE_STEPS * prefetch_calls, inputs.chain([output]));
     }
 
     /// Saves the state before `step`, if a span starts there.

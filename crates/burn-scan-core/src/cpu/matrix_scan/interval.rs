@@ -20,7 +20,8 @@ const LONGEST_SMALL_SPAN: usize = 256;
 pub fn checkpoint_interval(call: &MatrixScan) -> usize {
     let one_step = MatrixScan { batch: 1, length: 1, ..*call };
     let streamed = call.inputs().filter(|input| input.has_steps()).chain([Input::Value]);
-    let numbers: usize = streamed.map(|own| one_step.shape(own).iter().product::<usize>()).sum();
+    let numbers: usize =
+        streamed.map(|input| one_step.shape(input).iter().product::<usize>()).sum();
     let state = call.heads * call.rows * call.lanes;
     let by_memory =
         (4 * state * call.dtype.of_state().size()).div_ceil(2 * numbers.max(1) * call.dtype.size());

@@ -107,12 +107,12 @@ impl<'a> MatrixJob<'a> {
     /// Views a tensor that has steps so that each of them is a row, in the order of the scan.
     pub fn by_step<'b>(&self, tensor: Batched<'b>) -> Batched<'b> {
         let has_heads = !self.call.rule.is_selective();
-        self.in_order(if has_heads { tensor.map(|own| own.swapped(0, 1)) } else { tensor })
+        self.in_order(if has_heads { tensor.map(|entry| entry.swapped(0, 1)) } else { tensor })
     }
 
     /// Views a tensor of the state's shape so that lanes are its columns.
     pub fn as_state<'b>(&self, tensor: Batched<'b>) -> Batched<'b> {
-        if self.call.rule.is_selective() { tensor.map(|own| own.swapped(1, 2)) } else { tensor }
+        if self.call.rule.is_selective() { tensor.map(|entry| entry.swapped(1, 2)) } else { tensor }
     }
 
     fn in_order<'b>(&self, tensor: Batched<'b>) -> Batched<'b> {

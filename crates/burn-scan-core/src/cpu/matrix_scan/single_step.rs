@@ -12,7 +12,7 @@ use super::{
     forward::Results,
     job::{MatrixJob, Span},
     kernel::{TILE_STEPS, exponentiate},
-    table::Carver,
+    table::TableAllocator,
 };
 use crate::{
     cpu::{memory::Strided, threads},
@@ -43,16 +43,18 @@ fn run_sequences<T: Precision>(job: &MatrixJob, results: &Results, sequences: Ra
     let MatrixScan { rule, heads, rows, lanes, .. } = job.call;
     let sizes = Input::ALL.map(|input| match (input, job.input(input, sequences.start)) {
         (Input::Initial, _) => heads * rows * lanes,
-        (_, tensor) => tensor.map_or(0, |own| own.sizes().iter().product()),
+        (_, tensor) => tensor.map_or(0, |tensor| tensor.sizes().iter().product()),
     });
     // Selective decays are worked out in place of the rates.
     let exponents = if rule.is_selective() { Input::Rate } else { Input::LogDecay } as usize;
     let padded = sizes.map(|size| [1, size.next_multiple_of(TILE_STEPS)]);
     let all = [[1, heads * lanes], [1, lanes]].into_iter().chain(padded);
-    let mut scratch = Carver::<T>::scratch_for(|carver| all.for_each(|own| _ = carver.table(own)));
-    let carver = &mut Carver::<T>::new(&mut scratch);
-    let [output, recalled] = [heads * lanes, lanes].map(|size| carver.table([1, size]).numbers);
-    let mut operands: Operands<T> = padded.map(|shape| carver.table(shape).numbers);
+    let mut scratch = TableAllocator::<T>::scratch_for(|allocator| {
+        all.for_each(|shape| _ = allocator.table(shape))
+    });
+    let allocator = &mut TableAllocator::<T>::new(&mut scratch);
+    let [output, recalled] = [heads * lanes, lanes].map(|size| allocator.table([1, size]).numbers);
+    let mut operands: Operands<T> = padded.map(|shape| allocator.table(shape).numbers);
 
     for sequence in sequences {
         for (input, numbers) in Input::ALL.into_iter().zip(&mut operands) {
@@ -70,9 +72,9 @@ fn run_sequences<T: Precision>(job: &MatrixJob, results: &Results, sequences: Ra
         }
         exponentiate(job.isa, operands[exponents]);
         if rule.is_selective() {
-            select(rows, &mut operands, output);
+            selective_step(rows, &mut operands, output);
         } else {
-            attend(&job.call, &mut operands, output, recalled);
+            attention_step(&job.call, &mut operands, output, recalled);
         }
         // SAFETY: the views are results, and no other task has this sequence.
         unsafe {
@@ -106,7 +108,7 @@ fn scale_rates<T: Precision>(rows: usize, lanes: usize, operands: &mut Operands<
 }
 
 /// The selective scan's step. Its state and its decays have a row for each lane.
-fn select<T: Precision>(rows: usize, operands: &mut Operands<T>, output: &mut [T]) {
+fn selective_step<T: Precision>(rows: usize, operands: &mut Operands<T>, output: &mut [T]) {
     let [values, query, key, .., step_sizes, decays, state] = operands;
     let by_lane = state.chunks_exact_mut(rows).zip(decays.chunks_exact(rows));
     for (lane, (output, (state, decays))) in output.iter_mut().zip(by_lane).enumerate() {
@@ -120,7 +122,7 @@ fn select<T: Precision>(rows: usize, operands: &mut Operands<T>, output: &mut [T
 }
 
 /// Attention's step. The values become `w`, and `recalled` is room for `z`.
-fn attend<T: Precision>(
+fn attention_step<T: Precision>(
     call: &MatrixScan,
     operands: &mut Operands<T>,
     output: &mut [T],

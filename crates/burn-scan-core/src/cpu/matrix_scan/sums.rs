@@ -5,7 +5,7 @@ use super::{
     block::TableSizes,
     job::MatrixJob,
     kernel::HISTORY_VECTORS,
-    table::{Carver, Table, only_if},
+    table::{Table, TableAllocator, only_if},
 };
 use crate::simd::{LANES, Precision};
 
@@ -34,9 +34,9 @@ impl<'a, T: Precision> GradientTables<'a, T> {
     pub fn new(
         job: &MatrixJob,
         TableSizes { steps, rows, lanes }: TableSizes,
-        carver: &mut Carver<'a, T>,
+        allocator: &mut TableAllocator<'a, T>,
     ) -> Self {
-        let mut table = |shape| carver.table(shape);
+        let mut table = |shape| allocator.table(shape);
         let (rule, by_lane, by_row) = (job.call.rule, [steps, lanes], [rows, steps]);
         let decays = match rule.decay {
             Decay::None | Decay::Selective => 0,

@@ -70,13 +70,13 @@ pub(super) fn only_if(is_used: bool, [rows, pitch]: TableShape) -> TableShape {
 /// Cuts tables from a task's scratch. Their contents are arbitrary.
 ///
 /// What a task needs is found by laying out its tables twice, first with a carver that only counts.
-pub(super) struct Carver<'a, T> {
+pub(super) struct TableAllocator<'a, T> {
     rest: &'a mut [T],
     /// In numbers, with the padding that starts each table on a cache line.
     needed: usize,
 }
 
-impl<'a, T: Precision> Carver<'a, T> {
+impl<'a, T: Precision> TableAllocator<'a, T> {
     /// The scratch for the tables that `lay_out` asks for.
     pub fn scratch_for(lay_out: impl FnOnce(&mut Self)) -> Scratch {
         let mut counter = Self { rest: &mut [], needed: 0 };
@@ -92,7 +92,7 @@ impl<'a, T: Precision> Carver<'a, T> {
     pub fn table(&mut self, [rows, pitch]: TableShape) -> Table<'a, T> {
         let padded = (rows * pitch).next_multiple_of(LANES);
         self.needed += padded;
-        let numbers = self.rest.split_off_mut(..padded).map(|own| &mut own[..rows * pitch]);
+        let numbers = self.rest.split_off_mut(..padded).map(|piece| &mut piece[..rows * pitch]);
         Table { numbers: numbers.unwrap_or_default(), pitch }
     }
 }

@@ -4,7 +4,7 @@ use fearless_simd::{Simd, dispatch};
 use half::{bf16, f16};
 
 use super::{
-    Copier, Format, Site,
+    Copier, Format, Location,
     matrix::{CopyKernel, overlapping_blocks},
     read::{Position, ReadAs},
 };
@@ -35,7 +35,7 @@ pub(super) fn kernel(from: Format, to: Format) -> CopyKernel {
     }
 }
 
-unsafe fn convert<A: ReadAs<B>, B: Copy>(copier: &Copier, source: Site, target: Site) {
+unsafe fn convert<A: ReadAs<B>, B: Copy>(copier: &Copier, source: Location, target: Location) {
     dispatch!(copier.isa.0, simd => rows_of::<_, A, B>(simd, copier, source, target));
 }
 
@@ -43,8 +43,8 @@ unsafe fn convert<A: ReadAs<B>, B: Copy>(copier: &Copier, source: Site, target: 
 unsafe fn rows_of<S: Simd, A: ReadAs<B>, B: Copy>(
     simd: S,
     copier: &Copier,
-    source: Site,
-    target: Site,
+    source: Location,
+    target: Location,
 ) {
     let Copier { from, to, rows, columns, .. } = *copier;
     let vectors = columns >= LANES && to.has_dense_rows();

@@ -7,7 +7,7 @@
 use fearless_simd::{dispatch, prelude::*, u32x8, u64x4};
 
 use super::{
-    Copier, Site,
+    Copier, Location,
     matrix::{CopyKernel, overlapping_blocks},
 };
 use crate::simd::{LANES, load, prefetch, store};
@@ -45,8 +45,8 @@ pub(super) fn kernel(copier: &Copier) -> Option<CopyKernel> {
 /// `SPLIT` reads the short rows; otherwise they are written. Sixteen of them fill `N` vectors.
 unsafe fn short_rows<const SIZE: usize, const N: usize, const SPLIT: bool>(
     copier: &Copier,
-    source: Site,
-    target: Site,
+    source: Location,
+    target: Location,
 ) {
     dispatch!(copier.isa.0, simd => match SIZE {
         4 => shuffle::<_, u32x8<_>, N, SPLIT>(simd, copier, source, target),
@@ -58,8 +58,8 @@ unsafe fn short_rows<const SIZE: usize, const N: usize, const SPLIT: bool>(
 unsafe fn shuffle<S: Simd, V: SimdBase<S>, const N: usize, const SPLIT: bool>(
     simd: S,
     copier: &Copier,
-    source: Site,
-    target: Site,
+    source: Location,
+    target: Location,
 ) {
     let ((short, runs), (long, planes), count) = match SPLIT {
         true => ((copier.from, source), (copier.to, target), copier.rows),

@@ -20,8 +20,8 @@ impl Matrix {
     }
 
     #[inline(always)]
-    pub(super) fn at(self, site: Site, row: usize, column: usize) -> *mut u8 {
-        site.origin.wrapping_offset(row as isize * self.row + column as isize * self.column)
+    pub(super) fn at(self, location: Location, row: usize, column: usize) -> *mut u8 {
+        location.origin.wrapping_offset(row as isize * self.row + column as isize * self.column)
     }
 
     #[inline(always)]
@@ -40,19 +40,19 @@ impl Matrix {
 
 /// Where a matrix is.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Site {
+pub(crate) struct Location {
     pub origin: *mut u8,
     /// How far on the next one will be, to fetch it early; or zero.
     pub ahead: isize,
 }
 
-impl From<*mut u8> for Site {
+impl From<*mut u8> for Location {
     fn from(origin: *mut u8) -> Self {
         Self { origin, ahead: 0 }
     }
 }
 
-pub(super) type CopyKernel = unsafe fn(&Copier, Site, Site);
+pub(super) type CopyKernel = unsafe fn(&Copier, Location, Location);
 
 /// A copy whose method has been chosen, so that repeating it at other sites costs only the call.
 #[derive(Clone, Copy, Debug)]
@@ -83,7 +83,7 @@ impl Copier {
     }
 
     #[inline(always)]
-    pub unsafe fn run(&self, from: impl Into<Site>, to: impl Into<Site>) {
+    pub unsafe fn run(&self, from: impl Into<Location>, to: impl Into<Location>) {
         (self.kernel)(self, from.into(), to.into());
     }
 
@@ -114,7 +114,7 @@ pub(crate) fn shares_cache_sets(stride: isize) -> bool {
 }
 
 /// Transposes and copies in two steps, through a small matrix in the wider of the two formats.
-unsafe fn through_staging(copier: &Copier, source: Site, target: Site) {
+unsafe fn through_staging(copier: &Copier, source: Location, target: Location) {
     const ROOM: usize = 2048;
     let Copier { isa, from, to, rows, columns, .. } = *copier;
     let mut staging = MaybeUninit::<[u64; ROOM]>::uninit();
@@ -137,8 +137,8 @@ unsafe fn through_staging(copier: &Copier, source: Site, target: Site) {
                     Copier::converting(isa, staged, to, columns, rows),
                 ]
             };
-            first.run(Site { origin: from.at(source, row, column), ..source }, staging);
-            second.run(staging, Site { origin: to.at(target, column, row), ..target });
+            first.run(Location { origin: from.at(source, row, column), ..source }, staging);
+            second.run(staging, Location { origin: to.at(target, column, row), ..target });
         }
     }
 }

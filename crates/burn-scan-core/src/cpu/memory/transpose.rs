@@ -3,7 +3,7 @@
 use fearless_simd::{Level, dispatch, prelude::*, u32x4, u64x2};
 
 use super::{
-    Copier, Site,
+    Copier, Location,
     matrix::{CopyKernel, overlapping_blocks},
     square::{Shuffles, transposed},
 };
@@ -84,8 +84,8 @@ mod x86 {
 
     unsafe fn squares<S: Target, V: Shuffles<S>, R: RowConversion, const N: usize>(
         copier: &Copier,
-        source: Site,
-        target: Site,
+        source: Location,
+        target: Location,
     ) {
         let simd = S::detected();
         simd.vectorize(
@@ -118,7 +118,7 @@ mod x86 {
     }
 }
 
-unsafe fn baseline_squares<const N: usize>(copier: &Copier, source: Site, target: Site) {
+unsafe fn baseline_squares<const N: usize>(copier: &Copier, source: Location, target: Location) {
     dispatch!(Level::baseline(), simd => match N {
         4 => in_squares::<_, u32x4<_>, Unchanged, 4>(simd, copier, source, target),
         _ => in_squares::<_, u64x2<_>, Unchanged, 2>(simd, copier, source, target),
@@ -129,14 +129,14 @@ unsafe fn baseline_squares<const N: usize>(copier: &Copier, source: Site, target
 unsafe fn in_squares<S: Simd, V: Shuffles<S>, R: RowConversion, const N: usize>(
     simd: S,
     copier: &Copier,
-    source: Site,
-    target: Site,
+    source: Location,
+    target: Location,
 ) {
     let Copier { from, to, rows, columns, .. } = *copier;
     for row in overlapping_blocks(rows, N) {
         for column in overlapping_blocks(columns, N) {
-            let read = Site { origin: from.at(source, row, column), ..source };
-            let write = Site { origin: to.at(target, column, row), ..target };
+            let read = Location { origin: from.at(source, row, column), ..source };
+            let write = Location { origin: to.at(target, column, row), ..target };
             let mut square = [R::load::<S, V, N>(simd, read.origin); N];
             for_rows::<N>(
                 read,
@@ -157,7 +157,11 @@ unsafe fn in_squares<S: Simd, V: Shuffles<S>, R: RowConversion, const N: usize>(
 
 /// Visits the rows of one square, and fetches those of the square that lies ahead.
 #[inline(always)]
-fn for_rows<const N: usize>(square: Site, stride: isize, mut visit: impl FnMut(usize, *mut u8)) {
+fn for_rows<const N: usize>(
+    square: Location,
+    stride: isize,
+    mut visit: impl FnMut(usize, *mut u8),
+) {
     let mut at = square.origin;
     if square.ahead == 0 {
         for i in 0..N {
@@ -185,7 +189,7 @@ fn opaque(pointer: *mut u8) -> *mut u8 {
     pointer
 }
 
-unsafe fn one_by_one<T>(copier: &Copier, source: Site, target: Site) {
+unsafe fn one_by_one<T>(copier: &Copier, source: Location, target: Location) {
     let Copier { from, to, rows, columns, .. } = *copier;
     let swap = |row, column| {
         to.at(target, column, row)

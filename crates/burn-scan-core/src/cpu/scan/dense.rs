@@ -35,7 +35,7 @@ pub fn try_forward_dense(
         && call.inputs <= setup.traits.elements
         && (call.inputs..=call.inputs + setup.traits.states).contains(&operands.len())
         && call.outputs.len() == setup.traits.outputs
-        && call.outputs.iter().chain(&call.state).all(|&own| own == dtype);
+        && call.outputs.iter().chain(&call.state).all(|&result_dtype| result_dtype == dtype);
     if !is_simple || call.shape.contains(&0) {
         return None;
     }

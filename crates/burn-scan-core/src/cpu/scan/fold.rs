@@ -7,7 +7,7 @@ use super::job::{ScanJob, Setup};
 use crate::{
     cpu::{
         Plan,
-        memory::{Access, Extent, Format, LaneView, Port},
+        memory::{Access, Extent, Format, LaneView, StagingBuffer},
     },
     kernel::{Block, Pass, Role, Tile},
     simd::{LANES, Word},
@@ -62,26 +62,27 @@ impl Fold {
         self,
         setup: &Setup,
         block: &mut Block,
-        inputs: impl Iterator<Item = (usize, &'a Port)> + Clone,
+        inputs: impl Iterator<Item = (usize, &'a StagingBuffer)> + Clone,
         length: usize,
     ) -> usize {
         let (rows, vectors, summary) = (block.lanes, length / LANES, block.summary);
-        let as_vectors = |port: &Port| {
-            let Tile { lane: column, step, wide, .. } = port.memory;
-            let origin = port.memory.address(0, 0, if step < 0 { vectors * LANES - 1 } else { 0 });
+        let as_vectors = |staging: &StagingBuffer| {
+            let Tile { lane: column, step, wide, .. } = staging.memory;
+            let origin =
+                staging.memory.address(0, 0, if step < 0 { vectors * LANES - 1 } else { 0 });
             let (lane, step) = (step.abs(), step.abs() * LANES as isize);
-            port.reshaped(Tile { origin, lane, column, step, ahead: AHEAD, wide })
+            staging.reshaped(Tile { origin, lane, column, step, ahead: AHEAD, wide })
         };
         let mut extent = Extent { lanes: LANES, columns: rows, steps: vectors };
-        if !inputs.clone().all(|(_, port)| as_vectors(port).direct) {
+        if !inputs.clone().all(|(_, staging)| as_vectors(staging).direct) {
             extent.steps = self.tile_steps / rows;
         }
 
         (block.lanes, block.columns, block.summary) = (LANES, rows, self.by_row);
         for first in (0..vectors).step_by(extent.steps) {
             (block.steps, block.fresh) = (extent.steps.min(vectors - first), first == 0);
-            for (number, port) in inputs.clone() {
-                let tile = as_vectors(port).read(first, extent.with_steps(block.steps));
+            for (number, staging) in inputs.clone() {
+                let tile = as_vectors(staging).read(first, extent.with_steps(block.steps));
                 block[Role::Input][number] = tile;
             }
             setup.launch(Pass::Summarise, true, block);
@@ -95,7 +96,7 @@ impl Fold {
             let memory = Tile { origin, lane, step, ..Tile::ABSENT };
             let scratch = self.transposed.add(number * SQUARE_BYTES);
             let mut partials =
-                Port::new(memory, [Format::I64; 2], Access::Scratch, scratch, setup.isa);
+                StagingBuffer::new(memory, [Format::I64; 2], Access::Scratch, scratch, setup.isa);
             let extent = Extent { lanes: rows, columns: 1, steps: LANES };
             block[Role::Input][number] = partials.read(0, extent);
         }

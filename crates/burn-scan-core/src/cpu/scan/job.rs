@@ -13,7 +13,7 @@ use crate::{
         panels::{Grid, LaneViews},
     },
     interpreter::{Interpreter, Usage},
-    kernel::{Block, Pass, Role, Tile, Words},
+    kernel::{Block, Pass, Role, StateWords, Tile},
     simd::{Isa, LANES, Word},
 };
 
@@ -24,7 +24,7 @@ static ZEROS: [u32; LANES] = [0; LANES];
 pub(super) struct Setup<'a> {
     pub program: &'a Program,
     pub traits: Traits,
-    pub start: Words,
+    pub start: StateWords,
     pub exclusive: bool,
     pub additive: bool,
     pub isa: Isa,
@@ -39,7 +39,7 @@ impl<'a> Setup<'a> {
         let traits = call.program.traits();
         let start = call.program.start();
         let start =
-            Words::from_fn(traits.states, |number| match Number::of(start[number], dtype) {
+            StateWords::from_fn(traits.states, |number| match Number::of(start[number], dtype) {
                 Number::Float(value) => value.to_bits(),
                 Number::Int(value) => value.cast_unsigned(),
             });
@@ -68,7 +68,7 @@ impl<'a> Setup<'a> {
     pub unsafe fn launch(&self, pass: Pass, vectors: bool, block: &Block) {
         match self.interpreter_for(pass) {
             Some(interpreter) => interpreter.run(pass, self.isa, vectors, block),
-            None => self.program.forms().run(pass, vectors.then_some(self.isa), block),
+            None => self.program.erased().run(pass, vectors.then_some(self.isa), block),
         }
     }
 

@@ -90,7 +90,9 @@ pub fn backward(
     call.check(&setup.traits, saved.operands, saved.resets);
     assert!(call.additive || saved.operands.len() >= call.inputs, "the gradient needs every input");
     for (index, gradient) in wanted.iter().enumerate() {
-        gradient.inspect(|gradient| call.check_operand(&setup.traits, index, gradient.shape));
+        if let Some(gradient) = gradient {
+            call.check_operand(&setup.traits, index, gradient.shape);
+        }
     }
     let chunk = saved.checkpoints.and_then(|checkpoints| checkpoints.chunk_length);
     let chunk = chunk.or_else(|| chunk_length(&setup, call, wanted));
@@ -221,7 +223,9 @@ fn try_backward(
             match chunk {
                 Some(length) => Chunks::new(setup, &job, length).backward(saved.checkpoints)?,
                 None => {
-                    saved.checkpoints.inspect(|checkpoints| checkpoints.lend_to(setup, &mut job));
+                    if let Some(checkpoints) = saved.checkpoints {
+                        checkpoints.lend_to(setup, &mut job);
+                    }
                     sweep::run(setup, Pass::Backward, &job);
                 }
             }

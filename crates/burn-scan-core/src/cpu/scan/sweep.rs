@@ -100,7 +100,7 @@ impl Workspace<'_> {
             self.read_elements(first, Some(first + self.tile_steps));
             self.stage(Role::Output, first);
             if tile + 1 < tiles {
-                self.keep(Role::After, 0);
+                self.use_slot(Role::After, 0);
             } else {
                 self.block.clear(Role::After);
                 self.stage(Role::After, 0);
@@ -108,14 +108,14 @@ impl Workspace<'_> {
             }
             self.launch(Pass::Forward);
             self.write(Role::Output, first);
-            self.keep(Role::Before, 0);
+            self.use_slot(Role::Before, 0);
         }
         self.write(Role::After, 0);
         self.write(Role::Reduced, 0);
     }
 
     unsafe fn summarise(&mut self, pass: Pass) {
-        self.keep(Role::After, 0);
+        self.use_slot(Role::After, 0);
         let folded = self.fold_ahead(pass);
         for tile in 0..self.tiles_from(folded) {
             let first = folded + tile * self.tile_steps;
@@ -123,7 +123,7 @@ impl Workspace<'_> {
             self.read(Role::Output, first);
             self.launch(pass);
             self.block.fresh = false;
-            self.keep(Role::Before, 0);
+            self.use_slot(Role::Before, 0);
             if first % STEPS_BETWEEN_FLUSHES < self.tile_steps {
                 self.flush_subnormals(pass);
             }
@@ -158,9 +158,9 @@ impl Workspace<'_> {
         for slot in (1..tiles.len()).filter(|_| recomputes) {
             let next = (tiles.start + slot) * steps;
             self.read_elements(next - steps, Some(next));
-            self.keep(Role::After, slot);
+            self.use_slot(Role::After, slot);
             self.launch(Pass::Forward);
-            self.keep(Role::Before, slot);
+            self.use_slot(Role::Before, slot);
         }
 
         if ends_lane {
@@ -171,21 +171,21 @@ impl Workspace<'_> {
             if slot == 0 {
                 self.block[Role::Before].copy_from_slice(&start);
             } else if recomputes {
-                self.keep(Role::Before, slot);
+                self.use_slot(Role::Before, slot);
             }
             if first == 0 {
                 self.block.clear(Role::AdjointBefore);
                 self.stage(Role::AdjointBefore, 0);
             } else {
                 // The first tile's state is kept elsewhere, so its slot is free for the adjoint.
-                self.keep(Role::AdjointBefore, 0);
+                self.use_slot(Role::AdjointBefore, 0);
             }
             self.read_elements(first, first.checked_sub(steps));
             self.read(Role::Output, first);
             self.stage(Role::Gradient, first);
             self.launch(Pass::Backward);
             self.write(Role::Gradient, first);
-            self.keep(Role::AdjointAfter, 0);
+            self.use_slot(Role::AdjointAfter, 0);
             self.block.clear(Role::Reduced);
         }
     }
@@ -198,7 +198,7 @@ impl Workspace<'_> {
         let plain = self.block.plain;
         let folded = self.read_folded(fold);
 
-        self.keep(Role::After, 0);
+        self.use_slot(Role::After, 0);
         self.launch(pass);
         self.block[Role::Input].copy_from_slice(&elements);
         self.block.plain = plain;
@@ -211,7 +211,7 @@ impl Workspace<'_> {
             return 0;
         }
         self.block.fresh = false;
-        self.keep(Role::Before, 0);
+        self.use_slot(Role::Before, 0);
         folded
     }
 

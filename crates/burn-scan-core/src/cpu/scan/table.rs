@@ -8,7 +8,7 @@ use crate::{
         memory::{Format, LaneView},
         scan::job::{ScanJob, Setup},
     },
-    kernel::{Role, Words},
+    kernel::{Role, StateWords},
     shape::{Dims, row_major_strides},
     simd::{LANES, Word},
 };
@@ -61,12 +61,12 @@ impl LaneTable {
 
     /// For a table of states.
     #[inline]
-    pub fn get(&self, lane: usize, column: usize) -> Words {
-        Words::from_fn(self.sizes[2], |number| self.word(lane, column, number))
+    pub fn get(&self, lane: usize, column: usize) -> StateWords {
+        StateWords::from_fn(self.sizes[2], |number| self.word(lane, column, number))
     }
 
     #[inline]
-    pub fn set(&self, lane: usize, column: usize, words: &Words) {
+    pub fn set(&self, lane: usize, column: usize, words: &StateWords) {
         for (number, &word) in words.iter().enumerate() {
             self.cell(lane, column, number).store(word, Relaxed);
         }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     cpu::{
-        memory::{Access, Extent, LaneView, Port, Scratch},
+        memory::{Access, Extent, LaneView, Scratch, StagingBuffer},
         panels::{Panel, Panels},
     },
     kernel::{Block, Pass, Role, Tile},
@@ -32,24 +32,24 @@ pub(super) struct Workspace<'a> {
     pub block: Block,
     pub fold: Option<Fold>,
     serial: bool,
-    channels: SmallVec<[Channel; 4]>,
+    operands: SmallVec<[Operand; 4]>,
     /// Room for states between tiles.
     states: *mut u8,
     _scratch: Scratch,
 }
 
 /// One number of one operand.
-struct Channel {
+struct Operand {
     role: Role,
     number: usize,
-    port: Port,
+    staging: StagingBuffer,
     /// Where the port will be in the next panel.
     next_panel: *mut u8,
 }
 
 #[inline(always)]
-fn with_role(channels: &mut [Channel], role: Role) -> impl Iterator<Item = &mut Channel> {
-    channels.iter_mut().filter(move |channel| channel.role == role)
+fn with_role(operands: &mut [Operand], role: Role) -> impl Iterator<Item = &mut Operand> {
+    operands.iter_mut().filter(move |operand| operand.role == role)
 }
 
 impl<'a> Workspace<'a> {
@@ -65,7 +65,7 @@ impl<'a> Workspace<'a> {
     ) -> Self {
         let (extent, tile) = (layout.panels.extent(1), layout.panels.extent(layout.steps));
         let mut block = setup.empty_block(job.length);
-        let mut channels = SmallVec::<[Channel; 4]>::new();
+        let mut operands = SmallVec::<[Operand; 4]>::new();
         for (&(role, number), view) in job.roles.iter().zip(views) {
             let access = match role {
                 _ if view.sums.is_some() => Access::Summed,
@@ -74,10 +74,16 @@ impl<'a> Workspace<'a> {
                 _ => Access::Vectors,
             };
             let formats = [view.format, view.format.in_tile(setup.traits.float)];
-            let port = Port::new(layout.panels.tile(view), formats, access, null_mut(), setup.isa);
-            block.expect(role, port.memory);
-            block.padded &= !port.direct;
-            channels.push(Channel { role, number, port, next_panel: view.lane(&first.corner) });
+            let staging = StagingBuffer::new(
+                layout.panels.tile(view),
+                formats,
+                access,
+                null_mut(),
+                setup.isa,
+            );
+            block.note_tile(role, staging.memory);
+            block.padded &= !staging.direct;
+            operands.push(Operand { role, number, staging, next_panel: view.lane(&first.corner) });
         }
 
         let number_bytes = extent.padded_size() * WORD;
@@ -90,13 +96,13 @@ impl<'a> Workspace<'a> {
             setup.scratch_bytes(pass, layout.steps, !layout.serial),
             if folds { Fold::bytes(setup) } else { 0 },
         ];
-        let port_bytes = |channel: &Channel| {
-            channel.port.scratch_bytes(if channel.role.has_steps() { tile } else { extent })
+        let staging_bytes = |operand: &Operand| {
+            operand.staging.scratch_bytes(if operand.role.has_steps() { tile } else { extent })
         };
-        let mut scratch = Scratch::new(channels.iter().map(port_bytes).chain(pieces));
+        let mut scratch = Scratch::new(operands.iter().map(staging_bytes).chain(pieces));
         let [states, summary, for_kernels, fold] = pieces.map(|bytes| scratch.take(bytes));
-        for channel in &mut channels {
-            channel.port.scratch = scratch.take(port_bytes(channel));
+        for operand in &mut operands {
+            operand.staging.scratch = scratch.take(staging_bytes(operand));
         }
         (block.summary.origin, block.scratch) = (summary, for_kernels);
 
@@ -109,7 +115,7 @@ impl<'a> Workspace<'a> {
             block,
             fold: folds.then(|| Fold::new(setup, fold, layout.steps)),
             serial: layout.serial,
-            channels,
+            operands,
             states,
             _scratch: scratch,
         }
@@ -119,9 +125,9 @@ impl<'a> Workspace<'a> {
     pub unsafe fn enter(&mut self, views: &[LaneView], panels: &Panels, panel: &mut Panel) {
         self.extent = panel.extent;
         panels.advance(panel);
-        for (channel, view) in self.channels.iter_mut().zip(views) {
-            channel.port.memory.origin =
-                std::mem::replace(&mut channel.next_panel, view.lane(&panel.corner));
+        for (operand, view) in self.operands.iter_mut().zip(views) {
+            operand.staging.memory.origin =
+                std::mem::replace(&mut operand.next_panel, view.lane(&panel.corner));
         }
         (self.block.lanes, self.block.columns) = (self.extent.lanes, self.extent.columns);
         self.block.summary = self.extent.dense_tile(self.block.summary.origin, true);
@@ -133,11 +139,11 @@ impl<'a> Workspace<'a> {
     /// Folds the rows' whole vectors, makes their partials the block's elements, and returns how
     /// many steps those stand for.
     pub unsafe fn read_folded(&mut self, fold: Fold) -> usize {
-        let inputs = self.channels.iter().filter(|channel| channel.role == Role::Input);
+        let inputs = self.operands.iter().filter(|operand| operand.role == Role::Input);
         fold.run(
             self.setup,
             &mut self.block,
-            inputs.map(|channel| (channel.number, &channel.port)),
+            inputs.map(|operand| (operand.number, &operand.staging)),
             self.length,
         )
     }
@@ -145,8 +151,9 @@ impl<'a> Workspace<'a> {
     /// Zeroes what has underflowed in a summary of 32-bit floats. A product of gates above one half
     /// would stay subnormal for ever, and each step of that takes Intel's cores a hundred cycles.
     pub unsafe fn flush_subnormals(&mut self, pass: Pass) {
-        let is_narrow = |channel: &Channel| !(channel.role.has_steps() && channel.port.memory.wide);
-        if self.setup.traits.float && self.channels.iter().all(is_narrow) {
+        let is_narrow =
+            |operand: &Operand| !(operand.role.has_steps() && operand.staging.memory.wide);
+        if self.setup.traits.float && self.operands.iter().all(is_narrow) {
             let count = self.extent.padded_size() * self.setup.summary_size(pass);
             for number in
                 std::slice::from_raw_parts_mut(self.block.summary.origin.cast::<f64>(), count)
@@ -157,26 +164,27 @@ impl<'a> Workspace<'a> {
     }
 
     pub unsafe fn write_summary(&mut self) {
-        for Channel { number, port, .. } in with_role(&mut self.channels, Role::Summary) {
-            port.scratch = self.block.summary.address(0, 0, *number);
-            port.write(0, self.extent);
+        for Operand { number, staging, .. } in with_role(&mut self.operands, Role::Summary) {
+            staging.scratch = self.block.summary.address(0, 0, *number);
+            staging.write(0, self.extent);
         }
     }
 
     /// Saves the state in the first slot as the one before a span.
     pub unsafe fn write_checkpoint(&mut self, span: usize) {
         let states = self.kept_states();
-        for Channel { number, port, .. } in with_role(&mut self.channels, Role::Checkpoint) {
-            (port.scratch, port.memory.ahead) = (states.address(0, 0, *number), port.memory.step);
-            port.write(span, self.extent);
+        for Operand { number, staging, .. } in with_role(&mut self.operands, Role::Checkpoint) {
+            (staging.scratch, staging.memory.ahead) =
+                (states.address(0, 0, *number), staging.memory.step);
+            staging.write(span, self.extent);
         }
     }
 
     /// Makes the state before a span the block's first.
     pub unsafe fn read_checkpoint(&mut self, span: usize) {
-        for Channel { number, port, .. } in with_role(&mut self.channels, Role::Checkpoint) {
-            port.memory.ahead = -port.memory.step;
-            self.block[Role::Before][*number] = port.read(span, self.extent);
+        for Operand { number, staging, .. } in with_role(&mut self.operands, Role::Checkpoint) {
+            staging.memory.ahead = -staging.memory.step;
+            self.block[Role::Before][*number] = staging.read(span, self.extent);
         }
     }
 
@@ -190,10 +198,11 @@ impl<'a> Workspace<'a> {
     pub unsafe fn read_elements(&mut self, first: usize, next: Option<usize>) {
         self.block.steps = self.tile_steps.min(self.length - first);
         let next = next.filter(|&next| next < self.length);
-        for Channel { port, next_panel, .. } in &mut self.channels {
-            let target = next.map_or(*next_panel, |next| port.memory.address(0, 0, next));
-            let to_next_tile = target.addr().wrapping_sub(port.memory.address(0, 0, first).addr());
-            port.memory.ahead = to_next_tile.cast_signed();
+        for Operand { staging, next_panel, .. } in &mut self.operands {
+            let target = next.map_or(*next_panel, |next| staging.memory.address(0, 0, next));
+            let to_next_tile =
+                target.addr().wrapping_sub(staging.memory.address(0, 0, first).addr());
+            staging.memory.ahead = to_next_tile.cast_signed();
         }
         self.read(Role::Input, first);
         self.read(Role::Reset, first);
@@ -207,24 +216,24 @@ impl<'a> Workspace<'a> {
     #[inline(always)]
     pub unsafe fn read(&mut self, role: Role, first: usize) {
         let extent = self.extent_of(role);
-        for Channel { number, port, .. } in with_role(&mut self.channels, role) {
-            self.block[role][*number] = port.read(first, extent);
+        for Operand { number, staging, .. } in with_role(&mut self.operands, role) {
+            self.block[role][*number] = staging.read(first, extent);
         }
     }
 
     #[inline(always)]
     pub fn stage(&mut self, role: Role, first: usize) {
         let extent = self.extent_of(role);
-        for Channel { number, port, .. } in with_role(&mut self.channels, role) {
-            self.block[role][*number] = port.stage(first, extent);
+        for Operand { number, staging, .. } in with_role(&mut self.operands, role) {
+            self.block[role][*number] = staging.stage(first, extent);
         }
     }
 
     #[inline(always)]
     pub unsafe fn write(&mut self, role: Role, first: usize) {
         let extent = self.extent_of(role);
-        for channel in with_role(&mut self.channels, role) {
-            channel.port.write(first, extent);
+        for operand in with_role(&mut self.operands, role) {
+            operand.staging.write(first, extent);
         }
     }
 
@@ -236,7 +245,7 @@ impl<'a> Workspace<'a> {
 
     /// Points a state's role at one of the slots that carry states from tile to tile.
     #[inline(always)]
-    pub fn keep(&mut self, role: Role, slot: usize) {
+    pub fn use_slot(&mut self, role: Role, slot: usize) {
         let (states, all) = (self.setup.traits.states, self.kept_states());
         for (number, tile) in self.block[role].iter_mut().enumerate() {
             *tile = Tile { origin: all.address(0, 0, slot * states + number), ..all };

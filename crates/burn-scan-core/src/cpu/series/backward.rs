@@ -16,7 +16,7 @@ use fearless_simd::{Simd, dispatch};
 use super::{
     SeriesCall,
     block::{ColumnTile, RowBlock, RowSplit},
-    coefficients::{AllAt, LaneMapping, SeriesTables},
+    coefficients::{Broadcast, LaneMapping, SeriesTables},
 };
 use crate::{
     Array, View,
@@ -74,7 +74,7 @@ struct BackwardBuffers<S: Simd, T: Precision> {
     x: RowBlock<S, T>,
     cotangent: RowBlock<S, T>,
     /// The gradient of the value that each mode sees.
-    by_mode: RowBlock<S, T>,
+    d_mode_inputs: RowBlock<S, T>,
     /// The current mode's `v` and envelope.
     arguments: Vec<[ColumnTile<S, T>; 2]>,
     /// `g · e · v^k`, for the current mode, output and power.
@@ -112,7 +112,7 @@ impl<'a, T: Precision> SeriesBackward<'a, T> {
         let mut scratch = BackwardBuffers {
             x: RowBlock::new(simd, width, self.split),
             cotangent: RowBlock::new(simd, outputs, self.split),
-            by_mode: RowBlock::new(simd, modes, self.split),
+            d_mode_inputs: RowBlock::new(simd, modes, self.split),
             arguments: vec![[ColumnTile::zero(simd); 2]; most_tiles],
             terms: vec![ColumnTile::zero(simd); most_tiles],
         };
@@ -120,10 +120,10 @@ impl<'a, T: Precision> SeriesBackward<'a, T> {
             let tiles = RowBlock::<S, T>::tiles_of(&rows);
             self.read(simd, &rows, &mut scratch);
             for mode in 0..modes {
-                self.through_mode(simd, mode, tiles, &mut scratch, sums);
-                self.by_weights(simd, mode, tiles, &mut scratch, sums);
+                self.mode_gradients(simd, mode, tiles, &mut scratch, sums);
+                self.weight_gradients(simd, mode, tiles, &mut scratch, sums);
             }
-            self.by_linear_maps(simd, tiles, &scratch, sums);
+            self.linear_gradients(simd, tiles, &scratch, sums);
             if let Some(dx) = self.dx {
                 self.overwrite_x_with_its_gradient(simd, tiles, &mut scratch);
                 // SAFETY: the gradient is an output, and no other task has these rows.
@@ -157,7 +157,7 @@ impl<'a, T: Precision> SeriesBackward<'a, T> {
 
     /// The gradients of a mode's centre, its width and the value that it sees.
     #[inline(always)]
-    fn through_mode<S: Simd>(
+    fn mode_gradients<S: Simd>(
         &self,
         simd: S,
         mode: usize,
@@ -165,30 +165,31 @@ impl<'a, T: Precision> SeriesBackward<'a, T> {
         scratch: &mut BackwardBuffers<S, T>,
         [centres, log_widths, ..]: &mut SeriesSums,
     ) {
-        let (series, lanes) = (&self.series, AllAt(simd, mode));
+        let (series, lanes) = (&self.series, Broadcast(simd, mode));
         let size = (series.call.order + 1) * series.stride;
-        let (mut by_centre, mut by_width) = (ColumnTile::zero(simd), ColumnTile::zero(simd));
+        let (mut d_centre, mut d_width) = (ColumnTile::zero(simd), ColumnTile::zero(simd));
         for tile in 0..tiles {
             let [v, envelope] = scratch.x.argument(simd, series, mode, tile);
             scratch.arguments[tile] = [v, envelope];
             let mut slope = ColumnTile::zero(simd);
             for output in 0..series.call.outputs {
-                let own = series.polynomial(lanes, &self.derivatives[output * size..][..size], v);
-                slope = (envelope * own).mul_add(scratch.cotangent.at(output, tile), slope);
+                let derivative =
+                    series.polynomial(lanes, &self.derivatives[output * size..][..size], v);
+                slope = (envelope * derivative).mul_add(scratch.cotangent.at(output, tile), slope);
             }
-            let by_v = slope.zero_where(v.abs(), SeriesTables::<T>::LIMIT);
-            let by_value = by_v * lanes.of(&series.scales);
-            scratch.by_mode.column_mut(mode)[tile] = by_value;
-            by_centre = by_centre + by_value;
-            by_width = by_v.mul_add(v, by_width);
+            let d_v = slope.zero_where(v.abs(), SeriesTables::<T>::LIMIT);
+            let d_value = d_v * lanes.of(&series.scales);
+            scratch.d_mode_inputs.column_mut(mode)[tile] = d_value;
+            d_centre = d_centre + d_value;
+            d_width = d_v.mul_add(v, d_width);
         }
-        centres[mode] -= by_centre.sum();
-        log_widths[mode] -= by_width.sum();
+        centres[mode] -= d_centre.sum();
+        log_widths[mode] -= d_width.sum();
     }
 
     /// The gradients of a mode's weights, two powers at a time.
     #[inline(always)]
-    fn by_weights<S: Simd>(
+    fn weight_gradients<S: Simd>(
         &self,
         simd: S,
         mode: usize,
@@ -220,17 +221,17 @@ impl<'a, T: Precision> SeriesBackward<'a, T> {
 
     /// The gradients of the mixing, the slopes and the intercepts.
     #[inline(always)]
-    fn by_linear_maps<S: Simd>(
+    fn linear_gradients<S: Simd>(
         &self,
         simd: S,
         tiles: usize,
-        BackwardBuffers { x, cotangent, by_mode, .. }: &BackwardBuffers<S, T>,
+        BackwardBuffers { x, cotangent, d_mode_inputs, .. }: &BackwardBuffers<S, T>,
         [.., mixing, slopes, intercepts]: &mut SeriesSums,
     ) {
         let SeriesCall { width, modes, .. } = self.series.call;
         for (column, sums) in mixing.chunks_exact_mut(modes.max(1)).enumerate() {
             for (mode, sum) in sums.iter_mut().enumerate() {
-                *sum += dot(simd, &x.column(column)[..tiles], by_mode.column(mode));
+                *sum += dot(simd, &x.column(column)[..tiles], d_mode_inputs.column(mode));
             }
         }
         for (output, sums) in slopes.chunks_exact_mut(width.max(1)).enumerate() {
@@ -252,7 +253,7 @@ impl<'a, T: Precision> SeriesBackward<'a, T> {
         &self,
         simd: S,
         tiles: usize,
-        BackwardBuffers { x, cotangent, by_mode, .. }: &mut BackwardBuffers<S, T>,
+        BackwardBuffers { x, cotangent, d_mode_inputs, .. }: &mut BackwardBuffers<S, T>,
     ) {
         let (series, call) = (&self.series, &self.series.call);
         let linear_outputs = if call.has_slopes { call.outputs } else { 0 };
@@ -262,13 +263,15 @@ impl<'a, T: Precision> SeriesBackward<'a, T> {
                 if call.is_mixed {
                     let weights = &series.mixing[column * series.stride..][..call.modes];
                     for (mode, &weight) in weights.iter().enumerate() {
-                        sum = by_mode.at(mode, tile).mul_add(ColumnTile::splat(simd, weight), sum);
+                        sum = d_mode_inputs
+                            .at(mode, tile)
+                            .mul_add(ColumnTile::splat(simd, weight), sum);
                     }
                 } else if column < call.modes {
-                    sum = by_mode.at(column, tile);
+                    sum = d_mode_inputs.at(column, tile);
                 }
                 for output in 0..linear_outputs {
-                    let slope = AllAt(simd, column).of(series.slopes_of(output));
+                    let slope = Broadcast(simd, column).of(series.slopes_of(output));
                     sum = cotangent.at(output, tile).mul_add(slope, sum);
                 }
                 x.column_mut(column)[tile] = sum;

@@ -6,7 +6,7 @@ use fearless_simd::Simd;
 
 use super::{
     SeriesCall,
-    coefficients::{AllAt, LaneMapping, SeriesTables},
+    coefficients::{Broadcast, LaneMapping, SeriesTables},
 };
 use crate::{
     cpu::memory::{Region, Strided},
@@ -120,7 +120,7 @@ impl<S: Simd, T: Precision> RowBlock<S, T> {
         mode: usize,
         tile: usize,
     ) -> [ColumnTile<S, T>; 2] {
-        let lanes = AllAt(simd, mode);
+        let lanes = Broadcast(simd, mode);
         if !series.call.is_mixed {
             return series.argument(lanes, self.at(mode, tile));
         }
@@ -152,11 +152,12 @@ impl<S: Simd, T: Precision> RowBlock<S, T> {
         for first in 0..partial_sums.min(columns.max(arguments.len())) {
             let mut partial = ColumnTile::zero(simd);
             for column in (first..columns).step_by(partial_sums) {
-                partial = self.at(column, tile).mul_add(AllAt(simd, column).of(slopes), partial);
+                partial =
+                    self.at(column, tile).mul_add(Broadcast(simd, column).of(slopes), partial);
             }
             for mode in (first..arguments.len()).step_by(partial_sums) {
                 let [v, envelope] = arguments[mode];
-                let polynomial = series.polynomial(AllAt(simd, mode), polynomials, v);
+                let polynomial = series.polynomial(Broadcast(simd, mode), polynomials, v);
                 partial = envelope.mul_add(polynomial, partial);
             }
             total = total + partial;

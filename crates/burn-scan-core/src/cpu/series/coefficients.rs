@@ -131,7 +131,8 @@ impl<T: Precision> SeriesTables<T> {
         lanes: impl LaneMapping<S, T, N>,
         value: Bundle<S, T, N>,
     ) -> [Bundle<S, T, N>; 2] {
-        let v = ((value - lanes.of(&self.centres)) * lanes.of(&self.scales)).within(Self::LIMIT);
+        let v = ((value - lanes.of(&self.centres)) * lanes.of(&self.scales))
+            .clamp_magnitude(Self::LIMIT);
         [v, (v * v).exp2_of_product(-0.5 * Self::CURVATURE * LOG2_E)]
     }
 
@@ -163,20 +164,20 @@ pub(super) trait LaneMapping<S: Simd, T: Precision, const N: usize>: Copy {
 
 /// Every lane has the mode or the column at this index.
 #[derive(Clone, Copy)]
-pub(super) struct AllAt<S>(pub S, pub usize);
+pub(super) struct Broadcast<S>(pub S, pub usize);
 
 /// The lanes have the modes or the columns from this index on.
 #[derive(Clone, Copy)]
-pub(super) struct EachFrom<S>(pub S, pub usize);
+pub(super) struct Consecutive<S>(pub S, pub usize);
 
-impl<S: Simd, T: Precision, const N: usize> LaneMapping<S, T, N> for AllAt<S> {
+impl<S: Simd, T: Precision, const N: usize> LaneMapping<S, T, N> for Broadcast<S> {
     #[inline(always)]
     fn of(self, row: &[T]) -> Bundle<S, T, N> {
         Bundle::splat(self.0, row[self.1])
     }
 }
 
-impl<S: Simd, T: Precision, const N: usize> LaneMapping<S, T, N> for EachFrom<S> {
+impl<S: Simd, T: Precision, const N: usize> LaneMapping<S, T, N> for Consecutive<S> {
     #[inline(always)]
     fn of(self, row: &[T]) -> Bundle<S, T, N> {
         Bundle::load(self.0, &row[self.1..])

@@ -5,7 +5,7 @@ use fearless_simd::{Simd, dispatch};
 use super::{
     SeriesCall,
     block::{ColumnTile, RowBlock, RowSplit},
-    coefficients::{AllAt, LaneMapping, SeriesTables},
+    coefficients::{Broadcast, LaneMapping, SeriesTables},
 };
 use crate::{
     Array, View,
@@ -35,9 +35,12 @@ pub fn columns(
         !derivatives || call.outputs * call.order > 0,
         "{call:?} has no curve to differentiate"
     );
-    let by_modes = modes * if call.is_mixed { width + 1 } else { 2 };
-    let sizes: &[usize] =
-        if derivatives { &[call.features() + by_modes, width, 1] } else { &[call.features()] };
+    let mode_parameters = modes * if call.is_mixed { width + 1 } else { 2 };
+    let sizes: &[usize] = if derivatives {
+        &[call.features() + mode_parameters, width, 1]
+    } else {
+        &[call.features()]
+    };
     let result =
         |&size: &usize| Unwritten::new(settings.allocation, &[size, rows], operands[0].dtype());
     let results: Vec<Unwritten> = sizes.iter().map(result).collect();
@@ -104,8 +107,8 @@ impl<'a, T: Precision> ColumnsJob<'a, T> {
                 let place = TilePosition { x: &x, tile, first_row };
                 self.features(simd, &place, &arguments);
                 if !self.derivatives.is_empty() {
-                    self.by_modes(simd, &place, &arguments, &mut slopes);
-                    self.by_columns(simd, &place, &slopes);
+                    self.mode_derivatives(simd, &place, &arguments, &mut slopes);
+                    self.column_derivatives(simd, &place, &slopes);
                     self.store(2, 0, &place, x.sum(simd, &self.series, 0, tile, &arguments));
                 }
             }
@@ -136,7 +139,7 @@ impl<'a, T: Precision> ColumnsJob<'a, T> {
 
     /// Also leaves in `slopes` each curve's derivative by the value that its mode sees.
     #[inline(always)]
-    fn by_modes<S: Simd>(
+    fn mode_derivatives<S: Simd>(
         &self,
         simd: S,
         place: &TilePosition<S, T>,
@@ -146,9 +149,9 @@ impl<'a, T: Precision> ColumnsJob<'a, T> {
         let (series, SeriesCall { width, modes, is_mixed, .. }) = (&self.series, self.series.call);
         let first = series.call.features();
         for (mode, (&[v, envelope], slope)) in arguments.iter().zip(slopes).enumerate() {
-            let lanes = AllAt(simd, mode);
-            let by_v = envelope * series.polynomial(lanes, &self.derivatives, v);
-            *slope = by_v * lanes.of(&series.scales);
+            let lanes = Broadcast(simd, mode);
+            let d_v = envelope * series.polynomial(lanes, &self.derivatives, v);
+            *slope = d_v * lanes.of(&series.scales);
             if is_mixed {
                 for column in 0..width {
                     self.store(
@@ -161,13 +164,13 @@ impl<'a, T: Precision> ColumnsJob<'a, T> {
                 self.store(0, first + width * modes + mode, place, -*slope);
             } else {
                 self.store(0, first + mode, place, -*slope);
-                self.store(0, first + modes + mode, place, -(by_v * v));
+                self.store(0, first + modes + mode, place, -(d_v * v));
             }
         }
     }
 
     #[inline(always)]
-    fn by_columns<S: Simd>(
+    fn column_derivatives<S: Simd>(
         &self,
         simd: S,
         place: &TilePosition<S, T>,

@@ -4,7 +4,7 @@ use fearless_simd::{Simd, dispatch};
 
 use super::{
     SeriesCall, SeriesOperands,
-    coefficients::{EachFrom, LaneMapping, SeriesTables},
+    coefficients::{Consecutive, LaneMapping, SeriesTables},
 };
 use crate::{
     SimdLevel,
@@ -60,11 +60,11 @@ impl RowSeries {
             let mut partials = ModeVector::zero(simd);
             for first in (0..slopes.len().min(row.len())).step_by(width) {
                 let values = ModeVector::load_padded(simd, &row[first..]);
-                partials = values.mul_add(EachFrom(simd, first).of(slopes), partials);
+                partials = values.mul_add(Consecutive(simd, first).of(slopes), partials);
             }
             for first in (0..series.call.modes).step_by(width) {
-                let lanes = EachFrom(simd, first);
-                let [v, envelope] = series.argument(lanes, self.seen_by(simd, first, row));
+                let lanes = Consecutive(simd, first);
+                let [v, envelope] = series.argument(lanes, self.mode_inputs(simd, first, row));
                 partials = envelope.mul_add(series.polynomial(lanes, polynomials, v), partials);
             }
             *sum = series.intercept_of(output);
@@ -76,14 +76,14 @@ impl RowSeries {
 
     /// The values that the modes from `first` on see.
     #[inline(always)]
-    fn seen_by<S: Simd>(&self, simd: S, first: usize, row: &[f64]) -> ModeVector<S> {
+    fn mode_inputs<S: Simd>(&self, simd: S, first: usize, row: &[f64]) -> ModeVector<S> {
         let SeriesTables { call, mixing, stride, .. } = &self.series;
         if !call.is_mixed {
             return ModeVector::load_padded(simd, &row[first..]);
         }
         let mut mixtures = ModeVector::zero(simd);
         for (column, &value) in row.iter().enumerate() {
-            let weights = EachFrom(simd, first).of(&mixing[column * stride..]);
+            let weights = Consecutive(simd, first).of(&mixing[column * stride..]);
             mixtures = ModeVector::splat(simd, value).mul_add(weights, mixtures);
         }
         mixtures

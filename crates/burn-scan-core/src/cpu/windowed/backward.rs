@@ -12,7 +12,7 @@ use super::{
     RESULT, WEIGHTS, WindowLayout, X, Y,
     layout::LANES_PER_STRIP,
     strip::{InputStrips, PanelRows, Strip},
-    windows::{TERMS_BETWEEN_DROPS, WindowGroup, Windows, times, times_plus},
+    windows::{TERMS_BETWEEN_FLUSHES, WindowGroup, Windows, times, times_plus},
 };
 use crate::{
     cpu::{
@@ -154,14 +154,14 @@ unsafe fn differentiate<
     S: Simd,
     V: SimdFloat<S, Element = f64>,
     const C: usize,
-    const OWN: bool,
+    const OWN_WEIGHTS: bool,
 >(
     simd: S,
     windows: &Windows,
     targets: &GradientStrips,
 ) {
     for first in (0..windows.count).step_by(C * V::LEN) {
-        let run = windows.run::<S, V, C, OWN>(simd, first);
+        let run = windows.run::<S, V, C, OWN_WEIGHTS>(simd, first);
         let (terms, stored) = (windows.terms(first), targets.tails.cast::<[V; C]>());
         let mut heads = run.y;
         for (chain, head) in heads.iter_mut().enumerate() {
@@ -177,21 +177,27 @@ unsafe fn differentiate<
             finite &= (sums[chain] * heads[chain]).is_finite().all_true();
         }
         if finite {
-            walk_heads::<S, V, C, OWN, false>(&run, windows, targets, first, heads);
+            walk_heads::<S, V, C, OWN_WEIGHTS, false>(&run, windows, targets, first, heads);
         } else {
             run.horner::<true>(
                 terms,
                 #[inline(always)]
                 |term, tails| stored.add(term).write(tails),
             );
-            walk_heads::<S, V, C, OWN, true>(&run, windows, targets, first, heads);
+            walk_heads::<S, V, C, OWN_WEIGHTS, true>(&run, windows, targets, first, heads);
         }
     }
 }
 
 #[inline(always)]
-unsafe fn walk_heads<S: Simd, V, const C: usize, const OWN: bool, const CAREFUL: bool>(
-    run: &WindowGroup<S, V, C, OWN>,
+unsafe fn walk_heads<
+    S: Simd,
+    V,
+    const C: usize,
+    const OWN_WEIGHTS: bool,
+    const STRONG_ZEROS: bool,
+>(
+    run: &WindowGroup<S, V, C, OWN_WEIGHTS>,
     windows: &Windows,
     targets: &GradientStrips,
     first: usize,
@@ -205,20 +211,21 @@ unsafe fn walk_heads<S: Simd, V, const C: usize, const OWN: bool, const CAREFUL:
     for term in 0..windows.terms(first) {
         for chain in 0..C {
             let (x, y) = (run.x(term, chain), run.y[chain]);
-            let by_factor = times::<S, V, CAREFUL>(
+            let by_factor = times::<S, V, STRONG_ZEROS>(
                 heads[chain],
                 tails.cast::<V>().add(term * C + chain).read(),
             );
             let dx = dx.add(first + term * pitch + chain * V::LEN).cast();
-            store(times_plus::<S, V, CAREFUL>(by_factor, y, load(simd, dx)), dx);
-            dy[chain] = times_plus::<S, V, CAREFUL>(by_factor, x, dy[chain]);
-            heads[chain] = times::<S, V, CAREFUL>(heads[chain], times::<S, V, CAREFUL>(x, y));
+            store(times_plus::<S, V, STRONG_ZEROS>(by_factor, y, load(simd, dx)), dx);
+            dy[chain] = times_plus::<S, V, STRONG_ZEROS>(by_factor, x, dy[chain]);
+            heads[chain] =
+                times::<S, V, STRONG_ZEROS>(heads[chain], times::<S, V, STRONG_ZEROS>(x, y));
         }
-        if term % TERMS_BETWEEN_DROPS == TERMS_BETWEEN_DROPS - 1 {
-            run.drop_vanished(&mut heads);
+        if term % TERMS_BETWEEN_FLUSHES == TERMS_BETWEEN_FLUSHES - 1 {
+            run.flush_negligible(&mut heads);
         }
         match dw {
-            Some(dw) if OWN => {
+            Some(dw) if OWN_WEIGHTS => {
                 for (row, head) in run.rows.into_iter().zip(heads) {
                     let dw = dw.add(term * pitch + row).cast();
                     store(load::<S, V>(simd, dw) + head, dw);

@@ -7,7 +7,7 @@
 use fearless_simd::{dispatch, prelude::*};
 
 use super::{
-    RESULT, WEIGHTS, WindowLayout, blocks,
+    RESULT, WEIGHTS, WindowLayout, prefix_products,
     strip::{InputStrips, PanelRows, RUN, Strip},
     windows::Windows,
 };
@@ -33,9 +33,9 @@ pub(super) unsafe fn run(isa: Isa, layout: &WindowLayout) {
             let rows = PanelRows { isa, layout, panel: layout.panels.get(index) };
             for starts in layout.blocks(&rows.panel) {
                 let (windows, to) = (inputs.read(&rows, views, &starts), sums.origin.cast());
-                let shares = blocks::can_be_shared(isa, &windows);
+                let shares = prefix_products::can_be_shared(isa, &windows);
                 dispatch!(isa.0, simd => match windows.weight_pitch {
-                    _ if shares => blocks::evaluate(simd, &windows, to),
+                    _ if shares => prefix_products::evaluate(simd, &windows, to),
                     0 | 1 => evaluate::<_, false>(simd, &windows, to),
                     _ => evaluate::<_, true>(simd, &windows, to),
                 });

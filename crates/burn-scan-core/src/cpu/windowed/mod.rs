@@ -5,9 +5,9 @@
 //! flat arrays and vectorise alike across rows, across starts (when the pitch is one) or both.
 
 mod backward;
-mod blocks;
 mod forward;
 mod layout;
+mod prefix_products;
 mod strip;
 mod windows;
 

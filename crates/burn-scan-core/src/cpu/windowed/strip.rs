@@ -63,19 +63,19 @@ impl Strip {
 impl PanelRows<'_> {
     /// Copies `steps` of `view` to the head of `strip`, and zeroes all padding.
     pub unsafe fn read(&self, view: &LaneView, steps: Range<usize>, strip: Strip) {
-        let (memory, inside, extent) = self.tiles(view, &steps, strip);
+        let (memory, in_strip, extent) = self.tiles(view, &steps, strip);
         let padded_lanes = strip.pitch > 1 && extent.lanes < strip.pitch;
         strip.clear(if padded_lanes { 0 } else { steps.len() }..steps.len());
-        self.copy((memory, view.format), (inside, Format::F64), extent);
+        self.copy((memory, view.format), (in_strip, Format::F64), extent);
     }
 
     /// Copies or adds the head of `strip` to `steps` of `view`.
     pub unsafe fn write(&self, strip: Strip, view: &LaneView, steps: Range<usize>) {
-        let (memory, inside, extent) = self.tiles(view, &steps, strip);
+        let (memory, in_strip, extent) = self.tiles(view, &steps, strip);
         if view.sums.is_some() {
-            return accumulate(self.isa, inside, memory, extent);
+            return accumulate(self.isa, in_strip, memory, extent);
         }
-        self.copy((inside, Format::F64), (memory, view.format), extent);
+        self.copy((in_strip, Format::F64), (memory, view.format), extent);
     }
 
     /// Gives `steps` of a gradient, which no window reaches, their zeros.
@@ -107,15 +107,15 @@ impl PanelRows<'_> {
     /// A strip of one row has its lanes along the axis.
     fn tiles(&self, view: &LaneView, steps: &Range<usize>, strip: Strip) -> (Tile, Tile, Extent) {
         let (memory, size) = (self.memory(view, steps.start), Format::F64.size());
-        let inside =
+        let in_strip =
             Tile { origin: strip.origin, lane: size, step: size * strip.pitch as isize, ..memory };
         match strip.pitch {
             1 => (
                 Tile { lane: memory.step, ..memory },
-                inside,
+                in_strip,
                 Extent { lanes: steps.len(), columns: 1, steps: 1 },
             ),
-            _ => (memory, inside, self.panel.extent.with_steps(steps.len())),
+            _ => (memory, in_strip, self.panel.extent.with_steps(steps.len())),
         }
     }
 }

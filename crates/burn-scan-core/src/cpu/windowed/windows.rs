@@ -6,8 +6,8 @@ use fearless_simd::prelude::*;
 
 use crate::simd::load;
 
-/// How often kernels call [`WindowGroup::drop_vanished`].
-pub(super) const TERMS_BETWEEN_DROPS: usize = 16;
+/// How often kernels call [`WindowGroup::flush_negligible`].
+pub(super) const TERMS_BETWEEN_FLUSHES: usize = 16;
 
 #[derive(Clone, Copy)]
 pub(super) struct Windows {
@@ -124,8 +124,8 @@ impl<S: Simd, V: SimdFloat<S, Element = f64>, const CHAINS: usize, const OWN_WEI
     pub unsafe fn add_terms(&self, terms: Range<usize>, progress: &mut Progress<V, CHAINS>) {
         for term in terms {
             self.add_term(term, progress);
-            if term % TERMS_BETWEEN_DROPS == TERMS_BETWEEN_DROPS - 1 {
-                self.drop_vanished(&mut progress.products);
+            if term % TERMS_BETWEEN_FLUSHES == TERMS_BETWEEN_FLUSHES - 1 {
+                self.flush_negligible(&mut progress.products);
             }
         }
     }
@@ -159,7 +159,7 @@ impl<S: Simd, V: SimdFloat<S, Element = f64>, const CHAINS: usize, const OWN_WEI
     /// Left alone they would become subnormal, and each step of those takes Intel's cores a hundred
     /// cycles.
     #[inline(always)]
-    pub fn drop_vanished(&self, products: &mut [V; CHAINS]) {
+    pub fn flush_negligible(&self, products: &mut [V; CHAINS]) {
         const NEGLIGIBLE: f64 = 1e-200;
         for (product, y) in products.iter_mut().zip(self.y) {
             let only_shrinks = (y.abs() * self.windows.largest_x).simd_le(1.0);
@@ -170,7 +170,7 @@ impl<S: Simd, V: SimdFloat<S, Element = f64>, const CHAINS: usize, const OWN_WEI
 
     /// The windows' sums by Horner's rule. `visit` sees each term's tails, from the last term on.
     #[inline(always)]
-    pub unsafe fn horner<const CAREFUL: bool>(
+    pub unsafe fn horner<const STRONG_ZEROS: bool>(
         &self,
         terms: usize,
         mut visit: impl FnMut(usize, [V; CHAINS]),
@@ -182,8 +182,9 @@ impl<S: Simd, V: SimdFloat<S, Element = f64>, const CHAINS: usize, const OWN_WEI
         for term in (1..terms).rev() {
             visit(term, tails);
             for (chain, tail) in tails.iter_mut().enumerate() {
-                let factor = times::<S, V, CAREFUL>(self.x(term, chain), self.y[chain]);
-                *tail = times_plus::<S, V, CAREFUL>(factor, *tail, self.weight(term - 1, chain));
+                let factor = times::<S, V, STRONG_ZEROS>(self.x(term, chain), self.y[chain]);
+                *tail =
+                    times_plus::<S, V, STRONG_ZEROS>(factor, *tail, self.weight(term - 1, chain));
             }
         }
         visit(0, tails);
@@ -196,8 +197,8 @@ impl<S: Simd, V: SimdFloat<S, Element = f64>, const CHAINS: usize, const OWN_WEI
 
 /// A product in which, if `CAREFUL`, zero beats inf and NaN.
 #[inline(always)]
-pub(super) fn times<S: Simd, V: SimdFloat<S>, const CAREFUL: bool>(p: V, q: V) -> V {
-    if !CAREFUL {
+pub(super) fn times<S: Simd, V: SimdFloat<S>, const STRONG_ZEROS: bool>(p: V, q: V) -> V {
+    if !STRONG_ZEROS {
         return p * q;
     }
     let zero = V::splat(p.token(), Default::default());
@@ -205,6 +206,10 @@ pub(super) fn times<S: Simd, V: SimdFloat<S>, const CAREFUL: bool>(p: V, q: V) -
 }
 
 #[inline(always)]
-pub(super) fn times_plus<S: Simd, V: SimdFloat<S>, const CAREFUL: bool>(p: V, q: V, r: V) -> V {
-    if CAREFUL { times::<S, V, true>(p, q) + r } else { p.mul_add(q, r) }
+pub(super) fn times_plus<S: Simd, V: SimdFloat<S>, const STRONG_ZEROS: bool>(
+    p: V,
+    q: V,
+    r: V,
+) -> V {
+    if STRONG_ZEROS { times::<S, V, true>(p, q) + r } else { p.mul_add(q, r) }
 }

@@ -14,7 +14,7 @@ use crate::{
 #[inline(always)]
 pub(super) fn advance<S: Simd, T: Precision, R: StaticRule, const W: usize, const ROWS: usize>(
     simd: S,
-    OperandBlock { coefficients, selection, lanes, lookahead }: &mut OperandBlock<T>,
+    OperandBlock { coefficients, selection, lanes, prefetcher }: &mut OperandBlock<T>,
     steps: Range<usize>,
     state: &mut [T],
 ) {
@@ -25,8 +25,8 @@ pub(super) fn advance<S: Simd, T: Precision, R: StaticRule, const W: usize, cons
 
     let blocks = Bundle::cast_mut(simd, state).as_chunks_mut::<ROWS>().0;
     for (index, block) in blocks.iter_mut().enumerate() {
-        lookahead.take_turn();
-        let (indices, mut rows) = (tile.block::<ROWS>(index), *block);
+        prefetcher.fetch_some();
+        let (indices, mut rows) = (tile.row_group::<ROWS>(index), *block);
         for t in 0..tile.steps {
             if tile.resets_at(t) {
                 rows = [tile.zero(); ROWS];

@@ -18,7 +18,7 @@ use crate::{
 macro_rules! for_each_row {
     ($tile:ident, ($n:ident, $row:ident) in $state:ident => $body:expr) => {
         for (index, rows) in $state.as_chunks_mut::<ROW_MULTIPLE>().0.iter_mut().enumerate() {
-            let indices = $tile.block::<ROW_MULTIPLE>(index);
+            let indices = $tile.row_group::<ROW_MULTIPLE>(index);
             for (r, $row) in rows.iter_mut().enumerate() {
                 let $n = indices[r];
                 $body;
@@ -42,7 +42,7 @@ macro_rules! sum_over_rows {
 #[inline(always)]
 pub(super) fn advance<S: Simd, T: Precision, R: StaticRule, const W: usize>(
     simd: S,
-    OperandBlock { coefficients, selection, lanes, lookahead }: &mut OperandBlock<T>,
+    OperandBlock { coefficients, selection, lanes, prefetcher }: &mut OperandBlock<T>,
     steps: Range<usize>,
     state: &mut [T],
 ) {
@@ -55,7 +55,7 @@ pub(super) fn advance<S: Simd, T: Precision, R: StaticRule, const W: usize>(
     let output = tile.lanes_mut(&mut lanes.output, true);
 
     for t in 0..tile.steps {
-        lookahead.take_turn();
+        prefetcher.fetch_some();
         if tile.resets_at(t) {
             state.fill(tile.zero());
         }
@@ -79,7 +79,7 @@ pub(super) fn advance<S: Simd, T: Precision, R: StaticRule, const W: usize>(
 }
 
 #[inline(always)]
-pub(super) fn retreat<S: Simd, T: Precision, R: StaticRule, const W: usize>(
+pub(super) fn step_back<S: Simd, T: Precision, R: StaticRule, const W: usize>(
     simd: S,
     OperandBlock { coefficients, selection, lanes, .. }: &OperandBlock<T>,
     sums: &mut GradientTables<T>,
@@ -91,8 +91,8 @@ pub(super) fn retreat<S: Simd, T: Precision, R: StaticRule, const W: usize>(
     let adjoint = Bundle::cast_mut(simd, adjoint);
     let error = tile.lanes(&lanes.error, R::DELTA_RULE);
     let cotangents = tile.lanes(&sums.cotangent, true);
-    let by_value = tile.lanes_mut(&mut sums.value, R::HAS_FEEDBACK);
-    let by_recalled = tile.lanes_mut(&mut sums.recalled, R::LOW_RANK);
+    let d_value = tile.lanes_mut(&mut sums.value, R::HAS_FEEDBACK);
+    let d_recalled = tile.lanes_mut(&mut sums.recalled, R::LOW_RANK);
 
     for t in (0..tile.steps).rev() {
         let cotangent = cotangents[t];
@@ -105,13 +105,13 @@ pub(super) fn retreat<S: Simd, T: Precision, R: StaticRule, const W: usize>(
                 sums.beta.numbers[first + t] += T::of(read.main.dot(error[t]).sum());
                 read.main = tile.beta(t) * read.main;
             }
-            by_value[t] = read.main;
+            d_value[t] = read.main;
         }
         if R::LOW_RANK {
             read.low_rank = sum_over_rows!(
                 tile.b[t], (n, row) in adjoint => tile.with_output((t, n), *row, cotangent)
             );
-            by_recalled[t] = read.low_rank;
+            d_recalled[t] = read.low_rank;
         }
         if tile.resets_at(t) {
             adjoint.fill(tile.zero());

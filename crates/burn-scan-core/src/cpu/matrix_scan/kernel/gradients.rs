@@ -72,7 +72,7 @@ pub(super) fn differentiate<
     const ROWS: usize,
 >(
     simd: S,
-    OperandBlock { coefficients, selection, lanes, lookahead }: &mut OperandBlock<T>,
+    OperandBlock { coefficients, selection, lanes, prefetcher }: &mut OperandBlock<T>,
     sums: &mut GradientTables<T>,
     steps: Range<usize>,
     state: &[T],
@@ -83,28 +83,28 @@ pub(super) fn differentiate<
         written: tile.lanes(&lanes.written, true),
         recalled: tile.lanes(&lanes.recalled, R::LOW_RANK),
         cotangent: tile.lanes(&sums.cotangent, true),
-        by_recalled: tile.lanes(&sums.recalled, R::LOW_RANK),
-        by_value: tile.lanes_mut(&mut sums.value, true),
-        by_step_size: tile.lanes_mut(&mut sums.step_size, R::SELECTIVE),
+        d_recalled: tile.lanes(&sums.recalled, R::LOW_RANK),
+        d_value: tile.lanes_mut(&mut sums.value, true),
+        d_step_size: tile.lanes_mut(&mut sums.step_size, R::SELECTIVE),
         history: RowHistory::<S, T, W, ROWS>::new(simd, sums.history.numbers),
         tile: &tile,
     };
     if !R::HAS_FEEDBACK {
-        walk.by_value.fill(tile.zero());
-        walk.by_step_size.fill(tile.zero());
+        walk.d_value.fill(tile.zero());
+        walk.d_step_size.fill(tile.zero());
     }
 
     let states = Bundle::cast(simd, state).as_chunks::<ROWS>().0;
     let adjoints = Bundle::cast_mut(simd, adjoint).as_chunks_mut::<ROWS>().0;
     for (index, (state, adjoint)) in states.iter().zip(adjoints).enumerate() {
-        lookahead.take_turn();
-        let (indices, first_row) = (tile.block(index), index * ROWS);
+        prefetcher.fetch_some();
+        let (indices, first_row) = (tile.row_group(index), index * ROWS);
         walk.forwards(indices, *state);
-        let by_rate = walk.backwards(indices, adjoint);
+        let d_rate = walk.backwards(indices, adjoint);
         if R::SELECTIVE {
             let totals = &mut Bundle::cast_mut(simd, sums.rate.numbers)[first_row..][..ROWS];
             for r in 0..ROWS {
-                totals[r] = totals[r] + by_rate[r];
+                totals[r] = totals[r] + d_rate[r];
             }
         }
 
@@ -130,8 +130,8 @@ pub(super) fn differentiate<
     // So far this is the gradient of `w`, which is the product of the value and the step size.
     if R::SELECTIVE {
         for (t, &value) in tile.lanes(&lanes.value, true)[..tile.steps].iter().enumerate() {
-            walk.by_step_size[t] = walk.by_value[t].mul_add(value, walk.by_step_size[t]);
-            walk.by_value[t] = walk.by_value[t] * tile.step_size[t];
+            walk.d_step_size[t] = walk.d_value[t].mul_add(value, walk.d_step_size[t]);
+            walk.d_value[t] = walk.d_value[t] * tile.step_size[t];
         }
     }
 }
@@ -142,10 +142,10 @@ struct Walk<'a, S: Simd, T: Precision, R, const W: usize, const ROWS: usize> {
     written: &'a [Bundle<S, T, W>],
     recalled: &'a [Bundle<S, T, W>],
     cotangent: &'a [Bundle<S, T, W>],
-    by_recalled: &'a [Bundle<S, T, W>],
+    d_recalled: &'a [Bundle<S, T, W>],
     /// It is known if the rule has feedback, and otherwise summed here.
-    by_value: &'a mut [Bundle<S, T, W>],
-    by_step_size: &'a mut [Bundle<S, T, W>],
+    d_value: &'a mut [Bundle<S, T, W>],
+    d_step_size: &'a mut [Bundle<S, T, W>],
     history: RowHistory<'a, S, T, W, ROWS>,
 }
 
@@ -187,12 +187,12 @@ impl<S: Simd, T: Precision, R: StaticRule, const W: usize, const ROWS: usize>
         adjoints: &mut [Bundle<S, T, W>; ROWS],
     ) -> [Bundle<S, T, W>; ROWS] {
         let (tile, zero) = (self.tile, self.tile.zero());
-        let (mut rows, mut by_rate) = (*adjoints, [zero; ROWS]);
+        let (mut rows, mut d_rate) = (*adjoints, [zero; ROWS]);
         for t in (0..tile.steps).rev() {
             let (written, cotangent) = (self.written(t), self.cotangent[t]);
-            let low_rank = if R::LOW_RANK { self.by_recalled[t] } else { zero };
-            let mut read = Factors { main: self.by_value[t], low_rank };
-            let mut by_step_size = if R::SELECTIVE { self.by_step_size[t] } else { zero };
+            let low_rank = if R::LOW_RANK { self.d_recalled[t] } else { zero };
+            let mut read = Factors { main: self.d_value[t], low_rank };
+            let mut d_step_size = if R::SELECTIVE { self.d_step_size[t] } else { zero };
             let RowHistory { before, decays, partial } = &mut self.history;
 
             for r in 0..ROWS {
@@ -212,9 +212,9 @@ impl<S: Simd, T: Precision, R: StaticRule, const W: usize, const ROWS: usize>
                     partial[B][r][t] = gradient.dot(written.low_rank);
                 }
                 if R::SELECTIVE {
-                    let by_exponent = through_decay * before;
-                    by_step_size = by_exponent.mul_add(tile.rate(n), by_step_size);
-                    by_rate[r] = by_exponent.mul_add(tile.step_size[t], by_rate[r]);
+                    let d_exponent = through_decay * before;
+                    d_step_size = d_exponent.mul_add(tile.rate(n), d_step_size);
+                    d_rate[r] = d_exponent.mul_add(tile.step_size[t], d_rate[r]);
                 } else {
                     partial[LOG_DECAY][r][t] =
                         through_decay.dot_added_to(before, partial[LOG_DECAY][r][t]);
@@ -225,10 +225,10 @@ impl<S: Simd, T: Precision, R: StaticRule, const W: usize, const ROWS: usize>
             }
 
             if !R::HAS_FEEDBACK {
-                self.by_value[t] = read.main;
+                self.d_value[t] = read.main;
             }
             if R::SELECTIVE {
-                self.by_step_size[t] = by_step_size;
+                self.d_step_size[t] = d_step_size;
             }
             if tile.resets_at(t) {
                 rows = [zero; ROWS];
@@ -237,6 +237,6 @@ impl<S: Simd, T: Precision, R: StaticRule, const W: usize, const ROWS: usize>
         for r in 0..ROWS {
             adjoints[r] = rows[r].without_subnormals();
         }
-        by_rate
+        d_rate
     }
 }

@@ -27,7 +27,7 @@ pub(super) trait Kernels<T>: Sync {
 
     /// How many turns a tile gives the lookahead, in [`advance`](Self::advance) and in
     /// [`differentiate`](Self::differentiate), for a state of so many rows.
-    fn turns(&self, rows: usize) -> [usize; 2];
+    fn prefetch_calls(&self, rows: usize) -> [usize; 2];
 
     /// Replaces the first `count` numbers with their exponentials, and perhaps some after them.
     fn exponentiate(&self, numbers: &mut [T], count: usize);
@@ -37,7 +37,7 @@ pub(super) trait Kernels<T>: Sync {
 
     /// Takes the adjoint back through a tile. If the rule has feedback, it also finds the gradients
     /// of the values, of beta and of what the low-rank term recalls.
-    fn retreat(
+    fn step_back(
         &self,
         block: &OperandBlock<T>,
         sums: &mut GradientTables<T>,
@@ -127,7 +127,7 @@ impl<S: Simd, T: Precision, R: StaticRule, const W: usize, const F: usize, const
         Bundle::<S, T, W>::LANES
     }
 
-    fn turns(&self, rows: usize) -> [usize; 2] {
+    fn prefetch_calls(&self, rows: usize) -> [usize; 2] {
         [if R::HAS_FEEDBACK { TILE_STEPS } else { rows / F }, rows / B]
     }
 
@@ -148,7 +148,7 @@ impl<S: Simd, T: Precision, R: StaticRule, const W: usize, const F: usize, const
         );
     }
 
-    fn retreat(
+    fn step_back(
         &self,
         block: &OperandBlock<T>,
         sums: &mut GradientTables<T>,
@@ -157,7 +157,7 @@ impl<S: Simd, T: Precision, R: StaticRule, const W: usize, const F: usize, const
     ) {
         self.0.vectorize(
             #[inline(always)]
-            || by_step::retreat::<S, T, R, W>(self.0, block, sums, tile, adjoint),
+            || by_step::step_back::<S, T, R, W>(self.0, block, sums, tile, adjoint),
         );
     }
 

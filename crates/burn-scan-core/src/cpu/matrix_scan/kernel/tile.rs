@@ -122,7 +122,7 @@ impl<'a, S: Simd, T: Precision, R: StaticRule, const W: usize> TileView<'a, S, T
 
     /// The rows of the block with this index.
     #[inline(always)]
-    pub fn block<const ROWS: usize>(&self, index: usize) -> [RowIndex; ROWS] {
+    pub fn row_group<const ROWS: usize>(&self, index: usize) -> [RowIndex; ROWS] {
         assert!(index < self.rows / ROWS);
         std::array::from_fn(|r| RowIndex(index * ROWS + r))
     }

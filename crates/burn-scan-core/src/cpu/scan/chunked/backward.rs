@@ -16,7 +16,7 @@ use crate::{
         scan::{Checkpoints, sweep, table::LaneTable},
         schedule::{PrivateSums, sums_of},
     },
-    kernel::{Pass, Role::*, Words},
+    kernel::{Pass, Role::*, StateWords},
 };
 
 impl Chunks<'_> {
@@ -50,11 +50,11 @@ impl Chunks<'_> {
         let segments = Segments::new(self);
         let copies: Vec<_> = (0..segments.count()).map(|_| OnceLock::new()).collect();
 
-        let drifts = segments.relay(Pass::Backward, |segment, leg| {
+        let drifts = segments.relay(Pass::Backward, |segment, ticket| {
             let tables = [(Before, starts, 0), (AdjointAfter, &adjoints, 1)];
             let chunks = self.segment(self.job, &[Input, Reset, Output], segment, &tables[..1]);
             let maps = self.summarise(Pass::SummariseAdjoint, chunks, segment);
-            leg.take(|drifts| self.carry_back(segment, &maps, [starts, &adjoints], drifts))?;
+            ticket.take(|drifts| self.carry_back(segment, &maps, [starts, &adjoints], drifts))?;
             if self.job.has(Gradient) {
                 let mut job = self.job.clone();
                 let copy = copies[segment.index].get_or_init(|| PrivateSums::new(views, &reaches));
@@ -142,20 +142,22 @@ struct AffineMap<'a> {
 
 impl AffineMap<'_> {
     #[inline]
-    fn apply(self, adjoint: &Words) -> Words {
-        Words::from_fn(self.states, |i| (self.number(i) + self.row_times(i, adjoint)).to_bits())
+    fn apply(self, adjoint: &StateWords) -> StateWords {
+        StateWords::from_fn(self.states, |i| {
+            (self.number(i) + self.row_times(i, adjoint)).to_bits()
+        })
     }
 
     /// Takes the estimate of the error over a jump that this map made.
     #[inline]
     fn carry_error(self, drift: &mut Drift, jump: Jump) -> Result<(), Unstable> {
         let before = &drift.with_rounding(jump.before);
-        let after = &Words::from_fn(self.states, |i| self.row_times(i, before).to_bits());
+        let after = &StateWords::from_fn(self.states, |i| self.row_times(i, before).to_bits());
         drift.follow(jump, Jump { before, after })
     }
 
     #[inline]
-    fn row_times(self, row: usize, vector: &Words) -> f64 {
+    fn row_times(self, row: usize, vector: &StateWords) -> f64 {
         let term =
             |(j, number)| self.number((row + 1) * self.states + j).strong_zero_product(number);
         vector.floats().enumerate().map(term).sum()

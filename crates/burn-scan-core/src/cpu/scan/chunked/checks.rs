@@ -8,10 +8,10 @@
 //! A user's operator may also break its laws. Its chunks must then end where their jumps did.
 
 use super::Unstable;
-use crate::kernel::Words;
+use crate::kernel::StateWords;
 
 /// A summary this much larger than both ends of its jump has cancelled half of their digits.
-const DWARFS: f64 = (1 << (f64::MANTISSA_DIGITS / 2)) as f64;
+const CANCELLATION_RATIO: f64 = (1 << (f64::MANTISSA_DIGITS / 2)) as f64;
 
 /// How many times its own rounding each jump may contribute to the error.
 const MOST_AMPLIFICATION: f64 = 4096.0;
@@ -22,8 +22,8 @@ const VISIBLE: f64 = f32::EPSILON as f64;
 /// A lane's state on both sides of a chunk.
 #[derive(Clone, Copy)]
 pub(super) struct Jump<'a> {
-    pub before: &'a Words,
-    pub after: &'a Words,
+    pub before: &'a StateWords,
+    pub after: &'a StateWords,
 }
 
 impl Jump<'_> {
@@ -34,11 +34,11 @@ impl Jump<'_> {
             !after.is_finite() && before.classify() != after.classify()
         };
         self.before.floats().zip(self.after.floats()).any(left_range)
-            || summary > DWARFS * self.size().max(1.0)
+            || summary > CANCELLATION_RATIO * self.size().max(1.0)
     }
 
     /// Whether it ends at the state that its chunk's steps lead to.
-    pub fn lands_on(self, stepped: &Words) -> bool {
+    pub fn lands_on(self, stepped: &StateWords) -> bool {
         let finite = self.before.floats().chain(self.after.floats()).filter(|x| x.is_finite());
         let allowed = VISIBLE * finite.map(f64::abs).fold(f64::MIN_POSITIVE, f64::max);
         let agree =
@@ -55,15 +55,15 @@ impl Jump<'_> {
 /// An estimate of the error that regrouping has left in one lane's state.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Drift {
-    error: Words,
+    error: StateWords,
     jumps: usize,
 }
 
 impl Drift {
     /// The error with one more rounding of `state`, for the next jump to carry.
     #[inline]
-    pub fn with_rounding(&self, state: &Words) -> Words {
-        Words::from_fn(state.len(), |i| {
+    pub fn with_rounding(&self, state: &StateWords) -> StateWords {
+        StateWords::from_fn(state.len(), |i| {
             let error = self.error.float(i);
             (error + (f64::EPSILON * state.float(i)).copysign(error)).to_bits()
         })
@@ -85,11 +85,11 @@ impl Drift {
 }
 
 #[inline]
-fn largest(words: &Words) -> f64 {
+fn largest(words: &StateWords) -> f64 {
     words.floats().fold(0.0, |most, x| if x.abs() > most { x.abs() } else { most })
 }
 
 #[inline]
-fn is_finite(words: &Words) -> bool {
+fn is_finite(words: &StateWords) -> bool {
     words.floats().all(f64::is_finite)
 }

@@ -39,18 +39,22 @@ impl Chunks<'_> {
     /// Summarises, carries and scans each segment.
     unsafe fn regroup(&self, starts: &LaneTable, verifies: bool) -> Result<(), Unstable> {
         let (setup, ends) = (self.setup, verifies.then(|| self.states()));
-        Segments::new(self).relay(Pass::Forward, |segment, leg| {
+        Segments::new(self).relay(Pass::Forward, |segment, ticket| {
             let chunks = self.segment(self.job, &[Input, Reset], segment, &[]);
             let summaries = self.summarise(Pass::Summarise, chunks, segment);
-            leg.take(|drifts| self.carry(segment, &summaries, starts, drifts))?;
+            ticket.take(|drifts| self.carry(segment, &summaries, starts, drifts))?;
             if self.job.has(Output) || ends.is_some() {
-                let tables = [(Before, starts, 0)];
-                let tables: Vec<_> =
-                    tables.into_iter().chain(ends.iter().map(|ends| (After, ends, 1))).collect();
+                let mut tables = vec![(Before, starts, 0)];
+                if let Some(ends) = &ends {
+                    tables.push((After, ends, 1));
+                }
                 let chunks = self.segment(self.job, &[Input, Reset, Output], segment, &tables);
                 sweep::run_alone(setup, Pass::Forward, chunks);
             }
-            ends.iter().try_for_each(|ends| verify(segment, starts, ends))
+            match &ends {
+                Some(ends) => verify(segment, starts, ends),
+                None => Ok(()),
+            }
         })?;
         Ok(())
     }
@@ -79,7 +83,7 @@ impl Chunks<'_> {
                 }
                 let error = drift.with_rounding(&before);
                 let mut jumped = [before, error];
-                setup.program.forms().jump(&mut jumped, &summary);
+                setup.program.erased().jump(&mut jumped, &summary);
                 let [after, carried] = &mut jumped;
                 starts.set(lane, chunk + 1, after);
                 if traits.float

@@ -10,7 +10,7 @@ use crate::{
     cpu::{
         memory::LaneView,
         panels::Cut,
-        relay::{Leg, Relay},
+        relay::{Relay, Ticket},
         scan::layout::{NARROWEST, WIDE, WIDTH},
         schedule::{MOST_THREADS, TASK_WORK},
         threads,
@@ -99,13 +99,13 @@ impl Segments {
     pub fn relay(
         &self,
         pass: Pass,
-        task: impl Fn(&Segment, Leg<Vec<Drift>>) -> Result<(), Unstable> + Sync,
+        task: impl Fn(&Segment, Ticket<Vec<Drift>>) -> Result<(), Unstable> + Sync,
     ) -> Result<Vec<Vec<Drift>>, Unstable> {
         let relays: Vec<_> = (0..self.groups).map(|_| Relay::new(Vec::new())).collect();
         let is_unstable = AtomicBool::new(false);
         let task = |index: usize| {
-            let leg = relays[index % self.groups].leg(index / self.groups);
-            if is_unstable.load(Relaxed) || task(&self.get(pass, index), leg).is_err() {
+            let ticket = relays[index % self.groups].ticket(index / self.groups);
+            if is_unstable.load(Relaxed) || task(&self.get(pass, index), ticket).is_err() {
                 is_unstable.store(true, Relaxed);
             }
         };
@@ -116,7 +116,7 @@ impl Segments {
         if is_unstable.into_inner() {
             return Err(Unstable);
         }
-        Ok(relays.into_iter().map(Relay::into_baton).collect())
+        Ok(relays.into_iter().map(Relay::into_inner).collect())
     }
 
     /// The row-major index of each lane, group by group.

@@ -1,6 +1,6 @@
 //! Presents part of an operand as a tile: in place where a kernel can use it so, else in scratch.
 
-use super::{Copier, Format, Matrix, Site, accumulate::accumulate};
+use super::{Copier, Format, Location, Matrix, accumulate::accumulate};
 use crate::{
     kernel::Tile,
     simd::{Isa, LANES},
@@ -52,7 +52,7 @@ pub(crate) enum Access {
 
 /// One operand of one panel. A port is either read, or staged and written.
 #[derive(Clone, Debug)]
-pub(crate) struct Port {
+pub(crate) struct StagingBuffer {
     /// The operand as it lies in memory. Its `wide` is that of the tiles that kernels get.
     pub memory: Tile,
     /// Room for a padded tile.
@@ -64,12 +64,12 @@ pub(crate) struct Port {
     access: Access,
     isa: Isa,
     /// Kept while tiles have one size: planning costs as much as copying a small tile.
-    route: Option<Box<Route>>,
+    copy_plan: Option<Box<CopyPlan>>,
 }
 
 /// How tiles of one size get between memory and scratch.
 #[derive(Clone, Debug)]
-struct Route {
+struct CopyPlan {
     extent: Extent,
     /// The tile as kernels see it.
     tile: Tile,
@@ -87,7 +87,7 @@ enum Direction {
     Out,
 }
 
-impl Port {
+impl StagingBuffer {
     #[inline]
     pub fn new(
         memory: Tile,
@@ -100,7 +100,7 @@ impl Port {
         let usable =
             access == Access::Serial || access == Access::Vectors && memory.lane == format.size();
         let direct = usable && format == tile_format;
-        Self { memory, scratch, direct, format, tile_format, access, isa, route: None }
+        Self { memory, scratch, direct, format, tile_format, access, isa, copy_plan: None }
     }
 
     /// How much scratch it needs for tiles of this size.
@@ -124,17 +124,21 @@ impl Port {
         }
         let (origin, ahead, scratch) =
             (self.memory.address(0, 0, first), self.memory.ahead, self.scratch);
-        let route = self.route(Direction::In, extent);
-        for (outside, inside) in route.sites(origin, scratch) {
-            route.copier.run(Site { origin: outside, ahead }, inside);
+        let copy_plan = self.copy_plan(Direction::In, extent);
+        for (in_memory, in_scratch) in copy_plan.locations(origin, scratch) {
+            copy_plan.copier.run(Location { origin: in_memory, ahead }, in_scratch);
         }
-        route.tile
+        copy_plan.tile
     }
 
     /// The tile that starts at step `first`, to be filled and then passed on with [`Self::write`].
     #[inline(always)]
     pub fn stage(&mut self, first: usize, extent: Extent) -> Tile {
-        if self.direct { self.memory_from(first) } else { self.route(Direction::Out, extent).tile }
+        if self.direct {
+            self.memory_from(first)
+        } else {
+            self.copy_plan(Direction::Out, extent).tile
+        }
     }
 
     #[inline(always)]
@@ -147,9 +151,9 @@ impl Port {
         } else if !self.direct {
             let (origin, ahead, scratch) =
                 (self.memory.address(0, 0, first), self.memory.ahead, self.scratch);
-            let route = self.route(Direction::Out, extent);
-            for (outside, inside) in route.sites(origin, scratch) {
-                route.copier.run(inside, Site { origin: outside, ahead });
+            let copy_plan = self.copy_plan(Direction::Out, extent);
+            for (in_memory, in_scratch) in copy_plan.locations(origin, scratch) {
+                copy_plan.copier.run(in_scratch, Location { origin: in_memory, ahead });
             }
         }
     }
@@ -160,14 +164,14 @@ impl Port {
     }
 
     #[inline(always)]
-    fn route(&mut self, direction: Direction, extent: Extent) -> &Route {
-        if self.route.as_ref().is_none_or(|route| route.extent != extent) {
-            self.route = Some(Box::new(self.plan(direction, extent)));
+    fn copy_plan(&mut self, direction: Direction, extent: Extent) -> &CopyPlan {
+        if self.copy_plan.as_ref().is_none_or(|copy_plan| copy_plan.extent != extent) {
+            self.copy_plan = Some(Box::new(self.plan(direction, extent)));
         }
-        self.route.as_deref().expect("it was just planned")
+        self.copy_plan.as_deref().expect("it was just planned")
     }
 
-    fn plan(&self, direction: Direction, extent: Extent) -> Route {
+    fn plan(&self, direction: Direction, extent: Extent) -> CopyPlan {
         let memory = self.memory;
         // What is broadcast is read once, and its tile repeats it.
         let [same_lanes, same_columns] =
@@ -200,20 +204,27 @@ impl Port {
             } else {
                 (steps, by_step, columns, by_column)
             };
-        let outside = Matrix { format: self.format, row: row[0], column: memory.lane };
-        let inside = Matrix { format: self.tile_format, row: row[1], column: scratch.lane };
-        let (from, to) =
-            if direction == Direction::In { (outside, inside) } else { (inside, outside) };
+        let in_memory = Matrix { format: self.format, row: row[0], column: memory.lane };
+        let in_scratch = Matrix { format: self.tile_format, row: row[1], column: scratch.lane };
+        let (from, to) = if direction == Direction::In {
+            (in_memory, in_scratch)
+        } else {
+            (in_scratch, in_memory)
+        };
         let copier = Copier::new(self.isa, from, to, rows, lanes);
         let lowest = lowest_step as isize * memory.step;
-        Route { extent, tile, copier, lowest, copies: copies as isize, apart }
+        CopyPlan { extent, tile, copier, lowest, copies: copies as isize, apart }
     }
 }
 
-impl Route {
+impl CopyPlan {
     /// Where each copy is in memory and in scratch.
     #[inline(always)]
-    fn sites(&self, memory: *mut u8, scratch: *mut u8) -> impl Iterator<Item = (*mut u8, *mut u8)> {
+    fn locations(
+        &self,
+        memory: *mut u8,
+        scratch: *mut u8,
+    ) -> impl Iterator<Item = (*mut u8, *mut u8)> {
         (0..self.copies).map(move |i| {
             (
                 memory.wrapping_offset(self.lowest + i * self.apart[0]),

@@ -14,15 +14,15 @@ impl<const SOFT: bool> Operator<4, 2, 1> for ReductionGradient<SOFT> {
     }
 
     fn combine<N: Real>(&self, [earlier, ..]: [N; 4], [x, peak, rest, g]: [N; 4]) -> [N; 4] {
-        let swamped = swamps::<N, SOFT>(earlier, peak);
-        [N::select(swamped, earlier, x), peak, rest, N::select(swamped, N::constant(0.0), g)]
+        let dominated = dominates::<N, SOFT>(earlier, peak);
+        [N::select(dominated, earlier, x), peak, rest, N::select(dominated, N::constant(0.0), g)]
     }
 
     fn start(&self) -> [f64; 2] {
         [0.0; 2]
     }
 
-    fn step<N: Real>(&self, [_, swamped]: [N; 2], [x, peak, rest, g]: [N; 4]) -> [N; 2] {
+    fn step<N: Real>(&self, [_, dominated]: [N; 2], [x, peak, rest, g]: [N; 4]) -> [N; 2] {
         let (zero, one) = (N::constant(0.0), N::constant(1.0));
         let whole = g / (one + rest);
         let share = match SOFT {
@@ -33,13 +33,16 @@ impl<const SOFT: bool> Operator<4, 2, 1> for ReductionGradient<SOFT> {
             ),
             false => N::select(x.equals(peak), whole, zero),
         };
-        let swamping = swamps::<N, SOFT>(x, peak);
-        [N::select(swamping & swamped.equals(zero), g, share), N::select(swamping, one, swamped)]
+        let dominating = dominates::<N, SOFT>(x, peak);
+        [
+            N::select(dominating & dominated.equals(zero), g, share),
+            N::select(dominating, one, dominated),
+        ]
     }
 }
 
 #[operator]
-fn swamps<N: Real, const SOFT: bool>(x: N, peak: N) -> N::Mask {
+fn dominates<N: Real, const SOFT: bool>(x: N, peak: N) -> N::Mask {
     match SOFT {
         true => x.is_nan() | x.equals(N::constant(f64::INFINITY)) & x.equals(peak),
         false => x.is_nan(),

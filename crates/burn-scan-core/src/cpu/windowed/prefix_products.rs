@@ -17,7 +17,7 @@ use fearless_simd::prelude::*;
 
 use super::{
     strip::magnitudes,
-    windows::{Progress, TERMS_BETWEEN_DROPS, WindowGroup, Windows},
+    windows::{Progress, TERMS_BETWEEN_FLUSHES, WindowGroup, Windows},
 };
 use crate::simd::{Isa, store};
 
@@ -99,8 +99,8 @@ unsafe fn add_blocks<S: Simd>(
             let arrived = products[0] * y;
             sums[0] = arrived.mul_add(polynomial, sums[0]);
             products[0] = arrived * (powers[c] * prefixes[BLOCK - 1]);
-            if first % (2 * TERMS_BETWEEN_DROPS) == 0 {
-                chains[c].drop_vanished(products);
+            if first % (2 * TERMS_BETWEEN_FLUSHES) == 0 {
+                chains[c].flush_negligible(products);
             }
         }
     }

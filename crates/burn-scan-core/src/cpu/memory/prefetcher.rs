@@ -9,37 +9,37 @@ use crate::simd::prefetch_far;
 const LINE: usize = 64;
 
 #[derive(Default)]
-pub(crate) struct Lookahead {
+pub(crate) struct Prefetcher {
     /// The start of each run of memory, and how many lines it has.
     runs: Vec<(*const u8, usize)>,
     next_run: usize,
-    lines_each_turn: usize,
+    lines_per_call: usize,
 }
 
-impl Lookahead {
+impl Prefetcher {
     /// Starts on these regions, and aims to have fetched them after so many turns.
-    pub fn expect<'a>(
+    pub fn schedule<'a>(
         &mut self,
-        turns: usize,
+        calls: usize,
         regions: impl Iterator<Item = (Strided<'a>, Region)>,
     ) {
         self.runs.clear();
         let mut total = 0;
         for Runs { first, pitch, count, bytes } in
-            regions.filter_map(|(tensor, own)| tensor.runs(&own))
+            regions.filter_map(|(tensor, region)| tensor.runs(&region))
         {
             let lines = (first.addr() % LINE + bytes).div_ceil(LINE);
             self.runs
                 .extend((0..count).map(|run| (first.wrapping_offset(run as isize * pitch), lines)));
             total += count * lines;
         }
-        (self.next_run, self.lines_each_turn) = (0, total.div_ceil(turns.max(1)));
+        (self.next_run, self.lines_per_call) = (0, total.div_ceil(calls.max(1)));
     }
 
     #[inline(always)]
-    pub fn take_turn(&mut self) {
+    pub fn fetch_some(&mut self) {
         let mut fetched = 0;
-        while fetched < self.lines_each_turn
+        while fetched < self.lines_per_call
             && let Some(&(start, lines)) = self.runs.get(self.next_run)
         {
             (0..lines).for_each(|line| prefetch_far(start.wrapping_add(line * LINE)));
