@@ -2,8 +2,8 @@
 //! in them. Users of Burn need only that crate.
 //!
 //! An [`Operator`] or a [`Recurrence`] is an update rule, written once. A [`Program`] is that rule
-//! in every form that an engine needs. The [`cpu`] engine runs programs over [`View`]s, which are checked against their
-//! buffers when they are made, so that no safe call can reach outside one.
+//! in every form that an engine needs. The [`cpu`] engine runs programs over [`View`]s, which are
+//! checked against their buffers when they are made, so that no safe call can reach outside one.
 //!
 //! ```
 //! use burn_scan_core::{Dtype, View, builtin, cpu::{Output, Settings, scan}};

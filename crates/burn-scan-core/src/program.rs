@@ -1,4 +1,4 @@
-//! An operator or a recurrence in every form that an engine needs, as a value that is not generic.
+//! An operator or a recurrence with its type erased, so that engines need not be generic over it.
 
 use std::{fmt, marker::PhantomData, sync::Arc};
 
@@ -24,7 +24,8 @@ pub struct Program(Owner);
 
 #[derive(Clone)]
 enum Owner {
-    /// Most built-in operators have no fields, so a call need not allocate for them.
+    /// A program in a constant. Most built-in operators have no fields, so a call need not allocate
+    /// for them.
     Static(&'static dyn ErasedProgram),
     Heap(Arc<dyn ErasedProgram>),
 }
@@ -33,7 +34,8 @@ enum Owner {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Builtin {
-    /// A program with no fields: its place in the list of them, and a dtype that it works on.
+    /// A program with no fields, named by its index in the list of such programs and by a dtype
+    /// that it works on.
     Listed(u8, Dtype),
     /// The mean of this many elements.
     Mean(f64),
@@ -50,23 +52,25 @@ pub struct Traits {
     pub outputs: usize,
     /// See [`Operator::COMMUTATIVE`].
     pub commutative: bool,
-    /// Whether it works on floats, and not on integers.
+    /// Whether the program works on floats. Otherwise it works on integers.
     pub float: bool,
-    /// Whether it is an operator, whose elements may be combined, and not just a recurrence.
+    /// Whether the program is an operator, whose elements may be combined. Otherwise it is a
+    /// recurrence.
     pub regroups: bool,
-    /// Whether it is a user's. Its laws are then not taken on trust, and it has no backward kernel.
+    /// Whether a user wrote the program. The engine checks the laws of such a program as it runs,
+    /// and interprets its backward pass, for which no kernel is compiled.
     pub custom: bool,
 }
 
 impl Program {
-    /// An operator on floats. Its kernels are compiled in the calling crate.
+    /// The program of an operator on floats. Its kernels are compiled in the calling crate.
     pub fn of_operator<const E: usize, const S: usize, const O: usize>(
         operator: impl Operator<E, S, O>,
     ) -> Self {
         Self::owning(CompiledOperator::<Custom, _, E, S, O>::new(operator, None))
     }
 
-    /// The same for a recurrence.
+    /// The program of a recurrence. Its kernel is compiled in the calling crate.
     pub fn of_recurrence<const I: usize, const S: usize, const O: usize>(
         recurrence: impl Recurrence<I, S, O>,
     ) -> Self {
@@ -81,13 +85,13 @@ impl Program {
         Self(Owner::Static(compiled))
     }
 
-    /// Its sizes and kind.
+    /// The program's sizes and kind.
     #[inline]
     pub fn traits(&self) -> Traits {
         self.erased().traits()
     }
 
-    /// Which built-in program it is, unless it is a user's.
+    /// The name of a built-in program, or `None` for a user's program.
     pub fn builtin(&self) -> Option<Builtin> {
         self.erased().builtin()
     }
@@ -98,18 +102,19 @@ impl Program {
         self.erased().start()
     }
 
-    /// The element that changes nothing. A recurrence has none, and gives no numbers.
+    /// The element that changes nothing. A recurrence has no identity, so its list is empty.
     pub fn identity(&self) -> Numbers {
         self.erased().identity()
     }
 
-    /// Tries the laws of a user's operator on `elements`, which are laid end to end and act in turn
-    /// on `state`. Rounding cannot make a lawful operator fail.
+    /// Tests the laws of a user's operator on sample data. `elements` holds the numbers of
+    /// consecutive elements, which are applied in turn to `state`. Rounding cannot make a lawful
+    /// operator fail.
     pub fn spot_check(&self, state: &[f64], elements: &[f64]) -> Result<(), LawViolation> {
         self.erased().spot_check(state, elements)
     }
 
-    /// Its functions as straight-line code.
+    /// The program's functions as straight-line code.
     pub fn tapes(&self) -> Tapes {
         self.erased().tapes()
     }
@@ -129,6 +134,7 @@ impl fmt::Debug for Program {
     }
 }
 
+/// What engines can ask of an operator or a recurrence without knowing its type.
 pub(crate) trait ErasedProgram: Send + Sync {
     fn traits(&self) -> Traits;
 
@@ -148,17 +154,20 @@ pub(crate) trait ErasedProgram: Send + Sync {
         Ok(())
     }
 
-    /// One lane's state after a chunk's summary, and what that makes of a small change to the state.
+    /// Advances one lane's state over a whole chunk, by applying the chunk's summary. It also
+    /// propagates a small change to the state, from which the caller estimates how errors grow.
     #[cfg(feature = "cpu")]
     fn jump(&self, _state_and_change: &mut [StateWords; 2], _summary: &[Word]) {
         unreachable!("only operators have summaries")
     }
 
-    /// Runs one pass over a block, with vectors of `isa` or else a lane at a time.
+    /// Runs one pass over a block. It uses the vectors of `isa`, or takes one lane at a time if
+    /// `isa` is `None`.
     #[cfg(feature = "cpu")]
     unsafe fn run(&self, pass: Pass, isa: Option<Isa>, block: &Block);
 }
 
+/// An operator whose kernels are compiled for the number types of the domain `D`.
 pub(crate) struct CompiledOperator<D, P, const E: usize, const S: usize, const O: usize> {
     operator: P,
     builtin: Option<Builtin>,

@@ -5,8 +5,9 @@ use std::ops::Range;
 /// One number per dimension, without allocating at the usual ranks.
 pub type Dims<T> = smallvec::SmallVec<[T; 5]>;
 
-/// Whether an offset in bytes can reach every element, so that no product of sizes wraps. An empty
-/// axis counts as 1, since a state or a reduction has that size on it.
+/// Whether every element of this shape has a byte offset that fits an `isize`, so that no product
+/// of sizes can overflow. An empty axis counts as size 1, because a state or a reduction has size 1
+/// on that axis.
 #[inline]
 pub fn is_countable(shape: &[usize]) -> bool {
     let bytes =
@@ -14,14 +15,15 @@ pub fn is_countable(shape: &[usize]) -> bool {
     bytes.is_some_and(|bytes| isize::try_from(bytes).is_ok())
 }
 
-/// Whether the shapes have one rank, and each size of `shape` is 1 or that of `target`.
+/// Whether the two shapes have the same rank, and each size of `shape` is either 1 or the size that
+/// `target` has there.
 #[inline]
 pub fn broadcasts_to(shape: &[usize], target: &[usize]) -> bool {
     shape.len() == target.len()
         && shape.iter().zip(target).all(|(&size, &wanted)| size == 1 || size == wanted)
 }
 
-/// `shape` with `size` on `axis`.
+/// A copy of `shape` whose size on `axis` is `size`.
 #[inline]
 pub(crate) fn resized(shape: &[usize], axis: usize, size: usize) -> Dims<usize> {
     let mut resized = Dims::from_slice(shape);
@@ -44,7 +46,7 @@ pub(crate) fn row_major_strides(shape: &[usize]) -> Dims<isize> {
 pub struct Part {
     /// The lowest position.
     pub first: usize,
-    /// From each position to the next.
+    /// The distance from each position to the next.
     pub step: usize,
     /// How many positions there are.
     pub count: usize,
@@ -61,7 +63,7 @@ impl Part {
         Self { first: range.start, step: 2, count: range.len().div_ceil(2) }
     }
 
-    /// From the first position to just past the last.
+    /// The range from the first position to just past the last.
     pub fn range(self) -> Range<usize> {
         self.first..self.first + (self.count * self.step).saturating_sub(self.step - 1)
     }

@@ -36,7 +36,8 @@ pub fn operator(_arguments: TokenStream, item: TokenStream) -> TokenStream {
     }
 }
 
-/// Adds the constant that the trait requires. Its value fails to compile if the sizes break a limit.
+/// Adds the constant that the trait requires. Its value fails to compile if the sizes break a
+/// limit.
 fn completed(mut block: ItemImpl, path: &Path) -> TokenStream {
     block.items.push(ImplItem::Verbatim(quote_spanned! {path.span()=>
         const SET_BY_THE_OPERATOR_ATTRIBUTE: bool = match <Self as #path>::BROKEN_LIMIT {

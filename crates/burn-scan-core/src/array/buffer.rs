@@ -18,7 +18,8 @@ pub struct Array {
     pub dtype: Dtype,
 }
 
-/// Owned memory. A `Vec` has words of its elements' size, so that it can be cast without a copy.
+/// Owned memory. Each `Vec` holds words of the same size as the array's elements, so that it can be
+/// cast to the elements' type without a copy.
 #[derive(Debug)]
 #[expect(missing_docs, reason = "each is named for what it holds")]
 pub enum Buffer {
@@ -37,7 +38,8 @@ impl Array {
 }
 
 impl Buffer {
-    /// Room for `count` elements, and where to write them.
+    /// Allocates an uninitialised buffer for `count` elements. Returns it with the pointer to write
+    /// them through.
     #[inline]
     pub(crate) fn unwritten(allocation: Allocation, count: usize, dtype: Dtype) -> (Self, *mut u8) {
         let mut buffer = match dtype.size() {
@@ -59,7 +61,8 @@ impl Buffer {
         (buffer, origin)
     }
 
-    /// All the `count` elements that it was made for must have been written.
+    /// Marks the buffer as initialised. The caller must have written all the `count` elements that
+    /// it was allocated for.
     #[inline]
     pub(crate) unsafe fn assume_written(&mut self, count: usize) {
         // SAFETY: this is the capacity that was asked for.
@@ -74,7 +77,7 @@ impl Buffer {
         }
     }
 
-    /// Room for this many 64-bit words, which hold arbitrary values.
+    /// Allocates `count` 64-bit words, which are initialised but hold arbitrary values.
     pub(crate) fn of_words(count: usize) -> Self {
         match count * size_of::<u64>() {
             bytes @ pool::SMALLEST.. => Self::Mapped(Mapping::new(bytes)),
@@ -125,7 +128,8 @@ impl Unwritten {
         Self { array: Array { buffer, shape: Dims::from_slice(shape), dtype }, origin }
     }
 
-    /// The view that the elements are written through. None may be read before it is written.
+    /// The view through which the elements are written. No element may be read before it is
+    /// written.
     #[inline]
     pub unsafe fn view(&self) -> View<'_> {
         let Array { shape, dtype, .. } = &self.array;

@@ -20,7 +20,7 @@ pub enum Dtype {
 }
 
 impl Dtype {
-    /// In bytes.
+    /// The size of one element in bytes.
     #[inline]
     pub const fn size(self) -> usize {
         match self {
@@ -37,7 +37,8 @@ impl Dtype {
         matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
     }
 
-    /// The dtype of a state beside such values. In half precision, a slow decay would stall.
+    /// The dtype of the state in a scan over values of this dtype. Half precision is widened to
+    /// `F32`, because a slow decay would round to no change at all.
     #[inline]
     pub const fn of_state(self) -> Self {
         if matches!(self, Self::F16 | Self::BF16) { Self::F32 } else { self }
@@ -51,14 +52,15 @@ impl Dtype {
 /// One of an operator's constants.
 #[derive(Clone, Copy, Debug)]
 pub enum Number {
-    /// For floats of any size.
+    /// A constant for floats of any size.
     Float(f64),
-    /// For integers. Unsigned values keep their bits.
+    /// A constant for integers. An unsigned value is stored with the same bits.
     Int(i64),
 }
 
 impl Number {
-    /// `value` for arrays of `dtype`. Infinities become the extremes of an integer dtype.
+    /// Converts `value` for use with arrays of `dtype`. Infinities become the extremes of an
+    /// integer dtype.
     #[inline]
     pub fn of(value: f64, dtype: Dtype) -> Self {
         let unused_bits = 64 - 8 * dtype.size();

@@ -21,7 +21,8 @@ pub use view::View;
 /// Where the memory for results comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Allocation {
-    /// Large results are mapped from the operating system, and used again once they are dropped.
+    /// Large results are mapped from the operating system, and their memory is reused once they are
+    /// dropped.
     #[default]
     Pooled,
     /// Every result is a `Vec`, for a caller that would otherwise have to copy it into one.

@@ -1,4 +1,4 @@
-//! Memory for large results, which is used again once they are dropped.
+//! A pool of memory for large results, which reuses a result's memory once it is dropped.
 //!
 //! Faulting in a result 4 KiB at a time takes several times as long as a scan, and allocators
 //! return large blocks to the operating system as soon as they are freed. So large results get
@@ -20,11 +20,12 @@ use memmap2::MmapMut;
 /// Smaller results come from the heap, which keeps blocks of that size by itself.
 pub(super) const SMALLEST: usize = 128 << 10;
 
-/// The pool's bounds. The mappings that have waited longest make room for others.
+/// The pool's bounds. When one is exceeded, the mappings that have been idle longest are unmapped.
 const MOST_IDLE_BYTES: usize = 256 << 20;
 const MOST_IDLE_MAPPINGS: usize = 64;
 
-/// Sizes are rounded up to one of this many in each doubling, so that similar results share.
+/// Sizes are rounded up to one of this many size classes between consecutive powers of two, so that
+/// results of similar sizes can reuse each other's mappings.
 const SIZES_PER_DOUBLING: usize = 8;
 
 static IDLE: Mutex<VecDeque<MmapMut>> = Mutex::new(VecDeque::new());
@@ -39,7 +40,8 @@ pub fn release_buffers() {
     idle().clear();
 }
 
-/// The size of all live [`Mapping`]s, which a counting allocator does not see.
+/// The total size of all live [`Mapping`]s. They bypass the global allocator, so a counting
+/// allocator does not see them.
 pub fn mapped_bytes() -> usize {
     BYTES_IN_USE.load(Relaxed)
 }
@@ -47,7 +49,7 @@ pub fn mapped_bytes() -> usize {
 /// Page-aligned bytes that go back to the pool when they are dropped.
 #[derive(Debug)]
 pub struct Mapping {
-    /// Present until the drop.
+    /// This is `Some` until `drop` moves the pages to the pool.
     pages: Option<MmapMut>,
     length: usize,
 }
@@ -56,7 +58,7 @@ impl Mapping {
     pub(super) fn new(length: usize) -> Self {
         let size = length.next_multiple_of((1 << length.ilog2()) / SIZES_PER_DOUBLING);
         let reused = {
-            // The latest is the likeliest to be in the cache.
+            // The most recently returned mapping is the likeliest to be in the cache.
             let mut idle = idle();
             idle.iter().rposition(|pages| pages.len() == size).and_then(|index| idle.remove(index))
         };
@@ -69,7 +71,7 @@ fn map(size: usize) -> MmapMut {
     let Ok(pages) = MmapMut::map_anon(size) else {
         handle_alloc_error(Layout::array::<u8>(size).expect("the result is too large"))
     };
-    // A kernel with no huge pages refuses the advice, which does no harm.
+    // An operating system with no huge pages refuses the advice, which does no harm.
     #[cfg(target_os = "linux")]
     let _ = pages.advise(memmap2::Advice::HugePage);
     pages

@@ -40,13 +40,14 @@ impl<'a> View<'a> {
         Self::within(std::ptr::from_ref(buffer).cast_mut(), dtype, offset, shape, strides)
     }
 
-    /// As [`new`](Self::new), for an array at the start of `buffer` whose last axis is the innermost.
+    /// A view of a row-major array at the start of `buffer`. It panics where [`new`](Self::new)
+    /// does.
     #[track_caller]
     pub fn row_major(buffer: &'a [u8], dtype: Dtype, shape: &[usize]) -> Self {
         Self::new(buffer, dtype, 0, shape, &row_major_strides(shape))
     }
 
-    /// As [`row_major`](Self::row_major), for an array that a scan may replace with a result.
+    /// A [row-major](Self::row_major) view whose elements a scan may overwrite with a result.
     #[track_caller]
     pub fn overwritable(buffer: &'a mut [u8], dtype: Dtype, shape: &[usize]) -> Self {
         let view = Self::within(buffer, dtype, 0, shape, &row_major_strides(shape));
@@ -110,7 +111,7 @@ impl<'a> View<'a> {
         &self.shape
     }
 
-    /// Whether its elements adjoin in order, with the last axis innermost.
+    /// Whether the elements are contiguous and in order, with the last axis innermost.
     pub fn is_row_major(&self) -> bool {
         let dense = row_major_strides(&self.shape);
         (0..dense.len()).all(|dim| self.shape[dim] == 1 || self.strides[dim] == dense[dim])

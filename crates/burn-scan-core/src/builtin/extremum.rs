@@ -1,6 +1,6 @@
 use crate::{Operator, Real, operator};
 
-/// Which end of the number line wins.
+/// Says whether the largest or the smallest value is the best.
 pub(crate) trait Ranking: Copy + Send + Sync + 'static {
     /// The value that loses to every other.
     const WORST: f64;
@@ -32,7 +32,8 @@ impl Ranking for Min {
     }
 }
 
-/// The best value. The first NaN, or else the latest of a tie, takes the gradient.
+/// The best value. The gradient goes to the first NaN if there is one, and otherwise to the latest
+/// of the best values.
 pub(crate) struct Extremum<R>(pub R);
 
 #[operator]
@@ -48,7 +49,8 @@ impl<R: Ranking> Operator<1> for Extremum<R> {
     }
 }
 
-/// The best value and where it stands, as `[value, position]`. Position -1 is "nowhere".
+/// The best value and its position, as `[value, position]`. The position is -1 until there has been
+/// an element.
 pub(crate) struct IndexedExtremum<R>(pub R);
 
 #[operator]
@@ -63,7 +65,7 @@ impl<R: Ranking> Operator<2> for IndexedExtremum<R> {
     }
 }
 
-/// The best value with its gradient split evenly among ties, as `[value, further ties]`.
+/// The best value with its gradient split evenly among ties, as `[value, ties beyond the first]`.
 pub(crate) struct SharedExtremum<R>(pub R);
 
 #[operator]

@@ -16,7 +16,8 @@ impl Operator<2, 2, 1> for LogSumExp {
     fn combine<N: Real>(&self, [p, p_rest]: [N; 2], [q, q_rest]: [N; 2]) -> [N; 2] {
         let (peak, rising) = (p.max(q), p.at_most(q));
         let drop = N::select(rising, p, q) - peak;
-        // Beside an infinite peak nothing else counts, and inf - inf must not get through.
+        // With an infinite peak, `drop` may be inf - inf, which is NaN. The lower term then gets a
+        // weight of zero.
         let weight = N::select(drop.is_nan(), N::constant(f64::NEG_INFINITY), drop).exp();
         let high_rest = N::select(rising, q_rest, p_rest);
         let low_rest = N::select(rising, p_rest, q_rest);
@@ -24,7 +25,8 @@ impl Operator<2, 2, 1> for LogSumExp {
     }
 
     fn output<N: Real>(&self, [peak, rest]: [N; 2]) -> [N; 1] {
-        // A constant, not `peak`: that is what gives masked inputs a zero gradient.
+        // Selecting a constant here, and not `peak`, gives inputs that are masked with -inf a zero
+        // gradient.
         let masked = N::constant(f64::NEG_INFINITY);
         [N::select(peak.equals(masked), masked, peak + rest.ln_1p())]
     }

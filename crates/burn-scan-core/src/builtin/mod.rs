@@ -35,7 +35,8 @@ macro_rules! program {
     };
 }
 
-/// Declares each function, with a program for floats or one for each kind of dtype.
+/// Declares the function that returns each program. A function with a `dtype` argument lists three
+/// domains: for floats, for other integers, and for `u64`.
 macro_rules! programs {
     ($($(#[$doc:meta])* $name:ident($($dtype:ident)?) = $operator:expr, in $($domain:ty),+;)*) => {
         #[expect(non_camel_case_types, reason = "each is named after its function")]
@@ -74,32 +75,34 @@ programs! {
     product(dtype) = Product, in Floats, Signed, Signed;
     /// The maximum. An initial state is rounded to `f32` unless the elements are wider.
     max(dtype) = Extremum(Max), in ExactInF32, Signed, Unsigned;
-    /// The minimum, like [`max`].
+    /// The minimum. An initial state is rounded as it is for [`max`].
     min(dtype) = Extremum(Min), in ExactInF32, Signed, Unsigned;
     /// The maximum and its position, for a call that supplies positions.
     indexed_max(dtype) =
         IndexedExtremum(Max), in Indexed<Floats>, Indexed<Signed>, Indexed<Unsigned>;
-    /// The minimum and its position, like [`indexed_max`].
+    /// The minimum and its position, for a call that supplies positions.
     indexed_min(dtype) =
         IndexedExtremum(Min), in Indexed<Floats>, Indexed<Signed>, Indexed<Unsigned>;
-    /// The maximum, with its gradient split among ties. Its state also counts the further ties.
+    /// The maximum, with its gradient split evenly among ties. The state's second number counts the
+    /// ties beyond the first.
     shared_max() = SharedExtremum(Max), in ExactInF32;
-    /// The minimum, like [`shared_max`].
+    /// The minimum, with its gradient split among ties as in [`shared_max`].
     shared_min() = SharedExtremum(Min), in ExactInF32;
     /// `ln Σ e^x`. Its state is `[peak, rest]`, with `Σ e^x = e^peak · (1 + rest)`.
     log_sum_exp() = LogSumExp, in Floats;
-    /// The gradient of a reduction by [`shared_max`] or [`shared_min`], from its input, both numbers
-    /// of its last state, and its cotangent.
+    /// The gradient of a reduction by [`shared_max`] or [`shared_min`]. Its inputs are the
+    /// reduction's input, both numbers of its last state, and its cotangent.
     extremum_gradient() = ReductionGradient::<false>, in ForwardOnly<ExactInF32>;
-    /// The same for a reduction by [`log_sum_exp`].
+    /// The gradient of a reduction by [`log_sum_exp()`], from the same inputs as
+    /// [`extremum_gradient`].
     log_sum_exp_gradient() = ReductionGradient::<true>, in ForwardOnly<Floats>;
     /// `h ↦ a·h + b`, for elements `[a, b]`.
     affine() = Affine, in Floats;
-    /// The same over complex numbers, for elements `[Re a, Im a, Re b, Im b]`.
+    /// `h ↦ a·h + b` over complex numbers, for elements `[Re a, Im a, Re b, Im b]`.
     complex_affine() = ComplexAffine, in Floats;
 }
 
-/// A sum over `count`.
+/// A sum divided by `count`.
 #[inline(never)]
 pub fn mean(count: f64) -> Program {
     Program::owning(CompiledOperator::<Floats, _, _, _, _>::new(
@@ -108,7 +111,7 @@ pub fn mean(count: f64) -> Program {
     ))
 }
 
-/// The program whose [`Program::builtin`] this is, if there is one.
+/// The program with this name, if there is one. It is the inverse of [`Program::builtin`].
 pub fn named(builtin: Builtin) -> Option<Program> {
     match builtin {
         Builtin::Listed(index, dtype) => Some(LISTED.get(usize::from(index))?(dtype)),

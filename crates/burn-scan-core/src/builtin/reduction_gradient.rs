@@ -2,9 +2,12 @@ use crate::{Operator, Real, operator};
 
 /// The gradient of a maximum, a minimum or, if `SOFT`, a log-sum-exp, in one cheap pass.
 ///
-/// Once the reduction's state `[peak, rest]` is known, each element takes a share of the cotangent
-/// that depends on no other. Elements are `[x, peak, rest, cotangent]`. It is a scan only because
-/// the first element that swamps the others takes everything: the state is `[gradient, swamped]`.
+/// Once the reduction's last state `[peak, rest]` is known, each element's share of the cotangent
+/// can be computed independently. Elements are `[x, peak, rest, cotangent]`.
+///
+/// There is one exception, which is why this is a scan. A NaN, or +inf in a log-sum-exp, dominates
+/// the result, and the first such element takes the whole cotangent. So the state is
+/// `[gradient, dominated]`, whose second number records that this has happened.
 pub(crate) struct ReductionGradient<const SOFT: bool>;
 
 #[operator]

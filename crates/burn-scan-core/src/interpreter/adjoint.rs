@@ -1,4 +1,4 @@
-//! The one serial part of the backward pass: the adjoint's way back through a slab.
+//! The serial part of the backward pass, which takes the adjoint back through a slab.
 
 use super::{
     code::Code,
@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{operator::each, simd::Pack};
 
-/// The rows of a slab's steps, which have been computed.
+/// The Jacobians and offsets of a slab's steps, already computed and held in registers.
 #[derive(Clone, Copy)]
 pub(super) struct SlabJacobians<'a> {
     pub code: &'a Code,
@@ -17,8 +17,8 @@ pub(super) struct SlabJacobians<'a> {
 }
 
 impl SlabJacobians<'_> {
-    /// Takes `adjoint` from after the slab to before it, and leaves its value after each step in the
-    /// registers. Without `offsets` it is only multiplied by the Jacobians.
+    /// Takes `adjoint` from after the slab to before it, and leaves its value after each step in
+    /// the registers. If `offsets` is false, the adjoint is only multiplied by the Jacobians.
     #[inline(always)]
     pub unsafe fn step_back<P: Pack>(self, adjoint: &mut [P], offsets: bool) {
         match (adjoint.len(), self.zeros) {
@@ -29,7 +29,8 @@ impl SlabJacobians<'_> {
         }
     }
 
-    /// A small adjoint stays in the processor's registers, and multiplying by zero beats a branch.
+    /// The loop for a small state. The adjoint stays in the processor's registers, and absent terms
+    /// are multiplied by zero, which is faster than branching on them.
     #[inline(always)]
     unsafe fn step_back_dense<P: Pack, const S: usize>(self, adjoint: &mut [P], has_offsets: bool) {
         let Code { rows, adjoints, zero, .. } = self.code;

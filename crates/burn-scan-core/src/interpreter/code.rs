@@ -33,6 +33,7 @@ pub(super) struct InputGradient {
     pub terms: GradientTerms,
 }
 
+/// Where the terms of a gradient, one for each step, come from.
 #[derive(Clone, Copy)]
 pub(super) enum GradientTerms {
     /// A register holds the gradient of each step.
@@ -41,28 +42,32 @@ pub(super) enum GradientTerms {
     Summed(FusedProduct),
 }
 
-/// What one number of the adjoint before a step is made of. Absent terms are zero.
+/// The formula for one number of the adjoint before a step: an offset plus a weighted sum of the
+/// adjoint after the step. Absent terms are zero.
 pub(super) struct AdjointRow {
     pub offset: Option<Register>,
     /// The factor on each number of the adjoint after the step.
     pub factors: Vec<Option<Register>>,
 }
 
+/// The compiled backward pass of one program.
 pub(super) struct Code {
     /// The register of each node.
     pub registers: Vec<Register>,
-    /// The size of all registers.
+    /// The total size of the registers, in words.
     pub words: usize,
     pub zero: Register,
     pub loads: Vec<Load>,
-    /// For what does not vary along the axis.
+    /// The instructions for values that do not vary along the axis. They run once for each pack.
     pub once: Vec<Instruction>,
     /// What a reduction's cotangent adds to the adjoint after the last step.
     pub from_reduction: Vec<Option<Register>>,
+    /// The instructions that compute the offsets and factors of `rows`.
     pub for_rows: Vec<Instruction>,
     pub rows: Vec<AdjointRow>,
-    /// Where the adjoint after each step goes.
+    /// The registers that receive the adjoint after each step.
     pub adjoints: Vec<Register>,
+    /// The instructions that compute the gradients, once the adjoints are known.
     pub for_gradients: Vec<Instruction>,
     pub gradients: Vec<InputGradient>,
 }
@@ -102,7 +107,7 @@ impl Code {
         });
         let by_rows = uses(&operations, of_rows.clone());
         let by_all = uses(&operations, of_rows.chain(of_gradients).chain(adjoints.clone()));
-        // The arguments, then the three lists of instructions.
+        // Stage 0 holds the arguments. Stages 1 to 3 become `once`, `for_rows` and `for_gradients`.
         let mut stages: [Vec<usize>; 4] = Default::default();
         for node in (0..nodes.len()).filter(|&node| by_all[node] > 0) {
             let stage = match nodes[node] {

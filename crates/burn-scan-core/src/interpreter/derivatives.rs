@@ -1,4 +1,5 @@
-//! Differentiates a program's step into one tape that has all that the backward pass needs.
+//! Differentiates a program's step, giving one tape that computes everything the backward pass
+//! needs.
 
 use crate::{
     Program, Real,
@@ -9,7 +10,7 @@ use crate::{
     },
 };
 
-/// What a backward pass is given and asked for. The code does nothing for the rest.
+/// Which operands and gradients a backward pass has. No code is generated for the others.
 pub(crate) struct Usage {
     pub exclusive: bool,
     /// The role and the number of each operand, and whether it varies along the axis.
@@ -17,7 +18,7 @@ pub(crate) struct Usage {
 }
 
 impl Usage {
-    /// Whether an operand varies, if it is there.
+    /// Whether an operand varies along the axis, or `None` if the pass has no such operand.
     pub(super) fn find(&self, role: Role, number: usize) -> Option<bool> {
         self.operands
             .iter()
@@ -34,20 +35,23 @@ pub(super) struct Source {
     pub symbol: Symbol,
 }
 
-/// What the derivatives' tape computes. Structural zeros are absent.
+/// The nodes of the derivatives' tape that hold each quantity. A derivative that is known to be
+/// zero is `None`.
 #[derive(Default)]
 pub(super) struct Derivatives {
     pub sources: Vec<Source>,
     pub from_reduction: Vec<Option<Symbol>>,
     pub offsets: Vec<Option<Symbol>>,
-    /// For each number of the next state, its slope by each number of the state before.
+    /// `slopes[i][j]` is the derivative of number `i` of the next state with respect to number `j`
+    /// of the state before.
     pub slopes: Vec<Vec<Option<Symbol>>>,
-    /// Those that are wanted, each with its number.
+    /// Each wanted gradient, with the index of its input.
     pub gradients: Vec<(usize, Symbol)>,
 }
 
 impl Derivatives {
-    /// The tape's one result is a zero.
+    /// Traces the derivatives. The returned tape's only result is the constant zero, which stands
+    /// in for absent terms.
     pub fn trace(program: &Program, usage: &Usage) -> (Self, Tape) {
         let (traits, tapes) = (program.traits(), program.tapes());
         let (states, inputs) = (traits.states, traits.elements);

@@ -1,4 +1,4 @@
-//! Runs instructions, each over the whole of its registers.
+//! Runs instructions. Each one loops over a whole slab, which spreads the cost of decoding it.
 
 use fearless_simd::Simd;
 
@@ -12,7 +12,8 @@ use crate::{
     simd::{Custom, Domain, Isa, Pack, with_target},
 };
 
-/// Whether zero beats inf and NaN in the products of derivatives, which then cost three times as much.
+/// How derivatives are multiplied. With `Strong` zeros, zero times inf or NaN is zero, and a
+/// product costs three times as much.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Zeros {
     Plain,
@@ -26,7 +27,7 @@ impl Zeros {
     }
 }
 
-/// All that running instructions takes.
+/// The context in which instructions run.
 #[derive(Clone, Copy)]
 pub(super) struct Machine<'a> {
     pub isa: Isa,
@@ -36,7 +37,7 @@ pub(super) struct Machine<'a> {
 }
 
 impl Machine<'_> {
-    /// Computes at least the first `words` of each result.
+    /// Runs the instructions, computing at least the first `words` words of each result.
     #[inline(never)]
     pub unsafe fn execute(self, instructions: &[Instruction], words: usize, zeros: Zeros) {
         with_target!(
@@ -70,7 +71,7 @@ unsafe fn on<P: Pack>(
                 }
             }};
         }
-        // Each function gets a loop of its own, with no choice left in it.
+        // Each function gets a loop of its own, so that no loop has a `match` inside it.
         macro_rules! each_function {
             ($chosen:ident: $kind:ident::{$($function:ident),*}, $operands:tt) => {
                 match $chosen {

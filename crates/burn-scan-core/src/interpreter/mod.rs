@@ -1,20 +1,27 @@
-//! The backward pass of a user's operator or recurrence, run from its tape.
+//! The backward pass of a user's operator or recurrence, interpreted from its tape.
 //!
-//! Compiling that pass would take a copy of the step for each input, for each instruction set. Here
-//! reverse mode differentiates the tape instead, once for a call, and the result is interpreted.
-//! That is quick because nearly all of it is independent from step to step. For each pack of lanes:
+//! Compiling that pass would put a copy of the step in the user's build for each input and each
+//! instruction set. Instead, reverse mode differentiates the tape once for each call, and the
+//! result is interpreted. Interpreting is quick because nearly all the work is independent from
+//! step to step, so one instruction can process many steps. Such a batch of steps is called a slab.
+//! For each pack of lanes:
 //!
 //! 1. The user's forward kernel writes the state before each step.
-//! 2. Each instruction that leads to a step's Jacobian runs on a whole slab of steps.
+//! 2. The instructions that compute each step's Jacobian and offset run on a slab. The offset is
+//!    what the step's output cotangent adds to the adjoint.
 //! 3. The adjoint goes back through the slab, by `r[t-1] = offset[t] + Jacobian[t]ᵀ · r[t]`.
-//! 4. The instructions that lead to the gradients run on the slab.
+//! 4. The instructions that compute the inputs' gradients run on the slab.
 //!
-//! Only the first and third are serial, so even one lane fills vectors in the others. What depends on
-//! parameters alone is computed once for a pack.
+//! Only parts 1 and 3 are serial, so even a single lane fills vectors in parts 2 and 4. Values that
+//! depend only on parameters, which are inputs that do not vary along the axis, are computed once
+//! for each pack.
+//!
+//! `derivatives` differentiates the tape. `code`, `operation` and `registers` compile the result to
+//! instructions, and `execute` runs them. `pack` drives parts 2 to 4, and `adjoint` holds part 3.
 //!
 //! # Safety
 //!
-//! The contract is that of the kernels.
+//! The contract is the same as in [`crate::kernel`].
 
 #![expect(unsafe_op_in_unsafe_fn, reason = "the kernels' one contract passes through unchanged")]
 
@@ -49,20 +56,22 @@ impl<'a> Interpreter<'a> {
         Self { program, code: Code::new(program, usage) }
     }
 
-    /// What [`Block::scratch`] needs: the registers, one pack's adjoints and sums, and its states.
+    /// The size that [`Block::scratch`] must have. It holds the registers, the accumulators and one
+    /// pack's states.
     pub fn scratch_bytes(&self, steps: usize, width: usize) -> usize {
         let states = self.program.traits().states;
         (self.code.words + self.accumulator_count() * LANES + states * state_pitch(steps, width))
             * size_of::<Word>()
     }
 
-    /// How many packs either pass needs, to hold its adjoints twice and its sums.
+    /// How many packs of accumulators are enough for either pass. They hold two copies of the
+    /// adjoints, and a sum for each gradient.
     fn accumulator_count(&self) -> usize {
         let states = self.code.rows.len();
         2 * (states + 1) * states + self.code.gradients.len()
     }
 
-    /// Runs a backward pass on a block. Without `vectors` it takes a lane at a time.
+    /// Runs a backward pass on a block. If `vectors` is false it takes one lane at a time.
     pub unsafe fn run(&self, pass: Pass, isa: Isa, vectors: bool, block: &Block) {
         with_target!(
             vectors.then_some(isa),
@@ -93,7 +102,8 @@ impl<'a> Interpreter<'a> {
             let column = Column { block, index };
             for place in column.packs::<P>() {
                 forward.lanes = P::WIDTH.min(block.lanes - place.lane);
-                // A summarising pass hands its last state on, and so has a place for it.
+                // A summarising pass hands its last state to the next block, so its forward pass
+                // also writes to the block's `After` tiles.
                 let roles = [Role::Input, Role::Reset, Role::Before, Role::After];
                 for &role in &roles[..if pass == Pass::Backward { 3 } else { 4 }] {
                     for (pack_tile, block_tile) in forward[role].iter_mut().zip(&block[role]) {
@@ -118,12 +128,14 @@ impl<'a> Interpreter<'a> {
     }
 }
 
-/// The words for one number of a pack's states, which are those before each step and after the last.
+/// How many words one number of the state takes in scratch. A pack stores it before each step and
+/// after the last.
 fn state_pitch(steps: usize, width: usize) -> usize {
     ((steps + 1) * width).next_multiple_of(LANES)
 }
 
-/// A block for one pack's forward pass, which writes only the states, to where `frame` has them.
+/// A block for one pack's forward pass. It writes no outputs, and stores the states at
+/// `frame.states`.
 fn forward_block(block: &Block, frame: Frame, width: usize) -> Block {
     let mut forward = block.clone();
     forward.columns = 1;

@@ -1,6 +1,8 @@
-//! What an instruction does: one node of a tape, or a product and the sum that it goes into.
+//! What an instruction does: either one node of a tape, or a product fused with the sum that uses
+//! it.
 //!
-//! An instruction's time goes into loads and stores, so one that does two things takes little longer.
+//! Most of an instruction's time goes into loads and stores, so a fused instruction takes little
+//! longer than a simple one.
 
 use crate::operator::tape::{Binary, Node, Symbol};
 
@@ -13,11 +15,12 @@ pub(super) enum Operation {
     Subtract(Symbol, FusedProduct),
 }
 
-/// It is rounded before it is used, as it would be on its own.
+/// A product inside a fused instruction. It is rounded before it is added, so fusing does not
+/// change the result.
 #[derive(Clone, Copy)]
 pub(super) struct FusedProduct {
     pub factors: [Symbol; 2],
-    /// Whether it is one in which zero beats inf and NaN.
+    /// Whether zero times inf or NaN must give zero in this product.
     pub has_strong_zeros: bool,
 }
 
@@ -31,7 +34,8 @@ impl FusedProduct {
 }
 
 impl Operation {
-    /// `absorb` gives the product behind an operand, if nothing else needs that operand.
+    /// The operation for `node`, fused with a product if possible. `absorb` returns the product
+    /// that computes an operand, provided that nothing else needs that operand.
     pub fn fused(node: Node, absorb: impl Fn(Symbol) -> Option<FusedProduct>) -> Self {
         let fused = match node {
             Node::Binary(Binary::Add, p, q) => {
@@ -55,7 +59,8 @@ impl Operation {
     }
 }
 
-/// How often each operation is used, by `results` and by the operations that lead to those.
+/// How many times each operation's value is used, counting `results` and the operations that they
+/// depend on.
 pub(super) fn uses(operations: &[Operation], results: impl Iterator<Item = Symbol>) -> Vec<usize> {
     let mut uses = vec![0; operations.len()];
     results.for_each(|result| uses[result.0] += 1);

@@ -1,10 +1,10 @@
 //! Takes one pack of lanes through the slabs of a block, from the last to the first.
 //!
-//! `P` is what a step of a pack is: a vector of lanes, or one number. Instructions do not mind which,
-//! and always run on vectors.
+//! `P` holds one step of the pack, and is either a vector of lanes or a single number. Instructions
+//! see a slab as a flat array in both cases, so they always run on vectors.
 //!
-//! Plain products differ from those with strong zeros only by giving NaN. So each slab is tried with
-//! plain ones, and done again if a NaN comes out.
+//! A plain product differs from one with strong zeros only where it gives NaN. So each slab is
+//! first tried with plain products, and is redone with strong zeros if a NaN comes out.
 
 use std::ops::Range;
 
@@ -23,16 +23,16 @@ use crate::{
 #[derive(Clone, Copy)]
 pub(super) struct PackOfLanes<'a> {
     pub code: &'a Code,
-    /// At the first slab.
+    /// The machine, positioned at the first slab.
     pub machine: Machine<'a>,
     pub column: Column<'a, false>,
     pub place: Place,
-    /// The block of this pack's forward pass, which has been run.
+    /// The block of this pack's forward pass, which has already run.
     pub forward: &'a Block,
 }
 
 impl PackOfLanes<'_> {
-    /// Writes the gradients, and the adjoint before the block. `room` is for its own use.
+    /// Writes the gradients, and the adjoint before the block. `accumulators` is working memory.
     #[inline(always)]
     pub unsafe fn backward<P: Pack>(self, accumulators: &mut [P]) {
         let (code, states) = (self.code, self.code.rows.len());
@@ -69,7 +69,8 @@ impl PackOfLanes<'_> {
     /// Finds the block's affine map of adjoints, and composes it with that of the blocks before.
     #[inline(always)]
     pub unsafe fn summarise<P: Pack>(self, accumulators: &mut [P]) {
-        // The map is what becomes of an adjoint of zero, and then of each unit vector without offsets.
+        // The map's offset comes from stepping back an adjoint of zero. Each column of its matrix
+        // comes from stepping back a unit vector with no offsets.
         let states = self.code.rows.len();
         let size = (states + 1) * states;
         let (map, spare) = accumulators[..2 * size].split_at_mut(size);
@@ -92,7 +93,7 @@ impl PackOfLanes<'_> {
             }
         }
 
-        // The summary has its matrix by rows, and this map by columns.
+        // The summary stores its matrix by rows, whereas `map` stores it by columns.
         let (summary, is_fresh) = (self.column.summary().at(self.place), self.column.block.fresh);
         for i in 0..states {
             let row = (i + 1) * states;
@@ -109,7 +110,8 @@ impl PackOfLanes<'_> {
         }
     }
 
-    /// Loads what does not vary along the axis, and computes all that follows from it.
+    /// Loads the operands that do not vary along the axis, and computes every value that depends
+    /// only on them.
     #[inline(always)]
     unsafe fn load_parameters<P: Pack>(self) {
         for &Load { role, number, register } in &self.code.loads {
@@ -143,7 +145,7 @@ impl PackOfLanes<'_> {
         }
     }
 
-    /// Loads a slab's operands, and computes its rows.
+    /// Loads a slab's operands, and computes the Jacobian and the offset of each of its steps.
     #[inline(always)]
     unsafe fn rows<P: Pack>(&self, slab: &Range<usize>, zeros: Zeros) -> SlabJacobians<'_> {
         for &Load { role, number, register } in &self.code.loads {
@@ -153,7 +155,8 @@ impl PackOfLanes<'_> {
                     #[inline(always)]
                     |cursor| {
                         for (index, t) in slab.clone().enumerate() {
-                            // The forward kernel has already fetched ahead in all but the cotangents.
+                            // The forward kernel has already prefetched every operand except the
+                            // cotangents.
                             let value: P = match role {
                                 Role::Output => cursor.load_step(t),
                                 _ => cursor.reload_step(t),
@@ -196,7 +199,8 @@ impl PackOfLanes<'_> {
         }
     }
 
-    /// `sum` is that of the gradient over the slab, which is all that a parameter needs.
+    /// Stores a gradient for one slab. An input that does not vary along the axis needs only `sum`,
+    /// the gradient's total over the slab.
     #[inline(always)]
     unsafe fn store_gradient<P: Pack>(self, gradient: InputGradient, slab: &Range<usize>, sum: P) {
         let cursor = self.cursor(Role::Gradient, gradient.number);
@@ -219,7 +223,7 @@ impl PackOfLanes<'_> {
         }
     }
 
-    /// Lanes that only pad the pack do not count.
+    /// Whether any of these packs holds a NaN, ignoring the lanes that are only padding.
     #[inline(always)]
     unsafe fn has_nan<P: Pack>(self, packs: &[P]) -> bool {
         let (mut sum, mut lanes) = (P::splat(0), [0.0f64; LANES]);
@@ -254,7 +258,8 @@ impl PackOfLanes<'_> {
     }
 }
 
-/// In two chains of additions, as one would wait on its own latency.
+/// Sums `count` terms. It keeps two partial sums, because a single one would be limited by the
+/// latency of addition.
 #[inline(always)]
 fn sum_of<P: Pack>(count: usize, term: impl Fn(usize) -> P) -> P {
     let (mut even, mut odd) = (P::splat(0), P::splat(0));

@@ -1,4 +1,5 @@
-//! Gives each value a place in scratch, and reuses places so that all stay in the first-level cache.
+//! Register allocation. A register is a place in scratch, and registers are reused so that they all
+//! stay in the first-level cache.
 
 use super::operation::Operation;
 use crate::{
@@ -6,17 +7,18 @@ use crate::{
     simd::{LANES, Pack, Word},
 };
 
-/// Numbers in a slab: 16 steps of a vector of lanes, or 256 steps of one lane.
+/// How many numbers a slab holds: 16 steps of a vector of lanes, or 256 steps of one lane.
 pub(super) const SLAB: usize = 16 * LANES;
 
 /// Where a value is kept.
 #[derive(Clone, Copy)]
 pub(super) enum Register {
-    /// One vector at this word of the scratch, for a value that does not vary along the axis.
+    /// One vector at this word offset in the scratch, for a value that does not vary along the
+    /// axis.
     Fixed(usize),
-    /// A slab at this word of the scratch.
+    /// A slab at this word offset in the scratch.
     Slab(usize),
-    /// This number of the state before each step, where the forward kernel left it.
+    /// The number of the state with this index, read from where the forward kernel stored it.
     State(usize),
 }
 
@@ -33,7 +35,7 @@ pub(super) struct Frame {
     pub scratch: *mut Word,
     /// The first number of the state before the slab's first step.
     pub states: *mut Word,
-    /// From one number of a state to the next.
+    /// The distance in words from one number of the state to the next.
     pub state_pitch: usize,
 }
 
@@ -52,19 +54,20 @@ impl Frame {
 #[derive(Clone, Copy)]
 pub(super) struct Packs<P> {
     first: *mut P,
-    /// In bytes, and zero if all packs are the same.
+    /// The distance between packs in bytes, or zero if the register holds one value for all steps.
     stride: usize,
 }
 
 impl<P> Packs<P> {
-    /// A pack, or the mask that takes its place.
+    /// Reads a pack, or a mask that is stored in a pack's place.
     #[inline(always)]
     pub unsafe fn read<T>(self, index: usize) -> T {
         const { assert!(size_of::<T>() <= size_of::<P>()) };
         self.first.byte_add(index * self.stride).cast::<T>().read()
     }
 
-    /// A fixed register has room for a whole vector, even of scalars.
+    /// Writes a pack or a mask. It ignores the stride, so that a fixed register, which has room for
+    /// a whole vector, can be filled one scalar at a time.
     #[inline(always)]
     pub unsafe fn write<T>(self, index: usize, value: T) {
         const { assert!(size_of::<T>() <= size_of::<P>()) };
@@ -72,10 +75,10 @@ impl<P> Packs<P> {
     }
 }
 
-/// The register of each node, and how many words they take.
+/// Assigns a register to each node. Returns the registers and their total size in words.
 ///
-/// Operations run in this `order`, and a register is free once its value has had all its `uses`.
-/// Arguments below `states` are the numbers of the state.
+/// Operations run in `order`, and a register becomes free once its value has been read as often as
+/// `uses` says. The first `states` arguments are the numbers of the state.
 pub(super) fn allocate(
     operations: &[Operation],
     varies: &[bool],
@@ -86,7 +89,8 @@ pub(super) fn allocate(
     let mut registers = vec![Register::Fixed(0); operations.len()];
     let (mut words, mut free) = (0, Vec::new());
     for &node in order {
-        // An instruction reads each pack before it writes that pack, so it may replace an operand.
+        // An instruction reads each pack before it writes that pack, so its result may reuse an
+        // operand's register.
         operations[node].for_each_operand(|Symbol(operand)| {
             uses[operand] -= 1;
             if uses[operand] == 0 && matches!(registers[operand], Register::Slab(_)) {

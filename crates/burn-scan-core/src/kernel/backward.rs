@@ -17,7 +17,8 @@ use crate::{
     simd::Pack,
 };
 
-/// Recomputes the block's states in the wide type, then runs the adjoint back over them.
+/// Recomputes the block's states at the accumulators' precision, then runs the adjoint back over
+/// them.
 #[inline(always)]
 pub(super) unsafe fn scan<
     P: Pack,
@@ -66,7 +67,7 @@ pub(super) unsafe fn scan<
                 adjoint = add_output(operator, adjoint, before, cotangents.load_step_or_zero(t));
             }
             adjoint = resets.choose(t, adjoint, [P::splat(0); S]);
-            // Last, because a gradient may overwrite its cotangent.
+            // Gradients are stored last, because a gradient may overwrite its cotangent.
             let _: [(); E] = each!(|i| match gradients.0[i] {
                 cursor if !cursor.present => {}
                 cursor if cursor.varies() => cursor.store_step(t, gradient[i]),
@@ -82,8 +83,10 @@ pub(super) unsafe fn scan<
     }
 }
 
-/// Runs forwards, carrying each first state number's influence on the current state, so that no
-/// states need to be kept.
+/// Finds the affine map from the adjoint after the block to the adjoint before it.
+///
+/// The loop runs forwards, so that no states need to be kept. `influence[i][j]` is the derivative
+/// of number `j` of the current state with respect to number `i` of the block's first state.
 #[inline(always)]
 pub(super) unsafe fn summarise<
     P: Pack,
@@ -130,7 +133,7 @@ pub(super) unsafe fn summarise<
     }
 }
 
-/// Adds to a state's adjoint what the cotangent of its output contributes.
+/// Adds to a state's adjoint the contribution from the cotangent of that state's output.
 #[inline(always)]
 fn add_output<P: Pack, const E: usize, const S: usize, const O: usize>(
     operator: &impl Operator<E, S, O>,

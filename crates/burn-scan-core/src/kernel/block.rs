@@ -1,4 +1,7 @@
 //! What a kernel is given: a small box of lanes × columns × steps, and a tile for each operand.
+//!
+//! Vectors run along the lanes. Columns are a second dimension of independent lanes, which lets one
+//! call of a kernel cover more of them.
 
 use std::{
     ops::{Index, IndexMut},
@@ -7,22 +10,23 @@ use std::{
 
 use super::StateWords;
 
-/// What an operand is to a kernel. A role has one tile for each of its numbers.
+/// The part that an operand plays in a kernel. A role has one tile for each of its numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
-    /// Elements.
+    /// The elements of the scan.
     Input,
-    /// Nonzero where the state starts again.
+    /// A mask that is nonzero where the state starts again.
     Reset,
-    /// An output for each step or, going backwards, its cotangent.
+    /// The output of each step or, in a backward pass, its cotangent.
     Output,
-    /// The elements' gradients. A tile whose steps are all one place gets the sum over them.
+    /// The elements' gradients. If a tile's step stride is zero, it receives their sum over the
+    /// steps.
     Gradient,
     /// The state before the first step.
     Before,
     /// The state after the last step.
     After,
-    /// The output of the state after the last step or, going backwards, its cotangent.
+    /// The output of the last state or, in a backward pass, its cotangent.
     Reduced,
     /// The cotangent of `Before`.
     AdjointBefore,
@@ -30,7 +34,7 @@ pub(crate) enum Role {
     AdjointAfter,
     /// The state before each step, which a forward pass with no outputs writes for the interpreter.
     Trajectory,
-    /// What a summarising pass finds. These live in [`Block::summary`].
+    /// The result of a summarising pass. Its tile is [`Block::summary`].
     Summary,
     /// The state before each span of steps. Kernels see it as `Before` or `After`.
     Checkpoint,
@@ -44,17 +48,18 @@ impl Role {
     }
 }
 
-/// One number of one operand, over a block. Strides are in bytes. For vector kernels, lanes
-/// are adjacent, or repeat one vector.
+/// The memory of one number of one operand, over a block. `lane`, `column` and `step` are strides
+/// in bytes. A vector kernel needs lanes that are adjacent, or else a lane stride of zero with a
+/// whole vector stored at each address.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tile {
     pub origin: *mut u8,
     pub lane: isize,
     pub column: isize,
     pub step: isize,
-    /// From each number to the one in the tile that will be used next, or zero.
+    /// The distance in bytes to the tile that will be used next, for prefetching. It may be zero.
     pub ahead: isize,
-    /// Whether numbers have 64 bits and not 32.
+    /// Whether the numbers have 64 bits. Otherwise they have 32.
     pub wide: bool,
 }
 
@@ -74,32 +79,36 @@ impl Tile {
     }
 }
 
-/// The roles that kernels have tiles for.
+/// How many roles have tiles in a block. They are the roles declared before `Summary`.
 const ROLES: usize = Role::Summary as usize;
 
-/// Indexing it by a role gives that role's tiles.
+/// The operands and options of one call of a kernel. Indexing a block by a role gives that role's
+/// tiles.
 #[derive(Clone)]
 pub(crate) struct Block {
     pub lanes: usize,
     pub columns: usize,
     pub steps: usize,
     pub exclusive: bool,
-    /// Whether it is inclusive, has no resets, and has no wide tile with steps.
+    /// Whether the faster, plain kernel can run. That needs an inclusive scan with no resets, and
+    /// 32-bit numbers in every tile that is read or written at each step.
     pub plain: bool,
     /// Whether every tile has room for a whole last vector.
     pub padded: bool,
     /// Whether the gradient is the same for all states, which then need not be recomputed.
     pub additive: bool,
-    /// Whether a summary starts here, and is not continued from `summary`.
+    /// Whether this block starts a new summary. Otherwise it continues the one in `summary`.
     pub fresh: bool,
-    /// The state at a reset, and before the first step for the numbers that have no tile.
+    /// The state after a reset. It is also the initial state, for any number that has no `Before`
+    /// tile.
     pub start: StateWords,
-    /// It has a step for each of its numbers.
+    /// The tile of the summary. Its step stride leads from one number of the summary to the next.
     pub summary: Tile,
-    /// What a backward pass works in.
+    /// Working memory for a backward pass.
     pub scratch: *mut u8,
     tiles: Box<[Tile]>,
-    /// Where each role's tiles begin, and then where they all end.
+    /// The index in `tiles` at which each role's tiles begin, followed by the total number of
+    /// tiles.
     firsts: [u8; ROLES + 1],
 }
 
@@ -154,7 +163,8 @@ impl Block {
         self.note_tile(role, tile);
     }
 
-    /// Notes if a role's tiles will rule out the plain kernel, given one that is like them.
+    /// Clears [`plain`](Self::plain) if a tile like this one, in this role, rules out the plain
+    /// kernel.
     #[inline(always)]
     pub fn note_tile(&mut self, role: Role, tile: Tile) {
         let is_summed = role == Role::Gradient && tile.step == 0;

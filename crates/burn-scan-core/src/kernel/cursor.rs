@@ -8,8 +8,8 @@ use crate::{
 
 /// One column of a block.
 ///
-/// Kernels may be compiled twice. A `PLAIN` block is inclusive, has no resets and has 32-bit numbers
-/// at every step, so its loops need not test for those.
+/// Kernels may be compiled twice. A `PLAIN` block is inclusive, has no resets and has 32-bit
+/// numbers at every step, so its loops need not test for those.
 #[derive(Clone, Copy)]
 pub(crate) struct Column<'a, const PLAIN: bool> {
     pub block: &'a Block,
@@ -20,7 +20,7 @@ pub(crate) struct Column<'a, const PLAIN: bool> {
 #[derive(Clone, Copy)]
 pub(crate) struct Place {
     pub lane: usize,
-    /// How many lanes are in memory, if not all are.
+    /// How many of the pack's lanes exist in memory, or `None` if all do.
     pub active_lanes: Option<usize>,
 }
 
@@ -44,7 +44,8 @@ impl<const PLAIN: bool> Column<'_, PLAIN> {
         !PLAIN && self.block.exclusive
     }
 
-    /// At the first lane. A kernel makes them once, and moves copies to each pack.
+    /// A cursor for each of a role's tiles, at the first lane. A kernel makes them once, and moves
+    /// a copy to each pack.
     #[inline(always)]
     pub fn cursors<const K: usize>(self, role: Role) -> Cursors<K, PLAIN> {
         let tiles = &self.block[role][..K];
@@ -75,8 +76,10 @@ impl<const PLAIN: bool> Column<'_, PLAIN> {
         Cursor { path, ahead, wide: tile.wide, present: tile.is_present(), active_lanes: None }
     }
 
-    /// Which part of the next tile each pack fetches. Where that tile is one run of memory, the
-    /// packs take it in order, which streams over twice as fast as each taking its own column.
+    /// The addresses that packs prefetch in the next tile, which lies `distance` bytes on.
+    ///
+    /// Normally each pack prefetches its own lanes. If the tile is contiguous, the packs share it
+    /// out in address order instead, which streams over twice as fast.
     #[inline(always)]
     fn path_ahead(self, path: Path, distance: isize) -> Path {
         let next = path.origin.wrapping_offset(distance);
@@ -133,13 +136,13 @@ impl<const PLAIN: bool> Cursor<PLAIN> {
         }
     }
 
-    /// Whether its steps have places of their own.
+    /// Whether each step has its own address. Otherwise the operand is constant along the axis.
     #[inline(always)]
     pub fn varies(self) -> bool {
         self.path.step != 0
     }
 
-    /// For a tile that is not walked: a state, a summary or a sum.
+    /// Loads from a tile that has no steps: a state, a summary or a sum.
     #[inline(always)]
     pub unsafe fn load<P: Pack>(self, entry: usize) -> P {
         P::load(self.path.at(entry), self.wide, self.active_lanes)
@@ -156,7 +159,7 @@ impl<const PLAIN: bool> Cursor<PLAIN> {
         self.reload_step(step)
     }
 
-    /// For a second visit, which need not fetch ahead again.
+    /// Loads a step without prefetching, which suits a step that has been visited before.
     #[inline(always)]
     pub unsafe fn reload_step<P: Pack>(self, step: usize) -> P {
         P::load(self.path.at(step), !PLAIN && self.wide, self.active_lanes)
@@ -168,8 +171,8 @@ impl<const PLAIN: bool> Cursor<PLAIN> {
         value.store(self.path.at(step), !PLAIN && self.wide, self.active_lanes);
     }
 
-    /// Calls `walk` with this cursor. Its loop is compiled a second time for whole packs of 32-bit
-    /// numbers, where it then has no branches.
+    /// Calls `walk` with this cursor. `walk` is compiled a second time for whole packs of 32-bit
+    /// numbers, so that its loop has no branches in that common case.
     #[inline(always)]
     pub fn specialised(self, walk: impl Fn(Self)) {
         match self {
@@ -180,7 +183,8 @@ impl<const PLAIN: bool> Cursor<PLAIN> {
         }
     }
 
-    /// Hardware does not foresee a walk across rows.
+    /// Prefetches from the next tile, because the hardware does not predict a walk that jumps from
+    /// row to row.
     #[inline(always)]
     fn fetch_ahead<P: Pack>(self, step: usize) {
         if const { P::WIDTH > 1 } {
@@ -209,13 +213,13 @@ impl<const K: usize, const PLAIN: bool> Cursors<K, PLAIN> {
         present
     }
 
-    /// One number for each lane, or the default where there is no tile.
+    /// Loads a value that has no steps, such as a state. A number with no tile takes its default.
     #[inline(always)]
     pub unsafe fn load_or<P: Pack>(&self, defaults: [P; K]) -> [P; K] {
         each!(|i| if self.0[i].present { self.0[i].load(0) } else { defaults[i] })
     }
 
-    /// One number for each lane, where there is a tile.
+    /// Stores a value that has no steps, such as a state. A number with no tile is skipped.
     #[inline(always)]
     pub unsafe fn store<P: Pack>(&self, values: [P; K]) {
         let _: [(); K] = each!(|i| if self.0[i].present {
@@ -223,7 +227,8 @@ impl<const K: usize, const PLAIN: bool> Cursors<K, PLAIN> {
         });
     }
 
-    /// For a trajectory, whose tiles are wide and padded, and all present if one is.
+    /// Stores one step of a trajectory, if there is one. Its tiles are wide and padded, and either
+    /// all are present or none is.
     #[inline(always)]
     pub unsafe fn record<P: Pack>(&self, step: usize, state: [P; K]) {
         if self.0[0].present {
@@ -231,7 +236,7 @@ impl<const K: usize, const PLAIN: bool> Cursors<K, PLAIN> {
         }
     }
 
-    /// For roles whose numbers all have tiles.
+    /// Loads one step. Every number of the role must have a tile.
     #[inline(always)]
     pub unsafe fn load_step<P: Pack>(&self, step: usize) -> [P; K] {
         each!(|i| self.0[i].load_step(step))
@@ -247,15 +252,17 @@ impl<const K: usize, const PLAIN: bool> Cursors<K, PLAIN> {
         each!(|i| if self.0[i].present { self.0[i].load_step(step) } else { P::splat(0) })
     }
 
-    /// As [`load_step`](Self::load_step), but numbers that do not vary keep their `earlier` values.
+    /// Loads one step of the numbers that vary along the axis. The others keep their `earlier`
+    /// values.
     #[inline(always)]
     pub unsafe fn load_changes<P: Pack>(&self, step: usize, earlier: [P; K]) -> [P; K] {
-        // Otherwise the optimiser would advance two pointers for every input, parameters included.
+        // Without `black_box`, the optimiser would advance two pointers for every input, even for
+        // those that do not vary.
         let step = std::hint::black_box(step);
         each!(|i| if self.0[i].varies() { self.0[i].load_step(step) } else { earlier[i] })
     }
 
-    /// For roles whose numbers all have tiles.
+    /// Stores one step. Every number of the role must have a tile.
     #[inline(always)]
     pub unsafe fn store_step<P: Pack>(&self, step: usize, values: [P; K]) {
         let _: [(); K] = each!(|i| self.0[i].store_step(step, values[i]));
@@ -271,7 +278,7 @@ impl<const PLAIN: bool> Resets<PLAIN> {
         Self(self.0.at(place))
     }
 
-    /// `kept` in the lanes that continue at this step, and `fresh` in those that reset.
+    /// Picks `kept` in the lanes that continue at this step, and `fresh` in those that reset.
     #[inline(always)]
     pub unsafe fn choose<P: Pack, const K: usize>(
         self,

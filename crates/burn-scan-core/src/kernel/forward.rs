@@ -25,7 +25,7 @@ pub(super) unsafe fn recur<
     );
 }
 
-/// An operator is a recurrence whose output comes from its state.
+/// Runs an operator, as a recurrence whose output is a function of its state.
 #[inline(always)]
 pub(super) unsafe fn scan<
     P: Pack,
@@ -40,7 +40,8 @@ pub(super) unsafe fn scan<
     let (exclusive, reduced) = (column.exclusive(), column.cursors(Role::Reduced));
     walk::<P, E, S, O, PLAIN, _>(
         column,
-        // With few inputs, loading a parameter again costs no more than asking if it is one.
+        // With few inputs, reloading a constant one costs no more than testing whether it is
+        // constant.
         E > 4,
         #[inline(always)]
         |before, element| {
@@ -58,9 +59,11 @@ pub(super) unsafe fn scan<
     );
 }
 
-/// Takes each pack through its steps. `step` gives the next state and something that `output` turns
-/// into the step's output. `finish` sees each pack's last state. If it `holds_parameters`, an input
-/// that does not vary along the axis is loaded only once.
+/// Takes each pack through its steps.
+///
+/// `step` returns the next state and a value that `output` turns into the step's output. `finish`
+/// is called with each pack's last state. If `holds_parameters` is set, an input that does not vary
+/// along the axis is loaded only once.
 #[inline(always)]
 unsafe fn walk<
     P: Pack,
@@ -84,7 +87,7 @@ unsafe fn walk<
         let (inputs, outputs, resets) = (inputs.at(place), outputs.at(place), resets.at(place));
         let (mut state, trajectory) = (before.at(place).load_or(start), trajectory.at(place));
         if const { PLAIN && I <= 2 } && !has_outputs && !trajectory.any_present() {
-            // So cheap a reduction would feel the branches below.
+            // A reduction this cheap gets its own loop, because the branches below would slow it.
             for t in 0..steps {
                 state = step(state, inputs.load_step(t)).0;
             }
@@ -103,8 +106,8 @@ unsafe fn walk<
                 } else if const { size_of::<T>() == size_of::<[P; O]>() } {
                     outputs.store_step(t, output(observed));
                 } else if let Some(waiting) = pending.replace(observed) {
-                    // An output that is not the state itself may be slow. It follows the next step,
-                    // which it does not wait for, so that the two overlap.
+                    // An output that is computed from the state may be slow. It is delayed until
+                    // after the next step, which does not depend on it, so that the two overlap.
                     outputs.store_step(t - 1, output(waiting));
                 }
             }
@@ -130,7 +133,8 @@ pub(super) unsafe fn summarise<
     operator: &impl Operator<E, S, O>,
     column: Column<PLAIN>,
 ) {
-    // One cheap chain would wait on its own latency, so columns then go together.
+    // A cheap operator is limited by the latency of its one dependency chain, so several columns
+    // are then interleaved.
     if const { !(PLAIN && E == 1 && P::WIDTH > 1) } {
         summarise_together::<P, E, S, O, PLAIN, 1>(operator, [column]);
     } else if const { size_of::<P>() <= 64 } {
@@ -140,7 +144,8 @@ pub(super) unsafe fn summarise<
     }
 }
 
-/// The first of every `C` columns takes them all, and the columns that are left over go alone.
+/// Summarises columns in groups of `C`. The call for a group's first column does the whole group,
+/// and the calls for its other columns do nothing. Leftover columns are done singly.
 #[inline(always)]
 unsafe fn summarise_group<
     P: Pack,

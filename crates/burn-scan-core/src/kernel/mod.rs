@@ -1,4 +1,21 @@
-//! The inner loops of operators and recurrences, compiled for each instruction set. They know nothing of layouts.
+//! The inner loops of operators and recurrences, compiled for each instruction set.
+//!
+//! Each step of a scan depends on the one before, so a kernel does not vectorise along the axis. It
+//! puts 16 independent lanes in a vector, called a pack, and takes them through their steps in
+//! order. For a cumulative sum the whole kernel amounts to:
+//!
+//! ```text
+//! for each pack of 16 lanes:
+//!     state = load(before)
+//!     for t in 0..steps:
+//!         state = state + load(input[t])
+//!         store(output[t], state)
+//!     store(after, state)
+//! ```
+//!
+//! Kernels know nothing of how tensors are laid out. The engine hands them a [`Block`], which has a
+//! [`Tile`] for each number of each operand. `cursor` walks those tiles, and `forward` and
+//! `backward` hold the loops.
 //!
 //! # Safety
 //!
@@ -29,7 +46,8 @@ use crate::{
 pub(crate) enum Pass {
     /// Steps the state and writes outputs.
     Forward,
-    /// Combines elements into one. Its summary is that element, then whether there was a reset.
+    /// Combines the elements into one. The summary is that element, followed by a flag that says
+    /// whether there was a reset.
     Summarise,
     /// Steps the adjoint backwards and writes gradients.
     Backward,
@@ -45,7 +63,8 @@ impl Pass {
     }
 }
 
-/// Takes one lane's state over a chunk's summary, and with it a small change to that state.
+/// Advances one lane's state over a chunk by applying the chunk's summary, and propagates a small
+/// change to that state.
 #[inline(always)]
 pub(crate) fn jump<P: Pack, const E: usize, const S: usize, const O: usize>(
     operator: &impl Operator<E, S, O>,
@@ -63,7 +82,8 @@ pub(crate) fn jump<P: Pack, const E: usize, const S: usize, const O: usize>(
     }
 }
 
-/// Runs a kernel on each column of a block, in the packs that its domain has for the instruction set.
+/// Runs a kernel on each column of a block, in the packs that its domain has for the instruction
+/// set.
 macro_rules! launch {
     ($kernel:path, $rule:expr, $sizes:tt, $domain:ident::$plain:ident, $is_debug:expr, $isa:expr, $block:ident) => {
         with_target!($isa, $is_debug, |simd: Target| {
@@ -93,10 +113,11 @@ macro_rules! launch {
     }};
 }
 
-/// Kernels are methods of their operator, because the compiler then puts each operator's code in a
-/// unit of its own, and builds those on several cores.
+/// An operator's kernels. They are methods of the operator because the compiler then puts each
+/// operator's code in its own codegen unit, and builds the units in parallel.
 pub(crate) trait OperatorKernels<const E: usize, const S: usize, const O: usize> {
-    /// Runs one pass on a block, with vectors of `isa` or else a lane at a time.
+    /// Runs one pass on a block. It uses the vectors of `isa`, or takes one lane at a time if `isa`
+    /// is `None`.
     unsafe fn run<D: Domain>(&self, pass: Pass, isa: Option<Isa>, block: &Block);
 }
 
@@ -128,7 +149,7 @@ impl<P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize> Opera
     }
 }
 
-/// As [`OperatorKernels`].
+/// A recurrence's kernel. It is a method for the same reason as those of [`OperatorKernels`].
 pub(crate) trait RecurrenceKernels<const I: usize, const S: usize, const O: usize> {
     unsafe fn forward(&self, isa: Option<Isa>, block: &Block);
 }
@@ -150,6 +171,7 @@ impl<R: Recurrence<I, S, O>, const I: usize, const S: usize, const O: usize>
     }
 }
 
+/// Takes the place of a SIMD token when a kernel runs one lane at a time.
 struct NoVectors;
 
 impl NoVectors {

@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use crate::{operator::MOST_STATES, simd::Word};
 
-/// The bits of each of its numbers.
+/// The raw bits of each number of a state, which may be floats or integers.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct StateWords {
     words: [Word; MOST_STATES],
@@ -19,7 +19,7 @@ impl StateWords {
         words
     }
 
-    /// One number of a state of floats. Those past the last are zero.
+    /// One number of a state of floats. An index past the state's last number gives zero.
     #[inline(always)]
     pub fn float(&self, index: usize) -> f64 {
         f64::from_bits(self.words[index])

@@ -1,6 +1,8 @@
-//! Forward mode: dual numbers, which derive an operator's backward rule as it is compiled.
+//! Forward-mode differentiation with dual numbers, which derives an operator's backward rule at
+//! compile time.
 //!
-//! Each argument takes a copy of the step, so this suits only operators with few numbers.
+//! The step is compiled once more for each argument that it is differentiated by, so this suits
+//! only operators with few numbers.
 
 use super::{
     Operator, Real, Slope, binary_ops, dot, each, literal_ops, real,
@@ -8,10 +10,11 @@ use super::{
     unary_op,
 };
 
-/// The partial derivatives of `TO` results by `FROM` arguments, indexed `[argument][result]`.
+/// The partial derivatives of `TO` results with respect to `FROM` arguments, indexed
+/// `[argument][result]`.
 pub(crate) type Partials<N, const FROM: usize, const TO: usize> = [[Slope<N>; TO]; FROM];
 
-/// The derivatives of an operator's `step` by its state.
+/// The derivatives of an operator's `step` with respect to its state.
 #[inline(always)]
 pub(crate) fn step_by_state<N: Real, const E: usize, const S: usize, const O: usize>(
     operator: &impl Operator<E, S, O>,
@@ -21,7 +24,7 @@ pub(crate) fn step_by_state<N: Real, const E: usize, const S: usize, const O: us
     each!(|i| slopes(operator.step(seed(state, Some(i)), seed(element, None))))
 }
 
-/// The derivatives of an operator's `step` by its element.
+/// The derivatives of an operator's `step` with respect to its element.
 #[inline(always)]
 pub(crate) fn step_by_element<N: Real, const E: usize, const S: usize, const O: usize>(
     operator: &impl Operator<E, S, O>,
@@ -31,7 +34,8 @@ pub(crate) fn step_by_element<N: Real, const E: usize, const S: usize, const O: 
     each!(|i| slopes(operator.step(seed(state, None), seed(element, Some(i)))))
 }
 
-/// The state after a step, and what the step makes of a small `change` to the state before it.
+/// The state after a step, and the change to it that a small `change` to the earlier state causes
+/// (a Jacobian-vector product).
 #[inline(always)]
 pub(crate) fn step_with_change<N: Real, const E: usize, const S: usize, const O: usize>(
     operator: &impl Operator<E, S, O>,
@@ -42,7 +46,7 @@ pub(crate) fn step_with_change<N: Real, const E: usize, const S: usize, const O:
     [each!(|i| next[i].0), each!(|i| next[i].1.value())]
 }
 
-/// The derivatives of an operator's `output` by its state.
+/// The derivatives of an operator's `output` with respect to its state.
 #[inline(always)]
 pub(crate) fn output_by_state<N: Real, const E: usize, const S: usize, const O: usize>(
     operator: &impl Operator<E, S, O>,
@@ -51,7 +55,7 @@ pub(crate) fn output_by_state<N: Real, const E: usize, const S: usize, const O: 
     each!(|i| slopes(operator.output(seed(state, Some(i)))))
 }
 
-/// The derivatives of a tape's results by one of its arguments.
+/// The derivatives of a tape's results with respect to the argument at index `varied`.
 pub fn tape_by_argument(tape: &Tape, arguments: &[f64], varied: usize) -> Vec<f64> {
     let dual = |i| Dual(arguments[i], if i == varied { Slope::One } else { Slope::Zero });
     let results = tape.replay(&(0..arguments.len()).map(dual).collect::<Vec<_>>());
@@ -143,8 +147,8 @@ impl<N: Real> Real for Dual<N> {
         Dual(N::select(mask, yes.0, no.0), Slope::select(mask, yes.1, no.1))
     }
 
-    // These take their values from `N`'s own functions, so that they are computed once for the
-    // value and all its derivatives.
+    // `max` and `min` take their values from `N`'s own functions, so that the value is computed
+    // once and shared by all its derivatives.
     #[inline(always)]
     fn max(self, other: impl Into<Self>) -> Self {
         let other: Self = other.into();

@@ -5,7 +5,7 @@
 
 use super::{Real, binary_ops, literal_ops, unary_op};
 
-/// Both ends are NaN if nothing is known.
+/// A range that holds an exact value. Both ends are NaN if nothing is known about the value.
 #[derive(Clone, Copy)]
 pub(super) struct Interval {
     pub low: f64,
@@ -19,7 +19,8 @@ pub(super) struct Outcomes {
     may_fail: bool,
 }
 
-/// Covers the error of std's functions, and so that of arithmetic too.
+/// How many units in the last place an interval is widened by after each operation. It covers the
+/// error of std's functions, and so the smaller error of arithmetic too.
 const ROUNDINGS: usize = 4;
 
 impl Interval {
@@ -34,13 +35,13 @@ impl Interval {
         Self { low: end(f64::min), high: end(f64::max) }
     }
 
-    /// The same for numbers that have been rounded.
+    /// An interval that holds the exact values from which these numbers were rounded.
     fn around(numbers: &[f64]) -> Self {
         let widen = |Self { low, high }, _| Self { low: low.next_down(), high: high.next_up() };
         (0..ROUNDINGS).fold(Self::hull(numbers), widen)
     }
 
-    /// For a function whose extremes lie at the ends of both intervals.
+    /// Applies a function of two numbers whose extremes lie at the ends of both intervals.
     #[inline(never)]
     fn at_corners(self, other: Self, function: fn(f64, f64) -> f64) -> Self {
         let row = |end| [function(end, other.low), function(end, other.high)];
@@ -52,7 +53,7 @@ impl Interval {
         Self::around(&[function(self.low), function(self.high)])
     }
 
-    /// For a function whose slope is at most 1.
+    /// Applies a function whose slope is at most 1 in magnitude, such as a sine.
     #[inline(never)]
     fn through_sinusoid(self, function: fn(f64) -> f64) -> Self {
         let (value, reach) = (function(self.low), self.high - self.low + f64::EPSILON);

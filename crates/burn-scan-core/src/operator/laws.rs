@@ -4,7 +4,8 @@ use std::{error::Error, fmt};
 
 use super::Operator;
 
-/// Regrouping changes roundings, which stay far below this; a broken law lands far above.
+/// The largest relative difference that counts as equal. Rounding stays far below it, and a broken
+/// law gives differences far above it.
 const TOLERANCE: f64 = 1e-9;
 
 /// A property that every [`Operator`] must have.

@@ -38,12 +38,12 @@ impl<Left, Right, Result> Arithmetic<Right, Result> for Left where
 {
 }
 
-/// What `f64` can do on the left of `N`.
+/// The operations that an `f64` supports with an `N` on its right.
 pub trait Beside<N>: Arithmetic<N, N> + Arithmetic<Decoy<N>, N> {}
 
 impl<Left: Arithmetic<N, N> + Arithmetic<Decoy<N>, N>, N> Beside<N> for Left {}
 
-/// Holds the associated type.
+/// Gives every type an associated type, on which [`Literals`] can put a bound.
 pub trait Names {
     type F64;
 }
@@ -52,13 +52,14 @@ impl<N> Names for N {
     type F64 = f64;
 }
 
-/// Says what that type is.
+/// Tells the compiler that the associated type of [`Names`] is `f64`.
 pub trait NamesF64: Names<F64 = f64> {}
 
 impl<N> NamesF64 for N {}
 
-/// A second type that may follow an `f64`. If `N` were the only one in scope, the compiler would
-/// expect an `N` on the right of every `f64`, and refuse `2.0 * self.rate`.
+/// A second type that may be the right operand of an `f64`. If `N` were the only such type in
+/// scope, the compiler would expect an `N` on the right of every `f64`, and refuse
+/// `2.0 * self.rate`.
 pub struct Decoy<N>(Infallible, PhantomData<N>);
 
 macro_rules! decoy_ops {

@@ -1,4 +1,19 @@
-//! The two traits that users write, and the number types that give one definition its several meanings.
+//! The two traits that users write, and the number types that give one definition several meanings.
+//!
+//! An update rule is needed in many forms: as a SIMD kernel, as a derivative, and as source code
+//! for a GPU. So that it is written only once, an [`Operator`] or a [`Recurrence`] is generic over
+//! [`Real`], and each form comes from running it on a different number type. For the step
+//! `a * h + b`:
+//!
+//! | Number type | Module | Running the step gives |
+//! |---|---|---|
+//! | `f64`, or a SIMD vector | `simd` | The next state. |
+//! | A dual number | [`dual`] | The next state and one derivative, such as `a` for `h`. |
+//! | An interval | `interval` | Bounds on the exact result, which no rounding can escape. |
+//! | A symbol | [`tape`] | A tape that records `t = a * h`, then `t + b`. |
+//!
+//! A tape is plain data. `replay` runs it on any of these types, and `reverse` differentiates it.
+//! `laws` and `spot_check` test that an operator's elements may be regrouped.
 
 pub mod dual;
 mod interval;
@@ -29,7 +44,7 @@ pub const MOST_INPUTS: usize = 32;
 /// The most numbers that a state can hold, and the most that one step can put out.
 pub const MOST_STATES: usize = 16;
 
-/// The rule that these sizes break, if they break one.
+/// The error message for the limit that these sizes exceed, if they exceed one.
 const fn broken_limit(inputs: usize, states: usize, outputs: usize) -> Option<&'static str> {
     match (inputs, states, outputs) {
         (1..=MOST_INPUTS, 1..=MOST_STATES, 1..=MOST_STATES) => None,
@@ -77,7 +92,8 @@ pub trait Operator<const E: usize, const S: usize = E, const O: usize = S>:
     #[doc(hidden)]
     const SET_BY_THE_OPERATOR_ATTRIBUTE: bool;
 
-    /// The attribute reports this, so that the error is at the line of the `impl`.
+    /// The error message if a size exceeds its limit. The attribute reports it, so that the error
+    /// points at the user's `impl`.
     #[doc(hidden)]
     const BROKEN_LIMIT: Option<&'static str> = broken_limit(E, S, O);
 
@@ -104,7 +120,7 @@ pub trait Operator<const E: usize, const S: usize = E, const O: usize = S>:
         leading(self.combine(leading(state), element))
     }
 
-    /// What a state shows to the caller: by default its first `O` numbers.
+    /// The output that a state gives. By default it is the state's first `O` numbers.
     #[inline(always)]
     fn output<N: Real>(&self, state: [N; S]) -> [N; O] {
         const { assert!(O <= S, "define `output` when it is longer than the state") };
@@ -117,7 +133,7 @@ fn leading<T: Copy, const FROM: usize, const TO: usize>(numbers: [T; FROM]) -> [
     each!(|i| numbers[i])
 }
 
-/// `array::from_fn` for kernel code.
+/// Builds an array like `array::from_fn`, but always inlined and unrolled, as kernels need.
 macro_rules! each {
     (|$index:pat_param| $value:expr) => {
         $crate::operator::unrolled(
@@ -128,8 +144,11 @@ macro_rules! each {
 }
 pub(crate) use each;
 
-/// Unrolls by hand: the optimiser leaves a loop with a large body rolled, and then neither keeps
-/// its array in registers nor folds its structural zeros. `K` is at most [`MOST_INPUTS`].
+/// Builds an array from `value(0)` to `value(K - 1)`, where `K` is at most [`MOST_INPUTS`].
+///
+/// The loop is unrolled by hand because the optimiser does not unroll a loop with a large body. It
+/// could then neither keep the array in registers nor fold away derivatives that are known to be
+/// zero.
 #[inline(always)]
 pub(crate) fn unrolled<T: Copy, const K: usize>(mut value: impl FnMut(usize) -> T) -> [T; K] {
     let mut values = [value(0); K];

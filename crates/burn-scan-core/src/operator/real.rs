@@ -16,7 +16,8 @@ pub trait Real: Copy + Arithmetic<Self, Self> + Neg<Output = Self> + Literals {
         + BitOr<Output = Self::Mask>
         + Not<Output = Self::Mask>;
 
-    /// If not, code that only serves a gradient need not be compiled.
+    /// Whether this number type tracks gradients. If it does not, code that only serves a gradient
+    /// is not compiled.
     #[doc(hidden)]
     const HAS_GRADIENT: bool = false;
 
@@ -32,7 +33,8 @@ pub trait Real: Copy + Arithmetic<Self, Self> + Neg<Output = Self> + Literals {
     /// `self == other`.
     fn equals(self, other: impl Into<Self>) -> Self::Mask;
 
-    /// `yes` where the mask holds, else `no`. Nothing of the other side gets through, not even NaN.
+    /// Picks `yes` where the mask holds and `no` elsewhere. The value that is not picked has no
+    /// effect, even if it is NaN.
     fn select(mask: Self::Mask, yes: impl Into<Self>, no: impl Into<Self>) -> Self;
 
     /// `e^self`.
@@ -56,7 +58,7 @@ pub trait Real: Copy + Arithmetic<Self, Self> + Neg<Output = Self> + Literals {
     /// The cosine of an angle in radians.
     fn cos(self) -> Self;
 
-    /// The nearest whole number, or the even one of two. Its gradient is zero.
+    /// The nearest whole number, with ties going to the even one. Its gradient is zero.
     fn round_ties_even(self) -> Self;
 
     /// `self > other`.
@@ -89,19 +91,22 @@ pub trait Real: Copy + Arithmetic<Self, Self> + Neg<Output = Self> + Literals {
         Self::select(self.less(0.0), -self, self)
     }
 
-    /// The larger number. NaN wins, `self` first; `other` takes the gradient of a tie.
+    /// The larger number. If either is NaN the result is that NaN, or `self` if both are. In a tie,
+    /// `other` gets the gradient.
     #[inline(always)]
     fn max(self, other: impl Into<Self>) -> Self {
         max(self, other.into())
     }
 
-    /// The smaller number. NaN wins, `self` first; `other` takes the gradient of a tie.
+    /// The smaller number. If either is NaN the result is that NaN, or `self` if both are. In a
+    /// tie, `other` gets the gradient.
     #[inline(always)]
     fn min(self, other: impl Into<Self>) -> Self {
         min(self, other.into())
     }
 
-    /// The nearest number from `low` to `high`. NaN wins, and `self` keeps the gradient at a bound.
+    /// Limits `self` to the range from `low` to `high`. A NaN in any argument gives NaN. When
+    /// `self` equals a bound, `self` gets the gradient.
     #[inline(always)]
     fn clamp(self, low: impl Into<Self>, high: impl Into<Self>) -> Self {
         Self::min(high.into(), Self::max(low.into(), self))
@@ -159,7 +164,8 @@ pub trait Real: Copy + Arithmetic<Self, Self> + Neg<Output = Self> + Literals {
 
     /// This value with the gradient of `surrogate`, whose own value is not used.
     ///
-    /// A spike can so get the gradient of a sigmoid, and a rounded `x` that of `x`.
+    /// For example, a spike can take the gradient of a sigmoid, and a rounded `x` can take the
+    /// gradient of `x` (a straight-through estimator).
     #[inline(always)]
     fn with_gradient_of(self, _surrogate: Self) -> Self {
         self
@@ -171,7 +177,8 @@ pub trait Real: Copy + Arithmetic<Self, Self> + Neg<Output = Self> + Literals {
         self.with_gradient_of(Self::constant(0.0))
     }
 
-    /// A product in which zero beats inf and NaN, so that an unused value contributes no gradient.
+    /// A product that is zero if either factor is zero, even if the other is inf or NaN. With it,
+    /// an unused value contributes no gradient.
     #[doc(hidden)]
     #[inline(always)]
     fn strong_zero_product(self, other: Self) -> Self {
@@ -240,8 +247,8 @@ impl Real for f64 {
         if mask { yes.into() } else { no.into() }
     }
 
-    // A lone lane would mispredict the branches of the general forms. These have one instruction
-    // for the choice, and a branch only for NaN.
+    // In scalar code the default `max` and `min` become branches that are often mispredicted. These
+    // versions choose with one instruction, and branch only for NaN.
     #[inline(always)]
     fn max(self, other: impl Into<Self>) -> Self {
         let other: Self = other.into();
@@ -256,7 +263,8 @@ impl Real for f64 {
         if self.is_nan() { self } else { smaller }
     }
 
-    // The standard library's `exp_m1` has many branches, and its `exp` none that matter.
+    // The default `tanh` calls `exp_m1`, which has many branches in the standard library. `exp` has
+    // none that matter, so it is used except near zero, where it would lose accuracy.
     #[inline(always)]
     fn tanh(self) -> Self {
         if self.abs() < 0.0625 {

@@ -55,11 +55,12 @@ use super::{Real, broken_limit};
 pub trait Recurrence<const I: usize, const S: usize, const O: usize>:
     Send + Sync + 'static
 {
-    /// As for an operator.
+    /// Whether the recurrence's crate is a debug build. It has no default, so that forgetting the
+    /// attribute is a compile error.
     #[doc(hidden)]
     const SET_BY_THE_OPERATOR_ATTRIBUTE: bool;
 
-    /// As for an operator.
+    /// The error message if a size exceeds its limit, for the attribute to report.
     #[doc(hidden)]
     const BROKEN_LIMIT: Option<&'static str> = broken_limit(I, S, O);
 

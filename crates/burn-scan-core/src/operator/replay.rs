@@ -12,7 +12,7 @@ enum Computed<N: Real> {
 }
 
 impl Tape {
-    /// The results for these arguments.
+    /// Evaluates the tape on these arguments, and returns its results.
     pub fn replay<N: Real>(&self, arguments: &[N]) -> Vec<N> {
         use Computed::{Mask, Number};
         let number_in = |values: &[Computed<N>], Symbol(index)| match values[index] {

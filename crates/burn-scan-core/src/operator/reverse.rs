@@ -1,7 +1,8 @@
-//! Reverse mode: differentiates one tape into another that is being traced.
+//! Reverse-mode differentiation of a tape. The derivatives are recorded as nodes of the tape that
+//! is currently being traced.
 //!
-//! One sweep gives the cotangents of all arguments for about twice the work of the function, however
-//! many arguments there are.
+//! One backward sweep gives the cotangents of all arguments for about twice the work of the
+//! function, however many arguments there are.
 
 use std::ops::Range;
 
@@ -13,12 +14,13 @@ use super::{
 /// A tape that has been replayed into the current trace.
 pub struct Linearised<'a> {
     tape: &'a Tape,
-    /// What each node became.
+    /// For each node of `tape`, its symbol in the current trace.
     values: Vec<Symbol>,
 }
 
 impl Tape {
-    /// Replays it at these arguments, ready for any number of sweeps.
+    /// Replays the tape into the current trace at these arguments. Any number of backward sweeps
+    /// can then share those values.
     pub fn linearise(&self, arguments: &[Symbol]) -> Linearised<'_> {
         let mut values: Vec<Symbol> = Vec::with_capacity(self.nodes.len());
         for &node in &self.nodes {
@@ -69,7 +71,8 @@ impl Linearised<'_> {
                     send(q, &|| g.times(value(p)));
                 }
                 Node::Binary(Binary::Div, p, q) => {
-                    // One division serves both, and the quotient itself is often not needed.
+                    // One division serves both operands. The quotient is not reused, because often
+                    // nothing else needs it to be computed.
                     let inverse = 1.0 / value(q);
                     send(p, &|| g.times(inverse));
                     send(q, &|| g.times(inverse).times(-(value(p) * inverse)));
@@ -85,7 +88,7 @@ impl Linearised<'_> {
         by_argument
     }
 
-    /// The derivatives of one result by a range of arguments.
+    /// The derivatives of one result with respect to a range of arguments.
     pub fn slopes_of(&self, result: usize, by: Range<usize>) -> Vec<Slope<Symbol>> {
         let mut cotangents = vec![Slope::Zero; result];
         cotangents.push(Slope::One);

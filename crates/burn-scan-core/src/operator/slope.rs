@@ -2,7 +2,8 @@
 
 use super::{Real, each, tape::Unary};
 
-/// A derivative. Zeros and ones are structural, so they fold away before any kernel runs.
+/// A derivative. Those known to be zero or one have variants of their own, so that arithmetic on
+/// them folds away before any kernel runs.
 #[derive(Clone, Copy)]
 pub enum Slope<N> {
     /// The result does not depend on the argument.

@@ -1,20 +1,22 @@
-//! Tries an operator's laws on a few of its real inputs, and never faults a lawful one.
+//! Tests an operator's laws on a few of its real inputs, without ever rejecting a lawful operator.
 //!
-//! Short groups of elements are taken step by step, and also combined in the ways that engines do.
-//! That is done in `f64`, which is quick. A difference may be only rounding, so it counts only if
-//! interval arithmetic finds it too.
+//! Each short group of elements is applied step by step, and also combined in the ways that engines
+//! combine it. The results are first compared in `f64`, which is quick. A difference there may be
+//! only rounding, so it counts only if interval arithmetic finds it too.
 
 use std::array::from_fn;
 
 use super::{Law, LawViolation, Operator, Real, interval::Interval};
 
-/// Elements in a group.
+/// The number of elements in a group.
 const GROUP: usize = 8;
 
-/// A smaller difference is put down to a guard such as `+ 1e-6`, which bends a law harmlessly.
+/// A smaller relative difference is accepted. It may come from a guard such as `+ 1e-6`, which
+/// breaks a law slightly and does no harm.
 const TOLERANCE: f64 = 1e-4;
 
-/// `elements` holds whole elements, in the order of a lane that starts from `state`.
+/// Tests the laws on `elements`, which holds the numbers of consecutive elements of a lane that
+/// starts from `state`.
 pub(crate) fn spot_check<P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize>(
     operator: &P,
     state: &[f64],
@@ -89,7 +91,8 @@ impl Bounded for Interval {
     }
 }
 
-// An operator's methods are always inlined. Through these, the user's crate compiles each just once.
+// An operator's methods are always inlined. Calling them through these wrappers keeps the user's
+// crate from compiling them again at every call.
 #[inline(never)]
 fn step<N: Real, const E: usize, const S: usize, const O: usize>(
     operator: &impl Operator<E, S, O>,

@@ -13,7 +13,7 @@ pub struct Symbol(pub usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
     Argument(usize),
-    /// The bits of an `f64`, which hash where the number does not.
+    /// A constant, stored as the bits of an `f64` because floats cannot be hashed.
     Constant(u64),
     Unary(Unary, Symbol),
     Binary(Binary, Symbol, Symbol),
@@ -110,13 +110,14 @@ impl Recording {
 }
 
 thread_local! {
-    // `Real::constant` takes no context, so the tape being recorded has to be ambient.
+    // `Real::constant` takes no context, so the tape being recorded has to be thread-local.
     static RECORDING: RefCell<Recording> = RefCell::default();
 }
 
 pub(super) fn record(node: Node) -> Symbol {
     RECORDING.with_borrow_mut(|Recording { nodes, symbols }| {
-        // Reverse mode leaves many negations, and the interpreter would take a pass for each.
+        // Rewrite `p + (-q)` as `p - q`. Reverse mode leaves many negations, and the interpreter
+        // would spend an instruction on each.
         let negated = |Symbol(index)| match nodes[index] {
             Node::Unary(Unary::Neg, operand) => Some(operand),
             _ => None,

@@ -7,21 +7,23 @@ use super::{
     tape::{Symbol, Tape, argument},
 };
 
-/// Each function takes its arguments' numbers as one flat list.
+/// The functions of an operator or a recurrence. Each tape takes the numbers of all its arguments
+/// as one flat list.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Tapes {
-    /// From a state and an element to the next state, and then to a recurrence's output.
+    /// Maps a state and an element to the next state. For a recurrence, the step's output follows
+    /// the state among the results.
     pub step: Tape,
-    /// Absent for a recurrence.
+    /// An operator's other functions, or `None` for a recurrence.
     pub regrouping: Option<Regrouping>,
 }
 
 /// The functions that only an operator has.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Regrouping {
-    /// From an earlier and a later element to one.
+    /// Maps an earlier and a later element to their combination.
     pub combine: Tape,
-    /// From a state to its output.
+    /// Maps a state to its output.
     pub output: Tape,
 }
 
@@ -47,8 +49,10 @@ impl Tapes {
         Self { step, regrouping: None }
     }
 
-    /// One whole step of a scan with options: from the state, the `inputs` numbers of an element and
-    /// a flag if there are `resets`, to the next state and then the output.
+    /// The tape of one whole step of a scan, including its reset and its output.
+    ///
+    /// The arguments are the state, the `inputs` numbers of an element and, if there are `resets`,
+    /// a reset flag. The results are the next state and then the output.
     pub fn transition(&self, start: &[f64], inputs: usize, resets: bool, exclusive: bool) -> Tape {
         Tape::trace(|| {
             let states = start.len();

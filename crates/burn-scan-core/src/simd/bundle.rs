@@ -20,7 +20,7 @@ pub(crate) trait Precision: SimdFloatElement + Into<f64> + Send + Sync + 'static
     const MANTISSA_BITS: u32;
     const EXPONENT_BIAS: f64;
     const LEAST_NORMAL: f64 = f64::from_bits((1024 - Self::EXPONENT_BIAS as u64) << 52);
-    /// The degree at which the Taylor series of `2^r` is exact on `|r| ≤ 1/2`.
+    /// The degree at which the Taylor series of `2^r` reaches this type's precision on `|r| ≤ 1/2`.
     const EXP2_DEGREE: usize;
 
     fn of(value: f64) -> Self;
@@ -52,7 +52,7 @@ impl Precision for f64 {
     }
 }
 
-/// `(ln 2)^k / k!`.
+/// The Taylor coefficients of `2^r`, which are `(ln 2)^k / k!`.
 const EXP2_SERIES: [f64; 13] = {
     let mut series = [1.0; 13];
     let mut k = 1;
@@ -67,8 +67,8 @@ const EXP2_SERIES: [f64; 13] = {
 #[repr(transparent)]
 pub(crate) struct Bundle<S: Simd, T: Precision, const N: usize>([T::Native<S>; N]);
 
-/// The bundle whose vector at each index is the expression. A closure would not be compiled with
-/// the caller's instruction set unless it were inlined.
+/// Builds a bundle by evaluating an expression for each index. This is a macro because a closure
+/// that was not inlined would not be compiled for the caller's instruction set.
 macro_rules! each {
     ($like:expr, $index:ident => $vector:expr) => {{
         let mut bundle = $like;
@@ -80,7 +80,7 @@ macro_rules! each {
 }
 
 impl<S: Simd, T: Precision, const N: usize> Bundle<S, T, N> {
-    /// Lanes in each vector.
+    /// The number of lanes in each native vector.
     pub const WIDTH: usize = T::Native::<S>::LEN;
     pub const LANES: usize = N * Self::WIDTH;
 
@@ -94,14 +94,14 @@ impl<S: Simd, T: Precision, const N: usize> Bundle<S, T, N> {
         Self::splat(simd, T::default())
     }
 
-    /// The first [`LANES`](Self::LANES) numbers.
+    /// Loads the first [`LANES`](Self::LANES) numbers.
     #[inline(always)]
     pub fn load(simd: S, numbers: &[T]) -> Self {
         let (numbers, width) = (&numbers[..Self::LANES], Self::WIDTH);
         each!(Self::zero(simd), i => T::Native::<S>::from_slice(simd, &numbers[i * width..][..width]))
     }
 
-    /// As [`load`](Self::load), with zeros where there are too few numbers.
+    /// Loads up to [`LANES`](Self::LANES) numbers, and fills any remaining lanes with zeros.
     #[inline(always)]
     pub fn load_padded(simd: S, numbers: &[T]) -> Self {
         if numbers.len() >= Self::LANES {
@@ -129,7 +129,8 @@ impl<S: Simd, T: Precision, const N: usize> Bundle<S, T, N> {
         unsafe { std::slice::from_raw_parts_mut(bundles.as_mut_ptr().cast(), count) }
     }
 
-    /// The inverse of [`numbers`](Self::numbers). They must be aligned like a vector.
+    /// Views numbers as bundles, which is the inverse of [`numbers`](Self::numbers). The slice must
+    /// be aligned like a vector.
     #[inline(always)]
     pub fn cast(_: S, numbers: &[T]) -> &[Self] {
         let (start, count) = (numbers.as_ptr().cast::<Self>(), numbers.len() / Self::LANES);
@@ -161,13 +162,14 @@ impl<S: Simd, T: Precision, const N: usize> Bundle<S, T, N> {
         each!(self, i => self.0[i].mul_add(factor.0[i], term.0[i]))
     }
 
-    /// Limits the magnitude.
+    /// Clamps each lane to the range from `-limit` to `limit`.
     #[inline(always)]
     pub fn clamp_magnitude(self, limit: f64) -> Self {
         self.clamp(-limit, limit)
     }
 
-    /// NaN stays, as both x86 and NEON return a second operand that is NaN.
+    /// Clamps each lane. A NaN stays NaN, because on both x86 and NEON `min` and `max` return a
+    /// second operand that is NaN.
     #[inline(always)]
     fn clamp(self, low: f64, high: f64) -> Self {
         let (low, high) = (self.constant(low), self.constant(high));
@@ -188,17 +190,18 @@ impl<S: Simd, T: Precision, const N: usize> Bundle<S, T, N> {
         found
     }
 
-    /// Zero where `test` equals `value`, even if this is NaN there.
+    /// Zeroes the lanes in which `test` equals `value`, even those that hold NaN.
     #[inline(always)]
     pub fn zero_where(self, test: Self, value: f64) -> Self {
         let (value, zero) = (self.constant(value), self.constant(0.0));
         each!(self, i => test.0[i].simd_eq(value.0[i]).select(zero.0[i], self.0[i]))
     }
 
-    /// `2^(self · factor)`, for exponents whose power is a normal number.
+    /// `2^(self · factor)`. It is valid only where the result is a normal number.
     #[inline(always)]
     pub fn exp2_of_product(self, factor: f64) -> Self {
-        // Adding this rounds to an integer, and leaves that integer's biased exponent in the low bits.
+        // Adding this rounds to an integer, and leaves that integer's biased exponent in the low
+        // bits.
         let rounder = self.constant((3u64 << (T::MANTISSA_BITS - 1)) as f64 + T::EXPONENT_BIAS);
         let rounded = self.mul_add(self.constant(factor), rounder);
         let fraction = self.mul_add(self.constant(factor), rounder - rounded);
@@ -209,7 +212,8 @@ impl<S: Simd, T: Precision, const N: usize> Bundle<S, T, N> {
         series * each!(self, i => SimdFloat::from_bits(rounded.0[i].to_bits() << T::MANTISSA_BITS))
     }
 
-    /// `e^self`. Results too small to be normal are zero, and the last half doubling overflows.
+    /// `e^self`. Results too small to be normal become zero, and those within a factor of √2 of the
+    /// largest finite number become infinite.
     #[inline(always)]
     pub fn exp(self) -> Self {
         // At these exponents the power of two has the bits of zero and of infinity.
@@ -217,8 +221,8 @@ impl<S: Simd, T: Precision, const N: usize> Bundle<S, T, N> {
         self.clamp(low, high).exp2_of_product(LOG2_E)
     }
 
-    /// Zero in place of each subnormal number. A state that fades would otherwise spend thousands of
-    /// steps among them, or stay there, and on Intel's cores each takes a hundred cycles.
+    /// Flushes subnormal numbers to zero. A decaying state would otherwise stay subnormal for
+    /// thousands of steps or for ever, and on Intel's cores each such step takes a hundred cycles.
     #[inline(always)]
     pub fn without_subnormals(self) -> Self {
         let (least_normal, zero) = (self.constant(T::LEAST_NORMAL), self.constant(0.0));
@@ -240,7 +244,7 @@ impl<S: Simd, T: Precision, const N: usize> Bundle<S, T, N> {
         Bundle([sum])
     }
 
-    /// As [`dot`](Self::dot), from an earlier sum.
+    /// Adds the result of [`dot`](Self::dot) to an earlier sum.
     #[inline(always)]
     pub fn dot_added_to(self, other: Self, Bundle([mut sum]): Bundle<S, T, 1>) -> Bundle<S, T, 1> {
         for i in 0..N {
@@ -261,8 +265,11 @@ impl<S: Simd, T: Precision, const N: usize> Bundle<S, T, N> {
 }
 
 impl<S: Simd, T: Precision> Bundle<S, T, 1> {
-    /// Adds the sum of each vector's lanes to its total. Each round adds neighbouring lanes of two
-    /// vectors into one, so that no shuffle is half wasted. `M` must be a multiple of the lanes.
+    /// Adds the horizontal sum of `vectors[i]` to `totals[i]`, for each `i`. `M` must be a multiple
+    /// of the number of lanes.
+    ///
+    /// Each round adds the neighbouring lanes of two vectors and packs the sums into one vector, so
+    /// every shuffle works on full vectors.
     #[inline(always)]
     pub fn add_each_sum<const M: usize>(simd: S, vectors: &[Self; M], totals: &mut [T]) {
         let totals = Self::cast_mut(simd, totals);

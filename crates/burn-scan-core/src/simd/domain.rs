@@ -6,24 +6,28 @@ use fearless_simd::{f64x8, i64x8, u64x8};
 
 use super::{Pack, Pair, Target, integer::WrappingInt, single::F32Pack};
 
+/// The number types that one program is compiled for.
 pub(crate) trait Domain: Send + Sync + 'static {
     const FLOAT: bool;
     const HAS_GRADIENT: bool = Self::FLOAT;
-    /// Whether there are second copies of the kernels, with fewer branches, for 32-bit elements.
+    /// Whether each kernel is compiled a second time, with fewer branches, for plain blocks. See
+    /// `Block::plain`.
     const HAS_PLAIN_KERNELS: bool = true;
-    /// Whether it is for a user's code, whose gradient comes from its tape and not from a kernel.
+    /// Whether the program is a user's, whose gradient comes from its tape and not from a kernel.
     const IS_CUSTOM: bool = false;
 
     type Scalar: Pack;
     type Vector<S: Target>: Pack;
-    /// What the forward passes over 32-bit elements compute in.
+    /// The pack that forward and summarising passes use on plain blocks, whose elements have 32
+    /// bits.
     type PlainForward<S: Target>: Pack;
 }
 
-/// For operators that nothing differentiates.
+/// The domain `D` with no backward kernels, for operators that are never differentiated.
 pub(crate) struct ForwardOnly<D>(PhantomData<D>);
 
-/// For operators that read positions, which always have 64 bits.
+/// The domain `D` with no plain kernels, for operators that read positions. Positions have 64 bits,
+/// so their blocks are never plain.
 pub(crate) struct Indexed<D>(PhantomData<D>);
 
 macro_rules! domains {
@@ -49,7 +53,8 @@ macro_rules! domains {
 domains! {
     /// Accumulators are `f64`, whatever the array holds.
     Floats: true, f64, Pair<f64x8<S>>, Pair<f64x8<S>>;
-    /// For operators that pick and count, and so lose nothing by staying in their elements' `f32`.
+    /// The domain of operators that only select and count. They lose nothing by computing in `f32`
+    /// when their elements are `f32`.
     ExactInF32: true, f64, Pair<f64x8<S>>, F32Pack<S>;
     /// Accumulators are wrapping `i64`.
     Signed: false, WrappingInt<i64>, Pair<i64x8<S>>, Pair<i64x8<S>>;
@@ -57,7 +62,7 @@ domains! {
     Unsigned: false, WrappingInt<u64>, Pair<u64x8<S>>, Pair<u64x8<S>>;
 }
 
-/// For operators and recurrences whose kernels are compiled in a user's crate.
+/// The domain of operators and recurrences whose kernels are compiled in a user's crate.
 pub(crate) struct Custom;
 
 impl Domain for Custom {

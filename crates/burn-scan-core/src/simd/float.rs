@@ -54,7 +54,8 @@ impl<S: Target> Pack for Pair<f64x8<S>> {
         } else if active_lanes.is_some() {
             store_vector(self.0.narrow(self.1), to, active_lanes);
         } else {
-            // The halves are converted apart, and joining them would cost a shuffle.
+            // Each half is converted by its own instruction. Storing them separately saves the
+            // shuffle that would join them.
             let (low, high) = self.0.narrow(self.1).split();
             store(low, to);
             store(high, to.add(32));
@@ -100,8 +101,9 @@ impl<S: Target> Real for Pair<f64x8<S>> {
         Pair(self.0.abs(), self.1.abs())
     }
 
-    // The running value waits for one instruction and not for a comparison. Given a NaN, x86
-    // returns its second operand and NEON the NaN, so on both a NaN in `self` stays.
+    // In this form the running value, `self`, waits for one instruction and not for a comparison.
+    // Given a NaN, x86 returns its second operand and NEON returns the NaN, so on both a NaN in
+    // `self` is kept.
     #[inline(always)]
     fn max(self, other: impl Into<Self>) -> Self {
         let other: Self = other.into();

@@ -17,13 +17,13 @@ const MANTISSA_BITS: u32 = 52;
 const MANTISSA_MASK: u64 = (1 << MANTISSA_BITS) - 1;
 const ONE_BITS: u64 = 1f64.to_bits();
 
-/// `π/2` in three parts, each the nearest number to what the others leave.
+/// `π/2` as a sum of three parts. Each part is the nearest `f64` to what the earlier parts leave.
 const HALF_PI: [f64; 3] = [FRAC_PI_2, 6.123_233_995_736_766e-17, -1.497_384_904_859_169_8e-33];
 
-/// Beyond this, three parts are too few to find an angle's place in its turn.
+/// Beyond this angle, three parts of `π/2` are too few for an accurate range reduction.
 const LARGEST_ANGLE: f64 = 1e9;
 
-/// `sign^k / (first + stride·k)!`.
+/// Taylor coefficients whose entry `k` is `sign^k / (first + stride·k)!`.
 const fn taylor<const K: usize>(first: usize, stride: usize, sign: f64) -> [f64; K] {
     let mut series = [0.0; K];
     let (mut k, mut n, mut term) = (0, 0, 1.0);
@@ -57,12 +57,14 @@ const ATANH_SERIES: [f64; 10] = {
     series
 };
 
-/// Every step is taken on both halves before the next, so that their latencies overlap.
+/// Sixteen `f64` in two halves. Each operation is done on both halves before the next, so that
+/// their latencies overlap.
 type F64Pack<S> = Pair<f64x8<S>>;
 
 #[inline(always)]
 pub(super) fn exp<S: Target>(x: F64Pack<S>) -> F64Pack<S> {
-    // Results that vanish are computed from 0, since subnormal arithmetic is slow on some CPUs.
+    // Where the result underflows to zero, compute `exp(0)` instead and discard it, since subnormal
+    // arithmetic is slow on some CPUs.
     let vanishes = x.less(number(-746.0));
     let x = F64Pack::select(vanishes, number(0.0), at_most(x, 710.0));
 
@@ -81,7 +83,7 @@ pub(super) fn exp<S: Target>(x: F64Pack<S>) -> F64Pack<S> {
 
 #[inline(always)]
 pub(super) fn exp_m1<S: Target>(x: F64Pack<S>) -> F64Pack<S> {
-    // Below this the result is -1.
+    // Below -40 the result rounds to -1.
     let (rounded, r) = reduce_by_ln_2(F64Pack::select(x.less(-40.0), -40.0, at_most(x, 710.0)));
     let excess = fma(r * r, polynomial(r, EXP_M1_SERIES), r);
     // 2^n itself could overflow where the result does not, so large powers take it in two factors.
@@ -90,7 +92,7 @@ pub(super) fn exp_m1<S: Target>(x: F64Pack<S>) -> F64Pack<S> {
     fma(power, excess, power - 1.0) * F64Pack::select(is_large, 2.0, 1.0)
 }
 
-/// `x = n · ln 2 + r`, as [`ROUNDER`] plus the whole number `n`, and `r`.
+/// Splits `x` into `n · ln 2 + r` with a whole number `n`. Returns `n` plus [`ROUNDER`], and `r`.
 #[inline(always)]
 fn reduce_by_ln_2<S: Target>(x: F64Pack<S>) -> (F64Pack<S>, F64Pack<S>) {
     let rounded = fma(x, number(LOG2_E), number(ROUNDER));
@@ -108,7 +110,8 @@ pub(super) fn cos<S: Target>(x: F64Pack<S>) -> F64Pack<S> {
     shifted_sine(x, 1.0, f64::cos)
 }
 
-/// The sine of `x` plus some quarter turns. `exact` is the same function, for very large angles.
+/// `sin(x + quarters · π/2)`. Lanes with very large angles fall back on `exact`, which must be the
+/// same function on scalars.
 #[inline(always)]
 fn shifted_sine<S: Target>(x: F64Pack<S>, quarters: f64, exact: fn(f64) -> f64) -> F64Pack<S> {
     let n = (x * FRAC_2_PI).round_ties_even();
@@ -159,7 +162,7 @@ fn logarithm<S: Target>(x: F64Pack<S>, exponent: F64Pack<S>, fraction: F64Pack<S
     F64Pack::select(number(0.0).less(x), positive, others)
 }
 
-/// A normal number as `2^exponent · mantissa`, with the mantissa in `[1/√2, √2)`.
+/// Splits a normal number into `2^exponent · mantissa`, with the mantissa in `[1/√2, √2)`.
 #[inline(always)]
 fn split<S: Target>(x: F64Pack<S>) -> (F64Pack<S>, F64Pack<S>) {
     let lowest = FRAC_1_SQRT_2.to_bits();
@@ -170,7 +173,8 @@ fn split<S: Target>(x: F64Pack<S>) -> (F64Pack<S>, F64Pack<S>) {
     (from_bits(biased) - number(ROUNDER + 1023.0), from_bits(mantissa))
 }
 
-/// NaN stays, as both x86 and NEON return a second operand that is NaN.
+/// The smaller of `x` and `limit`. A NaN stays NaN, because on both x86 and NEON `min` returns a
+/// second operand that is NaN.
 #[inline(always)]
 fn at_most<S: Target>(x: F64Pack<S>, limit: f64) -> F64Pack<S> {
     let limit = number::<S>(limit);
@@ -183,7 +187,8 @@ fn power_of_two<S: Target>(n: Pair<u64x8<S>>) -> F64Pack<S> {
     from_bits(Pair(n.0 << MANTISSA_BITS, n.1 << MANTISSA_BITS) + Pair::splat(ONE_BITS))
 }
 
-/// Estrin's scheme, whose depth is the logarithm of the number of terms.
+/// Evaluates a polynomial by Estrin's scheme, whose dependency chain grows only with the logarithm
+/// of the number of terms.
 #[inline(always)]
 fn polynomial<S: Target, const K: usize>(x: F64Pack<S>, series: [f64; K]) -> F64Pack<S> {
     let mut terms = [x; K];

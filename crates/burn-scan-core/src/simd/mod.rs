@@ -1,4 +1,16 @@
-//! The number types that kernels compute in, at each instruction set.
+//! The number types that kernels compute in, for each instruction set.
+//!
+//! A kernel is written once but must run on several dtypes and instruction sets. So it is generic
+//! over one of two abstractions:
+//!
+//! - A [`Pack`] is a [`Real`] that holds one number for each of 16 lanes, or for a single lane.
+//!   Operators run on packs. A pack of floats loads `f32` or `f64`, and normally computes in `f64`.
+//!   `float`, `integer` and `single` define the packs, and a [`Domain`] says which of them an
+//!   operator uses.
+//! - A [`Bundle`] is a few native vectors of `f32` or `f64`. The fused kernels, which have no
+//!   operator, use bundles.
+//!
+//! `target` selects the instruction set at run time, and `math` supplies `exp`, `ln` and the like.
 
 #![expect(unsafe_op_in_unsafe_fn, reason = "each load or store is one access, as its name says")]
 
@@ -23,7 +35,8 @@ use crate::{
     operator::{binary_ops, unary_op},
 };
 
-/// Lanes in a vector: one AVX-512 register of `f32`, which widens to two independent chains.
+/// The number of lanes in a vector pack. Sixteen `f32` fill one AVX-512 register. Widened to `f64`
+/// they fill two, whose latencies overlap.
 pub(crate) const LANES: usize = 16;
 
 /// The bits of one accumulator, an `f64` or a 64-bit integer.
@@ -92,8 +105,8 @@ pub(crate) trait Pack: Real {
 
     fn splat(word: Word) -> Self;
 
-    /// Reads 64-bit numbers if `wide`, and otherwise widens 32-bit ones. With `only`, touches the
-    /// memory of just that many lanes.
+    /// Loads one number for each lane. Memory holds 64-bit numbers if `wide`, and otherwise 32-bit
+    /// ones. If `active_lanes` is given, only the memory of that many lanes is touched.
     unsafe fn load(from: *const u8, wide: bool, active_lanes: Option<usize>) -> Self;
 
     unsafe fn store(self, to: *mut u8, wide: bool, active_lanes: Option<usize>);
@@ -111,7 +124,8 @@ binary_ops!([S: Simd] PairMask<S> {
 });
 unary_op!([S: Simd] PairMask<S> { Not::not(p) => Pair(!p.0, !p.1) });
 
-/// Implements the functions of `Real` that a pack's operators never call.
+/// Implements the elementary functions of `Real` as unreachable, for a pack whose operators never
+/// call them.
 macro_rules! without_functions {
     () => {
         without_functions!(exp, exp_m1, ln, ln_1p, sqrt, sin, cos, round_ties_even);
@@ -124,7 +138,7 @@ macro_rules! without_functions {
 }
 use without_functions;
 
-/// Implements what every `Pair` of numbers does the same way.
+/// Implements the arithmetic that is the same for every `Pair` of numbers.
 macro_rules! pair_arithmetic {
     ($half:ty) => {
         binary_ops!([S: Target] Pair<$half> {

@@ -87,7 +87,7 @@ impl<S: Target> Real for F32Pack<S> {
         Self(mask.select(yes.0, no.0))
     }
 
-    // The operands are in the same order as for `f64`, for the same reason.
+    // `self` is the second operand so that a NaN in it is kept, as `float.rs` explains.
     #[inline(always)]
     fn max(self, other: impl Into<Self>) -> Self {
         let other: Self = other.into();

@@ -4,9 +4,13 @@ use fearless_simd::{f64x8, prelude::*, u8x64};
 
 use super::{LANES, Pair, load, store};
 
+/// An instruction set that has vector kernels.
 pub(crate) trait Target: Simd {
-    /// `Real::constant` has no vector at hand to take a token from. That this one exists is known:
-    /// a target's vectors are only named in code that is entered through a detected token.
+    /// The token that proves that the machine has this instruction set.
+    ///
+    /// `Real::constant` needs a token, and has no vector to take one from. Making one up is sound,
+    /// because a target's vector types appear only in code that is entered after the target has
+    /// been detected.
     fn detected() -> Self;
 
     /// `x · 2^n` for whole `n`, if there is an instruction for it.
@@ -29,11 +33,12 @@ pub(crate) trait Target: Simd {
     }
 }
 
-/// Evaluates the first body with a [`Target`] for `$isa`, under the given names, or else the second.
+/// Evaluates `$vectors` if `$isa` has a [`Target`], and otherwise `$scalars`. In `$vectors`,
+/// `$simd` is the target's token and `$target` its type.
 ///
-/// Without AVX2, x86 has no target: sixteen accumulators would fill half its registers. Nor has an
-/// unoptimised build, where every temporary vector would get its own place on the stack, megabytes
-/// in all.
+/// There is no target on x86 without AVX2, where sixteen accumulators would fill half the
+/// registers. There is also none in an unoptimised build, where every temporary vector would get
+/// its own place on the stack, megabytes in all.
 macro_rules! with_target {
     ($isa:expr, $is_unoptimised:expr, |$simd:ident: $target:ident| $vectors:expr, || $scalars:expr) => {
         match $isa.map(|isa: $crate::simd::Isa| isa.0) {
@@ -116,7 +121,8 @@ mod x86 {
             ])
         }
 
-        /// Before AVX-512, AMD's masked stores take tens of cycles.
+        /// Uses a few plain stores, because masked stores take tens of cycles on AMD cores without
+        /// AVX-512.
         #[inline(always)]
         unsafe fn store_words(words: [u32; LANES], to: *mut u8, count: usize) {
             let [low, high] = cast::<_, [__m256i; 2]>(words);
@@ -153,7 +159,7 @@ mod x86 {
     }
 }
 
-/// A 64-byte vector of 32-bit numbers, or `only` its first few.
+/// Loads a 64-byte vector of 32-bit numbers, or just its first `active_lanes`.
 #[inline(always)]
 pub(super) unsafe fn load_vector<S: Target, V: SimdBase<S, ByteVector = u8x64<S>>>(
     from: *const u8,
@@ -177,7 +183,7 @@ pub(super) unsafe fn store_vector<S: Target, V: SimdBase<S, ByteVector = u8x64<S
     }
 }
 
-/// Two 64-byte vectors of 64-bit numbers, or `only` their first few.
+/// Loads two 64-byte vectors of 64-bit numbers, or just their first `active_lanes`.
 #[inline(always)]
 pub(super) unsafe fn load_pair<S: Target, V: SimdBase<S, ByteVector = u8x64<S>>>(
     from: *const u8,
