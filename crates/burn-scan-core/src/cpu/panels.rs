@@ -1,4 +1,5 @@
-//! Cuts the lanes of a job into panels: the pieces that one thread takes along the axis.
+//! Cuts the lanes of a job into panels. A panel is some lanes that one thread takes along the whole
+//! axis.
 
 use smallvec::SmallVec;
 
@@ -7,7 +8,8 @@ use crate::{kernel::Tile, shape::Dims, simd::LANES};
 
 pub(super) type LaneViews = SmallVec<[LaneView; 4]>;
 
-/// Operands that share their dimensions of lanes.
+/// The lanes of a job. `sizes` is its shape without the scanned axis, and each view is an operand
+/// with a stride for each of those dimensions.
 #[derive(Clone, Debug)]
 pub(super) struct Grid {
     pub sizes: Dims<usize>,
@@ -25,8 +27,8 @@ impl Grid {
         self.sizes.iter().product()
     }
 
-    /// Drops dimensions of size one, and merges neighbours that every operand walks as one.
-    /// At least one dimension remains.
+    /// Drops dimensions of size one, and merges two neighbouring dimensions if every operand can
+    /// walk them with a single stride. At least one dimension remains.
     pub fn coalesce(&mut self) {
         for dim in (0..self.sizes.len()).rev() {
             let inner_size = self.sizes.get(dim + 1).copied();
@@ -58,8 +60,9 @@ impl Grid {
         }
     }
 
-    /// Moves to the front the dimensions along which every summed view has a sum for each lane, and
-    /// returns how many there are.
+    /// Moves the owning dimensions to the front, and returns how many there are. A dimension is
+    /// owning if no summed view broadcasts along it, so that lanes which differ in it never add to
+    /// the same sum.
     pub fn put_owning_dims_first(&mut self) -> usize {
         let mut count = 0;
         for dim in 0..self.sizes.len() {
@@ -87,7 +90,8 @@ pub(super) struct Cut {
 }
 
 impl Cut {
-    /// Even pieces of at most `most`, in whole vectors.
+    /// Cuts a dimension into nearly equal pieces of at most `most` lanes. Each piece is a whole
+    /// number of vectors, unless it ends the dimension.
     pub fn in_vectors(grid: &Grid, dim: usize, most: usize) -> Self {
         let vectors = grid.sizes[dim].div_ceil(LANES);
         let pieces = vectors.div_ceil((most / LANES).max(1));
@@ -104,7 +108,7 @@ pub(super) struct Panels {
     dims: Dims<(usize, usize)>,
 }
 
-/// One panel.
+/// The position and size of one panel.
 #[derive(Clone, Debug)]
 pub(super) struct Panel {
     /// The index of its first lane.
@@ -126,7 +130,7 @@ impl Panels {
         self.count_from(0)
     }
 
-    /// How many panels in a row differ only in the dimensions from `dim` on.
+    /// How many consecutive panels differ only in the dimensions from `dim` on.
     pub fn count_from(&self, dim: usize) -> usize {
         self.dims[dim..].iter().map(|&(size, piece)| size.div_ceil(piece)).product()
     }
@@ -147,7 +151,8 @@ impl Panels {
         Panel { extent: self.extent_at(&corner), corner }
     }
 
-    /// Moves to the next panel, without the divisions of [`Self::get`]. The first follows the last.
+    /// Moves to the next panel, without the divisions that [`Self::get`] needs. It wraps from the
+    /// last panel to the first.
     #[inline]
     pub fn advance(&self, panel: &mut Panel) {
         for (at, &(size, piece)) in panel.corner.iter_mut().zip(&self.dims).rev() {
@@ -166,7 +171,7 @@ impl Panels {
         Extent { lanes: taken(self.lanes), columns: self.columns.map_or(1, taken), steps: 1 }
     }
 
-    /// How `view` lies under the first panel.
+    /// The address and strides of `view` in the first panel.
     pub fn tile(&self, view: &LaneView) -> Tile {
         Tile {
             origin: view.origin,

@@ -72,7 +72,7 @@ fn within(whole: &LaneView, part: &Part) -> LaneView {
     LaneView { origin, step: whole.step.wrapping_mul(part.step as isize), ..whole.clone() }
 }
 
-/// From the first view to the second.
+/// Copies an array of `shape` from the first view to the second.
 unsafe fn copy(shape: &[usize], axis: usize, views: [LaneView; 2]) {
     let mut grid = Grid { sizes: shape.into(), views: views.into_iter().collect() };
     grid.views.iter_mut().for_each(|view| view.strides.insert(axis, view.step));
@@ -94,7 +94,7 @@ unsafe fn copy(shape: &[usize], axis: usize, views: [LaneView; 2]) {
     });
 }
 
-/// Copies `count` entries of dimension `dim`, and all that lies within them.
+/// Copies `count` entries of dimension `dim`, including all the inner dimensions of each.
 unsafe fn copy_words<W: Copy>(grid: &Grid, dim: usize, count: usize, [from, to]: [*mut u8; 2]) {
     let [read, write] = [0, 1].map(|side| grid.views[side].strides[dim]);
     let at = |i: usize, [read, write]: [isize; 2]| {
@@ -109,7 +109,7 @@ unsafe fn copy_words<W: Copy>(grid: &Grid, dim: usize, count: usize, [from, to]:
             to.cast::<W>().write(from.cast::<W>().read());
         }
     };
-    // Strides that the compiler knows become vector code.
+    // The common strides are spelled out as constants, so that the compiler vectorises their loops.
     let word = size_of::<W>() as isize;
     match [read / word, write / word] {
         [1, 1] => from.cast::<W>().copy_to_nonoverlapping(to.cast(), count),

@@ -1,4 +1,8 @@
-//! Hands a value from task to task in a fixed order, while they do the rest of their work at once.
+//! Passes a value from task to task in a fixed order, while the rest of their work runs in
+//! parallel.
+//!
+//! A [`Relay`] is a ticket lock whose tickets are numbered in advance. Task `i` holds ticket `i`,
+//! and its turn with the value comes when task `i - 1` has had its turn.
 
 use std::sync::atomic::Ordering::*;
 
@@ -7,17 +11,19 @@ use super::{
     threads, timeline,
 };
 
-/// Stands for the next leg once a task has given up.
+/// The value of `next_ticket` once a task has given up.
 const ABANDONED: usize = usize::MAX;
 
-/// Its tasks must start in the order of their legs, as [`threads::in_order`] starts them.
+/// A value that tasks use in turn. The tasks must start in the order of their tickets, as they do
+/// under [`threads::in_order`], or they could deadlock.
 #[repr(align(64))]
 pub(super) struct Relay<T> {
     next_ticket: AtomicUsize,
     value: Mutex<T>,
 }
 
-/// One task's turn. If it is dropped untaken, as in a panic, the later legs stop waiting.
+/// The right to one turn. If a ticket is dropped unused, as in a panic, the relay is abandoned and
+/// later tasks stop waiting.
 pub(super) struct Ticket<'a, T> {
     relay: &'a Relay<T>,
     index: usize,
@@ -38,8 +44,8 @@ impl<T> Relay<T> {
 }
 
 impl<T> Ticket<'_, T> {
-    /// Waits for the earlier legs, and then runs `turn`. An error from that abandons the relay, and
-    /// every later leg gets the default error.
+    /// Waits for the earlier tickets, and then runs `turn`. If `turn` fails, the relay is abandoned
+    /// and every later ticket gets the default error.
     pub fn take<E: Default>(self, turn: impl FnOnce(&mut T) -> Result<(), E>) -> Result<(), E> {
         let Relay { next_ticket, value } = self.relay;
         threads::wait_until(|| next_ticket.load(Acquire) >= self.index);

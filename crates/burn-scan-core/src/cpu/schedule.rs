@@ -11,19 +11,20 @@ use super::{
 /// The least work, in elements of a forward sum, that is worth handing to another thread.
 pub(super) const TASK_WORK: usize = 1 << 14;
 
-/// A few tasks for each thread let the others cover for one that arrives late. Large jobs get
-/// more, of this much work each.
+/// Each thread gets a few tasks, so that the others can cover for a thread that starts late. A
+/// large job gets more tasks than that, each of `LARGE_TASK_WORK`.
 const TASKS_PER_THREAD: usize = 4;
 const LARGE_TASK_WORK: usize = 1 << 21;
 
-/// Where the order of sums depends on the tasks, a large job is cut for this many threads on every
-/// machine.
+/// When the order of additions depends on how a job is cut into tasks, a large job is cut for this
+/// many threads on every machine, so that the result is the same everywhere.
 pub(super) const MOST_THREADS: usize = 64;
 
 /// A job can afford to zero and merge one private sum for this many of its elements.
 const ELEMENTS_PER_COPIED_SUM: usize = 16;
 
-/// Calls `task` on ranges that cover `0..count`. Together they are this much work.
+/// Calls `task` in parallel on ranges that cover `0..count`. `work` is the cost of the whole job,
+/// which decides how many ranges there are.
 pub(super) fn share(count: usize, work: usize, task: impl Fn(Range<usize>) + Sync) {
     let most = (work / TASK_WORK).min(count);
     if most < 2 {
@@ -33,13 +34,16 @@ pub(super) fn share(count: usize, work: usize, task: impl Fn(Range<usize>) + Syn
     threads::for_each(tasks, &|index| task(piece(count, index, tasks)));
 }
 
-/// How many tasks of a job with this many elements can each have a copy of all its sums.
+/// How many private copies of its `sums` a job with this many elements can afford.
 pub(super) fn affordable_copies(elements: usize, sums: usize) -> usize {
     (elements / ELEMENTS_PER_COPIED_SUM / sums.max(1)).clamp(2, MOST_THREADS)
 }
 
-/// As [`share`], for panels that add to the same sums. Each task adds to private copies, and their
-/// number depends on the job alone. `steps` says which steps of a view a panel may touch.
+/// Shares panels among threads when several panels add to the same sums.
+///
+/// Each task adds to private copies of the sums, which are then merged in order. The number of
+/// tasks depends only on the job. `steps` is given a view's index and a panel, and returns the
+/// steps of that view which the panel may touch.
 pub(super) unsafe fn share_with_copies(
     views: &[LaneView],
     panels: &Panels,
@@ -81,7 +85,8 @@ fn piece(count: usize, index: usize, pieces: usize) -> Range<usize> {
     index * count / pieces..(index + 1) * count / pieces
 }
 
-/// One task's views, in which sums are replaced by zeroed copies of the part that it reaches.
+/// One task's views. Each summed view points at a zeroed private copy of the sums that the task
+/// touches.
 pub(super) struct PrivateSums {
     pub views: LaneViews,
     /// For each view, the index of the first copied sum, and the copy.
@@ -89,7 +94,8 @@ pub(super) struct PrivateSums {
 }
 
 impl PrivateSums {
-    /// A view with an empty reach is left as it is.
+    /// Makes a private copy of the range of sums that `reaches` gives for each view. A view with an
+    /// empty range is left as it is.
     pub fn new(views: &[LaneView], reaches: &[Range<usize>]) -> Self {
         let mut parts: Vec<_> =
             reaches.iter().map(|reach| (reach.start, vec![0.0; reach.len()])).collect();
@@ -122,7 +128,7 @@ impl PrivateSums {
     }
 }
 
-/// Empty for a view that is not summed.
+/// The sums that a view adds to. The slice is empty for a view that is not summed.
 pub(super) fn sums_of(view: &LaneView) -> *mut [f64] {
     view.sums.unwrap_or(&mut [])
 }

@@ -1,4 +1,5 @@
-//! What threads synchronise with. `--cfg loom` swaps in loom's models, which try every interleaving.
+//! The primitives that threads synchronise with. `--cfg loom` swaps in loom's models of them, which
+//! try every interleaving.
 
 #[cfg(not(loom))]
 pub(super) use std::{hint::spin_loop, sync::Mutex, sync::atomic::AtomicUsize, thread::yield_now};

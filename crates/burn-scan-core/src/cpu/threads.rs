@@ -16,10 +16,11 @@ use super::{
     timeline,
 };
 
-/// About as long as waking a thread twice takes.
+/// How long an idle helper waits for another batch. It is about twice the time that waking a thread
+/// takes.
 const LINGER: Duration = Duration::from_micros(100);
 
-/// How often a waiting thread spins before it does something costlier.
+/// How many times a waiting thread spins before it does something costlier.
 const SPINS: usize = 64;
 
 type TaskFn<'a> = dyn Fn(usize) + Sync + 'a;
@@ -35,18 +36,19 @@ pub(super) fn for_each(count: usize, task: &TaskFn<'_>) {
     for_each_on(usize::MAX, count, task);
 }
 
-/// As [`for_each`], on at most so many threads.
+/// Runs the tasks as [`for_each`] does, on at most `most_threads` threads.
 #[inline]
 pub(super) fn for_each_on(most_threads: usize, count: usize, task: &TaskFn<'_>) {
     run(most_threads, count, StartOrder::Any, task);
 }
 
-/// As [`for_each`], but tasks start in order, so that one may wait for an earlier one.
+/// Calls `task` once for each index below `count`. Tasks start in ascending order, so a task may
+/// wait for an earlier one.
 pub(super) fn in_order(count: usize, task: &TaskFn<'_>) {
     in_order_on(usize::MAX, count, task);
 }
 
-/// As [`in_order`], on at most so many threads.
+/// Runs the tasks as [`in_order`] does, on at most `most_threads` threads.
 pub(super) fn in_order_on(most_threads: usize, count: usize, task: &TaskFn<'_>) {
     run(most_threads, count, StartOrder::Ascending, task);
 }
@@ -75,8 +77,8 @@ fn run(most_threads: usize, count: usize, order: StartOrder, task: &TaskFn<'_>) 
     batch.finish();
 }
 
-/// Gives each task sums of its own, and adds them in order, so that the bits of the total do not
-/// depend on which thread ran what. There must be a task.
+/// Gives each task its own sums, and adds them up in task order, so that the bits of the total do
+/// not depend on which thread ran which task. `count` must be at least 1.
 pub(super) fn summed<const N: usize>(
     count: usize,
     zeros: impl Fn() -> [Vec<f64>; N],
@@ -93,7 +95,8 @@ pub(super) fn summed<const N: usize>(
     total.expect("there is a task")
 }
 
-/// Waits for another thread that is already at work, and so will not be long.
+/// Busy-waits until `done`. This suits waiting for a thread that is already at work, and so will
+/// not be long.
 pub(super) fn wait_until(done: impl Fn() -> bool) {
     while !done() && !spin_until(&done) {
         yield_now();
@@ -107,10 +110,13 @@ fn spin_until(done: impl Fn() -> bool) -> bool {
     })
 }
 
+/// The tasks of one call, which the caller and its helpers claim one at a time.
 struct Batch {
-    /// Dangles once every task has finished, so it is followed only after claiming one.
+    /// This pointer dangles once every task has finished, so a thread dereferences it only after
+    /// claiming a task.
     task: *const TaskFn<'static>,
-    /// A thread starts with its own share, so that from op to op it meets the data in its cache.
+    /// The tasks, divided among the threads. Each thread starts on its own range before it steals
+    /// from others, so that consecutive ops find their data in the same core's cache.
     shares: Box<[TaskRange]>,
     unfinished: AtomicUsize,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
@@ -128,14 +134,15 @@ unsafe impl Send for Batch {}
 unsafe impl Sync for Batch {}
 
 impl Batch {
-    /// `task` must live until [`finish`](Self::finish) has returned.
+    /// The closure `task` must live until [`finish`](Self::finish) has returned.
     unsafe fn new(count: usize, shares: usize, task: &TaskFn<'_>) -> Self {
         let share = |i| TaskRange {
             next: AtomicUsize::new(i * count / shares),
             end: (i + 1) * count / shares,
         };
         Self {
-            // Only the lifetime changes, and `work` keeps within the real one.
+            // The transmute changes only the lifetime, and `work` uses the pointer only within the
+            // real lifetime.
             task: std::mem::transmute::<*const TaskFn<'_>, *const TaskFn<'static>>(task),
             shares: (0..shares).map(share).collect(),
             unfinished: AtomicUsize::new(count),
@@ -157,7 +164,8 @@ impl Batch {
         let (before, from_home) = self.shares.split_at(worker % self.shares.len());
         let mut finished = 0;
         for share in from_home.iter().chain(before) {
-            // Reading first keeps many idle threads from fighting over the shares that are done.
+            // A plain load comes first, so that idle threads do not contend for the counters of
+            // ranges that are done.
             while share.next.load(Relaxed) < share.end
                 && let index = share.next.fetch_add(1, Relaxed)
                 && index < share.end
@@ -174,12 +182,12 @@ impl Batch {
     }
 }
 
-/// The helpers of one calling thread.
+/// The rayon jobs that help one calling thread, and the batch that they are to work on.
 #[derive(Default)]
 struct HelperPool {
     latest: RwLock<Option<Arc<Batch>>>,
     announcements: AtomicUsize,
-    /// Helpers that have been asked for and have not left.
+    /// How many helpers have been spawned and have not yet left.
     helpers: AtomicUsize,
     /// How many helpers the latest batch has work for.
     wanted: AtomicUsize,
@@ -259,7 +267,8 @@ mod tests {
         }
     }
 
-    /// `check` runs as soon as the caller would return, with the helper perhaps still about.
+    /// Runs three tasks with one helper. `check` runs as soon as the caller would return, when the
+    /// helper may still be running.
     fn with_a_helper(shares: usize, task: &TaskFn<'_>, check: impl FnOnce()) {
         // SAFETY: `finish` follows.
         let batch = Arc::new(unsafe { Batch::new(3, shares, task) });

@@ -9,7 +9,8 @@ use std::{
 /// Where the engine's time went.
 #[derive(Debug, Default)]
 pub struct Timeline {
-    /// The time inside scans and windowed sums. What no task accounts for is serial.
+    /// The time spent inside scans and windowed sums. Any of it that is outside all tasks is
+    /// serial.
     pub total: Duration,
     /// The tasks that threads would share. Each batch ends before the next begins.
     pub batches: Vec<Vec<Task>>,
@@ -20,16 +21,16 @@ pub struct Timeline {
 pub struct Task {
     /// How long it took.
     pub duration: Duration,
-    /// The part of it that must wait for earlier tasks.
+    /// The part of the task that must wait for earlier tasks.
     pub turn: Option<Turn>,
 }
 
 /// Tasks take turns, in order, to carry a state along the axis.
 #[derive(Debug)]
 pub struct Turn {
-    /// The same for the tasks of a batch that wait for each other.
+    /// An identifier that is shared by the tasks of a batch that wait for each other.
     pub relay: usize,
-    /// From the start of the task.
+    /// When the turn began and ended, measured from the start of the task.
     pub span: Range<Duration>,
 }
 
@@ -39,7 +40,7 @@ thread_local! {
     static LATEST_TURN: Cell<Option<(usize, Instant, Instant)>> = const { Cell::new(None) };
 }
 
-/// Runs `work` on this thread alone, with the engine planning for this many.
+/// Runs `work` on this thread alone, while the engine cuts its jobs as if it had `threads` threads.
 pub fn record<R>(threads: usize, work: impl FnOnce() -> R) -> (R, Timeline) {
     struct Stop;
     impl Drop for Stop {
@@ -58,7 +59,7 @@ pub(super) fn planned_threads() -> Option<usize> {
     PLANNED_THREADS.get()
 }
 
-/// Counts the time until it is dropped towards the total.
+/// Adds the time from its creation until its drop to the timeline's total.
 pub(super) struct Stopwatch(Instant);
 
 impl Stopwatch {

@@ -8,9 +8,11 @@ use crate::{
     simd::{Isa, load, store},
 };
 
-/// Both tiles hold `f64`. Whole vectors of `from` are readable; `to` has any strides.
+/// Adds the tile `from` to the tile `to`, both of `f64`. `from` must be padded to whole vectors,
+/// and `to` may have any strides.
 pub(crate) unsafe fn accumulate(isa: Isa, from: Tile, to: Tile, extent: Extent) {
-    // An empty axis may have a stride of zero, and still has no sum to add to.
+    // An empty axis may have a stride of zero, which would look like one shared sum although there
+    // is none.
     if extent.steps > 0 {
         dispatch!(isa.0, simd => add(simd, from, to, extent));
     }

@@ -10,12 +10,12 @@ pub(crate) enum Format {
     I8,
     I16,
     I32,
-    /// Also `u64`, whose bits need no conversion either.
+    /// Either `i64` or `u64`, since neither needs converting.
     I64,
     U8,
     U16,
     U32,
-    /// Not stored at all: the value at an address is that address.
+    /// A position along the axis. Nothing is stored: reading an address gives the address itself.
     Position,
 }
 
@@ -36,7 +36,7 @@ impl Format {
         }
     }
 
-    /// In bytes, and signed like the strides that it is compared with.
+    /// The size in bytes. It is signed, like the strides that it is compared with.
     pub const fn size(self) -> isize {
         match self {
             Self::I8 | Self::U8 | Self::Position => 1,
@@ -46,7 +46,8 @@ impl Format {
         }
     }
 
-    /// The narrowest format that a float or integer kernel reads and that holds this one exactly.
+    /// The format that these numbers have in a tile. It is the narrowest one that holds them
+    /// exactly, among those that a float or an integer kernel can read.
     pub fn in_tile(self, float: bool) -> Self {
         match (float, self) {
             (true, Self::F16 | Self::BF16 | Self::F32 | Self::U8) => Self::F32,

@@ -1,8 +1,9 @@
-//! Transposition of rows that are too short for squares, when they adjoin.
+//! Transposes contiguous rows that are too short to be transposed in squares.
 //!
-//! Sixteen rows of `K` numbers are one run, and number `i` of it belongs at `16·i mod (16·K - 1)`.
-//! A perfect shuffle doubles every position in that arithmetic, so four of them transpose the run,
-//! and four inverse shuffles bring it back.
+//! Sixteen rows of `K` numbers form one run of memory. Transposing moves the number at index `i` of
+//! that run to index `16·i mod (16·K - 1)`, and leaves the last number in place. A perfect shuffle
+//! doubles every index modulo `16·K - 1`, so four shuffles transpose the run, and four inverse
+//! shuffles bring it back.
 
 use fearless_simd::{dispatch, prelude::*, u32x8, u64x4};
 
@@ -42,7 +43,8 @@ pub(super) fn kernel(copier: &Copier) -> Option<CopyKernel> {
     }
 }
 
-/// `SPLIT` reads the short rows; otherwise they are written. Sixteen of them fill `N` vectors.
+/// Transposes sixteen short rows at a time, which fill `N` vectors. The short rows are the source
+/// if `SPLIT` is set, and otherwise the target.
 unsafe fn short_rows<const SIZE: usize, const N: usize, const SPLIT: bool>(
     copier: &Copier,
     source: Location,

@@ -12,7 +12,8 @@ pub(crate) struct LaneView {
     pub step: isize,
     /// The stride of each dimension of lanes.
     pub strides: Dims<isize>,
-    /// Set when writes add to `f64` sums, because several of them land on each number.
+    /// For the gradient of a broadcast operand, the whole array of `f64` sums. Several lanes or
+    /// steps share each number, so writes must add to it.
     pub sums: Option<*mut [f64]>,
 }
 
@@ -32,7 +33,7 @@ impl LaneView {
         Self { origin: view.origin(), format, step, strides, sums: None }
     }
 
-    /// Each step's position along the axis.
+    /// A view whose value at each step is that step's position along the axis.
     pub fn positions(rank: usize) -> Self {
         Self {
             origin: std::ptr::null_mut(),
@@ -49,7 +50,7 @@ impl LaneView {
         self.origin.wrapping_offset(offsets.sum())
     }
 
-    /// Walks lanes of `length` steps from their far end.
+    /// Reverses the view, so that its lanes of `length` steps are walked from their far end.
     pub fn reverse(&mut self, length: usize) {
         self.origin = self.origin.wrapping_offset(length.saturating_sub(1) as isize * self.step);
         self.step = -self.step;

@@ -14,7 +14,7 @@ pub(crate) struct Matrix {
 }
 
 impl Matrix {
-    /// Adjacent columns, and rows that start `pitch` numbers apart.
+    /// A matrix whose rows are contiguous and start `pitch` numbers apart.
     pub fn dense(format: Format, pitch: usize) -> Self {
         Self { format, row: pitch as isize * format.size(), column: format.size() }
     }
@@ -38,11 +38,12 @@ impl Matrix {
     }
 }
 
-/// Where a matrix is.
+/// The address of a matrix.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Location {
     pub origin: *mut u8,
-    /// How far on the next one will be, to fetch it early; or zero.
+    /// The distance in bytes to the matrix that will be copied next, for prefetching. It may be
+    /// zero.
     pub ahead: isize,
 }
 
@@ -54,13 +55,14 @@ impl From<*mut u8> for Location {
 
 pub(super) type CopyKernel = unsafe fn(&Copier, Location, Location);
 
-/// A copy whose method has been chosen, so that repeating it at other sites costs only the call.
+/// A copy whose kernel has already been chosen, so that repeating it at other locations costs only
+/// the call.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Copier {
     kernel: CopyKernel,
     pub(super) isa: Isa,
     pub(super) from: Matrix,
-    /// For a transposing kernel, the target as it lies: its rows are the source's columns.
+    /// The target. For a transposing kernel its rows correspond to the source's columns.
     pub(super) to: Matrix,
     pub(super) rows: usize,
     pub(super) columns: usize,
@@ -88,7 +90,8 @@ impl Copier {
     }
 
     fn converting(isa: Isa, from: Matrix, to: Matrix, rows: usize, columns: usize) -> Self {
-        // Each row has its own loop, so rows that adjoin on both sides are faster as one.
+        // Each row costs a loop, so rows that are contiguous in both matrices are copied as one
+        // long row.
         let adjoin = |matrix: Matrix| matrix.row == columns as isize * matrix.column;
         let (rows, columns) =
             if adjoin(from) && adjoin(to) { (1, rows * columns) } else { (rows, columns) };
@@ -97,7 +100,8 @@ impl Copier {
 
     fn transposing(isa: Isa, from: Matrix, to: Matrix, rows: usize, columns: usize) -> Self {
         let mut copier = Self { kernel: through_staging, isa, from, to, rows, columns };
-        // Sixteen rows in one set of the cache evict each other half written.
+        // If the target's rows all map to one cache set, sixteen of them would evict each other
+        // while half written. The copy then goes through a staging matrix.
         if columns >= LANES && rows > LANES && shares_cache_sets(to.row) {
             return copier;
         }
@@ -143,7 +147,8 @@ unsafe fn through_staging(copier: &Copier, source: Location, target: Location) {
     }
 }
 
-/// The starts of blocks of `width` that cover `0..size`, the last one overlapping if it must.
+/// The starts of blocks of `width` that cover `0..size`. If `width` does not divide `size`, the
+/// last block overlaps the one before it.
 #[inline(always)]
 pub(super) fn overlapping_blocks(size: usize, width: usize) -> impl Iterator<Item = usize> {
     (0..size.div_ceil(width)).map(move |block| (block * width).min(size - width))

@@ -1,7 +1,8 @@
-//! Fetches memory that will be needed soon, a little at a time.
+//! Prefetches memory that will be needed soon, a little at a time.
 //!
-//! A core can wait for only about a dozen cache lines at once, so asking for a whole block stalls it
-//! as long as reading the block would. Asked for between the steps of a kernel, the lines cost nothing.
+//! A core can have only about a dozen cache misses in flight, so prefetching a whole block at once
+//! stalls it for as long as reading the block would. The same prefetches cost nothing when they are
+//! spread between the steps of a kernel.
 
 use super::{Region, Strided, strided::Runs};
 use crate::simd::prefetch_far;
@@ -10,14 +11,15 @@ const LINE: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct Prefetcher {
-    /// The start of each run of memory, and how many lines it has.
+    /// The start of each contiguous run of memory, and its length in cache lines.
     runs: Vec<(*const u8, usize)>,
     next_run: usize,
     lines_per_call: usize,
 }
 
 impl Prefetcher {
-    /// Starts on these regions, and aims to have fetched them after so many turns.
+    /// Plans to prefetch these regions, spread over `calls` calls of
+    /// [`fetch_some`](Self::fetch_some).
     pub fn schedule<'a>(
         &mut self,
         calls: usize,

@@ -6,7 +6,7 @@ use half::{bf16, f16};
 pub(super) trait ReadAs<B: Copy>: Sized {
     unsafe fn read(from: *const u8) -> B;
 
-    /// `N` is a multiple of eight.
+    /// Reads `N` adjacent numbers. `N` must be a multiple of eight.
     #[inline(always)]
     unsafe fn read_vector<S: Simd, const N: usize>(_simd: S, from: *const u8) -> [B; N] {
         read_each::<Self, B, N>(from)
@@ -70,7 +70,8 @@ macro_rules! through_f32 {
 
 through_f32!(f16 => f64, f64 => f16);
 
-/// `bf16::from_f32` without its branches, which keep it from vectorising.
+/// Rounds as `bf16::from_f32` does, but without the branches that keep that function from
+/// vectorising.
 #[inline(always)]
 fn nearest_bf16(x: f32) -> bf16 {
     let bits = x.to_bits();
@@ -95,7 +96,8 @@ impl ReadAs<f64> for Position {
     }
 }
 
-/// `half` checks for F16C on every call, which keeps its conversions from vectorising.
+/// Implements an `f16` conversion with F16C instructions. The `half` crate checks for F16C on every
+/// call, which keeps its own conversions from vectorising.
 macro_rules! with_f16c {
     ($from:ty => $to:ty, $scalar:expr, $eight:expr) => {
         impl ReadAs<$to> for $from {

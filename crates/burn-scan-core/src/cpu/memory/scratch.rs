@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use crate::simd::Precision;
 
-/// A thread frees scratch larger than this and does not keep it.
+/// The most scratch that a thread keeps between ops. Anything larger is freed.
 const KEPT_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
@@ -22,7 +22,7 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
-    /// Room for pieces of these sizes in bytes.
+    /// Reserves scratch for pieces of these sizes in bytes.
     pub fn new(pieces: impl IntoIterator<Item = usize>) -> Self {
         let needed = pieces.into_iter().map(lines_for).sum();
         let mut lines = SPARE.take();
@@ -40,7 +40,7 @@ impl Scratch {
         self.lines.as_mut_ptr().wrapping_add(first).cast()
     }
 
-    /// All of it, in place of pieces.
+    /// The whole scratch as one slice, for a caller that does not [`take`](Self::take) pieces.
     pub fn numbers<T: Precision>(&mut self) -> &mut [T] {
         let count = size_of_val(self.lines.as_slice()) / size_of::<T>();
         // SAFETY: the lines are initialised and aligned, and any bits are a float.

@@ -19,7 +19,8 @@ pub enum Output {
     Overwritten(usize),
 }
 
-/// Asks for the gradient of an operand. It is summed over the axes that the operand broadcasts along.
+/// Asks for the gradient of an operand. It is summed over the axes that the operand broadcasts
+/// along.
 #[derive(Clone, Copy, Debug)]
 pub struct Gradient<'a> {
     /// The operand's shape.
@@ -51,8 +52,9 @@ impl Sink {
         (Self::New(array), view)
     }
 
-    /// Takes the first view that fits out of `donors`.
-    /// The sink writes through the same pointer that the donor is read through.
+    /// A sink that overwrites an input, if one of `donors` is overwritable and has this shape and
+    /// dtype. That donor is removed from the list. The sink writes through the same pointer that
+    /// the donor is read through.
     #[inline]
     pub fn overwriting(
         donors: &mut [Option<&View>],
@@ -87,7 +89,7 @@ impl Sink {
         (Self::Summed(array, dtype), view)
     }
 
-    /// Every element of a new sink must have been written.
+    /// Turns the sink into a result. Every element of a new sink must have been written.
     #[inline]
     pub unsafe fn finish(self, settings: Settings) -> Output {
         Output::New(match self {
@@ -97,7 +99,7 @@ impl Sink {
         })
     }
 
-    /// As [`finish`](Self::finish), for a sink that overwrites nothing.
+    /// Finishes a sink that overwrites nothing, under the contract of [`finish`](Self::finish).
     pub unsafe fn into_array(self, settings: Settings) -> Array {
         match self.finish(settings) {
             Output::New(array) => array,

@@ -2,8 +2,9 @@
 
 use fearless_simd::{prelude::*, u32x4, u64x2};
 
-/// First transposes each 128-bit block among a few vectors, then the blocks among the vectors.
-/// Shuffles that stay within blocks are the cheaper kind.
+/// Transposes `N` vectors of `N` numbers. It first transposes the small squares within 128-bit
+/// blocks, and then moves whole blocks between vectors. This makes the most of shuffles that stay
+/// within a block, which are the cheaper kind.
 #[inline(always)]
 pub(super) fn transposed<S: Simd, V: Shuffles<S>, const N: usize>(mut square: [V; N]) -> [V; N] {
     let block = 16 / size_of::<V::Element>();
@@ -26,13 +27,14 @@ pub(super) fn transposed<S: Simd, V: Shuffles<S>, const N: usize>(mut square: [V
 }
 
 pub(super) trait Shuffles<S: Simd>: SimdBase<S> {
-    /// Interleaves the low halves of each pair of 128-bit blocks, and the high halves.
+    /// Interleaves two vectors within each 128-bit block. The first result comes from the blocks'
+    /// low halves, and the second from their high halves.
     #[inline(always)]
     fn zip_in_blocks(self, other: Self) -> (Self, Self) {
         self.interleave(other)
     }
 
-    /// The even 128-bit blocks of both, and the odd ones.
+    /// Returns the even-numbered 128-bit blocks of both vectors, and then the odd-numbered ones.
     #[inline(always)]
     fn unzip_blocks(self, other: Self) -> (Self, Self) {
         (self, other)

@@ -1,4 +1,5 @@
-//! Presents part of an operand as a tile: in place where a kernel can use it so, else in scratch.
+//! Presents part of an operand as a tile. A kernel uses the operand's own memory if its layout and
+//! format allow that, and otherwise a copy in scratch.
 
 use super::{Copier, Format, Location, Matrix, accumulate::accumulate};
 use crate::{
@@ -15,12 +16,12 @@ pub(crate) struct Extent {
 }
 
 impl Extent {
-    /// Lanes in scratch, where every vector is whole.
+    /// The number of lanes, padded to whole vectors as it is in scratch.
     pub fn pitch(self) -> usize {
         self.lanes.next_multiple_of(LANES)
     }
 
-    /// Numbers in scratch.
+    /// How many numbers a padded tile of this size holds.
     pub fn padded_size(self) -> usize {
         self.pitch() * self.columns * self.steps
     }
@@ -37,33 +38,37 @@ impl Extent {
     }
 }
 
-/// What the user of a port can do with memory as it lies.
+/// How a kernel accesses an operand, which decides whether the operand must be copied.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Access {
-    /// It takes a lane at a time, at any stride.
+    /// The kernel takes one lane at a time, so any stride will do.
     Serial,
-    /// It takes vectors of adjacent lanes.
+    /// The kernel takes vectors, so lanes must be adjacent.
     Vectors,
-    /// It works in the port's scratch.
+    /// The kernel always works on a copy in scratch.
     Scratch,
-    /// It works in the port's scratch, which is then added to `f64` sums.
+    /// The kernel writes to scratch, which is then added to `f64` sums.
     Summed,
 }
 
-/// One operand of one panel. A port is either read, or staged and written.
+/// Moves the tiles of one operand between memory and scratch, or bypasses scratch if it can. An
+/// input uses [`read`](Self::read). An output uses [`stage`](Self::stage) and then
+/// [`write`](Self::write).
 #[derive(Clone, Debug)]
 pub(crate) struct StagingBuffer {
-    /// The operand as it lies in memory. Its `wide` is that of the tiles that kernels get.
+    /// The operand's address and strides in memory. Its `wide` flag describes the tiles that
+    /// kernels get, and not the stored format.
     pub memory: Tile,
     /// Room for a padded tile.
     pub scratch: *mut u8,
-    /// Whether kernels use memory as it lies.
+    /// Whether kernels use the operand's own memory, with no copy.
     pub direct: bool,
     format: Format,
     tile_format: Format,
     access: Access,
     isa: Isa,
-    /// Kept while tiles have one size: planning costs as much as copying a small tile.
+    /// The latest plan. It is reused while tiles keep the same size, because planning costs as much
+    /// as copying a small tile.
     copy_plan: Option<Box<CopyPlan>>,
 }
 
@@ -74,9 +79,10 @@ struct CopyPlan {
     /// The tile as kernels see it.
     tile: Tile,
     copier: Copier,
-    /// From the first step to the one that is lowest in memory.
+    /// The offset in bytes from the first step to the step with the lowest address.
     lowest: isize,
-    /// How often the copy is repeated, and how far apart in memory and in scratch.
+    /// How many times the copier runs for one tile. `apart` has the distance between those runs, in
+    /// memory and in scratch.
     copies: isize,
     apart: [isize; 2],
 }
@@ -103,7 +109,7 @@ impl StagingBuffer {
         Self { memory, scratch, direct, format, tile_format, access, isa, copy_plan: None }
     }
 
-    /// How much scratch it needs for tiles of this size.
+    /// How many bytes of scratch this buffer needs for tiles of this size.
     #[inline]
     pub fn scratch_bytes(&self, extent: Extent) -> usize {
         let steps = if self.memory.step == 0 { 1 } else { extent.steps };
@@ -111,12 +117,14 @@ impl StagingBuffer {
         extent.with_steps(steps).padded_size() * size
     }
 
-    /// A port for vectors on the same operand and scratch, seen as `memory`.
+    /// A staging buffer for vector access that shares this one's formats and scratch, but addresses
+    /// the operand as `memory` says.
     pub fn reshaped(&self, memory: Tile) -> Self {
         Self::new(memory, [self.format, self.tile_format], Access::Vectors, self.scratch, self.isa)
     }
 
-    /// The tile that starts at step `first`, to be read.
+    /// Returns the input tile that starts at step `first`, after copying it to scratch if
+    /// necessary.
     #[inline(always)]
     pub unsafe fn read(&mut self, first: usize, extent: Extent) -> Tile {
         if self.direct {
@@ -131,7 +139,8 @@ impl StagingBuffer {
         copy_plan.tile
     }
 
-    /// The tile that starts at step `first`, to be filled and then passed on with [`Self::write`].
+    /// Returns the output tile that starts at step `first`. Once a kernel has filled it,
+    /// [`Self::write`] must follow.
     #[inline(always)]
     pub fn stage(&mut self, first: usize, extent: Extent) -> Tile {
         if self.direct {
@@ -144,7 +153,7 @@ impl StagingBuffer {
     #[inline(always)]
     pub unsafe fn write(&mut self, first: usize, extent: Extent) {
         if self.access == Access::Summed {
-            // Kernels add up the steps that share one sum.
+            // If all steps share one sum, the kernel has already added them into a single step.
             let steps = if self.memory.step == 0 { extent.steps.min(1) } else { extent.steps };
             let (terms, sums) = (self.stage(first, extent), self.memory_from(first));
             accumulate(self.isa, terms, sums, extent.with_steps(steps));
@@ -173,7 +182,7 @@ impl StagingBuffer {
 
     fn plan(&self, direction: Direction, extent: Extent) -> CopyPlan {
         let memory = self.memory;
-        // What is broadcast is read once, and its tile repeats it.
+        // A broadcast dimension is copied only once, and has a stride of zero in the tile.
         let [same_lanes, same_columns] =
             [memory.lane, memory.column].map(|stride| stride == 0 && direction == Direction::In);
         let same_steps = memory.step == 0;
@@ -182,7 +191,8 @@ impl StagingBuffer {
         let steps = if same_steps { extent.steps.min(1) } else { extent.steps };
         let scratch = Extent { lanes, columns, steps }.dense_tile(self.scratch, memory.wide);
 
-        // Scratch keeps the order of memory, so a reversed axis is a negative stride and no shuffle.
+        // Scratch holds the steps in address order, so a reversed axis needs only a negative stride
+        // and no shuffle.
         let (lowest_step, sign) =
             if memory.step < 0 { (steps.saturating_sub(1), -1) } else { (0, 1) };
         let tile = Tile {
@@ -193,7 +203,9 @@ impl StagingBuffer {
             ..scratch
         };
 
-        // The rows of a copy are columns or steps, or both if they adjoin. What is left is a loop.
+        // The copier moves a matrix whose columns are the lanes. Its rows are the tile's columns or
+        // its steps, or both if one stride covers them. The remaining dimension becomes a loop over
+        // copies.
         let (by_column, by_step) =
             ([memory.column, scratch.column], [memory.step.abs(), scratch.step]);
         let (rows, row, copies, apart) =
@@ -218,7 +230,7 @@ impl StagingBuffer {
 }
 
 impl CopyPlan {
-    /// Where each copy is in memory and in scratch.
+    /// The address of each copy in memory and in scratch.
     #[inline(always)]
     fn locations(
         &self,

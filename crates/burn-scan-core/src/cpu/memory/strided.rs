@@ -9,13 +9,14 @@ use crate::{
     simd::{Isa, Precision},
 };
 
-/// Its axes are matrices, rows and columns. Every copy is checked against their sizes.
+/// A tensor whose three axes are matrices, rows and columns. Every copy is checked against its
+/// sizes.
 #[derive(Clone, Copy)]
 pub(crate) struct Strided<'a> {
     origin: *mut u8,
     format: Format,
     sizes: [usize; 3],
-    /// In bytes.
+    /// The stride of each axis in bytes.
     strides: [isize; 3],
     memory: PhantomData<&'a [u8]>,
 }
@@ -31,12 +32,12 @@ pub(crate) struct Region {
     pub columns: Range<usize>,
 }
 
-/// Evenly spaced pieces of memory.
+/// Contiguous runs of memory that start `pitch` bytes apart.
 pub(super) struct Runs {
     pub first: *const u8,
     pub pitch: isize,
     pub count: usize,
-    /// The size of each.
+    /// The size of each run.
     pub bytes: usize,
 }
 
@@ -51,7 +52,7 @@ impl Region {
 pub(crate) struct Batched<'a> {
     first: Strided<'a>,
     count: usize,
-    /// In bytes.
+    /// The distance between entries in bytes.
     stride: isize,
 }
 
@@ -62,9 +63,10 @@ impl<'a> Batched<'a> {
         Self { first: Strided::without_axes(view, 1), count: view.shape()[0], stride }
     }
 
-    /// Each part must be written before it is read, as the memory is not initialised.
+    /// A view of a result. Its memory is uninitialised, so each part must be written before it is
+    /// read.
     pub fn of_result(result: &'a Unwritten) -> Self {
-        // SAFETY: the kernels keep to that.
+        // SAFETY: the kernels write each part of a result before they read it.
         Self::of(&unsafe { result.view() })
     }
 
@@ -87,12 +89,12 @@ impl<'a> Batched<'a> {
 }
 
 impl<'a> Strided<'a> {
-    /// An array of lower rank gets leading axes of size 1.
+    /// Views a tensor of up to three axes. A tensor of lower rank gets leading axes of size 1.
     pub fn of(view: &View<'a>) -> Self {
         Self::without_axes(view, 0)
     }
 
-    /// The part of the view at index 0 of its first few axes.
+    /// The part of the view at index 0 of its first `leading` axes.
     #[inline]
     fn without_axes(view: &View<'a>, leading: usize) -> Self {
         let (mut sizes, mut strides) = ([1; 3], [0; 3]);
@@ -105,7 +107,7 @@ impl<'a> Strided<'a> {
         Self { origin: view.origin(), format, sizes, strides, memory: PhantomData }
     }
 
-    /// For writing only, as the memory is not initialised.
+    /// A view of a result. Its memory is uninitialised, so the view may only be written.
     pub fn of_result(result: &'a Unwritten) -> Self {
         // SAFETY: the kernels only call `write` on it.
         Self::of(&unsafe { result.view() })
@@ -158,14 +160,15 @@ impl<'a> Strided<'a> {
         }
     }
 
-    /// Writes numbers to one row of the first matrix, from a column on and as far as the row goes.
-    /// It is [`write`](Self::write) with no set-up, for a tensor of the numbers' own type.
+    /// Writes `numbers` to one row of the first matrix, starting at `column`, and drops any that
+    /// would pass the row's end. It has the contract of [`write`](Self::write) but skips its
+    /// set-up, so the tensor must be row-major and hold numbers of type `T`.
     #[inline(always)]
     pub unsafe fn write_run<T: Precision>(&self, row: usize, column: usize, numbers: &[T]) {
         let [_, rows, columns] = self.sizes;
         assert!(row < rows && column < columns && self.format == Format::of(T::DTYPE));
         let first = self.origin.cast::<T>().add(row * columns + column);
-        // A whole run has a length that the compiler knows, and so becomes a few vector stores.
+        // In the first arm the compiler knows the length, so the copy becomes a few vector stores.
         match columns - column {
             room if room >= numbers.len() => {
                 first.copy_from_nonoverlapping(numbers.as_ptr(), numbers.len())
@@ -174,7 +177,8 @@ impl<'a> Strided<'a> {
         }
     }
 
-    /// As [`read`](Self::read), for a Bool tensor: true becomes 1, and false 0.
+    /// Copies a region of a Bool tensor into `flags`, whose rows start `pitch` apart. True becomes
+    /// 1, and false becomes 0.
     pub fn read_flags<T: Precision>(&self, region: &Region, flags: &mut [T], pitch: usize) {
         let Some(corner) = self.corner(region, flags.len(), pitch) else { return };
         for (row, flags) in flags.chunks_mut(pitch).take(region.rows.len()).enumerate() {
@@ -187,7 +191,8 @@ impl<'a> Strided<'a> {
         }
     }
 
-    /// The memory of a region, if it is not empty and its rows or its columns are runs.
+    /// The memory of a region. It is `None` if the region is empty, or if neither its rows nor its
+    /// columns are contiguous.
     pub(super) fn runs(&self, region: &Region) -> Option<Runs> {
         let size = self.format.size();
         if self.strides[2] != size && self.strides[1] == size {
@@ -236,8 +241,8 @@ impl<'a> Strided<'a> {
         }
     }
 
-    /// Whether it is some adjacent numbers of this type, in row-major order. A small tensor is then
-    /// copied in less time than it takes to choose how to copy a region.
+    /// Whether the tensor is contiguous, is row-major and holds numbers of type `T`. One `memcpy`
+    /// then copies a small tensor in less time than choosing a copy kernel would take.
     #[inline]
     fn is_dense<T: Precision>(&self) -> bool {
         let ([_, rows, columns], size) = (self.sizes, size_of::<T>());
@@ -250,8 +255,8 @@ impl<'a> Strided<'a> {
         Matrix { format: self.format, row: self.strides[1], column: self.strides[2] }
     }
 
-    /// The region's first number, unless it is empty. It must lie in the tensor, and fit in a
-    /// slice of this length and pitch.
+    /// The address of the region's first number, or `None` if the region is empty. It panics unless
+    /// the region lies in the tensor, and fits a slice of this length and pitch.
     #[inline]
     fn corner(&self, region: &Region, length: usize, pitch: usize) -> Option<*mut u8> {
         let Region { matrix, rows, columns } = region;
@@ -270,7 +275,7 @@ impl<'a> Strided<'a> {
 /// Copies a matrix of the region's size from one place to another. One of them holds `T`.
 #[inline]
 unsafe fn copy<T>(isa: Isa, from: (Matrix, *mut u8), to: (Matrix, *mut u8), region: &Region) {
-    /// So few numbers are copied sooner than a way to copy them is chosen.
+    /// Up to this many numbers, a plain loop finishes sooner than a copy kernel could be chosen.
     const FEW: usize = 32;
     let (rows, columns) = (region.rows.len(), region.columns.len());
     if rows * columns > FEW || from.0.format != to.0.format {

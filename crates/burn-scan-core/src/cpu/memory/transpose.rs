@@ -9,7 +9,8 @@ use super::{
 };
 use crate::simd::{load, prefetch, store};
 
-/// Works in the largest squares that fit. Between two formats there may be no kernel.
+/// Chooses the kernel with the largest squares that fit the matrix. If the two formats differ,
+/// there may be no such kernel.
 pub(super) fn kernel(copier: &Copier) -> Option<CopyKernel> {
     let side = copier.rows.min(copier.columns);
     #[cfg(target_arch = "x86_64")]
@@ -24,7 +25,7 @@ pub(super) fn kernel(copier: &Copier) -> Option<CopyKernel> {
     })
 }
 
-/// How the rows of a square are read and written.
+/// How the rows of a square are converted as they are loaded and stored.
 trait RowConversion {
     #[inline(always)]
     unsafe fn load<S: Simd, V: SimdBase<S>, const N: usize>(simd: S, from: *const u8) -> V {
@@ -155,7 +156,7 @@ unsafe fn in_squares<S: Simd, V: Shuffles<S>, R: RowConversion, const N: usize>(
     }
 }
 
-/// Visits the rows of one square, and fetches those of the square that lies ahead.
+/// Visits the rows of one square, and prefetches the matching rows of the next matrix.
 #[inline(always)]
 fn for_rows<const N: usize>(
     square: Location,
@@ -177,7 +178,8 @@ fn for_rows<const N: usize>(
     }
 }
 
-/// Hides how a pointer came about. The optimiser would keep one for every row, and spill them all.
+/// Hides from the optimiser how a pointer was computed. It would otherwise keep a separate pointer
+/// for every row, and spill them all to the stack.
 #[inline(always)]
 fn opaque(pointer: *mut u8) -> *mut u8 {
     #[cfg(target_arch = "x86_64")]

@@ -9,23 +9,23 @@ use crate::{
 /// A scan or a reduction along one axis.
 ///
 /// Its operands are the inputs and then the initial state. Its results are the outputs and then the
-/// last state. Numbers of an element that have no input are zero, and numbers of the initial state
-/// that have no operand are the operator's own.
+/// last state. If there are fewer inputs than an element has numbers, the remaining numbers are
+/// zero. Numbers of the initial state that have no operand come from [`Program::start`].
 #[derive(Clone, Copy, Debug)]
 pub struct Call<'a> {
     /// The operator or the recurrence.
     pub program: &'a Program,
-    /// What all operands broadcast to.
+    /// The shape that all operands broadcast to.
     pub shape: &'a [usize],
     /// The axis to scan along.
     pub axis: usize,
     /// Whether it runs from the last element to the first.
     pub reverse: bool,
-    /// Whether each output is that of the state before its element.
+    /// Whether each output comes from the state before its step, and not the state after it.
     pub exclusive: bool,
     /// How many of the operands are inputs.
     pub inputs: usize,
-    /// Whether each element's position along the axis follows its inputs.
+    /// Whether each element has its position along the axis as an extra number, after the inputs.
     pub positions: bool,
     /// Whether only the last state's output is returned, and not one for each step.
     pub reduces: bool,
@@ -33,11 +33,12 @@ pub struct Call<'a> {
     pub outputs: &'a [Dtype],
     /// The dtype of the last state, if it is returned.
     pub state: Option<Dtype>,
-    /// Whether the operator's partial derivatives are constant, so that its gradient needs no operands.
+    /// Whether the operator's partial derivatives are constant, so that its gradient needs no
+    /// operands.
     pub additive: bool,
     /// Whether each output depends on its own element alone, so that any order of steps will do.
     pub elementwise: bool,
-    /// Whether a backward pass will follow, which then has use for checkpoints.
+    /// Whether to save checkpoints, because a backward pass will follow.
     pub keeps_checkpoints: bool,
 }
 
@@ -79,7 +80,8 @@ impl<'a> Call<'a> {
         !self.reduces && !self.outputs.is_empty()
     }
 
-    /// A recurrence has outputs only at its steps, and takes those in order.
+    /// Whether the program supports this call's options. A recurrence has an output only at each
+    /// step and must run in order, so it cannot be exclusive, reducing or elementwise.
     pub(super) fn suits_a_program_with(&self, traits: &Traits) -> bool {
         traits.regroups || !(self.exclusive || self.reduces || self.elementwise)
     }

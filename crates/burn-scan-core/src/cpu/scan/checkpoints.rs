@@ -1,4 +1,4 @@
-//! The states that a forward pass leaves, so that the backward pass need not find them again.
+//! The states that a forward pass saves, so that the backward pass need not recompute them.
 
 use super::{
     Call,
@@ -7,10 +7,12 @@ use super::{
     table::LaneTable,
 };
 
-/// Steps between the checkpoints of a job with no chunks. They then take 3% of an f32 input's memory.
+/// The number of steps between checkpoints in a job with no chunks. The checkpoints then take 3% of
+/// the memory of an f32 input.
 pub(super) const SPAN: usize = 64;
 
-/// The same for this many lanes. A lane at a time, short spans would not repay their set-up.
+/// The number of steps between checkpoints in a job with this many lanes. A few lanes run one at a
+/// time, and need longer spans to repay the set-up of each.
 fn span(lanes: usize) -> usize {
     if lanes < FEWEST_VECTOR_LANES { SERIAL_STEPS } else { SPAN }
 }
@@ -18,8 +20,8 @@ fn span(lanes: usize) -> usize {
 /// States of each lane at even intervals, as the forward pass found them.
 #[derive(Debug)]
 pub struct Checkpoints {
-    /// Present if the states are those before each chunk and after the last. Otherwise they are those
-    /// before each span but the first.
+    /// The chunk length, if the forward pass used chunks. `states` then holds the state before each
+    /// chunk and after the last. Otherwise it holds the state before each span except the first.
     pub(super) chunk_length: Option<usize>,
     pub(super) states: LaneTable,
 }
@@ -49,7 +51,8 @@ impl Checkpoints {
         }
     }
 
-    /// The table, which must have these lanes, columns and numbers.
+    /// The table of states. It panics unless the table has these counts of lanes, columns and
+    /// numbers.
     pub(super) fn states_for(&self, sizes: [usize; 3]) -> &LaneTable {
         assert_eq!(self.states.sizes, sizes, "the checkpoints are those of another call");
         &self.states

@@ -1,4 +1,4 @@
-//! The shortest way through a small scan: plain slices in, and no allocation but the results.
+//! The fast path for a small scan. It takes plain slices, and skips views and jobs.
 //!
 //! On a few hundred elements, describing operands as views and a job takes several times as long as
 //! the scan. Arrays that are row-major and all alike need no description.
@@ -13,10 +13,11 @@ use crate::{
     shape::is_countable,
 };
 
-/// The results of [`forward`](super::forward), if the call is small and simple enough for this way.
+/// The results of [`forward`](super::forward), if the call is small and simple enough for the fast
+/// path.
 ///
-/// Each operand must be a row-major array of `dtype`, with the full shape of an input or of a state,
-/// and each result must have that dtype too. For anything else this returns `None`.
+/// Each operand must be a row-major array of `dtype`, with the full shape of an input or of a
+/// state, and each result must have that dtype too. For anything else this returns `None`.
 #[inline]
 pub fn try_forward_dense(
     call: &Call,

@@ -14,13 +14,13 @@ use crate::{
     kernel::{Block, Pass, Tile},
 };
 
-/// Up to here a job stays in the cache, and is not worth a second thread.
+/// A job with at most this much work stays in the cache, and is not worth a second thread.
 const MOST_WORK: usize = TASK_WORK;
 
-/// Beyond this, vectors repay the cost of transposing lanes that do not adjoin.
+/// Beyond this much work, vectors repay the cost of transposing lanes that are not adjacent.
 const MOST_SCALAR_WORK: usize = 1536;
 
-/// What starting on a lane costs a scalar kernel.
+/// The overhead of starting a lane in a scalar kernel.
 const WORK_PER_LANE: usize = 8;
 
 /// Runs the job if it is small and kernels can read its formats, and returns whether it did.
@@ -71,7 +71,7 @@ impl SmallJob {
         Self { extent, takes_vectors: lanes_adjoin && extent.lanes >= FEWEST_VECTOR_LANES }
     }
 
-    /// Whether one block beats tiles, threads and chunks.
+    /// Whether running the job as one block is faster than using tiles, threads or chunks.
     #[inline]
     pub fn is_quickest(self, setup: &Setup) -> bool {
         let (work, Extent { lanes, columns, .. }) = (self.work(setup), self.extent);
@@ -85,7 +85,7 @@ impl SmallJob {
         (lanes * columns * steps.max(1)).saturating_mul(setup.work_per_element(Pass::Forward))
     }
 
-    /// `set_tiles` gives the block its operands.
+    /// Runs the job as one block. `set_tiles` gives the block its operands.
     #[inline(always)]
     pub unsafe fn run(self, setup: &Setup, pass: Pass, set_tiles: impl FnOnce(&mut Block)) {
         let Extent { lanes, columns, steps } = self.extent;

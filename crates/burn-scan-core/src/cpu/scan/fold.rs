@@ -13,13 +13,14 @@ use crate::{
     simd::{LANES, Word},
 };
 
-/// Shorter rows are transposed faster than their partials can be dealt with.
+/// For shorter rows, transposing the row itself is faster than folding it and then handling its
+/// partials.
 pub(super) const SHORTEST_ROW: usize = 8 * LANES;
 
-/// How many bytes further along a row to fetch.
+/// The prefetch distance along a row, in bytes.
 const AHEAD: isize = 2048;
 
-/// A vector for each of a panel's rows.
+/// The extent of the partials: one vector for each of a panel's rows.
 const SQUARE: Extent = Extent { lanes: LANES, columns: LANES, steps: 1 };
 const SQUARE_BYTES: usize = LANES * LANES * size_of::<Word>();
 
@@ -41,12 +42,13 @@ pub(super) fn applies(setup: &Setup, pass: Pass, job: &ScanJob) -> bool {
 pub(super) struct Fold {
     by_row: Tile,
     transposed: *mut u8,
-    /// How many vectors the scratch of a port holds.
+    /// How many vectors fit in the scratch of an operand's staging buffer.
     tile_steps: usize,
 }
 
 impl Fold {
-    /// A square for each number of a summary, and one for each number of its transposed element.
+    /// The scratch that a fold needs. It has a square for each number of a summary, and another
+    /// square for each number of an element, to transpose into.
     pub fn bytes(setup: &Setup) -> usize {
         (2 * setup.traits.elements + 1) * SQUARE_BYTES
     }
@@ -103,8 +105,9 @@ impl Fold {
         vectors * LANES
     }
 
-    /// Whether the ordered loop would have found the same `results`. It may not if one is not
-    /// finite, or if something underflowed that a large partial would have brought back.
+    /// Whether the `results` can be trusted to match those of the ordered loop. They cannot if a
+    /// result is not finite. Nor can they if a value underflowed while some partial is larger than
+    /// 1, since another order might have stayed in range.
     pub unsafe fn is_sound(self, results: Tile, numbers: usize, rows: usize) -> bool {
         (0..numbers).all(|number| {
             (0..rows).all(|row| {

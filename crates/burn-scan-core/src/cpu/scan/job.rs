@@ -1,4 +1,5 @@
-//! A scan as views of memory, with nothing left of arrays, axes or direction.
+//! A scan reduced to views of memory. The axis, the direction and broadcasting have all become
+//! strides.
 
 use std::ops::Range;
 
@@ -47,7 +48,8 @@ impl<'a> Setup<'a> {
         Self { program, traits, start, exclusive, additive, isa, settings, interpreter: None }
     }
 
-    /// Makes ready for the backward passes of this job and its parts.
+    /// Builds the interpreter for the backward passes of this job and its parts, if the program is
+    /// a user's.
     pub fn differentiate(&mut self, job: &ScanJob) {
         if self.traits.custom && self.interpreter.is_none() {
             let operands = job.roles.iter().zip(&job.grid.views);
@@ -63,7 +65,7 @@ impl<'a> Setup<'a> {
         self.interpreter.as_deref().filter(|_| pass.is_backward())
     }
 
-    /// Runs one pass over a block, with vectors or else a lane at a time.
+    /// Runs one pass over a block. If `vectors` is false it takes one lane at a time.
     #[inline]
     pub unsafe fn launch(&self, pass: Pass, vectors: bool, block: &Block) {
         match self.interpreter_for(pass) {
@@ -72,7 +74,7 @@ impl<'a> Setup<'a> {
         }
     }
 
-    /// What [`Block::scratch`] needs for blocks of this many steps.
+    /// The size that [`Block::scratch`] must have for blocks of this many steps.
     #[inline]
     pub fn scratch_bytes(&self, pass: Pass, steps: usize, vectors: bool) -> usize {
         let width = if vectors { LANES } else { 1 };
@@ -87,24 +89,27 @@ impl<'a> Setup<'a> {
 
     /// Whether this pass can make a rounding error grow faster than the value that holds it.
     ///
-    /// A commutative operator only accumulates. If its state is one number, though, its adjoint is
-    /// a linear recurrence with any gates.
+    /// The forward pass of a commutative operator only accumulates, so it cannot. Its backward pass
+    /// can if the state is one number, because the adjoint is then a linear recurrence with
+    /// arbitrary gates.
     pub fn may_amplify(&self, pass: Pass) -> bool {
         let Traits { float, commutative, states, .. } = self.traits;
         float && !self.additive && (!commutative || pass == Pass::Backward && states == 1)
     }
 
-    /// Roughly how many elements of a forward sum take as long as one of this pass.
+    /// The rough cost of one element in this pass, relative to one element of a cumulative sum.
     pub fn work_per_element(&self, pass: Pass) -> usize {
         let passes = if pass.is_backward() { 3 } else { 1 };
         passes * self.traits.elements * self.traits.states
     }
 
-    /// A block with no extent, for a job of `length` steps. Its only tiles make every element zero.
+    /// A block with no extent, for a job of `length` steps. Its input tiles point at zeros until
+    /// they are replaced, and all its other tiles are absent.
     #[inline(always)]
     pub fn empty_block(&self, length: usize) -> Block {
-        // A plain kernel may work in `f32`. That could not count the ties of a very long lane, and a
-        // job with no steps has no elements to show that its state fits.
+        // A plain kernel may compute in `f32`, which is wrong in two cases. In a very long lane,
+        // `f32` cannot count the ties exactly. And a job with no steps has no 32-bit elements to
+        // show that its state fits in `f32`.
         let may_narrow =
             length > 0 && (length <= 1 << f32::MANTISSA_DIGITS || self.traits.states == 1);
         let mut block = Block::new(self.traits.elements, self.start, self.traits.outputs);
@@ -123,13 +128,14 @@ impl<'a> Setup<'a> {
     }
 }
 
+/// Some steps of some lanes, with a view of every operand that a pass reads or writes.
 #[derive(Clone, Debug)]
 pub(super) struct ScanJob {
     pub grid: Grid,
     /// The role of each of the grid's views, and which of that role's numbers it holds.
     pub roles: SmallVec<[(Role, usize); 4]>,
     pub length: usize,
-    /// Steps between checkpoints, if it has any.
+    /// The number of steps between checkpoints, if the job has checkpoints.
     pub span: Option<usize>,
 }
 
@@ -160,13 +166,13 @@ impl ScanJob {
         operands.filter(move |((role, _), _)| wanted(*role)).map(|(_, view)| view)
     }
 
-    /// Roughly how many elements of a forward sum would take as long.
+    /// The rough cost of this pass over the job, in elements of a cumulative sum.
     pub fn work(&self, setup: &Setup, pass: Pass) -> usize {
         (self.grid.lanes() * self.length.max(1)).saturating_mul(setup.work_per_element(pass))
     }
 
-    /// Turns the views to face the way of the scan and simplifies the grid, once it has all its
-    /// operands. Returns whether there is any lane to scan.
+    /// Reverses the views if the scan runs in reverse, and coalesces the grid. The job must already
+    /// have all its operands. Returns whether there is any lane to scan.
     pub fn prepare(&mut self, reverse: bool) -> bool {
         if reverse {
             self.grid.views.iter_mut().for_each(|view| view.reverse(self.length));
@@ -175,7 +181,7 @@ impl ScanJob {
         self.grid.lanes() > 0
     }
 
-    /// `length` steps from `first`, with only the operands in `roles`.
+    /// A job for `length` steps from step `first`, with only the operands in `roles`.
     pub fn part(&self, roles: &[Role], first: usize, length: usize) -> Self {
         let grid = Grid { sizes: self.grid.sizes.clone(), views: LaneViews::new() };
         let mut part = Self { grid, roles: SmallVec::new(), length, span: None };
@@ -188,14 +194,15 @@ impl ScanJob {
         part
     }
 
-    /// `count` runs of `length` steps from `first` on, which become the innermost dimension of lanes.
+    /// A job in which `count` consecutive runs of `length` steps, from step `first` on, become a
+    /// new innermost dimension of lanes.
     pub fn runs_as_lanes(&self, roles: &[Role], first: usize, length: usize, count: usize) -> Self {
         let mut runs = self.part(roles, first, length);
         runs.grid.push_dim(count, |view| view.step * length as isize);
         runs
     }
 
-    /// Only these ranges of the leading dimensions.
+    /// Restricts the job to these ranges of its leading dimensions.
     pub fn within(mut self, ranges: &[Range<usize>]) -> Self {
         for (dim, range) in ranges.iter().enumerate() {
             self.grid.sizes[dim] = range.len();
@@ -206,7 +213,7 @@ impl ScanJob {
         self
     }
 
-    /// Only the lane with this row-major index.
+    /// Restricts the job to the lane with this row-major index.
     pub fn lane(self, mut index: usize) -> Self {
         let mut ranges = vec![0..0; self.grid.sizes.len()];
         for (range, size) in ranges.iter_mut().zip(&self.grid.sizes).rev() {

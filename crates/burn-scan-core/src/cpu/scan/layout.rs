@@ -1,4 +1,4 @@
-//! Chooses how a job meets the hardware: where vectors run, and the shape of tiles.
+//! Chooses which dimension a job's vectors run along, and the sizes of its panels and tiles.
 
 use super::{
     checkpoints::SPAN,
@@ -15,30 +15,35 @@ use crate::{
     simd::LANES,
 };
 
-/// Numbers in a tile. Several operands' tiles, and the next ones, share the first-level cache.
+/// How many numbers a tile holds. The current and next tiles of several operands must fit in the
+/// first-level cache together.
 const TILE: usize = 2048;
 
-/// A transposed tile is there twice: as it lies in memory, and in scratch.
+/// A transposed tile is half as large, because it is in the cache twice: in the operand's memory
+/// and in scratch.
 const TRANSPOSED_TILE: usize = TILE / 2;
 
-/// A lane at a time, a tile needs many steps to repay its set-up.
+/// The steps in a tile when kernels take one lane at a time. It takes this many to repay a tile's
+/// set-up.
 pub(super) const SERIAL_STEPS: usize = 512;
 
-/// An inner dimension this wide fills vectors well enough to be walked as it lies.
+/// An inner dimension this wide fills vectors well enough to be used with no transposition.
 pub(super) const WIDE: usize = 12;
 
 /// With fewer lanes than this, filling vectors costs more than they save.
 pub(super) const FEWEST_VECTOR_LANES: usize = 4;
 
-/// Wide rows are walked in long pieces and a few at a time; fewer still if they share cache sets.
+/// The usual limit on the lanes in a panel of wide rows. If the rows share cache sets, panels are
+/// wider, so that a tile spans fewer rows.
 pub(super) const WIDTH: usize = 256;
 
-/// A job with this much work comes from main memory, where operands stream well only in runs
-/// this long.
+/// A job with `STREAMED_WORK` or more comes from main memory, which is fast only for long
+/// contiguous runs. Its panels may be `STREAMED_WIDTH` lanes wide.
 const STREAMED_WORK: usize = 1 << 21;
 const STREAMED_WIDTH: usize = 1024;
 
-/// The interpreter's tiles are a whole span deep, which spares it a pass, and so cannot be as wide.
+/// The limit on the lanes in an interpreted panel. Its tiles are a whole span deep, which saves a
+/// forward pass, so they have to be narrower.
 const INTERPRETED_WIDTH: usize = 128;
 
 /// Panels are not narrowed below this to occupy more threads, which would then share cache lines.
@@ -46,15 +51,16 @@ pub(super) const NARROWEST: usize = 64;
 
 pub(super) struct ScanLayout {
     pub panels: Panels,
-    /// Steps in a tile.
+    /// The number of steps in a tile.
     pub steps: usize,
     /// Whether kernels take a lane at a time.
     pub serial: bool,
 }
 
 impl ScanLayout {
-    /// It tries to give each of `threads` some of `owners` lanes, which are those that tasks can
-    /// take apart. That changes the width of panels, and not the steps or the columns of a tile.
+    /// Chooses a layout that tries to give work to each of `threads` threads. `owners` counts the
+    /// lanes that can go to different tasks, which is fewer than all if lanes share sums. These two
+    /// arguments affect only the width of panels, and never the steps or the columns of a tile.
     pub fn choose(setup: &Setup, pass: Pass, job: &ScanJob, threads: usize, owners: usize) -> Self {
         let (grid, length) = (&job.grid, job.length.max(1));
         let (lane_dim, mut column_dim) = orient(job);
@@ -101,7 +107,8 @@ impl ScanLayout {
         width = width.max(tile / (steps * columns));
         let is_worth_threads = job.work(setup, pass) >= 2 * TASK_WORK;
         if is_worth_threads {
-            // Many threads need a few panels each, or most would wait for the last.
+            // With many threads, each needs a few panels, or most would sit idle while the last
+            // panel finishes.
             let wanted = threads * (threads / 2).clamp(1, 3);
             let pieces = wanted.div_ceil((owners / (lanes * columns)).max(1));
             // A recurrence has no chunks, so its lanes are all that threads can share.
@@ -117,8 +124,9 @@ impl ScanLayout {
     }
 }
 
-/// The dimension that vectors run along, and another that lies between the steps in memory and
-/// so is best walked together with them.
+/// Returns the dimension that vectors run along, and perhaps a dimension for the columns. The
+/// latter has a smaller stride than the steps, so walking it within a tile keeps accesses close
+/// together.
 fn orient(job: &ScanJob) -> (usize, Option<usize>) {
     let grid = &job.grid;
     if grid.sizes.len() == 1 {

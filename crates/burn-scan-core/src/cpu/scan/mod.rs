@@ -1,4 +1,21 @@
-//! Scans and reductions: allocates results, and describes them and the operands as a job.
+//! Scans and reductions along one axis of an array.
+//!
+//! A kernel handles only one small block of adjacent lanes. This module covers an array of any
+//! shape with such blocks. [`forward`] and [`backward`] check the [`Call`], allocate the results,
+//! and describe every operand as a view in a `ScanJob`. The job then runs in one of these ways:
+//!
+//! | Module | When | How |
+//! |---|---|---|
+//! | `sweep` | Usually. | Threads take panels along the axis, tile by tile. |
+//! | `chunked` | Lanes are few and long. | The axis is cut into chunks, which become lanes. |
+//! | `fold` | A reduction is commutative. | Vectors run along each contiguous row. |
+//! | `elementwise` | Steps are independent. | Steps are treated as lanes. |
+//! | `direct`, `dense` | The job is small. | One block covers the arrays' own memory. |
+//!
+//! For example, take a cumulative sum along the last axis of a row-major `[1000, 4096]` array.
+//! `layout` cuts its 1000 lanes into panels of 16, and the axis into tiles of 64 steps. For each
+//! tile, a thread's `workspace` transposes the input into scratch, runs the kernel, transposes the
+//! output back, and keeps the 16 sums as the state for the next tile.
 
 mod call;
 mod checkpoints;
@@ -36,18 +53,18 @@ use crate::{
 pub struct Forward {
     /// The outputs, and then the last state if the call asks for it.
     pub results: SmallVec<[Output; 2]>,
-    /// What spares [`backward`] a pass over the inputs.
+    /// States saved along the way, which spare [`backward`] a pass over the inputs.
     pub checkpoints: Option<Checkpoints>,
 }
 
-/// What [`backward`] needs of the forward pass.
+/// What [`backward`] needs from the forward pass.
 #[derive(Clone, Copy, Debug)]
 pub struct Saved<'a> {
-    /// All of its operands. An additive call needs none.
+    /// All the operands of the forward pass. An additive call needs none.
     pub operands: &'a [View<'a>],
-    /// Its reset mask.
+    /// The reset mask of the forward pass.
     pub resets: Option<&'a View<'a>>,
-    /// What it returned, or else they are found again.
+    /// The checkpoints that the forward pass returned. Without them, the states are recomputed.
     pub checkpoints: Option<&'a Checkpoints>,
 }
 
@@ -120,7 +137,8 @@ fn try_forward(
 ) -> Result<Forward, Unstable> {
     let mut job = ScanJob::along(call.shape, call.axis);
     read_operands(&mut job, operands, resets, call);
-    // If the chunks may have to be abandoned, the inputs must survive them.
+    // If the chunks prove unstable, the scan is redone without them, so they must not overwrite the
+    // inputs.
     let spares_inputs =
         chunk.is_some() && (setup.traits.custom || setup.may_amplify(Pass::Forward));
     let mut donors: SmallVec<[_; 4]> = operands[..call.inputs]

@@ -40,8 +40,10 @@ pub(super) unsafe fn run_alone(setup: &Setup, pass: Pass, mut job: ScanJob) {
     run_panels(setup, pass, &job, &layout, &job.grid.views, 0..layout.panels.count());
 }
 
-/// No two threads may add to one sum. If there are enough lanes with sums of their own, each task
-/// takes some of those whole. Otherwise each task gets a private copy of the sums.
+/// Runs a job that has broadcast gradients, where no two threads may add to the same sum.
+///
+/// The lanes that share sums form a group, which is called an owner. If there are enough owners,
+/// each task takes some whole owners. Otherwise each task gets a private copy of the sums.
 unsafe fn run_with_sums(setup: &Setup, pass: Pass, mut job: ScanJob) {
     let (work, owning_dims) = (job.work(setup, pass), job.grid.put_owning_dims_first());
     let owners: usize = job.grid.sizes[..owning_dims].iter().product();
@@ -131,7 +133,7 @@ impl Workspace<'_> {
         self.write_summary();
     }
 
-    /// Visits the spans from the last to the first.
+    /// Runs the backward pass on the current panel, from its last span to its first.
     unsafe fn backward(&mut self) {
         let (tiles, initial) = (self.tiles_from(0), self.tiles_of(Role::Before));
         self.block.clear(Role::AdjointAfter);
@@ -148,7 +150,8 @@ impl Workspace<'_> {
         self.write(Role::AdjointBefore, 0);
     }
 
-    /// Finds the state before each of these tiles, and then visits them from the last to the first.
+    /// Recomputes the state before each of these tiles, and then runs the backward kernel on them
+    /// from the last to the first.
     #[inline(always)]
     unsafe fn back_through(&mut self, tiles: Range<usize>, ends_lane: bool) {
         let (start, steps) = (self.tiles_of(Role::Before), self.tile_steps);
@@ -177,7 +180,8 @@ impl Workspace<'_> {
                 self.block.clear(Role::AdjointBefore);
                 self.stage(Role::AdjointBefore, 0);
             } else {
-                // The first tile's state is kept elsewhere, so its slot is free for the adjoint.
+                // The first tile's state is not stored in a slot, so slot 0 is free to carry the
+                // adjoint.
                 self.use_slot(Role::AdjointBefore, 0);
             }
             self.read_elements(first, first.checked_sub(steps));
@@ -190,8 +194,9 @@ impl Workspace<'_> {
         }
     }
 
-    /// Takes as many leading steps as a commutative operator allows out of order, and returns how
-    /// many. If regrouping them left the range of `f64`, takes none.
+    /// Folds the leading steps of each row out of order, if the job allows it, and returns how many
+    /// steps that covered. If the fold overflowed or underflowed, its result is discarded and this
+    /// returns 0.
     unsafe fn fold_ahead(&mut self, pass: Pass) -> usize {
         let Some(fold) = self.fold else { return 0 };
         let (before, elements) = (self.tiles_of(Role::Before), self.tiles_of(Role::Input));

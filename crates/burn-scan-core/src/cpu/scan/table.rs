@@ -1,4 +1,4 @@
-//! What passes hand to each other: states, adjoints and summaries.
+//! Storage for the states, adjoints and summaries that one pass hands to another.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -13,16 +13,16 @@ use crate::{
     simd::{LANES, Word},
 };
 
-/// Some numbers for each lane and each column, which stands for a chunk or a span. Tasks fill
-/// different parts at once.
+/// A table with a few numbers for each lane and each column. A column stands for a chunk or a span.
+/// Tasks may fill different parts of the table at the same time.
 #[derive(Debug)]
 pub(super) struct LaneTable {
     /// Owns the words, which are reached only through the pointer.
     _buffer: Buffer,
     words: *const [AtomicU64],
-    /// The lanes, the columns and the numbers.
+    /// How many lanes, columns and numbers the table has.
     pub sizes: [usize; 3],
-    /// For the same, in words.
+    /// The strides of lanes, columns and numbers, in words.
     strides: [usize; 3],
     format: Format,
 }
@@ -59,7 +59,7 @@ impl LaneTable {
         self.cell(lane, column, number).load(Relaxed)
     }
 
-    /// For a table of states.
+    /// Reads one entry of a table of states.
     #[inline]
     pub fn get(&self, lane: usize, column: usize) -> StateWords {
         StateWords::from_fn(self.sizes[2], |number| self.word(lane, column, number))
@@ -72,7 +72,7 @@ impl LaneTable {
         }
     }
 
-    /// The largest finite magnitude among floats.
+    /// The largest finite magnitude in one entry of a table of floats.
     #[inline]
     pub fn largest(&self, lane: usize, column: usize) -> f64 {
         let sizes = (0..self.sizes[2]).map(|i| f64::from_bits(self.word(lane, column, i)).abs());
@@ -85,7 +85,8 @@ impl LaneTable {
         self.add(job, role, column, &strides);
     }
 
-    /// The same for a job whose last dimension counts the columns from `first` on.
+    /// Makes the columns from `first` on an operand of a job. The job's last dimension runs over
+    /// those columns, and its other dimensions are the table's lanes.
     pub fn add_columns(&self, job: &mut ScanJob, role: Role, first: usize) {
         let mut strides = self.lane_strides(&job.grid.sizes[..job.grid.sizes.len() - 1]);
         strides.push((self.strides[1] * size_of::<Word>()) as isize);

@@ -1,4 +1,4 @@
-//! One thread's scratch and ports, and the block that it hands to kernels.
+//! One thread's scratch and staging buffers, and the block that it hands to kernels.
 
 use std::ptr::null_mut;
 
@@ -25,7 +25,8 @@ pub(super) struct Workspace<'a> {
     pub setup: &'a Setup<'a>,
     pub length: usize,
     pub tile_steps: usize,
-    /// Tiles from one checkpoint to the next, or all of them if there are none.
+    /// The number of tiles from one checkpoint to the next. With no checkpoints it is the number in
+    /// the whole axis.
     pub span_tiles: usize,
     /// The current panel, with one step.
     pub extent: Extent,
@@ -33,7 +34,8 @@ pub(super) struct Workspace<'a> {
     pub fold: Option<Fold>,
     serial: bool,
     operands: SmallVec<[Operand; 4]>,
-    /// Room for states between tiles.
+    /// Slots that carry states from tile to tile. Each slot holds one state for every lane of the
+    /// panel.
     states: *mut u8,
     _scratch: Scratch,
 }
@@ -43,7 +45,7 @@ struct Operand {
     role: Role,
     number: usize,
     staging: StagingBuffer,
-    /// Where the port will be in the next panel.
+    /// The operand's address in the next panel.
     next_panel: *mut u8,
 }
 
@@ -53,7 +55,8 @@ fn with_role(operands: &mut [Operand], role: Role) -> impl Iterator<Item = &mut 
 }
 
 impl<'a> Workspace<'a> {
-    /// Opens a port on each of `views`, which stand for the job's, ready for the `first` panel.
+    /// Makes a staging buffer for each of `views`, ready for the `first` panel. `views` are the
+    /// job's own views, or a task's private copies of them.
     #[inline(always)]
     pub fn new(
         setup: &'a Setup,
@@ -148,8 +151,9 @@ impl<'a> Workspace<'a> {
         )
     }
 
-    /// Zeroes what has underflowed in a summary of 32-bit floats. A product of gates above one half
-    /// would stay subnormal for ever, and each step of that takes Intel's cores a hundred cycles.
+    /// Flushes subnormal numbers to zero in the summary, if the operands are 32-bit floats. A
+    /// subnormal product of gates above one half can round back to itself for ever, and each such
+    /// step takes Intel's cores a hundred cycles.
     pub unsafe fn flush_subnormals(&mut self, pass: Pass) {
         let is_narrow =
             |operand: &Operand| !(operand.role.has_steps() && operand.staging.memory.wide);
@@ -170,7 +174,7 @@ impl<'a> Workspace<'a> {
         }
     }
 
-    /// Saves the state in the first slot as the one before a span.
+    /// Saves the state in slot 0 as the checkpoint before this span.
     pub unsafe fn write_checkpoint(&mut self, span: usize) {
         let states = self.kept_states();
         for Operand { number, staging, .. } in with_role(&mut self.operands, Role::Checkpoint) {
@@ -180,7 +184,7 @@ impl<'a> Workspace<'a> {
         }
     }
 
-    /// Makes the state before a span the block's first.
+    /// Makes the checkpoint before this span the block's initial state.
     pub unsafe fn read_checkpoint(&mut self, span: usize) {
         for Operand { number, staging, .. } in with_role(&mut self.operands, Role::Checkpoint) {
             staging.memory.ahead = -staging.memory.step;
@@ -188,13 +192,15 @@ impl<'a> Workspace<'a> {
         }
     }
 
-    /// Every slot that carries a state, with a step for each of their numbers.
+    /// A tile over all the state slots. Its steps run over the numbers of slot 0, then those of
+    /// slot 1, and so on.
     #[inline(always)]
     pub fn kept_states(&self) -> Tile {
         self.extent.dense_tile(self.states, true)
     }
 
-    /// Starts on the tile at step `first`. The tile at `next`, or else the next panel, follows it.
+    /// Reads the inputs and resets of the tile at step `first`. It also aims prefetching at the
+    /// tile at step `next`, or at the next panel if there is no such tile.
     pub unsafe fn read_elements(&mut self, first: usize, next: Option<usize>) {
         self.block.steps = self.tile_steps.min(self.length - first);
         let next = next.filter(|&next| next < self.length);
@@ -237,13 +243,13 @@ impl<'a> Workspace<'a> {
         }
     }
 
-    /// A copy, to be put back later.
+    /// A copy of a role's tiles, so that they can be restored later.
     #[inline(always)]
     pub fn tiles_of(&self, role: Role) -> SmallVec<[Tile; 2]> {
         SmallVec::from_slice(&self.block[role])
     }
 
-    /// Points a state's role at one of the slots that carry states from tile to tile.
+    /// Points the tiles of a role at one of the state slots.
     #[inline(always)]
     pub fn use_slot(&mut self, role: Role, slot: usize) {
         let (states, all) = (self.setup.traits.states, self.kept_states());

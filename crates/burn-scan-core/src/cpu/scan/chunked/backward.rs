@@ -25,7 +25,8 @@ impl Chunks<'_> {
         let found;
         let starts = match saved.filter(|saved| saved.chunk_length.is_some()) {
             Some(checkpoints) => checkpoints.states_for(adjoints.sizes),
-            // The gradient is the same for all states, so any will do.
+            // An additive operator's gradient does not depend on the states, so a table of
+            // arbitrary values will do.
             None if self.setup.additive => &self.states(),
             None => {
                 let inputs = self.job.part(&[Input, Reset, Before], 0, self.job.length);
@@ -37,7 +38,8 @@ impl Chunks<'_> {
         let tables = [(Before, starts, self.count), (AdjointBefore, &adjoints, self.count)];
         sweep::run(self.setup, Pass::Backward, &self.part(&[Reduced, AdjointAfter], 0, 0, &tables));
 
-        // Segments have steps of their own, so only the sums over all steps need private copies.
+        // Segments cover different steps, so they can collide only on a gradient that is summed
+        // over all steps. Only those sums need private copies.
         let views = &self.job.grid.views;
         let reach = |view: &LaneView| 0..if view.step == 0 { sums_of(view).len() } else { 0 };
         let reaches: Vec<_> = self
@@ -111,7 +113,8 @@ impl Chunks<'_> {
         Ok(())
     }
 
-    /// The head comes last here, and could magnify the error that the chunks have left.
+    /// Checks that the head does not magnify the error that the chunks have left. The backward pass
+    /// reaches the head last, after all the chunks.
     unsafe fn check_head(
         &self,
         adjoints: &LaneTable,
@@ -148,7 +151,7 @@ impl AffineMap<'_> {
         })
     }
 
-    /// Takes the estimate of the error over a jump that this map made.
+    /// Propagates the error estimate through this map, which has just made `jump`.
     #[inline]
     fn carry_error(self, drift: &mut Drift, jump: Jump) -> Result<(), Unstable> {
         let before = &drift.with_rounding(jump.before);

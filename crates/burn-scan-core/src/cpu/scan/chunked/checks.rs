@@ -2,21 +2,22 @@
 //!
 //! There are two dangers. One jump can overflow or cancel where the steps would not, and then that
 //! chunk is redone step by step. Or the recurrence can magnify every small error, as
-//! `h = 1.004 · h - 4` does at its fixed point of 1000. The plain loop stays there, but one rounding
-//! in any earlier jump grows without bound, so only redoing everything helps.
+//! `h = 1.004 · h - 4` does at its fixed point of 1000. The plain loop stays there, but one
+//! rounding in any earlier jump grows without bound, so only redoing everything helps.
 //!
 //! A user's operator may also break its laws. Its chunks must then end where their jumps did.
 
 use super::Unstable;
 use crate::kernel::StateWords;
 
-/// A summary this much larger than both ends of its jump has cancelled half of their digits.
+/// If a summary is this many times larger than the states on both sides of its jump, half of their
+/// digits have been lost to cancellation.
 const CANCELLATION_RATIO: f64 = (1 << (f64::MANTISSA_DIGITS / 2)) as f64;
 
-/// How many times its own rounding each jump may contribute to the error.
+/// The estimated error may reach this many roundings for each jump so far.
 const MOST_AMPLIFICATION: f64 = 4096.0;
 
-/// A state that is off by this share of its size would show in an `f32` result.
+/// A relative error of this size in a state would show in an `f32` result.
 const VISIBLE: f64 = f32::EPSILON as f64;
 
 /// A lane's state on both sides of a chunk.
@@ -27,7 +28,8 @@ pub(super) struct Jump<'a> {
 }
 
 impl Jump<'_> {
-    /// Whether a number became inf or NaN that was not so already, or the summary dwarfs both ends.
+    /// Whether the chunk must be redone step by step. It must if a number of the state has newly
+    /// become inf or NaN, or if `summary`, the summary's largest magnitude, points to cancellation.
     #[inline]
     pub fn is_suspect(self, summary: f64) -> bool {
         let left_range = |(before, after): (f64, f64)| {
@@ -37,7 +39,7 @@ impl Jump<'_> {
             || summary > CANCELLATION_RATIO * self.size().max(1.0)
     }
 
-    /// Whether it ends at the state that its chunk's steps lead to.
+    /// Whether the jump ends at `stepped`, the state that stepping through its chunk gave.
     pub fn lands_on(self, stepped: &StateWords) -> bool {
         let finite = self.before.floats().chain(self.after.floats()).filter(|x| x.is_finite());
         let allowed = VISIBLE * finite.map(f64::abs).fold(f64::MIN_POSITIVE, f64::max);
@@ -60,7 +62,7 @@ pub(super) struct Drift {
 }
 
 impl Drift {
-    /// The error with one more rounding of `state`, for the next jump to carry.
+    /// The current error plus one rounding of `state`. The next jump propagates this value.
     #[inline]
     pub fn with_rounding(&self, state: &StateWords) -> StateWords {
         StateWords::from_fn(state.len(), |i| {
@@ -69,10 +71,11 @@ impl Drift {
         })
     }
 
-    /// Takes note of a jump of the state, and of what the same jump did to the error.
+    /// Updates the estimate after a jump, given the state and the error on both sides of it. It
+    /// fails if the error has grown beyond what rounding explains.
     #[inline]
     pub fn follow(&mut self, state: Jump, error: Jump) -> Result<(), Unstable> {
-        // Nothing is lost in a state that is inf or NaN anyway.
+        // A state that is already inf or NaN has no accuracy to lose.
         if !is_finite(state.before) || !is_finite(state.after) {
             *self = Self::default();
             return Ok(());

@@ -12,8 +12,9 @@ use crate::{
 };
 
 impl Chunks<'_> {
-    /// Also writes the outputs and the last state, if the job has them. If `verifies`, a user's
-    /// operator is stepped through every chunk, which must end where its summary said.
+    /// Finds the state before each chunk, and writes the outputs and the last state if the job has
+    /// them. If `verifies` is set, a user's operator is also stepped through every chunk, and must
+    /// end at the state that the chunk's summary gave.
     pub unsafe fn forward(&self, verifies: bool) -> Result<Checkpoints, Unstable> {
         let (setup, starts) = (self.setup, self.states());
         let head = self.part(&[Input, Reset, Output, Before], 0, self.head, &[(After, &starts, 0)]);
@@ -36,7 +37,8 @@ impl Chunks<'_> {
         Ok(Checkpoints { chunk_length: Some(self.length), states: starts })
     }
 
-    /// Summarises, carries and scans each segment.
+    /// Takes each segment through the three parts: summarise its chunks, carry the state across
+    /// them, and scan them.
     unsafe fn regroup(&self, starts: &LaneTable, verifies: bool) -> Result<(), Unstable> {
         let (setup, ends) = (self.setup, verifies.then(|| self.states()));
         Segments::new(self).relay(Pass::Forward, |segment, ticket| {
@@ -105,7 +107,8 @@ impl Chunks<'_> {
     }
 }
 
-/// Whether stepping through each chunk of a segment led to the state that the next one started from.
+/// Checks that stepping through each chunk of a segment ended at the state that the next chunk
+/// started from.
 fn verify(segment: &Segment, starts: &LaneTable, ends: &LaneTable) -> Result<(), Unstable> {
     let lands = |lane, chunk| {
         let jump = Jump { before: &starts.get(lane, chunk), after: &starts.get(lane, chunk + 1) };

@@ -16,17 +16,20 @@ use crate::{
     simd::LANES,
 };
 
-/// Chunks cost a second pass and some set-up. This much work in a lane repays that, if it would
-/// otherwise leave vectors mostly empty; and this much in all, if it would be left to one thread.
+/// Chunks cost a second pass and some set-up, so they need a minimum of work to pay off. The first
+/// minimum is the work in one lane, when vectors would otherwise be mostly empty. The second is the
+/// work in the whole job, when it would otherwise run on one thread.
 const WORK_TO_FILL_VECTORS: usize = 3000;
 const WORK_TO_FILL_THREADS: usize = 8 * TASK_WORK;
 
-/// A job with fewer panels than this gets chunks if each panel has more elements than that. The second
-/// pass slows a machine with few cores, so the more panels a job has, the larger it must be.
+/// Pairs of `(panels, elements)`. A job gets chunks if it has fewer than `panels` panels, each with
+/// more than `elements` elements. The second pass slows a machine with few cores, so a job with
+/// more panels must be larger to qualify.
 const FEW_LARGE_PANELS: [(usize, usize); 2] = [(24, 3 << 17), (MOST_THREADS, 1 << 22)];
 
-/// The state is carried from chunk to chunk by one thread, a lane at a time. In this range of
-/// lengths that is a small share of the work, and a few chunks still fit in the cache.
+/// The range of chunk lengths. The state is carried from chunk to chunk serially, one lane at a
+/// time. Chunks this long make that a small share of the work, and a few of them still fit in the
+/// cache.
 const SHORTEST_CHUNK: usize = 1024;
 const LONGEST_CHUNK: usize = 4096;
 
@@ -34,10 +37,11 @@ const LONGEST_CHUNK: usize = 4096;
 /// lines, and has many divisors, since the tiles of the forward pass must end where chunks do.
 const RECURRENCE_CHUNKS: [usize; 3] = [45 * LANES, 15 * LANES, 3 * LANES];
 
-/// The elements in one chunk of a wide array, if its length allows.
+/// The number of elements to aim for in one chunk of an array with a wide inner dimension.
 const WIDE_CHUNK: usize = 1 << 17;
 
-/// `gradients` are those that a backward pass is asked for.
+/// The length of the chunks, or `None` if the call should run without them. `gradients` lists what
+/// a backward pass is asked for, and is empty for a forward pass.
 pub(crate) fn chunk_length(
     setup: &Setup,
     call: &Call,
@@ -83,7 +87,8 @@ pub(crate) fn chunk_length(
     }
     for gradient in gradients.iter().flatten() {
         let sums: usize = gradient.shape.iter().product();
-        // Sums for each step limit the tasks that panels make. That counts if chunks would make more.
+        // A broadcast gradient with a sum for each step is costly to copy, which limits how many
+        // tasks the panels can make. Count only that many panels, if chunks would make more tasks.
         let tasks = affordable_copies(elements, sums).max(sums / length / NARROWEST);
         if sums < elements && gradient.shape[call.axis] > 1 && length > 2 * tasks * SHORTEST_CHUNK {
             panels = panels.min(tasks);
@@ -100,13 +105,14 @@ pub(crate) fn chunk_length(
 }
 
 fn for_wide_lanes(length: usize, inner: usize, is_one_pass: bool) -> Option<usize> {
-    // With no second pass, the serial carry is twice the share of the work.
+    // With no second pass the serial carry is twice as large a share of the work, so chunks are
+    // twice as long.
     let shortest = if is_one_pass { 2 * SHORTEST_CHUNK } else { SHORTEST_CHUNK };
     let ideal = (WIDE_CHUNK / inner).clamp(shortest, LONGEST_CHUNK);
     (length >= 2 * SHORTEST_CHUNK).then(|| length / length.div_ceil(ideal).next_multiple_of(2))
 }
 
-/// The chunks fill whole vectors, and leave few steps for the head.
+/// A chunk length for which the chunks fill whole vectors, and few steps are left for the head.
 fn for_chunks_as_lanes(length: usize, inner: usize, work: usize) -> usize {
     let longest = (LONGEST_CHUNK / inner).max(SHORTEST_CHUNK);
     let together = if work >= 2 * TASK_WORK && length >= 2 * LANES * LANES { 2 } else { 1 };
@@ -117,7 +123,8 @@ fn for_chunks_as_lanes(length: usize, inner: usize, work: usize) -> usize {
         vectors += together;
     }
     let chunk = length / (vectors * LANES);
-    // In a very long lane the head hardly counts, so chunks can have an odd number of whole lines.
+    // In a very long lane a longer head costs little, so the chunk is shortened to an odd number of
+    // cache lines, which spreads the chunks over the cache's sets.
     if vectors > MOST_THREADS / 2 {
         (chunk - LANES) / (2 * LANES) * 2 * LANES + LANES
     } else {

@@ -1,4 +1,7 @@
-//! Cuts the lanes into groups and the chunks into runs. One run of one group is a segment.
+//! Cuts a chunked job into segments, each of which is one task.
+//!
+//! The lanes are divided into groups, and the chunks into runs of consecutive chunks. A segment is
+//! one run of chunks for one group of lanes.
 
 use std::{
     ops::Range,
@@ -20,7 +23,8 @@ use crate::{
     simd::LANES,
 };
 
-/// The elements in a segment. It should repay its set-up, and still fit the second-level cache.
+/// The range of the number of elements in a segment. A segment should repay its set-up, and still
+/// fit the second-level cache.
 const SMALLEST: usize = 1 << 15;
 const LARGEST: usize = 1 << 17;
 
@@ -34,9 +38,9 @@ pub(super) struct Segments {
 }
 
 pub(super) struct Segment {
-    /// Which task has it.
+    /// The index of the task that runs this segment.
     pub index: usize,
-    /// A range of each dimension.
+    /// The segment's range in each dimension of lanes.
     pub lanes: Dims<Range<usize>>,
     pub chunks: Range<usize>,
     /// The row-major index of each of its lanes in the whole job.
@@ -50,7 +54,8 @@ impl Segments {
         let mut dims: Dims<_> = grid.sizes.iter().map(|&size| (size, 1)).collect();
         let lanes = |dims: &[(usize, usize)]| dims.iter().map(|dim| dim.1).product::<usize>();
 
-        // Lanes that add to the same sums go together, and so do those that share cache lines.
+        // Lanes that add to the same sums must be in one group. Lanes that share cache lines are
+        // kept together too.
         let widest = (2 * LARGEST / chunks.length).clamp(NARROWEST, WIDTH);
         for dim in (0..dims.len()).rev() {
             let shares_sums = |view: &LaneView| view.sums.is_some() && view.strides[dim] == 0;
@@ -72,7 +77,7 @@ impl Segments {
         let fitting = size / (lanes(&dims) * chunks.length);
         let unit = if lanes(&dims) >= WIDE { 1 } else { LANES };
         let chunks_in_run = ((fitting / unit).max(1) * unit).min(chunks.count);
-        // Short lanes leave room for more of them.
+        // If the segment is still smaller than `size`, it takes more lanes.
         for dim in (0..dims.len()).rev() {
             let room = (size / (lanes(&dims) * chunks_in_run * chunks.length)).max(1);
             dims[dim].1 = dims[dim].0.min(dims[dim].1 * room);
@@ -94,8 +99,9 @@ impl Segments {
         self.chunks.div_ceil(self.chunks_in_run)
     }
 
-    /// Runs a task for each segment, from the first chunks or, for the backward pass, from the last.
-    /// A group's tasks hand on the drift of each of its lanes. Returns those of every group.
+    /// Runs a task for each segment. A forward pass starts from the first chunks, and a backward
+    /// pass from the last. The tasks of one group pass each lane's [`Drift`] along a relay. Returns
+    /// the final drifts of every group.
     pub fn relay(
         &self,
         pass: Pass,
