@@ -38,7 +38,8 @@ impl Operator<4, 2, 1> for Rotation {
     }
 }
 
-/// Each number of the state feeds the next, through a gate, an offset and a bend. Then come weights.
+/// A recurrence in which each number of the state feeds its neighbour, through a gate, an offset
+/// and a nonlinearity. The inputs are `S` gates, `S` offsets, and `S` weights for the outputs.
 pub struct Ring;
 
 #[operator]

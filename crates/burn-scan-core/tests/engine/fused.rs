@@ -1,4 +1,5 @@
-//! Series and pole banks: batches against single rows, and gradients against differences.
+//! Tests series and pole banks. Batches must match single rows, and gradients must match finite
+//! differences.
 
 use burn_scan_core::{
     Dtype, View,

@@ -1,4 +1,5 @@
-//! Matrix scans: the output against a plain loop, and the gradients against differences.
+//! Tests matrix scans. The output must match a plain loop, and gradients must match finite
+//! differences.
 
 use burn_scan_core::{
     Dtype, View,
@@ -36,7 +37,7 @@ fn draw_call(random: &mut Random) -> MatrixScan {
     }
 }
 
-/// Numbers that f32 holds, and under which the state stays bounded.
+/// Draws an input. Its numbers are exact in f32, and keep the state bounded.
 fn draw(call: &MatrixScan, input: Input, random: &mut Random) -> Vec<f64> {
     let range = match input {
         Input::LogDecay | Input::Rate => -1.0..0.0,
@@ -148,7 +149,8 @@ fn a_matrix_scan_matches_its_loop_and_its_differences() {
         assert_near(&engine(settings, &in_f32, (&operands, &resets), &cotangents), &results, 2e-6);
 
         let mut gradients = results.split_off(2);
-        // The rates have a gradient for each sequence.
+        // The gradient of the rates comes back for each sequence separately, so sum it over the
+        // batch.
         for (gradient, operand) in gradients.iter_mut().zip(&operands) {
             let total = |first| gradient[first..].iter().step_by(operand.len()).sum();
             *gradient = (0..operand.len()).map(total).collect();

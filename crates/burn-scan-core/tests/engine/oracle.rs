@@ -12,7 +12,7 @@ pub struct Problem<'a> {
     pub call: Call<'a>,
     pub operands: Vec<Values>,
     pub resets: Option<Values>,
-    /// One for each result.
+    /// The cotangent of each result.
     pub cotangents: Vec<Values>,
 }
 

@@ -25,7 +25,7 @@ pub enum Op {
     LogSumExp,
     Affine,
     ComplexAffine,
-    /// These three are not built in, so their backward passes are interpreted.
+    /// This op and the two rings are not built in, so their backward passes are interpreted.
     Rotation,
     NarrowRing,
     WideRing,
@@ -75,12 +75,13 @@ pub struct Case {
     pub shape: Shape,
     pub dtype: Dtype,
     pub settings: Settings,
-    /// The shape of the first input, if there are several.
+    /// The shape of the first half of the inputs, which may broadcast. An op with one input ignores
+    /// it.
     pub gates: Shape,
 }
 
 impl Case {
-    /// Draws the options and the values, checks results and gradients, and returns their bytes.
+    /// Draws the options and the values, checks results and gradients, and returns their bits.
     pub fn check(self, random: &mut Random) -> Vec<u64> {
         let Self { op, shape, dtype, settings, gates } = self;
         let (program, state_shape) = (op.program(), [shape[0], 1, shape[2]]);

@@ -11,10 +11,10 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus, seq::IndexedRandom};
 
 pub type Random = Xoshiro256PlusPlus;
 
-/// Scans run along the middle axis.
+/// The shape of a test array. Scans run along its middle axis.
 pub type Shape = [usize; 3];
 
-/// Runs a test on each of some seeds. `SEEDS_PERCENT` asks for fewer or more of them.
+/// Runs a test on `count` seeds. The environment variable `SEEDS_PERCENT` scales that count.
 pub fn for_seeds(count: u64, test: impl Fn(&mut Random)) {
     let percent = std::env::var("SEEDS_PERCENT").map_or(100, |text| text.parse().unwrap());
     for seed in 0..(count * percent).div_ceil(100) {
@@ -50,7 +50,8 @@ pub fn settings(random: &mut Random) -> Settings {
     }
 }
 
-/// Its sizes straddle the edges of vectors and tiles.
+/// Draws a shape of at most `most` elements, with sizes on both sides of the edges of vectors and
+/// tiles.
 pub fn shape(most: usize, random: &mut Random) -> Shape {
     loop {
         let shape = [(); 3].map(|()| match random.random_range(0..40) {
@@ -96,7 +97,8 @@ impl Values {
         index.iter().zip(self.shape).fold(0, |offset, (&at, size)| offset * size + at.min(size - 1))
     }
 
-    /// Allows one rounding to `dtype`, and f64's noise on values of the size of the largest.
+    /// Asserts that `got` matches these values. It allows one rounding to the dtype of `got`, plus
+    /// f64 rounding noise in proportion to the largest value.
     #[track_caller]
     pub fn assert_matches(&self, got: &View) {
         assert_eq!(got.shape(), self.shape);
@@ -159,7 +161,8 @@ impl Stored {
         Self::new(values, dtype, [length * inner, inner, 1].map(usize::cast_signed))
     }
 
-    /// Half of the time its axes are in another order, have gaps or run backwards.
+    /// Stores the values row-major half of the time. Otherwise the axes may be permuted, have gaps
+    /// or run backwards.
     pub fn random_layout(values: Values, dtype: Dtype, random: &mut Random) -> Self {
         if random.random() {
             return Self::row_major(values, dtype);
@@ -198,7 +201,7 @@ impl Stored {
         View::new(&self.buffer, self.dtype, self.offset, &self.values.shape, &self.strides)
     }
 
-    /// Overwritable if it is row-major.
+    /// A view that is overwritable if the array is row-major.
     pub fn view_mut(&mut self) -> View<'_> {
         match self.view().is_row_major() && self.offset == 0 {
             true => View::overwritable(&mut self.buffer, self.dtype, &self.values.shape),
@@ -207,7 +210,7 @@ impl Stored {
     }
 }
 
-/// Each integer wraps to the size of `dtype`.
+/// A buffer of these integers, each wrapped to the size of `dtype`.
 pub fn integers(numbers: impl Iterator<Item = i64>, dtype: Dtype) -> Buffer {
     match dtype.size() {
         1 => Buffer::U8(numbers.map(|x| x as u8).collect()),

@@ -29,22 +29,23 @@ use crate::{
     simd::Isa,
 };
 
-/// The gradients of each pole's two parts, and of its readout's.
+/// The gradients of each pole's real and imaginary parts, and then of its readout's two parts.
 type PoleSums = [Vec<f64>; 4];
 
 /// The gradients of a bank's operands, in their order.
 #[derive(Debug)]
 pub struct Gradients {
-    /// Present if it was wanted.
+    /// The gradient of the signal, if it was wanted.
     pub signal: Option<Array>,
-    /// Of the log rates, the angles and the residues, in row-major order.
+    /// The gradients of the log rates, the angles and the residues, in row-major order.
     pub parameters: [Vec<f64>; 3],
-    /// For each part of the initial state, if there is one.
+    /// The gradient of each part of the initial state. The list is empty if there is no initial
+    /// state.
     pub initial: Vec<Option<Array>>,
 }
 
-/// `cotangents` are those of the output and, if it was returned, of the last state. `wanted` has an
-/// entry for each operand.
+/// Computes a bank's gradients. `cotangents` holds the cotangent of the output and, if the last
+/// state was returned, those of its two parts. `wanted` has an entry for each operand.
 ///
 /// # Panics
 ///
@@ -81,7 +82,8 @@ pub fn backward(
     Gradients { signal: finished(signal), parameters, initial }
 }
 
-/// The gradients of the log rates, the angles and the residues.
+/// Converts the gradients of the poles and readouts into those of the log rates, the angles and the
+/// residues.
 fn parameter_gradients(
     poles: &[Pole],
     [d_re, d_im, d_readout_re, d_readout_im]: PoleSums,
@@ -124,7 +126,7 @@ impl BankBackward<'_> {
         })
     }
 
-    /// Reads the cotangent and the resets. Absent ones stay zero.
+    /// Reads the cotangent and the resets into two tiles. If either is absent, its tile stays zero.
     fn read<S: Simd>(
         &self,
         panel: &SignalPanel,
@@ -194,7 +196,8 @@ impl BankBackward<'_> {
     fn backwards<S: Simd>(&self, simd: S, panel: &SignalPanel) {
         let (job, zero) = (self.job, Vector::zero(simd));
         let (mut d_signal, mut cotangent, mut resets) = tiles(simd);
-        // The gradient of the state before the step that was last taken.
+        // `adjoints` holds the gradient of the state before the earliest step that has been visited
+        // so far.
         let mut adjoints = States::new(simd, job, panel, self.last);
         for steps in job.tiles().rev() {
             self.read(panel, &steps, [&mut cotangent, &mut resets]);
@@ -234,7 +237,8 @@ fn tiles<S: Simd>(simd: S) -> (SignalTile<S>, SignalTile<S>, SignalTile<S>) {
     )
 }
 
-/// A zero cotangent contributes nothing, even where the value is inf or NaN.
+/// Multiplies a cotangent by a value. A zero cotangent gives zero, even where the value is inf or
+/// NaN.
 #[inline(always)]
 fn strong_zero_times<S: Simd>(cotangent: Vector<S>, value: Vector<S>) -> Vector<S> {
     (cotangent * value).zero_where(cotangent, 0.0)

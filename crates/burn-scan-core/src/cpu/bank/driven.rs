@@ -1,16 +1,19 @@
-//! Poles that each have a drive of their own, along one sequence. The poles are the lanes.
+//! The input bank, whose poles each have their own drive, along one sequence. The poles are the
+//! lanes.
 //!
-//! A state is `h[t] = a · h[t-1] + gain · s[t]`. Its derivatives follow forwards in time from more
-//! recurrences through the same pole, which are called chains here:
+//! A state is `h[t] = a · h[t-1] + gain · s[t]`. Its derivatives are computed forwards in time,
+//! from further recurrences `e` and `f` through the same pole. Each of these recurrences, `h`
+//! included, is called a chain.
 //!
 //! ```text
-//! by a tap:     gain · f[t]                                f[t] = a · f[t-1] + input[t]
-//! by ln a:      e[t] - h[t]                                e[t] = a · e[t-1] + h[t]
-//! by the angle: i · (e - h)
-//! by the log rate: rate · (h · (1 - gain) / gain - (e - h))
+//! ∂h/∂tap      = gain · f[t]        where f[t] = a · f[t-1] + input[t]
+//! ∂h/∂ln a     = e[t] - h[t]        where e[t] = a · e[t-1] + h[t]
+//! ∂h/∂angle    = i · (e - h)
+//! ∂h/∂log rate = rate · (h · (1 - gain) / gain - (e - h))
 //! ```
 //!
-//! Each is summed with the weights of the state's two parts before it is stored.
+//! Each derivative is complex. What is stored is a weighted sum of its real and imaginary parts,
+//! with the weights that the call gives.
 
 use std::ops::Range;
 
@@ -78,9 +81,9 @@ struct InputBankJob<'a> {
     isa: Isa,
     bank: &'a InputBank,
     call: &'a DrivenCall,
-    /// A row for each input.
+    /// The inputs, with a row for each input.
     inputs: Strided<'a>,
-    /// A row for each step, or one for all.
+    /// The weights, with a row for each step or a single row for all steps.
     weights: Option<Strided<'a>>,
     resets: Option<Strided<'a>>,
     /// A view of the output, with a row for each of its columns.
@@ -91,7 +94,8 @@ struct InputBankJob<'a> {
 struct PoleTile<S: Simd> {
     steps: Range<usize>,
     poles: Range<usize>,
-    /// A row of [`TILE_STEPS`] for each input, and then one of ones.
+    /// A row of [`TILE_STEPS`] values for each input, and then a row of ones, which is the input of
+    /// the levels.
     inputs: Vec<f64>,
     resets: [f64; TILE_STEPS],
     weights: [[Vector<S>; TILE_STEPS]; 2],
@@ -168,7 +172,8 @@ impl InputBankJob<'_> {
         *last = h;
     }
 
-    /// The states, and the derivatives by the log rates and the angles.
+    /// Computes a tile's states, and their derivatives with respect to the log rates and the
+    /// angles.
     #[inline(always)]
     fn pole_derivatives<S: Simd>(
         &self,
@@ -198,7 +203,8 @@ impl InputBankJob<'_> {
         (*last_h, *last_e) = (h, e);
     }
 
-    /// The derivatives by one input's taps or, after the last input, by the levels.
+    /// Computes a tile's derivatives with respect to one input's taps. The index after the last
+    /// input stands for the levels.
     #[inline(always)]
     fn tap_derivatives<S: Simd>(
         &self,
@@ -219,7 +225,8 @@ impl InputBankJob<'_> {
         *last = f;
     }
 
-    /// Reads a tile's inputs, resets and weights, and passes the inputs on if they are wanted.
+    /// Reads a tile's inputs, resets and weights. It also copies the inputs to the result if the
+    /// call asks for them.
     fn read<S: Simd>(&self, tile: &mut PoleTile<S>) {
         let region = Region { matrix: 0, rows: 0..self.bank.inputs, columns: tile.steps.clone() };
         self.inputs.read(self.isa, &region, &mut tile.inputs, TILE_STEPS);
@@ -249,7 +256,8 @@ impl InputBankJob<'_> {
         }
     }
 
-    /// Writes blocks that each have a column for every pole, from `column` on. Returns where they end.
+    /// Writes blocks of the result, starting at `column`. Each block has a column for every pole.
+    /// Returns the column after the last block.
     fn write<S: Simd>(
         &self,
         tile: &PoleTile<S>,
@@ -280,7 +288,8 @@ impl<S: Simd> PoleTile<S> {
         if self.resets[step] == 0.0 {
             return state;
         }
-        // A branch keeps the test out of the chain of dependent steps.
+        // Marking this path as cold makes the test a branch and not a select, which keeps it out of
+        // the steps' dependency chain.
         cold_path();
         [Vector::zero(simd); 2]
     }

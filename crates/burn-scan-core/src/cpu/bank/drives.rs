@@ -1,10 +1,10 @@
-//! The coefficients of poles that each have a drive of their own.
+//! The coefficients of an input bank, whose poles each have their own drive.
 
 use fearless_simd::Simd;
 
 use super::poles::{Complex, Polar, Vector};
 
-/// Lanes in the widest vector.
+/// The number of lanes in the widest vector of `f64`.
 const PADDING: usize = 8;
 
 /// A bank's coefficients. Each row has an entry for each pole, and is padded with zeros.
@@ -13,7 +13,8 @@ pub(super) struct InputBank {
     pub poles: usize,
     pub inputs: usize,
     stride: usize,
-    /// The rows that [`CoefficientRow`] names, and then the taps of each input. Taps and levels include the gain.
+    /// The rows that [`CoefficientRow`] names, and then the taps of each input. Taps and levels are
+    /// already multiplied by the gain.
     table: Vec<f64>,
 }
 
@@ -30,7 +31,7 @@ pub(super) enum CoefficientRow {
 }
 
 impl InputBank {
-    /// From the log rates, the angles, the taps and perhaps the levels.
+    /// Builds the table from the log rates, the angles, the taps and optionally the levels.
     pub fn new(parameters: Vec<Vec<f64>>) -> Self {
         let (poles, taps) = (parameters[0].len(), &parameters[2]);
         let (inputs, stride) = (taps.len() / poles, poles.next_multiple_of(PADDING));
@@ -61,7 +62,8 @@ impl InputBank {
         ]
     }
 
-    /// Their drives, for inputs that lie `pitch` apart.
+    /// The drives of one vector of poles at one step. That step's inputs lie `pitch` apart in
+    /// `inputs`.
     #[inline(always)]
     pub fn drives<S: Simd>(
         &self,

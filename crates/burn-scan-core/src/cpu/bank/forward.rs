@@ -14,7 +14,8 @@ use crate::{
     simd::Isa,
 };
 
-/// The steps of this many poles take longer than one step's latency, and fit the registers.
+/// How many poles are stepped together. These are enough to hide the latency of a step, and few
+/// enough to fit the registers.
 const GROUP: usize = 4;
 
 /// The output, and then both parts of the last state if the call asks for them.
@@ -79,7 +80,8 @@ fn filter<S: Simd>(
         }
         for first in (0..poles.len()).step_by(GROUP) {
             let (vectors, steps) = (panel.vectors::<S>(), steps.len());
-            // With few poles, two vectors of signals go together instead.
+            // With only one or two poles left, two vectors of signals are stepped together to hide
+            // the latency.
             match poles.len() - first {
                 1 if vectors > 1 => tiles.add::<1, 2>(simd, poles, first, vectors, steps),
                 2 if vectors > 1 => tiles.add::<2, 2>(simd, poles, first, vectors, steps),
@@ -97,8 +99,9 @@ fn filter<S: Simd>(
 }
 
 impl<S: Simd> ForwardTiles<S> {
-    /// Takes `POLES` poles, from `first` on, through the steps of `VECTORS` vectors of signals at a
-    /// time. The first group starts each output from its signal.
+    /// Takes `POLES` poles, from `first` on, through a tile's steps, for `VECTORS` vectors of
+    /// signals at a time. The first group of poles adds its readout to the signal, and later groups
+    /// add theirs to the output so far.
     #[inline(always)]
     fn add<const POLES: usize, const VECTORS: usize>(
         &mut self,

@@ -1,8 +1,16 @@
-//! Pole banks.
+//! Pole banks, which are sets of first-order complex filters.
 //!
-//! In a bank with a readout, signals are the lanes. A few poles at a time keep their states in registers through a tile of
-//! steps, and add their readout to the tile's outputs, so no pole's states reach memory. `driven` is the bank
-//! whose states are its output.
+//! Each pole `a` has a complex state that follows `h[t] = a · h[t-1] + drive[t]`. Built from
+//! separate ops, a bank would write every pole's state at every step to memory. These kernels keep
+//! the states in registers. There are two kinds of bank:
+//!
+//! - In a bank with a readout, one signal drives every pole, and the output is that signal plus a
+//!   weighted sum of the states. The signals are the lanes. A few poles at a time go through a tile
+//!   of steps and add their readout to the tile's outputs. See `forward`, `backward` and `panel`.
+//! - In an input bank, each pole is driven by its own weighted sum of the inputs, and the states
+//!   themselves are the output. The poles are the lanes. See `driven` and `drives`.
+//!
+//! `poles` has the arithmetic that both kinds share, and `row` takes single steps of either.
 
 #[cfg(feature = "cpu")]
 mod backward;

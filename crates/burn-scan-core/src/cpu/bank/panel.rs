@@ -14,17 +14,19 @@ use crate::{
     simd::{Isa, LANES},
 };
 
-/// LaneViews of a state's real and imaginary part, or of their gradients. Either may be absent.
+/// Views of a state's real and imaginary parts, or of their gradients. Either may be absent.
 pub(super) type ComplexViews<'a> = [Option<Strided<'a>>; 2];
 
-/// A tile of the signal and one of the output share the first-level cache.
+/// The number of steps in a tile. A tile of the signal and one of the output fit in the first-level
+/// cache together.
 pub(super) const TILE_STEPS: usize = 64;
 
 /// The least work, in steps of one pole on one panel, that is worth handing to another thread.
 const TASK_WORK: usize = 1 << 13;
 const MOST_TASKS: usize = 64;
 
-/// What both passes read. In every view, rows are steps or poles and columns are lanes.
+/// The operands that the forward and backward passes both read. In every view, rows are steps or
+/// poles, and columns are lanes.
 pub(super) struct BankJob<'a> {
     pub isa: Isa,
     pub poles: Vec<Pole>,
@@ -41,7 +43,8 @@ pub(super) struct SignalPanel {
 }
 
 impl<'a> BankJob<'a> {
-    /// The operands are the signal, the three of [`Pole::bank`], and perhaps the initial state.
+    /// Checks and views the operands. They are the signal, the three parameters of [`Pole::bank`],
+    /// and optionally both parts of the initial state.
     #[track_caller]
     pub fn new(isa: Isa, operands: &'a [View], resets: Option<&'a View>, call: &BankCall) -> Self {
         let poles = Pole::bank(std::array::from_fn(|i| Strided::of(&operands[1 + i]).to_vec(isa)));
@@ -79,7 +82,8 @@ impl<'a> BankJob<'a> {
         (0..steps).step_by(TILE_STEPS).map(move |first| first..steps.min(first + TILE_STEPS))
     }
 
-    /// It depends on the call alone, as the order of the gradients' sums does on it.
+    /// The number of tasks. It decides the order in which gradients are added, so it depends only
+    /// on the call.
     pub fn tasks(&self) -> usize {
         let work = self.panel_count() * self.call.shape[1] * (1 + self.poles.len());
         (work / TASK_WORK).min(self.panel_count()).clamp(1, MOST_TASKS)
@@ -140,7 +144,7 @@ impl<S: Simd> SignalTile<S> {
         view.read_flags(&panel.region(rows), Vector::numbers_mut(&mut self.0), LANES);
     }
 
-    /// Under the contract of [`Strided::write`].
+    /// Copies the tile to a result, under the contract of [`Strided::write`].
     pub unsafe fn write(&self, isa: Isa, view: Strided, panel: &SignalPanel, rows: &Range<usize>) {
         view.write(isa, &panel.region(rows), Vector::numbers(&self.0), LANES);
     }
@@ -150,7 +154,7 @@ impl<S: Simd> SignalTile<S> {
 pub(super) struct States<S: Simd>([SignalTile<S>; 2]);
 
 impl<S: Simd> States<S> {
-    /// An absent part is zero.
+    /// Reads a panel's states from `views`. An absent part is zero.
     #[inline(always)]
     pub fn new(simd: S, job: &BankJob, panel: &SignalPanel, views: ComplexViews) -> Self {
         let poles = job.poles.len();
@@ -175,7 +179,7 @@ impl<S: Simd> States<S> {
         *self.0[1].at(pole, vector) = im;
     }
 
-    /// Under the contract of [`Strided::write`].
+    /// Copies the states to a result, under the contract of [`Strided::write`].
     pub unsafe fn write(&self, job: &BankJob, panel: &SignalPanel, views: ComplexViews) {
         for (part, view) in self.0.iter().zip(views) {
             if let Some(view) = view {
@@ -185,7 +189,7 @@ impl<S: Simd> States<S> {
     }
 }
 
-/// A state, or zero in the lanes whose flag is set.
+/// Zeroes a state in the lanes whose reset flag is set.
 #[inline(always)]
 pub(super) fn unless_reset<S: Simd>([re, im]: Complex<S>, flags: Vector<S>) -> Complex<S> {
     [re.zero_where(flags, 1.0), im.zero_where(flags, 1.0)]

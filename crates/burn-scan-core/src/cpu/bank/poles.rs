@@ -16,7 +16,7 @@ pub(super) struct Polar {
     pub value: [f64; 2],
     /// `1 - |value|`.
     pub gain: f64,
-    /// The derivative of `-ln |value|` by the log rate.
+    /// The derivative of `-ln |value|` with respect to the log rate.
     pub rate: f64,
 }
 
@@ -43,7 +43,8 @@ pub(super) fn next_state<S: Simd>(
     [re.mul_add(pole_re, im.mul_add(-pole_im, drive)), im.mul_add(pole_re, re * pole_im)]
 }
 
-/// A pole of a bank with a readout. Its state leaves the gain out, and its readout has it.
+/// A pole of a bank with a readout. The gain is folded into the readout, so the state is not
+/// multiplied by it.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Pole {
     pub polar: Polar,

@@ -24,7 +24,8 @@ impl RowBank {
         Self { isa: Isa::detect(simd), poles: Pole::bank(parameters) }
     }
 
-    /// Moves each pole's state, a real and an imaginary part, on by one step and returns the output.
+    /// Moves each pole's state, a real and an imaginary part, on by one step and returns the
+    /// output.
     ///
     /// # Panics
     ///
@@ -51,8 +52,8 @@ impl RowBank {
 
 /// An input bank in plain numbers, for one step at a time.
 ///
-/// It works in f64 and does not allocate. Its states have the same bits as those of one f64 sequence on
-/// the CPU, outside the autodiff graph.
+/// It works in f64 and does not allocate. Its states have the same bits as those of one f64
+/// sequence on the CPU, outside the autodiff graph.
 #[derive(Clone, Debug)]
 pub struct RowInputBank {
     isa: Isa,

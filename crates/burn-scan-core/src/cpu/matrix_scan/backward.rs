@@ -1,7 +1,8 @@
 //! The backward pass.
 //!
 //! The gradients of queries and keys are sums over all the lanes of a group. So a task takes every
-//! panel of one group, through the steps between two checkpoints, and no other task adds to its sums.
+//! panel of one group, through the steps between two checkpoints, and no other task adds to its
+//! sums.
 //!
 //! What does pass from task to task is each panel's adjoint, the gradient of its state. A task can
 //! start on a panel as soon as the task with the following steps has finished with it, so tasks
@@ -47,15 +48,15 @@ const TASKS_FOR_EACH_THREAD: usize = 8;
 /// The cotangents of a matrix scan's results.
 #[derive(Clone, Copy, Debug)]
 pub struct Cotangents<'a> {
-    /// That of the output.
+    /// The cotangent of the output.
     pub output: &'a View<'a>,
-    /// That of the last state, if it was used.
+    /// The cotangent of the last state, if that state was used.
     pub state: Option<&'a View<'a>>,
 }
 
 /// The gradient of each operand for which `wanted` gives a dtype, in its
-/// [`gradient_shape`](MatrixScan::gradient_shape). Those of the rates and of the initial state have the
-/// state's dtype, whichever is given.
+/// [`gradient_shape`](MatrixScan::gradient_shape). The gradients of the rates and of the initial
+/// state always have the state's dtype, whatever `wanted` says.
 ///
 /// # Panics
 ///
@@ -88,7 +89,8 @@ pub fn backward(
         let allocate_in = |dtype| allocate(input, if input.has_steps() { dtype } else { working });
         arrays[input as usize] = dtype.map(allocate_in);
     }
-    // The adjoints wait here between tasks.
+    // The initial state's gradient is always allocated, because it holds the adjoints between
+    // tasks.
     arrays[Input::Initial as usize].get_or_insert_with(|| allocate(Input::Initial, working));
 
     let pass = MatrixBackward {
@@ -138,7 +140,7 @@ impl MatrixBackward<'_> {
         let in_group = job.call.heads_in_group() * job.panels_in_head(kernels.width());
         let (spans, interval) = (job.call.spans(), job.call.checkpoint_interval.unwrap_or(length));
 
-        // A task with several groups can fetch each while it works on the one before.
+        // A task with several groups can prefetch each group while it works on the one before.
         let wanted_tasks = if threads == 1 { 1 } else { TASKS_FOR_EACH_THREAD * threads };
         let shares = wanted_tasks
             .div_ceil((spans * batch).max(1))
@@ -148,7 +150,8 @@ impl MatrixBackward<'_> {
             let (turn, sequence) = (task / shares / batch, task / shares % batch);
             let [first, end] = [0, 1].map(|edge| (task % shares + edge) * groups / shares);
             let relays = &relays[sequence * groups * in_group..][first * in_group..end * in_group];
-            // All legs are claimed at once, so that a panic leaves no later task waiting.
+            // All tickets are claimed at once, so that a panic drops them all and leaves no later
+            // task waiting.
             let tickets =
                 relays.iter().map(|both| both.each_ref().map(|relay| relay.ticket(turn))).collect();
             let index = spans - 1 - turn;
@@ -171,7 +174,7 @@ struct BackwardTask<'a, T> {
     pass: &'a MatrixBackward<'a>,
     kernels: &'a dyn Kernels<T>,
     span: Span,
-    /// The span's place in its sequence.
+    /// The span's index in its sequence.
     index: usize,
     hands_on_early: bool,
 }
@@ -182,7 +185,7 @@ struct BackwardTables<'a, T> {
     /// The state before each tile, one above the other.
     states: Table<'a, T>,
     adjoint: Table<'a, T>,
-    /// Another table of that shape.
+    /// A working table with the same shape as `adjoint`.
     spare: Table<'a, T>,
 }
 
@@ -238,7 +241,8 @@ impl<T: Precision> BackwardTask<'_, T> {
         Ok(())
     }
 
-    /// Has the kernels fetch the place of this panel's gradients, and what the next panel will read.
+    /// Schedules prefetches for the memory of this panel's gradients, and for what the next panel
+    /// will read.
     fn schedule_prefetch(
         &self,
         block: &mut OperandBlock<T>,
@@ -312,7 +316,8 @@ impl<T: Precision> BackwardTask<'_, T> {
         })
     }
 
-    /// Finds the state before each tile and, if that depends on the state, what each step writes.
+    /// Recomputes the state before each tile. If the rule has feedback, this also recomputes each
+    /// step's `w` and `z`.
     fn replay(
         &self,
         panel: &HeadPanel,
@@ -330,7 +335,8 @@ impl<T: Precision> BackwardTask<'_, T> {
         }
     }
 
-    /// The adjoint before the span, from a copy of the one after it.
+    /// Computes the adjoint before the span. It works on a copy, so `tables.adjoint` keeps the
+    /// adjoint after the span.
     fn take_adjoint_back<'t, 's>(&self, tables: &'t mut BackwardTables<'s, T>) -> &'t Table<'s, T> {
         let BackwardTables { block, sums, adjoint, spare, .. } = tables;
         spare.numbers.copy_from_slice(adjoint.numbers);

@@ -11,7 +11,7 @@ use crate::{cpu::memory::Prefetcher, simd::Precision};
 /// The sizes of a task's tables.
 #[derive(Clone, Copy)]
 pub(super) struct TableSizes {
-    /// A whole number of tiles.
+    /// The number of steps, which is a whole number of tiles.
     pub steps: usize,
     /// The rows of the state, padded.
     pub rows: usize,
@@ -25,16 +25,18 @@ impl TableSizes {
     }
 }
 
-/// Each table has a row for each step, except the rates.
+/// The operands of a block of steps. Every table except the rates has a row for each step.
 pub(super) struct OperandBlock<'a, T> {
     pub coefficients: RowCoefficients<'a, T>,
     pub selection: SelectiveTables<'a, T>,
     pub lanes: PanelTables<'a, T>,
-    /// What the next block will be copied from and to. Kernels give it a turn now and then.
+    /// Prefetches the memory that the next block will read and write. Kernels call it between their
+    /// steps.
     pub prefetcher: Prefetcher,
 }
 
-/// What all lanes share. The first six have a column for each row of the state, and the others one.
+/// The coefficients that all lanes share. `resets`, `beta` and `head_decay` have one column. The
+/// other tables have a column for each row of the state.
 pub(super) struct RowCoefficients<'a, T> {
     pub query: Table<'a, T>,
     pub key: Table<'a, T>,
@@ -48,22 +50,24 @@ pub(super) struct RowCoefficients<'a, T> {
     head_decay: Table<'a, T>,
 }
 
-/// What the selective scan's decays are made of.
+/// The step sizes and rates from which the selective scan computes its decays.
 pub(super) struct SelectiveTables<'a, T> {
     pub step_size: Table<'a, T>,
-    /// It has the shape of a panel of the state.
+    /// The rates, in the shape of one panel of the state.
     pub rate: Table<'a, T>,
 }
 
-/// What each lane has of its own.
+/// The tables that have a column for each lane of the panel.
 pub(super) struct PanelTables<'a, T> {
-    /// It is empty where `w` is the value itself.
+    /// The values. This table is empty if `w` is the value itself, which is then read straight into
+    /// `written`.
     pub value: Table<'a, T>,
-    /// `w`. Under the delta rule the kernel fills it in, as it always does the next three.
+    /// The vector `w` that each step writes to the state. Under the delta rule the kernel computes
+    /// it. The kernel always computes `error`, `recalled` and `output`.
     pub written: Table<'a, T>,
-    /// What the state fails to recall of the value.
+    /// The delta rule's error: the value minus what the decayed state returns for the key.
     pub error: Table<'a, T>,
-    /// `z`.
+    /// The vector `z` that the low-rank term reads from the state.
     pub recalled: Table<'a, T>,
     pub output: Table<'a, T>,
 }
@@ -104,7 +108,8 @@ impl<'a, T: Precision> OperandBlock<'a, T> {
         }
     }
 
-    /// Copies all that a panel needs. Unless it `is_first`, the block holds the panel before it.
+    /// Copies everything that a panel needs. Unless `is_first` is set, the block must hold the
+    /// previous panel, and whatever the two panels share is not copied again.
     pub fn read(
         &mut self,
         job: &MatrixJob,
@@ -134,7 +139,7 @@ impl<'a, T: Precision> OperandBlock<'a, T> {
         }
     }
 
-    /// Copies what all the panels of a head share. The group comes first.
+    /// Copies what all the panels of a head share. The head's group must have been read already.
     pub fn read_head(
         &mut self,
         job: &MatrixJob,
@@ -188,7 +193,8 @@ impl<'a, T: Precision> OperandBlock<'a, T> {
     }
 }
 
-/// A rate of -inf clears the state. The step size's gradient would be `0 · inf` there.
+/// Replaces a rate of -inf with the lowest finite number. Either one clears the state, but -inf
+/// would make the step size's gradient `0 · inf`.
 pub(super) fn finite_rate<T: Precision>(rate: T) -> T {
     if rate < T::LOWEST { T::LOWEST } else { rate }
 }

@@ -2,8 +2,8 @@
 
 use crate::{Dtype, shape::Dims};
 
-/// A matrix scan. Its operands are its [`inputs`](Self::inputs), in that order, and perhaps a mask of
-/// shape `[batch, length]`. Where the mask is set, the state is zeroed before the step.
+/// A matrix scan. Its operands are its [`inputs`](Self::inputs), in that order, and perhaps a mask
+/// of shape `[batch, length]`. Where the mask is set, the state is zeroed before the step.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct MatrixScan {
@@ -11,7 +11,7 @@ pub struct MatrixScan {
     pub rule: Rule,
     /// The number of sequences.
     pub batch: usize,
-    /// The number of steps in each.
+    /// The number of steps in each sequence.
     pub length: usize,
     /// The number of queries and keys at each step. Neighbouring heads share one.
     pub groups: usize,
@@ -29,7 +29,8 @@ pub struct MatrixScan {
     pub has_initial: bool,
     /// Whether the last state is a result.
     pub returns_state: bool,
-    /// If given, the state before every this many steps is a result, for the backward pass.
+    /// The number of steps between checkpoints, if the forward pass is to return them for a
+    /// backward pass.
     pub checkpoint_interval: Option<usize>,
 }
 
@@ -49,13 +50,14 @@ pub struct Rule {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Decay {
-    /// It does not.
+    /// The state does not decay.
     None,
-    /// By one factor for each head.
+    /// The state decays by one factor for each head.
     ByHead,
-    /// By one factor for each row.
+    /// The state decays by one factor for each row.
     ByRow,
-    /// By one factor for each row and lane. There is then one head, and no other term.
+    /// The state decays by one factor for each row and lane. The scan must then have one head, and
+    /// neither the delta rule nor a low-rank term.
     Selective,
 }
 
@@ -73,9 +75,10 @@ pub enum Input {
     LogDecay,
     /// The strength of the delta rule. `[batch, length, heads, 1]`.
     Beta,
-    /// What the low-rank term reads the state with. `[batch, length, heads, rows]`.
+    /// The vector `a` with which the low-rank term reads the state. `[batch, length, heads, rows]`.
     LowRankA,
-    /// What the low-rank term writes it with. `[batch, length, heads, rows]`.
+    /// The vector `b` with which the low-rank term writes to the state.
+    /// `[batch, length, heads, rows]`.
     LowRankB,
     /// `[batch, length, lanes]`.
     StepSize,
@@ -136,7 +139,7 @@ impl MatrixScan {
         })
     }
 
-    /// The shape of an input. The output has that of the values.
+    /// The shape of an input. The output has the same shape as the values.
     pub fn shape(&self, input: Input) -> Dims<usize> {
         let Self { rule, batch, length, groups, heads, rows, lanes, .. } = *self;
         let by_step = |heads, size| match rule.is_selective() {
@@ -155,13 +158,13 @@ impl MatrixScan {
         }
     }
 
-    /// The shape in which an engine returns an input's gradient. That of the rates is still to be
-    /// summed over the batch.
+    /// The shape in which an engine returns an input's gradient. The gradient of the rates has a
+    /// batch axis, which the caller must still sum over.
     pub fn gradient_shape(&self, input: Input) -> Dims<usize> {
         self.shape(if input.has_steps() { input } else { Input::Initial })
     }
 
-    /// The number of intervals between checkpoints. An empty sequence has one, and so has a call
+    /// The number of intervals between checkpoints. It is 1 for an empty sequence, and for a call
     /// that keeps no checkpoints.
     pub fn spans(&self) -> usize {
         self.checkpoint_interval.map_or(1, |interval| self.length.div_ceil(interval).max(1))

@@ -1,4 +1,5 @@
-//! The forward pass. Lanes never meet in it, so its bits do not depend on how they are shared out.
+//! The forward pass. Its lanes are independent, so its bits do not depend on how they are shared
+//! among threads.
 
 use std::ops::Range;
 
@@ -23,7 +24,8 @@ use crate::{
 /// With feedback, each step goes through a whole panel, which should stay in the first-level cache.
 const MOST_PANEL_BYTES: usize = 32 << 10;
 
-/// The panels of one task share its copies of the queries and keys, and read longer runs of the values.
+/// The panels of one task share its copies of the queries and keys, and read longer runs of the
+/// values.
 const MOST_PANELS_IN_TASK: usize = 16;
 
 /// Having several tasks for each thread evens out their loads.
@@ -32,7 +34,7 @@ const TASKS_FOR_EACH_THREAD: usize = 2;
 /// The results of [`forward`].
 #[derive(Debug)]
 pub struct Forward {
-    /// It has the shape of the values.
+    /// The output, which has the shape of the values.
     pub output: Array,
     /// The last state, if the call asks for it. It replaces an initial state that is overwritable.
     pub state: Option<Output>,
@@ -184,7 +186,8 @@ impl<T: Precision> ForwardTask<'_, T> {
         }
     }
 
-    /// Has the kernels fetch what a panel will need, while they work on the one before it.
+    /// Schedules prefetches for what a panel will need. They run while the kernels work on the
+    /// panel before it.
     fn schedule_prefetch(&self, block: &mut OperandBlock<T>, span: &Span, panel: &HeadPanel) {
         let Self { job, sequence, results, .. } = *self;
         let inputs = job.newly_needed(span, panel, |input| job.input(input, sequence));

@@ -3,7 +3,8 @@
 
 use super::{Input, MatrixScan};
 
-/// The steps that are copied to scratch together in the forward pass. It divides every span.
+/// How many steps the forward pass copies to scratch together. Every checkpoint interval is a
+/// multiple of it.
 pub(super) const BLOCK_STEPS: usize = 32;
 
 /// The least work, in steps of one number of the state, that is worth handing to another thread.
@@ -12,11 +13,12 @@ pub(super) const TASK_WORK: usize = 1 << 17;
 /// The fewest steps between checkpoints. Saving more states would cost more than recomputing them.
 const SHORTEST_SPAN: usize = 64;
 
-/// The most steps between checkpoints that a small state is given for the sake of [`TASK_WORK`].
+/// A small state gets longer spans, so that each span is worth a task (see [`TASK_WORK`]). Spans
+/// are lengthened for that reason only up to this many steps.
 const LONGEST_SMALL_SPAN: usize = 256;
 
-/// The steps between checkpoints. The checkpoints then take at most a quarter of the memory of the
-/// inputs, the output and their gradients.
+/// The number of steps between checkpoints. It is chosen so that the checkpoints take at most a
+/// quarter of the memory of the inputs, the output and their gradients.
 pub fn checkpoint_interval(call: &MatrixScan) -> usize {
     let one_step = MatrixScan { batch: 1, length: 1, ..*call };
     let streamed = call.inputs().filter(|input| input.has_steps()).chain([Input::Value]);

@@ -43,7 +43,7 @@ impl Span {
 }
 
 impl HeadPanel {
-    /// Its part of a tensor of the values' shape.
+    /// The panel's region, over a span, of a tensor that has the values' shape.
     pub fn of_steps(&self, span: &Span) -> Region {
         Region { matrix: self.head, rows: span.steps.clone(), columns: self.lanes.clone() }
     }
@@ -53,7 +53,7 @@ impl HeadPanel {
         Self { head: index * job.call.heads + self.head, lanes: self.lanes.clone() }
     }
 
-    /// Its part of a state.
+    /// The panel's region of a state.
     pub fn of_state(&self, job: &MatrixJob) -> Region {
         Region { matrix: self.head, rows: 0..job.call.rows, columns: self.lanes.clone() }
     }
@@ -104,7 +104,7 @@ impl<'a> MatrixJob<'a> {
         Some(self.resets?.entry(sequence))
     }
 
-    /// Views a tensor that has steps so that each of them is a row, in the order of the scan.
+    /// Views a tensor that has steps so that each step is a row, in the order of the scan.
     pub fn by_step<'b>(&self, tensor: Batched<'b>) -> Batched<'b> {
         let has_heads = !self.call.rule.is_selective();
         self.in_order(if has_heads { tensor.map(|entry| entry.swapped(0, 1)) } else { tensor })
@@ -119,7 +119,8 @@ impl<'a> MatrixJob<'a> {
         if self.call.reverse { tensor.map(Strided::with_rows_reversed) } else { tensor }
     }
 
-    /// The parts of tensors like the inputs that a panel is the first to need in a span.
+    /// The regions that this panel needs in a span and that earlier panels did not. `tensor_of`
+    /// gives the tensor for each input, which may be the input itself or its gradient.
     pub fn newly_needed<'b>(
         &self,
         span: &Span,
@@ -140,7 +141,8 @@ impl<'a> MatrixJob<'a> {
         })
     }
 
-    /// Whether the tensors are too large to be in the cache, and have enough steps to fetch ahead of.
+    /// Whether prefetching pays. It does if the tensors are too large for the cache, and have
+    /// enough steps.
     pub fn is_streamed(&self) -> bool {
         let MatrixScan { batch, length, heads, lanes, .. } = self.call;
         length >= BLOCK_STEPS / 2 && batch * length * heads * lanes >= FEWEST_STREAMED_VALUES

@@ -17,8 +17,8 @@
 //! | Selective | `exp(step_size[t] · rate[n])`, in each lane | `step_size[t] · value[t]` | |
 //!
 //! Steps are taken strictly in order, so nothing is ever divided by a decay or found as a
-//! difference of long sums. `forward` and `backward` share the work among threads and copy blocks of
-//! the tensors into scratch, and `kernel` does the arithmetic on those blocks.
+//! difference of long sums. `forward` and `backward` share the work among threads and copy blocks
+//! of the tensors into scratch, and `kernel` does the arithmetic on those blocks.
 
 #[cfg(feature = "cpu")]
 mod backward;

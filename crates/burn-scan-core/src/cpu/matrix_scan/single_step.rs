@@ -1,8 +1,8 @@
 //! One step of small states, as in decoding.
 //!
-//! The kernels copy each head's operands apart and pad them to whole vectors, which for a state of a
-//! few numbers costs ten times the arithmetic. Here a sequence's heads are copied together, each tensor
-//! in its own layout, and stepped by plain loops.
+//! The main kernels copy each head's operands separately and pad them to whole vectors. For a state
+//! of a few numbers, that costs ten times as much as the arithmetic. Here all the heads of a
+//! sequence are copied together, each tensor in its own layout, and stepped by plain loops.
 
 use std::ops::Range;
 
@@ -19,7 +19,7 @@ use crate::{
     simd::Precision,
 };
 
-/// A head with more numbers than this is quicker in the kernels.
+/// A head whose state has more numbers than this is faster in the main kernels.
 const LARGEST_STATE: usize = 256;
 
 pub(super) fn suits(call: &MatrixScan) -> bool {
@@ -36,7 +36,8 @@ pub(super) fn run<T: Precision>(job: &MatrixJob, results: &Results) {
     });
 }
 
-/// One sequence's operands, by the discriminant of their [`Input`]. Those that the rule lacks are empty.
+/// One sequence's operands, by the discriminant of their [`Input`]. Those that the rule lacks are
+/// empty.
 type Operands<'a, T> = [&'a mut [T]; Input::ALL.len()];
 
 fn run_sequences<T: Precision>(job: &MatrixJob, results: &Results, sequences: Range<usize>) {
@@ -45,7 +46,7 @@ fn run_sequences<T: Precision>(job: &MatrixJob, results: &Results, sequences: Ra
         (Input::Initial, _) => heads * rows * lanes,
         (_, tensor) => tensor.map_or(0, |tensor| tensor.sizes().iter().product()),
     });
-    // Selective decays are worked out in place of the rates.
+    // The selective scan's decays overwrite its rates.
     let exponents = if rule.is_selective() { Input::Rate } else { Input::LogDecay } as usize;
     let padded = sizes.map(|size| [1, size.next_multiple_of(TILE_STEPS)]);
     let all = [[1, heads * lanes], [1, lanes]].into_iter().chain(padded);
@@ -87,7 +88,8 @@ fn run_sequences<T: Precision>(job: &MatrixJob, results: &Results, sequences: Ra
     }
 }
 
-/// The job views a selective state with its lanes as columns, which is not how it is stored.
+/// Restores a state's stored layout. The job views a selective state transposed, with its lanes as
+/// columns.
 fn as_stored<'a>(job: &MatrixJob, state: Strided<'a>) -> Strided<'a> {
     if job.call.rule.is_selective() { state.swapped(1, 2) } else { state }
 }
@@ -121,7 +123,8 @@ fn selective_step<T: Precision>(rows: usize, operands: &mut Operands<T>, output:
     }
 }
 
-/// Attention's step. The values become `w`, and `recalled` is room for `z`.
+/// Attention's step. It overwrites the values with `w`, and uses `recalled` as working memory for
+/// `z`.
 fn attention_step<T: Precision>(
     call: &MatrixScan,
     operands: &mut Operands<T>,
@@ -171,7 +174,8 @@ fn add_rows<T: Precision>(sums: &mut [T], state: &[T], weight: impl Fn(usize) ->
     }
 }
 
-/// A state that fades would otherwise spend many steps among numbers that are slow to multiply.
+/// Flushes a subnormal number to zero. A decaying state would otherwise spend many steps among such
+/// numbers, which are slow to multiply.
 fn without_subnormal<T: Precision>(number: T) -> T {
     let is_tiny = number < T::of(T::LEAST_NORMAL) && number > T::of(-T::LEAST_NORMAL);
     if is_tiny { T::default() } else { number }

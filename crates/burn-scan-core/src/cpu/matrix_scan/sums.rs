@@ -9,17 +9,19 @@ use super::{
 };
 use crate::simd::{LANES, Precision};
 
-/// Each table but the first and the last holds the gradient of what it is named for.
+/// Apart from `cotangent` and `history`, each table holds the gradient of the quantity that it is
+/// named for.
 pub(super) struct GradientTables<'a, T> {
-    /// That of the output. These four have a row for each step and a column for each lane.
+    /// The cotangent of the output. This table and the next three have a row for each step and a
+    /// column for each lane.
     pub cotangent: Table<'a, T>,
     pub value: Table<'a, T>,
     pub recalled: Table<'a, T>,
     pub step_size: Table<'a, T>,
-    /// It has the shape of a panel of the state, and is summed over steps.
+    /// This gradient is summed over steps, and has the shape of one panel of the state.
     pub rate: Table<'a, T>,
-    /// The rest are summed over lanes. They have a column for each step, since a kernel finishes
-    /// the sums of one row of the state for a whole tile at once.
+    /// The gradients from `query` to `beta` are summed over lanes. They have a column for each
+    /// step, since a kernel finishes the sums of one row of the state for a whole tile at once.
     pub query: Table<'a, T>,
     pub key: Table<'a, T>,
     pub log_decay: Table<'a, T>,

@@ -12,7 +12,7 @@ use crate::{
 /// A matrix in scratch. The rows and columns that a tensor does not fill are zero.
 pub(super) struct Table<'a, T> {
     pub numbers: &'a mut [T],
-    /// From each row to the next.
+    /// The distance from each row to the next, in numbers.
     pub pitch: usize,
 }
 
@@ -25,7 +25,7 @@ impl<T: Precision> Table<'_, T> {
         tensor.read(isa, region, self.numbers, self.pitch);
     }
 
-    /// Under the contract of [`Strided::write`].
+    /// Copies the first rows to a region of a result, under the contract of [`Strided::write`].
     pub unsafe fn write(&self, isa: Isa, tensor: Strided, region: &Region) {
         tensor.write(isa, region, self.numbers, self.pitch);
     }
@@ -43,7 +43,8 @@ impl<T: Precision> Table<'_, T> {
         self.numbers.fill(T::default());
     }
 
-    /// Does nothing if the call has no such input.
+    /// Copies a span's steps from one matrix of an input. It does nothing if the call has no such
+    /// input.
     pub fn read_whole_rows(&mut self, job: &MatrixJob, input: Input, span: &Span, matrix: usize) {
         if let Some(tensor) = job.input(input, span.sequence) {
             self.read(job.isa, tensor, &span.whole_rows(tensor, matrix));
@@ -62,17 +63,20 @@ impl<T: Precision> Table<'_, T> {
 /// The rows and the pitch of a table.
 pub(super) type TableShape = [usize; 2];
 
-/// That shape, or an empty one for a table that the rule has no use for.
+/// Returns the given shape if the table is used, and otherwise an empty shape.
 pub(super) fn only_if(is_used: bool, [rows, pitch]: TableShape) -> TableShape {
     [if is_used { rows } else { 0 }, pitch]
 }
 
-/// Cuts tables from a task's scratch. Their contents are arbitrary.
+/// A bump allocator that cuts tables from a task's scratch. The tables start with arbitrary
+/// contents.
 ///
-/// What a task needs is found by laying out its tables twice, first with a carver that only counts.
+/// A task lays out its tables twice. The first time is a dry run, with an allocator that has no
+/// memory and only counts how much is needed.
 pub(super) struct TableAllocator<'a, T> {
     rest: &'a mut [T],
-    /// In numbers, with the padding that starts each table on a cache line.
+    /// How many numbers have been asked for, including the padding that starts each table on a
+    /// cache line.
     needed: usize,
 }
 

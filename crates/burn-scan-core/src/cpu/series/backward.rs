@@ -25,7 +25,8 @@ use crate::{
     simd::{Isa, Precision},
 };
 
-/// Larger than in the forward pass, as each block ends in a sum across lanes for every parameter.
+/// Blocks are larger than in the forward pass, because each one ends in a horizontal sum for every
+/// parameter.
 const BLOCK_BYTES: usize = 64 << 10;
 
 /// The private sums of all tasks together hold at most about this many numbers.
@@ -69,11 +70,11 @@ struct SeriesBackward<'a, T> {
     split: RowSplit,
 }
 
-/// One task's blocks.
+/// One task's working memory.
 struct BackwardBuffers<S: Simd, T: Precision> {
     x: RowBlock<S, T>,
     cotangent: RowBlock<S, T>,
-    /// The gradient of the value that each mode sees.
+    /// The gradient of each mode's input.
     d_mode_inputs: RowBlock<S, T>,
     /// The current mode's `v` and envelope.
     arguments: Vec<[ColumnTile<S, T>; 2]>,
@@ -132,8 +133,9 @@ impl<'a, T: Precision> SeriesBackward<'a, T> {
         }
     }
 
-    /// A row whose cotangents are all zero contributes nothing, even if it holds NaN. The lanes
-    /// past the last row are made such rows.
+    /// Reads a block of `x` and its cotangents. A row whose cotangents are all zero must contribute
+    /// nothing even if it holds NaN, so its `x` is zeroed. The lanes past the last row get zero
+    /// cotangents, and so are treated the same way.
     #[inline(always)]
     fn read<S: Simd>(&self, simd: S, rows: &Range<usize>, scratch: &mut BackwardBuffers<S, T>) {
         let (BackwardBuffers { x, cotangent, .. }, call) = (scratch, &self.series.call);
@@ -155,7 +157,7 @@ impl<'a, T: Precision> SeriesBackward<'a, T> {
         }
     }
 
-    /// The gradients of a mode's centre, its width and the value that it sees.
+    /// Computes the gradients of a mode's centre, its log width and its input.
     #[inline(always)]
     fn mode_gradients<S: Simd>(
         &self,
@@ -187,7 +189,7 @@ impl<'a, T: Precision> SeriesBackward<'a, T> {
         log_widths[mode] -= d_width.sum();
     }
 
-    /// The gradients of a mode's weights, two powers at a time.
+    /// Adds to the gradients of a mode's weights, two powers at a time.
     #[inline(always)]
     fn weight_gradients<S: Simd>(
         &self,
@@ -219,7 +221,7 @@ impl<'a, T: Precision> SeriesBackward<'a, T> {
         }
     }
 
-    /// The gradients of the mixing, the slopes and the intercepts.
+    /// Adds to the gradients of the mixing, the slopes and the intercepts.
     #[inline(always)]
     fn linear_gradients<S: Simd>(
         &self,
@@ -280,7 +282,7 @@ impl<'a, T: Precision> SeriesBackward<'a, T> {
     }
 }
 
-/// Over the shorter of the two.
+/// The dot product of two slices, over the length of the shorter one.
 #[inline(always)]
 fn dot<S: Simd, T: Precision>(
     simd: S,

@@ -16,7 +16,7 @@ use crate::{
 /// One column's values for a few vectors of rows. Four vectors hide the latency of Horner's rule.
 pub(super) type ColumnTile<S, T> = Bundle<S, T, 4>;
 
-/// A multiple of the rows in a tile, on every instruction set.
+/// The smallest block. It is a multiple of the rows in a tile on every instruction set.
 const FEWEST_BLOCK_ROWS: usize = 64;
 const MOST_BLOCK_ROWS: usize = 512;
 
@@ -27,7 +27,8 @@ const MOST_TASKS: usize = 64;
 /// What an envelope and its argument cost, in multiply-adds.
 const ENVELOPE_WORK: usize = 16;
 
-/// How the rows are cut. It depends on the call alone, as the order of the gradients' sums does on it.
+/// How the rows are cut into tasks and blocks. The cut decides the order in which gradients are
+/// added, so it depends only on the call.
 #[derive(Clone, Copy)]
 pub(super) struct RowSplit {
     pub tasks: usize,
@@ -36,7 +37,8 @@ pub(super) struct RowSplit {
 }
 
 impl RowSplit {
-    /// A block of `x` takes about `bytes`, in numbers of `T`.
+    /// Cuts the rows so that a block of `x`, held as numbers of type `T`, takes about `bytes`
+    /// bytes.
     pub fn new<T>(call: &SeriesCall, bytes: usize) -> Self {
         let SeriesCall { rows, width, modes, order, outputs, .. } = *call;
         let fitting =
@@ -62,7 +64,7 @@ impl RowSplit {
 pub(super) struct RowBlock<S: Simd, T: Precision> {
     tiles: Vec<ColumnTile<S, T>>,
     columns: usize,
-    /// Room in each column, in tiles.
+    /// The capacity of each column, in tiles.
     pitch: usize,
 }
 
@@ -73,7 +75,7 @@ impl<S: Simd, T: Precision> RowBlock<S, T> {
         Self { tiles: vec![ColumnTile::zero(simd); columns * pitch], columns, pitch }
     }
 
-    /// The tiles that these rows fill in each column.
+    /// How many tiles these rows fill in each column.
     #[inline(always)]
     pub fn tiles_of(rows: &Range<usize>) -> usize {
         rows.len().div_ceil(ColumnTile::<S, T>::LANES)
@@ -111,7 +113,7 @@ impl<S: Simd, T: Precision> RowBlock<S, T> {
         (region, self.pitch * ColumnTile::<S, T>::LANES)
     }
 
-    /// A mode's `v` and envelope, on one tile of this block of `x`.
+    /// Computes a mode's `v` and envelope on one tile of this block of `x`.
     #[inline(always)]
     pub fn argument(
         &self,
@@ -132,10 +134,11 @@ impl<S: Simd, T: Precision> RowBlock<S, T> {
         series.argument(lanes, mixture)
     }
 
-    /// An output on one tile of this block of `x`, given each mode's [`argument`](Self::argument).
+    /// Computes one output on one tile of this block of `x`, given each mode's
+    /// [`argument`](Self::argument).
     ///
-    /// It adds the terms in the order that a single row does, where each lane of a vector keeps a
-    /// partial sum of every so many columns and modes.
+    /// The terms are added in the same order as in `RowSeries`, so that the bits match. There, lane
+    /// `i` of a vector of `n` lanes sums the columns and modes `i`, `i + n`, `i + 2n` and so on.
     #[inline(always)]
     pub fn sum(
         &self,

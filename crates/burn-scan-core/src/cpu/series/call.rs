@@ -3,23 +3,23 @@
 /// A Gaussian series. Its operands are `x` and then those [`SeriesOperands`] that are present.
 #[derive(Clone, Copy, Debug)]
 pub struct SeriesCall {
-    /// Rows of `x`.
+    /// The number of rows of `x`.
     pub rows: usize,
-    /// Columns of `x`.
+    /// The number of columns of `x`.
     pub width: usize,
     /// How many curves are summed.
     pub modes: usize,
-    /// Terms in each curve.
+    /// The number of terms in each curve.
     pub order: usize,
-    /// Sums for each row.
+    /// The number of outputs for each row.
     pub outputs: usize,
-    /// Whether each mode sees a mixture of the columns, and not one of them.
+    /// Whether each mode's input is a mixture of all the columns. Otherwise it is one column.
     pub is_mixed: bool,
     /// Whether each output also has a term for each column.
     pub has_slopes: bool,
     /// Whether each output also has a constant term.
     pub has_intercepts: bool,
-    /// Whether it is worked out in f64, and not in f32.
+    /// Whether the series is computed in f64. Otherwise it is computed in f32.
     pub is_wide: bool,
 }
 
@@ -27,13 +27,14 @@ pub struct SeriesCall {
 pub type SeriesOperands<T> = [Option<T>; 6];
 
 impl SeriesCall {
-    /// The magnitude that arguments are clamped to. Out there every feature is negligible, and the
-    /// envelope has not yet underflowed. Further out it would meet an overflowing power as 0 · inf.
+    /// The magnitude that a curve's argument is clamped to. At that distance every feature is
+    /// negligible, but the envelope has not yet underflowed. Further out, a zero envelope could
+    /// multiply an infinite power and give NaN.
     pub const fn reach(is_wide: bool) -> f64 {
         if is_wide { 36.0 } else { 12.0 }
     }
 
-    /// The numbers in each of [`SeriesOperands`], or 0 for an absent one.
+    /// How many numbers each of the [`SeriesOperands`] has, or 0 for an absent one.
     pub fn parameter_sizes(&self) -> [usize; 6] {
         let Self { width, modes, order, outputs, .. } = *self;
         let [mixing, slopes, intercepts] =
@@ -55,7 +56,8 @@ impl SeriesCall {
             + usize::from(self.has_intercepts)
     }
 
-    /// Puts the operands that follow `x` in their places.
+    /// Arranges the operands that follow `x` as [`SeriesOperands`], with `None` for those that the
+    /// call lacks.
     pub fn parameters<T>(&self, present: impl IntoIterator<Item = T>) -> SeriesOperands<T> {
         let mut present = present.into_iter();
         self.parameter_sizes().map(|size| if size > 0 { present.next() } else { None })

@@ -9,13 +9,17 @@ use crate::simd::{Bundle, Precision};
 #[cfg(feature = "cpu")]
 use crate::{View, cpu::memory::Strided, simd::Isa};
 
-/// Lanes in the widest vector of `f64`. Tables are padded with zeros to a multiple of this.
+/// The number of lanes in the widest vector of `f64`. Tables are padded with zeros to a multiple of
+/// this.
 const PADDING: usize = 8;
 
+/// The parameters of a series, as tables that kernels can load vectors from.
+///
 /// A curve is `exp(-u²/2) · Σ w[k] · u^k / √(k!)`. At high orders `1/√(k!)` would underflow, so the
 /// kernels work with `v = u / unit`, whose coefficients `w[k] · unit^k / √(k!)` all stay in range.
 ///
-/// Each table has a row of `stride` numbers, one for each mode.
+/// Unless its comment says otherwise, each row of a table has an entry for each mode, padded to
+/// `stride` numbers.
 #[derive(Clone, Debug)]
 pub(super) struct SeriesTables<T> {
     pub call: SeriesCall,
@@ -23,13 +27,15 @@ pub(super) struct SeriesTables<T> {
     pub centres: Vec<T>,
     /// `1 / (width · unit)`.
     pub scales: Vec<T>,
-    /// A row for each column of `x`, or none.
+    /// The mixing weights, with a row for each column of `x`. The table is empty if modes are not
+    /// mixed.
     pub mixing: Vec<T>,
     /// For each output, a row for each power of `v`.
     pub polynomials: Vec<T>,
     /// `unit^k / √(k!)`.
     pub normalisers: Vec<f64>,
-    /// For each output, a slope for each column of `x`, padded; or none.
+    /// A padded row for each output, with a slope for each column of `x`. The table is empty if
+    /// there are no slopes.
     pub slopes: Vec<T>,
     pub intercepts: Vec<T>,
 }
@@ -37,7 +43,8 @@ pub(super) struct SeriesTables<T> {
 impl<T: Precision> SeriesTables<T> {
     const IS_WIDE: bool = size_of::<T>() == size_of::<f64>();
 
-    /// A power of two near the root of the highest order.
+    /// The scale between `u` and `v`. It is a power of two near the square root of the highest
+    /// order.
     pub const UNIT: f64 = if Self::IS_WIDE { 16.0 } else { 4.0 };
 
     /// The largest magnitude of `v`.
@@ -46,7 +53,7 @@ impl<T: Precision> SeriesTables<T> {
     /// The envelope is `exp(-CURVATURE · v² / 2)`.
     const CURVATURE: f64 = Self::UNIT * Self::UNIT;
 
-    /// From the operands of a call, `x` included. It checks their sizes.
+    /// Builds the tables from all the operands of a call, `x` included, and checks their sizes.
     #[cfg(feature = "cpu")]
     #[track_caller]
     pub fn of_operands(isa: Isa, operands: &[View], call: SeriesCall) -> Self {
@@ -96,8 +103,9 @@ impl<T: Precision> SeriesTables<T> {
         &self.polynomials[output * size..][..size]
     }
 
-    /// For each output, a row for each power of `v` in `p'(v) - CURVATURE · v · p(v)`, where `p` is the
-    /// polynomial. Times the envelope, that is the curve's derivative by `v`.
+    /// The coefficients of `p'(v) - CURVATURE · v · p(v)`, where `p` is the polynomial. For each
+    /// output there is a row for each power of `v`. Multiplied by the envelope, this polynomial is
+    /// the curve's derivative with respect to `v`.
     pub fn derivatives(&self) -> Vec<T> {
         let (SeriesCall { order, outputs, .. }, stride) = (self.call, self.stride);
         let mut derivatives = Vec::with_capacity(outputs * (order + 1) * stride);
@@ -113,7 +121,7 @@ impl<T: Precision> SeriesTables<T> {
         derivatives
     }
 
-    /// An output's slopes, or none.
+    /// One output's slopes, or an empty slice if the series has none.
     #[inline(always)]
     pub fn slopes_of(&self, output: usize) -> &[T] {
         let size = self.call.width.next_multiple_of(PADDING);
@@ -124,7 +132,7 @@ impl<T: Precision> SeriesTables<T> {
         self.intercepts.get(output).copied().unwrap_or_default()
     }
 
-    /// `v` and the envelope, for the value that a mode sees.
+    /// Computes `v` and the envelope from a mode's input.
     #[inline(always)]
     pub fn argument<S: Simd, const N: usize>(
         &self,
@@ -136,7 +144,7 @@ impl<T: Precision> SeriesTables<T> {
         [v, (v * v).exp2_of_product(-0.5 * Self::CURVATURE * LOG2_E)]
     }
 
-    /// Horner's rule, over a table with a row for each power.
+    /// Evaluates a polynomial by Horner's rule. `table` has a row for each power.
     #[inline(always)]
     pub fn polynomial<S: Simd, const N: usize>(
         &self,
@@ -155,8 +163,9 @@ impl<T: Precision> SeriesTables<T> {
     }
 }
 
-/// Which mode each lane of a bundle works on. A batch gives all lanes one mode and a row each, and a
-/// single row gives each lane a mode. The arithmetic is the same, and so are the bits.
+/// Says which mode each lane of a bundle works on. In a batch, all lanes have the same mode and
+/// each has its own row. For a single row, each lane has its own mode. The arithmetic is the same
+/// in both cases, and so are the bits.
 pub(super) trait LaneMapping<S: Simd, T: Precision, const N: usize>: Copy {
     /// Each lane's entry in one row of a table.
     fn of(self, row: &[T]) -> Bundle<S, T, N>;

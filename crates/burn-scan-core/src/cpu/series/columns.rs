@@ -14,11 +14,13 @@ use crate::{
     simd::{Isa, Precision},
 };
 
-/// Each result has so many rows of memory that only long runs of them stream well.
+/// Blocks are large because each block writes to very many rows of a result, and memory is fast
+/// only if each of those writes is long.
 const BLOCK_BYTES: usize = 64 << 10;
 
-/// The features or, with `derivatives`, the Jacobian by the parameters, that by the columns, and the
-/// sums. Each has a column for each row of `x`.
+/// Returns the features. If `derivatives` is set, it instead returns three arrays: the Jacobian
+/// with respect to the parameters, the Jacobian with respect to the columns of `x`, and the sums.
+/// Each array has a column for each row of `x`.
 ///
 /// # Panics
 ///
@@ -57,12 +59,12 @@ pub fn columns(
 struct ColumnsJob<'a, T> {
     isa: Isa,
     series: SeriesTables<T>,
-    /// Empty unless they are wanted.
+    /// The table from [`SeriesTables::derivatives`]. It is empty unless derivatives are wanted.
     derivatives: Vec<T>,
     /// `unit / √k`, from `k = 1`.
     ratios: Vec<T>,
     x: Strided<'a>,
-    /// LaneViews of outputs.
+    /// Views of the results.
     results: &'a [Strided<'a>],
     split: RowSplit,
 }
@@ -137,7 +139,8 @@ impl<'a, T: Precision> ColumnsJob<'a, T> {
         }
     }
 
-    /// Also leaves in `slopes` each curve's derivative by the value that its mode sees.
+    /// Stores the derivatives with respect to the modes' parameters. It also leaves in `slopes`
+    /// each curve's derivative with respect to its mode's input.
     #[inline(always)]
     fn mode_derivatives<S: Simd>(
         &self,

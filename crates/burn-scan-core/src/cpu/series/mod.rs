@@ -1,8 +1,20 @@
-//! The Gaussian series, in one pass.
+//! The Gaussian series, fused into one pass.
 //!
-//! A mode's curve is a windowed sum with one start and a few terms, which leaves nothing to
-//! vectorise along its own axis. So vectors run across rows. A block of rows is copied into scratch
-//! a column at a time, and everything from the mixing to the sum over modes happens there.
+//! The series maps each row of `x` to a sum of curves, one for each mode. A mode's input is one
+//! column of the row, or a weighted mixture of all columns. Its curve is a Gaussian envelope times
+//! a polynomial:
+//!
+//! ```text
+//! u = (input - centre) / width        curve = exp(-u²/2) · Σ_k w[k] · u^k / √(k!)
+//! ```
+//!
+//! A curve has only a few terms, which leaves nothing to vectorise within it. So vectors run across
+//! rows. A block of rows is transposed into scratch, and everything from the mixing to the sum over
+//! modes happens there.
+//!
+//! `coefficients` prepares the parameters and evaluates one mode, and `block` holds the rows.
+//! `forward`, `backward` and `columns` compute the sums, their gradients and their Jacobians. `row`
+//! evaluates a single row, with vectors across modes.
 
 #[cfg(feature = "cpu")]
 mod backward;

@@ -74,7 +74,7 @@ impl RowSeries {
         }
     }
 
-    /// The values that the modes from `first` on see.
+    /// The inputs of one vector of modes, starting at mode `first`.
     #[inline(always)]
     fn mode_inputs<S: Simd>(&self, simd: S, first: usize, row: &[f64]) -> ModeVector<S> {
         let SeriesTables { call, mixing, stride, .. } = &self.series;

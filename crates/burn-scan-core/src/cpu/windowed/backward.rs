@@ -23,7 +23,8 @@ use crate::{
     simd::{Isa, load, store},
 };
 
-/// The second pass has five operations a term, so few chains hide its latency.
+/// How many vectors are interleaved. The second pass has five operations for each term, so a few
+/// are enough to hide their latency.
 const CHAINS: usize = 4;
 
 /// Beyond this many terms, the memory for tails matters more than full vectors.
@@ -39,8 +40,8 @@ struct GradientStrips {
     tails: *mut u8,
 }
 
-/// `gradients` gives, at each input's place, the place of its gradient among the views.
-/// `weights` is their size on the axis.
+/// Computes the gradients. `gradients[i]` is the index of the view that receives the gradient of
+/// view `i`, if it is wanted. `weights` is the size of the weights on the axis.
 pub(super) unsafe fn run(
     isa: Isa,
     layout: &WindowLayout,
@@ -53,7 +54,8 @@ pub(super) unsafe fn run(
         [Some(WEIGHTS), gradients[WEIGHTS]].iter().flatten().all(|&i| layout.is_shared(&views[i]))
     };
     let weight_pitch = weights.map(|_| if shared() { 1 } else { pitch });
-    // A few windows take the narrowest vector, one at a time, or their tails would dwarf their row.
+    // When there are only a few windows, they go one narrow vector at a time. The tails of several
+    // full vectors would take far more memory than the row itself.
     let few = if length > LONG_WINDOW { CHAINS * LANES_PER_STRIP } else { 2 };
     let lone = block_starts * pitch <= few && weight_pitch.is_none_or(|pitch| pitch == 1);
     let tails_bytes = length * size_of::<f64>() * if lone { 2 } else { CHAINS * LANES_PER_STRIP };
@@ -110,7 +112,7 @@ pub(super) unsafe fn run(
                 if let Some(view) = gradient(Y) {
                     rows.write(dy, view, starts.clone());
                 }
-                // No later start reaches back, so these elements of `dx` are complete.
+                // Later windows do not cover these elements, so their `dx` is complete.
                 let last = starts.end == segment.end;
                 if let Some(view) = gradient(X) {
                     let has_overhang = last && (ends_row || !layout.repeats_starts());

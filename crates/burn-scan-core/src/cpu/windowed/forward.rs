@@ -1,8 +1,8 @@
 //! The windows' sums, for many starts at once.
 //!
-//! Each is worked out as the definition has it, first term first and in `f64`. Horner's rule would save
-//! a third of the arithmetic, but it starts from the far end, and so overflows or underflows on a
-//! suffix that the prefix would have kept in range.
+//! Each is worked out as the definition has it, first term first and in `f64`. Horner's rule would
+//! save a third of the arithmetic, but it starts from the far end, and so overflows or underflows
+//! on a suffix that the prefix would have kept in range.
 
 use fearless_simd::{dispatch, prelude::*};
 
@@ -16,7 +16,8 @@ use crate::{
     simd::{Isa, store},
 };
 
-/// Enough independent vectors to hide the latency of a product, and few enough for AVX2's registers.
+/// How many vectors are interleaved. These are enough to hide the latency of a product, and few
+/// enough for AVX2's registers.
 const CHAINS: usize = 4;
 
 pub(super) unsafe fn run(isa: Isa, layout: &WindowLayout) {

@@ -1,5 +1,5 @@
-//! Chooses the rows of a strip and cuts their starts into segments, for threads, and blocks, for
-//! the cache.
+//! Chooses how many rows a strip interleaves, and cuts up the starts of each row. A segment is the
+//! range of starts that one task takes. Within it, a block is a range that fits in the cache.
 
 use std::ops::Range;
 
@@ -14,10 +14,11 @@ use crate::{
     simd::LANES,
 };
 
-/// Starts times rows in a block.
+/// The size of a block, as its starts times its rows.
 const BLOCK: usize = 4096;
 
-/// Short rows are interleaved by up to this many numbers, to spread the cost of a strip.
+/// More short rows are interleaved, until a strip has about this many numbers, to spread the cost
+/// of setting it up.
 const SHORT_STRIP: usize = 2048;
 
 /// Interleaved rows come in multiples of this: one AVX-512 vector of `f64`. Wider strips of long
@@ -31,10 +32,11 @@ const SEGMENT_TERMS: usize = 1 << 19;
 const TERMS_PER_ELEMENT: usize = 4;
 
 pub(super) struct WindowLayout {
-    /// Its last dimension counts segments. LaneViews do not move along it.
+    /// The lanes, with an extra last dimension that counts segments. Every view has a stride of
+    /// zero along it.
     pub grid: Grid,
     pub panels: Panels,
-    /// Interleaved rows in a strip, padding included.
+    /// The number of interleaved rows in a strip, padding included.
     pub pitch: usize,
     pub starts: usize,
     pub elements: usize,
@@ -43,7 +45,8 @@ pub(super) struct WindowLayout {
     pub block_starts: usize,
 }
 
-/// Starts in a segment. It depends on the shape alone, as the order of sums does on it.
+/// The number of starts in a segment. It decides the order of additions, so it must not depend on
+/// the number of threads.
 pub(super) fn segment_starts(call: &Call, plan: Plan) -> usize {
     let starts = call.shape[call.axis];
     let rows = call.shape.iter().product::<usize>() / starts.max(1);
@@ -58,9 +61,10 @@ pub(super) fn segment_starts(call: &Call, plan: Plan) -> usize {
     }
 }
 
-/// Windows reach from one segment into the next. If they are short, the backward pass repeats those
-/// starts, so that each segment has all the terms of its own part of `dx`. Otherwise segments add to
-/// sums.
+/// Whether the backward pass recomputes the windows that reach into a segment from the one before.
+///
+/// It does if windows are short. Each segment then has all the terms of its own part of `dx`.
+/// Otherwise neighbouring segments add their terms to `f64` sums.
 pub(super) fn repeats_starts(segment_starts: usize, length: usize) -> bool {
     segment_starts >= 8 * length
 }
@@ -111,7 +115,7 @@ impl WindowLayout {
         first..self.starts.min(first + self.segment_starts)
     }
 
-    /// The starts before a segment whose windows reach into it, if it repeats them.
+    /// The starts before a panel's segment whose windows it recomputes. See [`repeats_starts`].
     pub fn repeated_starts(&self, panel: &Panel) -> Range<usize> {
         let first = self.segment(panel).start;
         let count = if self.repeats_starts() { first.min(self.length - 1) } else { 0 };
@@ -135,7 +139,7 @@ impl WindowLayout {
         starts.start..self.elements.min(starts.end + self.length - 1)
     }
 
-    /// Whether one row's numbers serve every row of a strip.
+    /// Whether the rows of a strip all read the same numbers from this view.
     pub fn is_shared(&self, view: &LaneView) -> bool {
         self.pitch == 1 || view.strides[self.panels.lanes.dim] == 0
     }

@@ -1,8 +1,22 @@
 //! The windowed sum of cumulative products.
 //!
-//! A panel of rows is copied into a strip, with the rows interleaved: number `t` of row `l` is at
-//! `t · pitch + l`. Term `k` of every start is then `k · pitch` further on, so the kernels see
-//! flat arrays and vectorise alike across rows, across starts (when the pitch is one) or both.
+//! Each position `s` along the axis starts a window, and has its own multiplier `y[s]`. With
+//! `length` 3, the window's sum is:
+//!
+//! ```text
+//! w[0] · x[s]·y[s]  +  w[1] · x[s]·x[s+1]·y[s]²  +  w[2] · x[s]·x[s+1]·x[s+2]·y[s]³
+//! ```
+//!
+//! That is a separate polynomial for each start, so it is not a scan and needs its own kernels. An
+//! array may have many short rows or one long row, and the kernels must fill vectors either way.
+//!
+//! So a panel of rows is copied into a scratch buffer called a strip, with the rows interleaved:
+//! number `t` of row `l` is at `t · pitch + l`. Term `k` of every start is then `k · pitch` further
+//! on. The kernels see flat arrays, and vectorise alike across rows, across starts (when the pitch
+//! is one) or both.
+//!
+//! `layout` cuts up the work, `strip` does the copies, and `windows` holds the arithmetic that
+//! `forward` and `backward` share.
 
 mod backward;
 mod forward;
@@ -25,7 +39,7 @@ use crate::{
     simd::Isa,
 };
 
-/// The places of operands among a grid's views. Gradients follow the inputs in the same order.
+/// The index of each operand among a grid's views. Gradients follow the inputs in the same order.
 const RESULT: usize = 0;
 const X: usize = 1;
 const Y: usize = 2;
@@ -45,7 +59,8 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
-    /// The operands as the views of a grid, after a first one that has the result's shape.
+    /// Checks the operands, and returns a grid of their views. The view `first`, which has the
+    /// result's shape, comes before them.
     #[track_caller]
     fn grid(&self, first: LaneView, operands: &[View]) -> Grid {
         let Self { shape, axis, elements, length } = *self;

@@ -7,9 +7,9 @@
 //! p · y · (P[1] + y · (P[2] + … + y · P[B]))
 //! ```
 //!
-//! That is one multiply-add for each term, and `P` is the same for every window that meets the block.
-//! So the kernel takes windows that start whole blocks apart, brings them to the same place in `x`,
-//! and moves them on together.
+//! That is one multiply-add for each term, and `P` is the same for every window that meets the
+//! block. So the kernel takes windows that start whole blocks apart, brings them to the same place
+//! in `x`, and moves them on together.
 
 use std::slice::from_raw_parts;
 
@@ -23,13 +23,14 @@ use crate::simd::{Isa, store};
 
 const BLOCK: usize = 8;
 
-/// The vectors of windows that share each block.
+/// How many vectors of windows share each block. Each such vector is called a chain.
 const CHAINS: usize = 4;
 
-/// Shorter windows would spend most of their terms before they meet or after they part.
+/// Shorter windows have too few terms in the blocks that all chains share.
 const SHORTEST_WINDOW: usize = 3 * CHAINS * BLOCK;
 
-/// Between this and its inverse, no product within a block can overflow or underflow.
+/// If every factor's magnitude is between this and its inverse, no product within a block can
+/// overflow or underflow.
 const LARGEST_FACTOR: f64 = (1u64 << 60) as f64;
 
 pub(super) unsafe fn can_be_shared(isa: Isa, windows: &Windows) -> bool {
@@ -50,7 +51,7 @@ pub(super) unsafe fn evaluate<S: Simd>(simd: S, windows: &Windows, to: *mut f64)
     let apart = BLOCK * windows.pitch;
     for group in (0..windows.count).step_by(CHAINS * apart) {
         for first in (group..windows.count.min(group + apart)).step_by(S::f64s::LEN) {
-            // Where there are no more windows, a chain repeats the last one that there is.
+            // If there are too few windows for every chain, the spare chains repeat the last one.
             let last = ((windows.count - 1 - first) / apart).min(CHAINS - 1);
             let mut chains: [Chain<S>; CHAINS] = [windows.run(simd, first); CHAINS];
             let (mut progress, mut leads) = ([chains[0].start(); CHAINS], [0; CHAINS]);
@@ -70,7 +71,8 @@ pub(super) unsafe fn evaluate<S: Simd>(simd: S, windows: &Windows, to: *mut f64)
     }
 }
 
-/// Every chain stands where the last one starts.
+/// Adds `blocks` shared blocks to every chain. Each chain must already have advanced to the place
+/// in `x` where the last chain starts.
 #[inline(always)]
 unsafe fn add_blocks<S: Simd>(
     chains: &[Chain<S>; CHAINS],

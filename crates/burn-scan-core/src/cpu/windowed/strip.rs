@@ -14,13 +14,13 @@ use crate::{
     simd::Isa,
 };
 
-/// Kernels work on runs of up to this many numbers, so strips are padded by as many zeros.
+/// Kernels take up to this many numbers at once, so every strip is followed by this many zeros.
 pub(super) const RUN: usize = 32;
 
-/// Products of fewer factors are hardly ever subnormal.
+/// In windows shorter than this, products are hardly ever subnormal, so they are not flushed.
 const LONG_ENOUGH_TO_VANISH: usize = 64;
 
-/// Its numbers are `f64`.
+/// A scratch buffer of `f64` that holds `pitch` interleaved rows.
 #[derive(Clone, Copy)]
 pub(super) struct Strip {
     pub origin: *mut u8,
@@ -47,7 +47,8 @@ impl Strip {
         self.origin.wrapping_add(step * self.pitch * size_of::<f64>())
     }
 
-    /// Drops the first `done` of `steps`, and appends as many zeros.
+    /// Shifts a strip of `steps` steps towards its start by `done` steps, and zeroes the steps that
+    /// this frees.
     pub unsafe fn advance(self, done: usize, steps: usize) {
         let kept = steps - done;
         self.origin.copy_from(self.at(done), self.at(kept).offset_from_unsigned(self.origin));
@@ -61,7 +62,7 @@ impl Strip {
 }
 
 impl PanelRows<'_> {
-    /// Copies `steps` of `view` to the head of `strip`, and zeroes all padding.
+    /// Copies `steps` of `view` to the start of `strip`, and zeroes all padding.
     pub unsafe fn read(&self, view: &LaneView, steps: Range<usize>, strip: Strip) {
         let (memory, in_strip, extent) = self.tiles(view, &steps, strip);
         let padded_lanes = strip.pitch > 1 && extent.lanes < strip.pitch;
@@ -69,7 +70,7 @@ impl PanelRows<'_> {
         self.copy((memory, view.format), (in_strip, Format::F64), extent);
     }
 
-    /// Copies or adds the head of `strip` to `steps` of `view`.
+    /// Copies the start of `strip` to `steps` of `view`, or adds it if the view is summed.
     pub unsafe fn write(&self, strip: Strip, view: &LaneView, steps: Range<usize>) {
         let (memory, in_strip, extent) = self.tiles(view, &steps, strip);
         if view.sums.is_some() {
@@ -78,7 +79,7 @@ impl PanelRows<'_> {
         self.copy((in_strip, Format::F64), (memory, view.format), extent);
     }
 
-    /// Gives `steps` of a gradient, which no window reaches, their zeros.
+    /// Zeroes the `steps` of a gradient that no window reaches. A summed view is already zero.
     pub unsafe fn write_zeros(&self, view: &LaneView, steps: Range<usize>) {
         if view.sums.is_none() && !steps.is_empty() {
             let zero = 0.0f64;
@@ -104,7 +105,8 @@ impl PanelRows<'_> {
         Tile { origin, ..self.layout.panels.tile(view) }
     }
 
-    /// A strip of one row has its lanes along the axis.
+    /// The tile in memory, the tile in the strip, and their extent. If the strip has one row, its
+    /// steps are treated as lanes, so that the copy is vectorised.
     fn tiles(&self, view: &LaneView, steps: &Range<usize>, strip: Strip) -> (Tile, Tile, Extent) {
         let (memory, size) = (self.memory(view, steps.start), Format::F64.size());
         let in_strip =
@@ -175,9 +177,11 @@ impl InputStrips {
     }
 }
 
-/// From the smallest magnitude that is not zero to the largest. NaN counts as larger than any.
+/// The range from the smallest nonzero magnitude to the largest magnitude. NaN counts as larger
+/// than any number.
 pub(super) fn magnitudes(isa: Isa, numbers: &[f64]) -> RangeInclusive<f64> {
-    // Without their signs, floats have the order of their bits. Taking one away moves zero to the top.
+    // Magnitudes have the same order as their bits. Subtracting 1 wraps zero round to the largest
+    // integer, so that the minimum ignores it.
     let (least, most) = dispatch!(isa.0, _ => {
         let (mut least, mut most) = (f64::INFINITY.to_bits() - 1, 0);
         for number in numbers {

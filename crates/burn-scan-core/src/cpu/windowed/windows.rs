@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 
 use crate::simd::load;
 
-/// How often kernels call [`WindowGroup::flush_negligible`].
+/// How many terms kernels take between calls of [`WindowGroup::flush_negligible`].
 pub(super) const TERMS_BETWEEN_FLUSHES: usize = 16;
 
 #[derive(Clone, Copy)]
@@ -14,17 +14,17 @@ pub(super) struct Windows {
     pub x: *const f64,
     pub y: *const f64,
     pub weights: *const f64,
-    /// Numbers from one term's weights to the next: the pitch, one if rows share them, or zero
-    /// if all terms do.
+    /// The distance from one term's weights to the next term's. It is `pitch` if each row has its
+    /// own weights, 1 if the rows share them, and 0 if there are no weights.
     pub weight_pitch: usize,
     pub pitch: usize,
-    /// Starts times the pitch.
+    /// The number of windows, which is the number of starts times the pitch.
     pub count: usize,
-    /// Steps of `x` from the first start to the end of the row.
+    /// The number of steps of `x` from the first start to the end of the row.
     pub remaining: usize,
-    /// At least one.
+    /// The most terms in a window, which is at least one.
     pub length: usize,
-    /// A bound on the magnitudes in `x`. It is infinite if no product may be dropped.
+    /// An upper bound on the magnitudes in `x`. It is infinite if no product may be flushed.
     pub largest_x: f64,
 }
 
@@ -35,14 +35,14 @@ impl Windows {
         std::slice::from_raw_parts(self.x, steps * self.pitch)
     }
 
-    /// Terms in the window at flat index `first`. Later windows are no longer, and the zeros after
-    /// `x` end the shorter ones.
+    /// The number of terms in the window at flat index `first`. Later windows have at most as many,
+    /// and the zeros after `x` cut off those that have fewer.
     #[inline(always)]
     pub fn terms(&self, first: usize) -> usize {
         self.length.min(self.remaining - first / self.pitch)
     }
 
-    /// `CHAINS` vectors of windows from flat index `first`.
+    /// The group of `CHAINS` vectors of windows that starts at flat index `first`.
     #[inline(always)]
     pub unsafe fn run<S: Simd, V, const CHAINS: usize, const OWN_WEIGHTS: bool>(
         &self,
@@ -63,7 +63,8 @@ impl Windows {
     }
 }
 
-/// Adjacent vectors of windows, which a kernel advances together.
+/// Adjacent vectors of windows, which a kernel advances together. Each vector is an independent
+/// dependency chain.
 #[derive(Clone, Copy)]
 pub(super) struct WindowGroup<
     S: Simd,
@@ -83,7 +84,7 @@ pub(super) struct WindowGroup<
 /// Windows that have taken some of their terms.
 #[derive(Clone, Copy)]
 pub(super) struct Progress<V, const CHAINS: usize> {
-    /// Of the factors so far.
+    /// The product of each window's factors so far.
     pub products: [V; CHAINS],
     pub sums: [V; CHAINS],
 }
@@ -113,7 +114,7 @@ impl<S: Simd, V: SimdFloat<S, Element = f64>, const CHAINS: usize, const OWN_WEI
         Progress { products: [one; CHAINS], sums: [zero; CHAINS] }
     }
 
-    /// How many terms every window of the run has.
+    /// How many terms the shortest window of the group has.
     #[inline(always)]
     pub fn common_terms(&self) -> usize {
         self.windows.terms((self.first + CHAINS * V::LEN).min(self.windows.count) - 1)
@@ -135,7 +136,8 @@ impl<S: Simd, V: SimdFloat<S, Element = f64>, const CHAINS: usize, const OWN_WEI
     pub unsafe fn add_remaining_terms(&self, next: usize, progress: &mut Progress<V, CHAINS>) {
         let (windows, common) = (&self.windows, self.common_terms());
         self.add_terms(next..common, progress);
-        // Past the end of a window, the zeros after `x` would turn an infinite product into NaN.
+        // Windows that have ended are masked out. Otherwise the zeros after `x` would turn an
+        // infinite product into NaN.
         let indices = V::from_fn(self.simd, |lane| lane as f64) + self.first as f64;
         for term in common..windows.terms(self.first) {
             let (before, end) = (progress.sums, (windows.remaining - term) * windows.pitch);
@@ -155,9 +157,9 @@ impl<S: Simd, V: SimdFloat<S, Element = f64>, const CHAINS: usize, const OWN_WEI
         }
     }
 
-    /// Zeroes the products that are far too small for any `f32` result to show and cannot grow again.
-    /// Left alone they would become subnormal, and each step of those takes Intel's cores a hundred
-    /// cycles.
+    /// Zeroes the products that are far too small for any `f32` result to show and cannot grow
+    /// again. Left alone they would become subnormal, and each step of those takes Intel's cores a
+    /// hundred cycles.
     #[inline(always)]
     pub fn flush_negligible(&self, products: &mut [V; CHAINS]) {
         const NEGLIGIBLE: f64 = 1e-200;
@@ -195,7 +197,7 @@ impl<S: Simd, V: SimdFloat<S, Element = f64>, const CHAINS: usize, const OWN_WEI
     }
 }
 
-/// A product in which, if `CAREFUL`, zero beats inf and NaN.
+/// Multiplies two vectors. With `STRONG_ZEROS`, zero times inf or NaN is zero.
 #[inline(always)]
 pub(super) fn times<S: Simd, V: SimdFloat<S>, const STRONG_ZEROS: bool>(p: V, q: V) -> V {
     if !STRONG_ZEROS {

@@ -1,5 +1,5 @@
-//! The forward kernel for rules with no feedback. Their rows do not depend on each other, so a few
-//! at a time stay in registers through a whole tile.
+//! The forward kernel for rules with no feedback. Under such a rule the state's rows do not depend
+//! on each other, so a few rows at a time stay in registers through a whole tile.
 
 use std::ops::Range;
 

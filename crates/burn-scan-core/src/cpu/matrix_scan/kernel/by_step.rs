@@ -27,8 +27,8 @@ macro_rules! for_each_row {
     };
 }
 
-/// The sum of `$term` over those rows, each times its coefficient in `$weights` at step `$t`. Even and
-/// odd rows have sums of their own, so that neither waits for the other.
+/// The sum of `$term` over the rows of `$state`, each times its coefficient in `$weights` at step
+/// `$t`. Even and odd rows have separate partial sums, so that their latencies overlap.
 macro_rules! sum_over_rows {
     ($tile:ident.$weights:ident[$t:ident], ($n:ident, $row:ident) in $state:ident => $term:expr) => {{
         let mut sums = [$tile.zero(); 2];

@@ -5,8 +5,8 @@
 //! once the lanes of each step's outer products are known, rows no longer depend on each other, and
 //! the history of one row is a few kilobytes.
 //!
-//! With `G` the gradient of a row after a step, `S` and `S'` the row before and after it, and `X` the
-//! part of the adjoint before it that comes through the decay, these are summed over lanes:
+//! With `G` the gradient of a row after a step, `S` and `S'` the row before and after it, and `X`
+//! the part of the adjoint before it that comes through the decay, these are summed over lanes:
 //!
 //! ```text
 //! d query = S' · d output      d key = G · w - decay · S · d error      d log_decay = X · S
@@ -26,7 +26,7 @@ use crate::{
     simd::{Bundle, Precision},
 };
 
-/// The places of the sums over lanes in [`RowHistory::partial`].
+/// The index of each sum over lanes in [`RowHistory::partial`].
 const QUERY: usize = 0;
 const KEY: usize = 1;
 const LOG_DECAY: usize = 2;
@@ -42,7 +42,8 @@ pub(in crate::cpu::matrix_scan) const HISTORY_VECTORS: usize =
 struct RowHistory<'a, S: Simd, T: Precision, const W: usize, const ROWS: usize> {
     /// The rows before the step.
     before: &'a mut [[Bundle<S, T, W>; ROWS]; TILE_STEPS],
-    /// They are kept only if they cost an exponential.
+    /// The rows' decays. They are recorded only in the selective scan, where recomputing one would
+    /// cost an exponential.
     decays: &'a mut [[Bundle<S, T, W>; ROWS]; TILE_STEPS],
     /// For each sum, row and step, a vector whose own lanes are still to be added up.
     partial: &'a mut [[[Bundle<S, T, 1>; TILE_STEPS]; ROWS]; SUMS],
@@ -111,7 +112,8 @@ pub(super) fn differentiate<
         let tables =
             [&mut sums.query, &mut sums.key, &mut sums.log_decay, &mut sums.a, &mut sums.b];
         for (sum, table) in tables.into_iter().enumerate() {
-            // Rows that share one decay go on adding to the same vectors, until the last of them.
+            // If all rows share one decay, they keep adding to the same vectors, which are reduced
+            // only after the last row.
             let is_shared = table.numbers.len() == table.pitch;
             if table.numbers.is_empty() || is_shared && index + 1 < states.len() {
                 continue;
@@ -127,7 +129,8 @@ pub(super) fn differentiate<
         }
     }
 
-    // So far this is the gradient of `w`, which is the product of the value and the step size.
+    // So far `d_value` holds the gradient of `w`. Since `w` is the value times the step size, the
+    // product rule gives the gradients of those two.
     if R::SELECTIVE {
         for (t, &value) in tile.lanes(&lanes.value, true)[..tile.steps].iter().enumerate() {
             walk.d_step_size[t] = walk.d_value[t].mul_add(value, walk.d_step_size[t]);
@@ -136,14 +139,16 @@ pub(super) fn differentiate<
     }
 }
 
-/// The way of some rows through a tile and back. The slices have an entry for each step.
+/// The operands for taking a few rows forwards through a tile and back. Each slice has an entry for
+/// each step.
 struct Walk<'a, S: Simd, T: Precision, R, const W: usize, const ROWS: usize> {
     tile: &'a TileView<'a, S, T, R, W>,
     written: &'a [Bundle<S, T, W>],
     recalled: &'a [Bundle<S, T, W>],
     cotangent: &'a [Bundle<S, T, W>],
     d_recalled: &'a [Bundle<S, T, W>],
-    /// It is known if the rule has feedback, and otherwise summed here.
+    /// The gradient of the values. If the rule has feedback, `step_back` has already found it.
+    /// Otherwise this kernel sums it over the rows.
     d_value: &'a mut [Bundle<S, T, W>],
     d_step_size: &'a mut [Bundle<S, T, W>],
     history: RowHistory<'a, S, T, W, ROWS>,
@@ -179,7 +184,8 @@ impl<S: Simd, T: Precision, R: StaticRule, const W: usize, const ROWS: usize>
         }
     }
 
-    /// Takes their adjoints back through that history. Returns the gradients of their rates.
+    /// Takes the rows' adjoints back through their recorded history. Returns the gradients of the
+    /// rows' rates.
     #[inline(always)]
     fn backwards(
         &mut self,

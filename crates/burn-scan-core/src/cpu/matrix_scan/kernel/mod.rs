@@ -1,4 +1,10 @@
-//! The arithmetic, compiled for each rule, width and instruction set.
+//! The arithmetic of a matrix scan, compiled for each rule, panel width and instruction set.
+//!
+//! A panel's state is too large for the registers, so the order of the loops matters. If the rule
+//! has no feedback, the state's rows are independent, and `by_row` keeps a few of them in registers
+//! through a whole tile. With feedback, each step needs a sum over all the rows, so `by_step`
+//! finishes one step before it starts the next. `gradients` is the backward kernel, and `tile` has
+//! the formulas that all three share.
 
 mod by_row;
 mod by_step;
@@ -20,23 +26,25 @@ pub(super) const TILE_STEPS: usize = 16;
 /// The state is padded with rows of zeros to a multiple of this.
 pub(super) const ROW_MULTIPLE: usize = 4;
 
-/// Each state or adjoint is one panel, with its rows padded. Each range is a tile of the block's steps.
+/// The kernels for one rule and one panel width. Each `state` or `adjoint` argument is one panel,
+/// with its rows padded. Each `tile` argument is a range of the block's steps.
 pub(super) trait Kernels<T>: Sync {
-    /// The lanes in a panel.
+    /// The number of lanes in a panel.
     fn width(&self) -> usize;
 
-    /// How many turns a tile gives the lookahead, in [`advance`](Self::advance) and in
-    /// [`differentiate`](Self::differentiate), for a state of so many rows.
+    /// How many times [`advance`](Self::advance) and [`differentiate`](Self::differentiate) each
+    /// call the prefetcher in one tile, for a state with this many rows.
     fn prefetch_calls(&self, rows: usize) -> [usize; 2];
 
     /// Replaces the first `count` numbers with their exponentials, and perhaps some after them.
     fn exponentiate(&self, numbers: &mut [T], count: usize);
 
-    /// Takes the state through a tile, and fills in what the block holds of those steps.
+    /// Takes the state through a tile, and fills in the block's outputs and intermediate values for
+    /// those steps.
     fn advance(&self, block: &mut OperandBlock<T>, tile: Range<usize>, state: &mut [T]);
 
     /// Takes the adjoint back through a tile. If the rule has feedback, it also finds the gradients
-    /// of the values, of beta and of what the low-rank term recalls.
+    /// of the values, of beta and of the low-rank term's `z`.
     fn step_back(
         &self,
         block: &OperandBlock<T>,
@@ -46,7 +54,8 @@ pub(super) trait Kernels<T>: Sync {
     );
 
     /// Takes the adjoint back through a tile that starts from `state`, and finds all other
-    /// gradients. If the rule has feedback, the two kernels above must have run on the tile.
+    /// gradients. If the rule has feedback, [`advance`](Self::advance) and
+    /// [`step_back`](Self::step_back) must already have run on the tile.
     fn differentiate(
         &self,
         block: &mut OperandBlock<T>,
@@ -57,7 +66,8 @@ pub(super) trait Kernels<T>: Sync {
     );
 }
 
-/// The fastest kernels for the job, among those whose width `is_allowed`. The narrowest always are.
+/// The fastest kernels for the job, among those whose width passes `is_allowed`. The narrowest
+/// kernels are always allowed.
 pub(super) fn choose<T: Precision>(
     job: &MatrixJob,
     is_allowed: impl Fn(usize) -> bool,
@@ -66,7 +76,7 @@ pub(super) fn choose<T: Precision>(
         |vectors| dispatch!(job.isa.0, simd => with_rule(simd, job.call.rule, vectors));
     let narrowest = with_vectors(1);
     let width = |vectors: usize| vectors * narrowest.width();
-    // Part of the work on a row of a panel is the same for any width.
+    // A row of a panel costs about 3 units for each vector, plus 2 whatever its width.
     let cost = |&vectors: &usize| (3 * vectors + 2) * job.call.lanes.div_ceil(width(vectors));
     let allowed =
         [1, 2, 4].into_iter().filter(|&vectors| vectors == 1 || is_allowed(width(vectors)));
@@ -83,12 +93,14 @@ fn with_rule<S: Simd, T: Precision>(simd: S, rule: Rule, width: usize) -> Box<dy
     }
 }
 
-/// Kernels take as many rows together as the registers hold.
+/// The kernels for panels that are `vectors` wide. They take as many rows together as the registers
+/// hold.
 fn with_width<S: Simd, T: Precision, R: StaticRule>(
     simd: S,
     vectors: usize,
 ) -> Box<dyn Kernels<T>> {
-    /// The sizes are the vectors, and the rows forwards and backwards.
+    /// Each entry lists a width in vectors, and how many rows the forward and the backward kernel
+    /// take together.
     macro_rules! one_of {
         ($([$vectors:literal, $forwards:literal, $backwards:literal]),*) => {
             match vectors {
@@ -176,7 +188,8 @@ impl<S: Simd, T: Precision, R: StaticRule, const W: usize, const F: usize, const
     }
 }
 
-/// The numbers must be a table's, and a whole number of tiles long.
+/// Replaces each number with its exponential. The slice must be aligned like a table, and its
+/// length must be a multiple of [`TILE_STEPS`].
 pub(super) fn exponentiate<T: Precision>(isa: Isa, numbers: &mut [T]) {
     dispatch!(isa.0, simd => exponentiate_with(simd, numbers));
 }

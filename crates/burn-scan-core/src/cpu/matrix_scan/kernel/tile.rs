@@ -13,7 +13,8 @@ use crate::{
     simd::{Bundle, Precision},
 };
 
-/// A rule, as far as it shapes a kernel. Decays that all lanes share are a table, whatever their kind.
+/// The parts of a rule that are fixed when a kernel is compiled. The kinds of decay that all lanes
+/// share need no flag, because each of them is expanded into the same table.
 pub(super) trait StaticRule: Sync + 'static {
     const SELECTIVE: bool;
     const DELTA_RULE: bool;
@@ -29,7 +30,7 @@ impl<const S: bool, const D: bool, const L: bool> StaticRule for RuleFlags<S, D,
     const LOW_RANK: bool = L;
 }
 
-/// The coefficients of a tile of steps. Those that the rule lacks are empty.
+/// The coefficients of a tile of steps. The slices that the rule does not use are empty.
 pub(super) struct TileView<'a, S: Simd, T: Precision, R, const W: usize> {
     simd: S,
     first_step: usize,
@@ -42,19 +43,20 @@ pub(super) struct TileView<'a, S: Simd, T: Precision, R, const W: usize> {
     pub b: &'a [T],
     decay: &'a [T],
     beta: &'a [T],
-    /// A bit for each step.
+    /// The reset flags, with one bit for each step.
     resets: u32,
     pub step_size: &'a [Bundle<S, T, W>],
     rate: &'a [Bundle<S, T, W>],
     terms: PhantomData<R>,
 }
 
-/// The index of a row, which its tile has checked once so that the loops need not.
+/// The index of a row of the state. Its tile has checked it once, so that the loops need no bounds
+/// checks.
 #[derive(Clone, Copy)]
 pub(super) struct RowIndex(usize);
 
-/// What a step's two outer products have in their lanes: `w` and `z`. Going backwards, it is their
-/// counterparts, the gradients of the delta rule's error and of `z`.
+/// The factors of a step's two outer products that vary across lanes: `w` and `z`. In the backward
+/// pass, this type also holds the gradients of the delta rule's error and of `z`.
 #[derive(Clone, Copy)]
 pub(super) struct Factors<V> {
     pub main: V,
@@ -120,7 +122,7 @@ impl<'a, S: Simd, T: Precision, R: StaticRule, const W: usize> TileView<'a, S, T
         Bundle::zero(self.simd)
     }
 
-    /// The rows of the block with this index.
+    /// The indices of the rows in group `index`, where each group has `ROWS` rows.
     #[inline(always)]
     pub fn row_group<const ROWS: usize>(&self, index: usize) -> [RowIndex; ROWS] {
         assert!(index < self.rows / ROWS);
@@ -187,8 +189,8 @@ impl<'a, S: Simd, T: Precision, R: StaticRule, const W: usize> TileView<'a, S, T
         self.at(self.query, t, n).mul_add(cotangent, adjoint)
     }
 
-    /// From that gradient, the part of the adjoint before the step that comes through the decay, and
-    /// the whole of it.
+    /// Given the gradient from [`with_output`](Self::with_output), returns two values: the part of
+    /// the adjoint before the step that comes through the decay, and that whole adjoint.
     #[inline(always)]
     pub fn previous_adjoint(
         &self,
