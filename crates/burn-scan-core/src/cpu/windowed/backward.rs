@@ -59,16 +59,16 @@ pub(super) unsafe fn run(
     let few = if length > LONG_WINDOW { CHAINS * LANES_PER_STRIP } else { 2 };
     let lone = block_starts * pitch <= few && weight_pitch.is_none_or(|pitch| pitch == 1);
     let tails_bytes = length * size_of::<f64>() * if lone { 2 } else { CHAINS * LANES_PER_STRIP };
-    let span = (block_starts + length).min(layout.elements);
+    let covered = (block_starts + length).min(layout.elements);
     let shapes = [
         (pitch, block_starts),
-        (pitch, span),
+        (pitch, covered),
         (pitch, block_starts),
         (weight_pitch.unwrap_or(0), length),
     ];
 
     let steps = |place: usize, panel: &Panel| match Some(place) {
-        place if place == gradients[X] => layout.span(&layout.segment(panel)),
+        place if place == gradients[X] => layout.covered_elements(&layout.segment(panel)),
         place if place == gradients[Y] => layout.segment(panel),
         _ => 0..length,
     };
@@ -94,7 +94,7 @@ pub(super) unsafe fn run(
         for index in panels {
             let rows = PanelRows { isa, layout, panel: layout.panels.get(index) };
             let segment = layout.segment(&rows.panel);
-            dx.clear(0..span);
+            dx.clear(0..covered);
             dw.clear(0..length);
             let add_terms = |starts: &Range<usize>, targets: &GradientStrips| {
                 let windows = inputs.read(&rows, views, starts);
@@ -104,7 +104,7 @@ pub(super) unsafe fn run(
             let repeated = layout.repeated_starts(&rows.panel);
             if !repeated.is_empty() {
                 add_terms(&repeated, &GradientStrips { dw: None, ..targets });
-                dx.advance(repeated.len(), span);
+                dx.advance(repeated.len(), covered);
             }
             let ends_row = segment.end == layout.starts;
             for starts in layout.blocks(&rows.panel) {
@@ -119,15 +119,19 @@ pub(super) unsafe fn run(
                     rows.write(
                         dx,
                         view,
-                        if has_overhang { layout.span(&starts) } else { starts.clone() },
+                        if has_overhang {
+                            layout.covered_elements(&starts)
+                        } else {
+                            starts.clone()
+                        },
                     );
                 }
                 if !last {
-                    dx.advance(starts.len(), span);
+                    dx.advance(starts.len(), covered);
                 }
             }
             if let Some(view) = gradient(X).filter(|_| ends_row) {
-                rows.write_zeros(view, layout.span(&segment).end..layout.elements);
+                rows.write_zeros(view, layout.covered_elements(&segment).end..layout.elements);
             }
             if let Some(view) = gradient(WEIGHTS) {
                 rows.write(dw, view, 0..length);

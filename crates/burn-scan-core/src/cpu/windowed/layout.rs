@@ -135,7 +135,7 @@ impl WindowLayout {
     }
 
     /// The elements that the windows of `starts` cover.
-    pub fn span(&self, starts: &Range<usize>) -> Range<usize> {
+    pub fn covered_elements(&self, starts: &Range<usize>) -> Range<usize> {
         starts.start..self.elements.min(starts.end + self.length - 1)
     }
 

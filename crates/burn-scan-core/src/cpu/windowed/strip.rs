@@ -154,7 +154,7 @@ impl InputStrips {
         starts: &Range<usize>,
     ) -> Windows {
         let layout = rows.layout;
-        rows.read(&views[X], layout.span(starts), self.x);
+        rows.read(&views[X], layout.covered_elements(starts), self.x);
         rows.read(&views[Y], starts.clone(), self.y);
         if let Some(weights) = self.weights {
             rows.read(&views[WEIGHTS], 0..layout.length, weights);
