@@ -1,4 +1,4 @@
-//! An operator or a recurrence in every form that an engine needs, as a value that is not generic.
+//! An operator or a recurrence with its type erased, so that engines need not be generic over it.
 
 use std::{fmt, marker::PhantomData, sync::Arc};
 
@@ -11,7 +11,7 @@ use crate::{
 };
 #[cfg(feature = "cpu")]
 use crate::{
-    kernel::{self, Block, OperatorKernels, Pass, RecurrenceKernels, Words},
+    kernel::{self, Block, OperatorKernels, Pass, RecurrenceKernels, StateWords},
     simd::{Isa, Word},
 };
 
@@ -24,16 +24,18 @@ pub struct Program(Owner);
 
 #[derive(Clone)]
 enum Owner {
-    /// Most built-in operators have no fields, so a call need not allocate for them.
-    Binary(&'static dyn Forms),
-    Heap(Arc<dyn Forms>),
+    /// A program in a constant. Most built-in operators have no fields, so a call need not allocate
+    /// for them.
+    Static(&'static dyn ErasedProgram),
+    Heap(Arc<dyn ErasedProgram>),
 }
 
 /// Names a built-in program, so that another process can make the same one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Builtin {
-    /// A program with no fields: its place in the list of them, and a dtype that it works on.
+    /// A program with no fields, named by its index in the list of such programs and by a dtype
+    /// that it works on.
     Listed(u8, Dtype),
     /// The mean of this many elements.
     Mean(f64),
@@ -50,75 +52,78 @@ pub struct Traits {
     pub outputs: usize,
     /// See [`Operator::COMMUTATIVE`].
     pub commutative: bool,
-    /// Whether it works on floats, and not on integers.
+    /// Whether the program works on floats. Otherwise it works on integers.
     pub float: bool,
-    /// Whether it is an operator, whose elements may be combined, and not just a recurrence.
+    /// Whether the program is an operator, whose elements may be combined. Otherwise it is a
+    /// recurrence.
     pub regroups: bool,
-    /// Whether it is a user's. Its laws are then not taken on trust, and it has no backward kernel.
+    /// Whether a user wrote the program. The engine checks the laws of such a program as it runs,
+    /// and interprets its backward pass, for which no kernel is compiled.
     pub custom: bool,
 }
 
 impl Program {
-    /// An operator on floats. Its kernels are compiled in the calling crate.
+    /// The program of an operator on floats. Its kernels are compiled in the calling crate.
     pub fn of_operator<const E: usize, const S: usize, const O: usize>(
         operator: impl Operator<E, S, O>,
     ) -> Self {
-        Self::owning(Compiled::<Custom, _, E, S, O>::new(operator, None))
+        Self::owning(CompiledOperator::<Custom, _, E, S, O>::new(operator, None))
     }
 
-    /// The same for a recurrence.
+    /// The program of a recurrence. Its kernel is compiled in the calling crate.
     pub fn of_recurrence<const I: usize, const S: usize, const O: usize>(
         recurrence: impl Recurrence<I, S, O>,
     ) -> Self {
         Self::owning(CompiledRecurrence::<_, I, S, O>(recurrence))
     }
 
-    pub(crate) fn owning(compiled: impl Forms + 'static) -> Self {
+    pub(crate) fn owning(compiled: impl ErasedProgram + 'static) -> Self {
         Self(Owner::Heap(Arc::new(compiled)))
     }
 
-    pub(crate) fn borrowing(compiled: &'static dyn Forms) -> Self {
-        Self(Owner::Binary(compiled))
+    pub(crate) fn borrowing(compiled: &'static dyn ErasedProgram) -> Self {
+        Self(Owner::Static(compiled))
     }
 
-    /// Its sizes and kind.
+    /// The program's sizes and kind.
     #[inline]
     pub fn traits(&self) -> Traits {
-        self.forms().traits()
+        self.erased().traits()
     }
 
-    /// Which built-in program it is, unless it is a user's.
+    /// The name of a built-in program, or `None` for a user's program.
     pub fn builtin(&self) -> Option<Builtin> {
-        self.forms().builtin()
+        self.erased().builtin()
     }
 
     /// The state before the first step and at each reset.
     #[inline]
     pub fn start(&self) -> Numbers {
-        self.forms().start()
+        self.erased().start()
     }
 
-    /// The element that changes nothing. A recurrence has none, and gives no numbers.
+    /// The element that changes nothing. A recurrence has no identity, so its list is empty.
     pub fn identity(&self) -> Numbers {
-        self.forms().identity()
+        self.erased().identity()
     }
 
-    /// Tries the laws of a user's operator on `elements`, which are laid end to end and act in turn
-    /// on `state`. Rounding cannot make a lawful operator fail.
+    /// Tests the laws of a user's operator on sample data. `elements` holds the numbers of
+    /// consecutive elements, which are applied in turn to `state`. Rounding cannot make a lawful
+    /// operator fail.
     pub fn spot_check(&self, state: &[f64], elements: &[f64]) -> Result<(), LawViolation> {
-        self.forms().spot_check(state, elements)
+        self.erased().spot_check(state, elements)
     }
 
-    /// Its functions as straight-line code.
+    /// The program's functions as straight-line code.
     pub fn tapes(&self) -> Tapes {
-        self.forms().tapes()
+        self.erased().tapes()
     }
 
     #[inline]
-    pub(crate) fn forms(&self) -> &dyn Forms {
+    pub(crate) fn erased(&self) -> &dyn ErasedProgram {
         match &self.0 {
-            Owner::Binary(forms) => *forms,
-            Owner::Heap(forms) => &**forms,
+            Owner::Static(erased) => *erased,
+            Owner::Heap(erased) => &**erased,
         }
     }
 }
@@ -129,7 +134,8 @@ impl fmt::Debug for Program {
     }
 }
 
-pub(crate) trait Forms: Send + Sync {
+/// What engines can ask of an operator or a recurrence without knowing its type.
+pub(crate) trait ErasedProgram: Send + Sync {
     fn traits(&self) -> Traits;
 
     fn builtin(&self) -> Option<Builtin> {
@@ -148,33 +154,36 @@ pub(crate) trait Forms: Send + Sync {
         Ok(())
     }
 
-    /// One lane's state after a chunk's summary, and what that makes of a small change to the state.
+    /// Advances one lane's state over a whole chunk, by applying the chunk's summary. It also
+    /// propagates a small change to the state, from which the caller estimates how errors grow.
     #[cfg(feature = "cpu")]
-    fn jump(&self, _state_and_change: &mut [Words; 2], _summary: &[Word]) {
+    fn jump(&self, _state_and_change: &mut [StateWords; 2], _summary: &[Word]) {
         unreachable!("only operators have summaries")
     }
 
-    /// Runs one pass over a block, with vectors of `isa` or else a lane at a time.
+    /// Runs one pass over a block. It uses the vectors of `isa`, or takes one lane at a time if
+    /// `isa` is `None`.
     #[cfg(feature = "cpu")]
     unsafe fn run(&self, pass: Pass, isa: Option<Isa>, block: &Block);
 }
 
-pub(crate) struct Compiled<D, P, const E: usize, const S: usize, const O: usize> {
+/// An operator whose kernels are compiled for the number types of the domain `D`.
+pub(crate) struct CompiledOperator<D, P, const E: usize, const S: usize, const O: usize> {
     operator: P,
     builtin: Option<Builtin>,
     domain: PhantomData<D>,
 }
 
 impl<D, P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize>
-    Compiled<D, P, E, S, O>
+    CompiledOperator<D, P, E, S, O>
 {
     pub const fn new(operator: P, builtin: Option<Builtin>) -> Self {
         Self { operator, builtin, domain: PhantomData }
     }
 }
 
-impl<D: Domain, P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize> Forms
-    for Compiled<D, P, E, S, O>
+impl<D: Domain, P: Operator<E, S, O>, const E: usize, const S: usize, const O: usize> ErasedProgram
+    for CompiledOperator<D, P, E, S, O>
 {
     fn traits(&self) -> Traits {
         let (commutative, float, custom) = (P::COMMUTATIVE, D::FLOAT, D::IS_CUSTOM);
@@ -202,7 +211,7 @@ impl<D: Domain, P: Operator<E, S, O>, const E: usize, const S: usize, const O: u
     }
 
     #[cfg(feature = "cpu")]
-    fn jump(&self, state_and_change: &mut [Words; 2], summary: &[Word]) {
+    fn jump(&self, state_and_change: &mut [StateWords; 2], summary: &[Word]) {
         kernel::jump::<D::Scalar, E, S, O>(&self.operator, state_and_change, summary);
     }
 
@@ -215,7 +224,7 @@ impl<D: Domain, P: Operator<E, S, O>, const E: usize, const S: usize, const O: u
 
 struct CompiledRecurrence<R, const I: usize, const S: usize, const O: usize>(R);
 
-impl<R: Recurrence<I, S, O>, const I: usize, const S: usize, const O: usize> Forms
+impl<R: Recurrence<I, S, O>, const I: usize, const S: usize, const O: usize> ErasedProgram
     for CompiledRecurrence<R, I, S, O>
 {
     fn traits(&self) -> Traits {

@@ -1,7 +1,7 @@
 use crate::{Operator, Real, operator};
 
-/// Which end of the number line wins.
-pub(crate) trait Order: Copy + Send + Sync + 'static {
+/// Says whether the largest or the smallest value is the best.
+pub(crate) trait Ranking: Copy + Send + Sync + 'static {
     /// The value that loses to every other.
     const WORST: f64;
 
@@ -11,7 +11,7 @@ pub(crate) trait Order: Copy + Send + Sync + 'static {
 #[derive(Clone, Copy)]
 pub(crate) struct Max;
 
-impl Order for Max {
+impl Ranking for Max {
     const WORST: f64 = f64::NEG_INFINITY;
 
     #[operator]
@@ -23,7 +23,7 @@ impl Order for Max {
 #[derive(Clone, Copy)]
 pub(crate) struct Min;
 
-impl Order for Min {
+impl Ranking for Min {
     const WORST: f64 = f64::INFINITY;
 
     #[operator]
@@ -32,11 +32,12 @@ impl Order for Min {
     }
 }
 
-/// The best value. The first NaN, or else the latest of a tie, takes the gradient.
+/// The best value. The gradient goes to the first NaN if there is one, and otherwise to the latest
+/// of the best values.
 pub(crate) struct Extremum<R>(pub R);
 
 #[operator]
-impl<R: Order> Operator<1> for Extremum<R> {
+impl<R: Ranking> Operator<1> for Extremum<R> {
     const COMMUTATIVE: bool = true;
 
     fn identity(&self) -> [f64; 1] {
@@ -48,11 +49,12 @@ impl<R: Order> Operator<1> for Extremum<R> {
     }
 }
 
-/// The best value and where it stands, as `[value, position]`. Position -1 is "nowhere".
+/// The best value and its position, as `[value, position]`. The position is -1 until there has been
+/// an element.
 pub(crate) struct IndexedExtremum<R>(pub R);
 
 #[operator]
-impl<R: Order> Operator<2> for IndexedExtremum<R> {
+impl<R: Ranking> Operator<2> for IndexedExtremum<R> {
     fn identity(&self) -> [f64; 2] {
         [R::WORST, -1.0]
     }
@@ -63,11 +65,11 @@ impl<R: Order> Operator<2> for IndexedExtremum<R> {
     }
 }
 
-/// The best value with its gradient split evenly among ties, as `[value, further ties]`.
+/// The best value with its gradient split evenly among ties, as `[value, ties beyond the first]`.
 pub(crate) struct SharedExtremum<R>(pub R);
 
 #[operator]
-impl<R: Order> Operator<2, 2, 1> for SharedExtremum<R> {
+impl<R: Ranking> Operator<2, 2, 1> for SharedExtremum<R> {
     const COMMUTATIVE: bool = true;
 
     fn identity(&self) -> [f64; 2] {

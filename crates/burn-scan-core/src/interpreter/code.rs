@@ -2,7 +2,7 @@
 
 use super::{
     derivatives::{Derivatives, Source, Usage},
-    operation::{Operation, Product, uses},
+    operation::{FusedProduct, Operation, uses},
     registers::{Register, allocate},
 };
 use crate::{
@@ -28,76 +28,86 @@ pub(super) struct Load {
 
 /// The gradient of one input.
 #[derive(Clone, Copy)]
-pub(super) struct Gradient {
+pub(super) struct InputGradient {
     pub number: usize,
-    pub terms: Terms,
+    pub terms: GradientTerms,
 }
 
+/// Where the terms of a gradient, one for each step, come from.
 #[derive(Clone, Copy)]
-pub(super) enum Terms {
+pub(super) enum GradientTerms {
     /// A register holds the gradient of each step.
     Stored(Symbol),
     /// A parameter needs only the sum over the steps, so these products are never stored.
-    Summed(Product),
+    Summed(FusedProduct),
 }
 
-/// What one number of the adjoint before a step is made of. Absent terms are zero.
-pub(super) struct Row {
+/// The formula for one number of the adjoint before a step: an offset plus a weighted sum of the
+/// adjoint after the step. Absent terms are zero.
+pub(super) struct AdjointRow {
     pub offset: Option<Register>,
     /// The factor on each number of the adjoint after the step.
     pub factors: Vec<Option<Register>>,
 }
 
+/// The compiled backward pass of one program.
 pub(super) struct Code {
     /// The register of each node.
     pub registers: Vec<Register>,
-    /// The size of all registers.
+    /// The total size of the registers, in words.
     pub words: usize,
     pub zero: Register,
     pub loads: Vec<Load>,
-    /// For what does not vary along the axis.
+    /// The instructions for values that do not vary along the axis. They run once for each pack.
     pub once: Vec<Instruction>,
     /// What a reduction's cotangent adds to the adjoint after the last step.
-    pub entering: Vec<Option<Register>>,
+    pub from_reduction: Vec<Option<Register>>,
+    /// The instructions that compute the offsets and factors of `rows`.
     pub for_rows: Vec<Instruction>,
-    pub rows: Vec<Row>,
-    /// Where the adjoint after each step goes.
+    pub rows: Vec<AdjointRow>,
+    /// The registers that receive the adjoint after each step.
     pub adjoints: Vec<Register>,
+    /// The instructions that compute the gradients, once the adjoints are known.
     pub for_gradients: Vec<Instruction>,
-    pub gradients: Vec<Gradient>,
+    pub gradients: Vec<InputGradient>,
 }
 
 impl Code {
     pub fn new(program: &Program, usage: &Usage) -> Self {
         let (
-            Derivatives { sources, entering, offsets, slopes, gradients },
+            Derivatives { sources, from_reduction, offsets, slopes, gradients },
             Tape { nodes, results: zero },
         ) = Derivatives::trace(program, usage);
         let varies = variation(&nodes, &sources);
         let adjoints = sources.iter().filter(|source| source.role == Role::AdjointAfter);
         let adjoints = adjoints.map(|source| source.symbol);
-        let of_rows = offsets.iter().chain(slopes.iter().flatten()).chain(&entering);
+        let of_rows = offsets.iter().chain(slopes.iter().flatten()).chain(&from_reduction);
         let of_rows = of_rows.flatten().chain(&zero).copied();
 
         let mut operations: Vec<_> = nodes.iter().copied().map(Operation::Node).collect();
-        let unfused = uses(&operations, of_rows.clone().chain(gradients.iter().map(|own| own.1)));
-        let absorb =
-            |Symbol(node)| Product::of(nodes[node]).filter(|_| unfused[node] == 1 && varies[node]);
+        let unfused =
+            uses(&operations, of_rows.clone().chain(gradients.iter().map(|&(_, symbol)| symbol)));
+        let absorb = |Symbol(node)| {
+            FusedProduct::of(nodes[node]).filter(|_| unfused[node] == 1 && varies[node])
+        };
         operations = nodes.iter().map(|&node| Operation::fused(node, absorb)).collect();
         let gradient = |&(number, symbol): &(usize, Symbol)| {
             let is_summed = usage.find(Role::Gradient, number) == Some(false);
             let product = absorb(symbol).filter(|_| is_summed);
-            Gradient { number, terms: product.map_or(Terms::Stored(symbol), Terms::Summed) }
+            InputGradient {
+                number,
+                terms: product.map_or(GradientTerms::Stored(symbol), GradientTerms::Summed),
+            }
         };
-        let gradients: Vec<Gradient> = gradients.iter().map(gradient).collect();
+        let gradients: Vec<InputGradient> = gradients.iter().map(gradient).collect();
 
         let of_gradients = gradients.iter().flat_map(|gradient| match gradient.terms {
-            Terms::Stored(symbol) => [symbol; 2],
-            Terms::Summed(product) => product.factors,
+            GradientTerms::Stored(symbol) => [symbol; 2],
+            GradientTerms::Summed(product) => product.factors,
         });
         let by_rows = uses(&operations, of_rows.clone());
         let by_all = uses(&operations, of_rows.chain(of_gradients).chain(adjoints.clone()));
-        // The arguments, then the three lists of instructions.
+        // Stage 0 holds the arguments. Stages 1 to 3 become `once`, `for_rows` and `for_gradients`.
         let mut stages: [Vec<usize>; 4] = Default::default();
         for node in (0..nodes.len()).filter(|&node| by_all[node] > 0) {
             let stage = match nodes[node] {
@@ -126,7 +136,7 @@ impl Code {
             number,
             register: register(symbol),
         };
-        let row = |(number, offset): (usize, &Option<Symbol>)| Row {
+        let row = |(number, offset): (usize, &Option<Symbol>)| AdjointRow {
             offset: offset.map(register),
             factors: slopes.iter().map(|next| next[number].map(register)).collect(),
         };
@@ -135,7 +145,7 @@ impl Code {
             zero: register(zero[0]),
             loads: loaded.into_iter().map(load).collect(),
             once,
-            entering: entering.iter().map(|symbol| symbol.map(register)).collect(),
+            from_reduction: from_reduction.iter().map(|symbol| symbol.map(register)).collect(),
             for_rows,
             rows: offsets.iter().enumerate().map(row).collect(),
             adjoints: adjoints.map(register).collect(),
@@ -150,9 +160,9 @@ impl Code {
 fn variation(nodes: &[Node], sources: &[Source]) -> Vec<bool> {
     let mut varies: Vec<bool> = Vec::with_capacity(nodes.len());
     for node in nodes {
-        let mut own = matches!(*node, Node::Argument(index) if sources[index].varies);
-        node.for_each_operand(|operand| own |= varies[operand.0]);
-        varies.push(own);
+        let mut node_varies = matches!(*node, Node::Argument(index) if sources[index].varies);
+        node.for_each_operand(|operand| node_varies |= varies[operand.0]);
+        varies.push(node_varies);
     }
     varies
 }

@@ -1,16 +1,19 @@
-//! Poles that each have a drive of their own, along one sequence. The poles are the lanes.
+//! The input bank, whose poles each have their own drive, along one sequence. The poles are the
+//! lanes.
 //!
-//! A state is `h[t] = a · h[t-1] + gain · s[t]`. Its derivatives follow forwards in time from more
-//! recurrences through the same pole, which are called chains here:
+//! A state is `h[t] = a · h[t-1] + gain · s[t]`. Its derivatives are computed forwards in time,
+//! from further recurrences `e` and `f` through the same pole. Each of these recurrences, `h`
+//! included, is called a chain.
 //!
 //! ```text
-//! by a tap:     gain · f[t]                                f[t] = a · f[t-1] + input[t]
-//! by ln a:      e[t] - h[t]                                e[t] = a · e[t-1] + h[t]
-//! by the angle: i · (e - h)
-//! by the log rate: rate · (h · (1 - gain) / gain - (e - h))
+//! ∂h/∂tap      = gain · f[t]        where f[t] = a · f[t-1] + input[t]
+//! ∂h/∂ln a     = e[t] - h[t]        where e[t] = a · e[t-1] + h[t]
+//! ∂h/∂angle    = i · (e - h)
+//! ∂h/∂log rate = rate · (h · (1 - gain) / gain - (e - h))
 //! ```
 //!
-//! Each is summed with the weights of the state's two parts before it is stored.
+//! Each derivative is complex. What is stored is a weighted sum of its real and imaginary parts,
+//! with the weights that the call gives.
 
 use std::ops::Range;
 
@@ -18,8 +21,8 @@ use fearless_simd::{Simd, dispatch};
 
 use super::{
     DrivenCall,
-    drives::{Driven, Row},
-    poles::{Complex, Vector, advanced},
+    drives::{CoefficientRow, InputBank},
+    poles::{Complex, Vector, next_state},
 };
 use crate::{
     Array, View,
@@ -47,11 +50,11 @@ pub fn driven(
 ) -> (Array, [Vec<f64>; 2]) {
     let (isa, dtype) = (Isa::detect(settings.simd), operands[0].dtype());
     let (inputs, read) =
-        (Strided::of(&operands[0]).swapped(0, 1), |own| Strided::of(own).to_vec(isa));
+        (Strided::of(&operands[0]).swapped(0, 1), |view| Strided::of(view).to_vec(isa));
     let (parameters, rest) = operands[1..].split_at(3 + usize::from(call.has_levels));
     let (weights, initial) = rest.split_at(usize::from(call.by_poles));
     let (bank, [_, count, steps]) =
-        (Driven::new(parameters.iter().map(read).collect()), inputs.sizes());
+        (InputBank::new(parameters.iter().map(read).collect()), inputs.sizes());
 
     let size = call.chains(count) * bank.poles;
     let mut states = match initial {
@@ -68,18 +71,19 @@ pub fn driven(
     let columns = Unwritten::new(settings.allocation, &shape, dtype);
     let weights = weights.first().map(|weights| Strided::of(weights).swapped(1, 2));
     let (resets, view) = (resets.map(Strided::of), Strided::of_result(&columns).swapped(0, 1));
-    Job { isa, bank: &bank, call, inputs, weights, resets, columns: view }.run(&mut states);
+    InputBankJob { isa, bank: &bank, call, inputs, weights, resets, columns: view }
+        .run(&mut states);
     // SAFETY: the vectors of poles cover every column.
     (unsafe { columns.assume_written() }, states)
 }
 
-struct Job<'a> {
+struct InputBankJob<'a> {
     isa: Isa,
-    bank: &'a Driven,
+    bank: &'a InputBank,
     call: &'a DrivenCall,
-    /// A row for each input.
+    /// The inputs, with a row for each input.
     inputs: Strided<'a>,
-    /// A row for each step, or one for all.
+    /// The weights, with a row for each step or a single row for all steps.
     weights: Option<Strided<'a>>,
     resets: Option<Strided<'a>>,
     /// A view of the output, with a row for each of its columns.
@@ -87,10 +91,11 @@ struct Job<'a> {
 }
 
 /// One tile of steps of one vector of poles.
-struct Tile<S: Simd> {
+struct PoleTile<S: Simd> {
     steps: Range<usize>,
     poles: Range<usize>,
-    /// A row of [`TILE_STEPS`] for each input, and then one of ones.
+    /// A row of [`TILE_STEPS`] values for each input, and then a row of ones, which is the input of
+    /// the levels.
     inputs: Vec<f64>,
     resets: [f64; TILE_STEPS],
     weights: [[Vector<S>; TILE_STEPS]; 2],
@@ -98,7 +103,7 @@ struct Tile<S: Simd> {
     derivatives: [[Vector<S>; TILE_STEPS]; 2],
 }
 
-impl Job<'_> {
+impl InputBankJob<'_> {
     fn run(&self, states: &mut [Vec<f64>; 2]) {
         dispatch!(self.isa.0, simd => self.each_tile(simd, states));
     }
@@ -108,7 +113,7 @@ impl Job<'_> {
         let (bank, call, length) = (self.bank, self.call, self.inputs.sizes()[2]);
         let zeros = [[Vector::zero(simd); TILE_STEPS]; 2];
         let (inputs, resets) = (vec![1.0; (bank.inputs + 1) * TILE_STEPS], [0.0; TILE_STEPS]);
-        let mut tile = Tile {
+        let mut tile = PoleTile {
             steps: 0..0,
             poles: 0..0,
             inputs,
@@ -121,10 +126,10 @@ impl Job<'_> {
             tile.poles = first..bank.poles.min(first + Vector::<S>::LANES);
             let mut chains = Vec::new();
             for start in (first..states[0].len()).step_by(bank.poles) {
-                let own = start..start + tile.poles.len();
+                let entries = start..start + tile.poles.len();
                 chains.push([
-                    Vector::load_padded(simd, &states[0][own.clone()]),
-                    Vector::load_padded(simd, &states[1][own]),
+                    Vector::load_padded(simd, &states[0][entries.clone()]),
+                    Vector::load_padded(simd, &states[1][entries]),
                 ]);
             }
             for start in (0..length).step_by(TILE_STEPS) {
@@ -132,11 +137,11 @@ impl Job<'_> {
                 self.read(&mut tile);
                 let mut column = if call.inputs { bank.inputs } else { 0 };
                 for (input, chain) in chains.iter_mut().skip(2).enumerate() {
-                    self.by_tap(simd, input, chain, &mut tile);
+                    self.tap_derivatives(simd, input, chain, &mut tile);
                     column = self.write(&tile, &tile.derivatives[..1], column);
                 }
                 if let [h, e, ..] = &mut chains[..] {
-                    self.by_poles(simd, [h, e], &mut tile);
+                    self.pole_derivatives(simd, [h, e], &mut tile);
                     column = self.write(&tile, &tile.derivatives, column);
                 } else {
                     self.states(simd, &mut chains[0], &mut tile);
@@ -156,63 +161,73 @@ impl Job<'_> {
     }
 
     #[inline(always)]
-    fn states<S: Simd>(&self, simd: S, last: &mut Complex<S>, tile: &mut Tile<S>) {
+    fn states<S: Simd>(&self, simd: S, last: &mut Complex<S>, tile: &mut PoleTile<S>) {
         let (first, mut h) = (tile.poles.start, *last);
         let poles = self.bank.values(simd, first);
         for step in 0..tile.steps.len().min(TILE_STEPS) {
             let drives = self.bank.drives(simd, first, &tile.inputs[step..], TILE_STEPS);
-            h = advanced(poles, tile.unless_reset(simd, h, step), drives);
+            h = next_state(poles, tile.unless_reset(simd, h, step), drives);
             [tile.states[0][step], tile.states[1][step]] = h;
         }
         *last = h;
     }
 
-    /// The states, and the derivatives by the log rates and the angles.
+    /// Computes a tile's states, and their derivatives with respect to the log rates and the
+    /// angles.
     #[inline(always)]
-    fn by_poles<S: Simd>(
+    fn pole_derivatives<S: Simd>(
         &self,
         simd: S,
         [last_h, last_e]: [&mut Complex<S>; 2],
-        tile: &mut Tile<S>,
+        tile: &mut PoleTile<S>,
     ) {
         let (bank, first, mut h, mut e) = (self.bank, tile.poles.start, *last_h, *last_e);
-        let (poles, rates, by_gain) = (
+        let (poles, rates, log_gain_slope) = (
             bank.values(simd, first),
-            bank.row(simd, Row::Rate, first),
-            bank.row(simd, Row::ByGain, first),
+            bank.row(simd, CoefficientRow::Rate, first),
+            bank.row(simd, CoefficientRow::LogGainSlope, first),
         );
         for step in 0..tile.steps.len().min(TILE_STEPS) {
             let drives = bank.drives(simd, first, &tile.inputs[step..], TILE_STEPS);
-            h = advanced(poles, tile.unless_reset(simd, h, step), drives);
-            let change = advanced(poles, tile.unless_reset(simd, e, step), Vector::zero(simd));
+            h = next_state(poles, tile.unless_reset(simd, h, step), drives);
+            let change = next_state(poles, tile.unless_reset(simd, e, step), Vector::zero(simd));
             e = [change[0] + h[0], change[1] + h[1]];
 
-            let (by_re, by_im) = (tile.weights[0][step], tile.weights[1][step]);
-            let by_rate = h[0].mul_add(by_gain, -change[0]) * by_re
-                + h[1].mul_add(by_gain, -change[1]) * by_im;
-            tile.derivatives[0][step] = by_rate * rates;
-            tile.derivatives[1][step] = change[0] * by_im - change[1] * by_re;
+            let (weight_re, weight_im) = (tile.weights[0][step], tile.weights[1][step]);
+            let d_rate = h[0].mul_add(log_gain_slope, -change[0]) * weight_re
+                + h[1].mul_add(log_gain_slope, -change[1]) * weight_im;
+            tile.derivatives[0][step] = d_rate * rates;
+            tile.derivatives[1][step] = change[0] * weight_im - change[1] * weight_re;
             [tile.states[0][step], tile.states[1][step]] = h;
         }
         (*last_h, *last_e) = (h, e);
     }
 
-    /// The derivatives by one input's taps or, after the last input, by the levels.
+    /// Computes a tile's derivatives with respect to one input's taps. The index after the last
+    /// input stands for the levels.
     #[inline(always)]
-    fn by_tap<S: Simd>(&self, simd: S, input: usize, last: &mut Complex<S>, tile: &mut Tile<S>) {
+    fn tap_derivatives<S: Simd>(
+        &self,
+        simd: S,
+        input: usize,
+        last: &mut Complex<S>,
+        tile: &mut PoleTile<S>,
+    ) {
         let (first, mut f) = (tile.poles.start, *last);
-        let (poles, gains) = (self.bank.values(simd, first), self.bank.row(simd, Row::Gain, first));
+        let (poles, gains) =
+            (self.bank.values(simd, first), self.bank.row(simd, CoefficientRow::Gain, first));
         for step in 0..tile.steps.len().min(TILE_STEPS) {
             let drive = Vector::splat(simd, tile.inputs[input * TILE_STEPS + step]);
-            f = advanced(poles, tile.unless_reset(simd, f, step), drive);
+            f = next_state(poles, tile.unless_reset(simd, f, step), drive);
             tile.derivatives[0][step] =
                 f[0].mul_add(tile.weights[0][step], f[1] * tile.weights[1][step]) * gains;
         }
         *last = f;
     }
 
-    /// Reads a tile's inputs, resets and weights, and passes the inputs on if they are wanted.
-    fn read<S: Simd>(&self, tile: &mut Tile<S>) {
+    /// Reads a tile's inputs, resets and weights. It also copies the inputs to the result if the
+    /// call asks for them.
+    fn read<S: Simd>(&self, tile: &mut PoleTile<S>) {
         let region = Region { matrix: 0, rows: 0..self.bank.inputs, columns: tile.steps.clone() };
         self.inputs.read(self.isa, &region, &mut tile.inputs, TILE_STEPS);
         if self.call.inputs && tile.poles.start == 0 {
@@ -241,10 +256,11 @@ impl Job<'_> {
         }
     }
 
-    /// Writes blocks that each have a column for every pole, from `column` on. Returns where they end.
+    /// Writes blocks of the result, starting at `column`. Each block has a column for every pole.
+    /// Returns the column after the last block.
     fn write<S: Simd>(
         &self,
-        tile: &Tile<S>,
+        tile: &PoleTile<S>,
         blocks: &[[Vector<S>; TILE_STEPS]],
         mut column: usize,
     ) -> usize {
@@ -266,14 +282,15 @@ impl Job<'_> {
     }
 }
 
-impl<S: Simd> Tile<S> {
+impl<S: Simd> PoleTile<S> {
     #[inline(always)]
     fn unless_reset(&self, simd: S, state: Complex<S>, step: usize) -> Complex<S> {
         if self.resets[step] == 0.0 {
             return state;
         }
-        // A branch keeps the test out of the chain of dependent steps.
-        rarely();
+        // Marking this path as cold makes the test a branch and not a select, which keeps it out of
+        // the steps' dependency chain.
+        cold_path();
         [Vector::zero(simd); 2]
     }
 }
@@ -281,4 +298,4 @@ impl<S: Simd> Tile<S> {
 /// Tells the optimiser that the branch which calls it is seldom taken.
 #[cold]
 #[inline(always)]
-fn rarely() {}
+fn cold_path() {}

@@ -4,7 +4,7 @@ use fearless_simd::{Simd, dispatch};
 
 use super::{
     BankCall,
-    panel::{Job, Panel, Parts, States, TILE_STEPS, Tile, unless_reset},
+    panel::{BankJob, ComplexViews, SignalPanel, SignalTile, States, TILE_STEPS, unless_reset},
     poles::{Pole, Vector},
 };
 use crate::{
@@ -14,7 +14,8 @@ use crate::{
     simd::Isa,
 };
 
-/// The steps of this many poles take longer than one step's latency, and fit the registers.
+/// How many poles are stepped together. These are enough to hide the latency of a step, and few
+/// enough to fit the registers.
 const GROUP: usize = 4;
 
 /// The output, and then both parts of the last state if the call asks for them.
@@ -29,7 +30,7 @@ pub fn forward(
     operands: &[View],
     resets: Option<&View>,
 ) -> Vec<Array> {
-    let job = Job::new(Isa::detect(settings.simd), operands, resets, call);
+    let job = BankJob::new(Isa::detect(settings.simd), operands, resets, call);
     let ([outer, _, inner], dtype) = (call.shape, operands[0].dtype());
     let output = Unwritten::new(settings.allocation, &call.shape, dtype);
     let shape = [outer, job.poles.len(), inner];
@@ -42,7 +43,7 @@ pub fn forward(
     [output].into_iter().chain(state).map(|result| unsafe { result.assume_written() }).collect()
 }
 
-fn run(job: &Job, output: Strided, state: Parts) {
+fn run(job: &BankJob, output: Strided, state: ComplexViews) {
     threads::for_each(job.tasks(), &|task| {
         for panel in job.panels(task) {
             dispatch!(job.isa.0, simd => filter(simd, job, &panel, output, state));
@@ -50,20 +51,26 @@ fn run(job: &Job, output: Strided, state: Parts) {
     });
 }
 
-struct Tiles<S: Simd> {
-    signal: Tile<S>,
-    output: Tile<S>,
-    resets: Option<Tile<S>>,
+struct ForwardTiles<S: Simd> {
+    signal: SignalTile<S>,
+    output: SignalTile<S>,
+    resets: Option<SignalTile<S>>,
     states: States<S>,
 }
 
 #[inline(always)]
-fn filter<S: Simd>(simd: S, job: &Job, panel: &Panel, output: Strided, last_state: Parts) {
+fn filter<S: Simd>(
+    simd: S,
+    job: &BankJob,
+    panel: &SignalPanel,
+    output: Strided,
+    last_state: ComplexViews,
+) {
     let (poles, depth) = (&job.poles, TILE_STEPS.min(job.signal.sizes()[1]));
-    let mut tiles = Tiles {
-        signal: Tile::zeros(simd, depth),
-        output: Tile::zeros(simd, depth),
-        resets: job.resets.map(|_| Tile::zeros(simd, depth)),
+    let mut tiles = ForwardTiles {
+        signal: SignalTile::zeros(simd, depth),
+        output: SignalTile::zeros(simd, depth),
+        resets: job.resets.map(|_| SignalTile::zeros(simd, depth)),
         states: States::new(simd, job, panel, job.initial),
     };
     for steps in job.tiles() {
@@ -73,7 +80,8 @@ fn filter<S: Simd>(simd: S, job: &Job, panel: &Panel, output: Strided, last_stat
         }
         for first in (0..poles.len()).step_by(GROUP) {
             let (vectors, steps) = (panel.vectors::<S>(), steps.len());
-            // With few poles, two vectors of signals go together instead.
+            // With only one or two poles left, two vectors of signals are stepped together to hide
+            // the latency.
             match poles.len() - first {
                 1 if vectors > 1 => tiles.add::<1, 2>(simd, poles, first, vectors, steps),
                 2 if vectors > 1 => tiles.add::<2, 2>(simd, poles, first, vectors, steps),
@@ -90,9 +98,10 @@ fn filter<S: Simd>(simd: S, job: &Job, panel: &Panel, output: Strided, last_stat
     unsafe { tiles.states.write(job, panel, last_state) };
 }
 
-impl<S: Simd> Tiles<S> {
-    /// Takes `POLES` poles, from `first` on, through the steps of `VECTORS` vectors of signals at a
-    /// time. The first group starts each output from its signal.
+impl<S: Simd> ForwardTiles<S> {
+    /// Takes `POLES` poles, from `first` on, through a tile's steps, for `VECTORS` vectors of
+    /// signals at a time. The first group of poles adds its readout to the signal, and later groups
+    /// add theirs to the output so far.
     #[inline(always)]
     fn add<const POLES: usize, const VECTORS: usize>(
         &mut self,

@@ -1,7 +1,8 @@
 //! The backward pass.
 //!
 //! The gradients of queries and keys are sums over all the lanes of a group. So a task takes every
-//! panel of one group, through the steps between two checkpoints, and no other task adds to its sums.
+//! panel of one group, through the steps between two checkpoints, and no other task adds to its
+//! sums.
 //!
 //! What does pass from task to task is each panel's adjoint, the gradient of its state. A task can
 //! start on a panel as soon as the task with the following steps has finished with it, so tasks
@@ -20,11 +21,11 @@ use std::ops::Range;
 
 use super::{
     Input, MatrixScan,
-    block::{Block, Sizes},
-    job::{Job, Panel, Span, pieces},
+    block::{OperandBlock, TableSizes},
+    job::{HeadPanel, MatrixJob, Span, pieces},
     kernel::{self, Kernels, TILE_STEPS},
-    sums::Sums,
-    table::{Carver, Table},
+    sums::GradientTables,
+    table::{Table, TableAllocator},
 };
 use crate::{
     Array, Dtype, View,
@@ -32,7 +33,7 @@ use crate::{
     cpu::{
         Settings,
         memory::{Batched, Strided},
-        relay::{Leg, Relay},
+        relay::{Relay, Ticket},
         threads,
     },
     simd::{Isa, Precision},
@@ -47,15 +48,15 @@ const TASKS_FOR_EACH_THREAD: usize = 8;
 /// The cotangents of a matrix scan's results.
 #[derive(Clone, Copy, Debug)]
 pub struct Cotangents<'a> {
-    /// That of the output.
+    /// The cotangent of the output.
     pub output: &'a View<'a>,
-    /// That of the last state, if it was used.
+    /// The cotangent of the last state, if that state was used.
     pub state: Option<&'a View<'a>>,
 }
 
 /// The gradient of each operand for which `wanted` gives a dtype, in its
-/// [`gradient_shape`](MatrixScan::gradient_shape). Those of the rates and of the initial state have the
-/// state's dtype, whichever is given.
+/// [`gradient_shape`](MatrixScan::gradient_shape). The gradients of the rates and of the initial
+/// state always have the state's dtype, whatever `wanted` says.
 ///
 /// # Panics
 ///
@@ -69,12 +70,14 @@ pub fn backward(
     cotangents: Cotangents,
     wanted: &[Option<Dtype>],
 ) -> Vec<Option<Array>> {
-    let job = Job::new(Isa::detect(settings.simd), call, operands, resets);
+    let job = MatrixJob::new(Isa::detect(settings.simd), call, operands, resets);
     assert!(
         call.checkpoint_interval.is_some()
             && checkpoints.shape() == call.checkpoints_shape()
             && cotangents.output.shape() == &call.shape(Input::Value)[..]
-            && cotangents.state.is_none_or(|own| own.shape() == &call.shape(Input::Initial)[..])
+            && cotangents
+                .state
+                .is_none_or(|state| state.shape() == &call.shape(Input::Initial)[..])
             && wanted.len() == operands.len(),
         "the checkpoints or the cotangents do not fit {call:?}",
     );
@@ -83,17 +86,18 @@ pub fn backward(
         |input, dtype| Unwritten::new(settings.allocation, &call.gradient_shape(input), dtype);
     let mut arrays: [Option<Unwritten>; Input::ALL.len()] = Default::default();
     for (input, dtype) in call.inputs().zip(wanted) {
-        let own = |dtype| allocate(input, if input.has_steps() { dtype } else { working });
-        arrays[input as usize] = dtype.map(own);
+        let allocate_in = |dtype| allocate(input, if input.has_steps() { dtype } else { working });
+        arrays[input as usize] = dtype.map(allocate_in);
     }
-    // The adjoints wait here between tasks.
+    // The initial state's gradient is always allocated, because it holds the adjoints between
+    // tasks.
     arrays[Input::Initial as usize].get_or_insert_with(|| allocate(Input::Initial, working));
 
-    let pass = Pass {
+    let pass = MatrixBackward {
         job: &job,
         checkpoints: Batched::of(checkpoints),
         cotangent: job.by_step(Batched::of(cotangents.output)),
-        last_adjoint: cotangents.state.map(|own| job.as_state(Batched::of(own))),
+        last_adjoint: cotangents.state.map(|state| job.as_state(Batched::of(state))),
         gradients: Input::ALL.map(|input| {
             let array = Batched::of_result(arrays[input as usize].as_ref()?);
             Some(if input.has_steps() { job.by_step(array) } else { job.as_state(array) })
@@ -112,15 +116,15 @@ pub fn backward(
     call.inputs().zip(wanted).map(finished).collect()
 }
 
-struct Pass<'a> {
-    job: &'a Job<'a>,
+struct MatrixBackward<'a> {
+    job: &'a MatrixJob<'a>,
     checkpoints: Batched<'a>,
     cotangent: Batched<'a>,
     last_adjoint: Option<Batched<'a>>,
     gradients: [Option<Batched<'a>>; Input::ALL.len()],
 }
 
-impl Pass<'_> {
+impl MatrixBackward<'_> {
     fn run<T: Precision>(&self) {
         let (job, MatrixScan { batch, groups, length, rule, .. }) = (self.job, self.job.call);
         // The order of the sums depends on the width, so the width depends on the shape alone.
@@ -136,7 +140,7 @@ impl Pass<'_> {
         let in_group = job.call.heads_in_group() * job.panels_in_head(kernels.width());
         let (spans, interval) = (job.call.spans(), job.call.checkpoint_interval.unwrap_or(length));
 
-        // A task with several groups can fetch each while it works on the one before.
+        // A task with several groups can prefetch each group while it works on the one before.
         let wanted_tasks = if threads == 1 { 1 } else { TASKS_FOR_EACH_THREAD * threads };
         let shares = wanted_tasks
             .div_ceil((spans * batch).max(1))
@@ -146,11 +150,13 @@ impl Pass<'_> {
             let (turn, sequence) = (task / shares / batch, task / shares % batch);
             let [first, end] = [0, 1].map(|edge| (task % shares + edge) * groups / shares);
             let relays = &relays[sequence * groups * in_group..][first * in_group..end * in_group];
-            // All legs are claimed at once, so that a panic leaves no later task waiting.
-            let legs = relays.iter().map(|both| both.each_ref().map(|own| own.leg(turn))).collect();
+            // All tickets are claimed at once, so that a panic drops them all and leaves no later
+            // task waiting.
+            let tickets =
+                relays.iter().map(|both| both.each_ref().map(|relay| relay.ticket(turn))).collect();
             let index = spans - 1 - turn;
             let steps = index * interval..length.min((index + 1) * interval);
-            let task = Task {
+            let task = BackwardTask {
                 pass: self,
                 kernels: &*kernels,
                 span: Span { sequence, steps },
@@ -158,55 +164,60 @@ impl Pass<'_> {
                 hands_on_early: rule.has_feedback() || threads > panels,
             };
             // This fails only after another task's panic, which the caller will see.
-            let _ = task.run(first..end, legs);
+            let _ = task.run(first..end, tickets);
         });
     }
 }
 
 /// The work on one span of some groups.
-struct Task<'a, T> {
-    pass: &'a Pass<'a>,
+struct BackwardTask<'a, T> {
+    pass: &'a MatrixBackward<'a>,
     kernels: &'a dyn Kernels<T>,
     span: Span,
-    /// The span's place in its sequence.
+    /// The span's index in its sequence.
     index: usize,
     hands_on_early: bool,
 }
 
-struct Tables<'a, T> {
-    block: Block<'a, T>,
-    sums: Sums<'a, T>,
+struct BackwardTables<'a, T> {
+    block: OperandBlock<'a, T>,
+    sums: GradientTables<'a, T>,
     /// The state before each tile, one above the other.
     states: Table<'a, T>,
     adjoint: Table<'a, T>,
-    /// Another table of that shape.
+    /// A working table with the same shape as `adjoint`.
     spare: Table<'a, T>,
 }
 
-impl<'a, T: Precision> Tables<'a, T> {
-    fn new(job: &Job, sizes: Sizes, carver: &mut Carver<'a, T>) -> Self {
-        let Sizes { steps, rows, lanes } = sizes;
+impl<'a, T: Precision> BackwardTables<'a, T> {
+    fn new(job: &MatrixJob, sizes: TableSizes, allocator: &mut TableAllocator<'a, T>) -> Self {
+        let TableSizes { steps, rows, lanes } = sizes;
         Self {
-            block: Block::new(job, sizes, carver),
-            sums: Sums::new(job, sizes, carver),
-            states: carver.table([steps / TILE_STEPS * rows, lanes]),
-            adjoint: carver.table([rows, lanes]),
-            spare: carver.table([rows, lanes]),
+            block: OperandBlock::new(job, sizes, allocator),
+            sums: GradientTables::new(job, sizes, allocator),
+            states: allocator.table([steps / TILE_STEPS * rows, lanes]),
+            adjoint: allocator.table([rows, lanes]),
+            spare: allocator.table([rows, lanes]),
         }
     }
 }
 
-type Legs<'a> = [Leg<'a, ()>; 2];
+type Tickets<'a> = [Ticket<'a, ()>; 2];
 
-impl<T: Precision> Task<'_, T> {
-    fn run(&self, groups: Range<usize>, legs: Vec<Legs>) -> Result<(), ()> {
+impl<T: Precision> BackwardTask<'_, T> {
+    fn run(&self, groups: Range<usize>, tickets: Vec<Tickets>) -> Result<(), ()> {
         let (job, span) = (self.pass.job, &self.span);
-        let sizes =
-            Sizes::new(job, self.kernels, span.steps.len().max(1).next_multiple_of(TILE_STEPS));
-        let mut scratch = Carver::<T>::scratch_for(|carver| _ = Tables::new(job, sizes, carver));
-        let mut tables = Tables::new(job, sizes, &mut Carver::new(&mut scratch));
+        let sizes = TableSizes::new(
+            job,
+            self.kernels,
+            span.steps.len().max(1).next_multiple_of(TILE_STEPS),
+        );
+        let mut scratch = TableAllocator::<T>::scratch_for(|allocator| {
+            _ = BackwardTables::new(job, sizes, allocator)
+        });
+        let mut tables = BackwardTables::new(job, sizes, &mut TableAllocator::new(&mut scratch));
         let (heads, panels) = (job.call.heads_in_group(), job.panels_in_head(sizes.lanes));
-        let mut legs = legs.into_iter();
+        let mut tickets = tickets.into_iter();
 
         for group in groups {
             tables.block.read_group(job, span, group);
@@ -215,13 +226,13 @@ impl<T: Precision> Task<'_, T> {
                 tables.block.read_head(job, self.kernels, span, head);
                 tables.sums.of_head().into_iter().for_each(|(_, sums)| sums.clear());
                 for index in head * panels..(head + 1) * panels {
-                    let own = legs.next().expect("each panel has its legs");
-                    let next = (legs.len() != 0).then(|| job.panel(sizes.lanes, index + 1));
+                    let panel_tickets = tickets.next().expect("each panel has its tickets");
+                    let next = (tickets.len() != 0).then(|| job.panel(sizes.lanes, index + 1));
                     let panel = job.panel(sizes.lanes, index);
                     if job.is_streamed() {
-                        self.expect(&mut tables.block, &panel, next.as_ref());
+                        self.schedule_prefetch(&mut tables.block, &panel, next.as_ref());
                     }
-                    self.run_panel(&panel, own, &mut tables)?;
+                    self.run_panel(&panel, panel_tickets, &mut tables)?;
                 }
                 self.write_sums(tables.sums.of_head(), head);
             }
@@ -230,9 +241,15 @@ impl<T: Precision> Task<'_, T> {
         Ok(())
     }
 
-    /// Has the kernels fetch the place of this panel's gradients, and what the next panel will read.
-    fn expect(&self, block: &mut Block<T>, panel: &Panel, next: Option<&Panel>) {
-        let (Pass { job, cotangent, checkpoints, .. }, span) = (self.pass, &self.span);
+    /// Schedules prefetches for the memory of this panel's gradients, and for what the next panel
+    /// will read.
+    fn schedule_prefetch(
+        &self,
+        block: &mut OperandBlock<T>,
+        panel: &HeadPanel,
+        next: Option<&HeadPanel>,
+    ) {
+        let (MatrixBackward { job, cotangent, checkpoints, .. }, span) = (self.pass, &self.span);
         let gradients = job.newly_needed(span, panel, |input| self.gradient(input));
         let inputs = next.into_iter().flat_map(|next| {
             job.newly_needed(span, next, |input| job.input(input, span.sequence)).chain([
@@ -244,21 +261,26 @@ impl<T: Precision> Task<'_, T> {
             ])
         });
         let ([replaying, differentiating], tiles) =
-            (self.kernels.turns(job.call.rows), span.steps.len().div_ceil(TILE_STEPS));
-        let turns = tiles.saturating_sub(1) * replaying + tiles * differentiating;
-        block.lookahead.expect(turns, gradients.chain(inputs));
+            (self.kernels.prefetch_calls(job.call.rows), span.steps.len().div_ceil(TILE_STEPS));
+        let prefetch_calls = tiles.saturating_sub(1) * replaying + tiles * differentiating;
+        block.prefetcher.schedule(prefetch_calls, gradients.chain(inputs));
     }
 
-    fn run_panel(&self, panel: &Panel, legs: Legs, tables: &mut Tables<T>) -> Result<(), ()> {
-        let (Pass { job, cotangent, .. }, span) = (self.pass, &self.span);
-        let ([adjoint_leg, rate_leg], steps) = (legs, panel.of_steps(span));
+    fn run_panel(
+        &self,
+        panel: &HeadPanel,
+        tickets: Tickets,
+        tables: &mut BackwardTables<T>,
+    ) -> Result<(), ()> {
+        let (MatrixBackward { job, cotangent, .. }, span) = (self.pass, &self.span);
+        let ([adjoint_ticket, rate_ticket], steps) = (tickets, panel.of_steps(span));
         tables.block.read_panel(job, span, panel);
         tables.sums.cotangent.read(job.isa, cotangent.entry(span.sequence), &steps);
         self.replay(panel, tables);
 
-        adjoint_leg.take(|()| {
+        adjoint_ticket.take(|()| {
             let waiting = self.gradient(Input::Initial).expect("it is always made");
-            let given = self.pass.last_adjoint.map(|own| own.entry(span.sequence));
+            let given = self.pass.last_adjoint.map(|state| state.entry(span.sequence));
             tables.adjoint.read_state(
                 job,
                 if self.is_last() { given } else { Some(waiting) },
@@ -276,7 +298,7 @@ impl<T: Precision> Task<'_, T> {
             self.differentiate(tables);
         }
 
-        let Tables { sums, spare, .. } = tables;
+        let BackwardTables { sums, spare, .. } = tables;
         for (input, table) in [(Input::Value, &sums.value), (Input::StepSize, &sums.step_size)] {
             if let Some(gradient) = self.gradient(input) {
                 // SAFETY: the view is a result, and no other task has these steps of the panel.
@@ -284,7 +306,7 @@ impl<T: Precision> Task<'_, T> {
             }
         }
         let Some(total) = self.gradient(Input::Rate) else { return Ok(()) };
-        rate_leg.take(|()| {
+        rate_ticket.take(|()| {
             spare.read_state(job, (!self.is_last()).then_some(total), panel);
             let pairs = spare.numbers.iter_mut().zip(&*sums.rate.numbers);
             pairs.for_each(|(total, &sum)| *total += sum);
@@ -294,8 +316,13 @@ impl<T: Precision> Task<'_, T> {
         })
     }
 
-    /// Finds the state before each tile and, if that depends on the state, what each step writes.
-    fn replay(&self, panel: &Panel, Tables { block, states, spare: state, .. }: &mut Tables<T>) {
+    /// Recomputes the state before each tile. If the rule has feedback, this also recomputes each
+    /// step's `w` and `z`.
+    fn replay(
+        &self,
+        panel: &HeadPanel,
+        BackwardTables { block, states, spare: state, .. }: &mut BackwardTables<T>,
+    ) {
         let (job, steps) = (self.pass.job, self.span.steps.len());
         let checkpoints = self.pass.checkpoints.entry(self.span.sequence);
         state.read_state(job, Some(checkpoints), &panel.in_checkpoint(job, self.index));
@@ -308,19 +335,20 @@ impl<T: Precision> Task<'_, T> {
         }
     }
 
-    /// The adjoint before the span, from a copy of the one after it.
-    fn take_adjoint_back<'t, 's>(&self, tables: &'t mut Tables<'s, T>) -> &'t Table<'s, T> {
-        let Tables { block, sums, adjoint, spare, .. } = tables;
+    /// Computes the adjoint before the span. It works on a copy, so `tables.adjoint` keeps the
+    /// adjoint after the span.
+    fn take_adjoint_back<'t, 's>(&self, tables: &'t mut BackwardTables<'s, T>) -> &'t Table<'s, T> {
+        let BackwardTables { block, sums, adjoint, spare, .. } = tables;
         spare.numbers.copy_from_slice(adjoint.numbers);
         for tile in pieces(self.span.steps.len(), TILE_STEPS).rev() {
-            self.kernels.retreat(block, sums, tile, spare.numbers);
+            self.kernels.step_back(block, sums, tile, spare.numbers);
         }
         spare
     }
 
     /// Finds a panel's gradients, and returns the adjoint before the span.
-    fn differentiate<'t, 's>(&self, tables: &'t mut Tables<'s, T>) -> &'t Table<'s, T> {
-        let Tables { block, sums, states, adjoint, .. } = tables;
+    fn differentiate<'t, 's>(&self, tables: &'t mut BackwardTables<'s, T>) -> &'t Table<'s, T> {
+        let BackwardTables { block, sums, states, adjoint, .. } = tables;
         let size = adjoint.numbers.len();
         sums.rate.clear();
         for (index, tile) in pieces(self.span.steps.len(), TILE_STEPS).enumerate().rev() {

@@ -2,16 +2,16 @@
 
 use super::{
     Decay, Input,
-    job::{Job, Panel, Span},
+    job::{HeadPanel, MatrixJob, Span},
     kernel::{Kernels, ROW_MULTIPLE},
-    table::{Carver, Table, only_if},
+    table::{Table, TableAllocator, only_if},
 };
-use crate::{cpu::memory::Lookahead, simd::Precision};
+use crate::{cpu::memory::Prefetcher, simd::Precision};
 
 /// The sizes of a task's tables.
 #[derive(Clone, Copy)]
-pub(super) struct Sizes {
-    /// A whole number of tiles.
+pub(super) struct TableSizes {
+    /// The number of steps, which is a whole number of tiles.
     pub steps: usize,
     /// The rows of the state, padded.
     pub rows: usize,
@@ -19,23 +19,25 @@ pub(super) struct Sizes {
     pub lanes: usize,
 }
 
-impl Sizes {
-    pub fn new<T>(job: &Job, kernels: &dyn Kernels<T>, steps: usize) -> Self {
+impl TableSizes {
+    pub fn new<T>(job: &MatrixJob, kernels: &dyn Kernels<T>, steps: usize) -> Self {
         Self { steps, rows: job.call.rows.next_multiple_of(ROW_MULTIPLE), lanes: kernels.width() }
     }
 }
 
-/// Each table has a row for each step, except the rates.
-pub(super) struct Block<'a, T> {
-    pub coefficients: Coefficients<'a, T>,
-    pub selection: Selection<'a, T>,
-    pub lanes: Lanes<'a, T>,
-    /// What the next block will be copied from and to. Kernels give it a turn now and then.
-    pub lookahead: Lookahead,
+/// The operands of a block of steps. Every table except the rates has a row for each step.
+pub(super) struct OperandBlock<'a, T> {
+    pub coefficients: RowCoefficients<'a, T>,
+    pub selection: SelectiveTables<'a, T>,
+    pub lanes: PanelTables<'a, T>,
+    /// Prefetches the memory that the next block will read and write. Kernels call it between their
+    /// steps.
+    pub prefetcher: Prefetcher,
 }
 
-/// What all lanes share. The first six have a column for each row of the state, and the others one.
-pub(super) struct Coefficients<'a, T> {
+/// The coefficients that all lanes share. `resets`, `beta` and `head_decay` have one column. The
+/// other tables have a column for each row of the state.
+pub(super) struct RowCoefficients<'a, T> {
     pub query: Table<'a, T>,
     pub key: Table<'a, T>,
     pub decay: Table<'a, T>,
@@ -48,33 +50,39 @@ pub(super) struct Coefficients<'a, T> {
     head_decay: Table<'a, T>,
 }
 
-/// What the selective scan's decays are made of.
-pub(super) struct Selection<'a, T> {
+/// The step sizes and rates from which the selective scan computes its decays.
+pub(super) struct SelectiveTables<'a, T> {
     pub step_size: Table<'a, T>,
-    /// It has the shape of a panel of the state.
+    /// The rates, in the shape of one panel of the state.
     pub rate: Table<'a, T>,
 }
 
-/// What each lane has of its own.
-pub(super) struct Lanes<'a, T> {
-    /// It is empty where `w` is the value itself.
+/// The tables that have a column for each lane of the panel.
+pub(super) struct PanelTables<'a, T> {
+    /// The values. This table is empty if `w` is the value itself, which is then read straight into
+    /// `written`.
     pub value: Table<'a, T>,
-    /// `w`. Under the delta rule the kernel fills it in, as it always does the next three.
+    /// The vector `w` that each step writes to the state. Under the delta rule the kernel computes
+    /// it. The kernel always computes `error`, `recalled` and `output`.
     pub written: Table<'a, T>,
-    /// What the state fails to recall of the value.
+    /// The delta rule's error: the value minus what the decayed state returns for the key.
     pub error: Table<'a, T>,
-    /// `z`.
+    /// The vector `z` that the low-rank term reads from the state.
     pub recalled: Table<'a, T>,
     pub output: Table<'a, T>,
 }
 
-impl<'a, T: Precision> Block<'a, T> {
-    pub fn new(job: &Job, Sizes { steps, rows, lanes }: Sizes, carver: &mut Carver<'a, T>) -> Self {
-        let mut table = |shape| carver.table(shape);
+impl<'a, T: Precision> OperandBlock<'a, T> {
+    pub fn new(
+        job: &MatrixJob,
+        TableSizes { steps, rows, lanes }: TableSizes,
+        allocator: &mut TableAllocator<'a, T>,
+    ) -> Self {
+        let mut table = |shape| allocator.table(shape);
         let (rule, by_row, by_lane) = (job.call.rule, [steps, rows], [steps, lanes]);
         let is_selective = rule.is_selective();
         Self {
-            coefficients: Coefficients {
+            coefficients: RowCoefficients {
                 query: table(by_row),
                 key: table(by_row),
                 decay: table(only_if(!is_selective, by_row)),
@@ -85,28 +93,29 @@ impl<'a, T: Precision> Block<'a, T> {
                 beta: table([steps, 1]),
                 head_decay: table([steps, 1]),
             },
-            selection: Selection {
+            selection: SelectiveTables {
                 step_size: table(only_if(is_selective, by_lane)),
                 rate: table(only_if(is_selective, [rows, lanes])),
             },
-            lanes: Lanes {
+            lanes: PanelTables {
                 value: table(only_if(is_selective || rule.delta_rule, by_lane)),
                 written: table(by_lane),
                 error: table(only_if(rule.delta_rule, by_lane)),
                 recalled: table(only_if(rule.low_rank, by_lane)),
                 output: table(by_lane),
             },
-            lookahead: Lookahead::default(),
+            prefetcher: Prefetcher::default(),
         }
     }
 
-    /// Copies all that a panel needs. Unless it `is_first`, the block holds the panel before it.
+    /// Copies everything that a panel needs. Unless `is_first` is set, the block must hold the
+    /// previous panel, and whatever the two panels share is not copied again.
     pub fn read(
         &mut self,
-        job: &Job,
+        job: &MatrixJob,
         kernels: &dyn Kernels<T>,
         span: &Span,
-        panel: &Panel,
+        panel: &HeadPanel,
         is_first: bool,
     ) {
         let (starts_head, in_group) = (panel.lanes.start == 0, job.call.heads_in_group());
@@ -120,8 +129,8 @@ impl<'a, T: Precision> Block<'a, T> {
     }
 
     /// Copies what all the heads of a group share.
-    pub fn read_group(&mut self, job: &Job, span: &Span, group: usize) {
-        let Coefficients { query, key, resets, .. } = &mut self.coefficients;
+    pub fn read_group(&mut self, job: &MatrixJob, span: &Span, group: usize) {
+        let RowCoefficients { query, key, resets, .. } = &mut self.coefficients;
         query.read_whole_rows(job, Input::Query, span, group);
         key.read_whole_rows(job, Input::Key, span, group);
         match job.resets(span.sequence) {
@@ -130,9 +139,15 @@ impl<'a, T: Precision> Block<'a, T> {
         }
     }
 
-    /// Copies what all the panels of a head share. The group comes first.
-    pub fn read_head(&mut self, job: &Job, kernels: &dyn Kernels<T>, span: &Span, head: usize) {
-        let Coefficients { key, decay, decayed_key, a, b, beta, head_decay, .. } =
+    /// Copies what all the panels of a head share. The head's group must have been read already.
+    pub fn read_head(
+        &mut self,
+        job: &MatrixJob,
+        kernels: &dyn Kernels<T>,
+        span: &Span,
+        head: usize,
+    ) {
+        let RowCoefficients { key, decay, decayed_key, a, b, beta, head_decay, .. } =
             &mut self.coefficients;
         let (steps, rows) = (span.steps.len(), decay.pitch);
         match job.call.rule.decay {
@@ -159,9 +174,9 @@ impl<'a, T: Precision> Block<'a, T> {
     }
 
     /// Copies what belongs to one panel.
-    pub fn read_panel(&mut self, job: &Job, span: &Span, panel: &Panel) {
+    pub fn read_panel(&mut self, job: &MatrixJob, span: &Span, panel: &HeadPanel) {
         let (region, input) = (panel.of_steps(span), |input| job.input(input, span.sequence));
-        let Lanes { value, written, .. } = &mut self.lanes;
+        let PanelTables { value, written, .. } = &mut self.lanes;
         let values = input(Input::Value).expect("every call has values");
         match value.numbers.is_empty() {
             true => written.read(job.isa, values, &region),
@@ -169,7 +184,7 @@ impl<'a, T: Precision> Block<'a, T> {
         }
 
         if let Some(step_sizes) = input(Input::StepSize) {
-            let Selection { step_size, rate } = &mut self.selection;
+            let SelectiveTables { step_size, rate } = &mut self.selection;
             step_size.read(job.isa, step_sizes, &region);
             written.set_to_product(value, step_size, span.steps.len());
             rate.read_state(job, input(Input::Rate), panel);
@@ -178,7 +193,8 @@ impl<'a, T: Precision> Block<'a, T> {
     }
 }
 
-/// A rate of -inf clears the state. The step size's gradient would be `0 · inf` there.
+/// Replaces a rate of -inf with the lowest finite number. Either one clears the state, but -inf
+/// would make the step size's gradient `0 · inf`.
 pub(super) fn finite_rate<T: Precision>(rate: T) -> T {
     if rate < T::LOWEST { T::LOWEST } else { rate }
 }

@@ -1,4 +1,5 @@
-//! The forward pass. Lanes never meet in it, so its bits do not depend on how they are shared out.
+//! The forward pass. Its lanes are independent, so its bits do not depend on how they are shared
+//! among threads.
 
 use std::ops::Range;
 
@@ -6,12 +7,12 @@ use smallvec::SmallVec;
 
 use super::{
     Input, MatrixScan,
-    block::{Block, Sizes},
+    block::{OperandBlock, TableSizes},
     interval::BLOCK_STEPS,
-    job::{Job, Panel, Span, pieces},
+    job::{HeadPanel, MatrixJob, Span, pieces},
     kernel::{self, Kernels, TILE_STEPS},
     single_step,
-    table::{Carver, Table},
+    table::{Table, TableAllocator},
 };
 use crate::{
     Array, Dtype, View,
@@ -23,7 +24,8 @@ use crate::{
 /// With feedback, each step goes through a whole panel, which should stay in the first-level cache.
 const MOST_PANEL_BYTES: usize = 32 << 10;
 
-/// The panels of one task share its copies of the queries and keys, and read longer runs of the values.
+/// The panels of one task share its copies of the queries and keys, and read longer runs of the
+/// values.
 const MOST_PANELS_IN_TASK: usize = 16;
 
 /// Having several tasks for each thread evens out their loads.
@@ -32,7 +34,7 @@ const TASKS_FOR_EACH_THREAD: usize = 2;
 /// The results of [`forward`].
 #[derive(Debug)]
 pub struct Forward {
-    /// It has the shape of the values.
+    /// The output, which has the shape of the values.
     pub output: Array,
     /// The last state, if the call asks for it. It replaces an initial state that is overwritable.
     pub state: Option<Output>,
@@ -52,7 +54,7 @@ pub fn forward(
     operands: &mut [View],
     resets: Option<&View>,
 ) -> Forward {
-    let job = Job::new(Isa::detect(settings.simd), call, operands, resets);
+    let job = MatrixJob::new(Isa::detect(settings.simd), call, operands, resets);
     let (dtype, allocation) = (call.dtype.of_state(), settings.allocation);
     let output = Unwritten::new(allocation, &call.shape(Input::Value), call.dtype);
     let checkpoints = call
@@ -94,7 +96,7 @@ pub(super) struct Results<'a> {
     checkpoints: Option<Batched<'a>>,
 }
 
-fn run<T: Precision>(job: &Job, results: &Results) {
+fn run<T: Precision>(job: &MatrixJob, results: &Results) {
     if single_step::suits(&job.call) {
         return single_step::run::<T>(job, results);
     }
@@ -111,32 +113,32 @@ fn run<T: Precision>(job: &Job, results: &Results) {
     let shares = in_sequence.div_ceil(in_task);
     threads::for_each_on(threads, batch * shares, &|task| {
         let [first, end] = [0, 1].map(|edge| (task % shares + edge) * in_sequence / shares);
-        Task { job, kernels: &*kernels, results, sequence: task / shares }.run(first..end);
+        ForwardTask { job, kernels: &*kernels, results, sequence: task / shares }.run(first..end);
     });
 }
 
 /// Takes some neighbouring panels through the whole of a sequence.
-struct Task<'a, T> {
-    job: &'a Job<'a>,
+struct ForwardTask<'a, T> {
+    job: &'a MatrixJob<'a>,
     kernels: &'a dyn Kernels<T>,
     sequence: usize,
     results: &'a Results<'a>,
 }
 
-impl<T: Precision> Task<'_, T> {
+impl<T: Precision> ForwardTask<'_, T> {
     fn run(&self, panels: Range<usize>) {
         let Self { job, kernels, sequence, results } = *self;
-        let sizes = Sizes::new(job, kernels, BLOCK_STEPS);
-        let mut scratch = Carver::<T>::scratch_for(|carver| {
-            Block::new(job, sizes, carver);
-            panels.clone().for_each(|_| _ = carver.table([sizes.rows, sizes.lanes]));
+        let sizes = TableSizes::new(job, kernels, BLOCK_STEPS);
+        let mut scratch = TableAllocator::<T>::scratch_for(|allocator| {
+            OperandBlock::new(job, sizes, allocator);
+            panels.clone().for_each(|_| _ = allocator.table([sizes.rows, sizes.lanes]));
         });
-        let carver = &mut Carver::new(&mut scratch);
-        let mut block = Block::new(job, sizes, carver);
+        let allocator = &mut TableAllocator::new(&mut scratch);
+        let mut block = OperandBlock::new(job, sizes, allocator);
 
         let mut states = SmallVec::<[_; MOST_PANELS_IN_TASK]>::new();
         for panel in panels.map(|index| job.panel(sizes.lanes, index)) {
-            let mut state = carver.table([sizes.rows, sizes.lanes]);
+            let mut state = allocator.table([sizes.rows, sizes.lanes]);
             state.read_state(job, job.input(Input::Initial, sequence), &panel);
             self.keep_checkpoint(0, &state, &panel);
             states.push((panel, state));
@@ -152,16 +154,21 @@ impl<T: Precision> Task<'_, T> {
         }
     }
 
-    fn advance(&self, span: &Span, block: &mut Block<T>, states: &mut [(Panel, Table<T>)]) {
+    fn advance(
+        &self,
+        span: &Span,
+        block: &mut OperandBlock<T>,
+        states: &mut [(HeadPanel, Table<T>)],
+    ) {
         let Self { job, kernels, results, .. } = *self;
         for index in 0..states.len() {
             if job.is_streamed() {
                 match states.get(index + 1) {
-                    Some((next, _)) => self.expect(block, span, next),
+                    Some((next, _)) => self.schedule_prefetch(block, span, next),
                     None => {
                         let steps =
                             span.steps.end..job.call.length.min(span.steps.end + BLOCK_STEPS);
-                        self.expect(block, &Span { steps, ..*span }, &states[0].0);
+                        self.schedule_prefetch(block, &Span { steps, ..*span }, &states[0].0);
                     }
                 }
             }
@@ -179,17 +186,20 @@ impl<T: Precision> Task<'_, T> {
         }
     }
 
-    /// Has the kernels fetch what a panel will need, while they work on the one before it.
-    fn expect(&self, block: &mut Block<T>, span: &Span, panel: &Panel) {
+    /// Schedules prefetches for what a panel will need. They run while the kernels work on the
+    /// panel before it.
+    fn schedule_prefetch(&self, block: &mut OperandBlock<T>, span: &Span, panel: &HeadPanel) {
         let Self { job, sequence, results, .. } = *self;
         let inputs = job.newly_needed(span, panel, |input| job.input(input, sequence));
         let output = (results.output.entry(sequence), panel.of_steps(span));
-        let [turns, _] = self.kernels.turns(job.call.rows);
-        block.lookahead.expect(BLOCK_STEPS / TILE_STEPS * turns, inputs.chain([output]));
+        let [prefetch_calls, _] = self.kernels.prefetch_calls(job.call.rows);
+        block
+            .prefetcher
+            .schedule(BLOCK_STEPS / TILE_STEPS * prefetch_calls, inputs.chain([output]));
     }
 
     /// Saves the state before `step`, if a span starts there.
-    fn keep_checkpoint(&self, step: usize, state: &Table<T>, panel: &Panel) {
+    fn keep_checkpoint(&self, step: usize, state: &Table<T>, panel: &HeadPanel) {
         let Self { job, sequence, results, .. } = *self;
         if let Some((checkpoints, interval)) = results.checkpoints.zip(job.call.checkpoint_interval)
             && step.is_multiple_of(interval)

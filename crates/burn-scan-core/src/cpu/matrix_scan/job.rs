@@ -14,7 +14,7 @@ use crate::{
 
 const FEWEST_STREAMED_VALUES: usize = 1 << 16;
 
-pub(super) struct Job<'a> {
+pub(super) struct MatrixJob<'a> {
     pub call: MatrixScan,
     pub isa: Isa,
     inputs: [Option<Batched<'a>>; Input::ALL.len()],
@@ -30,7 +30,7 @@ pub(super) struct Span {
 
 /// The lanes of one head that a kernel takes together.
 #[derive(Clone)]
-pub(super) struct Panel {
+pub(super) struct HeadPanel {
     pub head: usize,
     pub lanes: Range<usize>,
 }
@@ -42,24 +42,24 @@ impl Span {
     }
 }
 
-impl Panel {
-    /// Its part of a tensor of the values' shape.
+impl HeadPanel {
+    /// The panel's region, over a span, of a tensor that has the values' shape.
     pub fn of_steps(&self, span: &Span) -> Region {
         Region { matrix: self.head, rows: span.steps.clone(), columns: self.lanes.clone() }
     }
 
     /// The same lanes in the checkpoint with this index, since checkpoints are stacked like heads.
-    pub fn in_checkpoint(&self, job: &Job, index: usize) -> Self {
+    pub fn in_checkpoint(&self, job: &MatrixJob, index: usize) -> Self {
         Self { head: index * job.call.heads + self.head, lanes: self.lanes.clone() }
     }
 
-    /// Its part of a state.
-    pub fn of_state(&self, job: &Job) -> Region {
+    /// The panel's region of a state.
+    pub fn of_state(&self, job: &MatrixJob) -> Region {
         Region { matrix: self.head, rows: 0..job.call.rows, columns: self.lanes.clone() }
     }
 }
 
-impl<'a> Job<'a> {
+impl<'a> MatrixJob<'a> {
     #[track_caller]
     pub fn new(
         isa: Isa,
@@ -104,26 +104,27 @@ impl<'a> Job<'a> {
         Some(self.resets?.entry(sequence))
     }
 
-    /// Views a tensor that has steps so that each of them is a row, in the order of the scan.
+    /// Views a tensor that has steps so that each step is a row, in the order of the scan.
     pub fn by_step<'b>(&self, tensor: Batched<'b>) -> Batched<'b> {
         let has_heads = !self.call.rule.is_selective();
-        self.in_order(if has_heads { tensor.map(|own| own.swapped(0, 1)) } else { tensor })
+        self.in_order(if has_heads { tensor.map(|entry| entry.swapped(0, 1)) } else { tensor })
     }
 
     /// Views a tensor of the state's shape so that lanes are its columns.
     pub fn as_state<'b>(&self, tensor: Batched<'b>) -> Batched<'b> {
-        if self.call.rule.is_selective() { tensor.map(|own| own.swapped(1, 2)) } else { tensor }
+        if self.call.rule.is_selective() { tensor.map(|entry| entry.swapped(1, 2)) } else { tensor }
     }
 
     fn in_order<'b>(&self, tensor: Batched<'b>) -> Batched<'b> {
         if self.call.reverse { tensor.map(Strided::with_rows_reversed) } else { tensor }
     }
 
-    /// The parts of tensors like the inputs that a panel is the first to need in a span.
+    /// The regions that this panel needs in a span and that earlier panels did not. `tensor_of`
+    /// gives the tensor for each input, which may be the input itself or its gradient.
     pub fn newly_needed<'b>(
         &self,
         span: &Span,
-        panel: &Panel,
+        panel: &HeadPanel,
         tensor_of: impl Fn(Input) -> Option<Strided<'b>>,
     ) -> impl Iterator<Item = (Strided<'b>, Region)> {
         let (starts_head, in_group) = (panel.lanes.start == 0, self.call.heads_in_group());
@@ -140,7 +141,8 @@ impl<'a> Job<'a> {
         })
     }
 
-    /// Whether the tensors are too large to be in the cache, and have enough steps to fetch ahead of.
+    /// Whether prefetching pays. It does if the tensors are too large for the cache, and have
+    /// enough steps.
     pub fn is_streamed(&self) -> bool {
         let MatrixScan { batch, length, heads, lanes, .. } = self.call;
         length >= BLOCK_STEPS / 2 && batch * length * heads * lanes >= FEWEST_STREAMED_VALUES
@@ -164,10 +166,10 @@ impl<'a> Job<'a> {
     }
 
     /// The panel with this index among those of one sequence.
-    pub fn panel(&self, width: usize, index: usize) -> Panel {
+    pub fn panel(&self, width: usize, index: usize) -> HeadPanel {
         let in_head = self.panels_in_head(width);
         let first = index % in_head * width;
-        Panel { head: index / in_head, lanes: first..self.call.lanes.min(first + width) }
+        HeadPanel { head: index / in_head, lanes: first..self.call.lanes.min(first + width) }
     }
 }
 

@@ -1,8 +1,8 @@
 //! One step of small states, as in decoding.
 //!
-//! The kernels copy each head's operands apart and pad them to whole vectors, which for a state of a
-//! few numbers costs ten times the arithmetic. Here a sequence's heads are copied together, each tensor
-//! in its own layout, and stepped by plain loops.
+//! The main kernels copy each head's operands separately and pad them to whole vectors. For a state
+//! of a few numbers, that costs ten times as much as the arithmetic. Here all the heads of a
+//! sequence are copied together, each tensor in its own layout, and stepped by plain loops.
 
 use std::ops::Range;
 
@@ -10,16 +10,16 @@ use super::{
     Decay, Input, MatrixScan,
     block::finite_rate,
     forward::Results,
-    job::{Job, Span},
+    job::{MatrixJob, Span},
     kernel::{TILE_STEPS, exponentiate},
-    table::Carver,
+    table::TableAllocator,
 };
 use crate::{
     cpu::{memory::Strided, threads},
     simd::Precision,
 };
 
-/// A head with more numbers than this is quicker in the kernels.
+/// A head whose state has more numbers than this is faster in the main kernels.
 const LARGEST_STATE: usize = 256;
 
 pub(super) fn suits(call: &MatrixScan) -> bool {
@@ -29,30 +29,33 @@ pub(super) fn suits(call: &MatrixScan) -> bool {
         && (1..=LARGEST_STATE).contains(&call.rows.saturating_mul(call.lanes))
 }
 
-pub(super) fn run<T: Precision>(job: &Job, results: &Results) {
+pub(super) fn run<T: Precision>(job: &MatrixJob, results: &Results) {
     let (batch, tasks) = (job.call.batch, job.most_threads().min(job.call.batch));
     threads::for_each_on(tasks.min(threads::available()), tasks, &|task| {
         run_sequences::<T>(job, results, task * batch / tasks..(task + 1) * batch / tasks);
     });
 }
 
-/// One sequence's operands, by the discriminant of their [`Input`]. Those that the rule lacks are empty.
+/// One sequence's operands, by the discriminant of their [`Input`]. Those that the rule lacks are
+/// empty.
 type Operands<'a, T> = [&'a mut [T]; Input::ALL.len()];
 
-fn run_sequences<T: Precision>(job: &Job, results: &Results, sequences: Range<usize>) {
+fn run_sequences<T: Precision>(job: &MatrixJob, results: &Results, sequences: Range<usize>) {
     let MatrixScan { rule, heads, rows, lanes, .. } = job.call;
     let sizes = Input::ALL.map(|input| match (input, job.input(input, sequences.start)) {
         (Input::Initial, _) => heads * rows * lanes,
-        (_, tensor) => tensor.map_or(0, |own| own.sizes().iter().product()),
+        (_, tensor) => tensor.map_or(0, |tensor| tensor.sizes().iter().product()),
     });
-    // Selective decays are worked out in place of the rates.
+    // The selective scan's decays overwrite its rates.
     let exponents = if rule.is_selective() { Input::Rate } else { Input::LogDecay } as usize;
     let padded = sizes.map(|size| [1, size.next_multiple_of(TILE_STEPS)]);
     let all = [[1, heads * lanes], [1, lanes]].into_iter().chain(padded);
-    let mut scratch = Carver::<T>::scratch_for(|carver| all.for_each(|own| _ = carver.table(own)));
-    let carver = &mut Carver::<T>::new(&mut scratch);
-    let [output, recalled] = [heads * lanes, lanes].map(|size| carver.table([1, size]).numbers);
-    let mut operands: Operands<T> = padded.map(|shape| carver.table(shape).numbers);
+    let mut scratch = TableAllocator::<T>::scratch_for(|allocator| {
+        all.for_each(|shape| _ = allocator.table(shape))
+    });
+    let allocator = &mut TableAllocator::<T>::new(&mut scratch);
+    let [output, recalled] = [heads * lanes, lanes].map(|size| allocator.table([1, size]).numbers);
+    let mut operands: Operands<T> = padded.map(|shape| allocator.table(shape).numbers);
 
     for sequence in sequences {
         for (input, numbers) in Input::ALL.into_iter().zip(&mut operands) {
@@ -70,9 +73,9 @@ fn run_sequences<T: Precision>(job: &Job, results: &Results, sequences: Range<us
         }
         exponentiate(job.isa, operands[exponents]);
         if rule.is_selective() {
-            select(rows, &mut operands, output);
+            selective_step(rows, &mut operands, output);
         } else {
-            attend(&job.call, &mut operands, output, recalled);
+            attention_step(&job.call, &mut operands, output, recalled);
         }
         // SAFETY: the views are results, and no other task has this sequence.
         unsafe {
@@ -85,12 +88,13 @@ fn run_sequences<T: Precision>(job: &Job, results: &Results, sequences: Range<us
     }
 }
 
-/// The job views a selective state with its lanes as columns, which is not how it is stored.
-fn as_stored<'a>(job: &Job, state: Strided<'a>) -> Strided<'a> {
+/// Restores a state's stored layout. The job views a selective state transposed, with its lanes as
+/// columns.
+fn as_stored<'a>(job: &MatrixJob, state: Strided<'a>) -> Strided<'a> {
     if job.call.rule.is_selective() { state.swapped(1, 2) } else { state }
 }
 
-fn is_reset(job: &Job, sequence: usize) -> bool {
+fn is_reset(job: &MatrixJob, sequence: usize) -> bool {
     job.resets(sequence).is_some_and(|mask| {
         let mut flag = [0.0f32];
         mask.read_flags(&Span { sequence, steps: 0..1 }.whole_rows(mask, 0), &mut flag, 1);
@@ -106,7 +110,7 @@ fn scale_rates<T: Precision>(rows: usize, lanes: usize, operands: &mut Operands<
 }
 
 /// The selective scan's step. Its state and its decays have a row for each lane.
-fn select<T: Precision>(rows: usize, operands: &mut Operands<T>, output: &mut [T]) {
+fn selective_step<T: Precision>(rows: usize, operands: &mut Operands<T>, output: &mut [T]) {
     let [values, query, key, .., step_sizes, decays, state] = operands;
     let by_lane = state.chunks_exact_mut(rows).zip(decays.chunks_exact(rows));
     for (lane, (output, (state, decays))) in output.iter_mut().zip(by_lane).enumerate() {
@@ -119,8 +123,9 @@ fn select<T: Precision>(rows: usize, operands: &mut Operands<T>, output: &mut [T
     }
 }
 
-/// Attention's step. The values become `w`, and `recalled` is room for `z`.
-fn attend<T: Precision>(
+/// Attention's step. It overwrites the values with `w`, and uses `recalled` as working memory for
+/// `z`.
+fn attention_step<T: Precision>(
     call: &MatrixScan,
     operands: &mut Operands<T>,
     output: &mut [T],
@@ -169,7 +174,8 @@ fn add_rows<T: Precision>(sums: &mut [T], state: &[T], weight: impl Fn(usize) ->
     }
 }
 
-/// A state that fades would otherwise spend many steps among numbers that are slow to multiply.
+/// Flushes a subnormal number to zero. A decaying state would otherwise spend many steps among such
+/// numbers, which are slow to multiply.
 fn without_subnormal<T: Precision>(number: T) -> T {
     let is_tiny = number < T::of(T::LEAST_NORMAL) && number > T::of(-T::LEAST_NORMAL);
     if is_tiny { T::default() } else { number }

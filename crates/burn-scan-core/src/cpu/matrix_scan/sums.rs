@@ -2,24 +2,26 @@
 
 use super::{
     Decay, Input,
-    block::Sizes,
-    job::Job,
-    kernel::RECORDED_VECTORS,
-    table::{Carver, Table, only_if},
+    block::TableSizes,
+    job::MatrixJob,
+    kernel::HISTORY_VECTORS,
+    table::{Table, TableAllocator, only_if},
 };
 use crate::simd::{LANES, Precision};
 
-/// Each table but the first and the last holds the gradient of what it is named for.
-pub(super) struct Sums<'a, T> {
-    /// That of the output. These four have a row for each step and a column for each lane.
+/// Apart from `cotangent` and `history`, each table holds the gradient of the quantity that it is
+/// named for.
+pub(super) struct GradientTables<'a, T> {
+    /// The cotangent of the output. This table and the next three have a row for each step and a
+    /// column for each lane.
     pub cotangent: Table<'a, T>,
     pub value: Table<'a, T>,
     pub recalled: Table<'a, T>,
     pub step_size: Table<'a, T>,
-    /// It has the shape of a panel of the state, and is summed over steps.
+    /// This gradient is summed over steps, and has the shape of one panel of the state.
     pub rate: Table<'a, T>,
-    /// The rest are summed over lanes. They have a column for each step, since a kernel finishes
-    /// the sums of one row of the state for a whole tile at once.
+    /// The gradients from `query` to `beta` are summed over lanes. They have a column for each
+    /// step, since a kernel finishes the sums of one row of the state for a whole tile at once.
     pub query: Table<'a, T>,
     pub key: Table<'a, T>,
     pub log_decay: Table<'a, T>,
@@ -27,12 +29,16 @@ pub(super) struct Sums<'a, T> {
     pub b: Table<'a, T>,
     pub beta: Table<'a, T>,
     /// Working space for the kernel.
-    pub recording: Table<'a, T>,
+    pub history: Table<'a, T>,
 }
 
-impl<'a, T: Precision> Sums<'a, T> {
-    pub fn new(job: &Job, Sizes { steps, rows, lanes }: Sizes, carver: &mut Carver<'a, T>) -> Self {
-        let mut table = |shape| carver.table(shape);
+impl<'a, T: Precision> GradientTables<'a, T> {
+    pub fn new(
+        job: &MatrixJob,
+        TableSizes { steps, rows, lanes }: TableSizes,
+        allocator: &mut TableAllocator<'a, T>,
+    ) -> Self {
+        let mut table = |shape| allocator.table(shape);
         let (rule, by_lane, by_row) = (job.call.rule, [steps, lanes], [rows, steps]);
         let decays = match rule.decay {
             Decay::None | Decay::Selective => 0,
@@ -51,7 +57,7 @@ impl<'a, T: Precision> Sums<'a, T> {
             a: table(only_if(rule.low_rank, by_row)),
             b: table(only_if(rule.low_rank, by_row)),
             beta: table(only_if(rule.delta_rule, [1, steps])),
-            recording: table([RECORDED_VECTORS, LANES]),
+            history: table([HISTORY_VECTORS, LANES]),
         }
     }
 

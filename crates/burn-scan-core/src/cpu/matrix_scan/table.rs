@@ -2,7 +2,7 @@
 
 use super::{
     Input,
-    job::{Job, Panel, Span},
+    job::{HeadPanel, MatrixJob, Span},
 };
 use crate::{
     cpu::memory::{Region, Scratch, Strided},
@@ -12,7 +12,7 @@ use crate::{
 /// A matrix in scratch. The rows and columns that a tensor does not fill are zero.
 pub(super) struct Table<'a, T> {
     pub numbers: &'a mut [T],
-    /// From each row to the next.
+    /// The distance from each row to the next, in numbers.
     pub pitch: usize,
 }
 
@@ -25,13 +25,13 @@ impl<T: Precision> Table<'_, T> {
         tensor.read(isa, region, self.numbers, self.pitch);
     }
 
-    /// Under the contract of [`Strided::write`].
+    /// Copies the first rows to a region of a result, under the contract of [`Strided::write`].
     pub unsafe fn write(&self, isa: Isa, tensor: Strided, region: &Region) {
         tensor.write(isa, region, self.numbers, self.pitch);
     }
 
     /// Sets the whole table to a panel of a state, or to zero.
-    pub fn read_state(&mut self, job: &Job, state: Option<Strided>, panel: &Panel) {
+    pub fn read_state(&mut self, job: &MatrixJob, state: Option<Strided>, panel: &HeadPanel) {
         let filled = if state.is_some() { job.call.rows } else { 0 };
         self.numbers[filled * self.pitch..].fill(T::default());
         if let Some(state) = state {
@@ -43,8 +43,9 @@ impl<T: Precision> Table<'_, T> {
         self.numbers.fill(T::default());
     }
 
-    /// Does nothing if the call has no such input.
-    pub fn read_whole_rows(&mut self, job: &Job, input: Input, span: &Span, matrix: usize) {
+    /// Copies a span's steps from one matrix of an input. It does nothing if the call has no such
+    /// input.
+    pub fn read_whole_rows(&mut self, job: &MatrixJob, input: Input, span: &Span, matrix: usize) {
         if let Some(tensor) = job.input(input, span.sequence) {
             self.read(job.isa, tensor, &span.whole_rows(tensor, matrix));
         }
@@ -62,21 +63,24 @@ impl<T: Precision> Table<'_, T> {
 /// The rows and the pitch of a table.
 pub(super) type TableShape = [usize; 2];
 
-/// That shape, or an empty one for a table that the rule has no use for.
+/// Returns the given shape if the table is used, and otherwise an empty shape.
 pub(super) fn only_if(is_used: bool, [rows, pitch]: TableShape) -> TableShape {
     [if is_used { rows } else { 0 }, pitch]
 }
 
-/// Cuts tables from a task's scratch. Their contents are arbitrary.
+/// A bump allocator that cuts tables from a task's scratch. The tables start with arbitrary
+/// contents.
 ///
-/// What a task needs is found by laying out its tables twice, first with a carver that only counts.
-pub(super) struct Carver<'a, T> {
+/// A task lays out its tables twice. The first time is a dry run, with an allocator that has no
+/// memory and only counts how much is needed.
+pub(super) struct TableAllocator<'a, T> {
     rest: &'a mut [T],
-    /// In numbers, with the padding that starts each table on a cache line.
+    /// How many numbers have been asked for, including the padding that starts each table on a
+    /// cache line.
     needed: usize,
 }
 
-impl<'a, T: Precision> Carver<'a, T> {
+impl<'a, T: Precision> TableAllocator<'a, T> {
     /// The scratch for the tables that `lay_out` asks for.
     pub fn scratch_for(lay_out: impl FnOnce(&mut Self)) -> Scratch {
         let mut counter = Self { rest: &mut [], needed: 0 };
@@ -92,7 +96,7 @@ impl<'a, T: Precision> Carver<'a, T> {
     pub fn table(&mut self, [rows, pitch]: TableShape) -> Table<'a, T> {
         let padded = (rows * pitch).next_multiple_of(LANES);
         self.needed += padded;
-        let numbers = self.rest.split_off_mut(..padded).map(|own| &mut own[..rows * pitch]);
+        let numbers = self.rest.split_off_mut(..padded).map(|piece| &mut piece[..rows * pitch]);
         Table { numbers: numbers.unwrap_or_default(), pitch }
     }
 }

@@ -1,13 +1,14 @@
-//! Transposition of rows that are too short for squares, when they adjoin.
+//! Transposes contiguous rows that are too short to be transposed in squares.
 //!
-//! Sixteen rows of `K` numbers are one run, and number `i` of it belongs at `16·i mod (16·K - 1)`.
-//! A perfect shuffle doubles every position in that arithmetic, so four of them transpose the run,
-//! and four inverse shuffles bring it back.
+//! Sixteen rows of `K` numbers form one run of memory. Transposing moves the number at index `i` of
+//! that run to index `16·i mod (16·K - 1)`, and leaves the last number in place. A perfect shuffle
+//! doubles every index modulo `16·K - 1`, so four shuffles transpose the run, and four inverse
+//! shuffles bring it back.
 
 use fearless_simd::{dispatch, prelude::*, u32x8, u64x4};
 
 use super::{
-    Copier, Site,
+    Copier, Location,
     matrix::{CopyKernel, overlapping_blocks},
 };
 use crate::simd::{LANES, load, prefetch, store};
@@ -42,11 +43,12 @@ pub(super) fn kernel(copier: &Copier) -> Option<CopyKernel> {
     }
 }
 
-/// `SPLIT` reads the short rows; otherwise they are written. Sixteen of them fill `N` vectors.
+/// Transposes sixteen short rows at a time, which fill `N` vectors. The short rows are the source
+/// if `SPLIT` is set, and otherwise the target.
 unsafe fn short_rows<const SIZE: usize, const N: usize, const SPLIT: bool>(
     copier: &Copier,
-    source: Site,
-    target: Site,
+    source: Location,
+    target: Location,
 ) {
     dispatch!(copier.isa.0, simd => match SIZE {
         4 => shuffle::<_, u32x8<_>, N, SPLIT>(simd, copier, source, target),
@@ -58,8 +60,8 @@ unsafe fn short_rows<const SIZE: usize, const N: usize, const SPLIT: bool>(
 unsafe fn shuffle<S: Simd, V: SimdBase<S>, const N: usize, const SPLIT: bool>(
     simd: S,
     copier: &Copier,
-    source: Site,
-    target: Site,
+    source: Location,
+    target: Location,
 ) {
     let ((short, runs), (long, planes), count) = match SPLIT {
         true => ((copier.from, source), (copier.to, target), copier.rows),

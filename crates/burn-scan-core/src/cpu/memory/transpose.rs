@@ -3,13 +3,14 @@
 use fearless_simd::{Level, dispatch, prelude::*, u32x4, u64x2};
 
 use super::{
-    Copier, Site,
+    Copier, Location,
     matrix::{CopyKernel, overlapping_blocks},
     square::{Shuffles, transposed},
 };
 use crate::simd::{load, prefetch, store};
 
-/// Works in the largest squares that fit. Between two formats there may be no kernel.
+/// Chooses the kernel with the largest squares that fit the matrix. If the two formats differ,
+/// there may be no such kernel.
 pub(super) fn kernel(copier: &Copier) -> Option<CopyKernel> {
     let side = copier.rows.min(copier.columns);
     #[cfg(target_arch = "x86_64")]
@@ -24,8 +25,8 @@ pub(super) fn kernel(copier: &Copier) -> Option<CopyKernel> {
     })
 }
 
-/// How the rows of a square are read and written.
-trait Rows {
+/// How the rows of a square are converted as they are loaded and stored.
+trait RowConversion {
     #[inline(always)]
     unsafe fn load<S: Simd, V: SimdBase<S>, const N: usize>(simd: S, from: *const u8) -> V {
         load(simd, from)
@@ -39,7 +40,7 @@ trait Rows {
 
 struct Unchanged;
 
-impl Rows for Unchanged {}
+impl RowConversion for Unchanged {}
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
@@ -74,7 +75,7 @@ mod x86 {
         }
     }
 
-    fn of_words<R: Rows>(level: SimdLevel, side: usize) -> Option<CopyKernel> {
+    fn of_words<R: RowConversion>(level: SimdLevel, side: usize) -> Option<CopyKernel> {
         match (level, side) {
             (SimdLevel::Avx512, 16..) => Some(squares::<Avx512, u32x16<_>, R, 16>),
             (SimdLevel::Avx512 | SimdLevel::Avx2, 8..) => Some(squares::<Avx2, u32x8<_>, R, 8>),
@@ -82,10 +83,10 @@ mod x86 {
         }
     }
 
-    unsafe fn squares<S: Target, V: Shuffles<S>, R: Rows, const N: usize>(
+    unsafe fn squares<S: Target, V: Shuffles<S>, R: RowConversion, const N: usize>(
         copier: &Copier,
-        source: Site,
-        target: Site,
+        source: Location,
+        target: Location,
     ) {
         let simd = S::detected();
         simd.vectorize(
@@ -96,7 +97,7 @@ mod x86 {
 
     struct Widening<H>(PhantomData<H>);
 
-    impl<H: ReadAs<f32>> Rows for Widening<H> {
+    impl<H: ReadAs<f32>> RowConversion for Widening<H> {
         #[inline(always)]
         unsafe fn load<S: Simd, V: SimdBase<S>, const N: usize>(simd: S, from: *const u8) -> V {
             load(simd, H::read_vector::<S, N>(simd, from).as_ptr().cast())
@@ -105,7 +106,7 @@ mod x86 {
 
     struct Narrowing<H>(PhantomData<H>);
 
-    impl<H: Copy> Rows for Narrowing<H>
+    impl<H: Copy> RowConversion for Narrowing<H>
     where
         f32: ReadAs<H>,
     {
@@ -118,7 +119,7 @@ mod x86 {
     }
 }
 
-unsafe fn baseline_squares<const N: usize>(copier: &Copier, source: Site, target: Site) {
+unsafe fn baseline_squares<const N: usize>(copier: &Copier, source: Location, target: Location) {
     dispatch!(Level::baseline(), simd => match N {
         4 => in_squares::<_, u32x4<_>, Unchanged, 4>(simd, copier, source, target),
         _ => in_squares::<_, u64x2<_>, Unchanged, 2>(simd, copier, source, target),
@@ -126,17 +127,17 @@ unsafe fn baseline_squares<const N: usize>(copier: &Copier, source: Site, target
 }
 
 #[inline(always)]
-unsafe fn in_squares<S: Simd, V: Shuffles<S>, R: Rows, const N: usize>(
+unsafe fn in_squares<S: Simd, V: Shuffles<S>, R: RowConversion, const N: usize>(
     simd: S,
     copier: &Copier,
-    source: Site,
-    target: Site,
+    source: Location,
+    target: Location,
 ) {
     let Copier { from, to, rows, columns, .. } = *copier;
     for row in overlapping_blocks(rows, N) {
         for column in overlapping_blocks(columns, N) {
-            let read = Site { origin: from.at(source, row, column), ..source };
-            let write = Site { origin: to.at(target, column, row), ..target };
+            let read = Location { origin: from.at(source, row, column), ..source };
+            let write = Location { origin: to.at(target, column, row), ..target };
             let mut square = [R::load::<S, V, N>(simd, read.origin); N];
             for_rows::<N>(
                 read,
@@ -155,9 +156,13 @@ unsafe fn in_squares<S: Simd, V: Shuffles<S>, R: Rows, const N: usize>(
     }
 }
 
-/// Visits the rows of one square, and fetches those of the square that lies ahead.
+/// Visits the rows of one square, and prefetches the matching rows of the next matrix.
 #[inline(always)]
-fn for_rows<const N: usize>(square: Site, stride: isize, mut visit: impl FnMut(usize, *mut u8)) {
+fn for_rows<const N: usize>(
+    square: Location,
+    stride: isize,
+    mut visit: impl FnMut(usize, *mut u8),
+) {
     let mut at = square.origin;
     if square.ahead == 0 {
         for i in 0..N {
@@ -173,7 +178,8 @@ fn for_rows<const N: usize>(square: Site, stride: isize, mut visit: impl FnMut(u
     }
 }
 
-/// Hides how a pointer came about. The optimiser would keep one for every row, and spill them all.
+/// Hides from the optimiser how a pointer was computed. It would otherwise keep a separate pointer
+/// for every row, and spill them all to the stack.
 #[inline(always)]
 fn opaque(pointer: *mut u8) -> *mut u8 {
     #[cfg(target_arch = "x86_64")]
@@ -185,7 +191,7 @@ fn opaque(pointer: *mut u8) -> *mut u8 {
     pointer
 }
 
-unsafe fn one_by_one<T>(copier: &Copier, source: Site, target: Site) {
+unsafe fn one_by_one<T>(copier: &Copier, source: Location, target: Location) {
     let Copier { from, to, rows, columns, .. } = *copier;
     let swap = |row, column| {
         to.at(target, column, row)

@@ -1,11 +1,11 @@
-//! The shortest way through a small scan: plain slices in, and no allocation but the results.
+//! The fast path for a small scan. It takes plain slices, and skips views and jobs.
 //!
 //! On a few hundred elements, describing operands as views and a job takes several times as long as
 //! the scan. Arrays that are row-major and all alike need no description.
 
 use smallvec::SmallVec;
 
-use super::{Call, direct::Small, job::Setup};
+use super::{Call, direct::SmallJob, job::Setup};
 use crate::{
     Allocation, Buffer, Dtype,
     cpu::{Settings, memory::Extent},
@@ -13,10 +13,11 @@ use crate::{
     shape::is_countable,
 };
 
-/// The results of [`forward`](super::forward), if the call is small and simple enough for this way.
+/// The results of [`forward`](super::forward), if the call is small and simple enough for the fast
+/// path.
 ///
-/// Each operand must be a row-major array of `dtype`, with the full shape of an input or of a state,
-/// and each result must have that dtype too. For anything else this returns `None`.
+/// Each operand must be a row-major array of `dtype`, with the full shape of an input or of a
+/// state, and each result must have that dtype too. For anything else this returns `None`.
 #[inline]
 pub fn try_forward_dense(
     call: &Call,
@@ -35,7 +36,7 @@ pub fn try_forward_dense(
         && call.inputs <= setup.traits.elements
         && (call.inputs..=call.inputs + setup.traits.states).contains(&operands.len())
         && call.outputs.len() == setup.traits.outputs
-        && call.outputs.iter().chain(&call.state).all(|&own| own == dtype);
+        && call.outputs.iter().chain(&call.state).all(|&result_dtype| result_dtype == dtype);
     if !is_simple || call.shape.contains(&0) {
         return None;
     }
@@ -46,7 +47,7 @@ pub fn try_forward_dense(
         1 => Extent { lanes: outer, columns: 1, steps },
         _ => Extent { lanes: inner, columns: outer, steps },
     };
-    let small = Small::new(extent, inner > 1 || steps == 1);
+    let small = SmallJob::new(extent, inner > 1 || steps == 1);
     let steps_of = |role: Role| if role.has_steps() { steps } else { 1 };
     let is_whole = |(index, bytes): (usize, &&[u8])| {
         bytes.len() == outer * steps_of(call.role_of(index).0) * inner * dtype.size()

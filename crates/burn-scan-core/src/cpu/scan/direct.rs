@@ -2,7 +2,7 @@
 
 use super::{
     fold,
-    job::{Job, Setup},
+    job::{ScanJob, Setup},
     layout::FEWEST_VECTOR_LANES,
 };
 use crate::{
@@ -14,18 +14,18 @@ use crate::{
     kernel::{Block, Pass, Tile},
 };
 
-/// Up to here a job stays in the cache, and is not worth a second thread.
+/// A job with at most this much work stays in the cache, and is not worth a second thread.
 const MOST_WORK: usize = TASK_WORK;
 
-/// Beyond this, vectors repay the cost of transposing lanes that do not adjoin.
+/// Beyond this much work, vectors repay the cost of transposing lanes that are not adjacent.
 const MOST_SCALAR_WORK: usize = 1536;
 
-/// What starting on a lane costs a scalar kernel.
+/// The overhead of starting a lane in a scalar kernel.
 const WORK_PER_LANE: usize = 8;
 
 /// Runs the job if it is small and kernels can read its formats, and returns whether it did.
 #[inline]
-pub(super) unsafe fn try_run(setup: &Setup, pass: Pass, job: &Job) -> bool {
+pub(super) unsafe fn try_run(setup: &Setup, pass: Pass, job: &ScanJob) -> bool {
     let grid = &job.grid;
     let is_readable = |view: &LaneView| {
         view.format == view.format.in_tile(setup.traits.float) && view.sums.is_none()
@@ -37,7 +37,7 @@ pub(super) unsafe fn try_run(setup: &Setup, pass: Pass, job: &Job) -> bool {
     };
     let inner = grid.sizes.len() - 1;
     let lanes_adjoin = grid.views.iter().all(|view| view.strides[inner] == view.format.size());
-    let small = Small::new(Extent { lanes, columns, steps: job.length }, lanes_adjoin);
+    let small = SmallJob::new(Extent { lanes, columns, steps: job.length }, lanes_adjoin);
     let has_no_use_for_tiles =
         || lanes.max(columns) < FEWEST_VECTOR_LANES && !fold::applies(setup, pass, job);
     if !(small.is_quickest(setup) || small.work(setup) <= MOST_WORK && has_no_use_for_tiles())
@@ -60,18 +60,18 @@ pub(super) unsafe fn try_run(setup: &Setup, pass: Pass, job: &Job) -> bool {
 
 /// A job that may be taken as one block.
 #[derive(Clone, Copy)]
-pub(super) struct Small {
+pub(super) struct SmallJob {
     extent: Extent,
     takes_vectors: bool,
 }
 
-impl Small {
+impl SmallJob {
     #[inline]
     pub fn new(extent: Extent, lanes_adjoin: bool) -> Self {
         Self { extent, takes_vectors: lanes_adjoin && extent.lanes >= FEWEST_VECTOR_LANES }
     }
 
-    /// Whether one block beats tiles, threads and chunks.
+    /// Whether running the job as one block is faster than using tiles, threads or chunks.
     #[inline]
     pub fn is_quickest(self, setup: &Setup) -> bool {
         let (work, Extent { lanes, columns, .. }) = (self.work(setup), self.extent);
@@ -85,7 +85,7 @@ impl Small {
         (lanes * columns * steps.max(1)).saturating_mul(setup.work_per_element(Pass::Forward))
     }
 
-    /// `set_tiles` gives the block its operands.
+    /// Runs the job as one block. `set_tiles` gives the block its operands.
     #[inline(always)]
     pub unsafe fn run(self, setup: &Setup, pass: Pass, set_tiles: impl FnOnce(&mut Block)) {
         let Extent { lanes, columns, steps } = self.extent;

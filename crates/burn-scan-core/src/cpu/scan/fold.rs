@@ -3,27 +3,28 @@
 //! Each row is read as vectors and combined into one vector of partial elements. Only those are
 //! transposed, and then stand in for the row in the usual ordered pass.
 
-use super::job::{Job, Setup};
+use super::job::{ScanJob, Setup};
 use crate::{
     cpu::{
         Plan,
-        memory::{Access, Extent, Format, LaneView, Port},
+        memory::{Access, Extent, Format, LaneView, StagingBuffer},
     },
     kernel::{Block, Pass, Role, Tile},
     simd::{LANES, Word},
 };
 
-/// Shorter rows are transposed faster than their partials can be dealt with.
+/// For shorter rows, transposing the row itself is faster than folding it and then handling its
+/// partials.
 pub(super) const SHORTEST_ROW: usize = 8 * LANES;
 
-/// How many bytes further along a row to fetch.
+/// The prefetch distance along a row, in bytes.
 const AHEAD: isize = 2048;
 
-/// A vector for each of a panel's rows.
+/// The extent of the partials: one vector for each of a panel's rows.
 const SQUARE: Extent = Extent { lanes: LANES, columns: LANES, steps: 1 };
 const SQUARE_BYTES: usize = LANES * LANES * size_of::<Word>();
 
-pub(super) fn applies(setup: &Setup, pass: Pass, job: &Job) -> bool {
+pub(super) fn applies(setup: &Setup, pass: Pass, job: &ScanJob) -> bool {
     let inputs = job.views(|role| role == Role::Input);
     let contiguous =
         |sign: isize| inputs.clone().all(|view: &LaneView| view.step == sign * view.format.size());
@@ -41,12 +42,13 @@ pub(super) fn applies(setup: &Setup, pass: Pass, job: &Job) -> bool {
 pub(super) struct Fold {
     by_row: Tile,
     transposed: *mut u8,
-    /// How many vectors the scratch of a port holds.
+    /// How many vectors fit in the scratch of an operand's staging buffer.
     tile_steps: usize,
 }
 
 impl Fold {
-    /// A square for each number of a summary, and one for each number of its transposed element.
+    /// The scratch that a fold needs. It has a square for each number of a summary, and another
+    /// square for each number of an element, to transpose into.
     pub fn bytes(setup: &Setup) -> usize {
         (2 * setup.traits.elements + 1) * SQUARE_BYTES
     }
@@ -62,26 +64,27 @@ impl Fold {
         self,
         setup: &Setup,
         block: &mut Block,
-        inputs: impl Iterator<Item = (usize, &'a Port)> + Clone,
+        inputs: impl Iterator<Item = (usize, &'a StagingBuffer)> + Clone,
         length: usize,
     ) -> usize {
         let (rows, vectors, summary) = (block.lanes, length / LANES, block.summary);
-        let as_vectors = |port: &Port| {
-            let Tile { lane: column, step, wide, .. } = port.memory;
-            let origin = port.memory.address(0, 0, if step < 0 { vectors * LANES - 1 } else { 0 });
+        let as_vectors = |staging: &StagingBuffer| {
+            let Tile { lane: column, step, wide, .. } = staging.memory;
+            let origin =
+                staging.memory.address(0, 0, if step < 0 { vectors * LANES - 1 } else { 0 });
             let (lane, step) = (step.abs(), step.abs() * LANES as isize);
-            port.reshaped(Tile { origin, lane, column, step, ahead: AHEAD, wide })
+            staging.reshaped(Tile { origin, lane, column, step, ahead: AHEAD, wide })
         };
         let mut extent = Extent { lanes: LANES, columns: rows, steps: vectors };
-        if !inputs.clone().all(|(_, port)| as_vectors(port).direct) {
+        if !inputs.clone().all(|(_, staging)| as_vectors(staging).direct) {
             extent.steps = self.tile_steps / rows;
         }
 
         (block.lanes, block.columns, block.summary) = (LANES, rows, self.by_row);
         for first in (0..vectors).step_by(extent.steps) {
             (block.steps, block.fresh) = (extent.steps.min(vectors - first), first == 0);
-            for (number, port) in inputs.clone() {
-                let tile = as_vectors(port).read(first, extent.with_steps(block.steps));
+            for (number, staging) in inputs.clone() {
+                let tile = as_vectors(staging).read(first, extent.with_steps(block.steps));
                 block[Role::Input][number] = tile;
             }
             setup.launch(Pass::Summarise, true, block);
@@ -95,15 +98,16 @@ impl Fold {
             let memory = Tile { origin, lane, step, ..Tile::ABSENT };
             let scratch = self.transposed.add(number * SQUARE_BYTES);
             let mut partials =
-                Port::new(memory, [Format::I64; 2], Access::Scratch, scratch, setup.isa);
+                StagingBuffer::new(memory, [Format::I64; 2], Access::Scratch, scratch, setup.isa);
             let extent = Extent { lanes: rows, columns: 1, steps: LANES };
             block[Role::Input][number] = partials.read(0, extent);
         }
         vectors * LANES
     }
 
-    /// Whether the ordered loop would have found the same `results`. It may not if one is not
-    /// finite, or if something underflowed that a large partial would have brought back.
+    /// Whether the `results` can be trusted to match those of the ordered loop. They cannot if a
+    /// result is not finite. Nor can they if a value underflowed while some partial is larger than
+    /// 1, since another order might have stayed in range.
     pub unsafe fn is_sound(self, results: Tile, numbers: usize, rows: usize) -> bool {
         (0..numbers).all(|number| {
             (0..rows).all(|row| {

@@ -1,4 +1,21 @@
-//! Scans and reductions: allocates results, and describes them and the operands as a job.
+//! Scans and reductions along one axis of an array.
+//!
+//! A kernel handles only one small block of adjacent lanes. This module covers an array of any
+//! shape with such blocks. [`forward`] and [`backward`] check the [`Call`], allocate the results,
+//! and describe every operand as a view in a `ScanJob`. The job then runs in one of these ways:
+//!
+//! | Module | When | How |
+//! |---|---|---|
+//! | `sweep` | Usually. | Threads take panels along the axis, tile by tile. |
+//! | `chunked` | Lanes are few and long. | The axis is cut into chunks, which become lanes. |
+//! | `fold` | A reduction is commutative. | Vectors run along each contiguous row. |
+//! | `elementwise` | Steps are independent. | Steps are treated as lanes. |
+//! | `direct`, `dense` | The job is small. | One block covers the arrays' own memory. |
+//!
+//! For example, take a cumulative sum along the last axis of a row-major `[1000, 4096]` array.
+//! `layout` cuts its 1000 lanes into panels of 16, and the axis into tiles of 64 steps. For each
+//! tile, a thread's `workspace` transposes the input into scratch, runs the kernel, transposes the
+//! output back, and keeps the 16 sums as the state for the next tile.
 
 mod call;
 mod checkpoints;
@@ -17,7 +34,7 @@ pub use call::Call;
 pub use checkpoints::Checkpoints;
 use chunked::{Chunks, Unstable, chunk_length};
 pub use dense::try_forward_dense;
-use job::{Job, Setup};
+use job::{ScanJob, Setup};
 use smallvec::SmallVec;
 
 use super::{
@@ -36,18 +53,18 @@ use crate::{
 pub struct Forward {
     /// The outputs, and then the last state if the call asks for it.
     pub results: SmallVec<[Output; 2]>,
-    /// What spares [`backward`] a pass over the inputs.
+    /// States saved along the way, which spare [`backward`] a pass over the inputs.
     pub checkpoints: Option<Checkpoints>,
 }
 
-/// What [`backward`] needs of the forward pass.
+/// What [`backward`] needs from the forward pass.
 #[derive(Clone, Copy, Debug)]
 pub struct Saved<'a> {
-    /// All of its operands. An additive call needs none.
+    /// All the operands of the forward pass. An additive call needs none.
     pub operands: &'a [View<'a>],
-    /// Its reset mask.
+    /// The reset mask of the forward pass.
     pub resets: Option<&'a View<'a>>,
-    /// What it returned, or else they are found again.
+    /// The checkpoints that the forward pass returned. Without them, the states are recomputed.
     pub checkpoints: Option<&'a Checkpoints>,
 }
 
@@ -90,7 +107,9 @@ pub fn backward(
     call.check(&setup.traits, saved.operands, saved.resets);
     assert!(call.additive || saved.operands.len() >= call.inputs, "the gradient needs every input");
     for (index, gradient) in wanted.iter().enumerate() {
-        gradient.inspect(|gradient| call.check_operand(&setup.traits, index, gradient.shape));
+        if let Some(gradient) = gradient {
+            call.check_operand(&setup.traits, index, gradient.shape);
+        }
     }
     let chunk = saved.checkpoints.and_then(|checkpoints| checkpoints.chunk_length);
     let chunk = chunk.or_else(|| chunk_length(&setup, call, wanted));
@@ -116,9 +135,10 @@ fn try_forward(
     resets: Option<&View>,
     chunk: Option<usize>,
 ) -> Result<Forward, Unstable> {
-    let mut job = Job::along(call.shape, call.axis);
+    let mut job = ScanJob::along(call.shape, call.axis);
     read_operands(&mut job, operands, resets, call);
-    // If the chunks may have to be abandoned, the inputs must survive them.
+    // If the chunks prove unstable, the scan is redone without them, so they must not overwrite the
+    // inputs.
     let spares_inputs =
         chunk.is_some() && (setup.traits.custom || setup.may_amplify(Pass::Forward));
     let mut donors: SmallVec<[_; 4]> = operands[..call.inputs]
@@ -178,7 +198,7 @@ fn try_backward(
     chunk: Option<usize>,
 ) -> Result<Vec<Option<Output>>, Unstable> {
     let (state_shape, allocation) = (call.state_shape(), setup.settings.allocation);
-    let mut job = Job::along(call.shape, call.axis);
+    let mut job = ScanJob::along(call.shape, call.axis);
     read_operands(&mut job, saved.operands, saved.resets, call);
     let outputs = call.outputs.iter().filter(|dtype| dtype.is_float()).count();
     assert!(cotangents.len() <= outputs + setup.traits.states, "there are too many cotangents");
@@ -221,7 +241,9 @@ fn try_backward(
             match chunk {
                 Some(length) => Chunks::new(setup, &job, length).backward(saved.checkpoints)?,
                 None => {
-                    saved.checkpoints.inspect(|checkpoints| checkpoints.lend_to(setup, &mut job));
+                    if let Some(checkpoints) = saved.checkpoints {
+                        checkpoints.lend_to(setup, &mut job);
+                    }
                     sweep::run(setup, Pass::Backward, &job);
                 }
             }
@@ -230,7 +252,7 @@ fn try_backward(
     }
 }
 
-fn read_operands(job: &mut Job, operands: &[View], resets: Option<&View>, call: &Call) {
+fn read_operands(job: &mut ScanJob, operands: &[View], resets: Option<&View>, call: &Call) {
     for (index, operand) in operands.iter().enumerate() {
         let (role, number) = call.role_of(index);
         job.add(role, number, LaneView::of(operand, call.axis));

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::{
     direct,
-    job::{Job, Setup},
-    layout::{Layout, NARROWEST},
+    job::{ScanJob, Setup},
+    layout::{NARROWEST, ScanLayout},
     workspace::Workspace,
 };
 use crate::{
@@ -20,29 +20,31 @@ use crate::{
 const STEPS_BETWEEN_FLUSHES: usize = 64;
 
 /// Shares the job among threads.
-pub(super) unsafe fn run(setup: &Setup, pass: Pass, job: &Job) {
+pub(super) unsafe fn run(setup: &Setup, pass: Pass, job: &ScanJob) {
     if direct::try_run(setup, pass, job) {
         return;
     }
     if job.grid.views.iter().any(|view| view.sums.is_some()) {
         return run_with_sums(setup, pass, job.clone());
     }
-    let layout = Layout::choose(setup, pass, job, threads::available(), job.grid.lanes());
+    let layout = ScanLayout::choose(setup, pass, job, threads::available(), job.grid.lanes());
     schedule::share(layout.panels.count(), job.work(setup, pass), |panels| {
         run_panels(setup, pass, job, &layout, &job.grid.views, panels)
     });
 }
 
 /// Runs the whole job on this thread, as one task of a larger one.
-pub(super) unsafe fn run_alone(setup: &Setup, pass: Pass, mut job: Job) {
+pub(super) unsafe fn run_alone(setup: &Setup, pass: Pass, mut job: ScanJob) {
     job.grid.coalesce();
-    let layout = Layout::choose(setup, pass, &job, 1, job.grid.lanes());
+    let layout = ScanLayout::choose(setup, pass, &job, 1, job.grid.lanes());
     run_panels(setup, pass, &job, &layout, &job.grid.views, 0..layout.panels.count());
 }
 
-/// No two threads may add to one sum. If there are enough lanes with sums of their own, each task
-/// takes some of those whole. Otherwise each task gets a private copy of the sums.
-unsafe fn run_with_sums(setup: &Setup, pass: Pass, mut job: Job) {
+/// Runs a job that has broadcast gradients, where no two threads may add to the same sum.
+///
+/// The lanes that share sums form a group, which is called an owner. If there are enough owners,
+/// each task takes some whole owners. Otherwise each task gets a private copy of the sums.
+unsafe fn run_with_sums(setup: &Setup, pass: Pass, mut job: ScanJob) {
     let (work, owning_dims) = (job.work(setup, pass), job.grid.put_owning_dims_first());
     let owners: usize = job.grid.sizes[..owning_dims].iter().product();
     let (views, elements) = (&job.grid.views, job.grid.lanes() * job.length);
@@ -50,7 +52,7 @@ unsafe fn run_with_sums(setup: &Setup, pass: Pass, mut job: Job) {
     let has_enough_owners = owners == job.grid.lanes()
         || owners / NARROWEST >= schedule::affordable_copies(elements, sums);
 
-    let layout = Layout::choose(setup, pass, &job, threads::available(), owners);
+    let layout = ScanLayout::choose(setup, pass, &job, threads::available(), owners);
     if has_enough_owners && layout.panels.lanes.dim < owning_dims {
         let each = layout.panels.count_from(owning_dims);
         return schedule::share(layout.panels.count() / each, work, |owners| {
@@ -59,7 +61,7 @@ unsafe fn run_with_sums(setup: &Setup, pass: Pass, mut job: Job) {
     }
     // The panels now decide the order of the sums, so they must not depend on the machine.
     let threads = (elements >> 18).clamp(2, MOST_THREADS);
-    let layout = Layout::choose(setup, pass, &job, threads, job.grid.lanes());
+    let layout = ScanLayout::choose(setup, pass, &job, threads, job.grid.lanes());
     let steps = |view: usize, _: &_| 0..if job.roles[view].0.has_steps() { job.length } else { 1 };
     schedule::share_with_copies(views, &layout.panels, [work, elements], steps, |views, panels| {
         run_panels(setup, pass, &job, &layout, views, panels)
@@ -69,8 +71,8 @@ unsafe fn run_with_sums(setup: &Setup, pass: Pass, mut job: Job) {
 unsafe fn run_panels(
     setup: &Setup,
     pass: Pass,
-    job: &Job,
-    layout: &Layout,
+    job: &ScanJob,
+    layout: &ScanLayout,
     views: &[LaneView],
     indices: Range<usize>,
 ) {
@@ -100,7 +102,7 @@ impl Workspace<'_> {
             self.read_elements(first, Some(first + self.tile_steps));
             self.stage(Role::Output, first);
             if tile + 1 < tiles {
-                self.keep(Role::After, 0);
+                self.use_slot(Role::After, 0);
             } else {
                 self.block.clear(Role::After);
                 self.stage(Role::After, 0);
@@ -108,14 +110,14 @@ impl Workspace<'_> {
             }
             self.launch(Pass::Forward);
             self.write(Role::Output, first);
-            self.keep(Role::Before, 0);
+            self.use_slot(Role::Before, 0);
         }
         self.write(Role::After, 0);
         self.write(Role::Reduced, 0);
     }
 
     unsafe fn summarise(&mut self, pass: Pass) {
-        self.keep(Role::After, 0);
+        self.use_slot(Role::After, 0);
         let folded = self.fold_ahead(pass);
         for tile in 0..self.tiles_from(folded) {
             let first = folded + tile * self.tile_steps;
@@ -123,7 +125,7 @@ impl Workspace<'_> {
             self.read(Role::Output, first);
             self.launch(pass);
             self.block.fresh = false;
-            self.keep(Role::Before, 0);
+            self.use_slot(Role::Before, 0);
             if first % STEPS_BETWEEN_FLUSHES < self.tile_steps {
                 self.flush_subnormals(pass);
             }
@@ -131,7 +133,7 @@ impl Workspace<'_> {
         self.write_summary();
     }
 
-    /// Visits the spans from the last to the first.
+    /// Runs the backward pass on the current panel, from its last span to its first.
     unsafe fn backward(&mut self) {
         let (tiles, initial) = (self.tiles_from(0), self.tiles_of(Role::Before));
         self.block.clear(Role::AdjointAfter);
@@ -148,7 +150,8 @@ impl Workspace<'_> {
         self.write(Role::AdjointBefore, 0);
     }
 
-    /// Finds the state before each of these tiles, and then visits them from the last to the first.
+    /// Recomputes the state before each of these tiles, and then runs the backward kernel on them
+    /// from the last to the first.
     #[inline(always)]
     unsafe fn back_through(&mut self, tiles: Range<usize>, ends_lane: bool) {
         let (start, steps) = (self.tiles_of(Role::Before), self.tile_steps);
@@ -158,9 +161,9 @@ impl Workspace<'_> {
         for slot in (1..tiles.len()).filter(|_| recomputes) {
             let next = (tiles.start + slot) * steps;
             self.read_elements(next - steps, Some(next));
-            self.keep(Role::After, slot);
+            self.use_slot(Role::After, slot);
             self.launch(Pass::Forward);
-            self.keep(Role::Before, slot);
+            self.use_slot(Role::Before, slot);
         }
 
         if ends_lane {
@@ -171,34 +174,36 @@ impl Workspace<'_> {
             if slot == 0 {
                 self.block[Role::Before].copy_from_slice(&start);
             } else if recomputes {
-                self.keep(Role::Before, slot);
+                self.use_slot(Role::Before, slot);
             }
             if first == 0 {
                 self.block.clear(Role::AdjointBefore);
                 self.stage(Role::AdjointBefore, 0);
             } else {
-                // The first tile's state is kept elsewhere, so its slot is free for the adjoint.
-                self.keep(Role::AdjointBefore, 0);
+                // The first tile's state is not stored in a slot, so slot 0 is free to carry the
+                // adjoint.
+                self.use_slot(Role::AdjointBefore, 0);
             }
             self.read_elements(first, first.checked_sub(steps));
             self.read(Role::Output, first);
             self.stage(Role::Gradient, first);
             self.launch(Pass::Backward);
             self.write(Role::Gradient, first);
-            self.keep(Role::AdjointAfter, 0);
+            self.use_slot(Role::AdjointAfter, 0);
             self.block.clear(Role::Reduced);
         }
     }
 
-    /// Takes as many leading steps as a commutative operator allows out of order, and returns how
-    /// many. If regrouping them left the range of `f64`, takes none.
+    /// Folds the leading steps of each row out of order, if the job allows it, and returns how many
+    /// steps that covered. If the fold overflowed or underflowed, its result is discarded and this
+    /// returns 0.
     unsafe fn fold_ahead(&mut self, pass: Pass) -> usize {
         let Some(fold) = self.fold else { return 0 };
         let (before, elements) = (self.tiles_of(Role::Before), self.tiles_of(Role::Input));
         let plain = self.block.plain;
         let folded = self.read_folded(fold);
 
-        self.keep(Role::After, 0);
+        self.use_slot(Role::After, 0);
         self.launch(pass);
         self.block[Role::Input].copy_from_slice(&elements);
         self.block.plain = plain;
@@ -211,7 +216,7 @@ impl Workspace<'_> {
             return 0;
         }
         self.block.fresh = false;
-        self.keep(Role::Before, 0);
+        self.use_slot(Role::Before, 0);
         folded
     }
 

@@ -1,4 +1,4 @@
-//! What passes hand to each other: states, adjoints and summaries.
+//! Storage for the states, adjoints and summaries that one pass hands to another.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -6,33 +6,33 @@ use crate::{
     Buffer,
     cpu::{
         memory::{Format, LaneView},
-        scan::job::{Job, Setup},
+        scan::job::{ScanJob, Setup},
     },
-    kernel::{Role, Words},
+    kernel::{Role, StateWords},
     shape::{Dims, row_major_strides},
     simd::{LANES, Word},
 };
 
-/// Some numbers for each lane and each column, which stands for a chunk or a span. Tasks fill
-/// different parts at once.
+/// A table with a few numbers for each lane and each column. A column stands for a chunk or a span.
+/// Tasks may fill different parts of the table at the same time.
 #[derive(Debug)]
-pub(super) struct Table {
+pub(super) struct LaneTable {
     /// Owns the words, which are reached only through the pointer.
     _buffer: Buffer,
     words: *const [AtomicU64],
-    /// The lanes, the columns and the numbers.
+    /// How many lanes, columns and numbers the table has.
     pub sizes: [usize; 3],
-    /// For the same, in words.
+    /// The strides of lanes, columns and numbers, in words.
     strides: [usize; 3],
     format: Format,
 }
 
 // SAFETY: the table owns what it points to, and that is atomic.
-unsafe impl Send for Table {}
+unsafe impl Send for LaneTable {}
 // SAFETY: as above.
-unsafe impl Sync for Table {}
+unsafe impl Sync for LaneTable {}
 
-impl Table {
+impl LaneTable {
     pub fn new(setup: &Setup, lanes: usize, columns: usize, numbers: usize) -> Self {
         // Vectors run along lanes if there are enough of them, and else along chunks.
         let [lane, column] = if lanes >= LANES { [1, lanes] } else { [columns, 1] };
@@ -59,20 +59,20 @@ impl Table {
         self.cell(lane, column, number).load(Relaxed)
     }
 
-    /// For a table of states.
+    /// Reads one entry of a table of states.
     #[inline]
-    pub fn get(&self, lane: usize, column: usize) -> Words {
-        Words::from_fn(self.sizes[2], |number| self.word(lane, column, number))
+    pub fn get(&self, lane: usize, column: usize) -> StateWords {
+        StateWords::from_fn(self.sizes[2], |number| self.word(lane, column, number))
     }
 
     #[inline]
-    pub fn set(&self, lane: usize, column: usize, words: &Words) {
+    pub fn set(&self, lane: usize, column: usize, words: &StateWords) {
         for (number, &word) in words.iter().enumerate() {
             self.cell(lane, column, number).store(word, Relaxed);
         }
     }
 
-    /// The largest finite magnitude among floats.
+    /// The largest finite magnitude in one entry of a table of floats.
     #[inline]
     pub fn largest(&self, lane: usize, column: usize) -> f64 {
         let sizes = (0..self.sizes[2]).map(|i| f64::from_bits(self.word(lane, column, i)).abs());
@@ -80,20 +80,21 @@ impl Table {
     }
 
     /// Makes one column an operand of a job that has the table's lanes.
-    pub fn add_column(&self, job: &mut Job, role: Role, column: usize) {
+    pub fn add_column(&self, job: &mut ScanJob, role: Role, column: usize) {
         let strides = self.lane_strides(&job.grid.sizes);
         self.add(job, role, column, &strides);
     }
 
-    /// The same for a job whose last dimension counts the columns from `first` on.
-    pub fn add_columns(&self, job: &mut Job, role: Role, first: usize) {
+    /// Makes the columns from `first` on an operand of a job. The job's last dimension runs over
+    /// those columns, and its other dimensions are the table's lanes.
+    pub fn add_columns(&self, job: &mut ScanJob, role: Role, first: usize) {
         let mut strides = self.lane_strides(&job.grid.sizes[..job.grid.sizes.len() - 1]);
         strides.push((self.strides[1] * size_of::<Word>()) as isize);
         self.add(job, role, first, &strides);
     }
 
     /// Makes the columns the checkpoints of a job that has the table's lanes, `span` steps apart.
-    pub fn add_checkpoints(&self, job: &mut Job, span: usize) {
+    pub fn add_checkpoints(&self, job: &mut ScanJob, span: usize) {
         job.span = Some(span);
         let first = job.grid.views.len();
         self.add_column(job, Role::Checkpoint, 0);
@@ -108,7 +109,7 @@ impl Table {
         row_major_strides(sizes).iter().map(|stride| stride * lane).collect()
     }
 
-    fn add(&self, job: &mut Job, role: Role, column: usize, strides: &[isize]) {
+    fn add(&self, job: &mut ScanJob, role: Role, column: usize, strides: &[isize]) {
         for number in 0..self.sizes[2] {
             let first = column * self.strides[1] + number * self.strides[2];
             let origin = self.words.cast::<Word>().wrapping_add(first).cast_mut().cast();

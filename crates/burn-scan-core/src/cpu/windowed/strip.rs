@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use fearless_simd::dispatch;
 
-use super::{Layout, WEIGHTS, X, Y, windows::Windows};
+use super::{WEIGHTS, WindowLayout, X, Y, windows::Windows};
 use crate::{
     cpu::{
         memory::{Copier, Extent, Format, LaneView, Matrix, Scratch, accumulate},
@@ -14,13 +14,13 @@ use crate::{
     simd::Isa,
 };
 
-/// Kernels work on runs of up to this many numbers, so strips are padded by as many zeros.
+/// Kernels take up to this many numbers at once, so every strip is followed by this many zeros.
 pub(super) const RUN: usize = 32;
 
-/// Products of fewer factors are hardly ever subnormal.
+/// In windows shorter than this, products are hardly ever subnormal, so they are not flushed.
 const LONG_ENOUGH_TO_VANISH: usize = 64;
 
-/// Its numbers are `f64`.
+/// A scratch buffer of `f64` that holds `pitch` interleaved rows.
 #[derive(Clone, Copy)]
 pub(super) struct Strip {
     pub origin: *mut u8,
@@ -28,9 +28,9 @@ pub(super) struct Strip {
 }
 
 /// The rows of one panel.
-pub(super) struct Rows<'a> {
+pub(super) struct PanelRows<'a> {
     pub isa: Isa,
-    pub layout: &'a Layout,
+    pub layout: &'a WindowLayout,
     pub panel: Panel,
 }
 
@@ -47,7 +47,8 @@ impl Strip {
         self.origin.wrapping_add(step * self.pitch * size_of::<f64>())
     }
 
-    /// Drops the first `done` of `steps`, and appends as many zeros.
+    /// Shifts a strip of `steps` steps towards its start by `done` steps, and zeroes the steps that
+    /// this frees.
     pub unsafe fn advance(self, done: usize, steps: usize) {
         let kept = steps - done;
         self.origin.copy_from(self.at(done), self.at(kept).offset_from_unsigned(self.origin));
@@ -60,25 +61,25 @@ impl Strip {
     }
 }
 
-impl Rows<'_> {
-    /// Copies `steps` of `view` to the head of `strip`, and zeroes all padding.
+impl PanelRows<'_> {
+    /// Copies `steps` of `view` to the start of `strip`, and zeroes all padding.
     pub unsafe fn read(&self, view: &LaneView, steps: Range<usize>, strip: Strip) {
-        let (memory, inside, extent) = self.tiles(view, &steps, strip);
+        let (memory, in_strip, extent) = self.tiles(view, &steps, strip);
         let padded_lanes = strip.pitch > 1 && extent.lanes < strip.pitch;
         strip.clear(if padded_lanes { 0 } else { steps.len() }..steps.len());
-        self.copy((memory, view.format), (inside, Format::F64), extent);
+        self.copy((memory, view.format), (in_strip, Format::F64), extent);
     }
 
-    /// Copies or adds the head of `strip` to `steps` of `view`.
+    /// Copies the start of `strip` to `steps` of `view`, or adds it if the view is summed.
     pub unsafe fn write(&self, strip: Strip, view: &LaneView, steps: Range<usize>) {
-        let (memory, inside, extent) = self.tiles(view, &steps, strip);
+        let (memory, in_strip, extent) = self.tiles(view, &steps, strip);
         if view.sums.is_some() {
-            return accumulate(self.isa, inside, memory, extent);
+            return accumulate(self.isa, in_strip, memory, extent);
         }
-        self.copy((inside, Format::F64), (memory, view.format), extent);
+        self.copy((in_strip, Format::F64), (memory, view.format), extent);
     }
 
-    /// Gives `steps` of a gradient, which no window reaches, their zeros.
+    /// Zeroes the `steps` of a gradient that no window reaches. A summed view is already zero.
     pub unsafe fn write_zeros(&self, view: &LaneView, steps: Range<usize>) {
         if view.sums.is_none() && !steps.is_empty() {
             let zero = 0.0f64;
@@ -104,32 +105,33 @@ impl Rows<'_> {
         Tile { origin, ..self.layout.panels.tile(view) }
     }
 
-    /// A strip of one row has its lanes along the axis.
+    /// The tile in memory, the tile in the strip, and their extent. If the strip has one row, its
+    /// steps are treated as lanes, so that the copy is vectorised.
     fn tiles(&self, view: &LaneView, steps: &Range<usize>, strip: Strip) -> (Tile, Tile, Extent) {
         let (memory, size) = (self.memory(view, steps.start), Format::F64.size());
-        let inside =
+        let in_strip =
             Tile { origin: strip.origin, lane: size, step: size * strip.pitch as isize, ..memory };
         match strip.pitch {
             1 => (
                 Tile { lane: memory.step, ..memory },
-                inside,
+                in_strip,
                 Extent { lanes: steps.len(), columns: 1, steps: 1 },
             ),
-            _ => (memory, inside, self.panel.extent.with_steps(steps.len())),
+            _ => (memory, in_strip, self.panel.extent.with_steps(steps.len())),
         }
     }
 }
 
 /// Strips of `x`, `y` and the weights.
-pub(super) struct Inputs {
+pub(super) struct InputStrips {
     x: Strip,
     y: Strip,
     weights: Option<Strip>,
 }
 
-impl Inputs {
-    pub fn bytes(layout: &Layout, weight_pitch: Option<usize>) -> [usize; 3] {
-        let Layout { pitch, block_starts, length, .. } = *layout;
+impl InputStrips {
+    pub fn bytes(layout: &WindowLayout, weight_pitch: Option<usize>) -> [usize; 3] {
+        let WindowLayout { pitch, block_starts, length, .. } = *layout;
         [
             Strip::bytes(pitch, (block_starts + length).min(layout.elements)),
             Strip::bytes(pitch, block_starts),
@@ -137,7 +139,7 @@ impl Inputs {
         ]
     }
 
-    pub fn new(scratch: &mut Scratch, layout: &Layout, weight_pitch: Option<usize>) -> Self {
+    pub fn new(scratch: &mut Scratch, layout: &WindowLayout, weight_pitch: Option<usize>) -> Self {
         let [x, y, weights] = Self::bytes(layout, weight_pitch).map(|bytes| scratch.take(bytes));
         let strip = |origin, pitch| Strip { origin, pitch };
         let weights = weight_pitch.map(|pitch| strip(weights, pitch));
@@ -145,9 +147,14 @@ impl Inputs {
     }
 
     /// Reads what the windows of `starts` need.
-    pub unsafe fn read(&self, rows: &Rows, views: &[LaneView], starts: &Range<usize>) -> Windows {
+    pub unsafe fn read(
+        &self,
+        rows: &PanelRows,
+        views: &[LaneView],
+        starts: &Range<usize>,
+    ) -> Windows {
         let layout = rows.layout;
-        rows.read(&views[X], layout.span(starts), self.x);
+        rows.read(&views[X], layout.covered_elements(starts), self.x);
         rows.read(&views[Y], starts.clone(), self.y);
         if let Some(weights) = self.weights {
             rows.read(&views[WEIGHTS], 0..layout.length, weights);
@@ -170,9 +177,11 @@ impl Inputs {
     }
 }
 
-/// From the smallest magnitude that is not zero to the largest. NaN counts as larger than any.
+/// The range from the smallest nonzero magnitude to the largest magnitude. NaN counts as larger
+/// than any number.
 pub(super) fn magnitudes(isa: Isa, numbers: &[f64]) -> RangeInclusive<f64> {
-    // Without their signs, floats have the order of their bits. Taking one away moves zero to the top.
+    // Magnitudes have the same order as their bits. Subtracting 1 wraps zero round to the largest
+    // integer, so that the minimum ignores it.
     let (least, most) = dispatch!(isa.0, _ => {
         let (mut least, mut most) = (f64::INFINITY.to_bits() - 1, 0);
         for number in numbers {

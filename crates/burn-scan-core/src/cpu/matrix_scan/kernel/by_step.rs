@@ -7,10 +7,10 @@ use fearless_simd::Simd;
 
 use super::{
     ROW_MULTIPLE,
-    tile::{Factors, Terms, Tile},
+    tile::{Factors, StaticRule, TileView},
 };
 use crate::{
-    cpu::matrix_scan::{block::Block, sums::Sums},
+    cpu::matrix_scan::{block::OperandBlock, sums::GradientTables},
     simd::{Bundle, Precision},
 };
 
@@ -18,7 +18,7 @@ use crate::{
 macro_rules! for_each_row {
     ($tile:ident, ($n:ident, $row:ident) in $state:ident => $body:expr) => {
         for (index, rows) in $state.as_chunks_mut::<ROW_MULTIPLE>().0.iter_mut().enumerate() {
-            let indices = $tile.block::<ROW_MULTIPLE>(index);
+            let indices = $tile.row_group::<ROW_MULTIPLE>(index);
             for (r, $row) in rows.iter_mut().enumerate() {
                 let $n = indices[r];
                 $body;
@@ -27,8 +27,8 @@ macro_rules! for_each_row {
     };
 }
 
-/// The sum of `$term` over those rows, each times its coefficient in `$weights` at step `$t`. Even and
-/// odd rows have sums of their own, so that neither waits for the other.
+/// The sum of `$term` over the rows of `$state`, each times its coefficient in `$weights` at step
+/// `$t`. Even and odd rows have separate partial sums, so that their latencies overlap.
 macro_rules! sum_over_rows {
     ($tile:ident.$weights:ident[$t:ident], ($n:ident, $row:ident) in $state:ident => $term:expr) => {{
         let mut sums = [$tile.zero(); 2];
@@ -40,13 +40,13 @@ macro_rules! sum_over_rows {
 }
 
 #[inline(always)]
-pub(super) fn advance<S: Simd, T: Precision, R: Terms, const W: usize>(
+pub(super) fn advance<S: Simd, T: Precision, R: StaticRule, const W: usize>(
     simd: S,
-    Block { coefficients, selection, lanes, lookahead }: &mut Block<T>,
+    OperandBlock { coefficients, selection, lanes, prefetcher }: &mut OperandBlock<T>,
     steps: Range<usize>,
     state: &mut [T],
 ) {
-    let tile = Tile::<S, T, R, W>::new(simd, coefficients, selection, steps);
+    let tile = TileView::<S, T, R, W>::new(simd, coefficients, selection, steps);
     let state = Bundle::cast_mut(simd, state);
     let value = tile.lanes(&lanes.value, R::DELTA_RULE);
     let error = tile.lanes_mut(&mut lanes.error, R::DELTA_RULE);
@@ -55,7 +55,7 @@ pub(super) fn advance<S: Simd, T: Precision, R: Terms, const W: usize>(
     let output = tile.lanes_mut(&mut lanes.output, true);
 
     for t in 0..tile.steps {
-        lookahead.take_turn();
+        prefetcher.fetch_some();
         if tile.resets_at(t) {
             state.fill(tile.zero());
         }
@@ -79,20 +79,20 @@ pub(super) fn advance<S: Simd, T: Precision, R: Terms, const W: usize>(
 }
 
 #[inline(always)]
-pub(super) fn retreat<S: Simd, T: Precision, R: Terms, const W: usize>(
+pub(super) fn step_back<S: Simd, T: Precision, R: StaticRule, const W: usize>(
     simd: S,
-    Block { coefficients, selection, lanes, .. }: &Block<T>,
-    sums: &mut Sums<T>,
+    OperandBlock { coefficients, selection, lanes, .. }: &OperandBlock<T>,
+    sums: &mut GradientTables<T>,
     steps: Range<usize>,
     adjoint: &mut [T],
 ) {
     let (first, tile) =
-        (steps.start, Tile::<S, T, R, W>::new(simd, coefficients, selection, steps));
+        (steps.start, TileView::<S, T, R, W>::new(simd, coefficients, selection, steps));
     let adjoint = Bundle::cast_mut(simd, adjoint);
     let error = tile.lanes(&lanes.error, R::DELTA_RULE);
     let cotangents = tile.lanes(&sums.cotangent, true);
-    let by_value = tile.lanes_mut(&mut sums.value, R::HAS_FEEDBACK);
-    let by_recalled = tile.lanes_mut(&mut sums.recalled, R::LOW_RANK);
+    let d_value = tile.lanes_mut(&mut sums.value, R::HAS_FEEDBACK);
+    let d_recalled = tile.lanes_mut(&mut sums.recalled, R::LOW_RANK);
 
     for t in (0..tile.steps).rev() {
         let cotangent = cotangents[t];
@@ -105,13 +105,13 @@ pub(super) fn retreat<S: Simd, T: Precision, R: Terms, const W: usize>(
                 sums.beta.numbers[first + t] += T::of(read.main.dot(error[t]).sum());
                 read.main = tile.beta(t) * read.main;
             }
-            by_value[t] = read.main;
+            d_value[t] = read.main;
         }
         if R::LOW_RANK {
             read.low_rank = sum_over_rows!(
                 tile.b[t], (n, row) in adjoint => tile.with_output((t, n), *row, cotangent)
             );
-            by_recalled[t] = read.low_rank;
+            d_recalled[t] = read.low_rank;
         }
         if tile.resets_at(t) {
             adjoint.fill(tile.zero());

@@ -1,4 +1,10 @@
-//! The arithmetic, compiled for each rule, width and instruction set.
+//! The arithmetic of a matrix scan, compiled for each rule, panel width and instruction set.
+//!
+//! A panel's state is too large for the registers, so the order of the loops matters. If the rule
+//! has no feedback, the state's rows are independent, and `by_row` keeps a few of them in registers
+//! through a whole tile. With feedback, each step needs a sum over all the rows, so `by_step`
+//! finishes one step before it starts the next. `gradients` is the backward kernel, and `tile` has
+//! the formulas that all three share.
 
 mod by_row;
 mod by_step;
@@ -8,10 +14,10 @@ mod tile;
 use std::{marker::PhantomData, ops::Range};
 
 use fearless_simd::{Simd, dispatch};
-pub(super) use gradients::RECORDED_VECTORS;
-use tile::{Terms, With};
+pub(super) use gradients::HISTORY_VECTORS;
+use tile::{RuleFlags, StaticRule};
 
-use super::{Rule, block::Block, job::Job, sums::Sums};
+use super::{Rule, block::OperandBlock, job::MatrixJob, sums::GradientTables};
 use crate::simd::{Bundle, Isa, Precision};
 
 /// The steps that a kernel takes at a time. A vector has at most this many lanes.
@@ -20,47 +26,57 @@ pub(super) const TILE_STEPS: usize = 16;
 /// The state is padded with rows of zeros to a multiple of this.
 pub(super) const ROW_MULTIPLE: usize = 4;
 
-/// Each state or adjoint is one panel, with its rows padded. Each range is a tile of the block's steps.
+/// The kernels for one rule and one panel width. Each `state` or `adjoint` argument is one panel,
+/// with its rows padded. Each `tile` argument is a range of the block's steps.
 pub(super) trait Kernels<T>: Sync {
-    /// The lanes in a panel.
+    /// The number of lanes in a panel.
     fn width(&self) -> usize;
 
-    /// How many turns a tile gives the lookahead, in [`advance`](Self::advance) and in
-    /// [`differentiate`](Self::differentiate), for a state of so many rows.
-    fn turns(&self, rows: usize) -> [usize; 2];
+    /// How many times [`advance`](Self::advance) and [`differentiate`](Self::differentiate) each
+    /// call the prefetcher in one tile, for a state with this many rows.
+    fn prefetch_calls(&self, rows: usize) -> [usize; 2];
 
     /// Replaces the first `count` numbers with their exponentials, and perhaps some after them.
     fn exponentiate(&self, numbers: &mut [T], count: usize);
 
-    /// Takes the state through a tile, and fills in what the block holds of those steps.
-    fn advance(&self, block: &mut Block<T>, tile: Range<usize>, state: &mut [T]);
+    /// Takes the state through a tile, and fills in the block's outputs and intermediate values for
+    /// those steps.
+    fn advance(&self, block: &mut OperandBlock<T>, tile: Range<usize>, state: &mut [T]);
 
     /// Takes the adjoint back through a tile. If the rule has feedback, it also finds the gradients
-    /// of the values, of beta and of what the low-rank term recalls.
-    fn retreat(&self, block: &Block<T>, sums: &mut Sums<T>, tile: Range<usize>, adjoint: &mut [T]);
+    /// of the values, of beta and of the low-rank term's `z`.
+    fn step_back(
+        &self,
+        block: &OperandBlock<T>,
+        sums: &mut GradientTables<T>,
+        tile: Range<usize>,
+        adjoint: &mut [T],
+    );
 
     /// Takes the adjoint back through a tile that starts from `state`, and finds all other
-    /// gradients. If the rule has feedback, the two kernels above must have run on the tile.
+    /// gradients. If the rule has feedback, [`advance`](Self::advance) and
+    /// [`step_back`](Self::step_back) must already have run on the tile.
     fn differentiate(
         &self,
-        block: &mut Block<T>,
-        sums: &mut Sums<T>,
+        block: &mut OperandBlock<T>,
+        sums: &mut GradientTables<T>,
         tile: Range<usize>,
         state: &[T],
         adjoint: &mut [T],
     );
 }
 
-/// The fastest kernels for the job, among those whose width `is_allowed`. The narrowest always are.
+/// The fastest kernels for the job, among those whose width passes `is_allowed`. The narrowest
+/// kernels are always allowed.
 pub(super) fn choose<T: Precision>(
-    job: &Job,
+    job: &MatrixJob,
     is_allowed: impl Fn(usize) -> bool,
 ) -> Box<dyn Kernels<T>> {
     let with_vectors =
         |vectors| dispatch!(job.isa.0, simd => with_rule(simd, job.call.rule, vectors));
     let narrowest = with_vectors(1);
     let width = |vectors: usize| vectors * narrowest.width();
-    // Part of the work on a row of a panel is the same for any width.
+    // A row of a panel costs about 3 units for each vector, plus 2 whatever its width.
     let cost = |&vectors: &usize| (3 * vectors + 2) * job.call.lanes.div_ceil(width(vectors));
     let allowed =
         [1, 2, 4].into_iter().filter(|&vectors| vectors == 1 || is_allowed(width(vectors)));
@@ -69,22 +85,27 @@ pub(super) fn choose<T: Precision>(
 
 fn with_rule<S: Simd, T: Precision>(simd: S, rule: Rule, width: usize) -> Box<dyn Kernels<T>> {
     match (rule.is_selective(), rule.delta_rule, rule.low_rank) {
-        (true, ..) => with_width::<S, T, With<true, false, false>>(simd, width),
-        (_, false, false) => with_width::<S, T, With<false, false, false>>(simd, width),
-        (_, true, false) => with_width::<S, T, With<false, true, false>>(simd, width),
-        (_, false, true) => with_width::<S, T, With<false, false, true>>(simd, width),
-        (_, true, true) => with_width::<S, T, With<false, true, true>>(simd, width),
+        (true, ..) => with_width::<S, T, RuleFlags<true, false, false>>(simd, width),
+        (_, false, false) => with_width::<S, T, RuleFlags<false, false, false>>(simd, width),
+        (_, true, false) => with_width::<S, T, RuleFlags<false, true, false>>(simd, width),
+        (_, false, true) => with_width::<S, T, RuleFlags<false, false, true>>(simd, width),
+        (_, true, true) => with_width::<S, T, RuleFlags<false, true, true>>(simd, width),
     }
 }
 
-/// Kernels take as many rows together as the registers hold.
-fn with_width<S: Simd, T: Precision, R: Terms>(simd: S, vectors: usize) -> Box<dyn Kernels<T>> {
-    /// The sizes are the vectors, and the rows forwards and backwards.
+/// The kernels for panels that are `vectors` wide. They take as many rows together as the registers
+/// hold.
+fn with_width<S: Simd, T: Precision, R: StaticRule>(
+    simd: S,
+    vectors: usize,
+) -> Box<dyn Kernels<T>> {
+    /// Each entry lists a width in vectors, and how many rows the forward and the backward kernel
+    /// take together.
     macro_rules! one_of {
         ($([$vectors:literal, $forwards:literal, $backwards:literal]),*) => {
             match vectors {
-                $($vectors => Box::new(Compiled::<S, R, $vectors, $forwards, $backwards>(simd, PhantomData)),)*
-                _ => Box::new(Compiled::<S, R, 1, 4, 4>(simd, PhantomData)),
+                $($vectors => Box::new(CompiledKernels::<S, R, $vectors, $forwards, $backwards>(simd, PhantomData)),)*
+                _ => Box::new(CompiledKernels::<S, R, 1, 4, 4>(simd, PhantomData)),
             }
         };
     }
@@ -103,19 +124,22 @@ fn with_width<S: Simd, T: Precision, R: Terms>(simd: S, vectors: usize) -> Box<d
 }
 
 /// The kernels for panels of `W` vectors.
-struct Compiled<S, R, const W: usize, const ROWS_FORWARDS: usize, const ROWS_BACKWARDS: usize>(
+struct CompiledKernels<
     S,
-    PhantomData<R>,
-);
+    R,
+    const W: usize,
+    const ROWS_FORWARDS: usize,
+    const ROWS_BACKWARDS: usize,
+>(S, PhantomData<R>);
 
-impl<S: Simd, T: Precision, R: Terms, const W: usize, const F: usize, const B: usize> Kernels<T>
-    for Compiled<S, R, W, F, B>
+impl<S: Simd, T: Precision, R: StaticRule, const W: usize, const F: usize, const B: usize>
+    Kernels<T> for CompiledKernels<S, R, W, F, B>
 {
     fn width(&self) -> usize {
         Bundle::<S, T, W>::LANES
     }
 
-    fn turns(&self, rows: usize) -> [usize; 2] {
+    fn prefetch_calls(&self, rows: usize) -> [usize; 2] {
         [if R::HAS_FEEDBACK { TILE_STEPS } else { rows / F }, rows / B]
     }
 
@@ -123,7 +147,7 @@ impl<S: Simd, T: Precision, R: Terms, const W: usize, const F: usize, const B: u
         exponentiate_with(self.0, &mut numbers[..count.next_multiple_of(TILE_STEPS)]);
     }
 
-    fn advance(&self, block: &mut Block<T>, tile: Range<usize>, state: &mut [T]) {
+    fn advance(&self, block: &mut OperandBlock<T>, tile: Range<usize>, state: &mut [T]) {
         self.0.vectorize(
             #[inline(always)]
             || {
@@ -136,17 +160,23 @@ impl<S: Simd, T: Precision, R: Terms, const W: usize, const F: usize, const B: u
         );
     }
 
-    fn retreat(&self, block: &Block<T>, sums: &mut Sums<T>, tile: Range<usize>, adjoint: &mut [T]) {
+    fn step_back(
+        &self,
+        block: &OperandBlock<T>,
+        sums: &mut GradientTables<T>,
+        tile: Range<usize>,
+        adjoint: &mut [T],
+    ) {
         self.0.vectorize(
             #[inline(always)]
-            || by_step::retreat::<S, T, R, W>(self.0, block, sums, tile, adjoint),
+            || by_step::step_back::<S, T, R, W>(self.0, block, sums, tile, adjoint),
         );
     }
 
     fn differentiate(
         &self,
-        block: &mut Block<T>,
-        sums: &mut Sums<T>,
+        block: &mut OperandBlock<T>,
+        sums: &mut GradientTables<T>,
         tile: Range<usize>,
         state: &[T],
         adjoint: &mut [T],
@@ -158,7 +188,8 @@ impl<S: Simd, T: Precision, R: Terms, const W: usize, const F: usize, const B: u
     }
 }
 
-/// The numbers must be a table's, and a whole number of tiles long.
+/// Replaces each number with its exponential. The slice must be aligned like a table, and its
+/// length must be a multiple of [`TILE_STEPS`].
 pub(super) fn exponentiate<T: Precision>(isa: Isa, numbers: &mut [T]) {
     dispatch!(isa.0, simd => exponentiate_with(simd, numbers));
 }

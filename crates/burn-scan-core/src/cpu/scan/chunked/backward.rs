@@ -13,10 +13,10 @@ use crate::{
     Real,
     cpu::{
         memory::LaneView,
-        scan::{Checkpoints, sweep, table::Table},
+        scan::{Checkpoints, sweep, table::LaneTable},
         schedule::{PrivateSums, sums_of},
     },
-    kernel::{Pass, Role::*, Words},
+    kernel::{Pass, Role::*, StateWords},
 };
 
 impl Chunks<'_> {
@@ -25,7 +25,8 @@ impl Chunks<'_> {
         let found;
         let starts = match saved.filter(|saved| saved.chunk_length.is_some()) {
             Some(checkpoints) => checkpoints.states_for(adjoints.sizes),
-            // The gradient is the same for all states, so any will do.
+            // An additive operator's gradient does not depend on the states, so a table of
+            // arbitrary values will do.
             None if self.setup.additive => &self.states(),
             None => {
                 let inputs = self.job.part(&[Input, Reset, Before], 0, self.job.length);
@@ -37,7 +38,8 @@ impl Chunks<'_> {
         let tables = [(Before, starts, self.count), (AdjointBefore, &adjoints, self.count)];
         sweep::run(self.setup, Pass::Backward, &self.part(&[Reduced, AdjointAfter], 0, 0, &tables));
 
-        // Segments have steps of their own, so only the sums over all steps need private copies.
+        // Segments cover different steps, so they can collide only on a gradient that is summed
+        // over all steps. Only those sums need private copies.
         let views = &self.job.grid.views;
         let reach = |view: &LaneView| 0..if view.step == 0 { sums_of(view).len() } else { 0 };
         let reaches: Vec<_> = self
@@ -50,11 +52,11 @@ impl Chunks<'_> {
         let segments = Segments::new(self);
         let copies: Vec<_> = (0..segments.count()).map(|_| OnceLock::new()).collect();
 
-        let drifts = segments.relay(Pass::Backward, |segment, leg| {
+        let drifts = segments.relay(Pass::Backward, |segment, ticket| {
             let tables = [(Before, starts, 0), (AdjointAfter, &adjoints, 1)];
             let chunks = self.segment(self.job, &[Input, Reset, Output], segment, &tables[..1]);
             let maps = self.summarise(Pass::SummariseAdjoint, chunks, segment);
-            leg.take(|drifts| self.carry_back(segment, &maps, [starts, &adjoints], drifts))?;
+            ticket.take(|drifts| self.carry_back(segment, &maps, [starts, &adjoints], drifts))?;
             if self.job.has(Gradient) {
                 let mut job = self.job.clone();
                 let copy = copies[segment.index].get_or_init(|| PrivateSums::new(views, &reaches));
@@ -80,8 +82,8 @@ impl Chunks<'_> {
     unsafe fn carry_back(
         &self,
         segment: &Segment,
-        maps: &Table,
-        [starts, adjoints]: [&Table; 2],
+        maps: &LaneTable,
+        [starts, adjoints]: [&LaneTable; 2],
         drifts: &mut Vec<Drift>,
     ) -> Result<(), Unstable> {
         let (setup, states) = (self.setup, self.setup.traits.states);
@@ -111,15 +113,16 @@ impl Chunks<'_> {
         Ok(())
     }
 
-    /// The head comes last here, and could magnify the error that the chunks have left.
+    /// Checks that the head does not magnify the error that the chunks have left. The backward pass
+    /// reaches the head last, after all the chunks.
     unsafe fn check_head(
         &self,
-        adjoints: &Table,
+        adjoints: &LaneTable,
         drifts: impl Iterator<Item = (usize, Drift)>,
     ) -> Result<(), Unstable> {
         let (setup, pass) = (self.setup, Pass::SummariseAdjoint);
         let (lanes, states) = (self.job.grid.lanes(), setup.traits.states);
-        let maps = &Table::new(setup, lanes, 1, setup.summary_size(pass));
+        let maps = &LaneTable::new(setup, lanes, 1, setup.summary_size(pass));
         let head = self.part(&[Input, Reset, Output, Before], 0, self.head, &[(Summary, maps, 0)]);
         sweep::run(setup, pass, &head);
         for (lane, mut drift) in drifts {
@@ -134,7 +137,7 @@ impl Chunks<'_> {
 /// One entry of a table of summaries: an offset, and then a matrix by rows.
 #[derive(Clone, Copy)]
 struct AffineMap<'a> {
-    maps: &'a Table,
+    maps: &'a LaneTable,
     row: usize,
     column: usize,
     states: usize,
@@ -142,20 +145,22 @@ struct AffineMap<'a> {
 
 impl AffineMap<'_> {
     #[inline]
-    fn apply(self, adjoint: &Words) -> Words {
-        Words::from_fn(self.states, |i| (self.number(i) + self.row_times(i, adjoint)).to_bits())
+    fn apply(self, adjoint: &StateWords) -> StateWords {
+        StateWords::from_fn(self.states, |i| {
+            (self.number(i) + self.row_times(i, adjoint)).to_bits()
+        })
     }
 
-    /// Takes the estimate of the error over a jump that this map made.
+    /// Propagates the error estimate through this map, which has just made `jump`.
     #[inline]
     fn carry_error(self, drift: &mut Drift, jump: Jump) -> Result<(), Unstable> {
         let before = &drift.with_rounding(jump.before);
-        let after = &Words::from_fn(self.states, |i| self.row_times(i, before).to_bits());
+        let after = &StateWords::from_fn(self.states, |i| self.row_times(i, before).to_bits());
         drift.follow(jump, Jump { before, after })
     }
 
     #[inline]
-    fn row_times(self, row: usize, vector: &Words) -> f64 {
+    fn row_times(self, row: usize, vector: &StateWords) -> f64 {
         let term =
             |(j, number)| self.number((row + 1) * self.states + j).strong_zero_product(number);
         vector.floats().enumerate().map(term).sum()

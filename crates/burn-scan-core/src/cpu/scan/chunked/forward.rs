@@ -6,14 +6,15 @@ use super::{
     segments::{Segment, Segments},
 };
 use crate::{
-    cpu::scan::{Checkpoints, sweep, table::Table},
+    cpu::scan::{Checkpoints, sweep, table::LaneTable},
     kernel::{Pass, Role::*},
     operator::MOST_INPUTS,
 };
 
 impl Chunks<'_> {
-    /// Also writes the outputs and the last state, if the job has them. If `verifies`, a user's
-    /// operator is stepped through every chunk, which must end where its summary said.
+    /// Finds the state before each chunk, and writes the outputs and the last state if the job has
+    /// them. If `verifies` is set, a user's operator is also stepped through every chunk, and must
+    /// end at the state that the chunk's summary gave.
     pub unsafe fn forward(&self, verifies: bool) -> Result<Checkpoints, Unstable> {
         let (setup, starts) = (self.setup, self.states());
         let head = self.part(&[Input, Reset, Output, Before], 0, self.head, &[(After, &starts, 0)]);
@@ -36,21 +37,26 @@ impl Chunks<'_> {
         Ok(Checkpoints { chunk_length: Some(self.length), states: starts })
     }
 
-    /// Summarises, carries and scans each segment.
-    unsafe fn regroup(&self, starts: &Table, verifies: bool) -> Result<(), Unstable> {
+    /// Takes each segment through the three parts: summarise its chunks, carry the state across
+    /// them, and scan them.
+    unsafe fn regroup(&self, starts: &LaneTable, verifies: bool) -> Result<(), Unstable> {
         let (setup, ends) = (self.setup, verifies.then(|| self.states()));
-        Segments::new(self).relay(Pass::Forward, |segment, leg| {
+        Segments::new(self).relay(Pass::Forward, |segment, ticket| {
             let chunks = self.segment(self.job, &[Input, Reset], segment, &[]);
             let summaries = self.summarise(Pass::Summarise, chunks, segment);
-            leg.take(|drifts| self.carry(segment, &summaries, starts, drifts))?;
+            ticket.take(|drifts| self.carry(segment, &summaries, starts, drifts))?;
             if self.job.has(Output) || ends.is_some() {
-                let tables = [(Before, starts, 0)];
-                let tables: Vec<_> =
-                    tables.into_iter().chain(ends.iter().map(|ends| (After, ends, 1))).collect();
+                let mut tables = vec![(Before, starts, 0)];
+                if let Some(ends) = &ends {
+                    tables.push((After, ends, 1));
+                }
                 let chunks = self.segment(self.job, &[Input, Reset, Output], segment, &tables);
                 sweep::run_alone(setup, Pass::Forward, chunks);
             }
-            ends.iter().try_for_each(|ends| verify(segment, starts, ends))
+            match &ends {
+                Some(ends) => verify(segment, starts, ends),
+                None => Ok(()),
+            }
         })?;
         Ok(())
     }
@@ -59,8 +65,8 @@ impl Chunks<'_> {
     unsafe fn carry(
         &self,
         segment: &Segment,
-        summaries: &Table,
-        starts: &Table,
+        summaries: &LaneTable,
+        starts: &LaneTable,
         drifts: &mut Vec<Drift>,
     ) -> Result<(), Unstable> {
         let (setup, traits) = (self.setup, &self.setup.traits);
@@ -79,7 +85,7 @@ impl Chunks<'_> {
                 }
                 let error = drift.with_rounding(&before);
                 let mut jumped = [before, error];
-                setup.program.forms().jump(&mut jumped, &summary);
+                setup.program.erased().jump(&mut jumped, &summary);
                 let [after, carried] = &mut jumped;
                 starts.set(lane, chunk + 1, after);
                 if traits.float
@@ -101,8 +107,9 @@ impl Chunks<'_> {
     }
 }
 
-/// Whether stepping through each chunk of a segment led to the state that the next one started from.
-fn verify(segment: &Segment, starts: &Table, ends: &Table) -> Result<(), Unstable> {
+/// Checks that stepping through each chunk of a segment ended at the state that the next chunk
+/// started from.
+fn verify(segment: &Segment, starts: &LaneTable, ends: &LaneTable) -> Result<(), Unstable> {
     let lands = |lane, chunk| {
         let jump = Jump { before: &starts.get(lane, chunk), after: &starts.get(lane, chunk + 1) };
         jump.lands_on(&ends.get(lane, chunk + 1))

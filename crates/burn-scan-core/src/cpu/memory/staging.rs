@@ -1,6 +1,7 @@
-//! Presents part of an operand as a tile: in place where a kernel can use it so, else in scratch.
+//! Presents part of an operand as a tile. A kernel uses the operand's own memory if its layout and
+//! format allow that, and otherwise a copy in scratch.
 
-use super::{Copier, Format, Matrix, Site, accumulate::accumulate};
+use super::{Copier, Format, Location, Matrix, accumulate::accumulate};
 use crate::{
     kernel::Tile,
     simd::{Isa, LANES},
@@ -15,12 +16,12 @@ pub(crate) struct Extent {
 }
 
 impl Extent {
-    /// Lanes in scratch, where every vector is whole.
+    /// The number of lanes, padded to whole vectors as it is in scratch.
     pub fn pitch(self) -> usize {
         self.lanes.next_multiple_of(LANES)
     }
 
-    /// Numbers in scratch.
+    /// How many numbers a padded tile of this size holds.
     pub fn padded_size(self) -> usize {
         self.pitch() * self.columns * self.steps
     }
@@ -37,46 +38,51 @@ impl Extent {
     }
 }
 
-/// What the user of a port can do with memory as it lies.
+/// How a kernel accesses an operand, which decides whether the operand must be copied.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Access {
-    /// It takes a lane at a time, at any stride.
+    /// The kernel takes one lane at a time, so any stride will do.
     Serial,
-    /// It takes vectors of adjacent lanes.
+    /// The kernel takes vectors, so lanes must be adjacent.
     Vectors,
-    /// It works in the port's scratch.
+    /// The kernel always works on a copy in scratch.
     Scratch,
-    /// It works in the port's scratch, which is then added to `f64` sums.
+    /// The kernel writes to scratch, which is then added to `f64` sums.
     Summed,
 }
 
-/// One operand of one panel. A port is either read, or staged and written.
+/// Moves the tiles of one operand between memory and scratch, or bypasses scratch if it can. An
+/// input uses [`read`](Self::read). An output uses [`stage`](Self::stage) and then
+/// [`write`](Self::write).
 #[derive(Clone, Debug)]
-pub(crate) struct Port {
-    /// The operand as it lies in memory. Its `wide` is that of the tiles that kernels get.
+pub(crate) struct StagingBuffer {
+    /// The operand's address and strides in memory. Its `wide` flag describes the tiles that
+    /// kernels get, and not the stored format.
     pub memory: Tile,
     /// Room for a padded tile.
     pub scratch: *mut u8,
-    /// Whether kernels use memory as it lies.
+    /// Whether kernels use the operand's own memory, with no copy.
     pub direct: bool,
     format: Format,
     tile_format: Format,
     access: Access,
     isa: Isa,
-    /// Kept while tiles have one size: planning costs as much as copying a small tile.
-    route: Option<Box<Route>>,
+    /// The latest plan. It is reused while tiles keep the same size, because planning costs as much
+    /// as copying a small tile.
+    copy_plan: Option<Box<CopyPlan>>,
 }
 
 /// How tiles of one size get between memory and scratch.
 #[derive(Clone, Debug)]
-struct Route {
+struct CopyPlan {
     extent: Extent,
     /// The tile as kernels see it.
     tile: Tile,
     copier: Copier,
-    /// From the first step to the one that is lowest in memory.
+    /// The offset in bytes from the first step to the step with the lowest address.
     lowest: isize,
-    /// How often the copy is repeated, and how far apart in memory and in scratch.
+    /// How many times the copier runs for one tile. `apart` has the distance between those runs, in
+    /// memory and in scratch.
     copies: isize,
     apart: [isize; 2],
 }
@@ -87,7 +93,7 @@ enum Direction {
     Out,
 }
 
-impl Port {
+impl StagingBuffer {
     #[inline]
     pub fn new(
         memory: Tile,
@@ -100,10 +106,10 @@ impl Port {
         let usable =
             access == Access::Serial || access == Access::Vectors && memory.lane == format.size();
         let direct = usable && format == tile_format;
-        Self { memory, scratch, direct, format, tile_format, access, isa, route: None }
+        Self { memory, scratch, direct, format, tile_format, access, isa, copy_plan: None }
     }
 
-    /// How much scratch it needs for tiles of this size.
+    /// How many bytes of scratch this buffer needs for tiles of this size.
     #[inline]
     pub fn scratch_bytes(&self, extent: Extent) -> usize {
         let steps = if self.memory.step == 0 { 1 } else { extent.steps };
@@ -111,12 +117,14 @@ impl Port {
         extent.with_steps(steps).padded_size() * size
     }
 
-    /// A port for vectors on the same operand and scratch, seen as `memory`.
+    /// A staging buffer for vector access that shares this one's formats and scratch, but addresses
+    /// the operand as `memory` says.
     pub fn reshaped(&self, memory: Tile) -> Self {
         Self::new(memory, [self.format, self.tile_format], Access::Vectors, self.scratch, self.isa)
     }
 
-    /// The tile that starts at step `first`, to be read.
+    /// Returns the input tile that starts at step `first`, after copying it to scratch if
+    /// necessary.
     #[inline(always)]
     pub unsafe fn read(&mut self, first: usize, extent: Extent) -> Tile {
         if self.direct {
@@ -124,32 +132,37 @@ impl Port {
         }
         let (origin, ahead, scratch) =
             (self.memory.address(0, 0, first), self.memory.ahead, self.scratch);
-        let route = self.route(Direction::In, extent);
-        for (outside, inside) in route.sites(origin, scratch) {
-            route.copier.run(Site { origin: outside, ahead }, inside);
+        let copy_plan = self.copy_plan(Direction::In, extent);
+        for (in_memory, in_scratch) in copy_plan.locations(origin, scratch) {
+            copy_plan.copier.run(Location { origin: in_memory, ahead }, in_scratch);
         }
-        route.tile
+        copy_plan.tile
     }
 
-    /// The tile that starts at step `first`, to be filled and then passed on with [`Self::write`].
+    /// Returns the output tile that starts at step `first`. Once a kernel has filled it,
+    /// [`Self::write`] must follow.
     #[inline(always)]
     pub fn stage(&mut self, first: usize, extent: Extent) -> Tile {
-        if self.direct { self.memory_from(first) } else { self.route(Direction::Out, extent).tile }
+        if self.direct {
+            self.memory_from(first)
+        } else {
+            self.copy_plan(Direction::Out, extent).tile
+        }
     }
 
     #[inline(always)]
     pub unsafe fn write(&mut self, first: usize, extent: Extent) {
         if self.access == Access::Summed {
-            // Kernels add up the steps that share one sum.
+            // If all steps share one sum, the kernel has already added them into a single step.
             let steps = if self.memory.step == 0 { extent.steps.min(1) } else { extent.steps };
             let (terms, sums) = (self.stage(first, extent), self.memory_from(first));
             accumulate(self.isa, terms, sums, extent.with_steps(steps));
         } else if !self.direct {
             let (origin, ahead, scratch) =
                 (self.memory.address(0, 0, first), self.memory.ahead, self.scratch);
-            let route = self.route(Direction::Out, extent);
-            for (outside, inside) in route.sites(origin, scratch) {
-                route.copier.run(inside, Site { origin: outside, ahead });
+            let copy_plan = self.copy_plan(Direction::Out, extent);
+            for (in_memory, in_scratch) in copy_plan.locations(origin, scratch) {
+                copy_plan.copier.run(in_scratch, Location { origin: in_memory, ahead });
             }
         }
     }
@@ -160,16 +173,16 @@ impl Port {
     }
 
     #[inline(always)]
-    fn route(&mut self, direction: Direction, extent: Extent) -> &Route {
-        if self.route.as_ref().is_none_or(|route| route.extent != extent) {
-            self.route = Some(Box::new(self.plan(direction, extent)));
+    fn copy_plan(&mut self, direction: Direction, extent: Extent) -> &CopyPlan {
+        if self.copy_plan.as_ref().is_none_or(|copy_plan| copy_plan.extent != extent) {
+            self.copy_plan = Some(Box::new(self.plan(direction, extent)));
         }
-        self.route.as_deref().expect("it was just planned")
+        self.copy_plan.as_deref().expect("it was just planned")
     }
 
-    fn plan(&self, direction: Direction, extent: Extent) -> Route {
+    fn plan(&self, direction: Direction, extent: Extent) -> CopyPlan {
         let memory = self.memory;
-        // What is broadcast is read once, and its tile repeats it.
+        // A broadcast dimension is copied only once, and has a stride of zero in the tile.
         let [same_lanes, same_columns] =
             [memory.lane, memory.column].map(|stride| stride == 0 && direction == Direction::In);
         let same_steps = memory.step == 0;
@@ -178,7 +191,8 @@ impl Port {
         let steps = if same_steps { extent.steps.min(1) } else { extent.steps };
         let scratch = Extent { lanes, columns, steps }.dense_tile(self.scratch, memory.wide);
 
-        // Scratch keeps the order of memory, so a reversed axis is a negative stride and no shuffle.
+        // Scratch holds the steps in address order, so a reversed axis needs only a negative stride
+        // and no shuffle.
         let (lowest_step, sign) =
             if memory.step < 0 { (steps.saturating_sub(1), -1) } else { (0, 1) };
         let tile = Tile {
@@ -189,7 +203,9 @@ impl Port {
             ..scratch
         };
 
-        // The rows of a copy are columns or steps, or both if they adjoin. What is left is a loop.
+        // The copier moves a matrix whose columns are the lanes. Its rows are the tile's columns or
+        // its steps, or both if one stride covers them. The remaining dimension becomes a loop over
+        // copies.
         let (by_column, by_step) =
             ([memory.column, scratch.column], [memory.step.abs(), scratch.step]);
         let (rows, row, copies, apart) =
@@ -200,20 +216,27 @@ impl Port {
             } else {
                 (steps, by_step, columns, by_column)
             };
-        let outside = Matrix { format: self.format, row: row[0], column: memory.lane };
-        let inside = Matrix { format: self.tile_format, row: row[1], column: scratch.lane };
-        let (from, to) =
-            if direction == Direction::In { (outside, inside) } else { (inside, outside) };
+        let in_memory = Matrix { format: self.format, row: row[0], column: memory.lane };
+        let in_scratch = Matrix { format: self.tile_format, row: row[1], column: scratch.lane };
+        let (from, to) = if direction == Direction::In {
+            (in_memory, in_scratch)
+        } else {
+            (in_scratch, in_memory)
+        };
         let copier = Copier::new(self.isa, from, to, rows, lanes);
         let lowest = lowest_step as isize * memory.step;
-        Route { extent, tile, copier, lowest, copies: copies as isize, apart }
+        CopyPlan { extent, tile, copier, lowest, copies: copies as isize, apart }
     }
 }
 
-impl Route {
-    /// Where each copy is in memory and in scratch.
+impl CopyPlan {
+    /// The address of each copy in memory and in scratch.
     #[inline(always)]
-    fn sites(&self, memory: *mut u8, scratch: *mut u8) -> impl Iterator<Item = (*mut u8, *mut u8)> {
+    fn locations(
+        &self,
+        memory: *mut u8,
+        scratch: *mut u8,
+    ) -> impl Iterator<Item = (*mut u8, *mut u8)> {
         (0..self.copies).map(move |i| {
             (
                 memory.wrapping_offset(self.lowest + i * self.apart[0]),
