@@ -12,8 +12,6 @@ use crate::{
     moments::check_rcond,
 };
 
-pub(crate) const DEFAULT_RCOND: f64 = 1e-10;
-
 const MAX_LAGS: usize = 1 << 16;
 const MAX_MODES: usize = 1 << 10;
 const MAX_POLES: usize = 256;

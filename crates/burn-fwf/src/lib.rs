@@ -50,6 +50,7 @@ mod readout;
 mod rhythm;
 mod rows;
 mod series;
+mod series_moments;
 mod train;
 
 pub use anomaly::{Anomaly, AnomalyKind};
@@ -57,12 +58,12 @@ pub use config::FwfConfig;
 pub use destination::Destination;
 pub use error::{FileProblem, FwfError};
 pub use filter::{Fwf, FwfStepper, Levels, LinearPath, Memory, MemoryState, Poles};
-pub use fit::{Aim, Fit, Kind};
+pub use fit::Fit;
 pub use forecaster::{
     Band, Choice, Duty, Examples, Explanation, Failure, Forecaster, HeldOut, MemberFilter, Mode,
     Panel, Prediction, Report, Stepper, Strategy, Updated,
 };
-pub use model::{Smoothing, Transform};
+pub use model::{Aim, Kind, Smoothing, Transform};
 pub use moments::Moments;
 pub use progress::{Phase, Progress};
 pub use series::Series;

@@ -6,11 +6,11 @@ use rayon::prelude::*;
 
 use crate::{
     FwfError, Moments,
-    data::Data,
+    data::{Data, Term},
     device::{host_batch_rows, host_tensor},
     filter::{Block, MemoryState, Sequences, one_mode},
     linalg::dot,
-    model::{Filter, Member, Regressors, Schedule, Stage, Term},
+    model::{Filter, Member, Regressors, Schedule, Stage},
     moments::{LaggedSignal, features_by_value},
     rows::Rows,
 };
@@ -122,7 +122,7 @@ impl Stage {
 impl Member {
     /// The rows among `rows` that a stage is fitted on.
     pub fn rows_of(&self, stage: usize, data: &Data, rows: &Rows) -> Rows {
-        let usable = data.usable(&self.stages[stage].regressors).within(rows);
+        let usable = self.stages[stage].regressors.usable_rows(data).within(rows);
         match self.schedule {
             Schedule::ByLead(_) => usable,
             Schedule::ByTimeOfDay => usable.filter(|recording, row| {

@@ -11,9 +11,11 @@ use burn_scan::GaussianSeries;
 use super::{Fwf, Layers, Levels, LinearPath, Memory, Poles};
 use crate::{
     FwfError,
-    config::DEFAULT_RCOND,
     device::{host, read},
 };
+
+/// The default of [`FwfConfig::rcond`](crate::FwfConfig::rcond).
+const DEFAULT_RCOND: f64 = 1e-10;
 
 /// What decides the shapes of a filter's parameters.
 #[derive(Clone, Copy, Debug, PartialEq)]

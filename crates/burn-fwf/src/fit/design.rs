@@ -1,9 +1,9 @@
 //! What a candidate reads and predicts, before anything is fitted.
 
 use crate::{
-    data::Data,
+    data::{Calendar, Data, Source, Term},
     linalg::mean,
-    model::{Calendar, Member, Regressors, Schedule, Source, Stage, Term},
+    model::{Member, Regressors, Schedule, Stage},
     series::TARGET,
 };
 

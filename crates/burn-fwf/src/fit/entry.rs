@@ -1,16 +1,16 @@
 //! Judging one candidate: its held-out errors, and whether it may be chosen.
 
 use super::{
-    Aim,
     backtest::explodes,
     candidate::Candidate,
     fallback::{confine, hand_over},
     search::Search,
 };
 use crate::{
-    FwfError,
+    Aim, FwfError,
+    data::Source,
     linalg::mean,
-    model::{Member, Source, Stage},
+    model::{Member, Stage},
 };
 
 /// A candidate and how it did.

@@ -22,11 +22,10 @@ mod tried_recipes;
 mod weighing;
 
 use burn::tensor::Device;
-use serde::{Deserialize, Serialize};
 
 use self::{prepared::Prepared, search::Search};
 use crate::{
-    Forecaster, FwfError, Progress, Series,
+    Aim, Forecaster, FwfError, Kind, Progress, Series,
     error::{require, require_within},
     forecaster::Stack,
     progress::Reporter,
@@ -40,27 +39,6 @@ const MAX_HORIZON: usize = 10_000;
 
 /// A logarithm runs away sooner, so it must bring the held-out error down to this share.
 const CLEARLY_LOWER: f64 = 0.97;
-
-/// What a model is for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Aim {
-    /// Predicting from measured targets, up to the horizon ahead.
-    #[default]
-    Prediction,
-    /// Running free: from the inputs and its own outputs alone, for any length of time.
-    Simulation,
-}
-
-/// A kind of model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Kind {
-    /// A slope for each lag.
-    Linear,
-    /// A slope and a mode for each lag: the classic filter with a linear path.
-    Additive,
-    /// Modes of learned mixtures of the lags, perhaps with memory.
-    Mixed,
-}
 
 /// Fits a [`Forecaster`]. Whatever is not set is chosen on held-out rows, in time order.
 #[derive(Default)]

@@ -1,15 +1,14 @@
 //! From the series as they were given to the rows that models are fitted on.
 
 use super::{
-    Aim, Fit,
+    Fit,
     smoothed::{Smoothed, chosen_again, transforms},
 };
 use crate::{
-    Anomaly, AnomalyKind, Forecaster, FwfError, Series, Smoothing, Transform,
+    Aim, Anomaly, AnomalyKind, Forecaster, FwfError, Series, Smoothing, Transform,
     anomaly::{Screen, repair},
-    data::Data,
+    data::{Data, Scale},
     forecaster::{Limits, Stack, Treatment},
-    model::Scale,
     rhythm::Rhythm,
     series::{Recording, TARGET, signal_name},
 };

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{
-    Aim, Fit, Kind,
+    Fit,
     backtest::Backtest,
     candidate::Candidate,
     closed_form,
@@ -14,8 +14,8 @@ use super::{
     recipe::MOST_PARAMETERS,
 };
 use crate::{
-    FwfError, Phase, Smoothing, data::Data, error::require, model::Member, progress::Reporter,
-    rhythm::Rhythm, series::TARGET, train::Plan,
+    Aim, FwfError, Kind, Phase, Smoothing, data::Data, error::require, model::Member,
+    progress::Reporter, rhythm::Rhythm, series::TARGET, train::Plan,
 };
 
 /// The most columns of any model, and the most features of an additive one that was asked for.
@@ -82,7 +82,7 @@ impl<'a> Search<'a> {
         let rule = format_args!("at most {most} in number for this kind; use fewer lags or inputs");
         require("features", features as f64, features <= most, rule)?;
 
-        let usable = data.usable(&shortest);
+        let usable = shortest.usable_rows(data);
         let (found, is_constant) = (usable.count(), data.scales[TARGET].is_constant());
         if found < FEWEST_WINDOWS && !fit.is_automatic() && !is_constant {
             let purpose = "a fit with these settings".into();

@@ -1,13 +1,12 @@
 //! From candidates to a stack, its bands and its report.
 
 use super::{
-    Aim, Kind,
     entry::Entry,
     search::Search,
     weighing::{even_out, hedge, lean_on_smoothing, weights},
 };
 use crate::{
-    AnomalyKind, FwfError, HeldOut, Phase, Report,
+    Aim, AnomalyKind, FwfError, HeldOut, Kind, Phase, Report,
     forecaster::{Stack, choices},
     linalg::{add_scaled, mean},
     model::{Member, Weighted},

@@ -3,9 +3,9 @@
 use super::posterior::{Posterior, Trial};
 use crate::{
     FwfError, Smoothing, Transform,
-    data::Data,
+    data::{Data, Scale},
     linalg::mean,
-    model::{Scale, Smoother},
+    model::Smoother,
     rhythm::Rhythm,
     series::TARGET,
 };

@@ -1,11 +1,10 @@
 //! Which linear and additive designs are tried.
 
 use super::{
-    Kind,
     design::{Curves, Design, Form, Timing},
     search::{MOST_FEATURES, Search},
 };
-use crate::rhythm::Rhythm;
+use crate::{Kind, rhythm::Rhythm};
 
 /// An additive model that was not asked for is tried up to this many features.
 const MOST_TRIED_FEATURES: usize = 700;

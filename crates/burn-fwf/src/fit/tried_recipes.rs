@@ -1,12 +1,12 @@
 //! Which mixed models are tried.
 
 use super::{
-    Aim, Kind,
     design::{Curves, Design, Form},
     recipe::{MOST_PARAMETERS, Recipe},
     search::Search,
 };
 use crate::{
+    Aim, Kind,
     filter::Dimensions,
     train::{Plan, trained_size},
 };
@@ -28,7 +28,8 @@ impl Search<'_> {
         };
         let required = self.fit.kind.is_some() || self.fit.poles.is_some_and(|poles| poles > 0);
         let sized = recipes.into_iter().enumerate().filter_map(|(index, mut recipe)| {
-            let rows = self.data.usable(&recipe.regressors).within(&self.folds.parts[0]).count();
+            let rows =
+                recipe.regressors.usable_rows(self.data).within(&self.folds.parts[0]).count();
             let Plan { dimensions, budget, .. } = &mut recipe.plan;
             dimensions.order = self.fit.order.unwrap_or(dimensions.order);
             let affordable = (*budget / 30.0 / rows.clamp(1, 2000) as f64).sqrt() as usize;

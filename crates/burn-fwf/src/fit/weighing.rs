@@ -2,8 +2,8 @@
 
 use faer::Mat;
 
-use super::{Kind, entry::Entry, stack};
-use crate::{linalg::mean, train::FAILED_START};
+use super::{entry::Entry, stack};
+use crate::{Kind, linalg::mean, train::FAILED_START};
 
 /// With more than this many times the best squared error, a candidate would mostly stack by chance.
 const CONTENDER: f64 = 1.5;

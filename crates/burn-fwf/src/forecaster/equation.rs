@@ -6,9 +6,10 @@ use burn_scan::StablePoles;
 
 use super::{Forecaster, Treatment};
 use crate::{
+    data::{Calendar, Cycle, Scale, Source},
     device::host_values,
     filter::Block,
-    model::{Calendar, Cycle, Scale, Schedule, Smoothing, Source, Stage, Transform},
+    model::{Schedule, Smoothing, Stage, Transform},
     series::TARGET,
 };
 

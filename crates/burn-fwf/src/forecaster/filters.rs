@@ -96,7 +96,7 @@ impl MemberFilter<'_> {
     /// The rows of a series that it could be fitted on, on the filter's device and in its dtype.
     pub fn examples(&self, series: &Series) -> Result<Examples, FwfError> {
         let (data, regressors) = (self.model.data(series)?, &self.stage.regressors);
-        let mut rows = data.usable(regressors);
+        let mut rows = regressors.usable_rows(&data);
         if let Duty::PartOfDay { part, parts } = self.duty {
             rows = rows.filter(|_, row| {
                 Schedule::part_of_day(data.recordings[0].time(row), parts) == part

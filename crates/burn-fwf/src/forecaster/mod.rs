@@ -39,10 +39,10 @@ use self::{
 };
 use crate::{
     Anomaly, FwfError, Series,
-    data::Data,
+    data::{Data, Scale},
     error::require,
     linalg::add_scaled,
-    model::{Scale, State, Track, Weighted},
+    model::{State, Track, Weighted},
     series::{Recording, TARGET, signal_name},
 };
 

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Aim, Anomaly, Kind, Smoothing, Transform,
-    model::{Member, Schedule, Source, Weighted},
+    data::Source,
+    model::{Member, Schedule, Weighted},
 };
 
 /// The outcome of a fit. Updates leave it as it is.

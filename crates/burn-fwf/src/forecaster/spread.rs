@@ -31,7 +31,8 @@ impl Spread {
     pub fn of(member: &Member, data: &Data) -> Self {
         let stage = &member.stages[0];
         let (regressors, layers) = (&stage.regressors, stage.filter.layers());
-        let (variables, rows) = (Self::variables(stage), data.usable(regressors).last(SAMPLE_ROWS));
+        let (variables, rows) =
+            (Self::variables(stage), regressors.usable_rows(data).last(SAMPLE_ROWS));
         let stride = (rows.count() * variables).div_ceil(SAMPLE_NUMBERS) | 1;
         let mut samples = vec![Vec::new(); variables];
         // The banks run along each span, and start afresh on the next.

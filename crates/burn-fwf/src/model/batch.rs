@@ -4,9 +4,9 @@
 
 use std::{borrow::Cow, ops::Range};
 
-use super::{Member, Past, Schedule, Stage, State};
+use super::{Member, Schedule, Stage, State};
 use crate::{
-    data::Data,
+    data::{Data, Past},
     device::{host_batch_rows, host_tensor, host_values},
     filter::{MemoryState, Sequences},
     rows::Rows,

@@ -6,8 +6,12 @@
 
 use rayon::prelude::*;
 
-use super::{Regressors, Source, scale};
-use crate::{data::Data, device::host_batch_rows, rows::Rows};
+use super::Regressors;
+use crate::{
+    data::{Data, Source, widened},
+    device::host_batch_rows,
+    rows::Rows,
+};
 
 /// Modes still hold a little way past the fitted values: on each side, by this share of their range.
 const MARGIN: f64 = 0.25;
@@ -34,13 +38,13 @@ impl Domain {
 
     /// Takes in more usable rows.
     pub fn widen(&mut self, regressors: &Regressors, data: &Data, rows: &Rows) {
-        let widened = |extent: Extent, source: Source, lag: usize| match source {
+        let with_values = |extent: Extent, source: Source, lag: usize| match source {
             Source::Calendar(_) => [-1.0, 1.0],
             _ => {
                 let of_batch = |batch: Rows| {
                     let mut values = Vec::with_capacity(batch.count());
                     data.extend(&mut values, source, lag, &batch);
-                    values.into_iter().fold(extent, scale::widened)
+                    values.into_iter().fold(extent, widened)
                 };
                 let batches: Vec<Rows> = rows.batches(host_batch_rows(1)).collect();
                 batches
@@ -53,9 +57,9 @@ impl Domain {
         let mut extents = &mut self.extents[..];
         for term in regressors.terms() {
             let own = extents.split_off_mut(..term.lags.len()).expect("each column has an extent");
-            own.fill(widened(own[0], term.source, term.lags.start));
+            own.fill(with_values(own[0], term.source, term.lags.start));
         }
-        self.output = widened(self.output, regressors.output, 0);
+        self.output = with_values(self.output, regressors.output, 0);
     }
 
     /// Moves rows into the box, and adds what that took from each one's output to its `rest`. The rows

@@ -2,8 +2,11 @@
 
 use jiff::civil::DateTime;
 
-use super::{Cycle, Regressors, SMOOTHED_COLUMNS, Smoothing, Source, Stage};
-use crate::series::TARGET;
+use super::{Regressors, SMOOTHED_COLUMNS, Smoothing, Stage};
+use crate::{
+    data::{Cycle, Source},
+    series::TARGET,
+};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Member {

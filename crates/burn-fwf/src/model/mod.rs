@@ -4,27 +4,23 @@
 //! filter for each of its stages, and a forecaster is a weighted sum of members.
 
 mod batch;
-mod calendar;
 mod domain;
+mod kind;
 mod member;
 mod regressors;
-mod scale;
 mod smoothing;
 mod stability;
 mod stage;
 mod state;
-mod term;
 mod transform;
 
 pub(crate) use batch::Track;
-pub(crate) use calendar::{Calendar, Cycle};
 pub(crate) use domain::Domain;
+pub use kind::{Aim, Kind};
 pub(crate) use member::{Member, Schedule, Weighted};
 pub(crate) use regressors::Regressors;
-pub(crate) use scale::Scale;
 pub use smoothing::Smoothing;
 pub(crate) use smoothing::{Mean, SMOOTHED_COLUMNS, Smoother, scans};
 pub(crate) use stage::{Filter, Stage};
 pub(crate) use state::State;
-pub(crate) use term::{Past, Source, Term};
 pub use transform::Transform;

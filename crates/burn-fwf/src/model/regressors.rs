@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::{Past, SMOOTHED_COLUMNS, Smoother, Smoothing, Source, Term};
+use super::{SMOOTHED_COLUMNS, Smoother, Smoothing};
 use crate::{
-    data::Data,
+    data::{Data, Past, Source, Term},
     rows::{Rows, Span},
     series::TARGET,
 };
@@ -83,6 +83,11 @@ impl Regressors {
     /// Each signal that a fitted row needs, with its lags. The row's own target is among them.
     pub fn reads(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
         Term::new(self.output, 0..1).reads().chain(self.terms.iter().flat_map(Term::reads))
+    }
+
+    /// The rows of `data` whose target and whole window are known.
+    pub fn usable_rows(&self, data: &Data) -> Rows {
+        data.having(self.reads())
     }
 
     /// The oldest lag that it reads.

@@ -2,9 +2,10 @@
 
 use std::sync::OnceLock;
 
-use super::{Domain, Regressors, Source};
+use super::{Domain, Regressors};
 use crate::{
     Moments,
+    data::Source,
     filter::{Block, Dimensions, Layers, Parameters, RowFilter},
 };
 

@@ -2,8 +2,8 @@
 
 use jiff::civil::DateTime;
 
-use super::{Member, Past, Smoother, Stage};
-use crate::series::TARGET;
+use super::{Member, Smoother, Stage};
+use crate::{data::Past, series::TARGET};
 
 /// Each row is [`enter`](Self::enter)ed, perhaps [`predict`](Self::predict)ed, and then
 /// [`observe`](Self::observe)d if its target is known. Otherwise the prediction stands in for it.

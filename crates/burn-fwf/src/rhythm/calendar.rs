@@ -3,9 +3,8 @@
 use jiff::civil::DateTime;
 
 use crate::{
-    data::Data,
+    data::{Calendar, Cycle, Data},
     linalg::{mean, median},
-    model::{Calendar, Cycle},
 };
 
 const DAYS_IN_YEAR: f64 = 365.25;

@@ -9,7 +9,10 @@ use self::{
     seasons::Autocorrelation,
     trend::{detrended, variance},
 };
-use crate::{data::Data, model::Calendar, series::TARGET};
+use crate::{
+    data::{Calendar, Data},
+    series::TARGET,
+};
 
 const SAMPLE_ROWS: usize = 20_000;
 

@@ -126,7 +126,7 @@ impl Plan {
 
 /// The variance that a linear model of the same regressors leaves.
 fn linear_noise(&Problem { data, regressors, .. }: &Problem, rows: &Rows) -> Result<f64, FwfError> {
-    let rows = data.usable(regressors).within(rows).last(TRIAL_ROWS);
+    let rows = regressors.usable_rows(data).within(rows).last(TRIAL_ROWS);
     let dimensions = Dimensions::additive(regressors.columns(), 0, 0);
     let linear = Filter::new(Parameters::zeros(dimensions));
     let sums = readout::moments(data, regressors, &linear, &rows)?;

@@ -51,13 +51,13 @@ impl<'a> Problem<'a> {
 
     /// About `most` of the rows, for a filter whose rows do not depend on each other.
     pub(super) fn independent_rows(&self, rows: &Rows, most: usize) -> Rows {
-        self.data.usable(self.regressors).within(rows).thinned(most, 8)
+        self.regressors.usable_rows(self.data).within(rows).thinned(most, 8)
     }
 
     /// About `most` of the rows, in sequences of up to `longest`. Each starts on a full window, and
     /// runs on through missing targets.
     pub(super) fn sequences(&self, rows: &Rows, most: usize, longest: usize) -> Rows {
-        let usable = self.data.usable(self.regressors).within(rows);
+        let usable = self.regressors.usable_rows(self.data).within(rows);
         let driven =
             self.data.having(self.regressors.reads().filter(|(signal, _)| *signal != TARGET));
         let from_full_window = |Span { recording, rows }| {

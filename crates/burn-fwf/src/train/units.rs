@@ -6,9 +6,9 @@ use burn::tensor::Tensor;
 
 use crate::{
     FwfError,
-    data::Data,
+    data::{Data, Scale, Source, Term},
     filter::{Block, Dimensions, Parameters},
-    model::{Regressors, Scale, Source, Term},
+    model::Regressors,
     moments::finite_values,
     series::{Recording, TARGET},
 };

@@ -20,9 +20,9 @@ use super::{
 };
 use crate::{
     FwfError, Phase,
-    data::Data,
+    data::{Data, Scale},
     forecaster::Stack,
-    model::{Member, Scale},
+    model::Member,
     progress::Reporter,
     rhythm::Rhythm,
     series::{Recording, TARGET},

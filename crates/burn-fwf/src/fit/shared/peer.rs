@@ -1,7 +1,7 @@
 //! One series of a panel, and what a shared filter does for it.
 
 use crate::{
-    data::Data,
+    data::{Data, Source},
     fit::{
         backtest::{Backtest, explodes},
         design::change,
@@ -11,7 +11,7 @@ use crate::{
     },
     forecaster::{Stack, choices},
     linalg::mean,
-    model::{Member, Source},
+    model::Member,
     series::TARGET,
 };
 

@@ -5,16 +5,14 @@ use crate::{
     Aim, Anomaly, AnomalyKind, Choice, FileProblem, Forecaster, HeldOut, Kind, Moments, Report,
     Smoothing, Strategy, Transform,
     anomaly::Screen,
+    data::{Calendar, Cycle, Scale, Source, Term},
     filter::{Block, Dimensions, Parameters},
     forecaster::{
         Bands, Limits, Treatment,
         origin::{Mark, Origin},
         spread::Spread,
     },
-    model::{
-        Calendar, Cycle, Domain, Mean, Member, Regressors, Scale, Schedule, Smoother, Source,
-        Stage, State, Term,
-    },
+    model::{Domain, Mean, Member, Regressors, Schedule, Smoother, Stage, State},
 };
 
 /// A run-time type that the schema has a twin of.

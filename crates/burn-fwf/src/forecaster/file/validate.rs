@@ -5,13 +5,14 @@
 
 use crate::{
     FileProblem, Forecaster, Smoothing, Transform,
+    data::{Calendar, Source},
     filter::Block,
     forecaster::{
         Limits, Treatment,
         origin::{self, Mark},
         spread::{QUANTILES, Spread},
     },
-    model::{Calendar, Domain, Member, Regressors, Schedule, Smoother, Source, Stage, State},
+    model::{Domain, Member, Regressors, Schedule, Smoother, Stage, State},
     series::TARGET,
 };
 

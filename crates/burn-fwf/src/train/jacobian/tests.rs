@@ -3,10 +3,10 @@
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Random};
 
 use crate::{
-    data::Data,
+    data::{Data, Scale, Source, Term},
     device::host,
     filter::{Dimensions, Parameters},
-    model::{Regressors, Scale, Source, Term},
+    model::Regressors,
     rows::{Rows, Span},
     series::Recording,
     train::{

@@ -1,7 +1,6 @@
 mod basis;
 mod lagged;
 mod on_device;
-mod series;
 mod spectra;
 mod sums;
 

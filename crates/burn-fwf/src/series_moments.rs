@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::{LaggedSignal, Moments, features_by_value};
 use crate::{
     FwfConfig, FwfError,
     error::require,
     filter::{Block, Parameters, one_mode},
+    moments::{LaggedSignal, Moments, features_by_value},
     rows::Rows,
 };
 

@@ -1,11 +1,19 @@
 //! Recordings, standardised on the fly, and the rows of them that a filter can use.
 
+mod calendar;
+mod scale;
+mod term;
+
 use std::{ops::Range, sync::OnceLock};
 
 use jiff::civil::DateTime;
 
+pub(crate) use self::{
+    calendar::{Calendar, Cycle},
+    scale::{Scale, widened},
+    term::{Past, Source, Term},
+};
 use crate::{
-    model::{Past, Regressors, Scale, Source},
     rows::{Rows, Span},
     series::{Recording, TARGET, known_rows},
 };
@@ -105,11 +113,6 @@ impl<'a> Data<'a> {
 
     pub fn missing_values(&self) -> usize {
         self.gaps().iter().map(Rows::count).sum()
-    }
-
-    /// The rows whose target and whole window are known.
-    pub fn usable(&self, regressors: &Regressors) -> Rows {
-        self.having(regressors.reads())
     }
 
     /// The rows where each signal is known at each of its lags.
