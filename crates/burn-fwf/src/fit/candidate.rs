@@ -17,6 +17,22 @@ impl Candidate {
         Self { kind, by_fold, training: None }
     }
 
+    /// Trains one random start on the first part of the rows, and then on through the folds.
+    pub fn trained(recipe: &Recipe, search: &Search, seed: u64) -> Result<Self, FwfError> {
+        let mut training =
+            recipe.plan.train(&recipe.problem(search), &search.folds.first(1), seed)?;
+        let mut by_fold = vec![recipe.member(&training)];
+        for parts in 2..search.folds.parts.len() {
+            training = recipe.extend(search, seed, training, &search.folds.first(parts))?;
+            by_fold.push(recipe.member(&training));
+        }
+        Ok(Self {
+            kind: Some(Kind::Mixed),
+            by_fold,
+            training: Some((recipe.clone(), seed, training)),
+        })
+    }
+
     pub fn latest(&self) -> &Member {
         &self.by_fold[self.by_fold.len() - 1]
     }

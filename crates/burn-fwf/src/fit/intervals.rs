@@ -3,7 +3,7 @@
 //! Held-out errors tell that without assuming anything, but a short series has few, and no series has
 //! many at long leads. A smoothing is a model of how errors add up, so it takes over as they run out.
 
-use super::{backtest::Backtest, entry::Entry, search::Search, selection::blend};
+use super::{backtest::Backtest, entry::Entry, search::Search, stack::blend};
 use crate::{
     Smoothing,
     forecaster::{Bands, Quantiles, quantiles},

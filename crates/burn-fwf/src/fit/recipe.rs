@@ -1,16 +1,13 @@
 //! Mixed candidates: filters that the module's trainer takes through the folds.
 
-use super::{candidate::Candidate, design::Design, search::Search};
+use super::{design::Design, search::Search};
 use crate::{
-    FwfError, Kind,
+    FwfError,
     device::host,
     model::{Member, Regressors, Stage},
     rows::Rows,
     train::{Plan, Problem, Training},
 };
-
-/// A step costs the square of this for each row.
-pub(super) const MOST_PARAMETERS: usize = 2200;
 
 /// The share of a start's budget that takes it from the first fold through all the others.
 const EXTENDING_SHARE: f64 = 0.25;
@@ -23,20 +20,6 @@ pub(super) struct Recipe {
 }
 
 impl Recipe {
-    pub fn train(&self, search: &Search, seed: u64) -> Result<Candidate, FwfError> {
-        let mut training = self.plan.train(&self.problem(search), &search.folds.first(1), seed)?;
-        let mut by_fold = vec![self.member(&training)];
-        for parts in 2..search.folds.parts.len() {
-            training = self.extend(search, seed, training, &search.folds.first(parts))?;
-            by_fold.push(self.member(&training));
-        }
-        Ok(Candidate {
-            kind: Some(Kind::Mixed),
-            by_fold,
-            training: Some((self.clone(), seed, training)),
-        })
-    }
-
     /// Takes training on to more rows.
     pub fn extend(
         &self,
@@ -60,7 +43,7 @@ impl Recipe {
         Member::recursive(Stage { penalties: training.readout_penalties(), ..stage })
     }
 
-    fn problem<'a>(&'a self, search: &'a Search) -> Problem<'a> {
+    pub fn problem<'a>(&'a self, search: &'a Search) -> Problem<'a> {
         Problem::new(search.data, &self.regressors, &search.fit.device.clone().unwrap_or_else(host))
     }
 }

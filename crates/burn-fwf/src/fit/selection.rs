@@ -3,12 +3,13 @@
 use super::{
     entry::Entry,
     search::Search,
+    stack::blend,
     weighing::{even_out, hedge, lean_on_smoothing, weights},
 };
 use crate::{
     Aim, AnomalyKind, FwfError, HeldOut, Kind, Phase, Report,
     forecaster::{Stack, choices},
-    linalg::{add_scaled, mean},
+    linalg::mean,
     model::{Member, Weighted},
     series::TARGET,
 };
@@ -129,13 +130,4 @@ impl Search<'_> {
 fn common_rows(entries: &[Entry]) -> Vec<usize> {
     let known = |&at: &usize| entries.iter().all(|entry| !entry.errors[at].is_nan());
     (0..entries[0].errors.len()).filter(known).collect()
-}
-
-/// The errors of a weighted average of forecasts.
-pub(super) fn blend(parts: impl Iterator<Item = (f64, Vec<f64>)>) -> Vec<f64> {
-    parts.fold(Vec::new(), |mut sums, (weight, errors)| {
-        sums.resize(errors.len(), 0.0);
-        add_scaled(&mut sums, &errors, weight);
-        sums
-    })
 }

@@ -3,7 +3,7 @@
 use faer::{Mat, MatRef};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Random};
 
-use crate::linalg::add_gram;
+use crate::linalg::{add_gram, add_scaled};
 
 /// Errors are resampled in this many blocks, since neighbouring ones are alike.
 const BLOCKS: usize = 24;
@@ -60,4 +60,13 @@ fn best_mixture(products: &Mat<f64>) -> Vec<f64> {
         slopes += (products.col(to) - products.col(from)) * moved;
     }
     weights
+}
+
+/// The errors of a weighted average of forecasts.
+pub(super) fn blend(parts: impl Iterator<Item = (f64, Vec<f64>)>) -> Vec<f64> {
+    parts.fold(Vec::new(), |mut sums, (weight, errors)| {
+        sums.resize(errors.len(), 0.0);
+        add_scaled(&mut sums, &errors, weight);
+        sums
+    })
 }

@@ -2,8 +2,8 @@
 
 use super::{
     design::{Curves, Design, Form},
-    recipe::{MOST_PARAMETERS, Recipe},
-    search::Search,
+    recipe::Recipe,
+    search::{MOST_PARAMETERS, Search},
 };
 use crate::{
     Aim, Kind,
@@ -14,9 +14,6 @@ use crate::{
 /// Multiply-adds for each start: for a prediction from 2,000 rows, and for a simulation from 20,000.
 const PREDICTION_BUDGET: f64 = 9e9;
 const SIMULATION_BUDGET: f64 = 2e11;
-
-/// Free runs on fewer rows than this hold few independent errors.
-const FEW_ROWS: usize = 4000;
 
 impl Search<'_> {
     /// The recipes that the settings allow, each cut down to what the rows and its budget support.
@@ -43,11 +40,6 @@ impl Search<'_> {
             (supported || required && index == 0).then_some(recipe)
         });
         sized.collect()
-    }
-
-    /// Whether single starts are too erratic to choose among, so that every recipe needs many.
-    pub fn is_erratic(&self) -> bool {
-        self.fit.aim == Aim::Simulation && self.folds.all().count() < FEW_ROWS
     }
 
     /// The given lags, or those of the best linear model within these bounds.

@@ -1,0 +1,36 @@
+//! The steps of a fit, from the series to a forecaster.
+
+use super::{Fit, prepared::Prepared, search::Search};
+use crate::{Forecaster, FwfError, Series, forecaster::Stack, progress::Reporter};
+
+/// A logarithm runs away sooner, so it must bring the held-out error down to this share.
+const CLEARLY_LOWER: f64 = 0.97;
+
+impl Fit<'_> {
+    /// Fits recordings of one system, oldest first. Forecasts continue the last.
+    pub fn run(&self, series: &[Series]) -> Result<Forecaster, FwfError> {
+        let (prepared, stack) = self.choose(series, &self.reporter)?;
+        Ok(prepared.forecaster(stack))
+    }
+
+    /// The stack that forecasts best, and the rows that it was fitted on.
+    pub(super) fn choose<'s>(
+        &self,
+        series: &'s [Series],
+        reporter: &Reporter,
+    ) -> Result<(Prepared<'s>, Stack), FwfError> {
+        let prepared = Prepared::new(self, series)?;
+        let search = Search::new(self, &prepared, reporter)?;
+        let stack = search.run()?;
+        // Slow compound growth does not show one step ahead, where the transform was chosen.
+        let may_compound = self.is_automatic() && !self.allows_negative && search.follows_a_trend();
+        if may_compound
+            && let Some(other) = prepared.under_logarithm()
+            && let Ok(rival) = Search::new(self, &other, reporter).and_then(|search| search.run())
+            && rival.report.held_out.model < CLEARLY_LOWER * stack.report.held_out.model
+        {
+            return Ok((other, rival));
+        }
+        Ok((prepared, stack))
+    }
+}
