@@ -48,16 +48,16 @@ pub(crate) fn moments(
         values
     };
     let mut signals = Vec::new();
-    for (term, mode) in
-        regressors.terms().iter().filter(|term| term.curved).zip(mode.iter().cycle())
-    {
-        signals.push(LaggedSignal::new(
-            term.lags.len(),
-            dimensions.order,
-            move |recording, samples| {
-                features_by_value(newest_first(term, recording, samples), mode)
-            },
-        ));
+    if let Some(mode) = &mode {
+        for term in regressors.terms().iter().filter(|term| term.curved) {
+            signals.push(LaggedSignal::new(
+                term.lags.len(),
+                dimensions.order,
+                move |recording, samples| {
+                    features_by_value(newest_first(term, recording, samples), mode)
+                },
+            ));
+        }
     }
     for term in regressors.terms() {
         signals.push(LaggedSignal::new(term.lags.len(), 1, move |recording, samples| {

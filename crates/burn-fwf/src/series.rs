@@ -50,7 +50,7 @@ impl Series {
 
     /// The input of this name.
     pub fn input(&self, name: &str) -> Option<&[f64]> {
-        self.inputs.iter().find(|(own, _)| own == name).map(|(_, values)| values.as_slice())
+        self.inputs.iter().find(|(given, _)| given == name).map(|(_, values)| values.as_slice())
     }
 
     pub(crate) fn start(&self) -> Option<i64> {
@@ -70,7 +70,7 @@ impl Series {
         };
         let mut signals = vec![Cow::from(&self.target)];
         for name in names {
-            if self.inputs.iter().filter(|(own, _)| own == name).count() > 1 {
+            if self.inputs.iter().filter(|(given, _)| given == name).count() > 1 {
                 return Err(FwfError::RepeatedInput(name.clone()));
             }
             signals.push(self.input(name).ok_or_else(|| FwfError::NoInput(name.clone()))?.into());

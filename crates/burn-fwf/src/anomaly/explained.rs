@@ -14,19 +14,20 @@ const LONGEST_DELAY: usize = 3;
 /// Whether a notable jump has its like a season, a month or a year away, or is one of three that are
 /// evenly spaced.
 pub(super) fn recurs(notable: &[Jump], index: usize, period: usize, recording: &Recording) -> bool {
-    let own = notable[index];
+    let jump = notable[index];
     let near =
         &notable[index.saturating_sub(NEIGHBOURS)..notable.len().min(index + NEIGHBOURS + 1)];
-    let is_alike =
-        |other: &&Jump| other.row != own.row && (1.0 / 3.0..3.0).contains(&(other.size / own.size));
+    let is_alike = |other: &&Jump| {
+        other.row != jump.row && (1.0 / 3.0..3.0).contains(&(other.size / jump.size))
+    };
     let offsets: Vec<isize> =
-        near.iter().filter(is_alike).map(|other| other.row as isize - own.row as isize).collect();
+        near.iter().filter(is_alike).map(|other| other.row as isize - jump.row as isize).collect();
     // Long periods, such as years of weeks, are not whole numbers of rows.
     let is_about = |found: isize, wanted: isize| (found - wanted).abs() <= wanted.abs() / 40;
     offsets.iter().any(|&offset| {
         let is_third = |&other: &isize| is_about(other, -offset) || is_about(other, 2 * offset);
         let [own_time, other_time] =
-            [0, offset].map(|by| recording.time(own.row.strict_add_signed(by)));
+            [0, offset].map(|by| recording.time(jump.row.strict_add_signed(by)));
         period > 1 && is_about(offset.abs(), period as isize)
             || offsets.iter().any(is_third)
             || share_a_date(own_time, other_time, offset.unsigned_abs())
@@ -62,7 +63,9 @@ impl<'a> Causes<'a> {
     pub fn explain(&self, jump: Jump) -> bool {
         let rows = (jump.from + 1).saturating_sub(LONGEST_DELAY)..=jump.row;
         self.0.iter().any(|(jumps, unusual)| {
-            rows.clone().filter_map(|row| jumps.at(row)).any(|own| own.strength() > *unusual)
+            rows.clone()
+                .filter_map(|row| jumps.at(row))
+                .any(|input_jump| input_jump.strength() > *unusual)
         })
     }
 }

@@ -53,8 +53,8 @@ impl<'a> Jumps<'a> {
         let overall = median(changes(1, stride));
         let overall = if overall.is_nan() { 0.0 } else { overall };
         let usual = |place: usize| {
-            let own = changes(if place == 0 { period } else { place }, period * stride);
-            if own.clone().count() >= FEWEST_SEASONS { median(own) } else { overall }
+            let at_place = changes(if place == 0 { period } else { place }, period * stride);
+            if at_place.clone().count() >= FEWEST_SEASONS { median(at_place) } else { overall }
         };
         let usual = if period > 1 { (0..period).map(usual).collect() } else { vec![overall] };
         Self { values, usual }

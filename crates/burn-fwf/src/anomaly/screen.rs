@@ -57,7 +57,11 @@ impl Screen {
 
     /// By recording, and in each by row.
     pub fn anomalies_of_all(&self, recordings: &[Recording]) -> Vec<Anomaly> {
-        recordings.iter().enumerate().flat_map(|(index, own)| self.anomalies(index, own)).collect()
+        recordings
+            .iter()
+            .enumerate()
+            .flat_map(|(index, recording)| self.anomalies(index, recording))
+            .collect()
     }
 
     /// Those of the recording with this index, in order.

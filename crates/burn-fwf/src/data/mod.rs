@@ -61,8 +61,8 @@ impl<'a> Data<'a> {
 
     fn gaps(&self) -> &[Rows] {
         let gaps_of = |signal: usize| {
-            let each = self.recordings.iter().enumerate().flat_map(|(recording, own)| {
-                missing_runs(&own.signals[signal]).map(move |rows| Span { recording, rows })
+            let each = self.recordings.iter().enumerate().flat_map(|(recording, series)| {
+                missing_runs(&series.signals[signal]).map(move |rows| Span { recording, rows })
             });
             each.collect()
         };
@@ -107,7 +107,8 @@ impl<'a> Data<'a> {
     }
 
     pub fn all(&self) -> Rows {
-        let whole = |(recording, own): (usize, &Recording)| Span { recording, rows: 0..own.len() };
+        let whole =
+            |(recording, series): (usize, &Recording)| Span { recording, rows: 0..series.len() };
         self.recordings.iter().enumerate().map(whole).collect()
     }
 
@@ -130,7 +131,8 @@ impl<'a> Data<'a> {
 
     /// The longest recording, and its last `most` rows from a known value of this signal to its last.
     pub fn sampled_rows(&self, signal: usize, most: usize) -> Span {
-        let lengths = self.recordings.iter().map(|own| known_rows(&own.signals[signal]));
+        let lengths =
+            self.recordings.iter().map(|recording| known_rows(&recording.signals[signal]));
         let (recording, end) =
             lengths.enumerate().max_by_key(|&(_, rows)| rows).unwrap_or_default();
         let values = &self.recordings[recording].signals[signal];

@@ -31,7 +31,7 @@ pub(crate) struct Banks {
 
 impl Fwf {
     pub(crate) fn layers(&self, dtype: DType) -> Layers {
-        let (vector, matrix) = (|own| value::<1>(own, dtype), |own| value::<2>(own, dtype));
+        let (vector, matrix) = (|param| value::<1>(param, dtype), |param| value::<2>(param, dtype));
         let dimensions @ Dimensions { modes, order, outputs, .. } = self.dimensions();
         let curves = (modes > 0).then(|| {
             let (centres, log_widths) = (vector(&self.centres), vector(&self.log_widths));
@@ -48,14 +48,14 @@ impl Fwf {
         let intercepts = path.map(|path| vector(&path.intercept));
 
         let banks = self.memory.as_ref().map(|memory| {
-            let poles = |own: &Poles| StablePoles {
-                log_rates: value(&own.log_rates, dtype),
-                angles: value(&own.angles, dtype),
+            let poles = |bank: &Poles| StablePoles {
+                log_rates: value(&bank.log_rates, dtype),
+                angles: value(&bank.angles, dtype),
             };
             let (levels, output_levels) = memory
                 .levels
                 .as_ref()
-                .map(|own| (vector(&own.drives), vector(&own.outputs)))
+                .map(|levels| (vector(&levels.drives), vector(&levels.outputs)))
                 .unzip();
             Banks {
                 input: InputBank {
@@ -179,7 +179,7 @@ impl Layers {
 /// A single curve of a single column, on the host.
 pub(crate) fn one_mode(centre: f64, log_width: f64, weights: Vec<f64>) -> GaussianSeries {
     let ([centres, log_widths], order) =
-        ([centre, log_width].map(|own| host_tensor(vec![own], [1])), weights.len());
+        ([centre, log_width].map(|scalar| host_tensor(vec![scalar], [1])), weights.len());
     let curves =
         Some((Modes { centres, log_widths, mixing: None }, host_tensor(weights, [1, 1, order])));
     GaussianSeries { curves, slopes: None, intercepts: None }

@@ -76,8 +76,9 @@ impl<'a> Backtest<'a> {
             state.advance(member, track, start..first, None, &mut scratch);
             let ready = first
                 + state.advance(member, track, first..end, Some(&mut forecasts), &mut scratch);
-            let by_row =
-                (first..end).zip(forecasts).map(|(row, own)| error(track, row, own, row >= ready));
+            let by_row = (first..end)
+                .zip(forecasts)
+                .map(|(row, forecast)| error(track, row, forecast, row >= ready));
             let by_row: Vec<f64> = by_row.chain(repeat_n(f64::NAN, self.leads)).collect();
             for origin in spans.iter().flat_map(|span| span.rows.clone()) {
                 errors.extend_from_slice(&by_row[origin - first..][..self.leads]);
@@ -93,7 +94,8 @@ impl<'a> Backtest<'a> {
             let ready =
                 origin + state.advance(member, track, rows.clone(), Some(&mut forecasts), scratch);
             errors.extend(
-                rows.zip(&forecasts).map(|(row, &own)| error(track, row, own, row >= ready)),
+                rows.zip(&forecasts)
+                    .map(|(row, &forecast)| error(track, row, forecast, row >= ready)),
             );
             errors.resize(errors.len().next_multiple_of(self.leads), f64::NAN);
         });

@@ -30,7 +30,7 @@ pub(super) fn confine(member: &mut Member, data: &Data) -> Result<(), FwfError> 
         return Ok(());
     }
     let rows: Vec<Rows> =
-        (0..member.stages.len()).map(|own| member.rows_of(own, data, &data.all())).collect();
+        (0..member.stages.len()).map(|index| member.rows_of(index, data, &data.all())).collect();
     let each = member.stages.iter().zip(&rows);
     let stages = each.map(|(stage, rows)| straightened(stage, data, &rows.last(SLOPE_ROWS)));
     let linear = Member::new(member.schedule.clone(), stages.collect::<Result<_, _>>()?);

@@ -56,12 +56,12 @@ impl Search<'_> {
         let held = self.folds.held_rows();
         let errors = |leads| {
             let backtest = Backtest::new(self.data, &self.folds, leads);
-            let own = |entry: &Entry| match leads == self.backtest.leads {
+            let errors_of = |entry: &Entry| match leads == self.backtest.leads {
                 true => entry.errors.clone(),
                 false => backtest.errors(&entry.candidate.by_fold),
             };
             HeldErrors {
-                errors: blend(chosen.iter().map(|(weight, entry)| (*weight, own(entry)))),
+                errors: blend(chosen.iter().map(|(weight, entry)| (*weight, errors_of(entry)))),
                 leads,
                 held,
             }
@@ -158,13 +158,18 @@ impl Spreading {
 
     /// Bands for a stack with these errors, in which the smoothing has this share.
     fn guide(&self, held: &HeldErrors, share: f64) -> Bands {
-        let first =
-            held.quantiles(1, 1).map_or(self.one_step, |own| mixed(&self.one_step, &own, share));
+        let first = held
+            .quantiles(1, 1)
+            .map_or(self.one_step, |measured| mixed(&self.one_step, &measured, share));
         let say = OUTSIDE_SAY + share * (OWN_SAY - OUTSIDE_SAY);
         let blended = |(from, lead): (usize, usize)| {
             let expected = first.map(|size| size * self.growth[lead - 1]);
             let trust = held.independent(lead) / (held.independent(lead) + say);
-            (lead, held.quantiles(from, lead).map_or(expected, |own| mixed(&own, &expected, trust)))
+            (
+                lead,
+                held.quantiles(from, lead)
+                    .map_or(expected, |measured| mixed(&measured, &expected, trust)),
+            )
         };
         let doublings = (1..).map_while(|power| self.growth.get((held.leads << power) - 1));
         let growth = doublings.map(|growth| growth / self.growth[held.leads - 1]).collect();

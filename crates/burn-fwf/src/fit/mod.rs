@@ -22,6 +22,7 @@ mod smoothed;
 mod stack;
 mod tried_designs;
 mod tried_recipes;
+mod tuning;
 mod weighing;
 
 pub use self::settings::Fit;

@@ -39,9 +39,9 @@ impl Fit<'_> {
         let (mut panel, mut names, mut fitted) = (Panel::default(), Vec::new(), Vec::new());
         for ((name, _), outcome) in series.iter().zip(outcomes) {
             match outcome {
-                Ok(own) => {
+                Ok(chosen) => {
                     names.push(name.clone());
-                    fitted.push(own);
+                    fitted.push(chosen);
                 }
                 Err(error) => panel.failures.push(Failure { name: name.clone(), error }),
             }

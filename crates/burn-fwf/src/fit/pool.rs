@@ -54,7 +54,7 @@ impl Search<'_> {
     /// A smoothing was chosen one step ahead, where a slow change in the trend hardly shows. So a long
     /// series also tries the one that carries on the trend of its last few horizons.
     fn smoothed(&self, smoothing: Smoothing) -> Result<Entry, FwfError> {
-        let entry = |own| self.fixed(Some(Kind::Linear), Member::smoothed(own));
+        let entry = |smoothing| self.fixed(Some(Kind::Linear), Member::smoothed(smoothing));
         let mut best = entry(smoothing)?;
         if self.follows_a_trend() {
             for horizons in TREND_HORIZONS {

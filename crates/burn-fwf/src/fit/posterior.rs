@@ -89,12 +89,16 @@ impl Trial<'_> {
         periods.sort_by_key(|&(period, _)| period);
         periods.dedup_by_key(|&mut (period, _)| period);
         periods.retain(|&(period, _)| self.scored_rows(period).count() >= FEWEST_SCORED_ROWS);
-        periods.into_iter().fold(1, |best, (period, penalty)| {
+        let mut best = 1;
+        for (period, penalty) in periods {
             // The grid holds no season too, so a likely one needs no evidence to be let in.
-            let evidence = |own| self.scored_after(own, period).evidence;
+            let evidence = |tried| self.scored_after(tried, period).evidence;
             let is_free = best == 1 && penalty == 0.0;
-            if is_free || evidence(period) - penalty > evidence(best) { period } else { best }
-        })
+            if is_free || evidence(period) - penalty > evidence(best) {
+                best = period;
+            }
+        }
+        best
     }
 
     pub fn posterior(&self, period: usize) -> Posterior {
@@ -128,16 +132,18 @@ impl Trial<'_> {
         };
         // A gain matters only as much as its state is used.
         let (trend_weight, season_weight) =
-            (average(&|own| own.trend_weight), average(&|own| own.season_weight));
+            (average(&|setting| setting.trend_weight), average(&|setting| setting.season_weight));
         let mut smoothing = Smoothing {
-            level_gain: average(&|own| own.level_gain),
-            trend_gain: average(&|own| own.trend_weight * own.trend_gain) / trend_weight.max(1e-9),
+            level_gain: average(&|setting| setting.level_gain),
+            trend_gain: average(&|setting| setting.trend_weight * setting.trend_gain)
+                / trend_weight.max(1e-9),
             trend_weight,
-            drift_weight: average(&|own| own.drift_weight),
+            drift_weight: average(&|setting| setting.drift_weight),
             ..Smoothing::NONE
         };
         if season_weight >= LEAST_SEASON_WEIGHT {
-            let season_gain = average(&|own| own.season_weight * own.season_gain) / season_weight;
+            let season_gain =
+                average(&|setting| setting.season_weight * setting.season_gain) / season_weight;
             smoothing = Smoothing { period, season_gain, season_weight, ..smoothing };
         }
         Posterior { smoothing, evidence: evidence - log_sum(grid.iter().map(|point| point.prior)) }

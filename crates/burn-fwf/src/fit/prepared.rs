@@ -67,8 +67,9 @@ impl<'a> Prepared<'a> {
         });
         let transformed = match &smoothed {
             Some(smoothed) if fit.is_automatic() && !fit.allows_negative && !is_constant => {
-                smoothed
-                    .transformed(&screened.data, transforms(values()), |own| screened.data(own))?
+                smoothed.transformed(&screened.data, transforms(values()), |transform| {
+                    screened.data(transform)
+                })?
             }
             _ => None,
         };
@@ -76,7 +77,7 @@ impl<'a> Prepared<'a> {
         let Screened { anomalies, data, rhythm, .. } = screened;
         let (transform, smoothing, data) = match transformed {
             Some((transform, smoothing, data)) => (transform, Some(smoothing), data),
-            None => (Transform::Identity, smoothed.map(|own| own.smoothing()), data),
+            None => (Transform::Identity, smoothed.map(|choice| choice.smoothing()), data),
         };
         let rhythm = rhythm_under(transform, rhythm);
         let treatment = Treatment { transform, screen, limits };
@@ -89,8 +90,9 @@ impl<'a> Prepared<'a> {
         let is_plain = self.treatment.transform == Transform::Identity && !self.has_shifted();
         let chosen = self.smoothing.filter(|_| is_plain)?;
         let values = self.data.recordings.iter().flat_map(Recording::target).copied();
-        let transform =
-            transforms(values).into_iter().find(|own| matches!(own, Transform::Log { .. }))?;
+        let transform = transforms(values)
+            .into_iter()
+            .find(|transform| matches!(transform, Transform::Log { .. }))?;
         // Only the repair of a shift reads the period, and there is no shift.
         let data = repaired(&self.given, &self.inputs, &self.anomalies, 1, transform).ok()?;
         Some(Self {
@@ -204,8 +206,8 @@ fn repaired<'a>(
     period: usize,
     transform: Transform,
 ) -> Result<Data<'a>, FwfError> {
-    let repaired = |(index, own)| {
-        repair(own, transform, Anomaly::of_recording(anomalies, index), period).recording
+    let repaired = |(index, recording)| {
+        repair(recording, transform, Anomaly::of_recording(anomalies, index), period).recording
     };
     let recordings: Vec<Recording> = given.iter().enumerate().map(repaired).collect();
     let scale = |signal: usize| {

@@ -3,10 +3,10 @@
 use super::{
     Fit,
     backtest::Backtest,
-    closed_form,
     design::{Curves, Design},
     folds::Folds,
     prepared::Prepared,
+    tuning::choose_lags,
 };
 use crate::{
     Aim, FwfError, Kind, Smoothing, data::Data, error::require, progress::Reporter, rhythm::Rhythm,
@@ -87,7 +87,7 @@ impl<'a> Search<'a> {
         let lags = match fit.lags {
             Some(lags) => lags,
             None if is_scarce => 1,
-            None => closed_form::choose_lags(data, &folds, longest_window.unwrap_or(usize::MAX))?,
+            None => choose_lags(data, &folds, longest_window.unwrap_or(usize::MAX))?,
         };
         let backtest = Backtest::new(data, &folds, leads);
         Ok(Self {
@@ -113,8 +113,8 @@ impl<'a> Search<'a> {
     /// Those that the values show, or else the smoothing's if that counts for much.
     pub fn seasons(&self) -> Vec<usize> {
         match self.smoothing() {
-            Some(own) if self.rhythm.seasons.is_empty() && own.season_weight > 0.5 => {
-                vec![own.period]
+            Some(smoothing) if self.rhythm.seasons.is_empty() && smoothing.season_weight > 0.5 => {
+                vec![smoothing.period]
             }
             _ => self.rhythm.seasons.clone(),
         }

@@ -56,7 +56,8 @@ impl Search<'_> {
         let first_stages = members.iter().map(|(_, member)| &member.stages[0]);
         let reads = first_stages.flat_map(|stage| stage.regressors.reads()).collect::<Vec<_>>();
         let reach = reads.iter().map(|(_, lags)| lags.end - 1).max().unwrap_or(0);
-        let with_room = self.data.recordings.iter().map(|own| own.len().saturating_sub(reach));
+        let with_room =
+            self.data.recordings.iter().map(|recording| recording.len().saturating_sub(reach));
         let inputs = self.prepared.inputs.iter().zip(&self.data.scales[TARGET + 1..]);
         let unused = inputs.filter(|(_, scale)| scale.is_constant() || self.is_scarce);
         let anomalies = self.prepared.anomalies.clone();

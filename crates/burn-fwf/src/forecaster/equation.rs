@@ -28,8 +28,8 @@ impl Sum {
     fn plus(mut self, factor: f64, other: &Self) -> Self {
         self.constant += factor * other.constant;
         for (weight, name) in &other.terms {
-            match self.terms.iter_mut().find(|(_, own)| own == name) {
-                Some((own, _)) => *own += factor * weight,
+            match self.terms.iter_mut().find(|(_, existing)| existing == name) {
+                Some((total, _)) => *total += factor * weight,
                 None => self.terms.push((factor * weight, name.clone())),
             }
         }
@@ -95,8 +95,9 @@ impl Forecaster {
             );
         }
         let terms = self.members.iter().flat_map(|(_, member)| member.stages[0].regressors.terms());
-        let is_monthly =
-            |own| matches!(own, Source::Calendar(Calendar::DayOfMonth(_) | Calendar::MonthEnd));
+        let is_monthly = |source| {
+            matches!(source, Source::Calendar(Calendar::DayOfMonth(_) | Calendar::MonthEnd))
+        };
         if terms.map(|term| term.source).any(is_monthly) {
             writer
                 .lines
@@ -113,17 +114,17 @@ impl Forecaster {
 
         let (mut total, mut variables) = (Sum::default(), Vec::new());
         for (weight, member) in &self.members {
-            let (stages, mut own) = (member.one_step_stages(), Vec::new());
+            let (stages, mut member_variables) = (member.one_step_stages(), Vec::new());
             for (part, stage) in stages.iter().enumerate() {
                 let mut target;
-                (target, own) = writer.stage(stage);
+                (target, member_variables) = writer.stage(stage);
                 if member.schedule == Schedule::ByTimeOfDay {
                     let (name, parts) = (writer.define("s", &target), stages.len());
                     target = Sum::term(format!("(floor({parts}*day[t] + 1e-9) == {part})*{name}"));
                 }
                 total = total.plus(*weight, &target);
             }
-            variables.push(own);
+            variables.push(member_variables);
         }
         let Scale { mean, deviation, .. } = self.scales[TARGET];
         let mut prediction = Sum::constant(mean).plus(deviation, &total);

@@ -60,7 +60,7 @@ impl Part<'_> {
     fn add(&mut self, other: Self) {
         self.slope += other.slope;
         for new in other.curves {
-            let basis = |own: &Curve| (own.centre, own.log_width, own.weights.len());
+            let basis = |curve: &Curve| (curve.centre, curve.log_width, curve.weights.len());
             match self.curves.iter_mut().find(|old| basis(old) == basis(&new)) {
                 Some(old) => add_scaled(&mut old.weights, &new.weights, 1.0),
                 None => self.curves.push(new),
@@ -151,7 +151,7 @@ fn parts_of<'a>(
     for mode in 0..modes {
         let weights = parameters[Block::Weights][mode * order..][..order]
             .iter()
-            .map(|own| weight * own)
+            .map(|coefficient| weight * coefficient)
             .collect();
         let (centre, log_width) =
             (parameters[Block::Centres][mode], parameters[Block::LogWidths][mode]);

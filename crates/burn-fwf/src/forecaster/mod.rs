@@ -233,7 +233,7 @@ impl Forecaster {
         rows: Range<usize>,
     ) -> Result<Vec<Prediction>, FwfError> {
         let (mut predictions, mut lead) = (Vec::with_capacity(rows.len()), states[0].lead);
-        let (mut sums, mut own) = (Vec::new(), Vec::new());
+        let (mut sums, mut outputs) = (Vec::new(), Vec::new());
         let (scale, targets) =
             (track.data.scales[TARGET], track.data.recordings[track.recording].target());
         for first in rows.clone().step_by(ROWS_AT_ONCE) {
@@ -241,16 +241,16 @@ impl Forecaster {
             sums.clear();
             sums.resize(piece.len(), 0.0);
             for ((weight, member), state) in self.members.iter().zip(&mut states) {
-                own.clear();
+                outputs.clear();
                 ready = first
                     + state.advance(
                         member,
                         track,
                         piece.clone(),
-                        Some(&mut own),
+                        Some(&mut outputs),
                         &mut member.scratch(),
                     );
-                add_scaled(&mut sums, &own, *weight);
+                add_scaled(&mut sums, &outputs, *weight);
             }
             for (row, &sum) in piece.zip(&sums) {
                 let value = self.treatment.transform.invert(scale.restore(sum));

@@ -71,7 +71,7 @@ impl Origin {
             anomalies: ending
                 .anomalies
                 .iter()
-                .map(|&own| Anomaly { recording: 0, ..own })
+                .map(|&anomaly| Anomaly { recording: 0, ..anomaly })
                 .collect(),
         }
     }

@@ -46,10 +46,12 @@ impl Spread {
                 let count = rows.count();
                 let lags = host_tensor(regressors.read(data, &rows), [regressors.columns(), count]);
                 let row = layers.rows(lags, &Sequences::one(count), &mut state);
-                let mixed = layers.series.curves.iter().filter(|(modes, _)| modes.mixing.is_some());
-                let arguments = mixed.map(|(modes, _)| modes.arguments(row.clone().transpose()));
-                let blocks: Vec<_> =
-                    [row.clone()].into_iter().chain(arguments).map(host_values).collect();
+                let mut blocks = vec![host_values(row.clone())];
+                if let Some((modes, _)) = &layers.series.curves
+                    && modes.mixing.is_some()
+                {
+                    blocks.push(host_values(modes.arguments(row.transpose())));
+                }
                 let columns = blocks.iter().flat_map(|block| block.chunks_exact(count));
                 for (sample, column) in samples.iter_mut().zip(columns) {
                     sample.extend(column.iter().step_by(stride));

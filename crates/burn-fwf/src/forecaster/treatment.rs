@@ -29,7 +29,9 @@ impl Treatment {
     /// Takes note of the given targets that were not set aside.
     pub fn observe(&mut self, given: &Recording, repaired: &Recording) {
         let pairs = given.target().iter().zip(repaired.target());
-        pairs.filter(|(_, own)| !own.is_nan()).for_each(|(&target, _)| self.limits.observe(target));
+        pairs
+            .filter(|(_, kept)| !kept.is_nan())
+            .for_each(|(&target, _)| self.limits.observe(target));
     }
 }
 

@@ -117,16 +117,16 @@ impl Forecaster {
         let open = undecided.map_or(first, |last| last.row.saturating_sub(before_window));
         let in_window =
             |old: &Anomaly| Some(Anomaly { row: old.row.checked_sub(before_window)?, ..*old });
-        let mut own: Vec<Anomaly> = all.iter().filter_map(in_window).collect();
+        let mut in_joined: Vec<Anomaly> = all.iter().filter_map(in_window).collect();
 
         let plain = Treatment { transform: Transform::Identity, ..self.treatment };
-        for found in plain.anomalies(&[plain.repair(joined, &own).recording]) {
+        for found in plain.anomalies(&[plain.repair(joined, &in_joined).recording]) {
             if found.row >= open {
-                own.push(found);
+                in_joined.push(found);
                 all.push(Anomaly { row: before_window + found.row, ..found });
             }
         }
-        let mut repaired = self.treatment.repair(joined, &own);
+        let mut repaired = self.treatment.repair(joined, &in_joined);
         repaired.shifts.retain(|&(row, _)| row >= open);
         (repaired, all)
     }
@@ -139,11 +139,13 @@ impl Forecaster {
             series.iter().map(|series| self.recording(series)).collect::<Result<Vec<_>, _>>()?;
         let (treatment, last) = (self.treatment, given.len() - 1);
         let anomalies = treatment.anomalies(&given);
-        let repair = |(index, own)| treatment.repair(own, Anomaly::of_recording(&anomalies, index));
+        let repair = |(index, recording)| {
+            treatment.repair(recording, Anomaly::of_recording(&anomalies, index))
+        };
         let repaired: Vec<Repaired> = given.iter().enumerate().map(repair).collect();
         let mut scales = self.scales.clone();
         scales[TARGET].mean += shift_from(scales[TARGET].mean, &repaired[last]);
-        let data = Data::new(repaired.into_iter().map(|own| own.recording).collect(), scales);
+        let data = Data::new(repaired.into_iter().map(|each| each.recording).collect(), scales);
 
         let mut members = self.members.clone();
         for (_, member) in &mut members {

@@ -134,7 +134,7 @@ impl State {
                     let at = |row| track.data.at(track.recording, row);
                     predictions.extend(
                         rows.zip(outputs)
-                            .map(|(row, own)| first.regressors.target_of(own, &at(row))),
+                            .map(|(row, output)| first.regressors.target_of(output, &at(row))),
                     );
                 }
             }
@@ -163,12 +163,12 @@ fn by_time_of_day(member: &Member, track: Track, rows: Range<usize>, lags: &[f64
     let mut outputs = vec![0.0; rows.len()];
     for (stage, places) in member.stages.iter().zip(places).filter(|(_, places)| !places.is_empty())
     {
-        let mut own = Vec::with_capacity(places.len() * stage.dimensions().lags);
+        let mut stage_lags = Vec::with_capacity(places.len() * stage.dimensions().lags);
         for column in lags.chunks_exact(rows.len()) {
-            own.extend(places.iter().map(|&place| column[place]));
+            stage_lags.extend(places.iter().map(|&place| column[place]));
         }
         for (&place, output) in
-            places.iter().zip(stage.predict(own, places.len(), &mut MemoryState::default()))
+            places.iter().zip(stage.predict(stage_lags, places.len(), &mut MemoryState::default()))
         {
             outputs[place] = output;
         }

@@ -56,8 +56,9 @@ impl Domain {
         // All lags of a term take the same values, but for a few rows at the ends.
         let mut extents = &mut self.extents[..];
         for term in regressors.terms() {
-            let own = extents.split_off_mut(..term.lags.len()).expect("each column has an extent");
-            own.fill(with_values(own[0], term.source, term.lags.start));
+            let of_term =
+                extents.split_off_mut(..term.lags.len()).expect("each column has an extent");
+            of_term.fill(with_values(of_term[0], term.source, term.lags.start));
         }
         self.output = with_values(self.output, regressors.output, 0);
     }

@@ -108,9 +108,9 @@ impl Regressors {
     #[inline]
     pub fn read_row(&self, past: &impl Past, mut row: &mut [f64]) {
         for term in &self.terms {
-            let own;
-            (own, row) = row.split_at_mut(term.lags.len());
-            term.read(past, own);
+            let columns;
+            (columns, row) = row.split_at_mut(term.lags.len());
+            term.read(past, columns);
         }
     }
 

@@ -17,10 +17,13 @@ impl Moments {
     /// f64 filter counts as the same filter.
     pub(crate) fn expect_basis(&self, basis: &[f64], dtype: DType) -> Result<(), FwfError> {
         let tolerance = if dtype.size() < DType::F32.size() { 1e-2 } else { 1e-6 };
-        let is_close =
-            |(own, other): (&f64, &f64)| (own - other).abs() <= tolerance * own.abs().max(1e-6);
+        let is_close = |(stored, other): (&f64, &f64)| {
+            (stored - other).abs() <= tolerance * stored.abs().max(1e-6)
+        };
         match &self.basis {
-            Some(own) if own.len() != basis.len() || !own.iter().zip(basis).all(is_close) => {
+            Some(stored)
+                if stored.len() != basis.len() || !stored.iter().zip(basis).all(is_close) =>
+            {
                 Err(FwfError::OtherFeatures)
             }
             _ => Ok(()),

@@ -185,11 +185,11 @@ fn edge_products(signals: &[LaggedSignal], rows: &Rows, size: usize) -> Mat<f64>
                 let row = if sign > 0.0 { span.rows.start } else { span.rows.end };
                 let mut features = edges.col_as_slice_mut(index);
                 for signal in signals {
-                    let own;
-                    (own, features) = features.split_at_mut(signal.lags * signal.width);
+                    let of_signal;
+                    (of_signal, features) = features.split_at_mut(signal.lags * signal.width);
                     if signal.lags > 1 {
                         let older = (signal.features)(span.recording, row + 1 - signal.lags..row);
-                        own[signal.width..].copy_from_slice(&older);
+                        of_signal[signal.width..].copy_from_slice(&older);
                     }
                 }
             }

@@ -226,7 +226,7 @@ fn expect_finite(
     let mut values = batch
         .row_iter()
         .enumerate()
-        .flat_map(|(row, own)| own.iter().map(move |&value| (row, value)));
+        .flat_map(|(row, entries)| entries.iter().map(move |&value| (row, value)));
     let (row, value) = values.find(|(_, value)| !value.is_finite()).expect("one is not finite");
     Err(FwfError::NotFinite { row: first_row + row, place, value })
 }

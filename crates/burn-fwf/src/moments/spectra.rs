@@ -61,19 +61,21 @@ impl CrossSpectra {
             self.transform.as_ref(),
         );
         let mut joined = vec![0.0; 2 * all_blocks];
-        for (frequency, (sums, own)) in
+        for (frequency, (sums, spectrum)) in
             self.sums.iter_mut().zip(self.spectra.chunks(2 * all_blocks)).enumerate()
         {
             // A delay of half the transform's length changes the sign of the odd frequencies.
             let sign = if frequency.is_multiple_of(2) { 1.0 } else { -1.0 };
-            for (joined, (block, next)) in joined.iter_mut().zip(own.iter().zip(&own[1..])) {
+            for (joined, (block, next)) in
+                joined.iter_mut().zip(spectrum.iter().zip(&spectrum[1..]))
+            {
                 *joined = block + sign * next;
             }
             let by_block = |all| {
                 MatRef::from_column_major_slice(all, blocks, 2 * self.columns)
                     .subrows(0, blocks - 1)
             };
-            add_product(sums.as_mut(), by_block(&joined).transpose(), by_block(own));
+            add_product(sums.as_mut(), by_block(&joined).transpose(), by_block(spectrum));
         }
     }
 

@@ -17,7 +17,7 @@ const HALF_A_YEAR: f64 = 180.0;
 
 /// The times of the longest recording, if all have times.
 pub(super) fn times<'a>(data: &'a Data) -> Option<&'a [DateTime]> {
-    let all: Option<Vec<_>> = data.recordings.iter().map(|own| own.times).collect();
+    let all: Option<Vec<_>> = data.recordings.iter().map(|recording| recording.times).collect();
     all?.into_iter().max_by_key(|times| times.len())
 }
 
@@ -85,17 +85,17 @@ pub(super) fn days_of_month(values: &[f64], times: &[DateTime]) -> Vec<Calendar>
     };
     for weekday in (0..7).map(Calendar::Weekday) {
         let usual = median(on(&changes, weekday).into_iter());
-        let own = changes.iter_mut().filter(|(time, _)| weekday.value(*time) == 1.0);
-        own.for_each(|(_, change)| *change -= usual);
+        let on_weekday = changes.iter_mut().filter(|(time, _)| weekday.value(*time) == 1.0);
+        on_weekday.for_each(|(_, change)| *change -= usual);
     }
 
     // For normal noise, this over the root of their number is the standard error of a median.
     let spread = 1.57 * mean(changes.iter().map(|(_, change)| change.abs()));
     let all = (1..=31).map(Calendar::DayOfMonth).chain([Calendar::MonthEnd]);
     let matters = |&term: &Calendar| {
-        let own = on(&changes, term);
-        let (months, usual) = (own.len() as f64, median(own.iter().copied()));
-        let agree = own.iter().filter(|&&change| change / usual > 0.25).count();
+        let on_day = on(&changes, term);
+        let (months, usual) = (on_day.len() as f64, median(on_day.iter().copied()));
+        let agree = on_day.iter().filter(|&&change| change / usual > 0.25).count();
         agree >= 2 && usual.abs() * months.sqrt() > SIGNIFICANT * spread
     };
     let found: Vec<Calendar> = all.clone().filter(matters).collect();

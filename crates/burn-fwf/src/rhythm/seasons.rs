@@ -60,8 +60,9 @@ impl Autocorrelation {
         // A broad peak is placed poorly, so a period of the calendar nearby is taken in its place.
         let is_close = |&cycle: &usize| {
             let distance = (cycle as f64 / found as f64 - 1.0).abs();
-            let is_as_high =
-                correlations.get(cycle).is_some_and(|own| own + 2.0 * noise > correlations[found]);
+            let is_as_high = correlations
+                .get(cycle)
+                .is_some_and(|height| height + 2.0 * noise > correlations[found]);
             distance < 0.08 || distance < 0.2 && is_as_high
         };
         let first = cycles.iter().copied().find(is_close).unwrap_or(found);

@@ -61,21 +61,21 @@ pub(super) fn labelled_rows(
         read(gaussian_series(x.clone(), member.layers((&problem.device, problem.dtype)).series))
     };
     let predictions = committee.iter().map(predict).collect::<Result<Vec<_>, _>>()?;
-    let labels =
-        (0..count).map(|row| trimmed_mean(predictions.iter().map(|own| own[row]).collect()));
+    let labels = (0..count)
+        .map(|row| trimmed_mean(predictions.iter().map(|of_member| of_member[row]).collect()));
     Ok([labels.collect()].into_iter().chain(drawn).collect())
 }
 
 /// The columns of about `count` new rows. An anchor's share of them goes by its distance to its nearest neighbour.
 fn between_neighbours(anchors: MatRef<f64>, count: usize, seed: u64) -> Vec<Vec<f64>> {
     let (neighbours, mut random) = (nearest(anchors), Random::seed_from_u64(seed));
-    let gap = |own: &Vec<(f64, usize)>| own.first().map_or(0.0, |&(distance, _)| distance);
+    let gap = |near: &Vec<(f64, usize)>| near.first().map_or(0.0, |&(distance, _)| distance);
     let (total_gap, mut due) = (neighbours.iter().map(gap).sum::<f64>(), 0.0);
     let mut columns = vec![Vec::new(); anchors.ncols()];
-    for (anchor, own) in neighbours.iter().enumerate().filter(|(_, own)| gap(own) > 0.0) {
-        due += count as f64 * gap(own) / total_gap;
+    for (anchor, near) in neighbours.iter().enumerate().filter(|(_, near)| gap(near) > 0.0) {
+        due += count as f64 * gap(near) / total_gap;
         while due >= 1.0 {
-            let (_, neighbour) = own[random.random_range(0..own.len())];
+            let (_, neighbour) = near[random.random_range(0..near.len())];
             let place = REACH * random.sample::<f64, _>(StandardNormal);
             for (column, values) in columns.iter_mut().zip(anchors.col_iter()) {
                 column.push(values[anchor] + place * (values[neighbour] - values[anchor]));

@@ -181,9 +181,9 @@ pub(super) fn moved_by(parameters: &Parameters, step: &[f64]) -> Parameters {
         moved[block].iter_mut().zip(&mut step).for_each(|(value, change)| *value += change);
     }
     for block in [Block::InputLogRates, Block::OutputLogRates] {
-        moved[block]
-            .iter_mut()
-            .for_each(|own| *own = own.clamp(StablePoles::SLOWEST_LOG_RATE, FASTEST_LOG_RATE));
+        moved[block].iter_mut().for_each(|log_rate| {
+            *log_rate = log_rate.clamp(StablePoles::SLOWEST_LOG_RATE, FASTEST_LOG_RATE)
+        });
     }
     moved
 }

@@ -50,14 +50,15 @@ impl Objective<'_> {
             let (mut run, mut carry) = (self.run(stepper.as_ref()), Carry::default());
             let mut feedback = Feedback::new(self.problem.regressors, columns);
             for chunk in chunks {
-                let own = layers.jacobian(self.lags(chunk, &mut run), &chunk.sequences, &mut carry);
-                let residuals = sums.residuals.add(chunk, &read(own.sums)?);
+                let jacobian =
+                    layers.jacobian(self.lags(chunk, &mut run), &chunk.sequences, &mut carry);
+                let residuals = sums.residuals.add(chunk, &read(jacobian.sums)?);
                 if self.feeds_back {
-                    let one_step = read(own.by_parameters.transpose())?;
-                    let rows = feedback.through(chunk, &one_step, &read(own.by_columns)?);
+                    let one_step = read(jacobian.by_parameters.transpose())?;
+                    let rows = feedback.through(chunk, &one_step, &read(jacobian.by_columns)?);
                     sums.moments.add_rows(rows, &residuals, &chunk.skipped);
                 } else {
-                    sums.moments.add_columns(own.by_parameters, &residuals, &chunk.skipped)?;
+                    sums.moments.add_columns(jacobian.by_parameters, &residuals, &chunk.skipped)?;
                 }
             }
             Ok(())

@@ -57,7 +57,7 @@ pub(super) fn share_a_filter(
     let inputs = first.inputs.clone();
     let peers = fitted.par_iter_mut().filter(|(prepared, _)| prepared.inputs == inputs);
     let mut peers: Vec<Peer> =
-        peers.filter_map(|(own, stack)| Peer::new(own, stack, horizon)).collect();
+        peers.filter_map(|(prepared, stack)| Peer::new(prepared, stack, horizon)).collect();
     if peers.len() < FEWEST_SERIES {
         return;
     }
@@ -84,20 +84,20 @@ pub(super) fn share_a_filter(
 fn pooled<'a>(peers: &[Peer<'a>]) -> Data<'a> {
     let most = (MOST_ROWS / peers.len()).max(FEWEST_OWN_ROWS);
     let scaled = |&Peer { data, unit, .. }: &Peer<'a>| {
-        let (own, rows) = (&data.recordings[0], data.sampled_rows(TARGET, most).rows);
+        let (recording, rows) = (&data.recordings[0], data.sampled_rows(TARGET, most).rows);
         let signal = |signal: usize| {
             let (scale, unit) = (data.scales[signal], if signal == TARGET { unit } else { 1.0 });
-            own.signals[signal][rows.clone()]
+            recording.signals[signal][rows.clone()]
                 .iter()
                 .map(|&value| scale.standardise(value) / unit)
                 .collect()
         };
         let signals = (0..data.scales.len()).map(signal).collect();
-        Recording { signals, times: own.times.map(|times| &times[rows]) }
+        Recording { signals, times: recording.times.map(|times| &times[rows]) }
     };
     let recordings: Vec<Recording> = peers.iter().map(scaled).collect();
     let scale = |signal: usize| {
-        let seen = Scale::of(recordings.iter().map(|own| &own.signals[signal][..]));
+        let seen = Scale::of(recordings.iter().map(|recording| &recording.signals[signal][..]));
         let (low, high) = seen.map_or((0.0, 0.0), |seen| (seen.low, seen.high));
         Scale { mean: 0.0, deviation: 1.0, low, high }
     };
@@ -133,7 +133,7 @@ fn designs(data: &Data, folds: &Folds) -> Vec<(Design, Curves)> {
 fn best_share(peers: &[Peer], shared: &Member) -> (f64, f64) {
     let shares = Vec::from_iter((0..=SHARE_PARTS).map(|parts| parts as f64 / SHARE_PARTS as f64));
     let losses: Vec<Vec<f64>> = peers.par_iter().map(|peer| peer.losses(shared, &shares)).collect();
-    let total = |index: usize| losses.iter().map(|own| own[index]).sum::<f64>();
+    let total = |index: usize| losses.iter().map(|by_share| by_share[index]).sum::<f64>();
     let gains = (1..shares.len()).map(|index| (shares[index], 1.0 - total(index) / total(0)));
     gains
         .filter(|(_, gain)| !gain.is_nan())

@@ -45,18 +45,23 @@ pub(super) struct Peer<'a> {
 /// A backtest, and the smoothing's errors in it.
 struct Trial<'a> {
     backtest: Backtest<'a>,
-    own: Vec<f64>,
+    baseline: Vec<f64>,
 }
 
 impl Trial<'_> {
     /// The errors of the smoothing and of another member, which are the same where that has none.
     fn beside(&self, other: Option<&Member>) -> Vec<[f64; 2]> {
         let theirs = other.map(|member| self.backtest.errors(std::slice::from_ref(member)));
-        let pair = |(at, &own): (usize, &f64)| {
+        let pair = |(at, &baseline): (usize, &f64)| {
             let theirs = theirs.as_ref().map(|errors| errors[at]).filter(|error| !error.is_nan());
-            [own, theirs.unwrap_or(own)]
+            [baseline, theirs.unwrap_or(baseline)]
         };
-        self.own.iter().enumerate().filter(|(_, own)| !own.is_nan()).map(pair).collect()
+        self.baseline
+            .iter()
+            .enumerate()
+            .filter(|(_, baseline)| !baseline.is_nan())
+            .map(pair)
+            .collect()
     }
 }
 
@@ -67,7 +72,7 @@ impl<'a> Peer<'a> {
             return None;
         }
         let mut smoothings = stack.members.iter().map(|(_, member)| member.smoothing()).enumerate();
-        let (smoothing, chosen) = smoothings.find_map(|(place, own)| Some((place, own?)))?;
+        let (smoothing, chosen) = smoothings.find_map(|(place, found)| Some((place, found?)))?;
         let Source::Change { scale: unit, .. } = change(data, 1) else { return None };
 
         // The filter is judged on rows that it has not seen, and so must the smoothing be.
@@ -76,7 +81,7 @@ impl<'a> Peer<'a> {
             [Member::smoothed(chosen_again(data, prepared.treatment.transform, chosen, held))];
         let trial = |last_rows: usize, leads| {
             let backtest = Backtest::new(data, &Folds::ends(data, |_| last_rows), leads);
-            Trial { own: backtest.errors(&unaware), backtest }
+            Trial { baseline: backtest.errors(&unaware), backtest }
         };
         let (held_out, one_step) =
             (trial(held, horizon.min(held).max(1)), trial(rows.min(COMPARED_ROWS), 1));
@@ -88,11 +93,14 @@ impl<'a> Peer<'a> {
     pub fn losses(&self, shared: &Member, shares: &[f64]) -> Vec<f64> {
         let member = self.fitted_with(shared);
         let (errors, merit) = (self.held_out.beside(member.as_ref()), self.merit(member.as_ref()));
-        let usual =
-            mean(self.one_step.own.iter().map(|error| error.abs())).max(SMALLEST_ERROR * self.unit);
+        let usual = mean(self.one_step.baseline.iter().map(|error| error.abs()))
+            .max(SMALLEST_ERROR * self.unit);
         let loss = |share: &f64| {
             let share = (share * merit).min(1.0);
-            errors.iter().map(|[own, theirs]| (own + share * (theirs - own)).abs() / usual).sum()
+            errors
+                .iter()
+                .map(|[baseline, theirs]| (baseline + share * (theirs - baseline)).abs() / usual)
+                .sum()
         };
         shares.iter().map(loss).collect()
     }
@@ -126,8 +134,8 @@ impl<'a> Peer<'a> {
     /// others, through 1, if the two predict it equally well, up to 2.
     fn merit(&self, member: Option<&Member>) -> f64 {
         let errors = self.one_step.beside(member);
-        let compared = || errors.iter().filter(|[own, theirs]| own != theirs);
-        let [own, theirs] = [0, 1].map(|side| mean(compared().map(|pair| pair[side].powi(2))));
-        if own + theirs > 0.0 { 2.0 * own / (own + theirs) } else { 1.0 }
+        let compared = || errors.iter().filter(|[baseline, theirs]| baseline != theirs);
+        let [baseline, theirs] = [0, 1].map(|side| mean(compared().map(|pair| pair[side].powi(2))));
+        if baseline + theirs > 0.0 { 2.0 * baseline / (baseline + theirs) } else { 1.0 }
     }
 }

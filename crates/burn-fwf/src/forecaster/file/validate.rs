@@ -34,7 +34,8 @@ impl Forecaster {
             let is_sound =
                 scale.deviation.is_normal() && scale.deviation > 0.0 && scale.low <= scale.high;
             ensure(
-                is_sound && [scale.mean, scale.low, scale.high].iter().all(|own| own.is_finite()),
+                is_sound
+                    && [scale.mean, scale.low, scale.high].iter().all(|value| value.is_finite()),
                 "a scale is out of range",
             )?;
         }
@@ -46,8 +47,8 @@ impl Forecaster {
         ensure(self.spreads.len() == self.members.len(), "a member has no quantiles")?;
         for ((_, member), Spread(spread)) in self.members.iter().zip(&self.spreads) {
             check_member(member, signals)?;
-            let are_quantiles = |own: &Vec<f64>| {
-                own.len() == QUANTILES && own.iter().all(|value| value.is_finite())
+            let are_quantiles = |values: &Vec<f64>| {
+                values.len() == QUANTILES && values.iter().all(|value| value.is_finite())
             };
             let fits = spread.len() == Spread::variables(&member.stages[0])
                 && spread.iter().all(are_quantiles);
@@ -66,7 +67,7 @@ impl Forecaster {
         ensure(
             are_ordered
                 && sizes.all(|&size| size >= 0.0)
-                && self.bands.growth.iter().all(|&own| own > 0.0),
+                && self.bands.growth.iter().all(|&factor| factor > 0.0),
             "the bands are out of order or negative",
         )
     }
@@ -78,8 +79,8 @@ impl Forecaster {
             "the fitted rows are out of order",
         )?;
         ensure(end.row.checked_sub(self.first_row).is_some(), "there are too many fitted rows")?;
-        let is_window = |own: &Vec<f64>| {
-            own.len() == window[TARGET].len() && !own.iter().any(|value| value.is_infinite())
+        let is_window = |values: &Vec<f64>| {
+            values.len() == window[TARGET].len() && !values.iter().any(|value| value.is_infinite())
         };
         ensure(
             window.len() == self.scales.len() && window.iter().all(is_window),
@@ -101,7 +102,7 @@ impl Forecaster {
                 let fits = *depth == State::depth_for(member)
                     && rings.len() == self.scales.len() * depth
                     && head < depth
-                    && smoother.as_ref().map(|own| own.smoothing) == member.smoothing()
+                    && smoother.as_ref().map(|smoother| smoother.smoothing) == member.smoothing()
                     && smoother.as_ref().is_none_or(is_sound_smoother)
                     && memory.len() == 2 * member.stages[0].dimensions().poles;
                 let is_in_step = (*waiting, *lead) == (states[0].waiting, states[0].lead);
@@ -154,8 +155,8 @@ fn check_domain(
     columns: usize,
 ) -> Result<(), FileProblem> {
     let is_extent = |&[low, high]: &[f64; 2]| low <= high && (high - low).is_finite();
-    let are_sound =
-        extents.iter().chain([output]).all(is_extent) && slopes.iter().all(|own| own.is_finite());
+    let are_sound = extents.iter().chain([output]).all(is_extent)
+        && slopes.iter().all(|slope| slope.is_finite());
     ensure(
         are_sound && extents.len() == columns && slopes.len() == columns,
         "a domain does not match its filter",
@@ -252,7 +253,7 @@ fn check_filter(stage: &Stage, is_fixed: bool) -> Result<(), FileProblem> {
     )?;
     let sums_fit = stage
         .moments
-        .iter()
-        .all(|sums| sums.expect_features(size).is_ok() && dimensions.poles == 0);
+        .as_ref()
+        .is_none_or(|sums| sums.expect_features(size).is_ok() && dimensions.poles == 0);
     ensure(sums_fit, "the sums do not match their filter")
 }

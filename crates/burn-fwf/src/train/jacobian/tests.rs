@@ -58,7 +58,8 @@ fn the_jacobian_matches_differences_through_memory_feedback_and_chunks() {
         let found = objective.linearise(&parameters).unwrap().moments.cross();
         for (index, found) in found.into_iter().enumerate() {
             let [up, down] = [1e-5, -1e-5].map(|step| {
-                let steps = Vec::from_iter((0..size).map(|own| step * f64::from(own == index)));
+                let steps =
+                    Vec::from_iter((0..size).map(|column| step * f64::from(column == index)));
                 objective.errors(&moved_by(&parameters, &steps)).unwrap().residuals.squares
             });
             let expected = (down - up) / 4e-5;
