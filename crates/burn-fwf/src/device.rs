@@ -19,7 +19,7 @@ const DEVICE_BATCH_NUMBERS: usize = 1 << 22;
 /// Where a device's tensors are.
 #[derive(Clone, Copy, PartialEq)]
 #[allow(dead_code, reason = "GPUs are told apart only when a feature names them")]
-pub(crate) enum Place {
+pub(crate) enum DeviceKind {
     Host,
     /// A GPU that has `exp` for f64.
     Gpu,
@@ -29,7 +29,7 @@ pub(crate) enum Place {
     Unknown,
 }
 
-impl Place {
+impl DeviceKind {
     pub fn of(device: &Device) -> Self {
         match device.clone().without_autodiff().as_dispatch() {
             DispatchDevice::Flex(_) => Self::Host,
@@ -48,17 +48,21 @@ impl Place {
 
 /// Whether its tensors are cheap to read.
 pub(crate) fn is_host(device: &Device) -> bool {
-    Place::of(device) == Place::Host
+    DeviceKind::of(device) == DeviceKind::Host
 }
 
 /// Whether features can be formed in f64.
 pub(crate) fn has_f64(device: &Device) -> bool {
-    device.supports_dtype(DType::F64) && Place::of(device) != Place::Shaders
+    device.supports_dtype(DType::F64) && DeviceKind::of(device) != DeviceKind::Shaders
 }
 
 /// The widest dtype that is known to work. An unknown device may have f64 but no `exp` for it.
 pub(crate) fn widest_dtype(device: &Device) -> DType {
-    if Place::of(device) != Place::Unknown && has_f64(device) { DType::F64 } else { DType::F32 }
+    if DeviceKind::of(device) != DeviceKind::Unknown && has_f64(device) {
+        DType::F64
+    } else {
+        DType::F32
+    }
 }
 
 /// How many rows to work on at once, for this many columns. Off the host, a pole bank stores a copy of

@@ -10,7 +10,7 @@ use crate::{
     device::{host_batch_rows, host_tensor},
     filter::{Block, MemoryState, Sequences, one_mode},
     linalg::dot,
-    model::{Filter, Member, Regressors, Schedule, Stage},
+    model::{FrozenFilter, Member, Regressors, Schedule, Stage},
     moments::{LaggedSignal, features_by_value},
     rows::Rows,
 };
@@ -24,7 +24,7 @@ const SHORTEST_LAGGED_SPAN: usize = 16;
 pub(crate) fn moments(
     data: &Data,
     regressors: &Regressors,
-    filter: &Filter,
+    filter: &FrozenFilter,
     rows: &Rows,
 ) -> Result<Moments, FwfError> {
     let (parameters, per_span) = (filter.parameters(), rows.count() / rows.spans().len().max(1));
@@ -79,7 +79,7 @@ pub(crate) fn moments(
 pub(crate) fn weighted_moments(
     data: &Data,
     regressors: &Regressors,
-    filter: &Filter,
+    filter: &FrozenFilter,
     rows: &Rows,
     weight: Option<&dyn Fn(usize) -> f64>,
 ) -> Result<Moments, FwfError> {

@@ -104,7 +104,7 @@ impl<'a> Jumps<'a> {
 }
 
 /// How far the series has moved after each of these jumps.
-pub(super) fn totals(jumps: impl Iterator<Item = Jump>) -> impl Iterator<Item = f64> {
+pub(super) fn cumulative_sizes(jumps: impl Iterator<Item = Jump>) -> impl Iterator<Item = f64> {
     jumps.scan(0.0, |total, jump| {
         *total += jump.size;
         Some(*total)

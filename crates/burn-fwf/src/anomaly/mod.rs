@@ -4,14 +4,14 @@
 //! outlier the series jumps straight back, and after a shift it stays. An outlier is then treated as
 //! missing, and the rows before a shift are moved onto the new level.
 
+mod classification;
 mod explained;
 mod jumps;
 mod screen;
-mod shape;
 
 use serde::{Deserialize, Serialize};
 
-use self::jumps::{Jump, Jumps, totals};
+use self::jumps::{Jump, Jumps, cumulative_sizes};
 pub(crate) use self::screen::Screen;
 use crate::{
     Transform,
@@ -101,11 +101,16 @@ fn measure_shifts(values: &[f64], starts: &[usize], period: usize) -> Vec<(usize
     let measure = |&row: &usize| {
         let jump = jumps.at(row)?;
         // How far the rows on one side usually lie from the one next to the shift, up to another shift.
-        let settling = |side: &mut dyn Iterator<Item = Jump>| {
+        let median_offset = |side: &mut dyn Iterator<Item = Jump>| {
             let near = side.take_while(|near| near.size.abs() < jump.size.abs() / 2.0);
-            median([0.0].into_iter().chain(totals(near.take(LEVEL_ROWS - 1))))
+            median([0.0].into_iter().chain(cumulative_sizes(near.take(LEVEL_ROWS - 1))))
         };
-        Some((row, settling(&mut jumps.before(row)) + jump.size + settling(&mut jumps.after(row))))
+        Some((
+            row,
+            median_offset(&mut jumps.before(row))
+                + jump.size
+                + median_offset(&mut jumps.after(row)),
+        ))
     };
     starts.iter().filter_map(measure).collect()
 }

@@ -2,11 +2,11 @@
 
 use super::{
     Anomaly,
+    classification::classify,
     explained::{Causes, recurs},
     jumps::{FEWEST_SEASONS, Jump, Jumps},
-    shape::classify,
 };
-use crate::{rhythm::Rests, series::Recording};
+use crate::{patterns::FlatRuns, series::Recording};
 
 /// An anomaly is at least this many times the ordinary strength: for white noise, 7.5 deviations.
 const OUTSTANDING: f64 = 3.0;
@@ -41,8 +41,8 @@ impl Screen {
 
     /// The value that these targets have come to rest on, if the fitted ones never rested for so long.
     pub fn resting_value(&self, targets: &[f64]) -> Option<f64> {
-        let rests = Rests { longest_before: self.longest_rest, ..Rests::of(targets) };
-        targets.iter().copied().rfind(|value| !value.is_nan()).filter(|_| rests.have_stalled())
+        let flat_runs = FlatRuns { longest_before: self.longest_rest, ..FlatRuns::of(targets) };
+        targets.iter().copied().rfind(|value| !value.is_nan()).filter(|_| flat_runs.have_stalled())
     }
 
     /// The rows that should come before new ones, so that those can be judged.
@@ -109,15 +109,16 @@ impl Screen {
     }
 
     /// With the strongest jump and the longest rest of these repaired recordings.
-    pub fn having_seen(self, recordings: &[Recording]) -> Self {
+    pub fn calibrated_on(self, recordings: &[Recording]) -> Self {
         let strongest = |recording: &Recording| {
             Jumps::new(recording.target(), self.period)
                 .after(0)
                 .map(Jump::strength)
                 .fold(0.0, f64::max)
         };
-        let rests = recordings.iter().map(|recording| Rests::of(recording.target()).longest_before);
-        let longest_rest = rests.max().unwrap_or(0);
+        let flat_runs =
+            recordings.iter().map(|recording| FlatRuns::of(recording.target()).longest_before);
+        let longest_rest = flat_runs.max().unwrap_or(0);
         Self {
             strongest: recordings.iter().map(strongest).fold(0.0, f64::max),
             longest_rest,

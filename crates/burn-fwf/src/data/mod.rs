@@ -27,13 +27,13 @@ pub(crate) struct Data<'a> {
 
 /// The measured past of one row.
 #[derive(Clone, Copy)]
-pub(crate) struct At<'a> {
+pub(crate) struct RowView<'a> {
     recording: &'a Recording<'a>,
     scales: &'a [Scale],
     row: usize,
 }
 
-impl At<'_> {
+impl RowView<'_> {
     pub fn target(self) -> f64 {
         self.signal(TARGET, 0)
     }
@@ -43,7 +43,7 @@ impl At<'_> {
     }
 }
 
-impl Past for At<'_> {
+impl Past for RowView<'_> {
     #[inline(always)]
     fn signal(&self, signal: usize, lag: usize) -> f64 {
         self.scales[signal].standardise(self.recording.signals[signal][self.row - lag])
@@ -85,8 +85,8 @@ impl<'a> Data<'a> {
         targets
     }
 
-    pub fn at(&self, recording: usize, row: usize) -> At<'_> {
-        At { recording: &self.recordings[recording], scales: &self.scales, row }
+    pub fn at(&self, recording: usize, row: usize) -> RowView<'_> {
+        RowView { recording: &self.recordings[recording], scales: &self.scales, row }
     }
 
     /// Appends a source's value at one lag, for each of the rows.
@@ -117,7 +117,7 @@ impl<'a> Data<'a> {
     }
 
     /// The rows where each signal is known at each of its lags.
-    pub fn having(&self, reads: impl IntoIterator<Item = (usize, Range<usize>)>) -> Rows {
+    pub fn rows_with_known(&self, reads: impl IntoIterator<Item = (usize, Range<usize>)>) -> Rows {
         let mut holes = Vec::new();
         for (signal, lags) in reads {
             let starts = (0..self.recordings.len()).map(|recording| (recording, 0..lags.end - 1));

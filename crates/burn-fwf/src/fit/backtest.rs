@@ -8,7 +8,7 @@ use std::{
 use super::folds::Folds;
 use crate::{
     data::Data,
-    model::{Member, State, Track},
+    model::{Member, MemberState, Track},
     rows::{Rows, Span},
     series::TARGET,
 };
@@ -17,7 +17,7 @@ use crate::{
 const MOST_PREDICTIONS: usize = 60_000;
 
 /// Rows that a member passes before an origin, beyond its window, for its memory to settle.
-const LEAD_IN: usize = 4096;
+const BURN_IN_ROWS: usize = 4096;
 
 /// A forecast diverges when it leaves the target's range by this many times that range, and by
 /// `TREND_MARGIN` times more for each length of the series that it runs on. Inputs may drive it further.
@@ -40,10 +40,12 @@ pub(super) struct Backtest<'a> {
 
 impl<'a> Backtest<'a> {
     pub fn new(data: &'a Data, folds: &Folds, leads: usize) -> Self {
-        let after_a_target = data.having([(TARGET, 1..2)]);
+        let after_a_target = data.rows_with_known([(TARGET, 1..2)]);
         let most = (MOST_PREDICTIONS / leads / folds.held_out().len()).max(2);
-        let origins =
-            folds.held_out().iter().map(|held| scattered(&held.within(&after_a_target), most));
+        let origins = folds
+            .held_out()
+            .iter()
+            .map(|held| quasi_random_sample(&held.within(&after_a_target), most));
         Self { data, origins: origins.collect(), leads }
     }
 
@@ -70,7 +72,7 @@ impl<'a> Backtest<'a> {
             let end = length.min(spans[spans.len() - 1].rows.end + self.leads - 1);
             let (track, start) = (
                 Track::measured(self.data, spans[0].recording),
-                first.saturating_sub(LEAD_IN + member.reach()),
+                first.saturating_sub(BURN_IN_ROWS + member.reach()),
             );
             let (mut state, mut forecasts) = (fresh_state(self.data, member), Vec::new());
             state.advance(member, track, start..first, None, &mut scratch);
@@ -88,7 +90,7 @@ impl<'a> Backtest<'a> {
 
     fn free_run_errors(&self, member: &Member, origins: &Rows, errors: &mut Vec<f64>) {
         let mut forecasts = Vec::new();
-        from_each(self.data, member, origins, |mut state, track, origin, scratch| {
+        for_each_origin(self.data, member, origins, |mut state, track, origin, scratch| {
             let rows = origin..self.data.recordings[track.recording].len().min(origin + self.leads);
             forecasts.clear();
             let ready =
@@ -122,9 +124,9 @@ impl<'a> Backtest<'a> {
         let allowed = low - margin..high + margin;
 
         let mut diverges = false;
-        let earlier = scattered(&searched.last(searched.count() / 2), PROBES);
+        let earlier = quasi_random_sample(&searched.last(searched.count() / 2), PROBES);
         let origins = earlier.spans().iter().cloned().chain([after_the_end(self.data)]).collect();
-        from_each(self.data, member, &origins, |mut state, track, origin, scratch| {
+        for_each_origin(self.data, member, &origins, |mut state, track, origin, scratch| {
             let (length, mut forecasts) = (self.data.recordings[track.recording].len(), Vec::new());
             let (mut first, mut waited) = (origin, 0);
             while forecasts.len() < steps {
@@ -142,10 +144,15 @@ impl<'a> Backtest<'a> {
 /// Whether a member's forecast from the end of the data grows exponentially.
 pub(super) fn explodes(data: &Data, member: &Member) -> bool {
     let mut explodes = false;
-    from_each(data, member, &Rows::from_iter([after_the_end(data)]), |state, track, origin, _| {
-        let time = data.recordings[track.recording].time(origin - 1);
-        explodes = member.reads_targets() && state.explodes(member, time, LONG_RUN);
-    });
+    for_each_origin(
+        data,
+        member,
+        &Rows::from_iter([after_the_end(data)]),
+        |state, track, origin, _| {
+            let time = data.recordings[track.recording].time(origin - 1);
+            explodes = member.reads_targets() && state.explodes(member, time, LONG_RUN);
+        },
+    );
     explodes
 }
 
@@ -162,21 +169,21 @@ fn error(track: Track, row: usize, forecast: f64, is_ready: bool) -> f64 {
     }
 }
 
-fn fresh_state(data: &Data, member: &Member) -> State {
-    State::new(member, data.scales.len(), member.warm_up())
+fn fresh_state(data: &Data, member: &Member) -> MemberState {
+    MemberState::new(member, data.scales.len(), member.warm_up())
 }
 
 /// Takes a member through the measured rows. Before each origin it hands over a copy of its state, and
 /// the recording with no target to read.
-fn from_each(
+fn for_each_origin(
     data: &Data,
     member: &Member,
     origins: &Rows,
-    mut forecast: impl FnMut(State, Track, usize, &mut [f64]),
+    mut forecast: impl FnMut(MemberState, Track, usize, &mut [f64]),
 ) {
     let fresh = fresh_state(data, member);
     let (mut state, mut scratch, mut next) = (fresh.clone(), member.scratch(), (0, 0));
-    let rows_before = LEAD_IN + member.reach();
+    let rows_before = BURN_IN_ROWS + member.reach();
     for (recording, origin) in origins.iter() {
         let (track, start) =
             (Track::measured(data, recording), (recording, origin.saturating_sub(rows_before)));
@@ -191,7 +198,7 @@ fn from_each(
 
 /// About `most` of the rows, spread by irrational strides so as to fall in step with no season,
 /// and on other rows in each recording.
-fn scattered(rows: &Rows, most: usize) -> Rows {
+fn quasi_random_sample(rows: &Rows, most: usize) -> Rows {
     let share = most as f64 / rows.count() as f64;
     rows.filter(|recording, row| {
         (row as f64 * GOLDEN_RATIO + recording as f64 * SQRT_2).fract() < share

@@ -1,6 +1,6 @@
 //! A model that may enter the stack.
 
-use super::{recipe::Recipe, search::Search};
+use super::{mixed::MixedSpec, search::Search};
 use crate::{FwfError, Kind, model::Member, train::Training};
 
 pub(super) struct Candidate {
@@ -9,7 +9,7 @@ pub(super) struct Candidate {
     /// For each held-out fold, the model of the rows before it.
     pub by_fold: Vec<Member>,
     /// The recipe and the seed of a trained one, and where its training left off.
-    pub training: Option<(Recipe, u64, Training)>,
+    pub training: Option<(MixedSpec, u64, Training)>,
 }
 
 impl Candidate {
@@ -18,18 +18,17 @@ impl Candidate {
     }
 
     /// Trains one random start on the first part of the rows, and then on through the folds.
-    pub fn trained(recipe: &Recipe, search: &Search, seed: u64) -> Result<Self, FwfError> {
-        let mut training =
-            recipe.plan.train(&recipe.problem(search), &search.folds.first(1), seed)?;
-        let mut by_fold = vec![recipe.member(&training)];
+    pub fn trained(spec: &MixedSpec, search: &Search, seed: u64) -> Result<Self, FwfError> {
+        let mut training = spec.plan.train(&spec.problem(search), &search.folds.first(1), seed)?;
+        let mut by_fold = vec![spec.member(&training)];
         for parts in 2..search.folds.parts.len() {
-            training = recipe.extend(search, seed, training, &search.folds.first(parts))?;
-            by_fold.push(recipe.member(&training));
+            training = spec.extend(search, seed, training, &search.folds.first(parts))?;
+            by_fold.push(spec.member(&training));
         }
         Ok(Self {
             kind: Some(Kind::Mixed),
             by_fold,
-            training: Some((recipe.clone(), seed, training)),
+            training: Some((spec.clone(), seed, training)),
         })
     }
 
@@ -40,9 +39,9 @@ impl Candidate {
     /// The model of all the rows. Gradient steps see only the searched ones.
     pub fn finish(&self, search: &Search) -> Result<Member, FwfError> {
         let mut member = self.latest().clone();
-        if let Some((recipe, seed, training)) = &self.training {
-            let training = recipe.extend(search, *seed, training.clone(), &search.folds.all())?;
-            member = recipe.member(&training);
+        if let Some((spec, seed, training)) = &self.training {
+            let training = spec.extend(search, *seed, training.clone(), &search.folds.all())?;
+            member = spec.member(&training);
             if training.is_sequential() {
                 return Ok(member);
             }

@@ -16,8 +16,12 @@ const SLOPE_ROWS: usize = 10_000;
 ///
 /// Modes say nothing about windows unlike the fitted ones, so a model that is excellent one step ahead
 /// can still run away on its own forecasts.
-pub(super) fn hand_over(member: &mut Member, data: &Data, rows: &Rows) -> Result<(), FwfError> {
-    let linear = straightened(&member.stages[0], data, &member.rows_of(0, data, rows))?;
+pub(super) fn add_linear_fallback(
+    member: &mut Member,
+    data: &Data,
+    rows: &Rows,
+) -> Result<(), FwfError> {
+    let linear = linear_stage(&member.stages[0], data, &member.rows_of(0, data, rows))?;
     member.stages.push(linear);
     member.schedule = Schedule::ByLead(vec![1, 2]);
     Ok(())
@@ -25,14 +29,14 @@ pub(super) fn hand_over(member: &mut Member, data: &Data, rows: &Rows) -> Result
 
 /// Gives each curved stage its [`Domain`]. If the linear model would itself explode, the member's
 /// predictions stay at the edge of the domain.
-pub(super) fn confine(member: &mut Member, data: &Data) -> Result<(), FwfError> {
+pub(super) fn set_domains(member: &mut Member, data: &Data) -> Result<(), FwfError> {
     if member.stages.iter().all(|stage| stage.dimensions().modes == 0) {
         return Ok(());
     }
     let rows: Vec<Rows> =
         (0..member.stages.len()).map(|index| member.rows_of(index, data, &data.all())).collect();
     let each = member.stages.iter().zip(&rows);
-    let stages = each.map(|(stage, rows)| straightened(stage, data, &rows.last(SLOPE_ROWS)));
+    let stages = each.map(|(stage, rows)| linear_stage(stage, data, &rows.last(SLOPE_ROWS)));
     let linear = Member::new(member.schedule.clone(), stages.collect::<Result<_, _>>()?);
     let share = f64::from(!explodes(data, &linear));
     for ((stage, linear), rows) in member.stages.iter_mut().zip(&linear.stages).zip(&rows) {
@@ -46,8 +50,8 @@ pub(super) fn confine(member: &mut Member, data: &Data) -> Result<(), FwfError> 
 }
 
 /// A linear model of a stage's terms, on these usable rows.
-fn straightened(stage: &Stage, data: &Data, rows: &Rows) -> Result<Stage, FwfError> {
-    let mut linear = Stage::additive(stage.regressors.straightened(), 0, 1.0);
+fn linear_stage(stage: &Stage, data: &Data, rows: &Rows) -> Result<Stage, FwfError> {
+    let mut linear = Stage::additive(stage.regressors.without_modes(), 0, 1.0);
     linear.penalties = vec![1e-3; linear.dimensions().readout_size()];
     linear.solve(linear.moments_of(data, rows)?)?;
     Ok(linear)

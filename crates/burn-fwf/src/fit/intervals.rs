@@ -3,7 +3,7 @@
 //! Held-out errors tell that without assuming anything, but a short series has few, and no series has
 //! many at long leads. A smoothing is a model of how errors add up, so it takes over as they run out.
 
-use super::{backtest::Backtest, entry::Entry, search::Search, stack::blend};
+use super::{backtest::Backtest, scoring::ScoredCandidate, search::Search, stacking::blend};
 use crate::{
     Smoothing,
     forecaster::{Bands, Quantiles, quantiles},
@@ -27,11 +27,11 @@ const LONGEST_GROWTH: usize = 2048;
 
 /// A smoothing's view of a lead counts as this many independent errors if it is the whole model, and
 /// as this many if it is no part of it.
-const OWN_SAY: f64 = 100.0;
-const OUTSIDE_SAY: f64 = 3.0;
+const PRIOR_COUNT_AS_MODEL: f64 = 100.0;
+const PRIOR_COUNT_AS_OUTSIDER: f64 = 3.0;
 
 /// The shape of the errors is taken to be normal until about this many show otherwise.
-const NORMAL_SAY: f64 = 100.0;
+const NORMAL_PRIOR_COUNT: f64 = 100.0;
 
 /// A smoothing's own errors are this many fewer than they seem, as it was chosen on them.
 const FITTED_SETTINGS: f64 = 2.0;
@@ -52,11 +52,11 @@ const NORMAL: Quantiles = [
 ];
 
 impl Search<'_> {
-    pub fn bands(&self, chosen: &[(f64, &Entry)]) -> Bands {
+    pub fn bands(&self, chosen: &[(f64, &ScoredCandidate)]) -> Bands {
         let held = self.folds.held_rows();
         let errors = |leads| {
             let backtest = Backtest::new(self.data, &self.folds, leads);
-            let errors_of = |entry: &Entry| match leads == self.backtest.leads {
+            let errors_of = |entry: &ScoredCandidate| match leads == self.backtest.leads {
                 true => entry.errors.clone(),
                 false => backtest.errors(&entry.candidate.by_fold),
             };
@@ -70,9 +70,9 @@ impl Search<'_> {
         let smoothed = chosen.iter().filter(|(_, entry)| entry.is_smoothing());
         let share: f64 = smoothed.map(|(weight, _)| weight).sum();
         if let Some(smoothing) =
-            self.prepared.smoothing.filter(|_| self.rhythm.wanders || share > 0.5)
+            self.prepared.smoothing.filter(|_| self.patterns.is_nonstationary || share > 0.5)
         {
-            return Spreading::new(self, smoothing, 2 * leads).guide(&errors(leads), share);
+            return ErrorModel::new(self, smoothing, 2 * leads).bands(&errors(leads), share);
         }
         let run = self.folds.longest_run().max(leads);
         let (near, far) = rayon::join(|| errors(leads), || errors(run));
@@ -115,13 +115,13 @@ impl HeldErrors {
 }
 
 /// The errors that a smoothing expects of itself.
-struct Spreading {
+struct ErrorModel {
     one_step: Quantiles,
     /// How many times as large they are at each lead, from 1 on.
     growth: Vec<f64>,
 }
 
-impl Spreading {
+impl ErrorModel {
     fn new(search: &Search, smoothing: Smoothing, least_leads: usize) -> Self {
         let targets = search.data.sample(TARGET, SMOOTHED_ROWS.max(4 * smoothing.period));
         let mut smoother = Smoother::new(smoothing);
@@ -137,7 +137,7 @@ impl Spreading {
         let deviation = (square * (1.0 + FITTED_SETTINGS / freedom)).sqrt();
         let expected = NORMAL.map(|normal| deviation * student(normal, freedom));
         let seen = quantiles(errors.into_iter()).unwrap_or(expected);
-        let one_step = mixed(&seen, &expected, count / (count + NORMAL_SAY));
+        let one_step = interpolated(&seen, &expected, count / (count + NORMAL_PRIOR_COUNT));
 
         // In deviations for each row. What chance alone would give is no trend that could end.
         let ([_, trend, _], mut variance) = (smoother.columns(), 0.0);
@@ -157,18 +157,19 @@ impl Spreading {
     }
 
     /// Bands for a stack with these errors, in which the smoothing has this share.
-    fn guide(&self, held: &HeldErrors, share: f64) -> Bands {
+    fn bands(&self, held: &HeldErrors, share: f64) -> Bands {
         let first = held
             .quantiles(1, 1)
-            .map_or(self.one_step, |measured| mixed(&self.one_step, &measured, share));
-        let say = OUTSIDE_SAY + share * (OWN_SAY - OUTSIDE_SAY);
+            .map_or(self.one_step, |measured| interpolated(&self.one_step, &measured, share));
+        let prior_count =
+            PRIOR_COUNT_AS_OUTSIDER + share * (PRIOR_COUNT_AS_MODEL - PRIOR_COUNT_AS_OUTSIDER);
         let blended = |(from, lead): (usize, usize)| {
             let expected = first.map(|size| size * self.growth[lead - 1]);
-            let trust = held.independent(lead) / (held.independent(lead) + say);
+            let trust = held.independent(lead) / (held.independent(lead) + prior_count);
             (
                 lead,
                 held.quantiles(from, lead)
-                    .map_or(expected, |measured| mixed(&measured, &expected, trust)),
+                    .map_or(expected, |measured| interpolated(&measured, &expected, trust)),
             )
         };
         let doublings = (1..).map_while(|power| self.growth.get((held.leads << power) - 1));
@@ -184,6 +185,6 @@ fn student(normal: f64, freedom: f64) -> f64 {
 }
 
 /// With this share of the first.
-fn mixed(one: &Quantiles, other: &Quantiles, share: f64) -> Quantiles {
+fn interpolated(one: &Quantiles, other: &Quantiles, share: f64) -> Quantiles {
     std::array::from_fn(|level| share * one[level] + (1.0 - share) * other[level])
 }

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::{candidate::Candidate, closed_form, design::naive, entry::Entry, search::Search};
+use super::{
+    candidate::Candidate, closed_form, design::naive, scoring::ScoredCandidate, search::Search,
+};
 use crate::{FwfError, Kind, Phase, Smoothing, model::Member, train::Plan};
 
 /// A short series skips the costly mixed candidates, unless an additive candidate has less than
@@ -15,29 +17,34 @@ const TREND_HORIZONS: [f64; 2] = [1.0, 3.0];
 const MORE_STARTS: usize = 6;
 
 /// Where starts are erratic, every recipe gets the first few, and those still in the running the rest.
-const FIRST_ERRATIC_STARTS: usize = 6;
-const ERRATIC_STARTS: usize = 16;
+const FIRST_NOISY_STARTS: usize = 6;
+const NOISY_STARTS: usize = 16;
 
 /// A recipe is in the running if a start of it has at most this many times the best squared error.
-const IN_THE_RUNNING: f64 = 2.0;
+const PROMISING_RATIO: f64 = 2.0;
 
 impl Search<'_> {
     /// Every candidate with its held-out errors. Persistence comes first, and then the seasonal naive
     /// forecasts.
-    pub fn entries(&self) -> Result<Vec<Entry>, FwfError> {
+    pub fn entries(&self) -> Result<Vec<ScoredCandidate>, FwfError> {
         let naive = [1].into_iter().chain(self.seasons()).map(|span| self.fixed(None, naive(span)));
         let smoothed = self.smoothing().map(|smoothing| self.smoothed(smoothing));
         let mut entries = naive.chain(smoothed).collect::<Result<Vec<_>, _>>()?;
-        if self.is_scarce {
+        if self.is_smoothing_only {
             return Ok(entries);
         }
 
         let solved =
             self.reporter.each(Phase::Solving, &self.closed_forms(), |(design, curves)| {
-                self.judge(closed_form::candidate(self.data, &self.folds, design, curves)?)
+                self.score_candidate(closed_form::candidate(
+                    self.data,
+                    &self.folds,
+                    design,
+                    curves,
+                )?)
             });
         entries.extend(solved.into_iter().collect::<Result<Vec<_>, FwfError>>()?);
-        let is_curved = |entry: &Entry| entry.candidate.kind == Some(Kind::Additive);
+        let is_curved = |entry: &ScoredCandidate| entry.candidate.kind == Some(Kind::Additive);
         let curves_help = lowest_score(&entries, is_curved)
             < CLEAR_CURVE * lowest_score(&entries, |entry| !is_curved(entry));
         if !self.is_short() || curves_help {
@@ -47,13 +54,13 @@ impl Search<'_> {
     }
 
     /// A member that is the same in every fold.
-    fn fixed(&self, kind: Option<Kind>, member: Member) -> Result<Entry, FwfError> {
-        self.judge(Candidate::solved(kind, vec![member; self.folds.held_out().len()]))
+    fn fixed(&self, kind: Option<Kind>, member: Member) -> Result<ScoredCandidate, FwfError> {
+        self.score_candidate(Candidate::solved(kind, vec![member; self.folds.held_out().len()]))
     }
 
     /// A smoothing was chosen one step ahead, where a slow change in the trend hardly shows. So a long
     /// series also tries the one that carries on the trend of its last few horizons.
-    fn smoothed(&self, smoothing: Smoothing) -> Result<Entry, FwfError> {
+    fn smoothed(&self, smoothing: Smoothing) -> Result<ScoredCandidate, FwfError> {
         let entry = |smoothing| self.fixed(Some(Kind::Linear), Member::smoothed(smoothing));
         let mut best = entry(smoothing)?;
         if self.follows_a_trend() {
@@ -71,29 +78,30 @@ impl Search<'_> {
         Ok(best)
     }
 
-    fn add_mixed(&self, entries: &mut Vec<Entry>) -> Result<(), FwfError> {
-        let recipes = self.recipes();
-        let train = |phase, jobs: Vec<(usize, usize)>| -> Result<Vec<Entry>, FwfError> {
-            let trained = self.reporter.each(phase, &jobs, |&(recipe, start)| {
+    fn add_mixed(&self, entries: &mut Vec<ScoredCandidate>) -> Result<(), FwfError> {
+        let specs = self.specs();
+        let train = |phase, jobs: Vec<(usize, usize)>| -> Result<Vec<ScoredCandidate>, FwfError> {
+            let trained = self.reporter.each(phase, &jobs, |&(spec, start)| {
                 let seed = Plan::seed_of(self.fit.seed, start as u64);
-                let mut entry = self.judge(Candidate::trained(&recipes[recipe], self, seed)?)?;
-                entry.recipe = Some(recipe);
+                let mut entry =
+                    self.score_candidate(Candidate::trained(&specs[spec], self, seed)?)?;
+                entry.spec = Some(spec);
                 Ok(entry)
             });
             trained.into_iter().collect()
         };
         // Starts are numbered through all the recipes, a round at a time.
-        let count = recipes.len();
+        let count = specs.len();
         let rounds = |rounds: Range<usize>| {
             (rounds.start * count..rounds.end * count).map(|start| (start % count, start))
         };
-        let first_rounds = if self.is_erratic() { FIRST_ERRATIC_STARTS } else { 1 };
+        let first_rounds = if self.has_noisy_starts() { FIRST_NOISY_STARTS } else { 1 };
         entries.extend(train(Phase::Exploring, rounds(0..first_rounds).collect())?);
 
         let promising = promising(entries, count);
-        let more = match self.is_erratic() {
-            true => rounds(first_rounds..ERRATIC_STARTS)
-                .filter(|(recipe, _)| promising.contains(recipe))
+        let more = match self.has_noisy_starts() {
+            true => rounds(first_rounds..NOISY_STARTS)
+                .filter(|(spec, _)| promising.contains(spec))
                 .collect(),
             false => {
                 promising.into_iter().take(2).cycle().zip(count..count + MORE_STARTS).collect()
@@ -105,15 +113,19 @@ impl Search<'_> {
 }
 
 /// The recipes that are worth more starts, the best first.
-fn promising(entries: &[Entry], recipes: usize) -> Vec<usize> {
-    let best = lowest_score(entries, Entry::is_running);
-    let lowest = |recipe| lowest_score(entries, |entry| entry.recipe == Some(recipe));
-    let scored = (0..recipes).map(|recipe| (recipe, lowest(recipe)));
-    let mut close: Vec<_> = scored.filter(|&(_, score)| score <= IN_THE_RUNNING * best).collect();
+fn promising(entries: &[ScoredCandidate], specs: usize) -> Vec<usize> {
+    let best = lowest_score(entries, ScoredCandidate::is_selectable);
+    let lowest = |spec| lowest_score(entries, |entry| entry.spec == Some(spec));
+    let scored = (0..specs).map(|spec| (spec, lowest(spec)));
+    let mut close: Vec<_> = scored.filter(|&(_, score)| score <= PROMISING_RATIO * best).collect();
     close.sort_by(|p, q| p.1.total_cmp(&q.1));
-    close.into_iter().map(|(recipe, _)| recipe).collect()
+    close.into_iter().map(|(spec, _)| spec).collect()
 }
 
-fn lowest_score(entries: &[Entry], among: impl Fn(&Entry) -> bool) -> f64 {
-    entries.iter().filter(|entry| among(entry)).map(Entry::score).fold(f64::INFINITY, f64::min)
+fn lowest_score(entries: &[ScoredCandidate], among: impl Fn(&ScoredCandidate) -> bool) -> f64 {
+    entries
+        .iter()
+        .filter(|entry| among(entry))
+        .map(ScoredCandidate::score)
+        .fold(f64::INFINITY, f64::min)
 }

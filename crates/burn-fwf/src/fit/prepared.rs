@@ -2,14 +2,14 @@
 
 use super::{
     Fit,
-    smoothed::{Smoothed, chosen_again, transforms},
+    transform_choice::{SmoothingChoice, reestimate_smoothing, transforms},
 };
 use crate::{
     Aim, Anomaly, AnomalyKind, Forecaster, FwfError, Series, Smoothing, Transform,
     anomaly::{Screen, repair},
     data::{Data, Scale},
-    forecaster::{Limits, Stack, Treatment},
-    rhythm::Rhythm,
+    forecaster::{Limits, Preprocessing, Stack},
+    patterns::Patterns,
     series::{Recording, TARGET, signal_name},
 };
 
@@ -19,8 +19,8 @@ const FEWEST_VALUES: usize = 3;
 pub(super) struct Prepared<'a> {
     pub inputs: Vec<String>,
     pub data: Data<'a>,
-    pub rhythm: Rhythm,
-    pub treatment: Treatment,
+    pub patterns: Patterns,
+    pub preprocessing: Preprocessing,
     pub anomalies: Vec<Anomaly>,
     /// Found if it may be a member, or if bands need it to tell how errors grow.
     pub smoothing: Option<Smoothing>,
@@ -59,11 +59,15 @@ impl<'a> Prepared<'a> {
             !fit.allows_negative && !values().any(|value| value < 0.0),
         );
         let screen = Screen::new(screened.period);
-        let screen = (!fit.keeps_outliers).then(|| screen.having_seen(&screened.data.recordings));
+        let screen = (!fit.keeps_outliers).then(|| screen.calibrated_on(&screened.data.recordings));
         let is_constant = screened.data.scales[TARGET].is_constant();
-        let wanders = screened.rhythm.wanders && fit.aim == Aim::Prediction;
-        let smoothed = (fit.is_automatic() || is_constant || wanders).then(|| {
-            Smoothed::new(&screened.data, &screened.rhythm, has_shifted(&screened.anomalies))
+        let is_nonstationary = screened.patterns.is_nonstationary && fit.aim == Aim::Prediction;
+        let smoothed = (fit.is_automatic() || is_constant || is_nonstationary).then(|| {
+            SmoothingChoice::new(
+                &screened.data,
+                &screened.patterns,
+                has_shifted(&screened.anomalies),
+            )
         });
         let transformed = match &smoothed {
             Some(smoothed) if fit.is_automatic() && !fit.allows_negative && !is_constant => {
@@ -74,20 +78,20 @@ impl<'a> Prepared<'a> {
             _ => None,
         };
 
-        let Screened { anomalies, data, rhythm, .. } = screened;
+        let Screened { anomalies, data, patterns, .. } = screened;
         let (transform, smoothing, data) = match transformed {
             Some((transform, smoothing, data)) => (transform, Some(smoothing), data),
             None => (Transform::Identity, smoothed.map(|choice| choice.smoothing()), data),
         };
-        let rhythm = rhythm_under(transform, rhythm);
-        let treatment = Treatment { transform, screen, limits };
+        let patterns = patterns_under(transform, patterns);
+        let preprocessing = Preprocessing { transform, screen, limits };
         let first_row = last.start().unwrap_or(0);
-        Ok(Self { inputs, data, rhythm, treatment, anomalies, smoothing, given, first_row })
+        Ok(Self { inputs, data, patterns, preprocessing, anomalies, smoothing, given, first_row })
     }
 
     /// The same rows under a logarithm, if they are not transformed yet and can be.
     pub fn under_logarithm(&self) -> Option<Self> {
-        let is_plain = self.treatment.transform == Transform::Identity && !self.has_shifted();
+        let is_plain = self.preprocessing.transform == Transform::Identity && !self.has_shifted();
         let chosen = self.smoothing.filter(|_| is_plain)?;
         let values = self.data.recordings.iter().flat_map(Recording::target).copied();
         let transform = transforms(values)
@@ -97,10 +101,10 @@ impl<'a> Prepared<'a> {
         let data = repaired(&self.given, &self.inputs, &self.anomalies, 1, transform).ok()?;
         Some(Self {
             inputs: self.inputs.clone(),
-            rhythm: rhythm_under(transform, self.rhythm.clone()),
-            treatment: Treatment { transform, ..self.treatment },
+            patterns: patterns_under(transform, self.patterns.clone()),
+            preprocessing: Preprocessing { transform, ..self.preprocessing },
             anomalies: self.anomalies.clone(),
-            smoothing: Some(chosen_again(&data, transform, chosen, 0)),
+            smoothing: Some(reestimate_smoothing(&data, transform, chosen, 0)),
             data,
             given: self.given.clone(),
             first_row: self.first_row,
@@ -116,7 +120,7 @@ impl<'a> Prepared<'a> {
         Forecaster::new(
             stack,
             self.inputs.clone(),
-            self.treatment,
+            self.preprocessing,
             (&self.data, last),
             self.first_row,
         )
@@ -124,10 +128,10 @@ impl<'a> Prepared<'a> {
 }
 
 /// A logarithm turns exponential growth into a straight line.
-fn rhythm_under(transform: Transform, rhythm: Rhythm) -> Rhythm {
+fn patterns_under(transform: Transform, patterns: Patterns) -> Patterns {
     match transform {
-        Transform::Log { .. } => Rhythm { growth: 1.0, ..rhythm },
-        _ => rhythm,
+        Transform::Log { .. } => Patterns { growth: 1.0, ..patterns },
+        _ => patterns,
     }
 }
 
@@ -151,7 +155,7 @@ struct Screened<'a, 'b> {
     /// The season that the anomalies were found with.
     period: usize,
     data: Data<'a>,
-    rhythm: Rhythm,
+    patterns: Patterns,
 }
 
 impl<'a, 'b> Screened<'a, 'b> {
@@ -161,10 +165,10 @@ impl<'a, 'b> Screened<'a, 'b> {
         anomalies: Vec<Anomaly>,
         period: usize,
     ) -> Result<Self, FwfError> {
-        let (data, rhythm) = (Data::new(Vec::new(), Vec::new()), Rhythm::default());
-        let mut screened = Self { given, inputs, anomalies, period, data, rhythm };
+        let (data, patterns) = (Data::new(Vec::new(), Vec::new()), Patterns::default());
+        let mut screened = Self { given, inputs, anomalies, period, data, patterns };
         screened.data = screened.data(Transform::Identity)?;
-        screened.rhythm = Rhythm::of(&screened.data);
+        screened.patterns = Patterns::of(&screened.data);
         Ok(screened)
     }
 
@@ -181,7 +185,7 @@ impl<'a, 'b> Screened<'a, 'b> {
     /// cycle of the calendar.
     fn period(&self) -> Option<usize> {
         let rows = self.data.sampled_rows(TARGET, usize::MAX).rows.len();
-        let Rhythm { seasons, cycles, .. } = &self.rhythm;
+        let Patterns { seasons, cycles, .. } = &self.patterns;
         let repeated = seasons.iter().rfind(|&&period| Screen::can_adjust(period, rows));
         repeated.or(seasons.first()).or(cycles.first()).copied()
     }

@@ -9,8 +9,8 @@ use super::{
     tuning::choose_lags,
 };
 use crate::{
-    Aim, FwfError, Kind, Smoothing, data::Data, error::require, progress::Reporter, rhythm::Rhythm,
-    series::TARGET,
+    Aim, FwfError, Kind, Smoothing, data::Data, error::require, patterns::Patterns,
+    progress::Reporter, series::TARGET,
 };
 
 /// The most columns of any model, and the most features of an additive one that was asked for.
@@ -35,7 +35,7 @@ pub(super) struct Search<'a> {
     pub fit: &'a Fit<'a>,
     pub prepared: &'a Prepared<'a>,
     pub data: &'a Data<'a>,
-    pub rhythm: &'a Rhythm,
+    pub patterns: &'a Patterns,
     pub reporter: &'a Reporter<'a>,
     pub folds: Folds,
     pub backtest: Backtest<'a>,
@@ -45,7 +45,7 @@ pub(super) struct Search<'a> {
     pub lags: usize,
     pub longest_window: Option<usize>,
     /// Whether only a smoothing is tried, as the rows are too few or the target has stopped moving.
-    pub is_scarce: bool,
+    pub is_smoothing_only: bool,
 }
 
 impl<'a> Search<'a> {
@@ -54,7 +54,7 @@ impl<'a> Search<'a> {
         prepared: &'a Prepared,
         reporter: &'a Reporter,
     ) -> Result<Self, FwfError> {
-        let Prepared { data, rhythm, .. } = prepared;
+        let Prepared { data, patterns, .. } = prepared;
         let shortest = Design::plain(fit.lags.unwrap_or(1)).regressors(data, 1, Curves::NONE);
         let per_column =
             if fit.kind == Some(Kind::Additive) { 1 + fit.order.unwrap_or(3) } else { 1 };
@@ -71,11 +71,11 @@ impl<'a> Search<'a> {
             let purpose = "a fit with these settings".into();
             return Err(FwfError::TooShort { purpose, needed: FEWEST_WINDOWS, found });
         }
-        let has_stalled = fit.is_automatic() && rhythm.has_stalled;
+        let has_stalled = fit.is_automatic() && patterns.has_stalled;
         let fewest = if data.has_inputs() { FEWEST_DRIVEN_WINDOWS } else { FEWEST_WINDOWS };
-        let is_scarce = found < fewest || is_constant || has_stalled;
+        let is_smoothing_only = found < fewest || is_constant || has_stalled;
         let horizon = fit.horizon.unwrap_or(1).min(found / 3).max(1);
-        let folds = match is_scarce {
+        let folds = match is_smoothing_only {
             true => Folds::ends(data, |rows| rows - (rows / 3).max(1).min(rows)),
             false => Folds::new(data, &usable, horizon),
         };
@@ -86,7 +86,7 @@ impl<'a> Search<'a> {
         let longest_window = fit.lags.or((fit.aim == Aim::Simulation).then_some(SIMULATION_WINDOW));
         let lags = match fit.lags {
             Some(lags) => lags,
-            None if is_scarce => 1,
+            None if is_smoothing_only => 1,
             None => choose_lags(data, &folds, longest_window.unwrap_or(usize::MAX))?,
         };
         let backtest = Backtest::new(data, &folds, leads);
@@ -94,35 +94,37 @@ impl<'a> Search<'a> {
             fit,
             prepared,
             data,
-            rhythm,
+            patterns,
             reporter,
             folds,
             backtest,
             horizon,
             lags,
             longest_window,
-            is_scarce,
+            is_smoothing_only,
         })
     }
 
     /// The one that is a candidate, if the settings allow one.
     pub fn smoothing(&self) -> Option<Smoothing> {
-        self.prepared.smoothing.filter(|_| self.fit.is_automatic() || self.is_scarce)
+        self.prepared.smoothing.filter(|_| self.fit.is_automatic() || self.is_smoothing_only)
     }
 
     /// Those that the values show, or else the smoothing's if that counts for much.
     pub fn seasons(&self) -> Vec<usize> {
         match self.smoothing() {
-            Some(smoothing) if self.rhythm.seasons.is_empty() && smoothing.season_weight > 0.5 => {
+            Some(smoothing)
+                if self.patterns.seasons.is_empty() && smoothing.season_weight > 0.5 =>
+            {
                 vec![smoothing.period]
             }
-            _ => self.rhythm.seasons.clone(),
+            _ => self.patterns.seasons.clone(),
         }
     }
 
     /// Whether forecasts must carry a trend on, and there are rows enough to judge how they do so.
     pub fn follows_a_trend(&self) -> bool {
-        self.rhythm.trends && self.horizon > 1 && !self.is_short() && !self.is_scarce
+        self.patterns.trends && self.horizon > 1 && !self.is_short() && !self.is_smoothing_only
     }
 
     pub fn is_short(&self) -> bool {
@@ -131,7 +133,7 @@ impl<'a> Search<'a> {
     }
 
     /// Whether single starts vary too much to choose among, so that every mixed model needs many.
-    pub fn is_erratic(&self) -> bool {
+    pub fn has_noisy_starts(&self) -> bool {
         self.fit.aim == Aim::Simulation && self.folds.all().count() < FEW_ROWS
     }
 }

@@ -1,16 +1,16 @@
 //! From candidates to a stack, its bands and its report.
 
 use super::{
-    entry::Entry,
+    ensemble::{keep_linear_share, shrink_to_equal, shrink_to_smoothing, weights},
+    scoring::ScoredCandidate,
     search::Search,
-    stack::blend,
-    weighing::{even_out, hedge, lean_on_smoothing, weights},
+    stacking::blend,
 };
 use crate::{
     Aim, AnomalyKind, FwfError, HeldOut, Kind, Phase, Report,
     forecaster::{Stack, choices},
     linalg::mean,
-    model::{Member, Weighted},
+    model::{Member, WeightedMember},
     series::TARGET,
 };
 
@@ -19,23 +19,28 @@ impl Search<'_> {
         let mut entries = self.entries()?;
         let common = common_rows(&entries);
         let (weights, members) = self.stack(&mut entries, &common)?;
-        let chosen: Vec<(f64, &Entry)> =
+        let chosen: Vec<(f64, &ScoredCandidate)> =
             weights.into_iter().zip(&entries).filter(|(weight, _)| *weight > 0.0).collect();
         let members: Vec<_> = chosen.iter().map(|(weight, _)| *weight).zip(members).collect();
         let report = self.report(&entries, &members, self.held_out(&entries, &chosen, &common));
         Ok(Stack { members, bands: self.bands(&chosen), report })
     }
 
-    fn held_out(&self, entries: &[Entry], chosen: &[(f64, &Entry)], common: &[usize]) -> HeldOut {
-        let (scale, transform) = (self.data.scales[TARGET], self.prepared.treatment.transform);
+    fn held_out(
+        &self,
+        entries: &[ScoredCandidate],
+        chosen: &[(f64, &ScoredCandidate)],
+        common: &[usize],
+    ) -> HeldOut {
+        let (scale, transform) = (self.data.scales[TARGET], self.prepared.preprocessing.transform);
         let (targets, unit) =
-            (self.backtest.targets(), transform.stretch(scale.mean) * scale.deviation);
+            (self.backtest.targets(), transform.inverse_derivative(scale.mean) * scale.deviation);
         let restored = |standardised: f64| transform.invert(scale.restore(standardised)) / unit;
         let rmse = |errors: &[f64]| {
             let error = |at: usize| restored(targets[at] + errors[at]) - restored(targets[at]);
             mean(common.iter().map(|&at| error(at).powi(2))).sqrt() * unit
         };
-        let best = |among: &mut dyn Iterator<Item = &Entry>| {
+        let best = |among: &mut dyn Iterator<Item = &ScoredCandidate>| {
             among.map(|entry| rmse(&entry.errors)).reduce(f64::min)
         };
         let of_kind = |kind| entries.iter().filter(move |entry| entry.candidate.kind == kind);
@@ -52,14 +57,19 @@ impl Search<'_> {
         }
     }
 
-    fn report(&self, entries: &[Entry], members: &[Weighted], held_out: HeldOut) -> Report {
+    fn report(
+        &self,
+        entries: &[ScoredCandidate],
+        members: &[WeightedMember],
+        held_out: HeldOut,
+    ) -> Report {
         let first_stages = members.iter().map(|(_, member)| &member.stages[0]);
         let reads = first_stages.flat_map(|stage| stage.regressors.reads()).collect::<Vec<_>>();
         let reach = reads.iter().map(|(_, lags)| lags.end - 1).max().unwrap_or(0);
         let with_room =
             self.data.recordings.iter().map(|recording| recording.len().saturating_sub(reach));
         let inputs = self.prepared.inputs.iter().zip(&self.data.scales[TARGET + 1..]);
-        let unused = inputs.filter(|(_, scale)| scale.is_constant() || self.is_scarce);
+        let unused = inputs.filter(|(_, scale)| scale.is_constant() || self.is_smoothing_only);
         let anomalies = self.prepared.anomalies.clone();
         let blanked = anomalies.iter().filter(|anomaly| anomaly.kind != AnomalyKind::LevelShift);
         Report {
@@ -67,9 +77,9 @@ impl Search<'_> {
             horizon: self.fit.horizon.unwrap_or(1),
             rows: self.data.all().count(),
             missing_values: self.data.missing_values() - blanked.count(),
-            windows_left_out: with_room.sum::<usize>() - self.data.having(reads).count(),
+            windows_left_out: with_room.sum::<usize>() - self.data.rows_with_known(reads).count(),
             seasons: self.seasons(),
-            transform: self.prepared.treatment.transform,
+            transform: self.prepared.preprocessing.transform,
             anomalies,
             unused_inputs: unused.map(|(name, _)| name.clone()).collect(),
             candidates: entries.iter().filter(|entry| entry.eligible).count(),
@@ -83,7 +93,7 @@ impl Search<'_> {
     /// it has seen all the rows is struck out, and the rest are weighed again.
     fn stack(
         &self,
-        entries: &mut [Entry],
+        entries: &mut [ScoredCandidate],
         common: &[usize],
     ) -> Result<(Vec<f64>, Vec<Member>), FwfError> {
         let mut finished: Vec<Option<Member>> = vec![None; entries.len()];
@@ -106,8 +116,8 @@ impl Search<'_> {
         }
     }
 
-    fn weights(&self, entries: &[Entry], common: &[usize]) -> Result<Vec<f64>, FwfError> {
-        if self.is_scarce || common.len() < 2 {
+    fn weights(&self, entries: &[ScoredCandidate], common: &[usize]) -> Result<Vec<f64>, FwfError> {
+        if self.is_smoothing_only || common.len() < 2 {
             let (purpose, found) = ("the held-out part".into(), common.len());
             self.smoothing().ok_or(FwfError::TooShort { purpose, needed: 2, found })?;
             return Ok(entries.iter().map(|entry| f64::from(entry.is_smoothing())).collect());
@@ -116,19 +126,19 @@ impl Search<'_> {
         if self.fit.aim == Aim::Prediction {
             let (held, leads) = (self.folds.held_rows(), self.backtest.leads);
             if self.follows_a_trend() {
-                even_out(&mut weights, entries, held as f64 / leads as f64);
+                shrink_to_equal(&mut weights, entries, held as f64 / leads as f64);
             }
-            hedge(&mut weights, entries, held);
+            keep_linear_share(&mut weights, entries, held);
             // Forecasts from neighbouring origins share much of their error.
             let independent = held.min(common.len()) as f64 / (leads as f64).sqrt();
-            lean_on_smoothing(&mut weights, entries, common, independent);
+            shrink_to_smoothing(&mut weights, entries, common, independent);
         }
         Ok(weights)
     }
 }
 
 /// Where every entry has an error, so that all are compared on the same rows.
-fn common_rows(entries: &[Entry]) -> Vec<usize> {
+fn common_rows(entries: &[ScoredCandidate]) -> Vec<usize> {
     let known = |&at: &usize| entries.iter().all(|entry| !entry.errors[at].is_nan());
     (0..entries[0].errors.len()).filter(known).collect()
 }

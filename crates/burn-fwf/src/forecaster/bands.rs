@@ -1,6 +1,6 @@
 //! Prediction intervals.
 
-use super::{Forecaster, Prediction, Treatment};
+use super::{Forecaster, Prediction, Preprocessing};
 use crate::{FwfError, Transform, error::require, series::TARGET};
 
 /// The levels at which quantiles are kept. Others are interpolated.
@@ -38,11 +38,11 @@ pub(crate) fn quantiles(errors: impl Iterator<Item = f64>) -> Option<Quantiles> 
 impl Bands {
     /// A series that never moved leaves bands of no width. Once it has these standardised targets, they
     /// become those of repeating the last one, which is what its model does.
-    pub fn open_up(&mut self, targets: impl FnOnce() -> Vec<f64>) {
-        let is_shut = |(_, sizes): &(usize, Quantiles)| sizes[BAND_LEVELS.len() / 2] == 0.0;
-        if self.by_lead.iter().all(is_shut) && self.far.is_none() {
+    pub fn widen_if_degenerate(&mut self, targets: impl FnOnce() -> Vec<f64>) {
+        let has_no_width = |(_, sizes): &(usize, Quantiles)| sizes[BAND_LEVELS.len() / 2] == 0.0;
+        if self.by_lead.iter().all(has_no_width) && self.far.is_none() {
             let sizes = quantiles(targets().windows(2).map(|pair| pair[1] - pair[0]));
-            if let Some(sizes) = sizes.filter(|&sizes| !is_shut(&(1, sizes))) {
+            if let Some(sizes) = sizes.filter(|&sizes| !has_no_width(&(1, sizes))) {
                 *self = Self { by_lead: vec![(1, sizes)], far: None, growth: Vec::new() };
             }
         }
@@ -61,7 +61,7 @@ pub struct Band {
     by_lead: Vec<(usize, f64)>,
     far: f64,
     growth: Vec<f64>,
-    treatment: Treatment,
+    preprocessing: Preprocessing,
 }
 
 impl Forecaster {
@@ -84,7 +84,7 @@ impl Forecaster {
                 .filter(|width| !width.is_nan())
                 .unwrap_or(f64::INFINITY),
             growth: growth.clone(),
-            treatment: self.treatment,
+            preprocessing: self.preprocessing,
         })
     }
 }
@@ -98,7 +98,7 @@ impl Band {
 
     /// The lower and upper end of a prediction's interval.
     pub fn around(&self, Prediction { value, lead }: Prediction) -> (f64, f64) {
-        let Treatment { transform, mut limits, .. } = self.treatment;
+        let Preprocessing { transform, mut limits, .. } = self.preprocessing;
         limits.observe(value);
         let (centre, below) = (transform.apply(value), self.half_width(lead));
         let above = match transform {

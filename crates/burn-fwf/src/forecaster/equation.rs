@@ -4,7 +4,7 @@ use std::fmt;
 
 use burn_scan::StablePoles;
 
-use super::{Forecaster, Treatment};
+use super::{Forecaster, Preprocessing};
 use crate::{
     data::{Calendar, Cycle, Scale, Source},
     device::host_values,
@@ -15,12 +15,12 @@ use crate::{
 
 /// A constant plus multiples of named terms.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Sum {
+pub(super) struct LinearExpr {
     constant: f64,
     terms: Vec<(f64, String)>,
 }
 
-impl Sum {
+impl LinearExpr {
     fn term(name: String) -> Self {
         Self { constant: 0.0, terms: vec![(1.0, name)] }
     }
@@ -62,7 +62,7 @@ impl Sum {
     }
 }
 
-impl fmt::Display for Sum {
+impl fmt::Display for LinearExpr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let terms = self.terms.iter().filter(|(weight, _)| *weight != 0.0);
         let terms = terms.map(|(weight, name)| match weight.abs() {
@@ -82,8 +82,8 @@ impl fmt::Display for Sum {
 
 impl Forecaster {
     /// The equation, and for each member the values of its row and its mixed modes' arguments.
-    pub(super) fn equation(&self) -> (String, Vec<Vec<Sum>>) {
-        let Treatment { transform, limits, .. } = self.treatment;
+    pub(super) fn equation(&self) -> (String, Vec<Vec<LinearExpr>>) {
+        let Preprocessing { transform, limits, .. } = self.preprocessing;
         let mut writer = Writer { scales: &self.scales, transform, lines: Vec::new(), names: 0 };
         writer.lines.push("# y is the target".into());
         for (index, name) in self.inputs.iter().enumerate() {
@@ -112,7 +112,7 @@ impl Forecaster {
             writer.lines.push(format!("# re and im are 0 before t = {}", self.warm_up()));
         }
 
-        let (mut total, mut variables) = (Sum::default(), Vec::new());
+        let (mut total, mut variables) = (LinearExpr::default(), Vec::new());
         for (weight, member) in &self.members {
             let (stages, mut member_variables) = (member.one_step_stages(), Vec::new());
             for (part, stage) in stages.iter().enumerate() {
@@ -120,14 +120,16 @@ impl Forecaster {
                 (target, member_variables) = writer.stage(stage);
                 if member.schedule == Schedule::ByTimeOfDay {
                     let (name, parts) = (writer.define("s", &target), stages.len());
-                    target = Sum::term(format!("(floor({parts}*day[t] + 1e-9) == {part})*{name}"));
+                    target = LinearExpr::term(format!(
+                        "(floor({parts}*day[t] + 1e-9) == {part})*{name}"
+                    ));
                 }
                 total = total.plus(*weight, &target);
             }
             variables.push(member_variables);
         }
         let Scale { mean, deviation, .. } = self.scales[TARGET];
-        let mut prediction = Sum::constant(mean).plus(deviation, &total);
+        let mut prediction = LinearExpr::constant(mean).plus(deviation, &total);
         // What is left of the mean when standardising and restoring cancel.
         prediction.constant *= f64::from(prediction.constant.abs() > 1e-15 * mean.abs());
         let mut prediction = match transform {
@@ -161,13 +163,13 @@ impl Writer<'_> {
     }
 
     /// The standardised target, and the values of the row followed by the mixed modes' arguments.
-    fn stage(&mut self, Stage { regressors, filter, .. }: &Stage) -> (Sum, Vec<Sum>) {
+    fn stage(&mut self, Stage { regressors, filter, .. }: &Stage) -> (LinearExpr, Vec<LinearExpr>) {
         let (parameters, banks) = (filter.parameters(), &filter.layers().banks);
         let (modes, order) = (parameters.dimensions.modes, parameters.dimensions.order);
         let column_of =
             |block, column, columns| parameters[block].iter().skip(column).step_by(columns);
 
-        let mut row: Vec<Sum> =
+        let mut row: Vec<LinearExpr> =
             regressors.each_column().map(|(source, lag)| self.column(source, lag)).collect();
         if let Some(smoothing) = regressors.smoothing {
             row = self.smoothing(smoothing);
@@ -175,22 +177,24 @@ impl Writer<'_> {
         if let Some(banks) = banks {
             let levels = &parameters[Block::DriveLevels];
             let drive = |(pole, &level)| {
-                Sum::constant(level)
-                    .plus(1.0, &Sum::weighted(column_of(Block::Taps, pole, levels.len()), &row))
+                LinearExpr::constant(level).plus(
+                    1.0,
+                    &LinearExpr::weighted(column_of(Block::Taps, pole, levels.len()), &row),
+                )
             };
-            let drives: Vec<Sum> = levels.iter().enumerate().map(drive).collect();
+            let drives: Vec<LinearExpr> = levels.iter().enumerate().map(drive).collect();
             row.extend(self.bank(&banks.input.poles, &drives));
         }
 
-        let linear = Sum::weighted(&parameters[Block::Slopes], &row);
+        let linear = LinearExpr::weighted(&parameters[Block::Slopes], &row);
         let (mut sum, mut arguments) =
-            (Sum::constant(parameters[Block::Intercepts][0]).plus(1.0, &linear), Vec::new());
+            (LinearExpr::constant(parameters[Block::Intercepts][0]).plus(1.0, &linear), Vec::new());
         for (mode, weights) in parameters[Block::Weights].chunks(order.max(1)).enumerate() {
             let seen = match parameters.dimensions.is_mixed {
-                true => Sum::weighted(column_of(Block::Mixing, mode, modes), &row),
+                true => LinearExpr::weighted(column_of(Block::Mixing, mode, modes), &row),
                 false => row[mode].clone(),
             };
-            let centred = seen.plus(-1.0, &Sum::constant(parameters[Block::Centres][mode]));
+            let centred = seen.plus(-1.0, &LinearExpr::constant(parameters[Block::Centres][mode]));
             let (argument, curve) =
                 self.mode(&centred.times((-parameters[Block::LogWidths][mode]).exp()), weights);
             sum = sum.plus(1.0, &curve);
@@ -198,12 +202,12 @@ impl Writer<'_> {
         }
 
         if let Some(banks) = banks {
-            let drive = Sum::term(self.define("s", &sum));
+            let drive = LinearExpr::term(self.define("s", &sum));
             let states =
                 self.bank(&banks.output.poles, &vec![drive.clone(); parameters.dimensions.poles]);
-            let level = Sum::constant(parameters[Block::OutputLevels][0]);
+            let level = LinearExpr::constant(parameters[Block::OutputLevels][0]);
             sum = drive
-                .plus(1.0, &Sum::weighted(&parameters[Block::Residues], &states))
+                .plus(1.0, &LinearExpr::weighted(&parameters[Block::Residues], &states))
                 .plus(1.0, &level);
         }
         if let Source::Change { span, scale } = regressors.output {
@@ -212,10 +216,10 @@ impl Writer<'_> {
         (sum, [row, arguments].concat())
     }
 
-    fn column(&self, source: Source, lag: usize) -> Sum {
+    fn column(&self, source: Source, lag: usize) -> LinearExpr {
         let wave = |function, cycle, harmonic: u8| {
             let phase = if cycle == Cycle::Day { "day" } else { "year" };
-            Sum::term(format!("{function}({}*pi*{phase}[t])", 2 * harmonic))
+            LinearExpr::term(format!("{function}({}*pi*{phase}[t])", 2 * harmonic))
         };
         match source {
             Source::Signal(signal) => {
@@ -223,7 +227,7 @@ impl Writer<'_> {
                 let stem = if signal == TARGET { "y".into() } else { format!("x{signal}") };
                 let name = if lag == 0 { format!("{stem}[t]") } else { format!("{stem}[t-{lag}]") };
                 let name = if signal == TARGET { self.transformed(name) } else { name };
-                Sum { constant: -mean, terms: vec![(1.0, name)] }.times(deviation.recip())
+                LinearExpr { constant: -mean, terms: vec![(1.0, name)] }.times(deviation.recip())
             }
             Source::Change { span, scale } => {
                 let earlier = self.column(Source::LEVEL, lag + span);
@@ -231,9 +235,13 @@ impl Writer<'_> {
             }
             Source::Calendar(Calendar::Sine(cycle, harmonic)) => wave("sin", cycle, harmonic),
             Source::Calendar(Calendar::Cosine(cycle, harmonic)) => wave("cos", cycle, harmonic),
-            Source::Calendar(Calendar::Weekday(day)) => Sum::term(format!("(weekday[t] == {day})")),
-            Source::Calendar(Calendar::DayOfMonth(day)) => Sum::term(format!("(date[t] == {day})")),
-            Source::Calendar(Calendar::MonthEnd) => Sum::term("(date[t] == days[t])".into()),
+            Source::Calendar(Calendar::Weekday(day)) => {
+                LinearExpr::term(format!("(weekday[t] == {day})"))
+            }
+            Source::Calendar(Calendar::DayOfMonth(day)) => {
+                LinearExpr::term(format!("(date[t] == {day})"))
+            }
+            Source::Calendar(Calendar::MonthEnd) => LinearExpr::term("(date[t] == days[t])".into()),
         }
     }
 
@@ -247,7 +255,7 @@ impl Writer<'_> {
 
     /// Defines a smoothing's states, and returns its columns. Each state's line for `t` takes in `y[t]`,
     /// but the columns read only earlier ones.
-    fn smoothing(&mut self, smoothing: Smoothing) -> Vec<Sum> {
+    fn smoothing(&mut self, smoothing: Smoothing) -> Vec<LinearExpr> {
         let Smoothing { level_gain, trend_gain, trend_weight, drift_weight, .. } = smoothing;
         let Smoothing { period, season_gain, season_weight, .. } = smoothing;
         let [now, before] = ["y[t]", "y[t-1]"].map(|target| self.transformed(target.into()));
@@ -282,19 +290,19 @@ impl Writer<'_> {
         ]);
         self.lines.extend(lines);
         let column = |name: &str| {
-            Sum::term(format!("{name}[t]")).times(self.scales[TARGET].deviation.recip())
+            LinearExpr::term(format!("{name}[t]")).times(self.scales[TARGET].deviation.recip())
         };
         vec![
-            if period > 1 { column("season") } else { Sum::default() },
+            if period > 1 { column("season") } else { LinearExpr::default() },
             column("trend"),
             column("level"),
         ]
     }
 
     /// Defines a mode's argument and its value, and returns both.
-    fn mode(&mut self, argument: &Sum, weights: &[f64]) -> (Sum, Sum) {
+    fn mode(&mut self, argument: &LinearExpr, weights: &[f64]) -> (LinearExpr, LinearExpr) {
         let (u, mut root_factorial) = (self.define("u", argument), 1.0);
-        let mut polynomial = Sum::constant(weights[0]);
+        let mut polynomial = LinearExpr::constant(weights[0]);
         for (k, weight) in weights.iter().enumerate().skip(1) {
             root_factorial *= (k as f64).sqrt();
             let power = if k == 1 { u.clone() } else { format!("{u}**{k}") };
@@ -302,23 +310,24 @@ impl Writer<'_> {
         }
         let value = format!("f{}[t]", self.names);
         self.lines.push(format!("{value} = exp(-0.5*{u}**2)*({polynomial})"));
-        (Sum::term(u), Sum::term(value))
+        (LinearExpr::term(u), LinearExpr::term(value))
     }
 
     /// Defines each pole's state, and returns the real parts and then the imaginary ones.
-    fn bank(&mut self, poles: &StablePoles, drives: &[Sum]) -> Vec<Sum> {
+    fn bank(&mut self, poles: &StablePoles, drives: &[LinearExpr]) -> Vec<LinearExpr> {
         let (mut real, mut imaginary) = (Vec::new(), Vec::new());
         let [reals, imaginaries, gains] = poles.rectangular().map(host_values);
         for (pole, drive) in drives.iter().enumerate() {
             let (pole_re, pole_im, gain) = (reals[pole], imaginaries[pole], gains[pole]);
             self.names += 1;
             let parts = |lag: &str| {
-                ["re", "im"].map(|stem| Sum::term(format!("{stem}{}[t{lag}]", self.names)))
+                ["re", "im"].map(|stem| LinearExpr::term(format!("{stem}{}[t{lag}]", self.names)))
             };
             let ([re, im], earlier) = (parts(""), parts("-1"));
-            let driven = Sum::weighted(&[pole_re, -pole_im], &earlier).plus(gain, drive);
+            let driven = LinearExpr::weighted(&[pole_re, -pole_im], &earlier).plus(gain, drive);
             self.lines.push(format!("{re} = {driven}"));
-            self.lines.push(format!("{im} = {}", Sum::weighted(&[pole_im, pole_re], &earlier)));
+            self.lines
+                .push(format!("{im} = {}", LinearExpr::weighted(&[pole_im, pole_re], &earlier)));
             real.push(re);
             imaginary.push(im);
         }

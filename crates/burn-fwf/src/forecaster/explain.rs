@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::{
     Forecaster,
-    equation::Sum,
-    spread::{QUANTILES, Spread},
+    equation::LinearExpr,
+    variable_quantiles::{QUANTILES, VariableQuantiles},
 };
 use crate::{
     device::{host_tensor, host_values},
@@ -42,9 +42,9 @@ pub struct Mode {
 }
 
 /// A line and some curves of one standardised variable `v`.
-struct Part<'a> {
+struct Effect<'a> {
     /// `v`, in terms of what users see.
-    variable: Sum,
+    variable: LinearExpr,
     quantiles: &'a [f64],
     slope: f64,
     curves: Vec<Curve>,
@@ -56,7 +56,7 @@ struct Curve {
     weights: Vec<f64>,
 }
 
-impl Part<'_> {
+impl Effect<'_> {
     fn add(&mut self, other: Self) {
         self.slope += other.slope;
         for new in other.curves {
@@ -97,56 +97,61 @@ impl Forecaster {
     /// the curves are those ahead of the second bank.
     pub fn explain(&self) -> Explanation {
         let (equation, variables) = self.equation();
-        let mut parts: Vec<Part> = Vec::new();
-        for (((weight, member), spread), variables) in
-            self.members.iter().zip(&self.spreads).zip(&variables)
+        let mut effects: Vec<Effect> = Vec::new();
+        for (((weight, member), distribution), variables) in
+            self.members.iter().zip(&self.variable_quantiles).zip(&variables)
         {
             let stages = member.one_step_stages();
             let weight = weight / stages.len() as f64;
-            for part in stages.iter().flat_map(|stage| parts_of(stage, weight, spread, variables)) {
-                match parts.iter_mut().find(|old| old.variable == part.variable) {
-                    Some(old) => old.add(part),
-                    None => parts.push(part),
+            for effect in
+                stages.iter().flat_map(|stage| effects_of(stage, weight, distribution, variables))
+            {
+                match effects.iter_mut().find(|old| old.variable == effect.variable) {
+                    Some(old) => old.add(effect),
+                    None => effects.push(effect),
                 }
             }
         }
 
-        let samples: Vec<Vec<f64>> = parts.iter().map(|part| part.at(&part.sample())).collect();
+        let samples: Vec<Vec<f64>> =
+            effects.iter().map(|effect| effect.at(&effect.sample())).collect();
         let total: f64 = samples.iter().map(|sample| covariance(sample, sample)).sum();
-        let mode = |(part, sample): (&Part, &Vec<f64>)| {
-            let (low, high) = (part.quantiles[0], part.quantiles[QUANTILES - 1]);
+        let mode = |(effect, sample): (&Effect, &Vec<f64>)| {
+            let (low, high) = (effect.quantiles[0], effect.quantiles[QUANTILES - 1]);
             let point =
                 |index: usize| low + (high - low) * index as f64 / (CURVE_POINTS - 1) as f64;
             let points: Vec<f64> = (0..CURVE_POINTS).map(point).collect();
-            let (name, in_own_units) = part.variable.inverted()?;
+            let (name, in_raw_units) = effect.variable.inverted()?;
             let (centre, scale) = (mean(sample.iter().copied()), self.scales[TARGET]);
-            let deviation = scale.deviation * self.treatment.transform.stretch(scale.mean);
-            let curve = points.iter().zip(part.at(&points));
-            let curve = curve.map(|(&v, value)| (in_own_units(v), (value - centre) * deviation));
+            let deviation =
+                scale.deviation * self.preprocessing.transform.inverse_derivative(scale.mean);
+            let curve = points.iter().zip(effect.at(&points));
+            let curve = curve.map(|(&v, value)| (in_raw_units(v), (value - centre) * deviation));
             let share = covariance(sample, sample) / total;
             (share > 0.0).then(|| Mode { variable: name, share, curve: curve.collect() })
         };
-        let mut modes: Vec<Mode> = parts.iter().zip(&samples).filter_map(mode).collect();
+        let mut modes: Vec<Mode> = effects.iter().zip(&samples).filter_map(mode).collect();
         modes.sort_by(|p, q| q.share.total_cmp(&p.share));
         Explanation { modes, equation }
     }
 }
 
 /// A part for each value of the row and for each mixed mode, as effects on the standardised target.
-fn parts_of<'a>(
+fn effects_of<'a>(
     stage: &Stage,
     weight: f64,
-    spread: &'a Spread,
-    variables: &[Sum],
-) -> Vec<Part<'a>> {
+    distribution: &'a VariableQuantiles,
+    variables: &[LinearExpr],
+) -> Vec<Effect<'a>> {
     let (weight, parameters) = (weight * stage.output_scale(), stage.filter.parameters());
     let Dimensions { modes, order, is_mixed, .. } = parameters.dimensions;
     let (slopes, width) = (&parameters[Block::Slopes], parameters.dimensions.width());
-    let part = |(index, (variable, quantiles)): (usize, (&Sum, &'a Vec<f64>))| {
+    let effect = |(index, (variable, quantiles)): (usize, (&LinearExpr, &'a Vec<f64>))| {
         let slope = weight * slopes.get(index).unwrap_or(&0.0);
-        Part { variable: variable.clone(), quantiles, slope, curves: Vec::new() }
+        Effect { variable: variable.clone(), quantiles, slope, curves: Vec::new() }
     };
-    let mut parts: Vec<Part> = variables.iter().zip(&spread.0).enumerate().map(part).collect();
+    let mut effects: Vec<Effect> =
+        variables.iter().zip(&distribution.0).enumerate().map(effect).collect();
 
     for mode in 0..modes {
         let weights = parameters[Block::Weights][mode * order..][..order]
@@ -156,22 +161,22 @@ fn parts_of<'a>(
         let (centre, log_width) =
             (parameters[Block::Centres][mode], parameters[Block::LogWidths][mode]);
         if !is_mixed {
-            parts[mode].curves.push(Curve { centre, log_width, weights });
+            effects[mode].curves.push(Curve { centre, log_width, weights });
             continue;
         }
         // A mixed mode's variable is its argument. A wide mode is mostly a line that the linear path
         // cancels, so that line moves to the path.
-        let part = &mut parts[width + mode];
-        part.curves.push(Curve { centre: 0.0, log_width: 0.0, weights });
-        let sample = part.sample();
-        let line = covariance(&sample, &part.at(&sample)) / covariance(&sample, &sample);
+        let effect = &mut effects[width + mode];
+        effect.curves.push(Curve { centre: 0.0, log_width: 0.0, weights });
+        let sample = effect.sample();
+        let line = covariance(&sample, &effect.at(&sample)) / covariance(&sample, &sample);
         if line.is_finite() {
-            part.slope = -line;
+            effect.slope = -line;
             let mixture = parameters[Block::Mixing].iter().skip(mode).step_by(modes);
-            for (column, share) in parts.iter_mut().zip(mixture) {
+            for (column, share) in effects.iter_mut().zip(mixture) {
                 column.slope += line * share * (-log_width).exp();
             }
         }
     }
-    parts
+    effects
 }

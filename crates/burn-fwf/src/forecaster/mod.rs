@@ -8,11 +8,11 @@ mod filters;
 mod limits;
 mod origin;
 mod panel;
+mod preprocessing;
 mod report;
-mod spread;
 mod stepper;
-mod treatment;
 mod update;
+mod variable_quantiles;
 
 use std::ops::{Range, RangeInclusive};
 
@@ -30,19 +30,19 @@ pub use self::{
 pub(crate) use self::{
     bands::{Bands, Quantiles, quantiles},
     limits::Limits,
+    preprocessing::Preprocessing,
     report::choices,
-    treatment::Treatment,
 };
 use self::{
-    origin::{Ending, Origin},
-    spread::Spread,
+    origin::{History, Origin},
+    variable_quantiles::VariableQuantiles,
 };
 use crate::{
     Anomaly, FwfError, Series,
     data::{Data, Scale},
     error::require,
     linalg::add_scaled,
-    model::{State, Track, Weighted},
+    model::{MemberState, Track, WeightedMember},
     series::{Recording, TARGET, signal_name},
 };
 
@@ -58,12 +58,12 @@ pub struct Forecaster {
     /// Whatever the caller wants saved with the model.
     pub metadata: String,
     inputs: Vec<String>,
-    treatment: Treatment,
+    preprocessing: Preprocessing,
     /// The target's is of its transformed values.
     scales: Vec<Scale>,
-    members: Vec<Weighted>,
+    members: Vec<WeightedMember>,
     /// For each member.
-    spreads: Vec<Spread>,
+    variable_quantiles: Vec<VariableQuantiles>,
     bands: Bands,
     report: Report,
     first_row: i64,
@@ -72,7 +72,7 @@ pub struct Forecaster {
 
 /// What a search chose.
 pub(crate) struct Stack {
-    pub members: Vec<Weighted>,
+    pub members: Vec<WeightedMember>,
     pub bands: Bands,
     pub report: Report,
 }
@@ -82,20 +82,23 @@ impl Forecaster {
     pub(crate) fn new(
         Stack { members, bands, report }: Stack,
         inputs: Vec<String>,
-        treatment: Treatment,
+        preprocessing: Preprocessing,
         (data, last): (&Data, &Recording),
         first_row: i64,
     ) -> Self {
         let anomalies =
             Anomaly::of_recording(&report.anomalies, data.recordings.len() - 1).to_vec();
-        let ending = Ending { data, given: last, anomalies, screen: treatment.screen };
+        let history = History { data, given: last, anomalies, screen: preprocessing.screen };
         Self {
             metadata: String::new(),
             inputs,
-            treatment,
+            preprocessing,
             scales: data.scales.clone(),
-            spreads: members.iter().map(|(_, member)| Spread::of(member, data)).collect(),
-            origin: Origin::after(&members, &ending, first_row),
+            variable_quantiles: members
+                .iter()
+                .map(|(_, member)| VariableQuantiles::of(member, data))
+                .collect(),
+            origin: Origin::after(&members, &history, first_row),
             members,
             bands,
             report,
@@ -146,7 +149,7 @@ impl Forecaster {
         let predict_share = |share: usize| {
             let range = share * rows / shares..(share + 1) * rows / shares;
             let (states, mut limits) =
-                (self.states_after(&data, range.start), self.treatment.limits);
+                (self.states_after(&data, range.start), self.preprocessing.limits);
             series.target()[..range.start].iter().for_each(|&target| limits.observe(target));
             self.run(states, limits, Track::measured(&data, 0), range)
         };
@@ -167,7 +170,7 @@ impl Forecaster {
         let (data, rows) = (self.data(series)?, series.target().len());
         let track = Track { observed: warm_up, ..Track::measured(&data, 0) };
         let predictions =
-            self.run(self.states_after(&data, 0), self.treatment.limits, track, 0..rows)?;
+            self.run(self.states_after(&data, 0), self.preprocessing.limits, track, 0..rows)?;
         match predictions.last() {
             Some(last) if last.value.is_nan() => Err(self.no_full_window(rows)),
             _ => Ok(predictions),
@@ -178,7 +181,7 @@ impl Forecaster {
     pub fn forecast(&self, future: &Series) -> Result<Vec<Prediction>, FwfError> {
         let (states, rows) = (self.origin.end.states.clone(), self.fitted_rows().count());
         let forecast =
-            self.forecast_from(states, self.treatment.limits, rows, self.data(future)?)?;
+            self.forecast_from(states, self.preprocessing.limits, rows, self.data(future)?)?;
         Ok(self.at_rest(self.last_targets().1, forecast))
     }
 
@@ -197,7 +200,7 @@ impl Forecaster {
 
     fn forecast_from(
         &self,
-        states: Vec<State>,
+        states: Vec<MemberState>,
         limits: Limits,
         rows_passed: usize,
         data: Data,
@@ -218,16 +221,16 @@ impl Forecaster {
     }
 
     /// Each member's state after the first `rows` of a series of its own.
-    fn states_after(&self, data: &Data, rows: usize) -> Vec<State> {
+    fn states_after(&self, data: &Data, rows: usize) -> Vec<MemberState> {
         let mut states = origin::fresh_states(&self.members, self.scales.len());
-        origin::pass(&self.members, &mut states, Track::measured(data, 0), 0..rows);
+        origin::advance_states(&self.members, &mut states, Track::measured(data, 0), 0..rows);
         states
     }
 
     /// What a [`Stepper`] in these states would predict for the rows.
     fn run(
         &self,
-        mut states: Vec<State>,
+        mut states: Vec<MemberState>,
         mut limits: Limits,
         track: Track,
         rows: Range<usize>,
@@ -253,7 +256,7 @@ impl Forecaster {
                 add_scaled(&mut sums, &outputs, *weight);
             }
             for (row, &sum) in piece.zip(&sums) {
-                let value = self.treatment.transform.invert(scale.restore(sum));
+                let value = self.preprocessing.transform.invert(scale.restore(sum));
                 if row >= ready && !value.is_finite() {
                     return Err(FwfError::Overflow(row));
                 }

@@ -8,16 +8,16 @@ use crate::{
     Anomaly,
     anomaly::Screen,
     data::Data,
-    model::{State, Track, Weighted},
+    model::{MemberState, Track, WeightedMember},
     series::{Recording, known_rows},
 };
 
 #[derive(Clone, Debug)]
 pub(super) struct Origin {
     /// After the last known target. An update resumes here, so it can fill a gap at the end.
-    pub known: Mark,
+    pub known: Checkpoint,
     /// After the last row. Forecasts start here.
-    pub end: Mark,
+    pub end: Checkpoint,
     /// The rows of each signal before `known`, as they were given: a window, or enough to screen the next.
     pub window: Vec<Vec<f64>>,
     /// The time of the row before `known`.
@@ -27,7 +27,7 @@ pub(super) struct Origin {
 }
 
 /// The rows that lead up to an origin.
-pub(super) struct Ending<'a> {
+pub(super) struct History<'a> {
     /// Its last recording is the repaired form of `given`.
     pub data: &'a Data<'a>,
     pub given: &'a Recording<'a>,
@@ -36,28 +36,33 @@ pub(super) struct Ending<'a> {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Mark {
+pub(super) struct Checkpoint {
     /// The position of the next row.
     pub row: i64,
-    pub states: Vec<State>,
+    pub states: Vec<MemberState>,
 }
 
 impl Origin {
     /// After the last recording, which starts at `first_row`.
-    pub fn after(members: &[Weighted], ending: &Ending, first_row: i64) -> Self {
+    pub fn after(members: &[WeightedMember], history: &History, first_row: i64) -> Self {
         let start =
-            Mark { row: first_row, states: fresh_states(members, ending.data.scales.len()) };
-        Self::resume(members, start, ending, 0)
+            Checkpoint { row: first_row, states: fresh_states(members, history.data.scales.len()) };
+        Self::resume(members, start, history, 0)
     }
 
     /// Goes on from `mark`, which stands before row `first` of the last recording.
-    pub fn resume(members: &[Weighted], mut mark: Mark, ending: &Ending, first: usize) -> Self {
-        let Ending { data, given: rows, screen, .. } = *ending;
+    pub fn resume(
+        members: &[WeightedMember],
+        mut mark: Checkpoint,
+        history: &History,
+        first: usize,
+    ) -> Self {
+        let History { data, given: rows, screen, .. } = *history;
         let last = data.recordings.len() - 1;
         let known = known_rows(rows.target()).max(first);
         let mut advance = |range: Range<usize>| {
             mark.row = mark.row.saturating_add_unsigned(range.len() as u64);
-            pass(members, &mut mark.states, Track::measured(data, last), range);
+            advance_states(members, &mut mark.states, Track::measured(data, last), range);
             mark.clone()
         };
         let kept = reach(members).max(screen.map_or(0, |screen| screen.context()));
@@ -68,7 +73,7 @@ impl Origin {
             end: advance(known..rows.len()),
             window: window.collect(),
             time: known.checked_sub(1).map(|row| rows.time(row)).unwrap_or_default(),
-            anomalies: ending
+            anomalies: history
                 .anomalies
                 .iter()
                 .map(|&anomaly| Anomaly { recording: 0, ..anomaly })
@@ -77,21 +82,26 @@ impl Origin {
     }
 }
 
-fn reach(members: &[Weighted]) -> usize {
+fn reach(members: &[WeightedMember]) -> usize {
     members.iter().map(|(_, member)| member.reach()).fold(1, usize::max)
 }
 
-pub(super) fn warm_up(members: &[Weighted]) -> usize {
+pub(super) fn warm_up(members: &[WeightedMember]) -> usize {
     members.iter().map(|(_, member)| member.warm_up()).fold(1, usize::max)
 }
 
 /// All wait for the longest window, so that they begin to predict together.
-pub(super) fn fresh_states(members: &[Weighted], signals: usize) -> Vec<State> {
-    members.iter().map(|(_, member)| State::new(member, signals, warm_up(members))).collect()
+pub(super) fn fresh_states(members: &[WeightedMember], signals: usize) -> Vec<MemberState> {
+    members.iter().map(|(_, member)| MemberState::new(member, signals, warm_up(members))).collect()
 }
 
 /// Takes each member's state through rows whose predictions nobody wants.
-pub(super) fn pass(members: &[Weighted], states: &mut [State], track: Track, rows: Range<usize>) {
+pub(super) fn advance_states(
+    members: &[WeightedMember],
+    states: &mut [MemberState],
+    track: Track,
+    rows: Range<usize>,
+) {
     let recording = &track.data.recordings[track.recording];
     let window =
         last_whole_window(recording, rows.clone(), reach(members).max(warm_up(members)) + 1);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Aim, Anomaly, Kind, Smoothing, Transform,
     data::Source,
-    model::{Member, Schedule, Weighted},
+    model::{Member, Schedule, WeightedMember},
 };
 
 /// The outcome of a fit. Updates leave it as it is.
@@ -112,7 +112,7 @@ pub enum Strategy {
     PerTimeOfDay,
 }
 
-pub(crate) fn choices(members: &[Weighted]) -> Vec<Choice> {
+pub(crate) fn choices(members: &[WeightedMember]) -> Vec<Choice> {
     let mut choices: Vec<Choice> = Vec::new();
     for (weight, member) in members {
         let new = Choice::of(*weight, member);

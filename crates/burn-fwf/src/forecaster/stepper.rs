@@ -5,7 +5,7 @@ use jiff::civil::DateTime;
 use super::{Forecaster, Limits, origin::fresh_states};
 use crate::{
     FwfError,
-    model::State,
+    model::MemberState,
     series::{TARGET, signal_name},
 };
 
@@ -25,7 +25,7 @@ pub struct Prediction {
 #[derive(Clone, Debug)]
 pub struct Stepper<'a> {
     model: &'a Forecaster,
-    states: Vec<State>,
+    states: Vec<MemberState>,
     /// For each member.
     scratches: Vec<Vec<f64>>,
     limits: Limits,
@@ -46,9 +46,9 @@ impl Forecaster {
 }
 
 impl<'a> Stepper<'a> {
-    fn new(model: &'a Forecaster, states: Vec<State>) -> Self {
+    fn new(model: &'a Forecaster, states: Vec<MemberState>) -> Self {
         let scratches = model.members.iter().map(|(_, member)| member.scratch()).collect();
-        let limits = model.treatment.limits;
+        let limits = model.preprocessing.limits;
         Self { model, states, scratches, limits, needs_times: model.needs_times(), rows: 0 }
     }
 
@@ -82,7 +82,7 @@ impl<'a> Stepper<'a> {
         }
         self.limits.observe(target);
         let target =
-            self.model.scales[TARGET].standardise(self.model.treatment.transform.apply(target));
+            self.model.scales[TARGET].standardise(self.model.preprocessing.transform.apply(target));
         self.states.iter_mut().for_each(|state| state.observe(target));
         Ok(())
     }
@@ -92,7 +92,7 @@ impl<'a> Stepper<'a> {
         inputs: impl Iterator<Item = f64> + Clone,
         time: DateTime,
     ) -> Result<Prediction, FwfError> {
-        let Forecaster { members, scales, treatment, .. } = self.model;
+        let Forecaster { members, scales, preprocessing, .. } = self.model;
         let inputs =
             inputs.zip(&scales[TARGET + 1..]).map(|(value, scale)| scale.standardise(value));
         let mut sum = 0.0;
@@ -102,7 +102,7 @@ impl<'a> Stepper<'a> {
             sum += weight * state.predict(member, time, scratch);
         }
         let (value, state) =
-            (treatment.transform.invert(scales[TARGET].restore(sum)), &self.states[0]);
+            (preprocessing.transform.invert(scales[TARGET].restore(sum)), &self.states[0]);
         self.rows += 1;
         if state.is_ready() && !value.is_finite() {
             return Err(FwfError::Overflow(self.rows - 1));

@@ -3,16 +3,16 @@
 use jiff::civil::DateTime;
 
 use super::{
-    Forecaster, Treatment,
-    origin::{Ending, Origin},
-    treatment::shift_from,
+    Forecaster, Preprocessing,
+    origin::{History, Origin},
+    preprocessing::shift_from,
 };
 use crate::{
     Anomaly, AnomalyKind, FwfError, Series, Transform,
     anomaly::Repaired,
     data::Data,
     error::{require, require_within},
-    model::{Member, Weighted},
+    model::{Member, WeightedMember},
     readout,
     rows::Rows,
     series::{Recording, TARGET, known_rows},
@@ -97,11 +97,11 @@ impl Forecaster {
                 Ok(sums)
             })?;
         }
-        let ending =
-            Ending { data: &data, given: &joined, anomalies, screen: self.treatment.screen };
+        let history =
+            History { data: &data, given: &joined, anomalies, screen: self.preprocessing.screen };
         let known = self.origin.known.clone();
         self.adopt(members, &data, std::slice::from_ref(&joined), |members| {
-            Origin::resume(members, known.clone(), &ending, first)
+            Origin::resume(members, known.clone(), &history, first)
         });
         Ok(Updated { skipped, added })
     }
@@ -119,14 +119,14 @@ impl Forecaster {
             |old: &Anomaly| Some(Anomaly { row: old.row.checked_sub(before_window)?, ..*old });
         let mut in_joined: Vec<Anomaly> = all.iter().filter_map(in_window).collect();
 
-        let plain = Treatment { transform: Transform::Identity, ..self.treatment };
+        let plain = Preprocessing { transform: Transform::Identity, ..self.preprocessing };
         for found in plain.anomalies(&[plain.repair(joined, &in_joined).recording]) {
             if found.row >= open {
                 in_joined.push(found);
                 all.push(Anomaly { row: before_window + found.row, ..found });
             }
         }
-        let mut repaired = self.treatment.repair(joined, &in_joined);
+        let mut repaired = self.preprocessing.repair(joined, &in_joined);
         repaired.shifts.retain(|&(row, _)| row >= open);
         (repaired, all)
     }
@@ -137,10 +137,10 @@ impl Forecaster {
         let first_row = series.last().ok_or(FwfError::NoRows)?.start().unwrap_or(0);
         let given =
             series.iter().map(|series| self.recording(series)).collect::<Result<Vec<_>, _>>()?;
-        let (treatment, last) = (self.treatment, given.len() - 1);
-        let anomalies = treatment.anomalies(&given);
+        let (preprocessing, last) = (self.preprocessing, given.len() - 1);
+        let anomalies = preprocessing.anomalies(&given);
         let repair = |(index, recording)| {
-            treatment.repair(recording, Anomaly::of_recording(&anomalies, index))
+            preprocessing.repair(recording, Anomaly::of_recording(&anomalies, index))
         };
         let repaired: Vec<Repaired> = given.iter().enumerate().map(repair).collect();
         let mut scales = self.scales.clone();
@@ -155,9 +155,9 @@ impl Forecaster {
             }
         }
         let anomalies = Anomaly::of_recording(&anomalies, last).to_vec();
-        let ending =
-            Ending { data: &data, given: &given[last], anomalies, screen: treatment.screen };
-        self.adopt(members, &data, &given, |members| Origin::after(members, &ending, first_row));
+        let history =
+            History { data: &data, given: &given[last], anomalies, screen: preprocessing.screen };
+        self.adopt(members, &data, &given, |members| Origin::after(members, &history, first_row));
         self.first_row = first_row;
         Ok(())
     }
@@ -167,13 +167,13 @@ impl Forecaster {
     /// is held by its domain.
     fn adopt(
         &mut self,
-        mut members: Vec<Weighted>,
+        mut members: Vec<WeightedMember>,
         data: &Data,
         given: &[Recording],
-        origin_of: impl Fn(&[Weighted]) -> Origin,
+        origin_of: impl Fn(&[WeightedMember]) -> Origin,
     ) {
         // A model that takes every value as it is also takes whatever weights those give.
-        let is_wary = self.treatment.screen.is_some();
+        let checks_stability = self.preprocessing.screen.is_some();
         let (mut origin, mut is_changed) = (origin_of(&members), false);
         for (((_, new), (_, old)), state) in
             members.iter_mut().zip(&self.members).zip(&origin.end.states)
@@ -181,7 +181,7 @@ impl Forecaster {
             let explodes = |member: &Member| state.explodes(member, origin.time, TRIAL_ROWS);
             let is_solved =
                 !new.is_fixed() && new.reads_targets() && new.stages[0].dimensions().modes == 0;
-            if is_wary && is_solved && explodes(new) && !explodes(old) {
+            if checks_stability && is_solved && explodes(new) && !explodes(old) {
                 new.stages
                     .iter_mut()
                     .zip(&old.stages)
@@ -194,9 +194,9 @@ impl Forecaster {
         }
         (self.members, self.origin, self.scales) = (members, origin, data.scales.clone());
         let last = data.recordings.len() - 1;
-        self.bands.open_up(|| data.targets(last, 0..data.recordings[last].len()));
+        self.bands.widen_if_degenerate(|| data.targets(last, 0..data.recordings[last].len()));
         for (given, repaired) in given.iter().zip(&data.recordings) {
-            self.treatment.observe(given, repaired);
+            self.preprocessing.observe(given, repaired);
             for (scale, values) in self.scales.iter_mut().zip(&repaired.signals) {
                 values.iter().for_each(|&value| scale.widen(value));
             }

@@ -4,7 +4,7 @@
 
 use std::{borrow::Cow, ops::Range};
 
-use super::{Member, Schedule, Stage, State};
+use super::{Member, MemberState, Schedule, Stage};
 use crate::{
     data::{Data, Past},
     device::{host_batch_rows, host_tensor, host_values},
@@ -56,7 +56,7 @@ impl<'a> Track<'a> {
     }
 }
 
-impl State {
+impl MemberState {
     /// Goes through `rows`, and appends each standardised prediction to `predictions` if there are any.
     /// Returns how many of the rows passed before it could predict.
     pub fn advance(
@@ -184,8 +184,12 @@ impl Stage {
             host_values(self.filter.layers().predict(x, &Sequences::one(rows), memory))
         };
         let Some(domain) = &self.domain else { return run(lags) };
-        let mut rest = vec![0.0; rows];
-        domain.confine(&mut lags, &mut rest);
-        run(lags).into_iter().zip(rest).map(|(output, rest)| domain.output(output, rest)).collect()
+        let mut extrapolation = vec![0.0; rows];
+        domain.confine(&mut lags, &mut extrapolation);
+        run(lags)
+            .into_iter()
+            .zip(extrapolation)
+            .map(|(output, extrapolation)| domain.output(output, extrapolation))
+            .collect()
     }
 }

@@ -63,18 +63,19 @@ impl Domain {
         self.output = with_values(self.output, regressors.output, 0);
     }
 
-    /// Moves rows into the box, and adds what that took from each one's output to its `rest`. The rows
+    /// Moves rows into the box, and adds what that took from each one's output to its `extrapolation`. The rows
     /// are given column by column.
     #[inline]
-    pub fn confine(&self, columns: &mut [f64], rest: &mut [f64]) {
-        let each = columns.chunks_exact_mut(rest.len()).zip(&self.extents).zip(&self.slopes);
+    pub fn confine(&self, columns: &mut [f64], extrapolation: &mut [f64]) {
+        let each =
+            columns.chunks_exact_mut(extrapolation.len()).zip(&self.extents).zip(&self.slopes);
         for ((column, &extent), slope) in each {
             if column.iter().fold(true, |all, &value| all & is_within(value, extent)) {
                 continue;
             }
-            for (value, rest) in column.iter_mut().zip(rest.iter_mut()) {
+            for (value, extrapolation) in column.iter_mut().zip(extrapolation.iter_mut()) {
                 let inside = nearest(*value, extent);
-                *rest += slope * (*value - inside);
+                *extrapolation += slope * (*value - inside);
                 *value = inside;
             }
         }
@@ -83,19 +84,19 @@ impl Domain {
     /// The same for one row. Returns its rest.
     #[inline]
     pub fn confine_row(&self, row: &mut [f64]) -> f64 {
-        let (mut rest, each) = ([0.0], row.iter().zip(&self.extents));
+        let (mut extrapolation, each) = ([0.0], row.iter().zip(&self.extents));
         // Nearly every row is inside, and a test with no branches shows that soonest.
         if !each.fold(true, |all, (&value, &extent)| all & is_within(value, extent)) {
-            self.confine(row, &mut rest);
+            self.confine(row, &mut extrapolation);
         }
-        rest[0]
+        extrapolation[0]
     }
 
     /// From the filter's output for a confined row. Even inside the box, that may lie far from any
     /// fitted row, so it is confined too.
     #[inline]
-    pub fn output(&self, confined: f64, rest: f64) -> f64 {
-        nearest(confined, self.output) + rest
+    pub fn output(&self, confined: f64, extrapolation: f64) -> f64 {
+        nearest(confined, self.output) + extrapolation
     }
 }
 

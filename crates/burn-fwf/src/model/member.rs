@@ -19,7 +19,7 @@ pub(crate) struct Member {
 }
 
 /// A member with its share of a stack. The shares sum to 1.
-pub(crate) type Weighted = (f64, Member);
+pub(crate) type WeightedMember = (f64, Member);
 
 /// Which stage predicts a row.
 #[derive(Clone, Debug, PartialEq)]
@@ -74,7 +74,10 @@ impl Member {
 
     /// Room for a row of any of its filters. It readies them too, so that predicting does not allocate.
     pub fn scratch(&self) -> Vec<f64> {
-        vec![0.0; self.stages.iter().map(|stage| stage.filter.rows().width()).max().unwrap_or(0)]
+        vec![
+            0.0;
+            self.stages.iter().map(|stage| stage.filter.row_filter().width()).max().unwrap_or(0)
+        ]
     }
 
     pub fn stage_at(&self, lead: usize, time: DateTime) -> usize {

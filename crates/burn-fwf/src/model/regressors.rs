@@ -49,7 +49,7 @@ impl Regressors {
     }
 
     /// The same columns, with no modes.
-    pub fn straightened(&self) -> Self {
+    pub fn without_modes(&self) -> Self {
         Self::new(
             self.output,
             self.terms.iter().map(|term| Term::new(term.source, term.lags.clone())).collect(),
@@ -87,7 +87,7 @@ impl Regressors {
 
     /// The rows of `data` whose target and whole window are known.
     pub fn usable_rows(&self, data: &Data) -> Rows {
-        data.having(self.reads())
+        data.rows_with_known(self.reads())
     }
 
     /// The oldest lag that it reads.

@@ -4,7 +4,7 @@ use std::iter::repeat;
 
 use jiff::civil::DateTime;
 
-use super::{Member, State};
+use super::{Member, MemberState};
 
 /// A trend goes twice as far in twice the rows, and a parabola four times.
 const POLYNOMIAL_GROWTH: f64 = 5.0;
@@ -12,7 +12,7 @@ const POLYNOMIAL_GROWTH: f64 = 5.0;
 /// A forecast that stays within this many deviations of its start has not exploded.
 const HARMLESS_DISTANCE: f64 = 10.0;
 
-impl State {
+impl MemberState {
     /// Whether a forecast from here, with the inputs and the time held, outgrows any trend within
     /// this many rows.
     pub fn explodes(&self, member: &Member, time: DateTime, rows: usize) -> bool {

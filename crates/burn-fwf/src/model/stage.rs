@@ -12,7 +12,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub(crate) struct Stage {
     pub regressors: Regressors,
-    pub filter: Filter,
+    pub filter: FrozenFilter,
     /// The ridge penalty on each number of the readout.
     pub penalties: Vec<f64>,
     /// The sums that the readout solves, where it has a closed form.
@@ -32,7 +32,7 @@ impl Stage {
     }
 
     pub fn new(regressors: Regressors, parameters: Parameters) -> Self {
-        let filter = Filter::new(parameters);
+        let filter = FrozenFilter::new(parameters);
         Self { regressors, filter, penalties: Vec::new(), moments: None, domain: None }
     }
 
@@ -43,7 +43,7 @@ impl Stage {
     pub fn set_readout(&mut self, readout: &[f64]) {
         let mut parameters = self.filter.parameters().clone();
         parameters.set_readout(readout);
-        self.filter = Filter::new(parameters);
+        self.filter = FrozenFilter::new(parameters);
     }
 
     /// What one unit of its output is in the standardised target.
@@ -57,15 +57,15 @@ impl Stage {
 
 /// The parameters of an [`Fwf`](crate::Fwf) that no longer change, ready to run on the host in f64.
 #[derive(Clone, Debug)]
-pub(crate) struct Filter {
+pub(crate) struct FrozenFilter {
     parameters: Parameters,
     layers: OnceLock<Layers>,
-    rows: OnceLock<RowFilter>,
+    row_filter: OnceLock<RowFilter>,
 }
 
-impl Filter {
+impl FrozenFilter {
     pub fn new(parameters: Parameters) -> Self {
-        Self { parameters, layers: OnceLock::new(), rows: OnceLock::new() }
+        Self { parameters, layers: OnceLock::new(), row_filter: OnceLock::new() }
     }
 
     pub fn parameters(&self) -> &Parameters {
@@ -79,7 +79,7 @@ impl Filter {
 
     /// For single rows.
     #[inline]
-    pub fn rows(&self) -> &RowFilter {
-        self.rows.get_or_init(|| RowFilter::of(&self.parameters))
+    pub fn row_filter(&self) -> &RowFilter {
+        self.row_filter.get_or_init(|| RowFilter::of(&self.parameters))
     }
 }

@@ -8,7 +8,7 @@ use crate::{data::Past, series::TARGET};
 /// Each row is [`enter`](Self::enter)ed, perhaps [`predict`](Self::predict)ed, and then
 /// [`observe`](Self::observe)d if its target is known. Otherwise the prediction stands in for it.
 #[derive(Clone, Debug)]
-pub(crate) struct State {
+pub(crate) struct MemberState {
     /// A ring of `depth` standardised values for each signal.
     pub rings: Vec<f64>,
     /// A power of two.
@@ -42,7 +42,7 @@ impl Past for Window<'_> {
     }
 }
 
-impl State {
+impl MemberState {
     /// It predicts once `warm_up` rows have passed, which is at least the member's own.
     pub fn new(member: &Member, signals: usize, warm_up: usize) -> Self {
         let depth = Self::depth_for(member);
@@ -52,7 +52,7 @@ impl State {
             head: 0,
             waiting: warm_up,
             lead: 0,
-            memory: member.stages[0].filter.rows().fresh_states(),
+            memory: member.stages[0].filter.row_filter().fresh_states(),
             smoother: member.smoothing().map(Smoother::new),
         }
     }
@@ -94,14 +94,15 @@ impl State {
         let Stage { regressors, filter, domain, .. } =
             &member.stages[member.stage_at(self.lead, time)];
         let window = Window { rings: &self.rings, depth: self.depth, head: self.head, time };
-        let (row, mut output) = (&mut scratch[..filter.rows().width()], [0.0]);
+        let (row, mut output) = (&mut scratch[..filter.row_filter().width()], [0.0]);
         match &self.smoother {
             Some(smoother) => row.copy_from_slice(&smoother.columns()),
             None => regressors.read_row(&window, row),
         }
-        let rest = domain.as_ref().map_or(0.0, |domain| domain.confine_row(row));
-        filter.rows().step(row, &mut self.memory, &mut output);
-        let output = domain.as_ref().map_or(output[0], |domain| domain.output(output[0], rest));
+        let extrapolation = domain.as_ref().map_or(0.0, |domain| domain.confine_row(row));
+        filter.row_filter().step(row, &mut self.memory, &mut output);
+        let output =
+            domain.as_ref().map_or(output[0], |domain| domain.output(output[0], extrapolation));
         let prediction = regressors.target_of(output, &window);
         self.rings[TARGET * self.depth + self.head] = prediction;
         prediction

@@ -39,7 +39,7 @@ impl Transform {
     }
 
     /// The derivative of [`invert`](Self::invert).
-    pub(crate) fn stretch(self, transformed: f64) -> f64 {
+    pub(crate) fn inverse_derivative(self, transformed: f64) -> f64 {
         match self {
             Self::Identity => 1.0,
             Self::Root => 2.0 * transformed.abs(),

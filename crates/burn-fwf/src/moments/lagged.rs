@@ -74,21 +74,21 @@ impl Moments {
             .collect();
         let Some(leading) = parts.into_iter().reduce(|sum, part| sum + part) else { return };
 
-        let mut origins = Vec::with_capacity(size);
+        let mut sources = Vec::with_capacity(size);
         let mut column = 0;
         for signal in signals {
-            origins.extend((column..column + signal.width).map(Origin::Leading));
+            sources.extend((column..column + signal.width).map(SumSource::Leading));
             let older = (signal.lags - 1) * signal.width;
-            origins.extend((0..older).map(|_| Origin::Shifted { by: signal.width }));
+            sources.extend((0..older).map(|_| SumSource::Shifted { by: signal.width }));
             column += signal.width;
         }
         let mut gram = edge_products(signals, rows, size);
         for j in 0..size {
             for i in j..size {
-                gram[(i, j)] = match (origins[i], origins[j]) {
-                    (_, Origin::Leading(column)) => leading[(i, column)],
-                    (Origin::Leading(column), _) => leading[(j, column)],
-                    (Origin::Shifted { by: down }, Origin::Shifted { by: across }) => {
+                gram[(i, j)] = match (sources[i], sources[j]) {
+                    (_, SumSource::Leading(column)) => leading[(i, column)],
+                    (SumSource::Leading(column), _) => leading[(j, column)],
+                    (SumSource::Shifted { by: down }, SumSource::Shifted { by: across }) => {
                         gram[(i, j)] + gram[(i - down, j - across)]
                     }
                 };
@@ -102,7 +102,7 @@ impl Moments {
 
 /// Where a feature's sums come from.
 #[derive(Clone, Copy)]
-enum Origin {
+enum SumSource {
     /// It is at lag 0, and this column of the leading products holds them.
     Leading(usize),
     /// From the same feature a lag earlier, so many places back.

@@ -14,7 +14,7 @@ use faer::{
 pub(crate) use self::lagged::{LaggedSignal, features_by_value};
 use crate::{
     FwfError,
-    device::{Place, is_host, read},
+    device::{DeviceKind, is_host, read},
     error::require,
     linalg::ONE_THREAD,
 };
@@ -60,16 +60,16 @@ impl Moments {
         }
         check_targets(&features, &targets)?;
         let device = features.device().without_autodiff();
-        let (place, has_f64) = (Place::of(&device), device.supports_dtype(DType::F64));
+        let (kind, has_f64) = (DeviceKind::of(&device), device.supports_dtype(DType::F64));
         let mut operands = [features, targets.unsqueeze_dim(1)]
             .map(|tensor| tensor.without_autodiff().to_device(&device));
-        if matches!(place, Place::Host | Place::Unknown) {
+        if matches!(kind, DeviceKind::Host | DeviceKind::Unknown) {
             let dtype = if has_f64 { DType::F64 } else { DType::F32 };
             operands = operands.map(|tensor| tensor.cast(dtype));
         }
         let [features, targets] = operands;
         // Sums without f64 need products of integer matrices, which a server may fail on.
-        if place != Place::Host && (place != Place::Unknown || has_f64) {
+        if kind != DeviceKind::Host && (kind != DeviceKind::Unknown || has_f64) {
             let sums = on_device::products(features, targets, self.rows)?;
             self.gram += sums.submatrix(0, 0, columns, columns);
             self.cross += sums.col(columns).subrows(0, columns);

@@ -13,7 +13,7 @@ use super::samples::Chunk;
 use crate::{filter::RowFilter, linalg::add_scaled, model::Regressors};
 
 /// A filter on its way through the chunks of one task.
-pub(super) struct Run<'a> {
+pub(super) struct Rollout<'a> {
     filter: &'a RowFilter,
     /// Whether every output is fed back, and not only those that stand in for a missing target.
     is_free: bool,
@@ -25,14 +25,14 @@ pub(super) struct Run<'a> {
     states: Vec<[f64; 2]>,
 }
 
-/// What a [`Run`] made of a chunk.
-pub(super) struct Path {
+/// What a [`Rollout`] made of a chunk.
+pub(super) struct Trajectory {
     /// `[lags, rows]`, as the filter saw them.
     pub lags: Vec<f64>,
     pub outputs: Vec<f64>,
 }
 
-impl<'a> Run<'a> {
+impl<'a> Rollout<'a> {
     pub fn new(filter: &'a RowFilter, regressors: &Regressors, is_free: bool) -> Self {
         let (row, states) = (vec![0.0; filter.width()], filter.fresh_states());
         Self {
@@ -45,7 +45,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    pub fn through(&mut self, chunk: &Chunk) -> Path {
+    pub fn through(&mut self, chunk: &Chunk) -> Trajectory {
         let (mut lags, count) = (chunk.lags.clone(), chunk.targets.len());
         let mut outputs = vec![0.0; count];
         for (at, output) in outputs.iter_mut().enumerate() {
@@ -66,7 +66,7 @@ impl<'a> Run<'a> {
             let measured = chunk.targets[at];
             self.path.push(if self.is_free || measured.is_nan() { *output } else { measured });
         }
-        Path { lags, outputs }
+        Trajectory { lags, outputs }
     }
 }
 

@@ -7,7 +7,7 @@ use super::{
     objective::Objective,
     plan::{trained_blocks, trained_size},
     prior::Prior,
-    samples::{Dependence, Residuals, Samples, Sums},
+    samples::{Dependence, NormalEquations, Residuals, Samples},
 };
 use crate::{
     FwfError, Moments,
@@ -71,7 +71,7 @@ impl Training {
         self.damping = self.damping.min(1e-3);
         for step in 0..steps {
             let moments;
-            Sums { moments, residuals } = objective.linearise(&self.parameters)?;
+            NormalEquations { moments, residuals } = objective.linearise(&self.parameters)?;
             if step % STEPS_PER_REVISION == STEPS_PER_REVISION - 1 {
                 if std::mem::take(&mut gain) < LEAST_GAIN {
                     break;

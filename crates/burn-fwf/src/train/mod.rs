@@ -12,12 +12,12 @@ mod plan;
 mod prior;
 mod samples;
 mod start;
-mod units;
+mod table;
 
 use burn::tensor::{DType, Tensor};
 use burn_scan::GaussianSeries;
 
-use self::units::Table;
+use self::table::Table;
 pub(crate) use self::{
     levenberg_marquardt::Training,
     plan::{Plan, trained_size},
@@ -28,8 +28,8 @@ use crate::{
     device::widest_dtype,
     error::{require, require_within},
     moments::check_targets,
+    patterns::Patterns,
     progress::Reporter,
-    rhythm::Rhythm,
 };
 
 /// A step takes time that grows as the square of the parameters, and their cube.
@@ -137,7 +137,7 @@ impl<'a> Trainer<'a> {
         let table = Table::read(x, d, dimensions)?;
         let (data, regressors) = (table.data(), table.regressors());
         let has_memory = dimensions.poles > 0;
-        let time_scale = if has_memory { Rhythm::of(&data).time_scale } else { 1.0 };
+        let time_scale = if has_memory { Patterns::of(&data).time_scale } else { 1.0 };
         let longest_sequence = SHORTEST_SEQUENCE.max((SEQUENCE_TIME_SCALES * time_scale) as usize);
         let problem = Problem { longest_sequence, ..Problem::new(&data, &regressors, &device) };
         let plan = Plan {
@@ -148,15 +148,16 @@ impl<'a> Trainer<'a> {
             trials: if has_memory { MEMORY_TRIALS } else { 1 },
             budget: self.effort * if has_memory { MEMORY_BUDGET } else { BUDGET },
         };
-        let is_scarce = data.all().count() < AMPLE_ROWS_PER_PARAMETER * trained_size(&dimensions);
-        let training = match is_scarce && !has_memory && self.starts > 1 {
+        let has_few_rows =
+            data.all().count() < AMPLE_ROWS_PER_PARAMETER * trained_size(&dimensions);
+        let training = match has_few_rows && !has_memory && self.starts > 1 {
             true => self.distilled(&plan, &problem, &table)?,
             false => {
                 self.finished(self.ranked_starts(&[&plan], &problem)?.remove(0).1, &plan, &problem)?
             }
         };
 
-        let parameters = table.in_own_units(training.parameters);
+        let parameters = table.in_raw_units(training.parameters);
         let filter = Fwf { rcond: self.config.rcond, ..parameters.to_filter((&device, dtype)) };
         match filter.parameters()?.is_finite() {
             true => Ok(filter),

@@ -6,10 +6,10 @@ use burn::tensor::Tensor;
 
 use super::{
     Problem,
-    free_run::{Feedback, Run},
+    free_run::{Feedback, Rollout},
     jacobian::Carry,
     plan::trained_size,
-    samples::{Chunk, Samples, Sums},
+    samples::{Chunk, NormalEquations, Samples},
 };
 use crate::{
     FwfError,
@@ -36,14 +36,14 @@ impl Objective<'_> {
             let squares = self.errors(&parameters).ok()?.residuals.squares;
             return Some((parameters, squares));
         }
-        let Sums { moments, residuals } = self.readout_sums(&parameters).ok()?;
+        let NormalEquations { moments, residuals } = self.readout_sums(&parameters).ok()?;
         parameters.set_readout(&moments.ridge(penalties).ok()?);
         let squares = residuals.squares - moments.explained(parameters.readout());
         Some((parameters, squares))
     }
 
     /// The least-squares problem of the residuals on the Jacobian.
-    pub fn linearise(&self, parameters: &Parameters) -> Result<Sums, FwfError> {
+    pub fn linearise(&self, parameters: &Parameters) -> Result<NormalEquations, FwfError> {
         let (layers, stepper) = (self.layers(parameters), self.stepper(parameters));
         let columns = trained_size(&parameters.dimensions);
         self.samples.sum(columns, |chunks, sums| {
@@ -66,7 +66,7 @@ impl Objective<'_> {
     }
 
     /// The residuals of the filter as it is.
-    pub fn errors(&self, parameters: &Parameters) -> Result<Sums, FwfError> {
+    pub fn errors(&self, parameters: &Parameters) -> Result<NormalEquations, FwfError> {
         let stepper = self.stepper(parameters);
         let layers = LazyLock::new(|| self.layers(parameters));
         self.samples.sum(1, |chunks, sums| {
@@ -87,7 +87,7 @@ impl Objective<'_> {
     }
 
     /// The least-squares problem of the targets on the features.
-    fn readout_sums(&self, parameters: &Parameters) -> Result<Sums, FwfError> {
+    fn readout_sums(&self, parameters: &Parameters) -> Result<NormalEquations, FwfError> {
         let (layers, stepper) = (self.layers(parameters), self.stepper(parameters));
         self.samples.sum(parameters.dimensions.readout_size(), |chunks, sums| {
             let (mut run, mut state) = (self.run(stepper.as_ref()), MemoryState::default());
@@ -111,12 +111,12 @@ impl Objective<'_> {
         is_needed.then(|| RowFilter::of(parameters))
     }
 
-    fn run<'a>(&self, stepper: Option<&'a RowFilter>) -> Option<Run<'a>> {
-        Some(Run::new(stepper?, self.problem.regressors, self.feeds_back))
+    fn run<'a>(&self, stepper: Option<&'a RowFilter>) -> Option<Rollout<'a>> {
+        Some(Rollout::new(stepper?, self.problem.regressors, self.feeds_back))
     }
 
     /// The chunk's lags as the filter sees them.
-    fn lags(&self, chunk: &Chunk, run: &mut Option<Run>) -> Tensor<2> {
+    fn lags(&self, chunk: &Chunk, run: &mut Option<Rollout>) -> Tensor<2> {
         match run {
             Some(run) => self.problem.tensor(run.through(chunk).lags, chunk.tensor.dims()),
             None => chunk.tensor.clone(),

@@ -8,7 +8,7 @@ use super::{Problem, Training};
 use crate::{
     FwfError,
     filter::{Block, Dimensions, Parameters},
-    model::Filter,
+    model::FrozenFilter,
     readout,
     rows::Rows,
 };
@@ -19,7 +19,7 @@ const MOST_STEPS: usize = 200;
 const STEP_OVERHEAD: f64 = 2e6;
 
 /// Penalties start from this share of what a linear model leaves, so that the modes are free to learn.
-const HOPED_FOR_NOISE: f64 = 0.03;
+const INITIAL_NOISE_SHARE: f64 = 0.03;
 
 /// Trials are compared on this many rows before one is trained in full.
 const TRIAL_ROWS: usize = 6000;
@@ -74,7 +74,7 @@ impl Plan {
 
     fn best_trial(&self, problem: &Problem, rows: &Rows, seed: u64) -> Result<Training, FwfError> {
         let mut random = Random::seed_from_u64(seed);
-        let noise = HOPED_FOR_NOISE * linear_noise(problem, rows)?;
+        let noise = INITIAL_NOISE_SHARE * linear_noise(problem, rows)?;
         let most_rows = self.most_rows(problem);
         let mut trials = Vec::new();
         for _ in 0..self.trials {
@@ -128,7 +128,7 @@ impl Plan {
 fn linear_noise(&Problem { data, regressors, .. }: &Problem, rows: &Rows) -> Result<f64, FwfError> {
     let rows = regressors.usable_rows(data).within(rows).last(TRIAL_ROWS);
     let dimensions = Dimensions::additive(regressors.columns(), 0, 0);
-    let linear = Filter::new(Parameters::zeros(dimensions));
+    let linear = FrozenFilter::new(Parameters::zeros(dimensions));
     let sums = readout::moments(data, regressors, &linear, &rows)?;
     let explained = sums.explained(&sums.ridge(&vec![1e-6; dimensions.readout_size()])?);
     let freedom = rows.count().saturating_sub(dimensions.readout_size()).max(1);

@@ -34,7 +34,7 @@ pub(super) struct Prior {
 
 /// What the rows say about some of the parameters.
 #[derive(Clone, Copy, Default)]
-struct Tally {
+struct Evidence {
     /// How many of them the rows determine.
     determined: f64,
     squares: f64,
@@ -99,13 +99,13 @@ impl Prior {
         noise: impl Fn(f64) -> f64,
     ) {
         let (mut all, mut mixing, mut slopes, mut curves) =
-            <(Tally, Tally, Tally, Tally)>::default();
-        let mut by_column = vec![Tally::default(); parameters.dimensions.width() + 1];
+            <(Evidence, Evidence, Evidence, Evidence)>::default();
+        let mut by_column = vec![Evidence::default(); parameters.dimensions.width() + 1];
         for (index, offset) in self.offsets(parameters).into_iter().enumerate() {
             let determined = (1.0 - self.penalties[index] * variances[index]).max(0.0);
-            let add = |tally: &mut Tally| {
-                tally.determined += determined;
-                tally.squares += offset * offset;
+            let add = |evidence: &mut Evidence| {
+                evidence.determined += determined;
+                evidence.squares += offset * offset;
             };
             add(&mut all);
             match self.groups[index] {
@@ -125,7 +125,7 @@ impl Prior {
                 Group::Slopes => slopes.determined / slopes.squares,
                 Group::Curves => curves.determined / curves.squares,
                 Group::Mixing(column) => {
-                    let Tally { determined, squares } = by_column[column];
+                    let Evidence { determined, squares } = by_column[column];
                     (determined + POOLING)
                         / (squares + POOLING * mixing.squares / mixing.determined)
                 }

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Rows at the start of a sequence that only fill the memory.
-const SETTLING_ROWS: usize = 48;
+const BURN_IN_ROWS: usize = 48;
 
 /// A thread takes at least this many rows, which repay adding its sums to the others'.
 const FEWEST_TASK_ROWS: usize = 4096;
@@ -58,8 +58,9 @@ impl<'a> Problem<'a> {
     /// runs on through missing targets.
     pub(super) fn sequences(&self, rows: &Rows, most: usize, longest: usize) -> Rows {
         let usable = self.regressors.usable_rows(self.data).within(rows);
-        let driven =
-            self.data.having(self.regressors.reads().filter(|(signal, _)| *signal != TARGET));
+        let driven = self
+            .data
+            .rows_with_known(self.regressors.reads().filter(|(signal, _)| *signal != TARGET));
         let from_full_window = |Span { recording, rows }| {
             let spans = usable.spans();
             let next = spans
@@ -112,11 +113,11 @@ impl Samples {
     /// A chunk is sized for this many columns.
     pub fn new(problem: &Problem, rows: &Rows, dependence: Dependence, columns: usize) -> Self {
         let poles = if let Dependence::Memory(poles) = dependence { poles } else { 0 };
-        let (mut starts, mut settling) = (Vec::new(), Vec::new());
+        let (mut starts, mut burn_in) = (Vec::new(), Vec::new());
         for Span { rows, .. } in rows.spans() {
-            let settled = if poles > 0 { SETTLING_ROWS.min(rows.len() / 4) } else { 0 };
+            let burn_in_rows = if poles > 0 { BURN_IN_ROWS.min(rows.len() / 4) } else { 0 };
             starts.extend((0..rows.len()).map(|age| age == 0 || dependence == Dependence::None));
-            settling.extend((0..rows.len()).map(|age| age < settled));
+            burn_in.extend((0..rows.len()).map(|age| age < burn_in_rows));
         }
 
         let (count, longest) = (starts.len(), batch_rows(&problem.device, columns, poles));
@@ -128,12 +129,12 @@ impl Samples {
             let edge = |chunk: usize| first + chunk * (end - first) / chunks;
             let chunk = |index: usize| {
                 let range = edge(index)..edge(index + 1);
-                let (starts, settling) = (&starts[range.clone()], &settling[range.clone()]);
+                let (starts, burn_in) = (&starts[range.clone()], &burn_in[range.clone()]);
                 Chunk::new(
                     problem,
                     &rows.slice(range),
                     starts,
-                    settling,
+                    burn_in,
                     poles > 0 && starts[usize::from(index == 0)..].contains(&true),
                 )
             };
@@ -149,17 +150,17 @@ impl Samples {
     pub fn sum(
         &self,
         columns: usize,
-        task: impl Fn(&[Chunk], &mut Sums) -> Result<(), FwfError> + Sync,
-    ) -> Result<Sums, FwfError> {
+        task: impl Fn(&[Chunk], &mut NormalEquations) -> Result<(), FwfError> + Sync,
+    ) -> Result<NormalEquations, FwfError> {
         let run = |chunks: &Vec<Chunk>| {
-            let mut sums = Sums::new(columns)?;
+            let mut sums = NormalEquations::new(columns)?;
             task(chunks, &mut sums).map(|()| sums)
         };
-        let parts: Vec<Sums> =
+        let parts: Vec<NormalEquations> =
             self.tasks.par_iter().with_max_len(1).map(run).collect::<Result<_, _>>()?;
         let mut parts = parts.into_iter();
-        let mut total = parts.next().map_or_else(|| Sums::new(columns), Ok)?;
-        for Sums { moments, residuals } in parts {
+        let mut total = parts.next().map_or_else(|| NormalEquations::new(columns), Ok)?;
+        for NormalEquations { moments, residuals } in parts {
             total.moments.merge(&moments)?;
             total.residuals.count += residuals.count;
             total.residuals.squares += residuals.squares;
@@ -174,7 +175,7 @@ impl Chunk {
         problem: &Problem,
         rows: &Rows,
         starts: &[bool],
-        settling: &[bool],
+        burn_in: &[bool],
         resets: bool,
     ) -> Self {
         let (Problem { data, regressors, device, .. }, count) = (problem, starts.len());
@@ -184,7 +185,7 @@ impl Chunk {
         };
         Self {
             tensor: problem.tensor(lags.clone(), [regressors.columns(), count]),
-            skipped: (0..count).filter(|&row| settling[row] || targets[row].is_nan()).collect(),
+            skipped: (0..count).filter(|&row| burn_in[row] || targets[row].is_nan()).collect(),
             sequences: Sequences { resets: resets.then(mask), ..Sequences::one(count) },
             starts: starts.to_vec(),
             lags,
@@ -194,7 +195,7 @@ impl Chunk {
 }
 
 /// A least-squares problem, and the size of what it is to explain.
-pub(super) struct Sums {
+pub(super) struct NormalEquations {
     pub moments: Moments,
     pub residuals: Residuals,
 }
@@ -209,7 +210,7 @@ pub(super) struct Residuals {
     last: f64,
 }
 
-impl Sums {
+impl NormalEquations {
     fn new(columns: usize) -> Result<Self, FwfError> {
         Ok(Self { moments: Moments::new(columns)?, residuals: Residuals::default() })
     }

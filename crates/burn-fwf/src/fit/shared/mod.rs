@@ -6,15 +6,15 @@
 //! series' own smoothing on that series' last rows. One series' errors would be too noisy a judge, so
 //! the design and its share are chosen once, on the errors of all.
 
-mod peer;
+mod panel_series;
 
 use rayon::prelude::*;
 
-use self::peer::{Peer, held_rows};
+use self::panel_series::{PanelSeries, held_rows};
 use super::{
     closed_form,
     design::{Curves, Design, Form},
-    fallback::confine,
+    fallback::set_domains,
     folds::Folds,
     prepared::Prepared,
 };
@@ -23,8 +23,8 @@ use crate::{
     data::{Data, Scale},
     forecaster::Stack,
     model::Member,
+    patterns::Patterns,
     progress::Reporter,
-    rhythm::Rhythm,
     series::{Recording, TARGET},
 };
 
@@ -55,19 +55,19 @@ pub(super) fn share_a_filter(
 ) {
     let Some((first, _)) = fitted.first() else { return };
     let inputs = first.inputs.clone();
-    let peers = fitted.par_iter_mut().filter(|(prepared, _)| prepared.inputs == inputs);
-    let mut peers: Vec<Peer> =
-        peers.filter_map(|(prepared, stack)| Peer::new(prepared, stack, horizon)).collect();
-    if peers.len() < FEWEST_SERIES {
+    let panel = fitted.par_iter_mut().filter(|(prepared, _)| prepared.inputs == inputs);
+    let mut panel: Vec<PanelSeries> =
+        panel.filter_map(|(prepared, stack)| PanelSeries::new(prepared, stack, horizon)).collect();
+    if panel.len() < FEWEST_SERIES {
         return;
     }
-    let data = pooled(&peers);
+    let data = pooled(&panel);
     let folds = Folds::ends(&data, |rows| held_rows(rows, horizon));
     let trials = reporter.each(Phase::Sharing, &designs(&data, &folds), |(design, curves)| {
         let mut member =
             closed_form::candidate(&data, &folds, design, &[*curves])?.latest().clone();
-        confine(&mut member, &data)?;
-        let (share, gain) = best_share(&peers, &member);
+        set_domains(&mut member, &data)?;
+        let (share, gain) = best_share(&panel, &member);
         Ok::<_, FwfError>((member, share, gain))
     });
     // A design that cannot be solved is only one candidate fewer.
@@ -76,14 +76,16 @@ pub(super) fn share_a_filter(
         && member.refit(&data).is_ok()
     {
         let belief = gain.powi(2) / (gain.powi(2) + DOUBTFUL_GAIN.powi(2));
-        peers.par_iter_mut().for_each(|peer| peer.adopt(&member, belief * share, belief * gain));
+        panel
+            .par_iter_mut()
+            .for_each(|series| series.adopt(&member, belief * share, belief * gain));
     }
 }
 
 /// The latest rows of each series as one recording, in units of its usual change.
-fn pooled<'a>(peers: &[Peer<'a>]) -> Data<'a> {
-    let most = (MOST_ROWS / peers.len()).max(FEWEST_OWN_ROWS);
-    let scaled = |&Peer { data, unit, .. }: &Peer<'a>| {
+fn pooled<'a>(panel: &[PanelSeries<'a>]) -> Data<'a> {
+    let most = (MOST_ROWS / panel.len()).max(FEWEST_OWN_ROWS);
+    let scaled = |&PanelSeries { data, unit, .. }: &PanelSeries<'a>| {
         let (recording, rows) = (&data.recordings[0], data.sampled_rows(TARGET, most).rows);
         let signal = |signal: usize| {
             let (scale, unit) = (data.scales[signal], if signal == TARGET { unit } else { 1.0 });
@@ -95,19 +97,19 @@ fn pooled<'a>(peers: &[Peer<'a>]) -> Data<'a> {
         let signals = (0..data.scales.len()).map(signal).collect();
         Recording { signals, times: recording.times.map(|times| &times[rows]) }
     };
-    let recordings: Vec<Recording> = peers.iter().map(scaled).collect();
+    let recordings: Vec<Recording> = panel.iter().map(scaled).collect();
     let scale = |signal: usize| {
         let seen = Scale::of(recordings.iter().map(|recording| &recording.signals[signal][..]));
         let (low, high) = seen.map_or((0.0, 0.0), |seen| (seen.low, seen.high));
         Scale { mean: 0.0, deviation: 1.0, low, high }
     };
-    let scales = (0..peers[0].data.scales.len()).map(scale).collect();
+    let scales = (0..panel[0].data.scales.len()).map(scale).collect();
     Data::new(recordings, scales)
 }
 
 /// Those that the rows can support.
 fn designs(data: &Data, folds: &Folds) -> Vec<(Design, Curves)> {
-    let Rhythm { seasons, cycles, calendar, .. } = Rhythm::of_panel(data);
+    let Patterns { seasons, cycles, calendar, .. } = Patterns::of_panel(data);
     let season = cycles.first().or(seasons.first()).filter(|&&rows| rows <= LONGEST_SEASON);
     let seasonal = season.into_iter().flat_map(|rows| [rows + 1, 2 * rows + 1, 3 * rows + 1]);
     let mut designs = Vec::new();
@@ -130,9 +132,10 @@ fn designs(data: &Data, folds: &Folds) -> Vec<(Design, Curves)> {
 }
 
 /// The member's best share beside the smoothings, and the share by which that lowers their errors.
-fn best_share(peers: &[Peer], shared: &Member) -> (f64, f64) {
+fn best_share(panel: &[PanelSeries], shared: &Member) -> (f64, f64) {
     let shares = Vec::from_iter((0..=SHARE_PARTS).map(|parts| parts as f64 / SHARE_PARTS as f64));
-    let losses: Vec<Vec<f64>> = peers.par_iter().map(|peer| peer.losses(shared, &shares)).collect();
+    let losses: Vec<Vec<f64>> =
+        panel.par_iter().map(|series| series.losses(shared, &shares)).collect();
     let total = |index: usize| losses.iter().map(|by_share| by_share[index]).sum::<f64>();
     let gains = (1..shares.len()).map(|index| (shares[index], 1.0 - total(index) / total(0)));
     gains

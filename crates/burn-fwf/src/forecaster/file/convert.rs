@@ -8,34 +8,34 @@ use crate::{
     data::{Calendar, Cycle, Scale, Source, Term},
     filter::{Block, Dimensions, Parameters},
     forecaster::{
-        Bands, Limits, Treatment,
-        origin::{Mark, Origin},
-        spread::Spread,
+        Bands, Limits, Preprocessing,
+        origin::{Checkpoint, Origin},
+        variable_quantiles::VariableQuantiles,
     },
-    model::{Domain, Mean, Member, Regressors, Schedule, Smoother, Stage, State},
+    model::{Domain, Mean, Member, MemberState, Regressors, Schedule, Smoother, Stage},
 };
 
 /// A run-time type that the schema has a twin of.
-pub(super) trait Stored: Sized {
-    type Twin;
+pub(super) trait Storable: Sized {
+    type Schema;
 
-    fn store(&self) -> Self::Twin;
+    fn store(&self) -> Self::Schema;
 
     /// It checks only what it needs in order to build the value. `validate` checks the rest.
-    fn restore(twin: Self::Twin) -> Result<Self, FileProblem>;
+    fn restore(stored: Self::Schema) -> Result<Self, FileProblem>;
 }
 
 macro_rules! unchanged {
     ($($type:ty),*) => {$(
-        impl Stored for $type {
-            type Twin = Self;
+        impl Storable for $type {
+            type Schema = Self;
 
             fn store(&self) -> Self {
                 self.to_owned()
             }
 
-            fn restore(twin: Self) -> Result<Self, FileProblem> {
-                Ok(twin)
+            fn restore(stored: Self) -> Result<Self, FileProblem> {
+                Ok(stored)
             }
         }
     )*};
@@ -43,16 +43,16 @@ macro_rules! unchanged {
 
 /// Structs whose twins have the same fields. A new field on either side fails to compile.
 macro_rules! by_field {
-    ($($type:ident as $twin:ident { $($field:ident),* })*) => {$(
-        impl Stored for $type {
-            type Twin = schema::$twin;
+    ($($type:ident as $stored:ident { $($field:ident),* })*) => {$(
+        impl Storable for $type {
+            type Schema = schema::$stored;
 
-            fn store(&self) -> Self::Twin {
-                schema::$twin { $($field: self.$field.store()),* }
+            fn store(&self) -> Self::Schema {
+                schema::$stored { $($field: self.$field.store()),* }
             }
 
-            fn restore(twin: Self::Twin) -> Result<Self, FileProblem> {
-                Ok(Self { $($field: Stored::restore(twin.$field)?),* })
+            fn restore(stored: Self::Schema) -> Result<Self, FileProblem> {
+                Ok(Self { $($field: Storable::restore(stored.$field)?),* })
             }
         }
     )*};
@@ -61,18 +61,18 @@ macro_rules! by_field {
 /// Enums whose twins have the same variants.
 macro_rules! by_variant {
     ($($type:ident { $($variant:ident $(($($part:ident),*))?),* })*) => {$(
-        impl Stored for $type {
-            type Twin = schema::$type;
+        impl Storable for $type {
+            type Schema = schema::$type;
 
-            fn store(&self) -> Self::Twin {
+            fn store(&self) -> Self::Schema {
                 match self {
                     $(Self::$variant $(($($part),*))? => schema::$type::$variant $(($($part.store()),*))?,)*
                 }
             }
 
-            fn restore(twin: Self::Twin) -> Result<Self, FileProblem> {
-                Ok(match twin {
-                    $(schema::$type::$variant $(($($part),*))? => Self::$variant $(($(Stored::restore($part)?),*))?,)*
+            fn restore(stored: Self::Schema) -> Result<Self, FileProblem> {
+                Ok(match stored {
+                    $(schema::$type::$variant $(($($part),*))? => Self::$variant $(($(Storable::restore($part)?),*))?,)*
                 })
             }
         }
@@ -94,10 +94,7 @@ unchanged!(
 );
 
 by_field! {
-    Forecaster as Model {
-        metadata, inputs, treatment, scales, members, spreads, bands, report, first_row, origin
-    }
-    Treatment as Treatment { transform, screen, limits }
+    Preprocessing as Treatment { transform, screen, limits }
     Screen as Screen { period, strongest, longest_rest }
     Limits as Limits { floor, cap, is_assumed }
     Anomaly as Anomaly { recording, row, value, kind }
@@ -110,8 +107,8 @@ by_field! {
     Domain as Domain { extents, slopes, output }
     Bands as Bands { by_lead, far, growth }
     Origin as Origin { known, end, window, time, anomalies }
-    Mark as Mark { row, states }
-    State as State { rings, depth, head, waiting, lead, memory, smoother }
+    Checkpoint as Mark { row, states }
+    MemberState as State { rings, depth, head, waiting, lead, memory, smoother }
     Smoother as Smoother {
         smoothing, row, target, previous, previous_is_measured, error, recent, overall, figures, total
     }
@@ -136,58 +133,92 @@ by_variant! {
     Strategy { Recursive, PerHorizon, LinearAfterOneStep, PerTimeOfDay }
 }
 
-impl<T: Stored> Stored for Vec<T> {
-    type Twin = Vec<T::Twin>;
+impl Storable for Forecaster {
+    type Schema = schema::Model;
 
-    fn store(&self) -> Self::Twin {
+    fn store(&self) -> Self::Schema {
+        schema::Model {
+            metadata: self.metadata.store(),
+            inputs: self.inputs.store(),
+            treatment: self.preprocessing.store(),
+            scales: self.scales.store(),
+            members: self.members.store(),
+            spreads: self.variable_quantiles.store(),
+            bands: self.bands.store(),
+            report: self.report.store(),
+            first_row: self.first_row.store(),
+            origin: self.origin.store(),
+        }
+    }
+
+    fn restore(stored: Self::Schema) -> Result<Self, FileProblem> {
+        Ok(Self {
+            metadata: Storable::restore(stored.metadata)?,
+            inputs: Storable::restore(stored.inputs)?,
+            preprocessing: Storable::restore(stored.treatment)?,
+            scales: Storable::restore(stored.scales)?,
+            members: Storable::restore(stored.members)?,
+            variable_quantiles: Storable::restore(stored.spreads)?,
+            bands: Storable::restore(stored.bands)?,
+            report: Storable::restore(stored.report)?,
+            first_row: Storable::restore(stored.first_row)?,
+            origin: Storable::restore(stored.origin)?,
+        })
+    }
+}
+
+impl<T: Storable> Storable for Vec<T> {
+    type Schema = Vec<T::Schema>;
+
+    fn store(&self) -> Self::Schema {
         self.iter().map(T::store).collect()
     }
 
-    fn restore(twin: Self::Twin) -> Result<Self, FileProblem> {
-        twin.into_iter().map(T::restore).collect()
+    fn restore(stored: Self::Schema) -> Result<Self, FileProblem> {
+        stored.into_iter().map(T::restore).collect()
     }
 }
 
-impl<T: Stored> Stored for Option<T> {
-    type Twin = Option<T::Twin>;
+impl<T: Storable> Storable for Option<T> {
+    type Schema = Option<T::Schema>;
 
-    fn store(&self) -> Self::Twin {
+    fn store(&self) -> Self::Schema {
         self.as_ref().map(T::store)
     }
 
-    fn restore(twin: Self::Twin) -> Result<Self, FileProblem> {
-        twin.map(T::restore).transpose()
+    fn restore(stored: Self::Schema) -> Result<Self, FileProblem> {
+        stored.map(T::restore).transpose()
     }
 }
 
-impl<A: Stored, B: Stored> Stored for (A, B) {
-    type Twin = (A::Twin, B::Twin);
+impl<A: Storable, B: Storable> Storable for (A, B) {
+    type Schema = (A::Schema, B::Schema);
 
-    fn store(&self) -> Self::Twin {
+    fn store(&self) -> Self::Schema {
         (self.0.store(), self.1.store())
     }
 
-    fn restore((first, second): Self::Twin) -> Result<Self, FileProblem> {
+    fn restore((first, second): Self::Schema) -> Result<Self, FileProblem> {
         Ok((A::restore(first)?, B::restore(second)?))
     }
 }
 
-impl Stored for Spread {
-    type Twin = Vec<Vec<f64>>;
+impl Storable for VariableQuantiles {
+    type Schema = Vec<Vec<f64>>;
 
-    fn store(&self) -> Self::Twin {
+    fn store(&self) -> Self::Schema {
         self.0.clone()
     }
 
-    fn restore(twin: Self::Twin) -> Result<Self, FileProblem> {
-        Ok(Self(twin))
+    fn restore(stored: Self::Schema) -> Result<Self, FileProblem> {
+        Ok(Self(stored))
     }
 }
 
-impl Stored for Transform {
-    type Twin = schema::Transform;
+impl Storable for Transform {
+    type Schema = schema::Transform;
 
-    fn store(&self) -> Self::Twin {
+    fn store(&self) -> Self::Schema {
         match *self {
             Self::Identity => schema::Transform::Identity,
             Self::Root => schema::Transform::Root,
@@ -195,8 +226,8 @@ impl Stored for Transform {
         }
     }
 
-    fn restore(twin: Self::Twin) -> Result<Self, FileProblem> {
-        Ok(match twin {
+    fn restore(stored: Self::Schema) -> Result<Self, FileProblem> {
+        Ok(match stored {
             schema::Transform::Identity => Self::Identity,
             schema::Transform::Root => Self::Root,
             schema::Transform::Log { knee } => Self::Log { knee },
@@ -204,10 +235,10 @@ impl Stored for Transform {
     }
 }
 
-impl Stored for Source {
-    type Twin = schema::Source;
+impl Storable for Source {
+    type Schema = schema::Source;
 
-    fn store(&self) -> Self::Twin {
+    fn store(&self) -> Self::Schema {
         match *self {
             Self::Signal(signal) => schema::Source::Signal(signal),
             Self::Change { span, scale } => schema::Source::Change { span, scale },
@@ -215,8 +246,8 @@ impl Stored for Source {
         }
     }
 
-    fn restore(twin: Self::Twin) -> Result<Self, FileProblem> {
-        match twin {
+    fn restore(stored: Self::Schema) -> Result<Self, FileProblem> {
+        match stored {
             schema::Source::One => Err(FileProblem::Invalid("a term is a constant")),
             schema::Source::Signal(signal) => Ok(Self::Signal(signal)),
             schema::Source::Change { span, scale } => Ok(Self::Change { span, scale }),
@@ -225,24 +256,24 @@ impl Stored for Source {
     }
 }
 
-impl Stored for Moments {
-    type Twin = schema::Moments;
+impl Storable for Moments {
+    type Schema = schema::Moments;
 
-    fn store(&self) -> Self::Twin {
+    fn store(&self) -> Self::Schema {
         schema::Moments { rows: self.rows(), gram: self.packed_gram(), cross: self.cross() }
     }
 
-    fn restore(schema::Moments { rows, gram, cross }: Self::Twin) -> Result<Self, FileProblem> {
+    fn restore(schema::Moments { rows, gram, cross }: Self::Schema) -> Result<Self, FileProblem> {
         ensure(gram.iter().chain(&cross).all(|sum| sum.is_finite()), "a sum is not finite")?;
         ensure(i64::try_from(rows).is_ok(), "the sums count too many rows")?;
         Self::from_packed(rows, &gram, cross).ok_or(FileProblem::Invalid("the sums differ in size"))
     }
 }
 
-impl Stored for Stage {
-    type Twin = schema::Stage;
+impl Storable for Stage {
+    type Schema = schema::Stage;
 
-    fn store(&self) -> Self::Twin {
+    fn store(&self) -> Self::Schema {
         let mut filter = schema::Filter::default();
         for (values, block) in filter.blocks() {
             *values = self.filter.parameters()[block].to_vec();
@@ -258,19 +289,19 @@ impl Stored for Stage {
         }
     }
 
-    fn restore(mut twin: Self::Twin) -> Result<Self, FileProblem> {
+    fn restore(mut stored: Self::Schema) -> Result<Self, FileProblem> {
         ensure(
-            twin.terms.is_sorted_by_key(|term| !term.curved),
+            stored.terms.is_sorted_by_key(|term| !term.curved),
             "a curved term follows a straight one",
         )?;
         let mut regressors =
-            Regressors::new(Source::restore(twin.output)?, Stored::restore(twin.terms)?);
-        regressors.smoothing = Stored::restore(twin.smoothing)?;
-        let parameters = twin.filter.parameters()?;
+            Regressors::new(Source::restore(stored.output)?, Storable::restore(stored.terms)?);
+        regressors.smoothing = Storable::restore(stored.smoothing)?;
+        let parameters = stored.filter.parameters()?;
         Ok(Self {
-            penalties: twin.penalties,
-            moments: Stored::restore(twin.moments)?,
-            domain: Stored::restore(twin.domain)?,
+            penalties: stored.penalties,
+            moments: Storable::restore(stored.moments)?,
+            domain: Storable::restore(stored.domain)?,
             ..Self::new(regressors, parameters)
         })
     }

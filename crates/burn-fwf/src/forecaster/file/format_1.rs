@@ -72,7 +72,7 @@ pub(super) fn migrate(old: Model<Member>) -> Result<Model, FileProblem> {
     for (index, (weight, Member { schedule, mut stages })) in members.into_iter().enumerate() {
         stages.iter_mut().try_for_each(Stage::absorb_constant_modes)?;
         let first = &stages.first().ok_or(FileProblem::Invalid("a member has no filter"))?.network;
-        let (is_naive, places) = (first.terms.is_empty(), Places::of(first)?);
+        let (is_naive, places) = (first.terms.is_empty(), IndexMap::of(first)?);
         if let Some(spread) = spreads.get_mut(index) {
             let arguments = places.width..places.width + places.mixed_modes;
             let variables = places.row.iter().copied().chain(arguments);
@@ -107,7 +107,7 @@ pub(super) fn migrate(old: Model<Member>) -> Result<Model, FileProblem> {
 }
 
 /// Where a network kept what a filter has in each place.
-struct Places {
+struct IndexMap {
     /// Of the network's row, the column of ones included.
     width: usize,
     mixed_modes: usize,
@@ -118,7 +118,7 @@ struct Places {
     readout: Vec<usize>,
 }
 
-impl Places {
+impl IndexMap {
     fn of(network: &Network) -> Result<Self, FileProblem> {
         let Network { terms, order, readout, mixing, banks, .. } = network;
         // Every column has a weight, so what follows stays as small as the file.
@@ -207,7 +207,7 @@ impl Stage {
     /// With one lag, a mixed model of changes read nothing but the column of ones. Its modes were then
     /// constants, and a filter's modes need a column, so they become part of the intercept.
     fn absorb_constant_modes(&mut self) -> Result<(), FileProblem> {
-        let (places, network) = (Places::of(&self.network)?, &mut self.network);
+        let (places, network) = (IndexMap::of(&self.network)?, &mut self.network);
         if places.width != 1 || places.mixed_modes == 0 {
             return Ok(());
         }
@@ -227,7 +227,7 @@ impl Stage {
     }
 
     fn migrate(self) -> Result<schema::Stage, FileProblem> {
-        let places = Places::of(&self.network)?;
+        let places = IndexMap::of(&self.network)?;
         let mut terms: Vec<Term> = self.network.terms.iter().skip(1).cloned().collect();
         terms.sort_by_key(|term| !term.curved);
         Ok(schema::Stage {
@@ -243,7 +243,7 @@ impl Stage {
 }
 
 impl Network {
-    fn migrate(&self, places: &Places) -> Result<Filter, FileProblem> {
+    fn migrate(&self, places: &IndexMap) -> Result<Filter, FileProblem> {
         let Banks { taps, before, after, residues } = &self.banks;
         let (mut weights, poles) = (places.reordered(&self.readout)?, before.len());
         // A naive member had no intercept, and so no weights at all.

@@ -17,7 +17,7 @@ use serde::{
     de::{DeserializeOwned, Error},
 };
 
-use self::convert::Stored;
+use self::convert::Storable;
 use super::{Forecaster, Panel};
 use crate::{Destination, FileProblem, FwfError};
 

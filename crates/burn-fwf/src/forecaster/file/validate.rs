@@ -8,11 +8,11 @@ use crate::{
     data::{Calendar, Source},
     filter::Block,
     forecaster::{
-        Limits, Treatment,
-        origin::{self, Mark},
-        spread::{QUANTILES, Spread},
+        Limits, Preprocessing,
+        origin::{self, Checkpoint},
+        variable_quantiles::{QUANTILES, VariableQuantiles},
     },
-    model::{Domain, Member, Regressors, Schedule, Smoother, Stage, State},
+    model::{Domain, Member, MemberState, Regressors, Schedule, Smoother, Stage},
     series::TARGET,
 };
 
@@ -44,17 +44,19 @@ impl Forecaster {
         let are_shares =
             weights().all(|&weight| weight >= 0.0) && (weights().sum::<f64>() - 1.0).abs() < 1e-6;
         ensure(are_shares, "the members' weights do not sum to 1")?;
-        ensure(self.spreads.len() == self.members.len(), "a member has no quantiles")?;
-        for ((_, member), Spread(spread)) in self.members.iter().zip(&self.spreads) {
+        ensure(self.variable_quantiles.len() == self.members.len(), "a member has no quantiles")?;
+        for ((_, member), VariableQuantiles(quantiles)) in
+            self.members.iter().zip(&self.variable_quantiles)
+        {
             check_member(member, signals)?;
             let are_quantiles = |values: &Vec<f64>| {
                 values.len() == QUANTILES && values.iter().all(|value| value.is_finite())
             };
-            let fits = spread.len() == Spread::variables(&member.stages[0])
-                && spread.iter().all(are_quantiles);
+            let fits = quantiles.len() == VariableQuantiles::variables(&member.stages[0])
+                && quantiles.iter().all(are_quantiles);
             ensure(fits, "a member's quantiles do not match its filter")?;
         }
-        check_treatment(&self.treatment)?;
+        check_preprocessing(&self.preprocessing)?;
         self.check_bands()?;
         self.check_origin()
     }
@@ -95,11 +97,11 @@ impl Forecaster {
         )?;
 
         let warm_up = origin::warm_up(&self.members);
-        for Mark { states, .. } in [known, end] {
+        for Checkpoint { states, .. } in [known, end] {
             ensure(states.len() == self.members.len(), "a member has no state")?;
             for (state, (_, member)) in states.iter().zip(&self.members) {
-                let State { rings, depth, head, waiting, lead, memory, smoother } = state;
-                let fits = *depth == State::depth_for(member)
+                let MemberState { rings, depth, head, waiting, lead, memory, smoother } = state;
+                let fits = *depth == MemberState::depth_for(member)
                     && rings.len() == self.scales.len() * depth
                     && head < depth
                     && smoother.as_ref().map(|smoother| smoother.smoothing) == member.smoothing()
@@ -116,8 +118,8 @@ impl Forecaster {
     }
 }
 
-fn check_treatment(
-    &Treatment { transform, screen, limits }: &Treatment,
+fn check_preprocessing(
+    &Preprocessing { transform, screen, limits }: &Preprocessing,
 ) -> Result<(), FileProblem> {
     let Limits { floor, cap, .. } = limits;
     ensure(floor.unwrap_or(f64::MIN) <= cap.unwrap_or(f64::MAX), "the floor is above the cap")?;

@@ -19,9 +19,9 @@ pub(super) const QUANTILES: usize = 33;
 
 /// Quantiles of each value of a member's row, and then of each mixed mode's argument.
 #[derive(Clone, Debug)]
-pub(super) struct Spread(pub Vec<Vec<f64>>);
+pub(super) struct VariableQuantiles(pub Vec<Vec<f64>>);
 
-impl Spread {
+impl VariableQuantiles {
     /// How many variables a stage has.
     pub fn variables(stage: &Stage) -> usize {
         let dimensions = stage.dimensions();

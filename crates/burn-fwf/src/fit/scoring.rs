@@ -3,7 +3,7 @@
 use super::{
     backtest::explodes,
     candidate::Candidate,
-    fallback::{confine, hand_over},
+    fallback::{add_linear_fallback, set_domains},
     search::Search,
 };
 use crate::{
@@ -14,18 +14,18 @@ use crate::{
 };
 
 /// A candidate and how it did.
-pub(super) struct Entry {
+pub(super) struct ScoredCandidate {
     pub candidate: Candidate,
     pub errors: Vec<f64>,
     /// Whether the settings allow it. If not, it is only there for comparison.
     pub eligible: bool,
     pub diverges: bool,
     /// Which recipe it is a start of.
-    pub recipe: Option<usize>,
+    pub spec: Option<usize>,
 }
 
-impl Entry {
-    pub fn is_running(&self) -> bool {
+impl ScoredCandidate {
+    pub fn is_selectable(&self) -> bool {
         self.eligible && !self.diverges
     }
 
@@ -41,23 +41,23 @@ impl Entry {
 }
 
 impl Search<'_> {
-    pub fn judge(&self, mut candidate: Candidate) -> Result<Entry, FwfError> {
+    pub fn score_candidate(&self, mut candidate: Candidate) -> Result<ScoredCandidate, FwfError> {
         let mut diverges = self.diverges(candidate.latest());
-        if diverges && self.may_hand_over(candidate.latest()) {
+        if diverges && self.may_fall_back(candidate.latest()) {
             for (fold, member) in candidate.by_fold.iter_mut().enumerate() {
-                hand_over(member, self.data, &self.folds.first(fold + 1))?;
+                add_linear_fallback(member, self.data, &self.folds.first(fold + 1))?;
             }
             diverges = self.diverges(candidate.latest());
         }
         let eligible = self.allows(&candidate);
         let errors = self.backtest.errors(&candidate.by_fold);
         diverges |= errors.iter().any(|error| error.abs() > 1e100);
-        Ok(Entry { recipe: None, diverges, eligible, errors, candidate })
+        Ok(ScoredCandidate { spec: None, diverges, eligible, errors, candidate })
     }
 
     fn allows(&self, candidate: &Candidate) -> bool {
         let (fit, member) = (self.fit, candidate.latest());
-        if self.is_scarce {
+        if self.is_smoothing_only {
             return member.smoothing().is_some();
         }
         // A model of levels pulls towards one mean, which a series that shifts does not have.
@@ -71,17 +71,17 @@ impl Search<'_> {
     /// The candidate's member for all the rows, unless that diverges.
     pub fn finish(&self, candidate: &Candidate) -> Result<Option<Member>, FwfError> {
         let mut member = candidate.finish(self)?;
-        if self.fails(&member) && self.may_hand_over(&member) {
-            hand_over(&mut member, self.data, &self.data.all())?;
+        if self.fails(&member) && self.may_fall_back(&member) {
+            add_linear_fallback(&mut member, self.data, &self.data.all())?;
         }
         if self.fails(&member) {
             return Ok(None);
         }
-        confine(&mut member, self.data)?;
+        set_domains(&mut member, self.data)?;
         Ok(Some(member))
     }
 
-    fn may_hand_over(&self, member: &Member) -> bool {
+    fn may_fall_back(&self, member: &Member) -> bool {
         let curved = |stage: &Stage| stage.dimensions().modes > 0 && stage.dimensions().poles == 0;
         self.fit.aim == Aim::Prediction && matches!(&member.stages[..], [only] if curved(only))
     }
@@ -91,13 +91,13 @@ impl Search<'_> {
         let is_judged = !self.fit.allows_divergence && member.smoothing().is_none();
         let is_driven = self.fit.aim == Aim::Simulation || self.data.has_inputs();
         is_judged
-            && self.backtest.diverges(member, &self.folds.all(), self.rhythm.growth, is_driven)
+            && self.backtest.diverges(member, &self.folds.all(), self.patterns.growth, is_driven)
     }
 
     /// The same for a finished member, which must also hold over a far longer forecast.
     fn fails(&self, member: &Member) -> bool {
         let is_judged =
-            !self.fit.allows_divergence && !member.is_fixed() && self.rhythm.growth == 1.0;
+            !self.fit.allows_divergence && !member.is_fixed() && self.patterns.growth == 1.0;
         self.diverges(member) || is_judged && explodes(self.data, member)
     }
 }

@@ -10,14 +10,14 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Treatment {
+pub(crate) struct Preprocessing {
     pub transform: Transform,
     /// None if every value is taken as it is.
     pub screen: Option<Screen>,
     pub limits: Limits,
 }
 
-impl Treatment {
+impl Preprocessing {
     pub fn anomalies(&self, recordings: &[Recording]) -> Vec<Anomaly> {
         self.screen.map(|screen| screen.anomalies_of_all(recordings)).unwrap_or_default()
     }
@@ -44,19 +44,19 @@ impl Forecaster {
 
     /// Those that [`forecast_after`](Self::forecast_after) would find in a series.
     pub fn anomalies_in(&self, series: &Series) -> Result<Vec<Anomaly>, FwfError> {
-        Ok(self.treatment.anomalies(&[self.recording(series)?]))
+        Ok(self.preprocessing.anomalies(&[self.recording(series)?]))
     }
 
     /// Drops the floor of zero that a series gets for never having been negative. Predictions drop it
     /// by themselves after a negative target, but a [`Band`](crate::Band) sees no targets.
     pub fn allow_negative(&mut self) {
-        self.treatment.limits.observe(-1.0);
+        self.preprocessing.limits.observe(-1.0);
     }
 
     /// Holds a forecast at the value that the `past` targets have come to rest on, if they have. The
     /// members would go on with the season of a product that is no longer sold.
     pub(super) fn at_rest(&self, past: &[f64], mut forecast: Vec<Prediction>) -> Vec<Prediction> {
-        let Treatment { screen, mut limits, .. } = self.treatment;
+        let Preprocessing { screen, mut limits, .. } = self.preprocessing;
         let is_driven = self.inputs.len() > self.report.unused_inputs.len();
         if let Some(value) =
             screen.filter(|_| !is_driven).and_then(|screen| screen.resting_value(past))
@@ -69,18 +69,19 @@ impl Forecaster {
 
     /// A series with every value taken as it is.
     pub(super) fn data<'a>(&self, series: &'a Series) -> Result<Data<'a>, FwfError> {
-        let Repaired { recording, .. } = self.treatment.repair(&self.recording(series)?, &[]);
+        let Repaired { recording, .. } = self.preprocessing.repair(&self.recording(series)?, &[]);
         Ok(Data::new(vec![recording], self.scales.clone()))
     }
 
     /// A series with its anomalies repaired, and the limits that it leaves.
     pub(super) fn screened<'a>(&self, series: &'a Series) -> Result<(Data<'a>, Limits), FwfError> {
-        let (given, mut treatment) = (self.recording(series)?, self.treatment);
-        let repaired = treatment.repair(&given, &treatment.anomalies(std::slice::from_ref(&given)));
-        treatment.observe(&given, &repaired.recording);
+        let (given, mut preprocessing) = (self.recording(series)?, self.preprocessing);
+        let repaired =
+            preprocessing.repair(&given, &preprocessing.anomalies(std::slice::from_ref(&given)));
+        preprocessing.observe(&given, &repaired.recording);
         let mut scales = self.scales.clone();
         scales[TARGET].mean += shift_from(scales[TARGET].mean, &repaired);
-        Ok((Data::new(vec![repaired.recording], scales), treatment.limits))
+        Ok((Data::new(vec![repaired.recording], scales), preprocessing.limits))
     }
 }
 

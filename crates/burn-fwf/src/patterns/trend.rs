@@ -25,21 +25,22 @@ const FEWEST_STALLED_ROWS: usize = 8;
 const LONGER_THAN_EVER: usize = 3;
 
 /// For how many known rows a series has kept one value.
-pub(crate) struct Rests {
+pub(crate) struct FlatRuns {
     pub last: usize,
     pub longest_before: usize,
 }
 
-impl Rests {
+impl FlatRuns {
     pub fn of(values: &[f64]) -> Self {
-        let (mut rests, mut previous) = (Self { last: 0, longest_before: 0 }, f64::NAN);
+        let (mut flat_runs, mut previous) = (Self { last: 0, longest_before: 0 }, f64::NAN);
         for &value in values.iter().filter(|value| !value.is_nan()) {
             if value != previous {
-                rests = Self { last: 0, longest_before: rests.longest_before.max(rests.last) };
+                flat_runs =
+                    Self { last: 0, longest_before: flat_runs.longest_before.max(flat_runs.last) };
             }
-            (rests.last, previous) = (rests.last + 1, value);
+            (flat_runs.last, previous) = (flat_runs.last + 1, value);
         }
-        rests
+        flat_runs
     }
 
     /// Whether it has come to rest for good, as the sales of a discontinued product do.
@@ -49,7 +50,7 @@ impl Rests {
 }
 
 /// Whether the level has no home that it soon comes back to.
-pub(super) fn wanders(values: &[f64]) -> bool {
+pub(super) fn is_nonstationary(values: &[f64]) -> bool {
     let blocks = values.chunks(values.len().div_ceil(BLOCKS).max(1));
     let means: Vec<f64> = blocks.map(|block| mean(block.iter().copied())).collect();
     let centre = mean(means.iter().copied());

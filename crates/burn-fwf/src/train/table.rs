@@ -65,7 +65,7 @@ impl Table {
     }
 
     /// The filter that does to raw rows what this one does to standardised ones.
-    pub fn in_own_units(&self, mut filter: Parameters) -> Parameters {
+    pub fn in_raw_units(&self, mut filter: Parameters) -> Parameters {
         let (target, columns) = (self.scales[TARGET], &self.scales[TARGET + 1..]);
         if filter.dimensions.is_mixed {
             self.absorb_scales(&mut filter, Block::Mixing, Block::Centres, 1.0);

@@ -7,7 +7,7 @@ use crate::{
         design::change,
         folds::Folds,
         prepared::Prepared,
-        smoothed::chosen_again,
+        transform_choice::reestimate_smoothing,
     },
     forecaster::{Stack, choices},
     linalg::mean,
@@ -30,7 +30,7 @@ pub(super) fn held_rows(rows: usize, horizon: usize) -> usize {
 }
 
 /// A series whose model has a smoothing in it.
-pub(super) struct Peer<'a> {
+pub(super) struct PanelSeries<'a> {
     pub data: &'a Data<'a>,
     /// The usual size of its standardised changes.
     pub unit: f64,
@@ -38,23 +38,24 @@ pub(super) struct Peer<'a> {
     /// The smoothing's place in the stack.
     smoothing: usize,
     /// Forecasts of the held-out rows, and one step ahead over many more.
-    held_out: Trial<'a>,
-    one_step: Trial<'a>,
+    held_out: Comparison<'a>,
+    one_step: Comparison<'a>,
 }
 
 /// A backtest, and the smoothing's errors in it.
-struct Trial<'a> {
+struct Comparison<'a> {
     backtest: Backtest<'a>,
     baseline: Vec<f64>,
 }
 
-impl Trial<'_> {
+impl Comparison<'_> {
     /// The errors of the smoothing and of another member, which are the same where that has none.
-    fn beside(&self, other: Option<&Member>) -> Vec<[f64; 2]> {
-        let theirs = other.map(|member| self.backtest.errors(std::slice::from_ref(member)));
+    fn paired_errors(&self, other: Option<&Member>) -> Vec<[f64; 2]> {
+        let shared_error = other.map(|member| self.backtest.errors(std::slice::from_ref(member)));
         let pair = |(at, &baseline): (usize, &f64)| {
-            let theirs = theirs.as_ref().map(|errors| errors[at]).filter(|error| !error.is_nan());
-            [baseline, theirs.unwrap_or(baseline)]
+            let shared_error =
+                shared_error.as_ref().map(|errors| errors[at]).filter(|error| !error.is_nan());
+            [baseline, shared_error.unwrap_or(baseline)]
         };
         self.baseline
             .iter()
@@ -65,10 +66,10 @@ impl Trial<'_> {
     }
 }
 
-impl<'a> Peer<'a> {
+impl<'a> PanelSeries<'a> {
     pub fn new(prepared: &'a Prepared, stack: &'a mut Stack, horizon: usize) -> Option<Self> {
         let (data, rows) = (&prepared.data, prepared.data.all().count());
-        if data.scales[TARGET].is_constant() || prepared.rhythm.has_stalled {
+        if data.scales[TARGET].is_constant() || prepared.patterns.has_stalled {
             return None;
         }
         let mut smoothings = stack.members.iter().map(|(_, member)| member.smoothing()).enumerate();
@@ -77,14 +78,18 @@ impl<'a> Peer<'a> {
 
         // The filter is judged on rows that it has not seen, and so must the smoothing be.
         let held = held_rows(rows, horizon);
-        let unaware =
-            [Member::smoothed(chosen_again(data, prepared.treatment.transform, chosen, held))];
-        let trial = |last_rows: usize, leads| {
+        let out_of_sample = [Member::smoothed(reestimate_smoothing(
+            data,
+            prepared.preprocessing.transform,
+            chosen,
+            held,
+        ))];
+        let comparison = |last_rows: usize, leads| {
             let backtest = Backtest::new(data, &Folds::ends(data, |_| last_rows), leads);
-            Trial { baseline: backtest.errors(&unaware), backtest }
+            Comparison { baseline: backtest.errors(&out_of_sample), backtest }
         };
         let (held_out, one_step) =
-            (trial(held, horizon.min(held).max(1)), trial(rows.min(COMPARED_ROWS), 1));
+            (comparison(held, horizon.min(held).max(1)), comparison(rows.min(COMPARED_ROWS), 1));
         Some(Self { data, unit, stack, smoothing, held_out, one_step })
     }
 
@@ -92,14 +97,17 @@ impl<'a> Peer<'a> {
     /// of the smoothing's own, so that neither wild series nor very seasonal ones decide for all.
     pub fn losses(&self, shared: &Member, shares: &[f64]) -> Vec<f64> {
         let member = self.fitted_with(shared);
-        let (errors, merit) = (self.held_out.beside(member.as_ref()), self.merit(member.as_ref()));
+        let (errors, relative_skill) =
+            (self.held_out.paired_errors(member.as_ref()), self.relative_skill(member.as_ref()));
         let usual = mean(self.one_step.baseline.iter().map(|error| error.abs()))
             .max(SMALLEST_ERROR * self.unit);
         let loss = |share: &f64| {
-            let share = (share * merit).min(1.0);
+            let share = (share * relative_skill).min(1.0);
             errors
                 .iter()
-                .map(|[baseline, theirs]| (baseline + share * (theirs - baseline)).abs() / usual)
+                .map(|[baseline, shared_error]| {
+                    (baseline + share * (shared_error - baseline)).abs() / usual
+                })
                 .sum()
         };
         shares.iter().map(loss).collect()
@@ -110,7 +118,7 @@ impl<'a> Peer<'a> {
     pub fn adopt(&mut self, shared: &Member, share: f64, gain: f64) {
         let is_safe = |member: &Member| !explodes(self.data, member);
         let Some(member) = self.fitted_with(shared).filter(is_safe) else { return };
-        let share = (share * self.merit(Some(&member))).min(1.0);
+        let share = (share * self.relative_skill(Some(&member))).min(1.0);
         let Stack { members, bands, report } = &mut *self.stack;
         let weight = members[self.smoothing].0;
         members[self.smoothing].0 = weight * (1.0 - share);
@@ -132,10 +140,11 @@ impl<'a> Peer<'a> {
 
     /// How much more than the panel's share a member deserves here: from 0, if this series is unlike the
     /// others, through 1, if the two predict it equally well, up to 2.
-    fn merit(&self, member: Option<&Member>) -> f64 {
-        let errors = self.one_step.beside(member);
-        let compared = || errors.iter().filter(|[baseline, theirs]| baseline != theirs);
-        let [baseline, theirs] = [0, 1].map(|side| mean(compared().map(|pair| pair[side].powi(2))));
-        if baseline + theirs > 0.0 { 2.0 * baseline / (baseline + theirs) } else { 1.0 }
+    fn relative_skill(&self, member: Option<&Member>) -> f64 {
+        let errors = self.one_step.paired_errors(member);
+        let compared = || errors.iter().filter(|[baseline, shared_error]| baseline != shared_error);
+        let [baseline, shared_error] =
+            [0, 1].map(|side| mean(compared().map(|pair| pair[side].powi(2))));
+        if baseline + shared_error > 0.0 { 2.0 * baseline / (baseline + shared_error) } else { 1.0 }
     }
 }

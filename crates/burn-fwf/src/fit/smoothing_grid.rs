@@ -66,11 +66,11 @@ const TRENDS: [([f64; 3], [f64; 2]); 9] = [
 const NEVER: f64 = f64::NEG_INFINITY;
 
 /// A series that smoothings are tried on.
-pub(super) struct Trial<'a> {
+pub(super) struct SmoothingGrid<'a> {
     /// Standardised, from a known one on.
     pub targets: &'a [f64],
     /// Whether they are logarithms.
-    pub multiplies: bool,
+    pub is_logarithmic: bool,
     pub least_level_gain: f64,
 }
 
@@ -80,7 +80,7 @@ pub(super) struct Posterior {
     pub evidence: f64,
 }
 
-impl Trial<'_> {
+impl SmoothingGrid<'_> {
     /// The best of the periods that are `likely` and of the `guesses`, or 1.
     pub fn period(&self, likely: &[usize], guesses: &[usize]) -> usize {
         let penalised = guesses.iter().map(|&period| (period, GUESS_PENALTY));
@@ -92,7 +92,7 @@ impl Trial<'_> {
         let mut best = 1;
         for (period, penalty) in periods {
             // The grid holds no season too, so a likely one needs no evidence to be let in.
-            let evidence = |tried| self.scored_after(tried, period).evidence;
+            let evidence = |tried| self.posterior_on_rows_of(tried, period).evidence;
             let is_free = best == 1 && penalty == 0.0;
             if is_free || evidence(period) - penalty > evidence(best) {
                 best = period;
@@ -102,7 +102,7 @@ impl Trial<'_> {
     }
 
     pub fn posterior(&self, period: usize) -> Posterior {
-        self.scored_after(period, period)
+        self.posterior_on_rows_of(period, period)
     }
 
     /// The known rows that have a whole period of changes behind them.
@@ -111,12 +111,12 @@ impl Trial<'_> {
     }
 
     /// What the stretch of a transform adds to the evidence, from its mean logarithm on scored rows.
-    pub fn tempered(&self, period: usize, log_stretch: f64) -> f64 {
-        -TEMPERING * self.scored_rows(period).count() as f64 * log_stretch
+    pub fn tempered(&self, period: usize, mean_log_derivative: f64) -> f64 {
+        -TEMPERING * self.scored_rows(period).count() as f64 * mean_log_derivative
     }
 
     /// Of smoothings with this period, on the rows that could score one with the `longest`.
-    fn scored_after(&self, period: usize, longest: usize) -> Posterior {
+    fn posterior_on_rows_of(&self, period: usize, longest: usize) -> Posterior {
         let scored: Vec<usize> = self.scored_rows(longest).collect();
         let seasons = if period > 1 { &SEASONS[..] } else { &SEASONS[..1] };
         let mut grid = Vec::new();
@@ -125,8 +125,8 @@ impl Trial<'_> {
             let season = Smoothing { period, season_gain, season_weight, ..Smoothing::NONE };
             self.try_season(season, prior, &scored, &mut grid);
         }
-        let evidence = log_sum(grid.iter().map(|point| point.prior + point.likelihood));
-        let weight = |point: &Point| (point.prior + point.likelihood - evidence).exp();
+        let evidence = log_sum_exp(grid.iter().map(|point| point.prior + point.likelihood));
+        let weight = |point: &GridPoint| (point.prior + point.likelihood - evidence).exp();
         let average = |of: &dyn Fn(&Smoothing) -> f64| -> f64 {
             grid.iter().map(|point| weight(point) * of(&point.smoothing)).sum::<f64>().min(1.0)
         };
@@ -146,14 +146,23 @@ impl Trial<'_> {
                 average(&|setting| setting.season_weight * setting.season_gain) / season_weight;
             smoothing = Smoothing { period, season_gain, season_weight, ..smoothing };
         }
-        Posterior { smoothing, evidence: evidence - log_sum(grid.iter().map(|point| point.prior)) }
+        Posterior {
+            smoothing,
+            evidence: evidence - log_sum_exp(grid.iter().map(|point| point.prior)),
+        }
     }
 
     /// Adds a point to the grid for each level and each trend with this season.
     ///
     /// At a gap the means wait and the error builds up. A model's own means take in its predictions
     /// there, which differs little.
-    fn try_season(&self, season: Smoothing, prior: f64, scored: &[usize], grid: &mut Vec<Point>) {
+    fn try_season(
+        &self,
+        season: Smoothing,
+        prior: f64,
+        scored: &[usize],
+        grid: &mut Vec<GridPoint>,
+    ) {
         let (targets, rows) = (self.targets, self.targets.len() - 1);
         let changes = scans::differences(&targets[1..], targets.iter().copied());
         let figures = &mut vec![Mean::default(); season.period];
@@ -164,7 +173,7 @@ impl Trial<'_> {
 
         let (mut trends, mut unexplained) = (Vec::new(), Vec::new());
         for ([trend_gain, trend_weight, drift_weight], priors) in TRENDS {
-            let own_prior = priors[usize::from(self.multiplies)];
+            let own_prior = priors[usize::from(self.is_logarithmic)];
             if own_prior == NEVER {
                 continue;
             }
@@ -192,13 +201,13 @@ impl Trial<'_> {
         for ((smoothing, prior), errors) in settings.into_iter().zip(errors.chunks_exact(rows)) {
             let square = mean(scored.iter().map(|row| errors[row - 1].powi(2))).max(EXACT);
             let likelihood = -TEMPERING * scored.len() as f64 * square.ln() / 2.0;
-            grid.push(Point { smoothing, prior, likelihood });
+            grid.push(GridPoint { smoothing, prior, likelihood });
         }
     }
 }
 
 /// A setting, and the logs of its prior and of its tempered likelihood.
-struct Point {
+struct GridPoint {
     smoothing: Smoothing,
     prior: f64,
     likelihood: f64,
@@ -213,7 +222,7 @@ fn steps(targets: &[f64]) -> Vec<f64> {
     targets[1..].iter().map(step).collect()
 }
 
-fn log_sum(logs: impl Iterator<Item = f64> + Clone) -> f64 {
+fn log_sum_exp(logs: impl Iterator<Item = f64> + Clone) -> f64 {
     let largest = logs.clone().fold(f64::NEG_INFINITY, f64::max);
     largest + logs.map(|log| (log - largest).exp()).sum::<f64>().ln()
 }

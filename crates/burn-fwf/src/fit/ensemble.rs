@@ -2,36 +2,39 @@
 
 use faer::Mat;
 
-use super::{entry::Entry, stack};
+use super::{scoring::ScoredCandidate, stacking};
 use crate::{Kind, linalg::mean, train::FAILED_START};
 
 /// With more than this many times the best squared error, a candidate would mostly stack by chance.
-const CONTENDER: f64 = 1.5;
+const CONTENDER_RATIO: f64 = 1.5;
 
 /// Over the held-out rows, this is the least share of a linear model that comes close, up to a half.
 const HEDGED_ROWS: f64 = 100.0;
 
 /// The log of the odds that a smoothing forecasts better than a stack that was fitted to do so on the
 /// held-out rows, before those rows are seen, and how much each independent error then counts.
-const SMOOTHING_ODDS: f64 = 2.0;
+const SMOOTHING_LOG_ODDS: f64 = 2.0;
 const EVIDENCE_PER_ERROR: f64 = 0.15;
 
 /// With this many separate held-out forecasts, their best weights count as much as equal ones.
-const TELLING_FORECASTS: f64 = 6.0;
+const EQUAL_WEIGHTS_PRIOR_COUNT: f64 = 6.0;
 
 /// A share of under a tenth would change little, and cost a member.
 const LEAST_SHARE: f64 = 0.1;
 
 /// Starts of one recipe differ by luck, which few held-out rows cannot tell from merit. So they form a
 /// committee, with an equal say unless one has plainly failed.
-pub(super) fn weights(entries: &[Entry], common: &[usize], seed: u64) -> Option<Vec<f64>> {
-    let mut running: Vec<usize> =
-        (0..entries.len()).filter(|&index| entries[index].is_running()).collect();
-    running.sort_by_key(|&index| entries[index].recipe);
-    let alike = |&p: &usize, &q: &usize| {
-        entries[p].recipe.is_some() && entries[p].recipe == entries[q].recipe
-    };
-    let committees: Vec<Vec<usize>> = running
+pub(super) fn weights(
+    entries: &[ScoredCandidate],
+    common: &[usize],
+    seed: u64,
+) -> Option<Vec<f64>> {
+    let mut selectable: Vec<usize> =
+        (0..entries.len()).filter(|&index| entries[index].is_selectable()).collect();
+    selectable.sort_by_key(|&index| entries[index].spec);
+    let alike =
+        |&p: &usize, &q: &usize| entries[p].spec.is_some() && entries[p].spec == entries[q].spec;
+    let committees: Vec<Vec<usize>> = selectable
         .chunk_by(alike)
         .map(|starts| close_to_best(starts.to_vec(), FAILED_START, |&index| entries[index].score()))
         .collect();
@@ -41,13 +44,13 @@ pub(super) fn weights(entries: &[Entry], common: &[usize], seed: u64) -> Option<
     };
     let score =
         |committee: &Vec<usize>| mean(common.iter().map(|&at| error(committee, at).powi(2)));
-    let committees = close_to_best(committees, CONTENDER, score);
+    let committees = close_to_best(committees, CONTENDER_RATIO, score);
     committees.first()?;
     let errors = Mat::from_fn(common.len(), committees.len(), |row, index| {
         error(&committees[index], common[row])
     });
     let mut weights = vec![0.0; entries.len()];
-    for (committee, weight) in committees.iter().zip(stack::weights(errors.as_ref(), seed)) {
+    for (committee, weight) in committees.iter().zip(stacking::weights(errors.as_ref(), seed)) {
         committee.iter().for_each(|&index| weights[index] = weight / committee.len() as f64);
     }
     Some(weights)
@@ -56,22 +59,22 @@ pub(super) fn weights(entries: &[Entry], common: &[usize], seed: u64) -> Option<
 /// Long forecasts of a trend overlap, so the held-out rows may hold only a few `separate` ones, and
 /// the best weights for those are mostly luck. The fewer they are, the more of the weight is shared
 /// equally among the leading candidates.
-pub(super) fn even_out(weights: &mut [f64], entries: &[Entry], separate: f64) {
-    let share = TELLING_FORECASTS / (TELLING_FORECASTS + separate);
+pub(super) fn shrink_to_equal(weights: &mut [f64], entries: &[ScoredCandidate], separate: f64) {
+    let share = EQUAL_WEIGHTS_PRIOR_COUNT / (EQUAL_WEIGHTS_PRIOR_COUNT + separate);
     if share < 2.0 * LEAST_SHARE {
         return;
     }
     let score = |&index: &usize| entries[index].score();
-    let running = (0..entries.len()).filter(|&index| entries[index].is_running()).collect();
-    let mut leaders = close_to_best(running, CONTENDER + 8.0 * share.powi(2), score);
+    let selectable = (0..entries.len()).filter(|&index| entries[index].is_selectable()).collect();
+    let mut leaders = close_to_best(selectable, CONTENDER_RATIO + 8.0 * share.powi(2), score);
     leaders.sort_by(|p, q| score(p).total_cmp(&score(q)));
     // Candidates that predict the same quantity make much the same errors, so each sort sends its best.
-    let sort = |&index: &usize| {
+    let family = |&index: &usize| {
         let member = entries[index].candidate.latest();
         (member.stages[0].regressors.output, member.smoothing().is_some(), member.needs_times())
     };
     let is_first = |&(place, index): &(usize, &usize)| {
-        leaders[..place].iter().all(|other| sort(other) != sort(index))
+        leaders[..place].iter().all(|other| family(other) != family(index))
     };
     let leaders: Vec<usize> =
         leaders.iter().enumerate().filter(is_first).map(|(_, &index)| index).collect();
@@ -81,11 +84,15 @@ pub(super) fn even_out(weights: &mut [f64], entries: &[Entry], separate: f64) {
 
 /// A short series shows only part of what a system does, and curves that fit that part extrapolate
 /// badly. So a linear model that comes close keeps a share, which shrinks as the rows grow.
-pub(super) fn hedge(weights: &mut [f64], entries: &[Entry], held_rows: usize) {
-    let running = (0..entries.len()).filter(|&index| entries[index].is_running()).collect();
+pub(super) fn keep_linear_share(
+    weights: &mut [f64],
+    entries: &[ScoredCandidate],
+    held_rows: usize,
+) {
+    let selectable = (0..entries.len()).filter(|&index| entries[index].is_selectable()).collect();
     let score = |&index: &usize| entries[index].score();
     let is_linear = |&index: &usize| entries[index].candidate.kind == Some(Kind::Linear);
-    let close = close_to_best(running, 2.0, score).into_iter().filter(is_linear);
+    let close = close_to_best(selectable, 2.0, score).into_iter().filter(is_linear);
     let Some(linear) = close.min_by(|p, q| score(p).total_cmp(&score(q))) else { return };
     let curved: f64 =
         (0..entries.len()).filter(|index| !is_linear(index)).map(|index| weights[index]).sum();
@@ -98,13 +105,13 @@ pub(super) fn hedge(weights: &mut [f64], entries: &[Entry], held_rows: usize) {
 
 /// On few held-out rows, some candidate beats the smoothing by luck. So the stack keeps only the share
 /// that its lead justifies, on about this many `independent` errors, and the smoothing takes the rest.
-pub(super) fn lean_on_smoothing(
+pub(super) fn shrink_to_smoothing(
     weights: &mut [f64],
-    entries: &[Entry],
+    entries: &[ScoredCandidate],
     common: &[usize],
     independent: f64,
 ) {
-    let Some(smoothing) = entries.iter().position(Entry::is_smoothing) else { return };
+    let Some(smoothing) = entries.iter().position(ScoredCandidate::is_smoothing) else { return };
     let stacked = |at: usize| -> f64 {
         let chosen = weights.iter().zip(entries).filter(|(weight, _)| **weight > 0.0);
         chosen.map(|(weight, entry)| weight * entry.errors[at]).sum()
@@ -112,7 +119,7 @@ pub(super) fn lean_on_smoothing(
     let square =
         |error: &dyn Fn(usize) -> f64| mean(common.iter().map(|&at| error(at).powi(2))).max(1e-24);
     let lead = (square(&|at| entries[smoothing].errors[at]) / square(&stacked)).ln();
-    let log_odds = EVIDENCE_PER_ERROR * independent * lead - SMOOTHING_ODDS;
+    let log_odds = EVIDENCE_PER_ERROR * independent * lead - SMOOTHING_LOG_ODDS;
     let share = match 1.0 / (1.0 + (-log_odds).exp()) {
         ..LEAST_SHARE => 0.0,
         share if share > 1.0 - LEAST_SHARE => 1.0,

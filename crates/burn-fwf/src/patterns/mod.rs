@@ -4,7 +4,7 @@ mod calendar;
 mod seasons;
 mod trend;
 
-pub(crate) use self::trend::Rests;
+pub(crate) use self::trend::FlatRuns;
 use self::{
     seasons::Autocorrelation,
     trend::{detrended, variance},
@@ -21,7 +21,7 @@ const YEARLY_HARMONICS: u8 = 3;
 const PANEL_YEARLY_HARMONICS: u8 = 6;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Rhythm {
+pub(crate) struct Patterns {
     /// At most two periods that the values show, in rows; the second is a multiple of the first.
     pub seasons: Vec<usize>,
     /// The periods that the times suggest, whatever the values show, the shortest first.
@@ -34,14 +34,14 @@ pub(crate) struct Rhythm {
     /// Whether a line explains most of the target, so that new rows will leave the fitted range.
     pub trends: bool,
     /// Whether errors keep growing with the lead, as those of a random walk do.
-    pub wanders: bool,
+    pub is_nonstationary: bool,
     /// Whether the target has stopped moving, or never moved.
     pub has_stalled: bool,
     /// The factor for each row of steady exponential growth, or 1.
     pub growth: f64,
 }
 
-impl Rhythm {
+impl Patterns {
     pub fn of(data: &Data) -> Self {
         Self::with_harmonics(data, YEARLY_HARMONICS)
     }
@@ -80,9 +80,9 @@ impl Rhythm {
             rows_per_day,
             time_scale: correlated.count().max(1) as f64,
             trends,
-            wanders: trend::wanders(&levels),
+            is_nonstationary: trend::is_nonstationary(&levels),
             has_stalled: data.scales[TARGET].is_constant()
-                || Rests::of(&levels).have_stalled() && !data.has_inputs(),
+                || FlatRuns::of(&levels).have_stalled() && !data.has_inputs(),
             growth: trend::growth(&levels),
         }
     }

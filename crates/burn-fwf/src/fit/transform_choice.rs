@@ -1,12 +1,12 @@
 //! Chooses the transform of the target, together with the smoothing that suits it.
 
-use super::posterior::{Posterior, Trial};
+use super::smoothing_grid::{Posterior, SmoothingGrid};
 use crate::{
     FwfError, Smoothing, Transform,
     data::{Data, Scale},
     linalg::mean,
     model::Smoother,
-    rhythm::Rhythm,
+    patterns::Patterns,
     series::TARGET,
 };
 
@@ -25,7 +25,7 @@ const LEAST_GAIN_AFTER_A_SHIFT: f64 = 0.2;
 const FEWEST_TRANSFORMED_ROWS: usize = 12;
 
 /// The log of the odds that effects add up, before any row is seen.
-const PLAIN_ODDS: f64 = 1.2;
+const IDENTITY_LOG_ODDS: f64 = 1.2;
 
 /// A logarithm's knee lies this many times below the lowest value.
 const KNEE_RATIO: f64 = 8.0;
@@ -39,35 +39,38 @@ const MOST_ZEROS: f64 = 0.02;
 const LONG_SERIES: usize = 200;
 const CLEAR_EVIDENCE: f64 = 0.005;
 
-pub(super) struct Smoothed {
+pub(super) struct SmoothingChoice {
     rows: usize,
     period: usize,
     least_level_gain: f64,
     posterior: Posterior,
 }
 
-impl Smoothed {
+impl SmoothingChoice {
     /// For the untransformed target.
-    pub fn new(data: &Data, rhythm: &Rhythm, has_shifted: bool) -> Self {
+    pub fn new(data: &Data, patterns: &Patterns, has_shifted: bool) -> Self {
         let known = data.sampled_rows(TARGET, usize::MAX).rows.len();
-        let periods = rhythm.seasons.iter().chain(&rhythm.cycles).copied();
+        let periods = patterns.seasons.iter().chain(&patterns.cycles).copied();
         let mut likely: Vec<usize> = periods.filter(|&period| period <= LONGEST_PERIOD).collect();
         // A second cycle is worth its cost only once it has come round again.
         let shortest = likely.iter().copied().min();
         likely.retain(|&period| Some(period) == shortest || 2 * period < known);
-        let guesses =
-            if likely.is_empty() && rhythm.rows_per_day == 0.0 { &USUAL_PERIODS[..] } else { &[] };
+        let guesses = if likely.is_empty() && patterns.rows_per_day == 0.0 {
+            &USUAL_PERIODS[..]
+        } else {
+            &[]
+        };
 
         let rows = TRIED_ROWS.max(TRIED_SEASONS * likely.iter().max().unwrap_or(&1));
         let least_level_gain = if has_shifted { LEAST_GAIN_AFTER_A_SHIFT } else { 0.0 };
         let targets = data.sample(TARGET, rows);
-        let trial = Trial { targets: &targets, multiplies: false, least_level_gain };
-        if trial.scored_rows(1).next().is_none() || rhythm.has_stalled {
+        let grid = SmoothingGrid { targets: &targets, is_logarithmic: false, least_level_gain };
+        if grid.scored_rows(1).next().is_none() || patterns.has_stalled {
             let posterior = Posterior { smoothing: Smoothing::NONE, evidence: 0.0 };
             return Self { rows, period: 1, least_level_gain, posterior };
         }
-        let period = trial.period(&likely, guesses);
-        Self { rows, period, least_level_gain, posterior: trial.posterior(period) }
+        let period = grid.period(&likely, guesses);
+        Self { rows, period, least_level_gain, posterior: grid.posterior(period) }
     }
 
     pub fn smoothing(&self) -> Smoothing {
@@ -86,12 +89,12 @@ impl Smoothed {
             return Ok(None);
         }
         let targets = plain.sample(TARGET, self.rows);
-        let trial = self.trial(&targets, Transform::Identity);
-        let stretch = self.stretch(&trial, plain.scales[TARGET], Transform::Identity);
-        let mut most = self.posterior.evidence + stretch + PLAIN_ODDS;
+        let grid = self.grid(&targets, Transform::Identity);
+        let log_jacobian = self.log_jacobian(&grid, plain.scales[TARGET], Transform::Identity);
+        let mut most = self.posterior.evidence + log_jacobian + IDENTITY_LOG_ODDS;
         if targets.len() >= LONG_SERIES || plain.has_inputs() {
             let errors = Smoother::new(self.smoothing()).errors(&targets);
-            if mean(trial.scored_rows(self.period).map(|row| errors[row].powi(2))) > 0.5 {
+            if mean(grid.scored_rows(self.period).map(|row| errors[row].powi(2))) > 0.5 {
                 return Ok(None);
             }
             most += CLEAR_EVIDENCE * targets.len() as f64;
@@ -100,9 +103,9 @@ impl Smoothed {
         for transform in transforms {
             let data = transformed(transform)?;
             let targets = data.sample(TARGET, self.rows);
-            let trial = self.trial(&targets, transform);
-            let Posterior { smoothing, evidence } = trial.posterior(self.period);
-            let evidence = evidence + self.stretch(&trial, data.scales[TARGET], transform);
+            let grid = self.grid(&targets, transform);
+            let Posterior { smoothing, evidence } = grid.posterior(self.period);
+            let evidence = evidence + self.log_jacobian(&grid, data.scales[TARGET], transform);
             if evidence > most {
                 (most, best) = (evidence, Some((transform, smoothing, data)));
             }
@@ -110,24 +113,24 @@ impl Smoothed {
         Ok(best)
     }
 
-    fn trial<'a>(&self, targets: &'a [f64], transform: Transform) -> Trial<'a> {
-        let multiplies = matches!(transform, Transform::Log { .. });
-        Trial { targets, multiplies, least_level_gain: self.least_level_gain }
+    fn grid<'a>(&self, targets: &'a [f64], transform: Transform) -> SmoothingGrid<'a> {
+        let is_logarithmic = matches!(transform, Transform::Log { .. });
+        SmoothingGrid { targets, is_logarithmic, least_level_gain: self.least_level_gain }
     }
 
     /// What turns the evidence for standardised, transformed targets into that for the targets.
-    fn stretch(&self, trial: &Trial, scale: Scale, transform: Transform) -> f64 {
+    fn log_jacobian(&self, grid: &SmoothingGrid, scale: Scale, transform: Transform) -> f64 {
         // A root does not stretch at all at zero, which would make one zero decide everything.
-        let least = transform.stretch(scale.mean) / 10.0;
-        let at = |row: usize| transform.stretch(scale.restore(trial.targets[row]));
+        let least = transform.inverse_derivative(scale.mean) / 10.0;
+        let at = |row: usize| transform.inverse_derivative(scale.restore(grid.targets[row]));
         let at = |row| if transform == Transform::Root { at(row).max(least) } else { at(row) };
-        let logs = trial.scored_rows(self.period).map(|row| at(row).ln() + scale.deviation.ln());
-        trial.tempered(self.period, mean(logs))
+        let logs = grid.scored_rows(self.period).map(|row| at(row).ln() + scale.deviation.ln());
+        grid.tempered(self.period, mean(logs))
     }
 }
 
 /// The smoothing with the period of the `chosen` one that suits this data, less its last `rows`.
-pub(super) fn chosen_again(
+pub(super) fn reestimate_smoothing(
     data: &Data,
     transform: Transform,
     chosen: Smoothing,
@@ -135,11 +138,11 @@ pub(super) fn chosen_again(
 ) -> Smoothing {
     let mut targets = data.sample(TARGET, TRIED_ROWS.max(TRIED_SEASONS * chosen.period));
     targets.truncate(targets.len().saturating_sub(rows));
-    let multiplies = matches!(transform, Transform::Log { .. });
-    let trial = Trial { targets: &targets, multiplies, least_level_gain: 0.0 };
+    let is_logarithmic = matches!(transform, Transform::Log { .. });
+    let grid = SmoothingGrid { targets: &targets, is_logarithmic, least_level_gain: 0.0 };
     let period =
-        [chosen.period, 1].into_iter().find(|&period| trial.scored_rows(period).next().is_some());
-    period.map_or(chosen, |period| trial.posterior(period).smoothing)
+        [chosen.period, 1].into_iter().find(|&period| grid.scored_rows(period).next().is_some());
+    period.map_or(chosen, |period| grid.posterior(period).smoothing)
 }
 
 /// Those that are worth trying on a target with these values.

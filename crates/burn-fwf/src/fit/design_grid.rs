@@ -4,7 +4,7 @@ use super::{
     design::{Curves, Design, Form, Timing},
     search::{MOST_FEATURES, Search},
 };
-use crate::{Kind, rhythm::Rhythm};
+use crate::{Kind, patterns::Patterns};
 
 /// An additive model that was not asked for is tried up to this many features.
 const MOST_TRIED_FEATURES: usize = 700;
@@ -17,12 +17,12 @@ impl Search<'_> {
 
     /// Modes die away outside the fitted range, so they stay off a trend's level.
     pub fn may_curve(&self, design: &Design) -> bool {
-        !(self.rhythm.trends && design.form == Form::Level && design.lags > 0)
+        !(self.patterns.trends && design.form == Form::Level && design.lags > 0)
     }
 
     /// A few recent lags with the seasons and the calendar, if the series has either.
     pub fn seasonal(&self) -> Option<Design> {
-        let Rhythm { seasons, calendar, .. } = self.rhythm;
+        let Patterns { seasons, calendar, .. } = self.patterns;
         let design = match self.longest_window {
             Some(_) => Design::plain(self.lags),
             None => Design {
@@ -42,7 +42,8 @@ impl Search<'_> {
         if self.is_prescribed() {
             return vec![plain];
         }
-        let season = self.rhythm.seasons.first().copied().filter(|_| self.longest_window.is_none());
+        let season =
+            self.patterns.seasons.first().copied().filter(|_| self.longest_window.is_none());
         let whole_season = season.filter(|&season| (self.lags..200).contains(&season));
         let whole_season = whole_season.map(|season| Design { lags: season + 1, ..plain.clone() });
         let horizon = Some(self.horizon).filter(|&horizon| horizon > 1 && !self.is_short());
@@ -58,15 +59,15 @@ impl Search<'_> {
                 designs.extend([Form::Level, Form::Change(1)].into_iter().filter_map(variant));
             }
         }
-        if !self.rhythm.calendar.is_empty() && self.fit.is_automatic() {
+        if !self.patterns.calendar.is_empty() && self.fit.is_automatic() {
             // It reads no targets, so neither their noise nor their gaps can disturb it.
-            let calendar = self.rhythm.calendar.clone();
+            let calendar = self.patterns.calendar.clone();
             designs.push(Design { lags: 0, calendar, ..Design::plain(self.lags.min(3)) });
         }
         if let Some(design) = seasonal {
             let changes = design.seasons.iter().map(|&season| Form::Change(season));
             designs.extend(changes.map(|form| Design { form, ..design.clone() }));
-            let parts = (self.rhythm.rows_per_day.round() as usize).min(48);
+            let parts = (self.patterns.rows_per_day.round() as usize).min(48);
             if parts > 1 {
                 let mut design = Design { timing: Timing::PerTimeOfDay(parts), ..design };
                 design.calendar.retain(|term| !term.follows_the_day());

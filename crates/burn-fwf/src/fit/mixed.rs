@@ -13,13 +13,13 @@ use crate::{
 const EXTENDING_SHARE: f64 = 0.25;
 
 #[derive(Clone, Debug)]
-pub(super) struct Recipe {
+pub(super) struct MixedSpec {
     pub design: Design,
     pub regressors: Regressors,
     pub plan: Plan,
 }
 
-impl Recipe {
+impl MixedSpec {
     /// Takes training on to more rows.
     pub fn extend(
         &self,
@@ -30,7 +30,7 @@ impl Recipe {
     ) -> Result<Training, FwfError> {
         let problem = self.problem(search);
         // An optimum of so few rows says little about that of more.
-        if search.is_erratic() {
+        if search.has_noisy_starts() {
             return self.plan.train(&problem, rows, seed);
         }
         let share = EXTENDING_SHARE / search.folds.held_out().len() as f64;

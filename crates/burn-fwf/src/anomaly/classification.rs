@@ -2,7 +2,7 @@
 
 use super::{
     AnomalyKind,
-    jumps::{Jump, Jumps, totals},
+    jumps::{Jump, Jumps, cumulative_sizes},
 };
 
 /// The last row must be this many times the ordinary strength, as no later row shows what it was.
@@ -25,20 +25,23 @@ pub(super) fn classify(
 ) -> Option<(AnomalyKind, Vec<usize>, usize)> {
     let before: Vec<Jump> = jumps.before(jump.row).take(STEADY_ROWS).collect();
     let after: Vec<Jump> = jumps.after(jump.row).take(STEADY_ROWS).collect();
-    let judge = Judge { size: jump.size, small: (jump.size.abs() / 3.0).max(1.5 * ordinary) };
+    let thresholds =
+        Thresholds { size: jump.size, small: (jump.size.abs() / 3.0).max(1.5 * ordinary) };
 
-    let is_back = |total: f64| judge.is_undone_by(total);
-    if let Some(back) = totals(after.iter().copied()).take(LONGEST_OUTLIER).position(is_back) {
+    let is_back = |total: f64| thresholds.is_undone_by(total);
+    if let Some(back) =
+        cumulative_sizes(after.iter().copied()).take(LONGEST_OUTLIER).position(is_back)
+    {
         let rows = after[..=back].iter().map(|later| later.from).collect();
-        let is_isolated = judge.is_calm(&before) && judge.is_calm(&after[back + 1..]);
+        let is_isolated = thresholds.is_calm(&before) && thresholds.is_calm(&after[back + 1..]);
         return is_isolated.then_some((AnomalyKind::Outlier, rows, after[back].row));
     }
     let (kind, row) = match (&before[..], &after[..]) {
-        (_, []) if judge.is_calm(&before) && jump.strength() >= UNCONFIRMED * ordinary => {
+        (_, []) if thresholds.is_calm(&before) && jump.strength() >= UNCONFIRMED * ordinary => {
             (AnomalyKind::Undecided, jump.row)
         }
-        ([], [_, ..]) if judge.is_calm(&after) => (AnomalyKind::Outlier, jump.from),
-        ([_, ..], [_, ..]) if judge.is_steady(&before) && judge.is_steady(&after) => {
+        ([], [_, ..]) if thresholds.is_calm(&after) => (AnomalyKind::Outlier, jump.from),
+        ([_, ..], [_, ..]) if thresholds.is_steady(&before) && thresholds.is_steady(&after) => {
             (AnomalyKind::LevelShift, jump.row)
         }
         _ => return None,
@@ -47,14 +50,14 @@ pub(super) fn classify(
 }
 
 /// Looks at the jumps on one side of an outstanding one, the nearest first.
-struct Judge {
+struct Thresholds {
     /// Of the outstanding jump.
     size: f64,
     /// A strength that is nothing beside it.
     small: f64,
 }
 
-impl Judge {
+impl Thresholds {
     fn is_undone_by(&self, size: f64) -> bool {
         (self.size + size).abs() <= self.small
     }
@@ -74,8 +77,8 @@ impl Judge {
         let ends_plateau =
             |&rows: &usize| self.is_undone_by(side[rows].size) && self.is_calm(&side[rows + 1..]);
         let side = &side[..(LONGEST_OUTLIER..side.len()).find(ends_plateau).unwrap_or(side.len())];
-        let strays =
-            totals(side.iter().copied()).filter(|total| total.abs() > self.size.abs() / 2.0);
+        let strays = cumulative_sizes(side.iter().copied())
+            .filter(|total| total.abs() > self.size.abs() / 2.0);
         self.is_calm(side) && strays.count() <= side.len() / 8
     }
 }
