@@ -20,9 +20,10 @@ const MAX_OUTPUTS: usize = 1 << 16;
 /// The settings of an [`Fwf`]. The defaults give the classic filter.
 #[derive(Config, Debug, PartialEq)]
 pub struct FwfConfig {
-    /// Values in each row, up to 65,536.
+    /// The number of values in each row, up to 65,536.
     pub lags: usize,
-    /// Features for each mode, from 1 to 512. A mode reaches about `sigma · √order` from its centre.
+    /// The number of features in each mode, from 1 to 512. A mode reaches about `sigma · √order`
+    /// from its centre.
     pub order: usize,
     /// The width that every mode starts with.
     #[config(default = 1.0)]
@@ -37,7 +38,8 @@ pub struct FwfConfig {
     /// Otherwise each lag has its own.
     #[config(default = "None")]
     pub mixed_modes: Option<usize>,
-    /// Complex poles in each of the two banks, before and after the modes; up to 256.
+    /// The number of complex poles, up to 256, in each of two banks. The input bank comes before
+    /// the modes, and the output bank after them.
     #[config(default = 0)]
     pub poles: usize,
     /// Gives the filter this many outputs, up to 65,536, which share its modes and its poles.
@@ -47,7 +49,7 @@ pub struct FwfConfig {
 }
 
 impl FwfConfig {
-    /// A filter that predicts zero, on a device or a `(&device, dtype)` pair.
+    /// Makes a filter that predicts zero. `options` is a device or a `(&device, dtype)` pair.
     ///
     /// Mixtures and poles are drawn from the device's random numbers.
     pub fn init(&self, options: impl Into<TensorCreationOptions>) -> Result<Fwf, FwfError> {

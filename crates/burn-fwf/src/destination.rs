@@ -7,8 +7,10 @@ use std::{
 
 use atomic_write_file::AtomicWriteFile;
 
-/// Where a file will be saved, with every symbolic link followed. Making one before a long fit, and
-/// calling [`try_out`](Self::try_out), shows whether the model can be saved there afterwards.
+/// The place where a file will be saved, with every symbolic link followed.
+///
+/// To learn before a long fit whether its model can be saved, make a destination and call
+/// [`try_out`](Self::try_out).
 #[derive(Clone, Debug)]
 pub struct Destination(PathBuf);
 
@@ -22,7 +24,8 @@ impl Destination {
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
             Err(_) => {}
         }
-        // The file does not exist yet, but a link to it may. A circle of links was an error above.
+        // The file does not exist yet, but a link to it may. A cycle of links has already given an
+        // error above, so this loop ends.
         while let Ok(target) = path.read_link() {
             path = path.parent().unwrap_or(&path).join(target);
         }
@@ -40,7 +43,8 @@ impl Destination {
         AtomicWriteFile::open(&self.0)?.discard()
     }
 
-    /// Replaces the file in one step, and keeps its permissions. A failure leaves the old one whole.
+    /// Replaces the file in one step, and keeps its permissions. A failure leaves the old one
+    /// whole.
     pub fn write(&self, bytes: &[u8]) -> io::Result<()> {
         let mut file = AtomicWriteFile::open(&self.0)?;
         file.write_all(bytes)?;

@@ -10,13 +10,15 @@ use crate::FwfError;
 /// On the host, a batch of about this many numbers stays in the second-level cache.
 const HOST_BATCH_NUMBERS: usize = 1 << 16;
 
-/// With fewer rows, a batch's products would not repay a pass over the Gram matrix.
+/// A batch has at least this many rows. Each batch takes a pass over the Gram matrix, which would
+/// outweigh the products of fewer rows.
 const FEWEST_BATCH_ROWS: usize = 250;
 
-/// A GPU or a server takes enough to outweigh bringing their sums back.
+/// On a GPU or a server a batch has this many numbers, so that its work outweighs the cost of
+/// reading its sums back.
 const DEVICE_BATCH_NUMBERS: usize = 1 << 22;
 
-/// Where a device's tensors are.
+/// The kind of hardware that holds a device's tensors.
 #[derive(Clone, Copy, PartialEq)]
 #[allow(dead_code, reason = "GPUs are told apart only when a feature names them")]
 pub(crate) enum DeviceKind {
@@ -46,7 +48,7 @@ impl DeviceKind {
     }
 }
 
-/// Whether its tensors are cheap to read.
+/// Whether the device's tensors are in main memory, and so cheap to read.
 pub(crate) fn is_host(device: &Device) -> bool {
     DeviceKind::of(device) == DeviceKind::Host
 }
@@ -65,8 +67,8 @@ pub(crate) fn widest_dtype(device: &Device) -> DType {
     }
 }
 
-/// How many rows to work on at once, for this many columns. Off the host, a pole bank stores a copy of
-/// them for each of its poles.
+/// Returns how many rows of this many columns to work on at once. Off the host, a pole bank stores
+/// a copy of the columns for each pole, so batches shrink with the number of poles.
 pub(crate) fn batch_rows(device: &Device, columns: usize, poles: usize) -> usize {
     match is_host(device) {
         true => host_batch_rows(columns),
@@ -81,7 +83,7 @@ pub(crate) fn host_batch_rows(columns: usize) -> usize {
 /// Why reading a tensor on the host cannot fail.
 pub(crate) const READABLE: &str = "the host's tensors are plain memory";
 
-/// Where forecasters and steppers keep their filters.
+/// The device on which forecasters and steppers keep their filters.
 pub(crate) fn host() -> Device {
     Device::flex()
 }

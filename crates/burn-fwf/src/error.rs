@@ -11,7 +11,7 @@ pub enum FwfError {
     Setting {
         /// The setting.
         name: &'static str,
-        /// Its range.
+        /// The range that the setting must lie in.
         rule: String,
         /// What was given.
         value: f64,
@@ -33,7 +33,7 @@ pub enum FwfError {
         what: &'static str,
         /// The shape that goes with the filter and the rows.
         expected: Vec<usize>,
-        /// Its shape.
+        /// The shape that was given.
         found: Vec<usize>,
     },
 
@@ -42,7 +42,7 @@ pub enum FwfError {
     SeveralOutputs {
         /// The filter's outputs.
         outputs: usize,
-        /// The method that serves it.
+        /// The method to call for a filter with several outputs.
         instead: &'static str,
     },
 
@@ -89,7 +89,7 @@ pub enum FwfError {
     NotFinite {
         /// The first such row.
         row: usize,
-        /// Whether it is among the lags or features, or is the target.
+        /// Where in the row the value is: among the lags, among the features, or in the target.
         place: &'static str,
         /// The value.
         value: f64,
@@ -114,7 +114,8 @@ pub enum FwfError {
         lag: Option<usize>,
     },
 
-    /// Sums were gathered with other features than those that they are used with.
+    /// The sums were gathered by a filter whose features differ from those of the filter that is
+    /// using them.
     #[error(
         "these sums were gathered by a filter with other centres, widths, mixtures or poles; gather \
          them with this one"
@@ -152,9 +153,9 @@ pub enum FwfError {
         "the series is too short: a forecast needs {needed} known values, and there are {found}"
     )]
     TooFewValues {
-        /// The fewest that would do.
+        /// The fewest known values that would be enough.
         needed: usize,
-        /// Those that are not missing.
+        /// The number of values that are not missing.
         found: usize,
     },
 
@@ -222,16 +223,16 @@ pub enum FwfError {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum FileProblem {
-    /// The system refused to read or write it.
+    /// The system refused to read or write the file.
     #[error("{0}")]
     Io(String),
-    /// It does not begin as a model file does.
+    /// The file does not begin with a model file's signature.
     #[error("this is not a model file")]
     Foreign,
-    /// It holds a panel, and one forecaster was asked for.
+    /// The file holds a panel, but a single forecaster was asked for.
     #[error("this file holds the models of many series; load it as a `Panel`")]
     Panel,
-    /// It has a later format than this version knows.
+    /// The file has a later format than this version knows.
     #[error("the model has format {found}, and this version reads up to {newest}; upgrade it")]
     Newer {
         /// The file's format.
@@ -239,10 +240,11 @@ pub enum FileProblem {
         /// The latest known format.
         newest: u32,
     },
-    /// Its checksum or its contents are wrong.
+    /// The file's checksum is wrong, or its contents cannot be decoded.
     #[error("the model file is truncated or corrupt")]
     Damaged,
-    /// It is whole, but its parts do not make a model. This names the first that does not fit.
+    /// The file is whole, but its parts do not make a model. The text names the first part that
+    /// does not fit.
     #[error("the model file is corrupt: {0}")]
     Invalid(&'static str),
 }

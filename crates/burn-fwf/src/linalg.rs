@@ -15,7 +15,8 @@ use faer::{
 };
 use fearless_simd::{Level, dispatch};
 
-/// With more, the order of faer's sums would depend on the number of threads.
+/// Every call to faer runs on one thread. Otherwise the order of its sums, and so their rounding,
+/// would depend on the number of threads.
 pub(crate) const ONE_THREAD: Par = Par::Seq;
 
 /// Adds `factor · rowsᵀ · rows` to a lower triangle.
@@ -47,10 +48,10 @@ fn leave_wide_registers() {
     }
 }
 
-/// Over the shorter of the two.
+/// Returns the dot product, over the length of the shorter slice.
 #[inline]
 pub(crate) fn dot(left: &[f64], right: &[f64]) -> f64 {
-    /// From this length on, wider vectors repay a call that cannot be inlined.
+    /// From this length on, wider vectors save more than the cost of a call that cannot be inlined.
     const LONG: usize = 48;
     match left.len().min(right.len()) {
         ..LONG => dot_in_lanes::<4>(left, right),
@@ -58,7 +59,7 @@ pub(crate) fn dot(left: &[f64], right: &[f64]) -> f64 {
     }
 }
 
-/// Independent sums, so that the compiler can use vectors.
+/// Keeps `N` independent partial sums, so that the compiler can vectorise the loop.
 #[inline(always)]
 fn dot_in_lanes<const N: usize>(left: &[f64], right: &[f64]) -> f64 {
     let count = left.len().min(right.len());
@@ -83,14 +84,14 @@ pub(crate) fn add_scaled(sums: &mut [f64], values: &[f64], factor: f64) {
     sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
 }
 
-/// Of the values that are not missing.
+/// Returns the mean of the values that are not missing.
 pub(crate) fn mean(values: impl Iterator<Item = f64>) -> f64 {
     let known = values.filter(|value| !value.is_nan());
     let (sum, count) = known.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
     sum / count
 }
 
-/// Of the values that are not missing, or NaN if there are none.
+/// Returns the median of the values that are not missing, or NaN if there are none.
 pub(crate) fn median(values: impl Iterator<Item = f64>) -> f64 {
     let mut known: Vec<f64> = values.filter(|value| !value.is_nan()).collect();
     known.sort_unstable_by(f64::total_cmp);
@@ -104,11 +105,13 @@ pub(crate) fn median(values: impl Iterator<Item = f64>) -> f64 {
 pub(crate) struct Cholesky(Mat<f64>);
 
 impl Cholesky {
-    /// With enough added to outweigh rounding in the sums, so that repeated columns still factor.
+    /// Factors the matrix with the penalty and a little jitter on its diagonal. The jitter
+    /// outweighs rounding in the sums, so a matrix with repeated columns still factors.
     pub fn new(lower: MatRef<f64>, penalty: impl Fn(usize) -> f64) -> Option<Self> {
         Self::exact(lower, |i| penalty(i) + 1e-13 * lower[(i, i)])
     }
 
+    /// Factors the matrix with no jitter. Returns `None` unless it is positive definite.
     pub fn exact(lower: MatRef<f64>, penalty: impl Fn(usize) -> f64) -> Option<Self> {
         let (size, mut factor) = (lower.nrows(), lower.to_owned());
         (0..size).for_each(|i| factor[(i, i)] += penalty(i));

@@ -55,7 +55,7 @@ impl<'a> Reporter<'a> {
         Self(Some(Box::new(callback)))
     }
 
-    /// Does the jobs in parallel, and reports each.
+    /// Runs the jobs in parallel. Progress is reported once at the start and once after each job.
     pub fn each<J: Sync, R: Send>(
         &self,
         phase: Phase,

@@ -1,4 +1,7 @@
-//! The closed form of a stage's readout, for everything else held fixed.
+//! Solves for the readout of a forecaster's filter, with every other parameter held fixed.
+//!
+//! The readout is the modes' weights, the slopes and the intercept. A prediction is linear in
+//! these, so they have a closed form: gather the least-squares sums, and solve a ridge regression.
 
 use std::ops::Range;
 
@@ -15,12 +18,13 @@ use crate::{
     rows::Rows,
 };
 
-/// The lag structure has a cost for each span. It is repaid once the span's products would take about
-/// this many multiply-adds without it, and the span is not very short.
+/// Summing by the lag structure (see `moments/lagged.rs`) has a fixed cost for each span of rows.
+/// It is used only if the average span would otherwise take `LAGGED_SPAN_WORK` multiply-adds and
+/// has at least `SHORTEST_LAGGED_SPAN` rows.
 const LAGGED_SPAN_WORK: usize = 1 << 19;
 const SHORTEST_LAGGED_SPAN: usize = 16;
 
-/// The sums of a filter without memory, over usable rows.
+/// Gathers the least-squares sums of a filter without memory. The rows must have no missing value.
 pub(crate) fn moments(
     data: &Data,
     regressors: &Regressors,
@@ -75,7 +79,8 @@ pub(crate) fn moments(
     Ok(moments)
 }
 
-/// [`moments`], where each row counts as much as `weight` says.
+/// Gathers the same sums as [`moments`] from batches of features. If `weight` is given, it maps
+/// each row's index to that row's weight.
 pub(crate) fn weighted_moments(
     data: &Data,
     regressors: &Regressors,
@@ -131,7 +136,8 @@ impl Member {
         }
     }
 
-    /// Solves every stage on the sums that `gather` makes of it and of its share of `rows`.
+    /// Solves for the readout of every stage. `gather` is given a stage and the rows among `rows`
+    /// that it is fitted on, and returns the sums to solve.
     pub fn solve(
         &mut self,
         data: &Data,

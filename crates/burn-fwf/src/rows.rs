@@ -1,4 +1,5 @@
-//! Sets of rows across recordings, held as runs so that their size follows the gaps.
+//! Sets of rows across recordings. A set is held as runs of consecutive rows, so its memory grows
+//! with the number of gaps and not with the number of rows.
 
 use std::ops::Range;
 
@@ -49,7 +50,7 @@ impl Rows {
         self.0.iter().map(part).collect()
     }
 
-    /// With spans that touch made one.
+    /// Merges the spans that touch each other.
     pub fn joined(mut self) -> Self {
         self.0.dedup_by(|next, span| {
             let touches = (span.recording, span.rows.end) == (next.recording, next.rows.start);
@@ -73,7 +74,7 @@ impl Rows {
         })
     }
 
-    /// The rows in sets of `size`, the last perhaps smaller.
+    /// Splits the rows into sets of `size`. The last set may be smaller.
     pub fn batches(&self, size: usize) -> impl Iterator<Item = Self> {
         let (mut spans, mut rest) = (self.0.iter().cloned(), None);
         std::iter::from_fn(move || {
@@ -90,7 +91,7 @@ impl Rows {
         })
     }
 
-    /// About `most` rows, in evenly spread pieces of up to `longest`.
+    /// Keeps about `most` of the rows, in evenly spread pieces of up to `longest` rows.
     pub fn thinned(&self, most: usize, longest: usize) -> Self {
         let (share, mut credit) = (most as f64 / self.count() as f64, 0.0);
         let due = |piece: &Span| {
@@ -113,7 +114,7 @@ impl Rows {
     pub fn without(&self, mut holes: Vec<Span>) -> Self {
         holes.sort_unstable_by_key(|hole| (hole.recording, hole.rows.start));
         let (mut kept, mut holes) = (Vec::new(), holes.into_iter().peekable());
-        // Holes seen so far cover nothing past this place.
+        // `covered` is the recording and the row at which the holes seen so far end.
         let mut covered = (0, 0);
         for Span { recording, rows } in self.0.iter().cloned() {
             let resume = |covered: (usize, usize)| covered.max((recording, rows.start)).1;

@@ -37,8 +37,8 @@ impl Series {
         Self { times: Some(times.into()), ..self }
     }
 
-    /// Numbers the rows from `position`, so that an update can tell which are new. A fit counts from 0
-    /// otherwise.
+    /// Numbers the rows from `position`, so that an update can tell which rows are new. Without a
+    /// position, a fit numbers them from 0.
     pub fn starting_at(self, position: i64) -> Self {
         Self { start: Some(position), ..self }
     }
@@ -61,7 +61,8 @@ impl Series {
         self.inputs.iter().map(|(name, _)| name.clone()).collect()
     }
 
-    /// The columns that a model with these inputs reads, once they are known to be sound.
+    /// Checks the target, the times and the named inputs, and returns them with the inputs in the
+    /// order of `names`.
     pub(crate) fn recording(&self, names: &[String]) -> Result<Recording<'_>, FwfError> {
         let expected = self.target.len();
         let check_length = |column: String, found| match found == expected {
@@ -120,7 +121,7 @@ pub(crate) fn signal_name(input_names: &[String], signal: usize) -> String {
     }
 }
 
-/// The rows up to and including the last one that is not missing.
+/// Counts the rows up to and including the last one that is not missing.
 pub(crate) fn known_rows(values: &[f64]) -> usize {
     values.iter().rposition(|value| !value.is_nan()).map_or(0, |last| last + 1)
 }

@@ -11,10 +11,11 @@ use crate::{
 };
 
 impl FwfConfig {
-    /// The sums for a fresh classic filter whose row `t` is `x[t], x[t-1], …` and has target `d[t]`.
+    /// Gathers the sums for a newly initialised classic filter, where row `t` is `x[t], x[t-1], …`
+    /// and its target is `d[t]`.
     ///
-    /// The first `lags - 1` rows lack a full window and are left out. No feature matrix is built: the
-    /// work is at most `rows · lags · order²`, and memory does not grow with the rows.
+    /// The first `lags - 1` rows lack a full window and are left out. No feature matrix is built:
+    /// the work is at most `rows · lags · order²`, and memory does not grow with the rows.
     ///
     /// ```
     /// # use burn::tensor::{DType, Device};

@@ -5,19 +5,22 @@ use super::{
     jumps::{Jump, Jumps, cumulative_sizes},
 };
 
-/// The last row must be this many times the ordinary strength, as no later row shows what it was.
+/// A jump to the last row must be this many times the ordinary strength, because no later row can
+/// confirm it.
 const UNCONFIRMED: f64 = 4.0;
 
-/// More rows than this in a row are no outlier.
+/// An outlier lasts for at most this many consecutive rows.
 const LONGEST_OUTLIER: usize = 2;
 
 /// On each side of an anomaly, the series is calm for this many rows.
 const CALM_ROWS: usize = 3;
 
-/// On each side of a shift, the level holds for this many rows, or up to the end or a shift back.
+/// On each side of a shift, the level must hold for this many rows, unless the series ends or
+/// shifts back sooner.
 const STEADY_ROWS: usize = 20;
 
-/// What begins with an outstanding jump, its rows, and the row of its last jump.
+/// Classifies the event that begins with an outstanding jump. Returns its kind, its rows and the
+/// row of its last jump, or `None` if it is no anomaly.
 pub(super) fn classify(
     jumps: &Jumps,
     jump: Jump,
@@ -49,11 +52,12 @@ pub(super) fn classify(
     Some((kind, vec![row], jump.row))
 }
 
-/// Looks at the jumps on one side of an outstanding one, the nearest first.
+/// Tests the jumps around an outstanding one. Each `side` lists the jumps before it or after it,
+/// the nearest first.
 struct Thresholds {
-    /// Of the outstanding jump.
+    /// The size of the outstanding jump.
     size: f64,
-    /// A strength that is nothing beside it.
+    /// A jump up to this strength is negligible beside the outstanding one.
     small: f64,
 }
 
@@ -62,7 +66,8 @@ impl Thresholds {
         (self.size + size).abs() <= self.small
     }
 
-    /// One other spike nearby does not make a burst.
+    /// Whether the nearest jumps on one side are small. A single other spike is allowed, because it
+    /// does not make a burst.
     fn is_calm(&self, side: &[Jump]) -> bool {
         let is_small = |near: &Jump| near.strength() <= self.small;
         let Some(rough) = side.iter().take(CALM_ROWS).position(|near| !is_small(near)) else {
@@ -72,7 +77,8 @@ impl Thresholds {
             if (out.size + back.size).abs() <= out.size.abs() / 3.0 && rest.iter().take(CALM_ROWS).all(is_small))
     }
 
-    /// A plateau that is longer than an outlier and ends as cleanly as it began is two shifts.
+    /// Whether the level holds on one side. The test stops at a clean jump back, because a plateau
+    /// that lasts longer than an outlier and ends that way is two shifts.
     fn is_steady(&self, side: &[Jump]) -> bool {
         let ends_plateau =
             |&rows: &usize| self.is_undone_by(side[rows].size) && self.is_calm(&side[rows + 1..]);

@@ -11,8 +11,8 @@ const NEIGHBOURS: usize = 12;
 /// An input may take this many rows to act.
 const LONGEST_DELAY: usize = 3;
 
-/// Whether a notable jump has its like a season, a month or a year away, or is one of three that are
-/// evenly spaced.
+/// Whether a notable jump recurs. It does if a similar jump lies a season, a month or a year away,
+/// or if it is one of three evenly spaced similar jumps.
 pub(super) fn recurs(notable: &[Jump], index: usize, period: usize, recording: &Recording) -> bool {
     let jump = notable[index];
     let near =
@@ -50,7 +50,8 @@ impl<'a> Causes<'a> {
     pub fn new(recording: &'a Recording) -> Self {
         let cause = |values: &'a [f64]| {
             let jumps = Jumps::new(values, 1);
-            // A switch that is seldom thrown moves by the same amount each time, and each is unusual.
+            // An input that seldom changes, such as a switch, may move by the same amount each
+            // time. Every one of its moves counts as unusual.
             let moves = values.windows(2).filter(|pair| pair[0] != pair[1]).count();
             let is_rare = 5 * moves < values.len();
             let ordinary = if is_rare { 0.0 } else { jumps.ordinary_strength().unwrap_or(0.0) };

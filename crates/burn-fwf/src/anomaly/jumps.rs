@@ -2,18 +2,21 @@
 
 use crate::linalg::median;
 
-/// With fewer seasons, one outlier would move the usual change at its place.
+/// The usual change at a place in the season is estimated only from at least this many seasons.
+/// With fewer, one outlier would move it.
 pub(super) const FEWEST_SEASONS: usize = 4;
 
 /// The usual changes are the medians of about this many rows.
 const SAMPLE_ROWS: usize = 20_000;
 
-/// An outlier makes two jumps, and it takes two more to show what is ordinary, or this many rows in
-/// which nothing happens.
+/// The ordinary strength can be estimated from `FEWEST_JUMPS` jumps: two for an outlier, and two
+/// more to show what is ordinary. A series with fewer moves needs more than `FEWEST_STILL_ROWS`
+/// rows.
 const FEWEST_JUMPS: usize = 4;
 const FEWEST_STILL_ROWS: usize = 8;
 
-/// With this many jumps to go by, one must be twice as large to stand out.
+/// The ordinary strength is multiplied by `1 + FEW_JUMPS / count`. So with this many jumps to go
+/// by, a jump must be twice as large to stand out.
 const FEW_JUMPS: f64 = 16.0;
 
 /// The unusual part of the change from one known value to the next.
@@ -26,7 +29,8 @@ pub(super) struct Jump {
 }
 
 impl Jump {
-    /// Its size for one row. Across a gap, a series may wander as the root of the gap's length.
+    /// The jump's absolute size, scaled to a step of one row. Across a gap, a series may drift by
+    /// the square root of the gap's length.
     pub fn strength(self) -> f64 {
         match self.row - self.from {
             1 => self.size.abs(),
@@ -35,10 +39,11 @@ impl Jump {
     }
 }
 
-/// Jumps are worked out as they are asked for, so that a long series takes no memory.
+/// The jumps of one signal. They are computed on demand, so that a long series takes no extra
+/// memory.
 pub(super) struct Jumps<'a> {
     values: &'a [f64],
-    /// At each place in the season.
+    /// The median change at each place in the season.
     usual: Vec<f64>,
 }
 
@@ -72,19 +77,21 @@ impl<'a> Jumps<'a> {
         Some(Jump { from, row, size: value - self.values[from] - usual })
     }
 
-    /// Those to later rows, the nearest first.
+    /// Returns the jumps to the rows after `row`, the nearest first.
     pub fn after(&self, row: usize) -> impl Iterator<Item = Jump> {
         (row + 1..self.values.len()).filter_map(|row| self.at(row))
     }
 
-    /// Those to earlier rows, the nearest first.
+    /// Returns the jumps to the rows before `row`, the nearest first.
     pub fn before(&self, row: usize) -> impl Iterator<Item = Jump> {
         (0..row).rev().filter_map(|row| self.at(row))
     }
 
-    /// A strength that about one jump in fourteen exceeds, and in a short series a few, if there are
-    /// enough rows to tell. Rows that repeat the last value say nothing about the size of a move, so
-    /// they do not count.
+    /// Estimates the strength of a large but ordinary jump. About one jump in fourteen exceeds it,
+    /// and in a short series a few do. Returns `None` if there are too few rows to tell.
+    ///
+    /// Rows that repeat the previous value say nothing about the size of a move, so they are left
+    /// out.
     pub fn ordinary_strength(&self) -> Option<f64> {
         let stride = self.values.len().div_ceil(SAMPLE_ROWS) | 1;
         let sample = (0..self.values.len()).step_by(stride).filter_map(|row| self.at(row));

@@ -1,8 +1,14 @@
 //! Isolated outliers and shifts of level, which must not drive a fit or a forecast.
 //!
 //! Both show as a jump from one row to the next that is unlike any other in the series. After an
-//! outlier the series jumps straight back, and after a shift it stays. An outlier is then treated as
-//! missing, and the rows before a shift are moved onto the new level.
+//! outlier the series jumps straight back, and after a shift it stays. An outlier is then treated
+//! as missing, and the rows before a shift are moved onto the new level.
+//!
+//! - `jumps.rs` measures each change, less what is usual at that place in the season.
+//! - `screen.rs` finds the jumps that stand out.
+//! - `explained.rs` excuses the jumps that recur or that an input caused.
+//! - `classification.rs` tells outliers from shifts.
+//! - This file repairs the series.
 
 mod classification;
 mod explained;
@@ -26,32 +32,33 @@ const LEVEL_ROWS: usize = 5;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Anomaly {
-    /// Among the recordings that were given, counting from 0.
+    /// The index of the recording among those that were given, counting from 0.
     pub recording: usize,
-    /// In that recording, counting from 0.
+    /// The row in that recording, counting from 0.
     pub row: usize,
-    /// The target there.
+    /// The target's value at that row.
     pub value: f64,
-    /// What it was taken for.
+    /// The kind of anomaly that it was judged to be.
     pub kind: AnomalyKind,
 }
 
 impl Anomaly {
-    /// Those of one recording, among some that are in order.
+    /// Returns the anomalies of one recording. `all` must be sorted by recording.
     pub(crate) fn of_recording(all: &[Self], index: usize) -> &[Self] {
         let start = |index| all.partition_point(|anomaly| anomaly.recording < index);
         &all[start(index)..start(index + 1)]
     }
 }
 
-/// What an [`Anomaly`] was taken for.
+/// The kind of an [`Anomaly`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum AnomalyKind {
     /// The series came straight back, so the value was treated as missing.
     Outlier,
     /// The series stayed at a new level from this row on, and forecasts follow that level.
     LevelShift,
-    /// The last known value, which may be either. It was treated as missing until more rows tell.
+    /// The jump is to the last known value, so it may be an outlier or a shift. The value is
+    /// treated as missing until more rows show which.
     Undecided,
 }
 
@@ -62,8 +69,8 @@ pub(crate) struct Repaired<'a> {
     pub shifts: Vec<(usize, f64)>,
 }
 
-/// Transforms the target, blanks its outliers and moves it onto its last level. `anomalies` are in the
-/// order of their rows, and the series has a season of `period` rows.
+/// Transforms the target, blanks its outliers and moves it onto its last level. `anomalies` are in
+/// the order of their rows, and the series has a season of `period` rows.
 pub(crate) fn repair<'a>(
     given: &Recording<'a>,
     transform: Transform,
@@ -100,7 +107,8 @@ fn measure_shifts(values: &[f64], starts: &[usize], period: usize) -> Vec<(usize
     let jumps = Jumps::new(values, period);
     let measure = |&row: &usize| {
         let jump = jumps.at(row)?;
-        // How far the rows on one side usually lie from the one next to the shift, up to another shift.
+        // The rows next to a shift are noisy. So on each side, this measures how far the median of
+        // the nearest rows lies from the row next to the shift. It stops at another shift.
         let median_offset = |side: &mut dyn Iterator<Item = Jump>| {
             let near = side.take_while(|near| near.size.abs() < jump.size.abs() / 2.0);
             median([0.0].into_iter().chain(cumulative_sizes(near.take(LEVEL_ROWS - 1))))

@@ -8,44 +8,47 @@ use super::{
 };
 use crate::{patterns::FlatRuns, series::Recording};
 
-/// An anomaly is at least this many times the ordinary strength: for white noise, 7.5 deviations.
+/// An anomaly is at least this many times as strong as an ordinary large jump. For white noise that
+/// comes to 7.5 standard deviations.
 const OUTSTANDING: f64 = 3.0;
 
-/// A jump needs this many if it may belong to the season, as its place there comes only once or had a
-/// like jump a season ago.
+/// A jump may belong to the season if its place in the season comes only once, or had a similar
+/// jump one season away. Such a jump must be this many times the ordinary strength.
 const BEYOND_ANY_SEASON: f64 = 6.0;
 
-/// An anomaly is also this many times as strong as any jump that is no anomaly. The largest values of a
-/// heavy-tailed series are far out too, but each has another close behind it.
+/// An anomaly is also this many times as strong as any jump that is no anomaly. The largest values
+/// of a heavy-tailed series are far out too, but each has another close behind it.
 const CLEAR_LEAD: f64 = 1.5;
 
 /// Differences below this share of the values are rounding.
 const ROUNDING: f64 = 1e-9;
 
-/// What it takes to find anomalies in one series.
+/// The settings and thresholds for finding anomalies in one series.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Screen {
     /// The rows in a season, or 1.
     pub period: usize,
     /// The strongest jump that was no anomaly when the model was fitted.
     pub strongest: f64,
-    /// The most rows that one value had lasted, before the last.
+    /// The longest run of one repeated value in the fitted rows, not counting the run that they end
+    /// on.
     pub longest_rest: usize,
 }
 
 impl Screen {
-    /// One that has seen no rows yet.
+    /// Makes a screen that has seen no rows yet.
     pub fn new(period: usize) -> Self {
         Self { period, strongest: 0.0, longest_rest: 0 }
     }
 
-    /// The value that these targets have come to rest on, if the fitted ones never rested for so long.
+    /// Returns the last target if the targets have stalled on it, which means that they have
+    /// repeated it for far longer than the fitted rows ever repeated a value.
     pub fn resting_value(&self, targets: &[f64]) -> Option<f64> {
         let flat_runs = FlatRuns { longest_before: self.longest_rest, ..FlatRuns::of(targets) };
         targets.iter().copied().rfind(|value| !value.is_nan()).filter(|_| flat_runs.have_stalled())
     }
 
-    /// The rows that should come before new ones, so that those can be judged.
+    /// The number of earlier rows that are needed in order to screen new ones.
     pub fn context(&self) -> usize {
         (FEWEST_SEASONS * self.period + 2).clamp(32, 2000)
     }
@@ -55,7 +58,7 @@ impl Screen {
         rows > FEWEST_SEASONS * period
     }
 
-    /// By recording, and in each by row.
+    /// Finds the anomalies of all the recordings, sorted by recording and then by row.
     pub fn anomalies_of_all(&self, recordings: &[Recording]) -> Vec<Anomaly> {
         recordings
             .iter()
@@ -64,7 +67,7 @@ impl Screen {
             .collect()
     }
 
-    /// Those of the recording with this index, in order.
+    /// Finds the anomalies of one recording, sorted by row. `index` is the recording's number.
     pub fn anomalies(&self, index: usize, recording: &Recording) -> Vec<Anomaly> {
         let (values, mut found) = (recording.target(), Vec::new());
         let jumps = Jumps::new(values, self.period);
@@ -108,7 +111,8 @@ impl Screen {
         found
     }
 
-    /// With the strongest jump and the longest rest of these repaired recordings.
+    /// Records the strongest jump and the longest run of one value in these repaired recordings.
+    /// Later rows are judged against both.
     pub fn calibrated_on(self, recordings: &[Recording]) -> Self {
         let strongest = |recording: &Recording| {
             Jumps::new(recording.target(), self.period)
@@ -127,7 +131,9 @@ impl Screen {
     }
 }
 
-/// The weakest outstanding jump that has a clear lead over the next.
+/// Returns the threshold for an anomaly. That is the strength of the weakest jump that is
+/// outstanding and also clearly stronger than the next weaker one. It is infinite if there is no
+/// such jump.
 fn least_strength(notable: &[Jump], ordinary: f64) -> f64 {
     let mut strengths: Vec<f64> = notable.iter().map(|jump| jump.strength()).chain([0.0]).collect();
     strengths.sort_unstable_by(f64::total_cmp);

@@ -29,11 +29,11 @@ impl Cycle {
 pub(crate) enum Calendar {
     Sine(Cycle, u8),
     Cosine(Cycle, u8),
-    /// 1 on this day, counting from Monday as 0.
+    /// An indicator of this day of the week, where Monday is 0.
     Weekday(i8),
-    /// 1 on this day, counting from 1.
+    /// An indicator of this day of the month, counting from 1.
     DayOfMonth(i8),
-    /// 1 on the last day of a month.
+    /// An indicator of the last day of a month.
     MonthEnd,
 }
 

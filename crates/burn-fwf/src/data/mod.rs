@@ -1,4 +1,13 @@
-//! Recordings, standardised on the fly, and the rows of them that a filter can use.
+//! The series as models read them: standardised, and with their gaps known.
+//!
+//! A model reads lags of several signals, of which the target is the first. Any value may be
+//! missing, and a long series is too large to copy for each model. So [`Data`] keeps the recordings
+//! as they are, standardises values as they are read, and works out which rows have all the values
+//! that a model needs.
+//!
+//! - `scale.rs` standardises one signal.
+//! - `term.rs` names what can be read: a signal, a change of the target or a calendar term.
+//! - `calendar.rs` computes the calendar terms from a row's time.
 
 mod calendar;
 mod scale;
@@ -18,6 +27,7 @@ use crate::{
     series::{Recording, TARGET, known_rows},
 };
 
+/// Some recordings of one system, and the scale of each of their signals.
 pub(crate) struct Data<'a> {
     pub recordings: Vec<Recording<'a>>,
     pub scales: Vec<Scale>,
@@ -25,7 +35,7 @@ pub(crate) struct Data<'a> {
     gaps: OnceLock<Vec<Rows>>,
 }
 
-/// The measured past of one row.
+/// A view of a recording from one row, through which that row and earlier ones can be read.
 #[derive(Clone, Copy)]
 pub(crate) struct RowView<'a> {
     recording: &'a Recording<'a>,
@@ -69,7 +79,7 @@ impl<'a> Data<'a> {
         self.gaps.get_or_init(|| (0..self.scales.len()).map(gaps_of).collect())
     }
 
-    /// The inputs that vary. Nothing can be learned from the others.
+    /// Returns the indices of the inputs that vary. Nothing can be learned from a constant one.
     pub fn inputs(&self) -> impl Iterator<Item = usize> {
         (TARGET + 1..self.scales.len()).filter(|&input| !self.scales[input].is_constant())
     }
@@ -78,7 +88,7 @@ impl<'a> Data<'a> {
         self.inputs().next().is_some()
     }
 
-    /// Standardised.
+    /// Returns the standardised targets of these rows.
     pub fn targets(&self, recording: usize, rows: Range<usize>) -> Vec<f64> {
         let mut targets = Vec::with_capacity(rows.len());
         self.extend(&mut targets, Source::LEVEL, 0, &Rows::of(recording, rows));
@@ -116,7 +126,7 @@ impl<'a> Data<'a> {
         self.gaps().iter().map(Rows::count).sum()
     }
 
-    /// The rows where each signal is known at each of its lags.
+    /// Returns the rows for which each listed signal is known at all of its listed lags.
     pub fn rows_with_known(&self, reads: impl IntoIterator<Item = (usize, Range<usize>)>) -> Rows {
         let mut holes = Vec::new();
         for (signal, lags) in reads {
@@ -129,7 +139,8 @@ impl<'a> Data<'a> {
         self.all().without(holes)
     }
 
-    /// The longest recording, and its last `most` rows from a known value of this signal to its last.
+    /// Chooses the rows from which to estimate a signal's statistics. They are the last `most` rows
+    /// of the longest recording, without any missing values at either end.
     pub fn sampled_rows(&self, signal: usize, most: usize) -> Span {
         let lengths =
             self.recordings.iter().map(|recording| known_rows(&recording.signals[signal]));

@@ -10,7 +10,8 @@ pub(crate) struct Scale {
 }
 
 impl Scale {
-    /// Of the values that are not missing, if there are any. A constant has a deviation of 1.
+    /// Measures the values that are not missing. A constant signal gets a deviation of 1. Returns
+    /// `None` if there are no values, or if their deviation is too small or too large to divide by.
     pub fn of<'a>(parts: impl Iterator<Item = &'a [f64]> + Clone) -> Option<Self> {
         let values = parts.flatten().copied().filter(|value| !value.is_nan());
         let (low, high, count) =
@@ -54,8 +55,8 @@ impl Scale {
     }
 }
 
-/// An extent that also holds the value, unless that is NaN. A long loop of `f64::min` would wait on its
-/// checks for NaN.
+/// Widens `[low, high]` to hold the value, unless the value is NaN. It uses plain comparisons,
+/// because the checks for NaN in `f64::min` would slow a long loop.
 #[inline]
 pub(crate) fn widened([low, high]: [f64; 2], value: f64) -> [f64; 2] {
     [if value < low { value } else { low }, if value > high { value } else { high }]

@@ -13,6 +13,7 @@ pub(crate) trait Past {
     fn time(&self) -> DateTime;
 }
 
+/// A quantity that a filter can read or predict.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Source {
     Signal(usize),
@@ -53,7 +54,7 @@ impl Term {
         Self { source, lags, curved: false }
     }
 
-    /// The value at each lag.
+    /// Writes the source's value at each of the term's lags.
     #[inline(always)]
     pub fn read(&self, past: &impl Past, values: &mut [f64]) {
         let each = values.iter_mut().zip(self.lags.start..);

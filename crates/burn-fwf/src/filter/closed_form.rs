@@ -13,12 +13,12 @@ use crate::{
     moments::{check_finite, check_targets},
 };
 
-/// The squares of a mode's features sum to nearly 1 close to its centre, and to nearly 0 beyond its
-/// reach. Below this mean, it sees next to none of the rows.
+/// The squares of a mode's features sum to nearly 1 close to its centre, and to nearly 0 far from
+/// it. If the mean of that sum over the rows is below this, the mode reaches almost none of them.
 const LEAST_REACH: f64 = 1e-3;
 
 impl Fwf {
-    /// What the prediction from `[rows, lags]` is linear in.
+    /// Computes the features of `[rows, lags]`. The prediction is linear in them.
     ///
     /// Column `mode · order + k` is `φ_k`. The linear path's columns and a column of ones follow,
     /// if there is one. With memory, every column has passed through the output bank.
@@ -47,15 +47,15 @@ impl Fwf {
         self.fit_ridge(x, d, 0.0)
     }
 
-    /// [`fit`](Self::fit), for the least mean squared error plus `penalty` times the sum of the squared
-    /// weights and slopes. The intercept is free.
+    /// Like [`fit`](Self::fit), but minimises the mean squared error plus `penalty` times the sum
+    /// of the squared weights and slopes. The intercept is not penalised.
     pub fn fit_ridge(self, x: Tensor<2>, d: Tensor<1>, penalty: f64) -> Result<Self, FwfError> {
         check_penalty(penalty)?;
         let moments = self.moments(x, d)?;
         self.solve_ridge(&moments, penalty)
     }
 
-    /// [`fit_ridge`](Self::fit_ridge) for each column of `d`, which is `[rows, outputs]`.
+    /// Does a [`fit_ridge`](Self::fit_ridge) for each column of `d`, which is `[rows, outputs]`.
     pub fn fit_outputs(self, x: Tensor<2>, d: Tensor<2>, penalty: f64) -> Result<Self, FwfError> {
         check_penalty(penalty)?;
         expect_shape("the table of targets", &d.dims(), &[x.dims()[0], self.outputs()])?;
@@ -72,12 +72,12 @@ impl Fwf {
         Ok(self.with_readouts(&readouts))
     }
 
-    /// [`fit`](Self::fit), from sums that were gathered or merged beforehand.
+    /// Like [`fit`](Self::fit), but takes sums that were gathered or merged beforehand.
     pub fn solve(self, moments: &Moments) -> Result<Self, FwfError> {
         self.solve_ridge(moments, 0.0)
     }
 
-    /// [`fit_ridge`](Self::fit_ridge), from sums that were gathered or merged beforehand.
+    /// Like [`fit_ridge`](Self::fit_ridge), but takes sums that were gathered or merged beforehand.
     pub fn solve_ridge(self, moments: &Moments, penalty: f64) -> Result<Self, FwfError> {
         check_penalty(penalty)?;
         self.expect_one_output("fit_outputs")?;
@@ -122,7 +122,7 @@ impl Fwf {
         Ok(moments)
     }
 
-    /// One output's weights, slopes and intercept.
+    /// Solves for one output's weights, slopes and intercept.
     fn readout(&self, moments: &Moments, penalty: f64) -> Result<Vec<f64>, FwfError> {
         self.expect_reach(moments)?;
         if penalty == 0.0 {
@@ -135,8 +135,9 @@ impl Fwf {
         moments.ridge(&penalties)
     }
 
-    /// With no linear path, a lag that its mode does not reach would be ignored in silence, and so
-    /// would every lag if no mixed mode reaches the rows.
+    /// Refuses rows that lie too far from the modes. Without a linear path, a lag that its mode
+    /// does not reach would be silently ignored. If no mixed mode reaches the rows, every lag would
+    /// be.
     fn expect_reach(&self, moments: &Moments) -> Result<(), FwfError> {
         if moments.rows() == 0 {
             return Err(FwfError::NoRows);
@@ -175,7 +176,7 @@ fn check_penalty(penalty: f64) -> Result<(), FwfError> {
     require("penalty", penalty, penalty >= 0.0 && penalty.is_finite(), "at least 0 and finite")
 }
 
-/// The same parameter, so that an optimiser keeps its state, with other values.
+/// Replaces a parameter's values. The parameter keeps its id, so an optimiser keeps its state.
 fn refilled<const D: usize>(parameter: Param<Tensor<D>>, values: Vec<f64>) -> Param<Tensor<D>> {
     parameter.map(|old| {
         Tensor::from_data(TensorData::new(values, old.shape()), (&old.device(), old.dtype()))

@@ -1,7 +1,8 @@
 //! The definition of the model: an input bank, a Gaussian series and an output bank.
 //!
-//! Predictions, features, the trainer's Jacobian and the stepper all start from these three. Inside,
-//! a batch is `[columns, rows]`, so that a column is one run of memory and joining columns is cheap.
+//! Predictions, features, the trainer's Jacobian and the stepper all start from these three.
+//! Inside, a batch is `[columns, rows]`, so that a column is one run of memory and joining columns
+//! is cheap.
 
 use burn::{
     module::Param,
@@ -25,7 +26,7 @@ pub(crate) struct Layers {
 pub(crate) struct Banks {
     pub input: InputBank,
     pub output: PoleBank,
-    /// `[outputs]`.
+    /// The constant that is added to each output. `[outputs]`.
     pub output_levels: Option<Tensor<1>>,
 }
 
@@ -75,8 +76,8 @@ impl Fwf {
 }
 
 impl Parameters {
-    /// The layers of [`to_filter`](Self::to_filter), without the cost of making each tensor a module's
-    /// parameter. A training step needs them several times.
+    /// Builds the same layers as the module from [`to_filter`](Self::to_filter) has, without the
+    /// cost of making each tensor a `Param`. A training step builds them several times.
     pub fn layers(&self, options: impl Into<TensorCreationOptions>) -> Layers {
         let (dimensions @ Dimensions { lags, modes, order, poles, outputs, .. }, options) =
             (self.dimensions, options.into());
@@ -117,7 +118,7 @@ impl Parameters {
 }
 
 impl Layers {
-    /// `[rows, outputs]`, from `[rows, lags]`.
+    /// Predicts `[rows, outputs]` from `[rows, lags]`.
     pub fn predict(
         &self,
         x: Tensor<2>,
@@ -134,7 +135,8 @@ impl Layers {
         }
     }
 
-    /// What the prediction is linear in, as `[features, rows]`, from `[lags, rows]`.
+    /// Computes the features that the prediction is linear in, as `[features, rows]`, from
+    /// `[lags, rows]`.
     pub fn features(
         &self,
         lags: Tensor<2>,
@@ -145,8 +147,8 @@ impl Layers {
         self.through_output_bank(features, sequences, state)
     }
 
-    /// What the series reads: `[lags, rows]`, then the real and the imaginary parts of the input bank's
-    /// states.
+    /// Returns the input of the Gaussian series: the `[lags, rows]` that were given, followed by
+    /// the real and then the imaginary parts of the input bank's states.
     pub fn rows(
         &self,
         lags: Tensor<2>,
@@ -160,7 +162,7 @@ impl Layers {
             .flatten(1, 2)
     }
 
-    /// Filters each column of `[columns, rows]`.
+    /// Passes each column of `[columns, rows]` through the output bank, if there is one.
     pub fn through_output_bank(
         &self,
         columns: Tensor<2>,

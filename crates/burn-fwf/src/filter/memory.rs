@@ -19,11 +19,11 @@ use crate::{
 pub struct Poles {
     /// The logarithm of the decay per row. `[poles]`.
     pub log_rates: Param<Tensor<1>>,
-    /// Radians per row. `[poles]`.
+    /// The angle of each pole, in radians per row. `[poles]`.
     pub angles: Param<Tensor<1>>,
 }
 
-/// What makes an [`Fwf`] a Wiener-Hammerstein model.
+/// The two pole banks that make an [`Fwf`] a Wiener-Hammerstein model.
 #[derive(Module, Debug)]
 pub struct Memory {
     /// The mixture of the lags that drives each pole of `before`. `[lags, poles]`.
@@ -39,8 +39,9 @@ pub struct Memory {
     pub levels: Option<Levels>,
 }
 
-/// Constants around the banks. With them, a state of zero stands for a system at rest at the data's
-/// own level, where otherwise data far from zero would begin with a large false transient.
+/// Constant offsets before and after the banks. They make a state of zero stand for a system at
+/// rest at the data's mean. Without them, data far from zero would begin with a large false
+/// transient.
 #[derive(Module, Debug)]
 pub struct Levels {
     /// Added to the drive of each pole of the input bank. `[poles]`.
@@ -50,7 +51,7 @@ pub struct Levels {
 }
 
 impl Fwf {
-    /// Gives a filter with memory [`Levels`] of zero, unless it has some.
+    /// Adds [`Levels`] of zero to a filter that has memory and no levels yet.
     ///
     /// A trained filter with memory has levels, so its record loads into
     /// `config.init(device)?.with_levels()`.
@@ -73,9 +74,9 @@ pub(crate) type Complex<const D: usize> = (Tensor<D>, Tensor<D>);
 /// How a batch's rows divide into sequences.
 pub(crate) struct Sequences {
     pub count: usize,
-    /// In each.
+    /// The number of rows in each sequence.
     pub rows: usize,
-    /// `[1, count, rows]`.
+    /// True at the rows where the banks start again from zero. `[1, count, rows]`.
     pub resets: Option<Tensor<3, Bool>>,
 }
 
@@ -84,12 +85,12 @@ impl Sequences {
         Self { count: 1, rows, resets: None }
     }
 
-    /// `[columns, count, rows]`, from `[columns, count · rows]`.
+    /// Reshapes `[columns, count · rows]` to `[columns, count, rows]`.
     pub fn split(&self, columns: Tensor<2>) -> Tensor<3> {
         columns.reshape([0, self.count, self.rows])
     }
 
-    /// Along the last of three axes, going on from `state`.
+    /// Describes a scan along the rows of a [`split`](Self::split) tensor, starting from `state`.
     pub fn scan(&self, state: Option<Complex<3>>) -> Scan {
         let mut scan = Scan::along(2);
         if let Some(state) = state {
@@ -107,9 +108,10 @@ impl Sequences {
 /// See [`Fwf::forward_with_state`].
 #[derive(Clone, Debug, Default)]
 pub struct MemoryState {
-    /// `[poles, sequences, 1]`.
+    /// The input bank's states. `[poles, sequences, 1]`.
     pub(super) before: Option<Complex<3>>,
-    /// `[outputs, sequences, poles]`, before each pole's gain.
+    /// The output bank's states, not yet multiplied by their poles' gains.
+    /// `[outputs, sequences, poles]`.
     pub(super) after: Option<Complex<3>>,
 }
 
@@ -120,7 +122,8 @@ impl MemoryState {
         Self { before: self.before.map(detach), after: self.after.map(detach) }
     }
 
-    /// Whether this filter could have left it, after this many sequences.
+    /// Checks that the state has the shape, dtype and device that `filter` would leave after a
+    /// batch of this many sequences.
     pub(super) fn check(&self, filter: &Fwf, sequences: usize) -> Result<(), FwfError> {
         let (Some((before, _)), Some((after, _))) = (&self.before, &self.after) else {
             return Ok(());
@@ -136,7 +139,8 @@ impl MemoryState {
         filter.expect_device(before.device())
     }
 
-    /// The state of one sequence and one output, from a [`RowFilter`](super::RowFilter)'s.
+    /// Converts the states of a [`RowFilter`](super::RowFilter) with one output into the state of
+    /// one sequence.
     pub(crate) fn from_plain(states: &[[f64; 2]]) -> Self {
         let (before, after) = states.split_at(states.len() / 2);
         let bank = |states: &[[f64; 2]], shape: [usize; 3]| {

@@ -1,4 +1,15 @@
-//! The model: a Burn module whose function is made of `burn-scan`'s ops.
+//! The filter itself: a Burn module whose function is made of `burn-scan`'s ops.
+//!
+//! The same function has to run in several ways: on batches of tensors, on one row at a time, and
+//! as the features of a least-squares problem. So it is defined once, as three layers, and
+//! everything else is derived from those.
+//!
+//! - This file has the module [`Fwf`], its forward passes and the checks on their arguments.
+//! - `layers.rs` defines the function.
+//! - `memory.rs` has the parameters and the states of the two pole banks.
+//! - `closed_form.rs` solves for the weights by least squares.
+//! - `stepper.rs` runs the layers on one row at a time.
+//! - `parameters.rs` copies the parameters into one flat vector, for solvers and files.
 
 mod closed_form;
 mod layers;
@@ -27,21 +38,23 @@ use crate::{FwfError, device::has_f64};
 /// The Functional Wiener Filter. Build one with [`FwfConfig`](crate::FwfConfig).
 ///
 /// With `u = (x - centre) / width` for each mode, the Gaussian kernel's features are
-/// `φ_k = exp(-u²/2) · u^k / √(k!)`, and the classic prediction is `Σ_mode Σ_k weights[mode, k] · φ_k`.
-/// With memory, rows are steps in time and each depends on those before it.
+/// `φ_k = exp(-u²/2) · u^k / √(k!)`, and the classic prediction is
+/// `Σ_mode Σ_k weights[mode, k] · φ_k`. With memory, rows are steps in time and each depends on
+/// those before it.
 #[derive(Module, Debug)]
 pub struct Fwf {
-    /// `[outputs · modes, order]`, with all the modes of one output together.
+    /// The weight of each feature. `[outputs · modes, order]`, with all the modes of one output
+    /// together.
     pub weights: Param<Tensor<2>>,
     /// The logarithm of each mode's width, so that training keeps widths positive. `[modes]`.
     pub log_widths: Param<Tensor<1>>,
-    /// `[modes]`.
+    /// The centre of each mode. `[modes]`.
     pub centres: Param<Tensor<1>>,
     /// The mixture that each mode sees in place of one lag. `[lags + 2 · poles, modes]`.
     pub mixing: Option<Param<Tensor<2>>>,
-    /// Added to the modes.
+    /// The slopes and the intercept, whose output is added to that of the modes.
     pub linear: Option<LinearPath>,
-    /// Poles before and after the modes.
+    /// The pole banks before and after the modes.
     pub memory: Option<Memory>,
     /// See [`FwfConfig::rcond`](crate::FwfConfig::rcond).
     pub rcond: f64,
@@ -79,10 +92,11 @@ impl Fwf {
         Ok(self.forward_with_state(x, MemoryState::default(), None)?.0.squeeze_dim(2))
     }
 
-    /// Predicts `[sequences, rows, outputs]` from `[sequences, rows, lags]`, going on from `state`, and
-    /// returns the state for the next chunk of rows. Chunks then give the predictions of the whole.
+    /// Predicts `[sequences, rows, outputs]` from `[sequences, rows, lags]`, starting from `state`,
+    /// and returns the state for the next chunk of rows. A sequence that is fed in chunks gets the
+    /// same predictions as one that is fed whole.
     ///
-    /// Where `resets`, which is `[sequences, rows]`, is true, both banks start again from zero.
+    /// `resets` is `[sequences, rows]`. Wherever it is true, both banks start again from zero.
     ///
     /// ```
     /// # use burn::tensor::{Device, Tensor};
@@ -118,7 +132,7 @@ impl Fwf {
         Ok((y.reshape([count, rows, outputs]), state))
     }
 
-    /// Values in each row.
+    /// The number of values in each row.
     pub fn lags(&self) -> usize {
         match (&self.memory, &self.mixing, &self.linear) {
             (Some(memory), ..) => memory.taps.dims()[0],
@@ -128,18 +142,18 @@ impl Fwf {
         }
     }
 
-    /// Features for each mode.
+    /// The number of features in each mode.
     pub fn order(&self) -> usize {
         self.weights.dims()[1]
     }
 
-    /// Curves that all outputs share. A forecaster's filter may have modes for only its first lags,
-    /// or none.
+    /// The number of modes, which all outputs share. A forecaster's filter may have modes on only
+    /// its first lags, or no modes at all.
     pub fn modes(&self) -> usize {
         self.centres.dims()[0]
     }
 
-    /// Predictions for each row.
+    /// The number of predictions for each row.
     pub fn outputs(&self) -> usize {
         match &self.linear {
             Some(linear) => linear.intercept.dims()[0],
@@ -147,14 +161,15 @@ impl Fwf {
         }
     }
 
-    /// In each bank.
+    /// The number of poles in each bank.
     pub fn poles(&self) -> usize {
         self.memory.as_ref().map_or(0, |memory| memory.taps.dims()[1])
     }
 
-    /// `[rows, outputs]`, from checked rows that are not empty.
+    /// Predicts `[rows, outputs]`. The rows must have been checked, and there must be at least one.
     fn predict(&self, x: Tensor<2>, sequences: &Sequences, state: &mut MemoryState) -> Tensor<2> {
-        // The series widens its own arithmetic, but the banks' states must be wide as well.
+        // The Gaussian series moves to a wider dtype by itself where it needs one. The banks do
+        // not, so with memory the rows are cast here.
         let dtype = x.dtype();
         let working = if self.memory.is_some() { self.working_dtype() } else { dtype };
         self.layers(working).predict(x.cast(working), sequences, state).cast(dtype)
@@ -202,7 +217,8 @@ fn expect_shape(what: &'static str, found: &[usize], expected: &[usize]) -> Resu
     Err(FwfError::Shape { what, expected: expected.to_vec(), found: found.to_vec() })
 }
 
-/// The result for no rows. Burn's `reshape` takes a size of 0 to mean the old size.
+/// Makes the result for an input with no rows. That case is handled apart, because Burn's `reshape`
+/// takes a size of 0 to mean the old size.
 fn zeros_like<const D: usize, const E: usize>(x: &Tensor<D>, shape: [usize; E]) -> Tensor<E> {
     Tensor::zeros(shape, (&x.device(), x.dtype()))
 }

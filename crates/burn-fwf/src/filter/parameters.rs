@@ -17,7 +17,7 @@ use crate::{
 /// The default of [`FwfConfig::rcond`](crate::FwfConfig::rcond).
 const DEFAULT_RCOND: f64 = 1e-10;
 
-/// What decides the shapes of a filter's parameters.
+/// The sizes and options that decide the shapes of a filter's parameters.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Dimensions {
     pub lags: usize,
@@ -29,7 +29,8 @@ pub(crate) struct Dimensions {
     pub is_linear: bool,
 }
 
-/// One of the module's tensors. The first three are the readout, in the order of the features.
+/// One of the module's tensors. The first three blocks are the *readout*, which the prediction is
+/// linear in. They are in the same order as the features.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Block {
     Weights,
@@ -68,7 +69,8 @@ impl Block {
 }
 
 impl Dimensions {
-    /// A slope for each lag and an intercept, with a mode of this order on each of the first few lags.
+    /// Describes a filter with an intercept, a slope for each lag, and a mode of this order on each
+    /// of the first `modes` lags.
     pub fn additive(lags: usize, modes: usize, order: usize) -> Self {
         let order = if modes == 0 { 0 } else { order };
         Self { lags, modes, order, poles: 0, outputs: 1, is_mixed: false, is_linear: true }
@@ -81,7 +83,8 @@ impl Dimensions {
         modes_fit && order_fits && (self.poles == 0 || self.lags > 0)
     }
 
-    /// The lags and the input bank's states.
+    /// The number of columns that the modes and the slopes read: the lags, and the input bank's
+    /// states.
     pub fn width(&self) -> usize {
         self.lags + 2 * self.poles
     }
@@ -102,7 +105,7 @@ impl Dimensions {
         }
     }
 
-    /// The numbers in the readout.
+    /// The number of parameters in the readout.
     pub fn readout_size(&self) -> usize {
         self.range(Block::Intercepts).end
     }
@@ -113,7 +116,8 @@ impl Dimensions {
     }
 }
 
-/// Every block in turn, each in the module's row-major order. Absent levels are zeros.
+/// All of a filter's parameters in one vector. The blocks follow one another, each in the module's
+/// row-major order. A filter with memory but no levels gets levels of zero.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Parameters {
     pub dimensions: Dimensions,
@@ -151,12 +155,12 @@ impl Parameters {
         self.values[..self.dimensions.readout_size()].copy_from_slice(readout);
     }
 
-    /// Everything but the readout: what decides the features.
+    /// Returns every parameter outside the readout. Together they determine the features.
     pub fn basis(&self) -> &[f64] {
         &self.values[self.dimensions.readout_size()..]
     }
 
-    /// In f64.
+    /// Builds the layers on the host, in f64.
     pub fn host_layers(&self) -> Layers {
         self.layers((&host(), DType::F64))
     }

@@ -25,7 +25,7 @@ pub struct FwfStepper {
 }
 
 impl Fwf {
-    /// A stepper with the parameters as they are now, at the start of a sequence.
+    /// Makes a stepper from a copy of the current parameters. It begins at the start of a sequence.
     pub fn stepper(&self) -> Result<FwfStepper, FwfError> {
         let filter = RowFilter::of(&self.parameters()?);
         let (row, outputs) = (vec![0.0; filter.width()], vec![0.0; self.outputs()]);
@@ -50,14 +50,15 @@ impl FwfStepper {
     }
 }
 
-/// The single-row form of each of a filter's [`Layers`]. It holds no state, so threads can share it.
+/// The single-row form of each of a filter's [`Layers`]. It holds no state, so threads can share
+/// it.
 #[derive(Clone, Debug)]
 pub(crate) struct RowFilter {
     lags: usize,
     poles: usize,
     series: RowSeries,
     banks: Option<(RowInputBank, RowBank)>,
-    /// Empty with no banks.
+    /// The constant that is added to each output. It is empty if the filter has no banks.
     output_levels: Vec<f64>,
 }
 
@@ -77,17 +78,17 @@ impl RowFilter {
         }
     }
 
-    /// The room that a row needs: the lags, and then the input bank's states.
+    /// The length of the buffer that a row needs: the lags, and then the input bank's states.
     pub fn width(&self) -> usize {
         self.lags + 2 * self.poles
     }
 
-    /// The input bank's states, and then the output bank's for each output.
+    /// Returns states of zero: first the input bank's, and then the output bank's for each output.
     pub fn fresh_states(&self) -> Vec<[f64; 2]> {
         vec![[0.0; 2]; self.poles * (1 + self.output_levels.len())]
     }
 
-    /// Predicts from the lags at the head of `row`, whose rest is scratch.
+    /// Predicts from the lags at the start of `row`. The rest of `row` is scratch space.
     #[inline]
     pub fn step(&self, row: &mut [f64], states: &mut [[f64; 2]], outputs: &mut [f64]) {
         let Some((input_bank, output_bank)) = &self.banks else {

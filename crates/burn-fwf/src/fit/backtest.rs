@@ -20,7 +20,8 @@ const MOST_PREDICTIONS: usize = 60_000;
 const BURN_IN_ROWS: usize = 4096;
 
 /// A forecast diverges when it leaves the target's range by this many times that range, and by
-/// `TREND_MARGIN` times more for each length of the series that it runs on. Inputs may drive it further.
+/// `TREND_MARGIN` times more for each length of the series that it runs on. Inputs may drive it
+/// further.
 const MARGIN: f64 = 1.0;
 const DRIVEN_MARGIN: f64 = 5.0;
 const TREND_MARGIN: f64 = 3.0;
@@ -49,8 +50,8 @@ impl<'a> Backtest<'a> {
         Self { data, origins: origins.collect(), leads }
     }
 
-    /// Standardised errors, origin by origin. NaN marks a row that has no target or no forecast, and
-    /// infinity a forecast that overflowed.
+    /// Standardised errors, origin by origin. NaN marks a row that has no target or no forecast,
+    /// and infinity a forecast that overflowed.
     pub fn errors(&self, by_fold: &[Member]) -> Vec<f64> {
         let mut errors = Vec::new();
         for (member, origins) in by_fold.iter().zip(&self.origins) {
@@ -62,8 +63,8 @@ impl<'a> Backtest<'a> {
         errors
     }
 
-    /// One step ahead, or from the inputs alone, a row's forecast is the same from every origin. So one
-    /// pass over the measured rows gives them all.
+    /// One step ahead, or from the inputs alone, a row's forecast is the same from every origin. So
+    /// one pass over the measured rows gives them all.
     fn shared_errors(&self, member: &Member, origins: &Rows, errors: &mut Vec<f64>) {
         let mut scratch = member.scratch();
         for spans in origins.spans().chunk_by(|p, q| p.recording == q.recording) {
@@ -112,8 +113,9 @@ impl<'a> Backtest<'a> {
         self.origins.iter().flat_map(Rows::iter).flat_map(run).collect()
     }
 
-    /// Whether a member, left to run for twice the leads and more, strays far from a series that grows
-    /// by this factor with each row. It starts from where forecasts will, and from earlier rows.
+    /// Whether a member, left to run for twice the leads and more, strays far from a series that
+    /// grows by this factor with each row. It starts from where forecasts will, and from earlier
+    /// rows.
     pub fn diverges(&self, member: &Member, searched: &Rows, growth: f64, is_driven: bool) -> bool {
         let steps = (2 * self.leads).max(200.min(searched.count() / 4));
         let lengths = steps as f64 / self.data.sampled_rows(TARGET, usize::MAX).rows.len() as f64;
@@ -173,8 +175,8 @@ fn fresh_state(data: &Data, member: &Member) -> MemberState {
     MemberState::new(member, data.scales.len(), member.warm_up())
 }
 
-/// Takes a member through the measured rows. Before each origin it hands over a copy of its state, and
-/// the recording with no target to read.
+/// Takes a member through the measured rows. Before each origin it hands over a copy of its state,
+/// and the recording with no target to read.
 fn for_each_origin(
     data: &Data,
     member: &Member,

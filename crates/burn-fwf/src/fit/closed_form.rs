@@ -1,5 +1,5 @@
-//! Linear and additive candidates. They are tuned on the folds' sums, with no pass over the rows for
-//! each setting.
+//! Linear and additive candidates. They are tuned on the folds' sums, with no pass over the rows
+//! for each setting.
 
 use super::{
     candidate::Candidate,

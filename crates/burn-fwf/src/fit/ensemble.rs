@@ -8,11 +8,12 @@ use crate::{Kind, linalg::mean, train::FAILED_START};
 /// With more than this many times the best squared error, a candidate would mostly stack by chance.
 const CONTENDER_RATIO: f64 = 1.5;
 
-/// Over the held-out rows, this is the least share of a linear model that comes close, up to a half.
+/// Over the held-out rows, this is the least share of a linear model that comes close, up to a
+/// half.
 const HEDGED_ROWS: f64 = 100.0;
 
-/// The log of the odds that a smoothing forecasts better than a stack that was fitted to do so on the
-/// held-out rows, before those rows are seen, and how much each independent error then counts.
+/// The log of the odds that a smoothing forecasts better than a stack that was fitted to do so on
+/// the held-out rows, before those rows are seen, and how much each independent error then counts.
 const SMOOTHING_LOG_ODDS: f64 = 2.0;
 const EVIDENCE_PER_ERROR: f64 = 0.15;
 
@@ -22,8 +23,8 @@ const EQUAL_WEIGHTS_PRIOR_COUNT: f64 = 6.0;
 /// A share of under a tenth would change little, and cost a member.
 const LEAST_SHARE: f64 = 0.1;
 
-/// Starts of one recipe differ by luck, which few held-out rows cannot tell from merit. So they form a
-/// committee, with an equal say unless one has plainly failed.
+/// Starts of one recipe differ by luck, which few held-out rows cannot tell from merit. So they
+/// form a committee, with an equal say unless one has plainly failed.
 pub(super) fn weights(
     entries: &[ScoredCandidate],
     common: &[usize],
@@ -68,7 +69,8 @@ pub(super) fn shrink_to_equal(weights: &mut [f64], entries: &[ScoredCandidate], 
     let selectable = (0..entries.len()).filter(|&index| entries[index].is_selectable()).collect();
     let mut leaders = close_to_best(selectable, CONTENDER_RATIO + 8.0 * share.powi(2), score);
     leaders.sort_by(|p, q| score(p).total_cmp(&score(q)));
-    // Candidates that predict the same quantity make much the same errors, so each sort sends its best.
+    // Candidates that predict the same quantity make much the same errors, so each sort sends its
+    // best.
     let family = |&index: &usize| {
         let member = entries[index].candidate.latest();
         (member.stages[0].regressors.output, member.smoothing().is_some(), member.needs_times())
@@ -103,8 +105,9 @@ pub(super) fn keep_linear_share(
     }
 }
 
-/// On few held-out rows, some candidate beats the smoothing by luck. So the stack keeps only the share
-/// that its lead justifies, on about this many `independent` errors, and the smoothing takes the rest.
+/// On few held-out rows, some candidate beats the smoothing by luck. So the stack keeps only the
+/// share that its lead justifies, on about this many `independent` errors, and the smoothing takes
+/// the rest.
 pub(super) fn shrink_to_smoothing(
     weights: &mut [f64],
     entries: &[ScoredCandidate],

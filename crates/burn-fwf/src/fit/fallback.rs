@@ -14,8 +14,8 @@ const SLOPE_ROWS: usize = 10_000;
 
 /// Leaves every step after the first to a linear model of the same terms.
 ///
-/// Modes say nothing about windows unlike the fitted ones, so a model that is excellent one step ahead
-/// can still run away on its own forecasts.
+/// Modes say nothing about windows unlike the fitted ones, so a model that is excellent one step
+/// ahead can still run away on its own forecasts.
 pub(super) fn add_linear_fallback(
     member: &mut Member,
     data: &Data,

@@ -10,7 +10,8 @@ const SEARCH_ROWS: usize = 120_000;
 
 const LONGEST_RUN: usize = 2000;
 
-/// Below this many rows, half of them are held out, since a smaller share would be too noisy a judge.
+/// Below this many rows, half of them are held out, since a smaller share would be too noisy a
+/// judge.
 const SHORT_SERIES: usize = 1500;
 
 /// Consecutive parts of the rows. Each after the first is judged with a model of all before it.

@@ -1,7 +1,8 @@
 //! How wide the bands are at each lead.
 //!
-//! Held-out errors tell that without assuming anything, but a short series has few, and no series has
-//! many at long leads. A smoothing is a model of how errors add up, so it takes over as they run out.
+//! Held-out errors tell that without assuming anything, but a short series has few, and no series
+//! has many at long leads. A smoothing is a model of how errors add up, so it takes over as they
+//! run out.
 
 use super::{backtest::Backtest, scoring::ScoredCandidate, search::Search, stacking::blend};
 use crate::{
@@ -25,8 +26,8 @@ const SMOOTHED_ROWS: usize = 1000;
 /// The growth of a smoothing's errors is worked out up to this lead.
 const LONGEST_GROWTH: usize = 2048;
 
-/// A smoothing's view of a lead counts as this many independent errors if it is the whole model, and
-/// as this many if it is no part of it.
+/// A smoothing's view of a lead counts as this many independent errors if it is the whole model,
+/// and as this many if it is no part of it.
 const PRIOR_COUNT_AS_MODEL: f64 = 100.0;
 const PRIOR_COUNT_AS_OUTSIDER: f64 = 3.0;
 
@@ -36,8 +37,9 @@ const NORMAL_PRIOR_COUNT: f64 = 100.0;
 /// A smoothing's own errors are this many fewer than they seem, as it was chosen on them.
 const FITTED_SETTINGS: f64 = 2.0;
 
-/// A trend that has held for `n` rows ends within the next `h` with a chance of about `h / (n + h)`. The
-/// errors allow for losing that share of its rise, times this, but at most for this many times their size.
+/// A trend that has held for `n` rows ends within the next `h` with a chance of about
+/// `h / (n + h)`. The errors allow for losing that share of its rise, times this, but at most for
+/// this many times their size.
 const TREND_DOUBT: f64 = 2.5;
 const MOST_DOUBT: f64 = 2.0;
 
@@ -82,7 +84,8 @@ impl Search<'_> {
     }
 }
 
-/// The first and last of each group of leads. Later ones are pooled, as neighbours differ little there.
+/// The first and last of each group of leads. Later ones are pooled, as neighbours differ little
+/// there.
 fn pooled_leads(leads: usize) -> impl Iterator<Item = (usize, usize)> {
     let from = move |first: usize| (first <= leads).then(|| (first, leads.min(first + first / 8)));
     std::iter::successors(from(1), move |&(_, last)| from(last + 1))
@@ -125,7 +128,8 @@ impl ErrorModel {
     fn new(search: &Search, smoothing: Smoothing, least_leads: usize) -> Self {
         let targets = search.data.sample(TARGET, SMOOTHED_ROWS.max(4 * smoothing.period));
         let mut smoother = Smoother::new(smoothing);
-        // The first change comes before any trend is known, so its error counts only if there are few.
+        // The first change comes before any trend is known, so its error counts only if there are
+        // few.
         let first = smoothing.warm_up().max(if targets.len() > 4 { 2 } else { 1 });
         let mut errors = smoother.errors(&targets).split_off(first.min(targets.len()));
         errors.retain(|error| !error.is_nan());
@@ -178,8 +182,8 @@ impl ErrorModel {
     }
 }
 
-/// Student's quantile at the level of a normal one: within a tenth at 90% for two degrees of freedom,
-/// and far closer for more.
+/// Student's quantile at the level of a normal one: within a tenth at 90% for two degrees of
+/// freedom, and far closer for more.
 fn student(normal: f64, freedom: f64) -> f64 {
     (freedom * (normal * normal / (freedom - 0.5)).exp_m1()).sqrt()
 }

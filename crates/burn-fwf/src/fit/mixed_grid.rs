@@ -11,7 +11,8 @@ use crate::{
     train::{Plan, trained_size},
 };
 
-/// Multiply-adds for each start: for a prediction from 2,000 rows, and for a simulation from 20,000.
+/// Multiply-adds for each start: for a prediction from 2,000 rows, and for a simulation from
+/// 20,000.
 const PREDICTION_BUDGET: f64 = 9e9;
 const SIMULATION_BUDGET: f64 = 2e11;
 

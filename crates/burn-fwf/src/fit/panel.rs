@@ -6,10 +6,11 @@ use super::{Fit, shared::share_a_filter};
 use crate::{Failure, FwfError, Panel, Phase, Series, progress::Reporter};
 
 impl Fit<'_> {
-    /// Fits a model to each of many named series, in parallel. They may differ in length and in dates.
+    /// Fits a model to each of many named series, in parallel. They may differ in length and in
+    /// dates.
     ///
-    /// If the form of the model is left open, one filter is also trained across all of them, and takes
-    /// a share of each forecast where it helps. A series that cannot be fitted becomes a
+    /// If the form of the model is left open, one filter is also trained across all of them, and
+    /// takes a share of each forecast where it helps. A series that cannot be fitted becomes a
     /// [`Failure`] and does not stop the rest.
     ///
     /// ```

@@ -16,7 +16,8 @@ const TREND_HORIZONS: [f64; 2] = [1.0, 3.0];
 /// Further starts of the two best recipes.
 const MORE_STARTS: usize = 6;
 
-/// Where starts are erratic, every recipe gets the first few, and those still in the running the rest.
+/// Where starts are erratic, every recipe gets the first few, and those still in the running the
+/// rest.
 const FIRST_NOISY_STARTS: usize = 6;
 const NOISY_STARTS: usize = 16;
 
@@ -24,8 +25,8 @@ const NOISY_STARTS: usize = 16;
 const PROMISING_RATIO: f64 = 2.0;
 
 impl Search<'_> {
-    /// Every candidate with its held-out errors. Persistence comes first, and then the seasonal naive
-    /// forecasts.
+    /// Every candidate with its held-out errors. Persistence comes first, and then the seasonal
+    /// naive forecasts.
     pub fn entries(&self) -> Result<Vec<ScoredCandidate>, FwfError> {
         let naive = [1].into_iter().chain(self.seasons()).map(|span| self.fixed(None, naive(span)));
         let smoothed = self.smoothing().map(|smoothing| self.smoothed(smoothing));
@@ -58,8 +59,8 @@ impl Search<'_> {
         self.score_candidate(Candidate::solved(kind, vec![member; self.folds.held_out().len()]))
     }
 
-    /// A smoothing was chosen one step ahead, where a slow change in the trend hardly shows. So a long
-    /// series also tries the one that carries on the trend of its last few horizons.
+    /// A smoothing was chosen one step ahead, where a slow change in the trend hardly shows. So a
+    /// long series also tries the one that carries on the trend of its last few horizons.
     fn smoothed(&self, smoothing: Smoothing) -> Result<ScoredCandidate, FwfError> {
         let entry = |smoothing| self.fixed(Some(Kind::Linear), Member::smoothed(smoothing));
         let mut best = entry(smoothing)?;

@@ -19,8 +19,8 @@ pub(super) const MOST_FEATURES: usize = 4096;
 /// A step costs the square of this for each row.
 pub(super) const MOST_PARAMETERS: usize = 2200;
 
-/// With fewer complete windows than this, only a smoothing is fitted. A smoothing cannot use inputs, so
-/// a series that has some tries linear models sooner.
+/// With fewer complete windows than this, only a smoothing is fitted. A smoothing cannot use
+/// inputs, so a series that has some tries linear models sooner.
 const FEWEST_WINDOWS: usize = 16;
 const FEWEST_DRIVEN_WINDOWS: usize = 9;
 

@@ -89,8 +89,8 @@ impl Search<'_> {
         }
     }
 
-    /// Weights for all entries, and the final members of those with any. A member that diverges once
-    /// it has seen all the rows is struck out, and the rest are weighed again.
+    /// Weights for all entries, and the final members of those with any. A member that diverges
+    /// once it has seen all the rows is struck out, and the rest are weighed again.
     fn stack(
         &self,
         entries: &mut [ScoredCandidate],

@@ -14,7 +14,8 @@ const MAX_POLES: usize = 32;
 const MAX_INPUTS: usize = 64;
 const MAX_HORIZON: usize = 10_000;
 
-/// Fits a [`Forecaster`](crate::Forecaster). Whatever is not set is chosen on held-out rows, in time order.
+/// Fits a [`Forecaster`](crate::Forecaster). Whatever is not set is chosen on held-out rows, in
+/// time order.
 #[derive(Default)]
 pub struct Fit<'a> {
     pub(super) lags: Option<usize>,
@@ -81,8 +82,8 @@ impl<'a> Fit<'a> {
         Self { allows_divergence: true, ..self }
     }
 
-    /// Lets predictions and intervals go below zero even if the series never has, as a falling balance
-    /// may.
+    /// Lets predictions and intervals go below zero even if the series never has, as a falling
+    /// balance may.
     pub fn allow_negative(self) -> Self {
         Self { allows_negative: true, ..self }
     }

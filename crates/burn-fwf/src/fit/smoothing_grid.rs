@@ -1,8 +1,8 @@
 //! Chooses a smoothing, as the mean of a grid of them under their posterior.
 //!
-//! The best setting for a few dozen rows mostly follows their noise. So every setting of the grid is run
-//! through the series, each a lane of the same scans, and is weighed by how well it predicted each next
-//! row. The priors were chosen on the last training rows of the M3 competition.
+//! The best setting for a few dozen rows mostly follows their noise. So every setting of the grid
+//! is run through the series, each a lane of the same scans, and is weighed by how well it
+//! predicted each next row. The priors were chosen on the last training rows of the M3 competition.
 
 use crate::{
     Smoothing,
@@ -10,8 +10,8 @@ use crate::{
     model::{Mean, scans},
 };
 
-/// The errors of real series are neither normal nor independent, so their likelihood claims too much.
-/// It counts for this share.
+/// The errors of real series are neither normal nor independent, so their likelihood claims too
+/// much. It counts for this share.
 const TEMPERING: f64 = 0.5;
 
 /// A mean squared error this small, in standardised units, is rounding.
@@ -110,7 +110,8 @@ impl SmoothingGrid<'_> {
         (period + 1..self.targets.len()).filter(|&row| !self.targets[row].is_nan())
     }
 
-    /// What the stretch of a transform adds to the evidence, from its mean logarithm on scored rows.
+    /// What the stretch of a transform adds to the evidence, from its mean logarithm on scored
+    /// rows.
     pub fn tempered(&self, period: usize, mean_log_derivative: f64) -> f64 {
         -TEMPERING * self.scored_rows(period).count() as f64 * mean_log_derivative
     }

@@ -15,7 +15,8 @@ const LEAST_WEIGHT: f64 = 0.04;
 
 /// Weights that are not negative and sum to 1, for columns of errors on the same rows.
 ///
-/// The best weights for one sample of errors follow its noise, so these are averaged over resamples.
+/// The best weights for one sample of errors follow its noise, so these are averaged over
+/// resamples.
 pub(super) fn weights(errors: MatRef<f64>, seed: u64) -> Vec<f64> {
     let (rows, count) = errors.shape();
     let block = |index: usize| {

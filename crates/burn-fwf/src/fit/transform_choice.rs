@@ -21,7 +21,8 @@ const USUAL_PERIODS: [usize; 3] = [4, 7, 12];
 /// A series that has shifted once may do so again, so its level must be quick enough to follow.
 const LEAST_GAIN_AFTER_A_SHIFT: f64 = 0.2;
 
-/// Fewer rows cannot show whether effects add or multiply, nor tell growth from the start of an S-curve.
+/// Fewer rows cannot show whether effects add or multiply, nor tell growth from the start of an
+/// S-curve.
 const FEWEST_TRANSFORMED_ROWS: usize = 12;
 
 /// The log of the odds that effects add up, before any row is seen.
@@ -30,12 +31,13 @@ const IDENTITY_LOG_ODDS: f64 = 1.2;
 /// A logarithm's knee lies this many times below the lowest value.
 const KNEE_RATIO: f64 = 8.0;
 
-/// A root is tried with up to this share of zeros. With more, its predictions fall far below the mean.
+/// A root is tried with up to this share of zeros. With more, its predictions fall far below the
+/// mean.
 const MOST_ZEROS: f64 = 0.02;
 
-/// From this many rows on, other models than a smoothing are likely to be chosen, and a transform could
-/// spoil what they see. It then needs the smoothing to explain half of the variance, and this much
-/// evidence for each row.
+/// From this many rows on, other models than a smoothing are likely to be chosen, and a transform
+/// could spoil what they see. It then needs the smoothing to explain half of the variance, and this
+/// much evidence for each row.
 const LONG_SERIES: usize = 200;
 const CLEAR_EVIDENCE: f64 = 0.005;
 

@@ -1,7 +1,7 @@
 //! Chooses lags and ridge penalties by cross-validation on the folds.
 //!
-//! The least-squares sums of each fold are gathered once. Trying a penalty then takes a small solve,
-//! and no pass over the rows.
+//! The least-squares sums of each fold are gathered once. Trying a penalty then takes a small
+//! solve, and no pass over the rows.
 
 use std::iter::repeat_n;
 

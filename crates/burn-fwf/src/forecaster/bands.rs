@@ -7,8 +7,8 @@ use crate::{FwfError, Transform, error::require, series::TARGET};
 const BAND_LEVELS: [f64; 16] =
     [0.0, 0.1, 0.25, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.925, 0.95, 0.975, 0.99, 0.999, 1.0];
 
-/// Under a logarithm, an interval this wide reaches seven times the prediction. Beyond that its upper
-/// end grows in proportion to the width, since no evidence supports an exponential that far.
+/// Under a logarithm, an interval this wide reaches seven times the prediction. Beyond that its
+/// upper end grows in proportion to the width, since no evidence supports an exponential that far.
 const WIDEST_EXPONENT: f64 = 2.0;
 
 pub(crate) type Quantiles = [f64; BAND_LEVELS.len()];
@@ -36,8 +36,8 @@ pub(crate) fn quantiles(errors: impl Iterator<Item = f64>) -> Option<Quantiles> 
 }
 
 impl Bands {
-    /// A series that never moved leaves bands of no width. Once it has these standardised targets, they
-    /// become those of repeating the last one, which is what its model does.
+    /// A series that never moved leaves bands of no width. Once it has these standardised targets,
+    /// they become those of repeating the last one, which is what its model does.
     pub fn widen_if_degenerate(&mut self, targets: impl FnOnce() -> Vec<f64>) {
         let has_no_width = |(_, sizes): &(usize, Quantiles)| sizes[BAND_LEVELS.len() / 2] == 0.0;
         if self.by_lead.iter().all(has_no_width) && self.far.is_none() {
@@ -123,8 +123,8 @@ impl Band {
         }
     }
 
-    /// After so many doublings of the last measured lead. Past the known ones, errors grow as the root
-    /// of the lead.
+    /// After so many doublings of the last measured lead. Past the known ones, errors grow as the
+    /// root of the lead.
     fn growth_at(&self, doublings: f64) -> f64 {
         let whole = (doublings as usize).min(self.growth.len());
         let reached = whole.checked_sub(1).map_or(1.0, |index| self.growth[index]);

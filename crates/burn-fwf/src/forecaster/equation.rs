@@ -253,8 +253,8 @@ impl Writer<'_> {
         }
     }
 
-    /// Defines a smoothing's states, and returns its columns. Each state's line for `t` takes in `y[t]`,
-    /// but the columns read only earlier ones.
+    /// Defines a smoothing's states, and returns its columns. Each state's line for `t` takes in
+    /// `y[t]`, but the columns read only earlier ones.
     fn smoothing(&mut self, smoothing: Smoothing) -> Vec<LinearExpr> {
         let Smoothing { level_gain, trend_gain, trend_weight, drift_weight, .. } = smoothing;
         let Smoothing { period, season_gain, season_weight, .. } = smoothing;

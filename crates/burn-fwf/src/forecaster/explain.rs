@@ -164,8 +164,8 @@ fn effects_of<'a>(
             effects[mode].curves.push(Curve { centre, log_width, weights });
             continue;
         }
-        // A mixed mode's variable is its argument. A wide mode is mostly a line that the linear path
-        // cancels, so that line moves to the path.
+        // A mixed mode's variable is its argument. A wide mode is mostly a line that the linear
+        // path cancels, so that line moves to the path.
         let effect = &mut effects[width + mode];
         effect.curves.push(Curve { centre: 0.0, log_width: 0.0, weights });
         let sample = effect.sample();

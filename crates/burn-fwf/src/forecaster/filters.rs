@@ -12,9 +12,10 @@ use crate::{
 /// One filter of a [`Forecaster`].
 ///
 /// It reads standardised lags and calendar terms, which [`examples`](Self::examples) makes from a
-/// series. On those rows, the forecaster's prediction is the sum of `weight · (baseline + scale · y)`
-/// over the filters on duty, where `y` is each one's output. That sum is of the target after the report's
-/// [`transform`](crate::Report::transform), and before any floor or cap.
+/// series. On those rows, the forecaster's prediction is the sum of
+/// `weight · (baseline + scale · y)` over the filters on duty, where `y` is each one's output. That
+/// sum is of the target after the report's [`transform`](crate::Report::transform), and before any
+/// floor or cap.
 #[derive(Clone, Debug)]
 pub struct MemberFilter<'a> {
     /// Its share of the predictions that it is on duty for.
@@ -51,8 +52,8 @@ pub struct Examples {
     pub x: Tensor<2>,
     /// `[rows]`.
     pub d: Tensor<1>,
-    /// Where each row is in the series. Rows whose window or target has a missing value are left out,
-    /// so a filter with memory needs a reset wherever these skip.
+    /// Where each row is in the series. Rows whose window or target has a missing value are left
+    /// out, so a filter with memory needs a reset wherever these skip.
     pub rows: Vec<usize>,
     /// What an output of 0 stands for, in the transformed target's units. `[rows]`.
     pub baseline: Tensor<1>,
@@ -61,7 +62,8 @@ pub struct Examples {
 }
 
 impl Forecaster {
-    /// Every filter of every member, on a device or a `(&device, dtype)` pair. They were fitted in f64.
+    /// Every filter of every member, on a device or a `(&device, dtype)` pair. They were fitted in
+    /// f64.
     ///
     /// ```
     /// # use burn::tensor::{DType, Device};

@@ -138,8 +138,8 @@ impl Forecaster {
         (self.origin.known.row.saturating_sub_unsigned(window.len() as u64), window)
     }
 
-    /// Predicts each row from the targets before it. A missing target is bridged by its prediction, and
-    /// a missing input keeps its last value. The [`warm_up`](Self::warm_up) rows get NaN.
+    /// Predicts each row from the targets before it. A missing target is bridged by its prediction,
+    /// and a missing input keeps its last value. The [`warm_up`](Self::warm_up) rows get NaN.
     pub fn predict(&self, series: &Series) -> Result<Vec<Prediction>, FwfError> {
         let (data, rows) = (self.data(series)?, series.target().len());
         // Without memory, a thread can start from the window before its share.
@@ -185,8 +185,8 @@ impl Forecaster {
         Ok(self.at_rest(self.last_targets().1, forecast))
     }
 
-    /// Forecasts the rows that follow `past`, with the model as it is. The [anomalies](Self::anomalies_in) in
-    /// `past` are repaired as in a fit.
+    /// Forecasts the rows that follow `past`, with the model as it is. The
+    /// [anomalies](Self::anomalies_in) in `past` are repaired as in a fit.
     pub fn forecast_after(
         &self,
         past: &Series,

@@ -18,7 +18,8 @@ pub(super) struct Origin {
     pub known: Checkpoint,
     /// After the last row. Forecasts start here.
     pub end: Checkpoint,
-    /// The rows of each signal before `known`, as they were given: a window, or enough to screen the next.
+    /// The rows of each signal before `known`, as they were given: a window, or enough to screen
+    /// the next.
     pub window: Vec<Vec<f64>>,
     /// The time of the row before `known`.
     pub time: DateTime,
@@ -111,7 +112,8 @@ pub(super) fn advance_states(
     }
 }
 
-/// Where the last `depth` rows with no missing value begin. Without memory, nothing earlier matters.
+/// Where the last `depth` rows with no missing value begin. Without memory, nothing earlier
+/// matters.
 fn last_whole_window(recording: &Recording, rows: Range<usize>, depth: usize) -> usize {
     let mut whole = 0;
     let found = rows.clone().rfind(|&row| {

@@ -10,7 +10,8 @@ use crate::FwfError;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Panel {
-    /// By the name of each one's series. Each works alone, and holds its own copy of a shared filter.
+    /// By the name of each one's series. Each works alone, and holds its own copy of a shared
+    /// filter.
     pub models: BTreeMap<String, Forecaster>,
     /// The series that could not be fitted. These are not saved.
     pub failures: Vec<Failure>,

@@ -36,8 +36,8 @@ impl Preprocessing {
 }
 
 impl Forecaster {
-    /// The outliers and shifts in the last recording, updates included. They count it as recording 0, and
-    /// its rows from the first of [`fitted_rows`](Self::fitted_rows).
+    /// The outliers and shifts in the last recording, updates included. They count it as recording
+    /// 0, and its rows from the first of [`fitted_rows`](Self::fitted_rows).
     pub fn anomalies(&self) -> &[Anomaly] {
         &self.origin.anomalies
     }
@@ -47,14 +47,14 @@ impl Forecaster {
         Ok(self.preprocessing.anomalies(&[self.recording(series)?]))
     }
 
-    /// Drops the floor of zero that a series gets for never having been negative. Predictions drop it
-    /// by themselves after a negative target, but a [`Band`](crate::Band) sees no targets.
+    /// Drops the floor of zero that a series gets for never having been negative. Predictions drop
+    /// it by themselves after a negative target, but a [`Band`](crate::Band) sees no targets.
     pub fn allow_negative(&mut self) {
         self.preprocessing.limits.observe(-1.0);
     }
 
-    /// Holds a forecast at the value that the `past` targets have come to rest on, if they have. The
-    /// members would go on with the season of a product that is no longer sold.
+    /// Holds a forecast at the value that the `past` targets have come to rest on, if they have.
+    /// The members would go on with the season of a product that is no longer sold.
     pub(super) fn at_rest(&self, past: &[f64], mut forecast: Vec<Prediction>) -> Vec<Prediction> {
         let Preprocessing { screen, mut limits, .. } = self.preprocessing;
         let is_driven = self.inputs.len() > self.report.unused_inputs.len();

@@ -37,10 +37,11 @@ pub struct Updated {
 impl Forecaster {
     /// Adds the rows after the last fitted target, and moves the forecast origin past them.
     ///
-    /// The series needs a [position](Series::starting_at). Each row takes the share `forget` from the
-    /// weight of all before it; with 0, the result is that of [`refit`](Self::refit) on all the rows.
-    /// Only values that were bridged by earlier updates keep the predictions of their time. New
-    /// [anomalies](Self::anomalies) are repaired as in a fit. On an error the model is unchanged.
+    /// The series needs a [position](Series::starting_at). Each row takes the share `forget` from
+    /// the weight of all before it; with 0, the result is that of [`refit`](Self::refit) on all the
+    /// rows. Only values that were bridged by earlier updates keep the predictions of their time.
+    /// New [anomalies](Self::anomalies) are repaired as in a fit. On an error the model is
+    /// unchanged.
     pub fn update(&mut self, series: &Series, forget: f64) -> Result<Updated, FwfError> {
         require("forget", forget, (0.0..1.0).contains(&forget), "at least 0 and below 1")?;
         self.expect_closed_form()?;
@@ -106,8 +107,8 @@ impl Forecaster {
         Ok(Updated { skipped, added })
     }
 
-    /// Repairs the last window with the new rows that are joined to it. Returns only the new shifts,
-    /// and all the anomalies that the model now knows.
+    /// Repairs the last window with the new rows that are joined to it. Returns only the new
+    /// shifts, and all the anomalies that the model now knows.
     fn repair_update<'a>(&self, joined: &Recording<'a>) -> (Repaired<'a>, Vec<Anomaly>) {
         let (first, mut all) = (self.origin.window[TARGET].len(), self.origin.anomalies.clone());
         let before_window =
@@ -131,7 +132,8 @@ impl Forecaster {
         (repaired, all)
     }
 
-    /// Solves for these recordings alone, with the features, penalties and stack weights as they are.
+    /// Solves for these recordings alone, with the features, penalties and stack weights as they
+    /// are.
     pub fn refit(&mut self, series: &[Series]) -> Result<(), FwfError> {
         self.expect_closed_form()?;
         let first_row = series.last().ok_or(FwfError::NoRows)?.start().unwrap_or(0);
@@ -162,9 +164,9 @@ impl Forecaster {
         Ok(())
     }
 
-    /// Takes on members that were solved on `data`, which was repaired from `given`. A linear one whose
-    /// forecast would now explode keeps its earlier weights, but its sums go on growing. A curved one
-    /// is held by its domain.
+    /// Takes on members that were solved on `data`, which was repaired from `given`. A linear one
+    /// whose forecast would now explode keeps its earlier weights, but its sums go on growing. A
+    /// curved one is held by its domain.
     fn adopt(
         &mut self,
         mut members: Vec<WeightedMember>,

@@ -1,6 +1,8 @@
-//! Taking a member through many rows: in batches where their windows are known, and a row at a time
-//! where it has to read its own predictions. Both ways give the same bits, but for the rounding of a
-//! smoothing's scans.
+//! Takes a member through many rows.
+//!
+//! Rows whose windows are known go in batches. Rows where the member has to read its own
+//! predictions go one at a time. Both ways give the same bits, except that a smoothing's scans
+//! round differently.
 
 use std::{borrow::Cow, ops::Range};
 
@@ -13,10 +15,11 @@ use crate::{
     series::TARGET,
 };
 
-/// Fewer rows are stepped through sooner than a batch is set up.
+/// With fewer rows than this, stepping through them is quicker than setting up a batch.
 const FEWEST_BATCH_ROWS: usize = 96;
 
-/// One recording, of whose targets only the first few may be read.
+/// A recording as a member may see it. Only the targets of the first `observed` rows may be read,
+/// and later ones count as missing.
 #[derive(Clone, Copy)]
 pub(crate) struct Track<'a> {
     pub data: &'a Data<'a>,
@@ -37,15 +40,16 @@ impl<'a> Track<'a> {
         if row < self.observed { self.data.at(self.recording, row).target() } else { f64::NAN }
     }
 
-    /// The first of `rows` with a missing input or, if they matter, a missing target; or their end.
+    /// Returns the first of `rows` that has a missing input, or a missing target if
+    /// `targets_matter`. If there is no such row, returns the end of `rows`.
     fn first_gap(&self, rows: Range<usize>, targets_matter: bool) -> usize {
         let signals = &self.data.recordings[self.recording].signals;
         let (first, end) = match targets_matter {
             true => (TARGET, rows.end.min(self.observed).max(rows.start)),
             false => (TARGET + 1, rows.end),
         };
-        // Searching a piece at a time keeps one whole signal from being searched again for each gap
-        // in another.
+        // The signals are searched a piece at a time. Otherwise a signal with no gaps would be
+        // searched to its end again for each gap in another signal.
         let pieces = (rows.start..end).step_by(256).map(|start| start..end.min(start + 256));
         let mut gaps = pieces.filter_map(|piece| {
             let in_signal =
@@ -57,8 +61,8 @@ impl<'a> Track<'a> {
 }
 
 impl MemberState {
-    /// Goes through `rows`, and appends each standardised prediction to `predictions` if there are any.
-    /// Returns how many of the rows passed before it could predict.
+    /// Moves the state through `rows`. If `predictions` is given, each standardised prediction is
+    /// appended to it. Returns how many of the rows passed before the member was ready to predict.
     pub fn advance(
         &mut self,
         member: &Member,
@@ -108,7 +112,7 @@ impl MemberState {
         waited
     }
 
-    /// Takes rows of which every value that the member reads is known.
+    /// Moves the state through rows in which every value that the member reads is known.
     fn batch(
         &mut self,
         member: &Member,
@@ -140,7 +144,8 @@ impl MemberState {
             }
             self.memory = memory.into_plain();
         }
-        // Only the last window is still needed, and how long ago a target was known.
+        // The state needs only the last window of these rows, and how long ago a target was last
+        // known.
         let kept = rows.start.max(rows.end.saturating_sub(self.depth));
         let known = (rows.start..kept.min(track.observed)).rfind(|&row| track.has_target(row));
         self.lead = known.map_or(self.lead + kept - rows.start, |row| kept - 1 - row);
@@ -154,7 +159,8 @@ impl MemberState {
     }
 }
 
-/// Gathers each stage's rows. All stages have the same regressors, and no memory.
+/// Predicts each row with the stage for its time of day, in one batch for each stage. All the
+/// stages have the same regressors, and none has memory.
 fn by_time_of_day(member: &Member, track: Track, rows: Range<usize>, lags: &[f64]) -> Vec<f64> {
     let mut places = vec![Vec::new(); member.stages.len()];
     for (place, row) in rows.clone().enumerate() {

@@ -1,8 +1,10 @@
-//! Where a curved filter may be believed, and what stands in for it elsewhere.
+//! Keeps a filter's modes from extrapolating.
 //!
-//! Modes say nothing about rows unlike the fitted ones, and the linear path beside them was fitted to
-//! cancel them and not to work alone. So a row is first moved to the nearest point of the box that held
-//! the fitted rows. The rest of the way is covered with the slopes of a purely linear model.
+//! Modes say nothing about rows unlike the fitted ones. The linear path cannot be trusted there
+//! either, because it was fitted together with the modes and partly cancels them. So a row is first
+//! clamped to the box that held the fitted rows, which is called the domain. The distance by which
+//! the row was moved is then multiplied by the slopes of a purely linear model, and added to the
+//! output.
 
 use rayon::prelude::*;
 
@@ -13,7 +15,8 @@ use crate::{
     rows::Rows,
 };
 
-/// Modes still hold a little way past the fitted values: on each side, by this share of their range.
+/// Modes stay accurate a little way past the fitted values. So the box is widened on each side by
+/// this share of its width.
 const MARGIN: f64 = 0.25;
 
 /// The lowest and the highest fitted value.
@@ -21,14 +24,17 @@ pub(crate) type Extent = [f64; 2];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Domain {
-    /// For each column.
+    /// The extent of each column.
     pub extents: Vec<Extent>,
+    /// The linear model's slope for each column.
     pub slopes: Vec<f64>,
+    /// The extent of the values that the filter was fitted to predict.
     pub output: Extent,
 }
 
 impl Domain {
-    /// That of these usable rows, of which there must be some.
+    /// Measures the domain of these rows. There must be at least one, and none may have a missing
+    /// value.
     pub fn new(slopes: Vec<f64>, regressors: &Regressors, data: &Data, rows: &Rows) -> Self {
         let empty = [f64::INFINITY, f64::NEG_INFINITY];
         let mut domain = Self { extents: vec![empty; slopes.len()], slopes, output: empty };
@@ -36,7 +42,7 @@ impl Domain {
         domain
     }
 
-    /// Takes in more usable rows.
+    /// Widens the domain to hold these rows too. None may have a missing value.
     pub fn widen(&mut self, regressors: &Regressors, data: &Data, rows: &Rows) {
         let with_values = |extent: Extent, source: Source, lag: usize| match source {
             Source::Calendar(_) => [-1.0, 1.0],
@@ -53,7 +59,8 @@ impl Domain {
                     .reduce(|| extent, |p, q| [p[0].min(q[0]), p[1].max(q[1])])
             }
         };
-        // All lags of a term take the same values, but for a few rows at the ends.
+        // All lags of a term take the same values, except for a few rows at the ends. So one lag is
+        // measured for all of them.
         let mut extents = &mut self.extents[..];
         for term in regressors.terms() {
             let of_term =
@@ -63,8 +70,8 @@ impl Domain {
         self.output = with_values(self.output, regressors.output, 0);
     }
 
-    /// Moves rows into the box, and adds what that took from each one's output to its `extrapolation`. The rows
-    /// are given column by column.
+    /// Clamps rows, which are given column by column, to the box. The linear model's output for the
+    /// part that was cut off is added to each row's `extrapolation`.
     #[inline]
     pub fn confine(&self, columns: &mut [f64], extrapolation: &mut [f64]) {
         let each =
@@ -81,7 +88,7 @@ impl Domain {
         }
     }
 
-    /// The same for one row. Returns its rest.
+    /// Clamps one row to the box, and returns its extrapolation.
     #[inline]
     pub fn confine_row(&self, row: &mut [f64]) -> f64 {
         let (mut extrapolation, each) = ([0.0], row.iter().zip(&self.extents));
@@ -92,8 +99,8 @@ impl Domain {
         extrapolation[0]
     }
 
-    /// From the filter's output for a confined row. Even inside the box, that may lie far from any
-    /// fitted row, so it is confined too.
+    /// Adds the extrapolation to the filter's output for a clamped row. A row inside the box may
+    /// still be far from every fitted row, so the filter's output is clamped too.
     #[inline]
     pub fn output(&self, confined: f64, extrapolation: f64) -> f64 {
         nearest(confined, self.output) + extrapolation

@@ -12,9 +12,9 @@ use crate::{
 pub(crate) struct Member {
     pub schedule: Schedule,
     pub stages: Vec<Stage>,
-    /// Whether it only repeats an earlier target. Its filter then stays at zero.
+    /// Whether the member only repeats an earlier target. Its filter then stays at zero.
     pub is_naive: bool,
-    /// Whether it was fitted across the series of a panel.
+    /// Whether the member was fitted across the series of a panel.
     pub is_shared: bool,
 }
 
@@ -24,8 +24,8 @@ pub(crate) type WeightedMember = (f64, Member);
 /// Which stage predicts a row.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Schedule {
-    /// Each stage takes over this many rows after the last known target. With only a lead of 1, the
-    /// member is recursive.
+    /// Holds the lead at which each stage takes over. A member whose only entry is 1 is recursive:
+    /// one stage predicts every lead.
     ByLead(Vec<usize>),
     /// The stages share the day evenly.
     ByTimeOfDay,
@@ -47,7 +47,7 @@ impl Member {
         Self { schedule, stages, is_naive: false, is_shared: false }
     }
 
-    /// The member whose filter adds up the states of this memory.
+    /// Makes the member for a smoothing. Its filter adds up the smoothing's three columns.
     pub fn smoothed(smoothing: Smoothing) -> Self {
         let mut stage = Stage::additive(Regressors::smoothed(smoothing), 0, 1.0);
         stage.set_readout(&[&[1.0; SMOOTHED_COLUMNS][..], &[0.0]].concat());
@@ -67,12 +67,13 @@ impl Member {
         self.stages.iter().map(|stage| &stage.regressors)
     }
 
-    /// Those that predict a row after a known target.
+    /// Returns the stages that can predict the row right after a known target.
     pub fn one_step_stages(&self) -> &[Stage] {
         if self.schedule == Schedule::ByTimeOfDay { &self.stages } else { &self.stages[..1] }
     }
 
-    /// Room for a row of any of its filters. It readies them too, so that predicting does not allocate.
+    /// Allocates a buffer that holds a row of any of the member's filters. It also builds their
+    /// single-row forms, so that predicting does not allocate.
     pub fn scratch(&self) -> Vec<f64> {
         vec![
             0.0;

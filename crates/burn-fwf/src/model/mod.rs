@@ -1,7 +1,19 @@
-//! Filters at work on a series.
+//! Applies filters to a series.
 //!
-//! [`Regressors`] turn the past of a row into a filter's lags. A [`Member`] has regressors and a
-//! filter for each of its stages, and a forecaster is a weighted sum of members.
+//! A filter only maps a row of numbers to a number. To forecast, something must build those rows
+//! from the series, turn the outputs back into targets, and feed predictions back where targets are
+//! missing. A [`Member`] is a model that does all this, and a forecaster is a weighted sum of
+//! members, called a *stack*. The *lead* of a prediction is how many rows it lies past the last
+//! known target.
+//!
+//! - `regressors.rs` turns the past of a row into a filter's lags.
+//! - `stage.rs` pairs one filter with its regressors. A member (`member.rs`) has one stage, or one
+//!   for each lead or each part of the day.
+//! - `state.rs` steps a member through a series a row at a time, and `batch.rs` does so in batches.
+//! - `smoothing/` is exponential smoothing, whose states can take the place of lags.
+//! - `domain.rs` keeps the modes from extrapolating, and `stability.rs` detects forecasts that
+//!   explode.
+//! - `transform.rs` and `kind.rs` hold the choices that describe a model to the user.
 
 mod batch;
 mod domain;

@@ -9,14 +9,14 @@ use crate::{
     series::TARGET,
 };
 
-/// Each lag of each term is one column of the filter's rows.
+/// The inputs and the output of a filter. Each lag of each term is one column of the filter's rows.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Regressors {
-    /// The target's level or its change.
+    /// What the filter predicts: the target's level or its change.
     pub output: Source,
-    /// The curved ones come first, as an additive filter has modes on its first columns.
+    /// The curved terms come first, because an additive filter has modes on its first columns.
     terms: Vec<Term>,
-    /// A memory whose states are the columns, in place of any terms.
+    /// If set, the columns are the states of this smoothing, and there are no terms.
     pub smoothing: Option<Smoothing>,
 }
 
@@ -31,7 +31,7 @@ impl Regressors {
         Self { output, terms: Vec::new(), smoothing: Some(smoothing) }
     }
 
-    /// The same for a target whose changes are `factor` times as large.
+    /// Returns these regressors, rescaled for a target whose changes are `factor` times as large.
     pub fn rescaled(&self, factor: f64) -> Self {
         let mut scaled = self.clone();
         for source in
@@ -48,7 +48,7 @@ impl Regressors {
         &self.terms
     }
 
-    /// The same columns, with no modes.
+    /// Returns regressors with the same terms, none of them curved.
     pub fn without_modes(&self) -> Self {
         Self::new(
             self.output,
@@ -90,7 +90,7 @@ impl Regressors {
         data.rows_with_known(self.reads())
     }
 
-    /// The oldest lag that it reads.
+    /// The oldest lag that any term or the output reads.
     pub fn reach(&self) -> usize {
         self.reads().map(|(_, lags)| lags.end - 1).max().unwrap_or(0)
     }
@@ -114,7 +114,7 @@ impl Regressors {
         }
     }
 
-    /// The columns of these rows, one after another.
+    /// Reads the columns of these rows, laid out as `[columns, rows]`.
     pub fn read(&self, data: &Data, rows: &Rows) -> Vec<f64> {
         if let Some(smoothing) = self.smoothing {
             return smoothed_columns(smoothing, data, rows);
@@ -123,7 +123,8 @@ impl Regressors {
         let mut values = Vec::with_capacity(self.columns() * count);
         for Term { source, lags, .. } in &self.terms {
             data.extend(&mut values, *source, lags.start, rows);
-            // Within a span, each older lag is the one before it, a row later.
+            // Within a span, each lag's column is the previous lag's column shifted by one row. So
+            // only its first value has to be read.
             for lag in lags.start + 1..lags.end {
                 for Span { recording, rows } in rows.spans() {
                     let shifted = values.len() - count;
@@ -145,7 +146,8 @@ impl Regressors {
     }
 }
 
-/// The memory has to run from the start of each recording, whichever rows are wanted.
+/// Returns a smoothing's columns for these rows. The smoothing has to run from the start of each
+/// recording, whichever rows are wanted.
 fn smoothed_columns(smoothing: Smoothing, data: &Data, rows: &Rows) -> Vec<f64> {
     let mut wanted: [Vec<f64>; SMOOTHED_COLUMNS] = Default::default();
     for spans in rows.spans().chunk_by(|p, q| p.recording == q.recording) {

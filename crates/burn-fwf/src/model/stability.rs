@@ -6,15 +6,16 @@ use jiff::civil::DateTime;
 
 use super::{Member, MemberState};
 
-/// A trend goes twice as far in twice the rows, and a parabola four times.
+/// A forecast explodes if it goes more than this many times as far in twice the rows. A linear
+/// trend goes twice as far, and a parabola four times.
 const POLYNOMIAL_GROWTH: f64 = 5.0;
 
 /// A forecast that stays within this many deviations of its start has not exploded.
 const HARMLESS_DISTANCE: f64 = 10.0;
 
 impl MemberState {
-    /// Whether a forecast from here, with the inputs and the time held, outgrows any trend within
-    /// this many rows.
+    /// Whether a forecast of this many rows from this state grows faster than any trend would. The
+    /// inputs and the time are held constant.
     pub fn explodes(&self, member: &Member, time: DateTime, rows: usize) -> bool {
         let (mut state, mut scratch) = (self.clone(), member.scratch());
         let mut next = || {

@@ -17,7 +17,7 @@ pub(crate) struct Stage {
     pub penalties: Vec<f64>,
     /// The sums that the readout solves, where it has a closed form.
     pub moments: Option<Moments>,
-    /// Of a finished filter that has modes.
+    /// The range in which the modes are trusted. Only a fully fitted filter with modes has one.
     pub domain: Option<Domain>,
 }
 
@@ -46,7 +46,7 @@ impl Stage {
         self.filter = FrozenFilter::new(parameters);
     }
 
-    /// What one unit of its output is in the standardised target.
+    /// The size of one unit of the filter's output, in units of the standardised target.
     pub fn output_scale(&self) -> f64 {
         match self.regressors.output {
             Source::Change { scale, .. } => scale,
@@ -72,12 +72,12 @@ impl FrozenFilter {
         &self.parameters
     }
 
-    /// For batches of rows.
+    /// Returns the form of the filter that takes batches of rows.
     pub fn layers(&self) -> &Layers {
         self.layers.get_or_init(|| self.parameters.host_layers())
     }
 
-    /// For single rows.
+    /// Returns the form of the filter that takes single rows.
     #[inline]
     pub fn row_filter(&self) -> &RowFilter {
         self.row_filter.get_or_init(|| RowFilter::of(&self.parameters))

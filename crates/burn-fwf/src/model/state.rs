@@ -1,21 +1,25 @@
-//! A member on its way through a series.
+//! The state of a member as it moves through a series, a row at a time.
 
 use jiff::civil::DateTime;
 
 use super::{Member, Smoother, Stage};
 use crate::{data::Past, series::TARGET};
 
-/// Each row is [`enter`](Self::enter)ed, perhaps [`predict`](Self::predict)ed, and then
-/// [`observe`](Self::observe)d if its target is known. Otherwise the prediction stands in for it.
+/// What a member remembers between rows.
+///
+/// For each row, call [`enter`](Self::enter), then [`predict`](Self::predict) if a prediction is
+/// wanted, and then [`observe`](Self::observe). If the target is missing, the prediction takes its
+/// place.
 #[derive(Clone, Debug)]
 pub(crate) struct MemberState {
-    /// A ring of `depth` standardised values for each signal.
+    /// A ring buffer of `depth` standardised values for each signal.
     pub rings: Vec<f64>,
-    /// A power of two.
+    /// The length of each ring, which is a power of two.
     pub depth: usize,
     /// The current row's place in each ring.
     pub head: usize,
-    /// Rows still to pass before it can predict, counted once every signal has had a value.
+    /// The rows that must still pass before the member can predict. The countdown begins once every
+    /// signal has had a value.
     pub waiting: usize,
     /// How far the current row lies past the last known target.
     pub lead: usize,
@@ -43,7 +47,8 @@ impl Past for Window<'_> {
 }
 
 impl MemberState {
-    /// It predicts once `warm_up` rows have passed, which is at least the member's own.
+    /// Makes a state that predicts once `warm_up` rows have passed. `warm_up` must be at least the
+    /// member's own.
     pub fn new(member: &Member, signals: usize, warm_up: usize) -> Self {
         let depth = Self::depth_for(member);
         Self {
@@ -61,7 +66,8 @@ impl MemberState {
         (member.reach() + 1).next_power_of_two()
     }
 
-    /// Begins a row. A missing input keeps its last value, and so for now does the target.
+    /// Begins a row. A missing input keeps its last value. The target also keeps its last value,
+    /// until it is predicted or observed.
     pub fn enter(&mut self, inputs: impl Iterator<Item = f64>) {
         let previous = self.head;
         self.head = previous.wrapping_sub(1) & (self.depth - 1);
@@ -86,7 +92,7 @@ impl MemberState {
         !self.memory.is_empty()
     }
 
-    /// The current row's standardised target, or NaN before the first full window.
+    /// Predicts the current row's standardised target. Returns NaN before the first full window.
     pub fn predict(&mut self, member: &Member, time: DateTime, scratch: &mut [f64]) -> f64 {
         if !self.is_ready() {
             return f64::NAN;

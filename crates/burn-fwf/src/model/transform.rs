@@ -6,21 +6,22 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Transform {
-    /// Nothing, so that effects add up.
+    /// No transform, so effects add up.
     #[default]
     Identity,
     /// The square root, with the value's sign. It suits noise that grows as that of counts does.
     Root,
-    /// `asinh(y / knee)`, so that effects multiply. Well above the knee that is a logarithm, and unlike
-    /// a logarithm it also takes a later value of zero or below.
+    /// `asinh(y / knee)`, so that effects multiply. Well above the knee this is a logarithm. Unlike
+    /// a logarithm, it still works if the series later reaches zero or below.
     Log {
-        /// It lies well below every fitted value.
+        /// The value below which the transform is nearly linear. It lies well below every fitted
+        /// value.
         knee: f64,
     },
 }
 
 impl Transform {
-    /// From the target's units.
+    /// Transforms a value that is in the target's units.
     pub fn apply(self, value: f64) -> f64 {
         match self {
             Self::Identity => value,
@@ -29,7 +30,7 @@ impl Transform {
         }
     }
 
-    /// Back to the target's units.
+    /// Turns a transformed value back into the target's units.
     pub fn invert(self, transformed: f64) -> f64 {
         match self {
             Self::Identity => transformed,

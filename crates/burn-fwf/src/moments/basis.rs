@@ -1,7 +1,8 @@
-//! Which features some sums are of.
+//! Records which filter's features the sums came from.
 //!
-//! Sums of the right size but of other centres, widths, mixtures or poles solve without complaint, to
-//! weights that are wrong. So sums remember those parameters, where a filter made them.
+//! Sums from a filter with other centres, widths, mixtures or poles can have the right size. They
+//! would solve without an error, and give wrong weights. So the sums keep a copy of those
+//! parameters, which is called their basis.
 
 use burn::tensor::DType;
 
@@ -13,8 +14,8 @@ impl Moments {
         Self { basis: Some(basis.to_vec()), ..self }
     }
 
-    /// Whether the sums suit a filter with this basis, which it holds in `dtype`. An f32 copy of an
-    /// f64 filter counts as the same filter.
+    /// Checks that the sums came from a filter with this basis. `dtype` is the precision in which
+    /// that filter holds it. An f32 copy of an f64 filter counts as the same filter.
     pub(crate) fn expect_basis(&self, basis: &[f64], dtype: DType) -> Result<(), FwfError> {
         let tolerance = if dtype.size() < DType::F32.size() { 1e-2 } else { 1e-6 };
         let is_close = |(stored, other): (&f64, &f64)| {

@@ -1,9 +1,10 @@
 //! The sums over lagged features, without the feature matrix.
 //!
-//! A signal's features at lag `l` are those at lag 0, shifted. So they are computed once for each
-//! sample, and only the products with lag 0 are summed over the rows. Every other entry follows from
-//! the one a lag earlier on both sides, by adding the row that enters and dropping the row that leaves.
-//! With many rows and lags, the products with lag 0 come from their cross-spectra.
+//! A signal's features at lag `l` are those at lag 0, shifted by `l` rows. So they are computed
+//! once for each sample, and only their products with the features at lag 0, the *leading*
+//! products, are summed over the rows. The sum for lags `(i, j)` then follows from the sum for
+//! `(i - 1, j - 1)`, by adding the row that enters and dropping the row that leaves. With many rows
+//! and lags, the leading products come from cross-spectra.
 
 use std::ops::Range;
 
@@ -21,21 +22,23 @@ use crate::{
     rows::{Rows, Span},
 };
 
-/// Enough samples to repay the calls that form their features.
+/// Rows are taken this many at a time, which outweighs the fixed cost of forming their features.
 const CHUNK_ROWS: usize = 1000;
 
 const SPANS_AT_ONCE: usize = 256;
 
-/// Fixed, so that the order of sums does not depend on the number of threads.
+/// The number of tasks is fixed, so that the order of sums does not depend on the number of
+/// threads.
 const TASKS: usize = 16;
 
-/// The features of some samples of a recording, one sample after another and the newest first.
+/// Maps a recording and a range of its samples to their features. Each sample's features lie
+/// together, and the newest sample comes first.
 type Features<'a> = dyn Fn(usize, Range<usize>) -> Vec<f64> + Sync + 'a;
 
 /// A signal whose features appear at lags `0..lags`.
 pub(crate) struct LaggedSignal<'a> {
     lags: usize,
-    /// Features for each sample.
+    /// The number of features of each sample.
     width: usize,
     features: Box<Features<'a>>,
 }
@@ -50,14 +53,15 @@ impl<'a> LaggedSignal<'a> {
     }
 }
 
-/// The features of each value under one mode, a value after another.
+/// Computes one mode's features for each value, laid out as `[values, order]`.
 pub(crate) fn features_by_value(values: Vec<f64>, mode: &GaussianSeries) -> Vec<f64> {
     let count = values.len();
     host_values(mode.features(host_tensor(values, [count, 1])).transpose())
 }
 
 impl Moments {
-    /// Adds rows whose features are each signal's in turn, lag by lag.
+    /// Adds these rows to the sums. The features of a row are ordered by signal, and within a
+    /// signal by lag.
     pub(crate) fn add_lagged(
         &mut self,
         signals: &[LaggedSignal],
@@ -103,13 +107,15 @@ impl Moments {
 /// Where a feature's sums come from.
 #[derive(Clone, Copy)]
 enum SumSource {
-    /// It is at lag 0, and this column of the leading products holds them.
+    /// The feature is at lag 0, and this column of the leading products holds its sums.
     Leading(usize),
-    /// From the same feature a lag earlier, so many places back.
+    /// The sums follow from those of the same feature one lag newer, which lies `by` places
+    /// earlier.
     Shifted { by: usize },
 }
 
-/// The products of every feature with each feature at lag 0, and lastly with the target.
+/// Sums the products of every feature with each feature at lag 0. A last column holds the products
+/// with the target.
 fn leading_products(
     signals: &[LaggedSignal],
     targets: impl Fn(usize, Range<usize>) -> Vec<f64>,
@@ -132,7 +138,8 @@ fn leading_products(
         let mut targets = targets(recording, rows);
         targets.reverse();
 
-        // Each leading column goes on for a block, as far as it has samples, and then with zeros.
+        // The cross-spectra need one extra block of `lags` rows in each leading column. It holds
+        // the older samples where there are any, and zeros after them.
         let (height, widths) = (count + lags, signals.iter().map(|signal| signal.width));
         leading.clear();
         for (samples, width) in samples.iter().zip(widths).chain([(&targets, 1)]) {
@@ -175,7 +182,8 @@ fn add_correlations(products: &mut Mat<f64>, signals: &[LaggedSignal], spectra: 
     }
 }
 
-/// Over all spans, the products of the first row less those of the row after the last.
+/// Computes the corrections between one lag and the next: the products of each span's first row,
+/// minus those of the row after its last, summed over the spans.
 fn edge_products(signals: &[LaggedSignal], rows: &Rows, size: usize) -> Mat<f64> {
     let mut products = Mat::zeros(size, size);
     for spans in rows.spans().chunks(SPANS_AT_ONCE) {

@@ -1,3 +1,14 @@
+//! The sums behind a least-squares fit, and their solution.
+//!
+//! The feature matrix `Φ` of a long series would not fit in memory, but least squares needs only
+//! `ΦᵀΦ` and `Φᵀd`. [`Moments`] accumulates those a batch at a time.
+//!
+//! - This file adds batches of features, and solves by the pseudo-inverse.
+//! - `sums.rs` merges, discounts and serialises the sums, and solves ridge regressions.
+//! - `on_device.rs` forms the sums on a GPU or a server.
+//! - `lagged.rs` and `spectra.rs` form them faster when the features are lags of a few signals.
+//! - `basis.rs` records which filter's features the sums came from.
+
 mod basis;
 mod lagged;
 mod on_device;
@@ -19,13 +30,14 @@ use crate::{
     linalg::ONE_THREAD,
 };
 
-/// The closed form takes memory and time that grow as the square and the cube of this.
+/// The most features that the closed form takes. Its memory grows as the square of their number,
+/// and its time as the cube.
 const MAX_FEATURES: usize = 8192;
 
 /// The sums behind a least-squares fit of targets `d` on features `Φ`, kept in f64.
 ///
-/// They grow a batch at a time, so the features of all rows never exist at once. On a GPU or a
-/// server with f64 the features stay there, and only each batch's sums come back.
+/// The sums grow a batch at a time, so the features of all rows never exist at once. On a GPU, or
+/// on a server with f64, the features stay on the device and only each batch's sums come back.
 #[derive(Clone, Debug)]
 pub struct Moments {
     rows: usize,
@@ -33,12 +45,13 @@ pub struct Moments {
     gram: Mat<f64>,
     /// `Φᵀd`.
     cross: Col<f64>,
-    /// Every parameter but the readout, of the filter that formed the features, if one did.
+    /// The parameters outside the readout of the filter that formed the features. It is `None` if
+    /// the features came from elsewhere.
     basis: Option<Vec<f64>>,
 }
 
 impl Moments {
-    /// The sums over no rows, for up to 8192 features.
+    /// Makes empty sums for this many features, up to 8192.
     pub fn new(features: usize) -> Result<Self, FwfError> {
         let rule = format_args!(
             "from 1 to {MAX_FEATURES} in number (lags times order) for the closed form"
@@ -68,7 +81,8 @@ impl Moments {
             operands = operands.map(|tensor| tensor.cast(dtype));
         }
         let [features, targets] = operands;
-        // Sums without f64 need products of integer matrices, which a server may fail on.
+        // A GPU forms the sums itself, and so does a server with f64. Without f64 that takes
+        // products of integer matrices, which a server may not support.
         if kind != DeviceKind::Host && (kind != DeviceKind::Unknown || has_f64) {
             let sums = on_device::products(features, targets, self.rows)?;
             self.gram += sums.submatrix(0, 0, columns, columns);
@@ -76,8 +90,8 @@ impl Moments {
             self.rows += rows;
             return Ok(());
         }
-        // Reading a tensor in the order of its memory takes no copy, and filters form their features
-        // a column at a time.
+        // Reading a tensor in the order of its memory takes no copy, and filters form their
+        // features a column at a time.
         let values = read(features.transpose())?;
         let features = MatRef::from_column_major_slice(&values, rows, columns);
         expect_finite(features, self.rows, "features")?;
@@ -86,8 +100,9 @@ impl Moments {
         Ok(())
     }
 
-    /// Adds features that come as `[features, rows]`, but for the `skipped` rows, whose targets
-    /// must be zero. Values that are not finite may spoil the sums and not give an error.
+    /// Adds features that are laid out as `[features, rows]`, leaving out the `skipped` rows. The
+    /// targets of those rows must be zero. A value that is not finite may spoil the sums without
+    /// giving an error.
     pub(crate) fn add_columns(
         &mut self,
         mut features: Tensor<2>,
@@ -191,7 +206,8 @@ pub(crate) fn check_targets(rows: &Tensor<2>, targets: &Tensor<1>) -> Result<(),
     if rows == targets { Ok(()) } else { Err(FwfError::Targets { rows, targets }) }
 }
 
-/// Checks a batch that starts at `first_row`. Off the host it is read back only if it fails.
+/// Checks that a batch is finite. `first_row` is the index of its first row, for the error. Off the
+/// host, the batch is read back only if the check fails.
 pub(crate) fn check_finite(
     batch: Tensor<2>,
     first_row: usize,
@@ -203,7 +219,8 @@ pub(crate) fn check_finite(
     }
 }
 
-/// The values of a batch that starts at `first_row`, if all are finite.
+/// Reads a batch back, and fails unless every value is finite. `first_row` is the index of its
+/// first row, for the error.
 pub(crate) fn finite_values(
     batch: Tensor<2>,
     first_row: usize,

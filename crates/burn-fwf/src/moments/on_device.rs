@@ -14,13 +14,14 @@ use crate::{FwfError, device::read};
 /// Digits run from minus half of this to half of it.
 const BASE: f64 = 256.0;
 
-/// Together they hold 31 bits below each column's largest value.
+/// This many digits hold 31 bits below each column's largest value.
 const DIGITS: usize = 4;
 
 /// Products of digits over this many rows stay within i32.
 const EXACT_ROWS: usize = 1 << 16;
 
-/// Scales keep f32's normal range, and so do their reciprocals.
+/// The exponent of a column's scale is limited to this, so that the scale and its reciprocal are
+/// both normal f32 numbers.
 const MOST_DOUBLINGS: f64 = 126.0;
 
 /// `ZᵀZ`, where `Z` is the features with the targets as one more column.
@@ -70,7 +71,7 @@ pub(super) fn peaks(
     Ok(peaks)
 }
 
-/// Adds `restᵀ · rest`, whose numbers are at most half of the base.
+/// Adds `restᵀ · rest` to the sums. No number in `rest` may exceed half of `BASE` in size.
 fn add_exactly(sums: &mut Mat<f64>, mut rest: Tensor<2>) -> Result<(), FwfError> {
     let mut digits: Vec<Tensor<2, Int>> = Vec::with_capacity(DIGITS);
     for place in 0..DIGITS {

@@ -1,9 +1,10 @@
 //! Sums of products at many lags at once, through the Fourier transform.
 //!
-//! Cut the rows into blocks as long as the lags. The sums `Σ_r x[r + l] · y[r]` over one block, for every
-//! lag `l`, are the inverse transform of `X · conj(Y)`, where `Y` is the spectrum of that block padded to twice
-//! its length, and `X` that of the block and the next. So the cross-spectra of all blocks are added up, and
-//! transformed back once. A pair of columns then costs four multiplications a row, however many lags there are.
+//! Cut the rows into blocks as long as the lags. The sums `Σ_r x[r + l] · y[r]` over one block, for
+//! every lag `l`, are the inverse transform of `X · conj(Y)`, where `Y` is the spectrum of that
+//! block padded to twice its length, and `X` that of the block and the next. So the cross-spectra
+//! of all blocks are added up, and transformed back once. A pair of columns then costs four
+//! multiplications a row, however many lags there are.
 //!
 //! The transforms are so short that they are quickest as products of matrices.
 
@@ -19,20 +20,23 @@ pub(super) const BLOCKS: usize = 48;
 /// A thread's cross-spectra have at most this many numbers.
 const MOST_NUMBERS: usize = 1 << 22;
 
-/// The cross-spectra of each pair of some columns.
+/// The cross-spectrum of every pair of columns, summed over the blocks.
 pub(super) struct CrossSpectra {
     columns: usize,
-    /// A row for each place in a block. Each frequency has a column for its real part, and then one for
-    /// its imaginary part.
+    /// The Fourier transform as a matrix, with a row for each position in a block. Each frequency
+    /// has a column for its real part, and then one for its imaginary part.
     transform: Mat<f64>,
-    /// For each frequency, the products of all parts of `X` with all those of `Y`. Real parts come first.
+    /// For each frequency, the products of all parts of `X` with all those of `Y`. Real parts come
+    /// first.
     sums: Vec<Mat<f64>>,
-    /// Of the current blocks, by column of the transform, column and block.
+    /// The spectra of the current blocks, indexed by the transform's column, then the data's
+    /// column, then the block.
     spectra: Vec<f64>,
 }
 
 impl CrossSpectra {
-    /// None unless they take under half the work of the direct sums, which take `products` a row.
+    /// Returns `None` unless cross-spectra would take under half the work of the direct sums, which
+    /// take `products` multiplications for each row.
     pub fn if_quicker(rows: usize, lags: usize, columns: usize, products: usize) -> Option<Self> {
         let (frequencies, pairs) = (lags + 1, columns * columns);
         let work =
@@ -50,7 +54,8 @@ impl CrossSpectra {
         })
     }
 
-    /// Adds whole blocks. `values` has one column after another, each with one more block for its lags.
+    /// Adds whole blocks of rows. `values` holds one column after another, and each column ends
+    /// with an extra block that only supplies lagged values.
     pub fn add(&mut self, values: &[f64]) {
         let (lags, parts) = self.transform.shape();
         let (all_blocks, blocks) = (values.len() / lags, values.len() / lags / self.columns);
@@ -79,7 +84,8 @@ impl CrossSpectra {
         }
     }
 
-    /// The sums for one leading column `y`, with a row for each lag and a column for each `x`.
+    /// Transforms the sums back for one leading column `y`. The result has a row for each lag and a
+    /// column for each `x`.
     pub fn correlations(&self, y: usize) -> Mat<f64> {
         let (columns, (lags, parts)) = (self.columns, self.transform.shape());
         let spectra = Mat::from_fn(parts, columns, |part, x| {

@@ -29,7 +29,8 @@ impl Moments {
         if found == expected { Ok(()) } else { Err(FwfError::Columns { expected, found }) }
     }
 
-    /// As [`add_columns`](Self::add_columns), for rows of features that lie one after another.
+    /// Does what [`add_columns`](Self::add_columns) does, for features that are laid out as
+    /// `[rows, features]`.
     pub(crate) fn add_rows(&mut self, mut features: Vec<f64>, targets: &[f64], skipped: &[usize]) {
         let size = self.cross.nrows();
         skipped.iter().for_each(|row| features[row * size..][..size].fill(0.0));
@@ -52,7 +53,7 @@ impl Moments {
         self.cross *= factor;
     }
 
-    /// The rows' total weight, if the last feature is 1.
+    /// Returns the total weight of the rows. The last feature must be the constant 1.
     pub(crate) fn weight(&self) -> f64 {
         let last = self.cross.nrows() - 1;
         self.gram[(last, last)]
@@ -76,7 +77,8 @@ impl Moments {
             .ok_or(FwfError::Unsolvable)
     }
 
-    /// The plain solution, if a cheap test shows that `rcond` would drop no eigenvalue.
+    /// Solves by Cholesky factorisation, if a cheap test shows that `rcond` would drop no
+    /// eigenvalue.
     pub(super) fn solve_if_well_conditioned(&self, rcond: f64) -> Option<Vec<f64>> {
         // No eigenvalue exceeds the trace.
         let cutoff = rcond.max(1e-13) * self.gram.diagonal().column_vector().sum();
@@ -102,7 +104,8 @@ impl Moments {
         (0..self.gram.ncols()).flat_map(|i| &self.gram.col_as_slice(i)[i..]).copied().collect()
     }
 
-    /// The sums with this [`packed_gram`](Self::packed_gram), if the sizes agree.
+    /// Rebuilds the sums from a [`packed_gram`](Self::packed_gram). Returns `None` if the sizes
+    /// disagree.
     pub(crate) fn from_packed(rows: usize, mut packed: &[f64], cross: Vec<f64>) -> Option<Self> {
         let size = cross.len();
         if packed.len() != size * (size + 1) / 2 {

@@ -30,8 +30,9 @@ pub(super) fn rows_per_day(times: &[DateTime]) -> Option<f64> {
     (days > 0.0).then(|| (times.len() - 1) as f64 / days)
 }
 
-/// The rows in a day, a week and a year, for each that has several and that the times cover. They are
-/// counted, since nights or Sundays may have no rows.
+/// Returns the number of rows in a day, a week and a year. A cycle is left out if it has only one
+/// row or if the times do not cover it. Rows are counted and not derived from the time step,
+/// because nights or Sundays may have no rows.
 pub(super) fn cycles(times: &[DateTime]) -> Vec<usize> {
     let step = median(times.windows(2).take(9).map(|pair| days_between(pair[0], pair[1])));
     let rows_in = |days: f64| {
@@ -41,7 +42,8 @@ pub(super) fn cycles(times: &[DateTime]) -> Vec<usize> {
                 later.partition_point(|&time| days_between(later[0], time) < days - step / 2.0);
             (rows < later.len()).then_some(rows)
         };
-        // A change of the clocks spoils at most one of three cycles in a row.
+        // The median of three consecutive cycles is used, because a change of the clocks spoils at
+        // most one of them.
         let rows = from(0)?;
         Some(median((0..3).filter_map(|cycle| from(cycle * rows)).map(|rows| rows as f64)) as usize)
     };
@@ -51,7 +53,8 @@ pub(super) fn cycles(times: &[DateTime]) -> Vec<usize> {
     cycles
 }
 
-/// The terms of each cycle that the rows both resolve and cover.
+/// Returns the calendar terms of each cycle for which the rows are dense enough and span enough
+/// days.
 pub(super) fn terms(rows_per_day: f64, days: f64, yearly_harmonics: u8) -> Vec<Calendar> {
     let waves = |cycle, length: f64, fewest_cycles: f64, most: u8| {
         let resolved =
@@ -89,7 +92,7 @@ pub(super) fn days_of_month(values: &[f64], times: &[DateTime]) -> Vec<Calendar>
         on_weekday.for_each(|(_, change)| *change -= usual);
     }
 
-    // For normal noise, this over the root of their number is the standard error of a median.
+    // For normal noise, the standard error of a median of `n` changes is `spread / √n`.
     let spread = 1.57 * mean(changes.iter().map(|(_, change)| change.abs()));
     let all = (1..=31).map(Calendar::DayOfMonth).chain([Calendar::MonthEnd]);
     let matters = |&term: &Calendar| {

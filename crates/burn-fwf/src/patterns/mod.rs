@@ -1,4 +1,12 @@
-//! What repeats in a series, and how its level moves.
+//! Finds the patterns in a series before any model is fitted.
+//!
+//! A fit cannot afford to try every season and every form of trend. So cheap statistics of the
+//! latest rows are gathered once, as [`Patterns`], and decide which candidates are worth trying.
+//!
+//! - `seasons.rs` finds seasonal periods in the autocorrelation.
+//! - `calendar.rs` finds the cycles and the calendar terms that the rows' times suggest.
+//! - `trend.rs` tests for a drifting level, for exponential growth and for a series that has
+//!   stalled.
 
 mod calendar;
 mod seasons;
@@ -16,7 +24,8 @@ use crate::{
 
 const SAMPLE_ROWS: usize = 20_000;
 
-/// One series has rows for this many waves in a year, and a panel for a shape with any monthly steps.
+/// The number of harmonics of the yearly cycle. One series has enough rows for three. A panel has
+/// enough for six, which can give each month its own level.
 const YEARLY_HARMONICS: u8 = 3;
 const PANEL_YEARLY_HARMONICS: u8 = 6;
 
@@ -26,18 +35,21 @@ pub(crate) struct Patterns {
     pub seasons: Vec<usize>,
     /// The periods that the times suggest, whatever the values show, the shortest first.
     pub cycles: Vec<usize>,
+    /// The calendar terms that are worth trying.
     pub calendar: Vec<Calendar>,
     /// Rows in a day, or 0 with no times.
     pub rows_per_day: f64,
-    /// The lags over which the target loses half of its correlation.
+    /// The number of lags over which the target's autocorrelation falls to a half.
     pub time_scale: f64,
     /// Whether a line explains most of the target, so that new rows will leave the fitted range.
     pub trends: bool,
-    /// Whether errors keep growing with the lead, as those of a random walk do.
+    /// Whether the level drifts as that of a random walk does, so that errors keep growing with the
+    /// lead.
     pub is_nonstationary: bool,
     /// Whether the target has stopped moving, or never moved.
     pub has_stalled: bool,
-    /// The factor for each row of steady exponential growth, or 1.
+    /// The factor by which the target grows with each row, if it grows exponentially at a steady
+    /// rate. Otherwise it is 1.
     pub growth: f64,
 }
 
@@ -46,7 +58,7 @@ impl Patterns {
         Self::with_harmonics(data, YEARLY_HARMONICS)
     }
 
-    /// For recordings that are the scaled series of a panel.
+    /// Finds the patterns of a panel, whose scaled series are the recordings of `data`.
     pub fn of_panel(data: &Data) -> Self {
         Self::with_harmonics(data, PANEL_YEARLY_HARMONICS)
     }
@@ -70,7 +82,8 @@ impl Patterns {
             calendar.extend(calendar::days_of_month(&levels, &times[sampled.rows]));
         }
 
-        // Changes show a sharp season best, and levels a smooth one under noise.
+        // A sharp season shows best in the changes. A smooth season under noise shows best in the
+        // levels.
         let seasons = of_changes.seasons(&cycles).or_else(|| of_levels.seasons(&cycles));
         let correlated = of_levels.by_lag.iter().take_while(|&&value| value > 0.5);
         Self {

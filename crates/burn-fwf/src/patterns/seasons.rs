@@ -6,14 +6,14 @@ use crate::linalg::{dot, mean};
 
 const LONGEST_SEASON: usize = 2100;
 
-/// Correlations at each lag, and how far chance moves each.
+/// The autocorrelation at each lag. `noise` is the standard error of each estimate.
 pub(super) struct Autocorrelation {
     pub by_lag: Vec<f64>,
     noise: f64,
 }
 
 impl Autocorrelation {
-    /// Each lag's is taken over the pairs of values that are both known.
+    /// Estimates the correlation at each lag from the pairs of values that are both known.
     pub fn of(mut values: Vec<f64>) -> Self {
         let known: Vec<f64> = values.iter().map(|value| f64::from(!value.is_nan())).collect();
         let (rows, mean) = (values.len(), mean(values.iter().copied()));
@@ -31,8 +31,8 @@ impl Autocorrelation {
         Self { by_lag: by_lag.collect(), noise: 1.0 / (known_share * (rows as f64).sqrt()) }
     }
 
-    /// At most two periods, of which the second is a multiple of the first. `cycles` are those of the
-    /// calendar, in rows.
+    /// Finds at most two seasonal periods, of which the second is a multiple of the first. `cycles`
+    /// are the calendar's periods, in rows.
     pub fn seasons(&self, cycles: &[usize]) -> Option<Vec<usize>> {
         let (correlations, noise) = (&self.by_lag, self.noise);
         // Differencing noise correlates its neighbours, which makes every estimate less certain.
@@ -42,8 +42,8 @@ impl Autocorrelation {
                 .get(from..=lag)
                 .map(|run| run[lag - from] - run.iter().copied().fold(1.0, f64::min))
         };
-        // A peak is the highest point within half a period and stands well above the dip before it, as
-        // does its echo a period later.
+        // A peak is the highest point within half a period, and stands well above the dip before
+        // it. The correlation must rise in the same way again one period later.
         let is_peak = |&lag: &usize| {
             // Among more lags, chance gives higher peaks.
             let least = ((2.5 + 0.5 * (lag as f64).ln()) * noise).max(0.2);
@@ -57,7 +57,8 @@ impl Autocorrelation {
         let highest = peaks.iter().map(|&lag| correlations[lag]).reduce(f64::max)?;
         let found = peaks.into_iter().find(|&lag| correlations[lag] >= 0.7 * highest)?;
 
-        // A broad peak is placed poorly, so a period of the calendar nearby is taken in its place.
+        // The position of a broad peak is uncertain, so a nearby period of the calendar is
+        // preferred to it.
         let is_close = |&cycle: &usize| {
             let distance = (cycle as f64 / found as f64 - 1.0).abs();
             let is_as_high = correlations

@@ -4,27 +4,28 @@ use std::ops::Range;
 
 use crate::linalg::mean;
 
-/// Whether a series wanders is judged on the means of this many blocks of its rows.
+/// The test for a drifting level cuts the rows into this many blocks, and compares their means.
 const BLOCKS: usize = 24;
 
-/// Neighbouring blocks of a random walk correlate by about 0.8, and those of a series that keeps to one
-/// level by 0 ± 0.2.
+/// The level drifts if the means of neighbouring blocks correlate by more than this. A random walk
+/// gives about 0.8, and a series that keeps to one level gives 0 ± 0.2.
 const WANDERING_CORRELATION: f64 = 0.4;
 
 /// Growth is exponential if each quarter of the rows adds this many times as much to their range as
 /// the quarter before.
 const ACCELERATION: f64 = 1.5;
 
-/// It is steady if its last rate is this many times the one before. Slower growth is on its way to a
-/// plateau, and faster growth is a surge.
+/// Growth is steady if the ratio of its latest rate to the rate before lies in this range. Slower
+/// growth is on its way to a plateau, and faster growth is a surge.
 const PACE: Range<f64> = 0.9..1.5;
 
-/// A series has stalled once its last value has lasted this many rows, and this many times as long as
-/// any before it.
+/// A series has stalled once its last value has lasted this many rows, and this many times as long
+/// as any before it.
 const FEWEST_STALLED_ROWS: usize = 8;
 const LONGER_THAN_EVER: usize = 3;
 
-/// For how many known rows a series has kept one value.
+/// The lengths of a series' runs of one repeated value: its last run, and the longest before that.
+/// Missing values are skipped.
 pub(crate) struct FlatRuns {
     pub last: usize,
     pub longest_before: usize,
@@ -43,13 +44,13 @@ impl FlatRuns {
         flat_runs
     }
 
-    /// Whether it has come to rest for good, as the sales of a discontinued product do.
+    /// Whether the series has stopped moving for good, as the sales of a discontinued product do.
     pub fn have_stalled(&self) -> bool {
         self.last >= FEWEST_STALLED_ROWS.max(self.longest_before.saturating_mul(LONGER_THAN_EVER))
     }
 }
 
-/// Whether the level has no home that it soon comes back to.
+/// Whether the level drifts, and does not soon return to a fixed mean.
 pub(super) fn is_nonstationary(values: &[f64]) -> bool {
     let blocks = values.chunks(values.len().div_ceil(BLOCKS).max(1));
     let means: Vec<f64> = blocks.map(|block| mean(block.iter().copied())).collect();

@@ -1,9 +1,10 @@
 //! Making one filter behave like a committee of starts.
 //!
-//! Starts agree where rows are dense, but between rare rows each bends in a way of its own, and their
-//! average predicts far better than any one. The average has too many modes to be the filter that was
-//! asked for. So it labels new rows, drawn between neighbouring real ones and mostly where those are
-//! sparse, and one start trains on these together with the real rows.
+//! Starts agree where rows are dense. Where rows are sparse each start bends in its own way, and
+//! their average predicts far better than any one of them. But the average has more modes than the
+//! filter that was asked for. So the committee labels synthetic rows, and one start trains on these
+//! together with the real rows. The synthetic rows are drawn between neighbouring real ones, mostly
+//! where those are sparse.
 
 use burn_scan::gaussian_series;
 use faer::{Mat, MatRef};
@@ -20,23 +21,25 @@ use crate::{
     rows::Rows,
 };
 
-/// New rows are drawn around at most this many real ones.
+/// Synthetic rows are drawn around at most this many real rows, which are called anchors.
 const MOST_ANCHORS: usize = 4000;
 
-/// Enough new rows to pin a filter down, but not so many as to outweigh a large table.
+/// The number of synthetic rows for each parameter. It is enough to determine the filter, but not
+/// so many as to outweigh a large table.
 const ROWS_PER_PARAMETER: usize = 20;
 
 /// Each new row lies on the line from an anchor to one of this many nearest others.
 const NEIGHBOURS: usize = 5;
 
-/// The deviation of its place on that line, where the neighbour is at 1.
+/// The standard deviation of a new row's position on that line, where the anchor is at 0 and the
+/// neighbour at 1.
 const REACH: f64 = 0.8;
 
 /// Distances are worked out for this many anchors at a time.
 const BLOCK: usize = 128;
 
-/// New rows for a filter with this many parameters: a standardised column for the target, and then one
-/// for each lag.
+/// Draws and labels synthetic rows for a filter with this many parameters. Returns standardised
+/// columns: first the target, and then each lag.
 pub(super) fn labelled_rows(
     problem: &Problem,
     committee: &[&Parameters],
@@ -66,7 +69,8 @@ pub(super) fn labelled_rows(
     Ok([labels.collect()].into_iter().chain(drawn).collect())
 }
 
-/// The columns of about `count` new rows. An anchor's share of them goes by its distance to its nearest neighbour.
+/// Draws about `count` new rows, and returns them column by column. Each anchor gets a number of
+/// them in proportion to its distance from its nearest neighbour.
 fn between_neighbours(anchors: MatRef<f64>, count: usize, seed: u64) -> Vec<Vec<f64>> {
     let (neighbours, mut random) = (nearest(anchors), Random::seed_from_u64(seed));
     let gap = |near: &Vec<(f64, usize)>| near.first().map_or(0.0, |&(distance, _)| distance);
@@ -86,7 +90,7 @@ fn between_neighbours(anchors: MatRef<f64>, count: usize, seed: u64) -> Vec<Vec<
     columns
 }
 
-/// For each row, the distance to and the index of its nearest others, the nearest first.
+/// Finds each row's nearest neighbours, as `(distance, index)` pairs with the nearest first.
 fn nearest(rows: MatRef<f64>) -> Vec<Vec<(f64, usize)>> {
     let (count, squares) =
         (rows.nrows(), Vec::from_iter(rows.row_iter().map(|row| row.squared_norm_l2())));
@@ -115,7 +119,8 @@ fn nearest(rows: MatRef<f64>) -> Vec<Vec<(f64, usize)>> {
         .collect()
 }
 
-/// Without the highest and the lowest eighth, so that one wild start has no say.
+/// Returns the mean without the highest and the lowest eighth of the values, so that one wild start
+/// cannot move it.
 fn trimmed_mean(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     let cut = values.len().div_ceil(8).min((values.len() - 1) / 2);

@@ -12,7 +12,7 @@ use fearless_simd::{Level, dispatch};
 use super::samples::Chunk;
 use crate::{filter::RowFilter, linalg::add_scaled, model::Regressors};
 
-/// A filter on its way through the chunks of one task.
+/// Steps a filter through the chunks of one task, feeding its outputs back as lags.
 pub(super) struct Rollout<'a> {
     filter: &'a RowFilter,
     /// Whether every output is fed back, and not only those that stand in for a missing target.
@@ -25,9 +25,9 @@ pub(super) struct Rollout<'a> {
     states: Vec<[f64; 2]>,
 }
 
-/// What a [`Rollout`] made of a chunk.
+/// The inputs and outputs of a [`Rollout`] over one chunk.
 pub(super) struct Trajectory {
-    /// `[lags, rows]`, as the filter saw them.
+    /// The lags that the filter read, fed-back outputs included. `[lags, rows]`.
     pub lags: Vec<f64>,
     pub outputs: Vec<f64>,
 }
@@ -76,7 +76,7 @@ pub(super) struct Feedback {
     /// The latest rows of `F`, oldest first, and then the current chunk's.
     rows: Vec<f64>,
     columns: usize,
-    /// The rows of the current sequence so far.
+    /// The number of rows since the current sequence began.
     age: usize,
 }
 

@@ -1,10 +1,11 @@
 //! The derivatives of a batch of predictions by every trained parameter.
 //!
-//! A Gauss-Newton step needs the whole Jacobian, where Burn's reverse mode would give one row of it.
-//! So each layer gives its own columns, and the chain rule joins them:
+//! A Gauss-Newton step needs the whole Jacobian, where Burn's reverse mode would give one row of
+//! it. So each layer gives its own columns, and the chain rule joins them:
 //!
-//! - The input bank's are weighed by the series' sensitivity to each of its states.
-//! - Those and the series' own then pass through the output bank, which is linear.
+//! - The input bank's columns are multiplied by the series' sensitivity to each of the bank's
+//!   states.
+//! - Those columns and the series' own then pass through the output bank, which is linear.
 
 use burn::tensor::Tensor;
 use burn_scan::SeriesJacobian;
@@ -20,8 +21,8 @@ pub(super) struct Carry {
 }
 
 impl Layers {
-    /// For `[lags, rows]` of one sequence, or of several that resets keep apart. The sums are the
-    /// filter's outputs, but for their level.
+    /// Computes the Jacobian for `[lags, rows]`, which hold one sequence or several that are
+    /// separated by resets. The result's `sums` are the filter's outputs, without the output level.
     pub(super) fn jacobian(
         &self,
         lags: Tensor<2>,

@@ -16,20 +16,22 @@ use crate::{
     rows::Rows,
 };
 
+/// The ridge penalties are estimated again after each round of this many steps.
 const STEPS_PER_REVISION: usize = 3;
 
 /// A round of steps that gains less than this share of the cost ends the training.
 const LEAST_GAIN: f64 = 2e-4;
 
-/// Faster than this, a pole forgets everything within a row.
+/// A pole's log rate is capped here, where the pole already forgets everything within one row.
 const FASTEST_LOG_RATE: f64 = 3.0;
 
-/// A filter in training, with all that is needed to go on.
+/// A filter in training, with the optimiser's state so that training can resume.
 #[derive(Clone)]
 pub(crate) struct Training {
     pub parameters: Parameters,
-    /// The errors are those of runs of this many rows, each from measured targets and then on its own
-    /// outputs. Otherwise they are one step ahead.
+    /// If set, training minimises the errors of free runs of this many rows. Each run starts from
+    /// measured targets and then reads its own outputs. Otherwise training minimises one-step
+    /// errors.
     pub(super) free_run: Option<usize>,
     /// Each step looks at no more rows than this.
     pub(super) most_rows: usize,
@@ -89,14 +91,15 @@ impl Training {
         Ok(residuals.squares / residuals.count)
     }
 
-    /// The mean squared error one step ahead, on about as many of the rows as a step looks at.
+    /// Returns the mean squared error that training minimises, on a sample of about `most_rows` of
+    /// the rows.
     pub(super) fn error_on(&self, problem: &Problem, rows: &Rows) -> Result<f64, FwfError> {
         let residuals =
             self.objective(problem, rows, self.most_rows).errors(&self.parameters)?.residuals;
         Ok(residuals.squares / residuals.count)
     }
 
-    /// Solves for the readout on every row, where the steps saw only some.
+    /// Solves for the readout on all the rows, if the steps saw only a sample of them.
     pub(super) fn solve_readout_on_all(
         &mut self,
         problem: &Problem,
@@ -132,10 +135,11 @@ impl Training {
         Objective { problem, samples, feeds_back: self.free_run.is_some() }
     }
 
-    /// Damps a step until it lowers the cost, and returns the share that it gained.
+    /// Takes one step, raising the damping until the step lowers the cost. Returns the share by
+    /// which the cost fell, which is 0 if no attempt succeeded.
     ///
-    /// Where the readout has a closed form, it is left undamped and solved again after each step. This
-    /// variable projection takes several times fewer steps.
+    /// Where the readout has a closed form, it is left undamped and solved again after each step.
+    /// This variable projection takes several times fewer steps.
     fn step(&mut self, objective: &Objective, sums: &Moments, residuals: &mut Residuals) -> f64 {
         let (offsets, penalties) = (self.prior.offsets(&self.parameters), &self.prior.penalties);
         let cost = residuals.squares + self.prior.cost(&self.parameters);
@@ -145,7 +149,8 @@ impl Training {
         }
         let solved =
             if objective.feeds_back { 0 } else { self.parameters.dimensions.readout_size() };
-        // Through a recursion, sensitivities differ by orders of magnitude, so each scales its own damping.
+        // In a recursive filter the parameters' sensitivities differ by orders of magnitude. So
+        // each parameter's damping is scaled by its own diagonal entry of the Gram matrix.
         let scale = |index: usize| match (index < solved, self.is_sequential()) {
             (true, _) => 0.0,
             (false, true) => sums.gram()[(index, index)] + 1e-3 * residuals.count,

@@ -1,7 +1,17 @@
-//! Training every parameter of a filter, by Levenberg-Marquardt steps from random starts.
+//! Trains every parameter of a filter, by Levenberg-Marquardt steps from random starts.
 //!
-//! A [`Plan`] trains one start on standardised rows. [`FwfConfig::train`] runs several and makes one
-//! filter of them, and [`Fit`](crate::Fit) runs one for each of its mixed candidates.
+//! The error is not convex in the mixtures, centres and poles, so the result depends on where
+//! training starts. [`FwfConfig::train`] therefore trains several starts and makes one filter of
+//! them. [`Fit`](crate::Fit) trains one start for each of its mixed candidates. In both, a [`Plan`]
+//! trains a single start on standardised rows.
+//!
+//! - `table.rs` standardises the user's rows, and converts the trained filter back to their units.
+//! - `start.rs` draws the initial parameters, and `plan.rs` shares out a start's budget.
+//! - `levenberg_marquardt.rs` takes the steps, under the ridge penalties of `prior.rs`.
+//! - `objective.rs` computes the error and the normal equations over the chunks of `samples.rs`.
+//! - `jacobian.rs` differentiates one-step predictions, and `free_run.rs` extends that to runs in
+//!   which the filter reads its own outputs.
+//! - `distillation.rs` lets one filter imitate the average of many starts.
 
 mod distillation;
 mod free_run;
@@ -32,17 +42,19 @@ use crate::{
     progress::Reporter,
 };
 
-/// A step takes time that grows as the square of the parameters, and their cube.
+/// The most parameters that can be trained. A step's sums take time that grows as the square of
+/// their number, and its solve as the cube.
 const MOST_PARAMETERS: usize = 4096;
 
 /// With this many rows for each parameter, starts differ too little for a committee to help.
 const AMPLE_ROWS_PER_PARAMETER: usize = 100;
 
-/// How many times wider, and how many times fewer, the modes of a committee's smooth half are.
+/// Half of a committee's starts are smoother than the rest. Their modes are `SMOOTH_WIDENING` times
+/// as wide, and if the modes are mixed there are `SMOOTH_SHRINKING` times fewer.
 const SMOOTH_WIDENING: f64 = 4.7;
 const SMOOTH_SHRINKING: usize = 3;
 
-/// The chosen start gets this many starts' budgets more.
+/// The chosen start is trained further, with this many times the budget of one start.
 const FINISHING_BUDGET: f64 = 4.0;
 
 const DEFAULT_STARTS: usize = 16;
@@ -52,19 +64,22 @@ const MOST_STARTS: usize = 1000;
 /// A start with this many times the squared error of the best has failed.
 pub(crate) const FAILED_START: f64 = 4.0;
 
-/// Multiply-adds for each start. A filter with memory needs many more rows to show its dynamics.
+/// The budget of each start, in multiply-adds. A filter with memory gets more, because it needs
+/// many more rows to show its dynamics.
 const BUDGET: f64 = 6e9;
 const MEMORY_BUDGET: f64 = 3e11;
 
-/// Poles that start badly stay bad, so each start with memory is the best of this many short trials.
+/// Poles that start badly stay bad, so each start with memory is the best of this many short
+/// trials.
 const MEMORY_TRIALS: usize = 6;
 
-/// A filter meets new rows with its banks at zero. Trained on one long sequence, it would keep poles
-/// that take far too long to settle, so the rows are cut into sequences of many time scales each.
+/// In use, a filter's banks start from zero. If it were trained on one long sequence, it would keep
+/// poles that take far too long to settle. So the rows are cut into sequences of this many time
+/// scales, and of at least `SHORTEST_SEQUENCE` rows.
 const SEQUENCE_TIME_SCALES: f64 = 200.0;
 const SHORTEST_SEQUENCE: usize = 2048;
 
-/// The deviation of a mixed mode's argument at the start, for a `sigma` of 1.
+/// The initial standard deviation of a mixed mode's argument, for a `sigma` of 1.
 const SPREAD: f64 = 0.7;
 
 /// Trains a filter with other than the default settings. Get one from [`FwfConfig::trainer`].
@@ -80,8 +95,9 @@ pub struct Trainer<'a> {
 impl FwfConfig {
     /// Trains every parameter on raw rows `x`, which are `[rows, lags]`, and their targets `d`.
     ///
-    /// It runs on the tensors' device, and returns a filter in their dtype and units. `sigma` counts
-    /// standard deviations of each column here. With memory, the rows are one sequence.
+    /// Training runs on the tensors' device, and returns a filter in their dtype and units. Here
+    /// `sigma` is measured in standard deviations of each column. With memory, the rows are one
+    /// sequence.
     ///
     /// ```
     /// # use burn::tensor::{Device, Distribution, Tensor};
@@ -99,7 +115,8 @@ impl FwfConfig {
         self.trainer().train(x, d)
     }
 
-    /// [`train`](Self::train), with a choice of seed, starts, effort and progress reports.
+    /// Returns a trainer that does what [`train`](Self::train) does, with a choice of seed, starts,
+    /// effort and progress reports.
     pub fn trainer<'a>(&self) -> Trainer<'a> {
         let reporter = Reporter::default();
         let starts = if self.poles > 0 { DEFAULT_MEMORY_STARTS } else { DEFAULT_STARTS };
@@ -108,8 +125,8 @@ impl FwfConfig {
 }
 
 impl<'a> Trainer<'a> {
-    /// Seeds the random starts. On one machine and device training repeats to the bit, on any number
-    /// of threads.
+    /// Seeds the random starts. On one machine and device training repeats to the bit, on any
+    /// number of threads.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }
@@ -124,8 +141,8 @@ impl<'a> Trainer<'a> {
         Self { effort: factor, ..self }
     }
 
-    /// Reports each finished start, and then the last stage. The callback runs on rayon's threads, one
-    /// call at a time.
+    /// Reports each finished start, and then the last stage. The callback runs on rayon's threads,
+    /// one call at a time.
     pub fn on_progress(self, callback: impl Fn(Progress) + Send + Sync + 'a) -> Self {
         Self { reporter: Reporter::new(callback), ..self }
     }
@@ -165,7 +182,8 @@ impl<'a> Trainer<'a> {
         }
     }
 
-    /// Each start with its mean squared error, the best first. The starts take the plans in turn.
+    /// Trains every start, and returns each with its mean squared error, the best first. The starts
+    /// use the plans in rotation.
     fn ranked_starts(
         &self,
         plans: &[&Plan],
@@ -175,7 +193,7 @@ impl<'a> Trainer<'a> {
             (problem.data.all(), Vec::from_iter(plans.iter().cycle().zip(0..self.starts as u64)));
         let trained = self.reporter.each(Phase::Training, &starts, |&(plan, start)| {
             let training = plan.train(problem, &rows, Plan::seed_of(self.seed, start))?;
-            // The magnitude of NaN sorts last.
+            // `abs` clears the sign of a NaN, so that `total_cmp` sorts it last.
             Ok((training.error_on(problem, &rows)?.abs(), training))
         });
         let mut ranked: Vec<(f64, Training)> =
@@ -184,8 +202,9 @@ impl<'a> Trainer<'a> {
         Ok(ranked)
     }
 
-    /// The best start of the filter's own size, trained on to imitate a committee. Half of the
-    /// committee is smaller and smoother, so that its members err in different ways.
+    /// Trains a committee of starts, and then trains the best start of the requested size to
+    /// imitate it. Half of the committee is smaller and smoother, so that its members err in
+    /// different ways.
     fn distilled(
         &self,
         plan: &Plan,
@@ -213,7 +232,8 @@ impl<'a> Trainer<'a> {
         )
     }
 
-    /// Trains the chosen start for longer and on more rows, and solves for its readout on all of them.
+    /// Trains the chosen start for longer and on more rows, and solves for its readout on all of
+    /// them.
     fn finished(
         &self,
         training: Training,

@@ -25,8 +25,9 @@ pub(super) struct Objective<'a> {
 }
 
 impl Objective<'_> {
-    /// The sum of the squared errors. Unless they are those of free runs, the readout is first solved
-    /// for under these penalties. There is no result if the filter overflows.
+    /// Returns the parameters with their sum of squared errors, or `None` if the filter overflows.
+    /// For one-step errors the readout is first solved for under these penalties. Free runs have no
+    /// closed form, so their parameters come back unchanged.
     pub fn evaluate(
         &self,
         mut parameters: Parameters,
@@ -42,7 +43,8 @@ impl Objective<'_> {
         Some((parameters, squares))
     }
 
-    /// The least-squares problem of the residuals on the Jacobian.
+    /// Gathers the normal equations of a Gauss-Newton step, which regress the residuals on the
+    /// Jacobian.
     pub fn linearise(&self, parameters: &Parameters) -> Result<NormalEquations, FwfError> {
         let (layers, stepper) = (self.layers(parameters), self.stepper(parameters));
         let columns = trained_size(&parameters.dimensions);
@@ -65,7 +67,7 @@ impl Objective<'_> {
         })
     }
 
-    /// The residuals of the filter as it is.
+    /// Sums the residuals of the filter, without solving for its readout.
     pub fn errors(&self, parameters: &Parameters) -> Result<NormalEquations, FwfError> {
         let stepper = self.stepper(parameters);
         let layers = LazyLock::new(|| self.layers(parameters));
@@ -86,7 +88,7 @@ impl Objective<'_> {
         })
     }
 
-    /// The least-squares problem of the targets on the features.
+    /// Gathers the normal equations of the readout, which regress the targets on the features.
     fn readout_sums(&self, parameters: &Parameters) -> Result<NormalEquations, FwfError> {
         let (layers, stepper) = (self.layers(parameters), self.stepper(parameters));
         self.samples.sum(parameters.dimensions.readout_size(), |chunks, sums| {
@@ -105,7 +107,8 @@ impl Objective<'_> {
         parameters.layers((&self.problem.device, self.problem.dtype))
     }
 
-    /// The filter for single rows, if its own outputs are among its lags.
+    /// Returns the single-row form of the filter if its outputs have to be fed back as lags, either
+    /// in a free run or in place of missing targets.
     fn stepper(&self, parameters: &Parameters) -> Option<RowFilter> {
         let is_needed = self.feeds_back || self.samples.has_gaps;
         is_needed.then(|| RowFilter::of(parameters))
@@ -115,7 +118,7 @@ impl Objective<'_> {
         Some(Rollout::new(stepper?, self.problem.regressors, self.feeds_back))
     }
 
-    /// The chunk's lags as the filter sees them.
+    /// Returns the chunk's lags, with any fed-back outputs in place.
     fn lags(&self, chunk: &Chunk, run: &mut Option<Rollout>) -> Tensor<2> {
         match run {
             Some(run) => self.problem.tensor(run.through(chunk).lags, chunk.tensor.dims()),

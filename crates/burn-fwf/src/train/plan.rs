@@ -15,10 +15,11 @@ use crate::{
 
 const MOST_STEPS: usize = 200;
 
-/// What a step costs whatever its size, in multiply-adds. On a few dozen rows it is most of the cost.
+/// The fixed cost of a step, in multiply-adds. On a few dozen rows it is most of the cost.
 const STEP_OVERHEAD: f64 = 2e6;
 
-/// Penalties start from this share of what a linear model leaves, so that the modes are free to learn.
+/// The noise is first assumed to be this share of a linear model's residual variance. That keeps
+/// the first penalties weak, so that the modes are free to learn.
 const INITIAL_NOISE_SHARE: f64 = 0.03;
 
 /// Trials are compared on this many rows before one is trained in full.
@@ -27,19 +28,22 @@ const TRIAL_ROWS: usize = 6000;
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
     pub dimensions: Dimensions,
-    /// The deviation of the modes' arguments at the start. The smaller, the closer to a polynomial.
+    /// The initial standard deviation of the modes' arguments. The smaller it is, the closer each
+    /// mode is to a polynomial.
     pub spread: f64,
-    /// The rows over which the target changes, which the poles start near.
+    /// The number of rows over which the target changes. The poles start with time constants near
+    /// it.
     pub time_scale: f64,
-    /// After one-step errors, it trains on free runs of this many rows.
+    /// If set, training on one-step errors is followed by training on free runs of this many rows.
     pub free_run: Option<usize>,
     /// How many random draws compete, in short trials, to be trained in full.
     pub trials: usize,
+    /// The multiply-adds that one start may spend.
     pub budget: f64,
 }
 
-/// The blocks that steps change, in the order of the Jacobian's columns. A mixed mode's width would
-/// only repeat the scale of its mixture.
+/// Lists the blocks that training changes, in the order of the Jacobian's columns. The widths of
+/// mixed modes are left out, because scaling a mixture has the same effect.
 pub(super) fn trained_blocks(dimensions: &Dimensions) -> impl Iterator<Item = Block> + use<> {
     let is_mixed = dimensions.is_mixed;
     Block::ALL.into_iter().filter(move |&block| match block {
@@ -48,21 +52,21 @@ pub(super) fn trained_blocks(dimensions: &Dimensions) -> impl Iterator<Item = Bl
     })
 }
 
-/// How many parameters steps change.
+/// Counts the parameters that training changes.
 pub(crate) fn trained_size(dimensions: &Dimensions) -> usize {
     trained_blocks(dimensions).map(|block| dimensions.size(block)).sum()
 }
 
 impl Plan {
-    /// The seed of one start among those of a user's seed.
+    /// Derives the seed of one start from the user's seed.
     pub fn seed_of(seed: u64, start: u64) -> u64 {
         seed.wrapping_mul(1000).wrapping_add(start)
     }
 
-    /// The best of the trials, trained in full.
+    /// Trains one start: runs the short trials, and then trains the best of them in full.
     pub fn train(&self, problem: &Problem, rows: &Rows, seed: u64) -> Result<Training, FwfError> {
         let mut training = self.best_trial(problem, rows, seed)?;
-        // A quarter of the budget is kept for taking the filter on to more rows.
+        // About a quarter of the budget is kept back, for training on more rows later.
         let share = if self.trials > 1 || self.free_run.is_some() { 0.35 } else { 0.75 };
         self.extend(&mut training, problem, rows, share)?;
         if self.free_run.is_some() {
@@ -109,7 +113,8 @@ impl Plan {
         parameters * (parameters / 2.0 + 60.0 + recurrent) + 4000.0
     }
 
-    /// Many steps on some of the rows beat a few on all of them.
+    /// Returns how many rows each step may use. Many steps on a sample do better than a few steps
+    /// on all the rows.
     fn most_rows(&self, problem: &Problem) -> usize {
         ((self.budget / self.cost_per_row(problem) / 100.0) as usize).max(2000)
     }
@@ -124,7 +129,7 @@ impl Plan {
     }
 }
 
-/// The variance that a linear model of the same regressors leaves.
+/// Returns the residual variance of a linear model on the same regressors.
 fn linear_noise(&Problem { data, regressors, .. }: &Problem, rows: &Rows) -> Result<f64, FwfError> {
     let rows = regressors.usable_rows(data).within(rows).last(TRIAL_ROWS);
     let dimensions = Dimensions::additive(regressors.columns(), 0, 0);

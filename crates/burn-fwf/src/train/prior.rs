@@ -8,40 +8,43 @@ use crate::filter::{Block, Parameters};
 /// penalty would leave the modes with nothing to recover from.
 const LARGEST_REVISION: f64 = 3.0;
 
-/// Each column's penalty is drawn towards that of all columns, as if by this many more parameters.
+/// The penalty on each column of the mixtures is shrunk towards the common penalty of all columns.
+/// The common one counts as much as this many parameters.
 const POOLING: f64 = 2.0;
 
+/// A set of parameters that share one penalty.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Group {
     Free,
     Slopes,
     Curves,
-    /// The weights of one column in all the mixtures, so that idle lags fade. The centres count as
-    /// one more column.
+    /// The weights that all the mixtures give to one column. Sharing a penalty lets a useless lag
+    /// fade from every mode at once. The centres count as one more column.
     Mixing(usize),
-    /// With a precision that the evidence does not change.
+    /// Parameters with this prior precision, which is never estimated again.
     Fixed(f64),
 }
 
-/// Everything here has an entry for each trained parameter.
+/// A Gaussian prior on the trained parameters. Each vector has one entry for each parameter.
 #[derive(Clone, Debug)]
 pub(super) struct Prior {
     groups: Vec<Group>,
     pub penalties: Vec<f64>,
-    /// What each is drawn towards: its start for a pole or a width, and otherwise 0.
+    /// The value that each parameter is shrunk towards. For a pole or a width that is its initial
+    /// value, and otherwise it is 0.
     means: Vec<f64>,
 }
 
-/// What the rows say about some of the parameters.
+/// The sums from which a group's precision is estimated.
 #[derive(Clone, Copy, Default)]
 struct Evidence {
-    /// How many of them the rows determine.
+    /// The effective number of the group's parameters that the rows determine.
     determined: f64,
     squares: f64,
 }
 
 impl Prior {
-    /// Weak penalties, for residuals of about this variance.
+    /// Starts with weak penalties, for residuals of about the variance `noise`.
     pub fn new(start: &Parameters, noise: f64) -> Self {
         let dimensions = start.dimensions;
         // A pole may change its rate by a factor of about e, and its angle by about its rate.
@@ -90,8 +93,10 @@ impl Prior {
         each.map(|(penalty, offset)| penalty * offset * offset).sum()
     }
 
-    /// `variances` is the diagonal of the inverse of the penalised Gram matrix. `noise` gives the
-    /// residuals' variance for a number of parameters in effective use.
+    /// Estimates the penalties again from the evidence.
+    ///
+    /// `variances` is the diagonal of the inverse of the penalised Gram matrix. `noise` maps the
+    /// effective number of parameters to the residuals' variance.
     pub fn revise(
         &mut self,
         parameters: &Parameters,

@@ -16,10 +16,10 @@ use crate::{
     series::TARGET,
 };
 
-/// Rows at the start of a sequence that only fill the memory.
+/// This many rows at the start of a sequence only warm up the banks. Their errors do not count.
 const BURN_IN_ROWS: usize = 48;
 
-/// A thread takes at least this many rows, which repay adding its sums to the others'.
+/// A task has at least this many rows, so that its work outweighs the cost of merging its sums.
 const FEWEST_TASK_ROWS: usize = 4096;
 const MOST_TASKS: usize = 16;
 
@@ -49,13 +49,13 @@ impl<'a> Problem<'a> {
         Tensor::from_data(TensorData::new(values, shape), (&self.device, self.dtype))
     }
 
-    /// About `most` of the rows, for a filter whose rows do not depend on each other.
+    /// Picks about `most` of the rows, for a filter whose rows do not depend on each other.
     pub(super) fn independent_rows(&self, rows: &Rows, most: usize) -> Rows {
         self.regressors.usable_rows(self.data).within(rows).thinned(most, 8)
     }
 
-    /// About `most` of the rows, in sequences of up to `longest`. Each starts on a full window, and
-    /// runs on through missing targets.
+    /// Picks about `most` of the rows, in sequences of up to `longest` rows. Each sequence starts
+    /// on a row whose window is complete, and continues through missing targets.
     pub(super) fn sequences(&self, rows: &Rows, most: usize, longest: usize) -> Rows {
         let usable = self.regressors.usable_rows(self.data).within(rows);
         let driven = self
@@ -81,9 +81,9 @@ impl<'a> Problem<'a> {
 pub(super) struct Chunk {
     /// `[lags, rows]`, as they were measured. A missing target is NaN.
     pub lags: Vec<f64>,
-    /// The same on the device.
+    /// A copy of `lags` on the device.
     pub tensor: Tensor<2>,
-    /// NaN where one is missing.
+    /// The target of each row, or NaN where it is missing.
     pub targets: Vec<f64>,
     /// Whether each row begins a sequence.
     pub starts: Vec<bool>,
@@ -92,7 +92,8 @@ pub(super) struct Chunk {
     pub sequences: Sequences,
 }
 
-/// Runs of chunks that do not depend on each other, so that threads can share them.
+/// The training rows, divided into tasks. A task is a run of chunks that depends on no other task,
+/// so threads can take tasks in parallel.
 pub(super) struct Samples {
     tasks: Vec<Vec<Chunk>>,
     /// Whether some lags are missing, so that the filter's own predictions must stand in.
@@ -103,14 +104,15 @@ pub(super) struct Samples {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Dependence {
     None,
-    /// Through the filter's own outputs.
+    /// Rows depend on earlier ones through the filter's fed-back outputs.
     Feedback,
-    /// Through banks with this many poles.
+    /// Rows depend on earlier ones through banks with this many poles.
     Memory(usize),
 }
 
 impl Samples {
-    /// A chunk is sized for this many columns.
+    /// Divides the rows into tasks and chunks. A chunk's length suits a Jacobian with this many
+    /// `columns`.
     pub fn new(problem: &Problem, rows: &Rows, dependence: Dependence, columns: usize) -> Self {
         let poles = if let Dependence::Memory(poles) = dependence { poles } else { 0 };
         let (mut starts, mut burn_in) = (Vec::new(), Vec::new());
@@ -146,7 +148,8 @@ impl Samples {
         Self { tasks, has_gaps }
     }
 
-    /// Adds up what `task` makes of each run of chunks, in an order that no thread count changes.
+    /// Runs `task` on each run of chunks, and adds up the results in an order that does not depend
+    /// on the number of threads.
     pub fn sum(
         &self,
         columns: usize,
@@ -194,7 +197,7 @@ impl Chunk {
     }
 }
 
-/// A least-squares problem, and the size of what it is to explain.
+/// The sums of a least-squares problem, and those of the residuals that it is to explain.
 pub(super) struct NormalEquations {
     pub moments: Moments,
     pub residuals: Residuals,
@@ -205,7 +208,7 @@ pub(super) struct NormalEquations {
 pub(super) struct Residuals {
     pub count: f64,
     pub squares: f64,
-    /// Of each with the one before it.
+    /// The sum of the products of each residual with the one before it.
     products: f64,
     last: f64,
 }
@@ -217,8 +220,8 @@ impl NormalEquations {
 }
 
 impl Residuals {
-    /// Adds a chunk's residuals, and returns them with zeros in the rows that do not count. With no
-    /// outputs, they are the targets.
+    /// Adds a chunk's residuals to the sums, and returns them with zeros in the rows that do not
+    /// count. If `outputs` is empty, the residuals are the targets themselves.
     pub fn add(&mut self, chunk: &Chunk, outputs: &[f64]) -> Vec<f64> {
         let mut residuals = chunk.targets.clone();
         add_scaled(&mut residuals, outputs, -1.0);
@@ -241,7 +244,8 @@ impl Residuals {
         residuals
     }
 
-    /// The variance that independent residuals would need in order to say as little as these.
+    /// Estimates the variance of the noise. Correlated residuals carry less information than
+    /// independent ones, so the estimate is inflated according to their lag-1 autocorrelation.
     pub fn noise(&self, used_parameters: f64) -> f64 {
         let correlation = (self.products / self.squares).clamp(0.0, 0.99);
         let freedom = (self.count - used_parameters).max(0.1 * self.count);

@@ -7,7 +7,8 @@ use super::Plan;
 use crate::filter::{Block, Dimensions, Parameters};
 
 impl Plan {
-    /// The readout is zero, as the first step solves for it.
+    /// Draws the parameters of one start. The readout stays zero, because the first step solves for
+    /// it.
     pub(super) fn start(&self, random: &mut Random) -> Parameters {
         let mut start = Parameters::zeros(self.dimensions);
         match self.dimensions.is_mixed {
@@ -18,7 +19,8 @@ impl Plan {
         start
     }
 
-    /// A mode's offset counts as one more weight of its mixture.
+    /// Draws each mode's mixture and centre. The centre is drawn as if it were one more weight of
+    /// the mixture.
     fn draw_mixtures(&self, start: &mut Parameters, random: &mut Random) {
         let Dimensions { lags, modes, poles, .. } = self.dimensions;
         let deviation = self.spread / ((self.dimensions.width() + 1) as f64).sqrt();
@@ -40,7 +42,8 @@ impl Plan {
     fn draw_memory(&self, start: &mut Parameters, random: &mut Random) {
         let Dimensions { lags, poles, .. } = self.dimensions;
         for pole in 0..poles {
-            // The level is drawn like a tap, but starts at 0, where the standardised rows rest.
+            // The first draw belongs to the drive's level and is not used. That level starts at 0,
+            // which is the mean of the standardised rows.
             let taps: Vec<f64> =
                 (0..=lags).map(|_| normal(((lags + 1) as f64).sqrt().recip(), random)).collect();
             (0..lags).for_each(|lag| start[Block::Taps][lag * poles + pole] = taps[1 + lag]);

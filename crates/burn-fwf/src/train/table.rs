@@ -1,4 +1,5 @@
-//! From a user's raw table to standardised rows, and from their filter back to the user's units.
+//! Standardises a user's table for training, and converts the trained filter back to the table's
+//! units.
 
 use std::borrow::Cow;
 
@@ -13,7 +14,7 @@ use crate::{
     series::{Recording, TARGET},
 };
 
-/// The targets and then each column of the rows, as signals.
+/// A user's table, held as signals: first the targets, and then each column of the rows.
 pub(super) struct Table {
     signals: Vec<Vec<f64>>,
     scales: Vec<Scale>,
@@ -33,7 +34,8 @@ impl Table {
         };
         let mut scales: Vec<Scale> = signals.iter().map(scale).collect();
         if !dimensions.is_linear && dimensions.poles == 0 {
-            // No parameter could take the targets' mean back, so the modes must learn it.
+            // The filter has no intercept or output level that could add the targets' mean back. So
+            // the targets are not centred, and the modes must learn the mean.
             let Scale { mean, deviation, .. } = scales[TARGET];
             scales[TARGET] =
                 Scale { mean: 0.0, deviation: mean.hypot(deviation), ..scales[TARGET] };
@@ -41,7 +43,8 @@ impl Table {
         Ok(Self { signals, scales })
     }
 
-    /// With more rows, whose columns are standardised.
+    /// Returns a copy of the table with more rows. They are given column by column, in standardised
+    /// units.
     pub fn with_rows(&self, standardised: Vec<Vec<f64>>) -> Self {
         let mut signals = self.signals.clone();
         for ((signal, more), scale) in signals.iter_mut().zip(standardised).zip(&self.scales) {
@@ -55,7 +58,7 @@ impl Table {
         Data::new(vec![Recording { signals, times: None }], self.scales.clone())
     }
 
-    /// Each column, at its own row.
+    /// Returns regressors that read each column of the table at lag 0.
     pub fn regressors(&self) -> Regressors {
         let columns = TARGET + 1..self.signals.len();
         Regressors::new(
@@ -64,7 +67,8 @@ impl Table {
         )
     }
 
-    /// The filter that does to raw rows what this one does to standardised ones.
+    /// Converts a filter for standardised rows into one that makes the same predictions from raw
+    /// rows.
     pub fn in_raw_units(&self, mut filter: Parameters) -> Parameters {
         let (target, columns) = (self.scales[TARGET], &self.scales[TARGET + 1..]);
         if filter.dimensions.is_mixed {
@@ -87,8 +91,9 @@ impl Table {
         filter
     }
 
-    /// Rewrites `Σ weight · (x - mean) / deviation` as weights on `x`, and adds `sign` times what the
-    /// means come to onto `offsets`. `weights` has a row for each lag and a column for each offset.
+    /// Rewrites `Σ weight · (x - mean) / deviation` as weights on the raw `x`. That leaves the
+    /// constant `Σ weight · mean / deviation`, which is added to `offsets` with this `sign`.
+    /// `weights` has a row for each lag and a column for each offset.
     fn absorb_scales(&self, filter: &mut Parameters, weights: Block, offsets: Block, sign: f64) {
         let mut shifted = filter[offsets].to_vec();
         let rows = filter[weights].chunks_exact_mut(shifted.len().max(1));

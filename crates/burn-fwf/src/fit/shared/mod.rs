@@ -1,10 +1,10 @@
 //! One filter, trained across all the series of a panel.
 //!
 //! A short series can show little more than its level and trend, but many short ones together show
-//! what they have in common, such as a season or how a shock dies away. Each series is scaled so that
-//! its changes are of size 1, and a filter of changes is fitted to all. It then competes with each
-//! series' own smoothing on that series' last rows. One series' errors would be too noisy a judge, so
-//! the design and its share are chosen once, on the errors of all.
+//! what they have in common, such as a season or how a shock dies away. Each series is scaled so
+//! that its changes are of size 1, and a filter of changes is fitted to all. It then competes with
+//! each series' own smoothing on that series' last rows. One series' errors would be too noisy a
+//! judge, so the design and its share are chosen once, on the errors of all.
 
 mod panel_series;
 
@@ -42,8 +42,9 @@ const CURVES: Curves = Curves { order: 5, sigma: 2.0 };
 /// The shares that are tried are whole numbers of this many parts.
 const SHARE_PARTS: usize = 10;
 
-/// The series of a panel often go through the same times, so a small gain on their last rows may be the
-/// luck of those times. The filter needs the first gain to join, and at the second gets half of its share.
+/// The series of a panel often go through the same times, so a small gain on their last rows may be
+/// the luck of those times. The filter needs the first gain to join, and at the second gets half of
+/// its share.
 const LEAST_GAIN: f64 = 0.02;
 const DOUBTFUL_GAIN: f64 = 0.1;
 

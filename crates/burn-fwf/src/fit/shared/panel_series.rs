@@ -93,8 +93,9 @@ impl<'a> PanelSeries<'a> {
         Some(Self { data, unit, stack, smoothing, held_out, one_step })
     }
 
-    /// The held-out errors with each of these shares for a shared member. They are absolute, and in units
-    /// of the smoothing's own, so that neither wild series nor very seasonal ones decide for all.
+    /// The held-out errors with each of these shares for a shared member. They are absolute, and in
+    /// units of the smoothing's own, so that neither wild series nor very seasonal ones decide for
+    /// all.
     pub fn losses(&self, shared: &Member, shares: &[f64]) -> Vec<f64> {
         let member = self.fitted_with(shared);
         let (errors, relative_skill) =
@@ -113,8 +114,8 @@ impl<'a> PanelSeries<'a> {
         shares.iter().map(loss).collect()
     }
 
-    /// Hands about this share of the smoothing's weight to the shared member, which lowers the errors by
-    /// the share `gain`.
+    /// Hands about this share of the smoothing's weight to the shared member, which lowers the
+    /// errors by the share `gain`.
     pub fn adopt(&mut self, shared: &Member, share: f64, gain: f64) {
         let is_safe = |member: &Member| !explodes(self.data, member);
         let Some(member) = self.fitted_with(shared).filter(is_safe) else { return };
@@ -138,8 +139,8 @@ impl<'a> PanelSeries<'a> {
         (0..self.data.scales.len()).all(|signal| member.warm_up() < rows(signal)).then_some(member)
     }
 
-    /// How much more than the panel's share a member deserves here: from 0, if this series is unlike the
-    /// others, through 1, if the two predict it equally well, up to 2.
+    /// How much more than the panel's share a member deserves here: from 0, if this series is
+    /// unlike the others, through 1, if the two predict it equally well, up to 2.
     fn relative_skill(&self, member: Option<&Member>) -> f64 {
         let errors = self.one_step.paired_errors(member);
         let compared = || errors.iter().filter(|[baseline, shared_error]| baseline != shared_error);

@@ -1,8 +1,8 @@
 //! Format 1, and its migration.
 //!
-//! It held the same function as a filter in another layout. The intercept was a column of ones, which
-//! the mixtures and the taps read too. Each curved column was followed by its mode's features, and each
-//! pole's real part by its imaginary part.
+//! It held the same function as a filter in another layout. The intercept was a column of ones,
+//! which the mixtures and the taps read too. Each curved column was followed by its mode's
+//! features, and each pole's real part by its imaginary part.
 
 use burn_scan::{GaussianSeries, gaussian_series};
 use serde::Deserialize;
@@ -204,8 +204,8 @@ impl IndexMap {
 }
 
 impl Stage {
-    /// With one lag, a mixed model of changes read nothing but the column of ones. Its modes were then
-    /// constants, and a filter's modes need a column, so they become part of the intercept.
+    /// With one lag, a mixed model of changes read nothing but the column of ones. Its modes were
+    /// then constants, and a filter's modes need a column, so they become part of the intercept.
     fn absorb_constant_modes(&mut self) -> Result<(), FileProblem> {
         let (places, network) = (IndexMap::of(&self.network)?, &mut self.network);
         if places.width != 1 || places.mixed_modes == 0 {

@@ -48,8 +48,8 @@ impl Panel {
         write(path.as_ref(), PANEL, &stored.collect::<schema::Panel>())
     }
 
-    /// Reads a panel that [`save`](Self::save) wrote. The file of one forecaster gives a panel of one,
-    /// whose name is empty.
+    /// Reads a panel that [`save`](Self::save) wrote. The file of one forecaster gives a panel of
+    /// one, whose name is empty.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, FwfError> {
         let named = |(name, stored)| Ok((name, checked(stored)?));
         let models = read(path.as_ref(), |signature, format, payload| match (signature, format) {

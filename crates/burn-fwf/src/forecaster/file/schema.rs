@@ -1,8 +1,8 @@
 //! What a model file holds, in the current format.
 //!
-//! These types are the format, and nothing else uses them. Changing one changes the files, so it takes
-//! a new format number and a migration. Format 1 shares all but those of `format_1.rs`, and lacks
-//! the fields that have a default.
+//! These types are the format, and nothing else uses them. Changing one changes the files, so it
+//! takes a new format number and a migration. Format 1 shares all but those of `format_1.rs`, and
+//! lacks the fields that have a default.
 
 use std::ops::Range;
 
@@ -167,8 +167,8 @@ pub(super) struct Term {
     pub curved: bool,
 }
 
-/// The tensors of an `Fwf` with one output and a linear path, in row-major order. One that the filter
-/// lacks is empty.
+/// The tensors of an `Fwf` with one output and a linear path, in row-major order. One that the
+/// filter lacks is empty.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Filter {
     pub weights: Vec<f64>,

@@ -1,7 +1,8 @@
 //! What must hold for a forecaster to be safe to use.
 //!
 //! A checksum shows only that a file is as it was written. These checks keep a file that another
-//! program wrote or edited from making a later call panic, run without end or return NaN in silence.
+//! program wrote or edited from making a later call panic, run without end or return NaN in
+//! silence.
 
 use crate::{
     FileProblem, Forecaster, Smoothing, Transform,

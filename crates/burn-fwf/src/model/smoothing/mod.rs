@@ -1,7 +1,8 @@
 //! Exponential smoothing as a filter's memory.
 //!
-//! A few dozen rows cannot fit a weight for each lag, but they can choose how fast a level, a trend and
-//! a season should be forgotten. Each of those is a linear recurrence over the target's changes `d`:
+//! A few dozen rows cannot fit a weight for each lag, but they can choose how fast a level, a trend
+//! and a season should be forgotten. Each of those is a linear recurrence over the target's changes
+//! `d`:
 //!
 //! ```text
 //! season[t] = season_weight · (the mean of d at this place in earlier seasons - the mean at all places)
@@ -10,9 +11,9 @@
 //! error[t]  = d[t] - season[t] - trend[t] - level[t]
 //! ```
 //!
-//! The first three are columns of a filter's row, and their sum predicts the next change. Every mean
-//! starts as a plain running mean and turns exponential once it has enough values. So there are no
-//! initial states to fit, and the memory can start on any row of any series.
+//! The first three are columns of a filter's row, and their sum predicts the next change. Every
+//! mean starts as a plain running mean and turns exponential once it has enough values. So there
+//! are no initial states to fit, and the memory can start on any row of any series.
 
 pub(crate) mod scans;
 
@@ -23,33 +24,35 @@ use crate::linalg::add_scaled;
 /// The season, the trend and the level.
 pub(crate) const SMOOTHED_COLUMNS: usize = 3;
 
-/// Fewer rows are stepped through sooner than scans are set up.
+/// With fewer rows than this, stepping through them is quicker than setting up scans.
 const FEWEST_SCANNED_ROWS: usize = 512;
 
 /// How a model's level, trend and season follow a series.
 ///
-/// A gain is the least share that a new value takes in a mean, so a gain of 0 never forgets.
+/// Each component is a running mean. Its gain is the least weight that a new value gets in that
+/// mean, so a gain of 0 never forgets.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Smoothing {
     /// The share of each error that moves the level.
     pub level_gain: f64,
-    /// Of the recent mean change.
+    /// The gain of the recent mean change.
     pub trend_gain: f64,
     /// How much of the recent mean change is expected to go on.
     pub trend_weight: f64,
-    /// How much of the overall mean change is. With the two weights below 1 in all, the trend is damped.
+    /// How much of the overall mean change is expected to go on. If this and `trend_weight` sum to
+    /// less than 1, the trend is damped.
     pub drift_weight: f64,
     /// The rows in a season, or 1 for none.
     pub period: usize,
-    /// Of the mean change at each place in the season.
+    /// The gain of the mean change at each place in the season.
     pub season_gain: f64,
     /// How much of the seasonal pattern is expected to repeat.
     pub season_weight: f64,
 }
 
 impl Smoothing {
-    /// The one that repeats the last target.
+    /// The smoothing that only repeats the last target.
     pub(crate) const NONE: Self = Self {
         level_gain: 1.0,
         trend_gain: 0.0,
@@ -65,14 +68,16 @@ impl Smoothing {
         if self.period > 1 { self.period + 1 } else { 1 }
     }
 
-    /// The share of the last error that the level has not taken up by `row`. The level starts afresh
-    /// when the season comes into use, since until then it had to follow the season itself.
+    /// Returns the share of the previous error that the level does not absorb at `row`. The level's
+    /// gain starts afresh when the season comes into use, because until then the level had to
+    /// follow the season itself.
     pub(crate) fn error_kept(&self, row: usize) -> f64 {
         let rows = if row >= self.warm_up() { row + 1 - self.warm_up() } else { row };
         1.0 - gain(self.level_gain, rows)
     }
 
-    /// From the mean change at a row's place in the season, and the total of those at all places.
+    /// Computes the seasonal column. `figure` is the mean change at this row's place in the season,
+    /// and `total` is the sum of the figures of all places.
     pub(crate) fn season(&self, row: usize, figure: f64, total: f64) -> f64 {
         let is_known = row >= self.warm_up();
         if is_known { self.season_weight * (figure - total / self.period as f64) } else { 0.0 }
@@ -88,7 +93,8 @@ fn gain(least: f64, count: usize) -> f64 {
     least.max(1.0 / count as f64)
 }
 
-/// A running mean that turns exponential.
+/// A mean that weighs its first values equally, and becomes an exponential moving average once
+/// `1 / count` falls below its gain.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Mean {
     pub value: f64,
@@ -102,7 +108,7 @@ impl Mean {
     }
 }
 
-/// A [`Smoothing`] on its way through a series of standardised targets.
+/// The state of a [`Smoothing`] as it moves through a series of standardised targets.
 ///
 /// Each row is [`enter`](Self::enter)ed, and then its `target` is set if that becomes known.
 #[derive(Clone, Debug)]
@@ -112,14 +118,15 @@ pub(crate) struct Smoother {
     pub row: usize,
     /// The current row's target, or NaN.
     pub target: f64,
-    /// The target before it, or the prediction that stood in.
+    /// The previous row's target, or its prediction if the target was missing.
     pub previous: f64,
     pub previous_is_measured: bool,
-    /// Of the prediction for the row before.
+    /// The error of the prediction for the previous row.
     pub error: f64,
     pub recent: Mean,
     pub overall: Mean,
-    /// The mean change at each place in the season, and their total.
+    /// The seasonal figures, which are the mean change at each place in the season. `total` is
+    /// their sum.
     pub figures: Vec<Mean>,
     pub total: f64,
 }
@@ -150,7 +157,8 @@ impl Smoother {
         ]
     }
 
-    /// Takes in the current row, with its prediction if its target is missing, and moves to the next.
+    /// Updates the means with the current row, and moves to the next row. If the current target is
+    /// missing, its prediction is used.
     pub fn enter(&mut self) {
         let target = std::mem::replace(&mut self.target, f64::NAN);
         let is_measured = !target.is_nan();
@@ -180,7 +188,8 @@ impl Smoother {
     pub fn run(&mut self, targets: &[f64]) -> Vec<f64> {
         let mut columns: [Vec<f64>; SMOOTHED_COLUMNS] = Default::default();
         for run in targets.chunk_by(|p, q| !p.is_nan() && !q.is_nan()) {
-            // Scans start after a measured row, and leave the last row current.
+            // A scan must start after a measured row, and the run's last row must stay current. So
+            // the first and last rows of a run are stepped, and only those between are scanned.
             let is_long = run.len() >= FEWEST_SCANNED_ROWS;
             let scanned = if is_long { 1..run.len() - 1 } else { 0..0 };
             for index in (0..scanned.start).chain(scanned.end..run.len()) {
@@ -196,7 +205,8 @@ impl Smoother {
         columns.concat()
     }
 
-    /// The errors of its predictions for these targets, which are NaN where a target is missing.
+    /// Goes through these targets, and returns the one-step error for each. The error is NaN where
+    /// a target is missing.
     pub fn errors(&mut self, targets: &[f64]) -> Vec<f64> {
         let error = |&target: &f64| {
             self.enter();
@@ -206,7 +216,8 @@ impl Smoother {
         targets.iter().map(error).collect()
     }
 
-    /// How an error of 1 in the next row moves that row and each one after it.
+    /// Returns how much an error of 1 in the next row moves the forecast path, at that row and at
+    /// each one after it.
     pub fn impulse_response(&self, rows: usize) -> Vec<f64> {
         let path = |error: f64| {
             let mut smoother = self.clone();

@@ -5,8 +5,11 @@ use burn_scan::{Scan, linear_recurrence};
 use super::{Mean, SMOOTHED_COLUMNS, Smoother, Smoothing, gain};
 use crate::device::{host_tensor, host_values};
 
-/// Deals the values out to the `means` in turn, passing over missing ones. Entry `i` of the result is
-/// the mean that value `i` goes into, as it was before. The means' next values follow those.
+/// Computes interleaved running means: value `i` goes into `means[i % means.len()]`, and missing
+/// values are skipped.
+///
+/// Entry `i` of the result is that mean just before value `i` went into it. The entries after those
+/// hold the means' final values.
 pub(crate) fn means_before(values: &[f64], least_gain: f64, means: &mut [Mean]) -> Vec<f64> {
     let shape = [values.len().div_ceil(means.len()), means.len()];
     let (mut kept, mut added) = (vec![1.0; shape[0] * shape[1]], vec![0.0; shape[0] * shape[1]]);
@@ -25,7 +28,8 @@ pub(crate) fn means_before(values: &[f64], least_gain: f64, means: &mut [Mean]) 
     history
 }
 
-/// The seasonal column for the changes from `first_row` on. It moves the figures and their total on.
+/// Returns the seasonal column for the changes from `first_row` on, and updates the seasonal
+/// figures and their total.
 pub(crate) fn seasons(
     smoothing: &Smoothing,
     first_row: usize,
@@ -44,8 +48,10 @@ pub(crate) fn seasons(
     (0..changes.len()).map(season).collect()
 }
 
-/// `error[t] = unexplained[t] + kept[t] · error[t-1]` over this many rows, for every pair of a run of
-/// `kept` and a run of `unexplained`. The latter vary fastest.
+/// Runs `error[t] = unexplained[t] + kept[t] · error[t-1]`, starting from `last`.
+///
+/// `kept` and `unexplained` each hold one or more sequences of `rows` values. The result holds a
+/// sequence for every pair of them, laid out as `[kept, unexplained, rows]`.
 pub(crate) fn errors(kept: Vec<f64>, unexplained: Vec<f64>, rows: usize, last: f64) -> Vec<f64> {
     let shapes = [[kept.len() / rows, 1, rows], [1, unexplained.len() / rows, rows]];
     let scan = Scan::along(2).initial(host_tensor(vec![last], [1; 3]));
@@ -54,8 +60,8 @@ pub(crate) fn errors(kept: Vec<f64>, unexplained: Vec<f64>, rows: usize, last: f
 }
 
 impl Smoother {
-    /// The columns of the rows from the current one on, which have these known targets and follow a
-    /// measured row. The row after them becomes the current one.
+    /// Returns the columns for a run of rows that begins with the current row, and makes the row
+    /// after the run current. All of `targets` must be known, and so must the target before them.
     pub(super) fn scan(&mut self, targets: &[f64]) -> [Vec<f64>; SMOOTHED_COLUMNS] {
         let (smoothing, rows) = (self.smoothing, targets.len());
         let earlier = [self.previous].into_iter().chain(targets.iter().copied());

@@ -1,4 +1,4 @@
-//! The trainer's normal equations against differences of its errors.
+//! Checks the trainer's normal equations against finite differences of its errors.
 
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Random};
 
