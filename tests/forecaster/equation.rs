@@ -1,4 +1,4 @@
-//! The explanation: its equation is run as text, and its curves are set against known ones.
+//! Tests explanations, by evaluating the equation's text and comparing the curves with known ones.
 
 use std::collections::HashMap;
 

@@ -170,7 +170,8 @@ fn batches_between_gaps_have_the_bits_of_the_stepper_for_every_kind() -> Result<
             };
             let first = stepped.iter().position(|prediction| !prediction.value.is_nan()).unwrap();
             if model.report().choices.iter().any(|choice| choice.smoothing.is_some()) {
-                // Its scans regroup their steps.
+                // A smoothing's scans add in another order than single steps do, so they round
+                // differently.
                 let ratios = batched.iter().zip(&stepped).map(|(p, q)| p.value / q.value);
                 assert!(
                     ratios.skip(first).all(|ratio| (ratio - 1.0).abs() < 1e-10),

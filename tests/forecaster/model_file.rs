@@ -13,8 +13,9 @@ fn fixtures() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/forecaster/fixtures")
 }
 
-/// A forecast with its band, and again after an update where the model takes one. It uses no random
-/// numbers, so that it outlasts their generators.
+/// Returns numbers that identify a model's behaviour: a forecast with its band, and the same again
+/// after an update if the model allows one. No random numbers are used, so the saved results stay
+/// valid when a generator changes.
 fn signature(mut model: Forecaster) -> Result<Vec<f64>> {
     let rows = |first: usize| {
         let start = date(2024, 4, 10).at(0, 0, 0, 0);
@@ -146,7 +147,7 @@ fn saving_goes_through_links_and_replaces_only_regular_files() -> Result<()> {
         ["link", "middle", "target", "socket"].map(|name| folder.path().join(name));
     symlink("middle", &link)?;
     symlink("target", &middle)?;
-    // At first the links lead nowhere.
+    // At first, the file that the links point to does not exist.
     model.save(&link)?;
     fs::write(&target, "an older model")?;
     fs::set_permissions(&target, fs::Permissions::from_mode(0o600))?;
@@ -161,7 +162,8 @@ fn saving_goes_through_links_and_replaces_only_regular_files() -> Result<()> {
     Ok(())
 }
 
-/// Every way to change one field a little. Of a long list, only the first and last entries change.
+/// Lists every way to change one field a little. In a long list, only the first and last entries
+/// are changed.
 fn variants(value: &Value) -> Vec<Value> {
     let number = |number: i128| {
         Value::Integer(number.clamp(i64::MIN.into(), u64::MAX.into()).try_into().unwrap())
@@ -186,7 +188,7 @@ fn variants(value: &Value) -> Vec<Value> {
                 new.map(|new| Value::Map(replaced(fields, at, (name.clone(), new))))
                     .collect::<Vec<_>>()
             };
-            // The report is only ever shown.
+            // The report is only displayed, so no value in it can break the model.
             fields
                 .iter()
                 .enumerate()

@@ -7,7 +7,8 @@ use rayon::prelude::*;
 
 use crate::support::*;
 
-/// Counts, or a level with any of growth, a season, a shift and wandering. It has no spikes yet.
+/// Draws a series of counts, or a level with any of growth, a season, a shift and a random walk.
+/// Spikes are not added here.
 fn generated(random: &mut Random, rows: usize, ahead: usize) -> Vec<f64> {
     let mut maybe = |share: f64, low: f64, high: f64| {
         f64::from(random.random_bool(share)) * random.random_range(low..high)
@@ -45,7 +46,7 @@ fn no_forecast_lies_far_outside_what_its_series_could_do() {
         }
         let fit = if random.random() { Fit::new().horizon(ahead) } else { Fit::new() };
         let model = fit.run(&[Series::new(&all[..rows])]).unwrap();
-        // What the series could do is what it did, before the forecast and during it.
+        // The plausible range is the range that the series took, before the forecast and during it.
         let (low, high) =
             all.iter().fold((f64::MAX, 0.0f64), |(low, high), &y| (low.min(y), high.max(y)));
         let band = model.band(0.9).unwrap();
@@ -83,7 +84,7 @@ fn bands_cover_a_random_walk_far_ahead() {
         };
         let (covered, widths): (Vec<bool>, Vec<f64>) =
             (0..100).into_par_iter().map(outcome).unzip();
-        // The band of one who knew the walk's law.
+        // The widths are compared with the exact 90% band of this random walk.
         let ratio = widths.iter().sum::<f64>() / 100.0 / (2.0 * 1.645 * 200f64.sqrt());
         assert!(covered.iter().filter(|&&own| own).count() >= 85 && ratio < 2.0, "{ratio}");
     }

@@ -38,7 +38,7 @@ impl Table {
         Self::of(recursion(count, |t, y| 1.0 - 1.4 * y[t - 1].powi(2) + 0.3 * y[t - 2]))
     }
 
-    /// A resonance of noise around 10.
+    /// A resonant AR(2) process around a mean of 10.
     pub fn linear(count: usize) -> Self {
         let shocks = noise(count, 1.0, 1);
         let values = recursion(count, |t, y| 1.3 * y[t - 1] - 0.6 * y[t - 2] + shocks[t]);
@@ -172,7 +172,7 @@ pub fn bits(predictions: &[Prediction]) -> Vec<u64> {
     values(predictions).into_iter().map(f64::to_bits).collect()
 }
 
-/// NaN matches only NaN.
+/// Asserts that two lists agree within the tolerance. NaN matches only NaN.
 #[track_caller]
 pub fn assert_within(found: &[f64], expected: &[f64], tolerance: f64, name: &str) {
     assert_eq!(found.len(), expected.len(), "{name}");

@@ -8,7 +8,8 @@ fn updatable() -> impl Iterator<Item = &'static Example> {
     EXAMPLES.iter().filter(|example| !["memory", "free-run"].contains(&example.name))
 }
 
-/// What a model says of the whole table, and of the rows after its own.
+/// Returns a model's predictions for the whole table, followed by its forecast of the three rows
+/// after the fitted ones.
 fn outputs(model: &Forecaster, table: &Table) -> Vec<f64> {
     let next = model.fitted_rows().end as usize;
     let forecast = model.forecast(&table.rows(next..next + 3)).unwrap();

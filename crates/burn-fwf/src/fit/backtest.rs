@@ -16,20 +16,23 @@ use crate::{
 /// A backtest makes about this many predictions at most.
 const MOST_PREDICTIONS: usize = 60_000;
 
-/// Rows that a member passes before an origin, beyond its window, for its memory to settle.
+/// A member runs through this many rows before an origin, in addition to its window, so that its
+/// memory settles.
 const BURN_IN_ROWS: usize = 4096;
 
-/// A forecast diverges when it leaves the target's range by this many times that range, and by
-/// `TREND_MARGIN` times more for each length of the series that it runs on. Inputs may drive it
-/// further.
+/// A forecast diverges when it leaves the target's range by more than `MARGIN` times the width of
+/// that range. Inputs may push a series further, so a driven forecast gets `DRIVEN_MARGIN` instead.
+/// To allow for a trend, `TREND_MARGIN` is added for each length of the series that the forecast
+/// covers.
 const MARGIN: f64 = 1.0;
 const DRIVEN_MARGIN: f64 = 5.0;
 const TREND_MARGIN: f64 = 3.0;
 
-/// A run of this many rows shows a growth of a third of a percent for each.
+/// The length of the forecast that tests for explosion. It is long enough to show growth of a third
+/// of a percent per row.
 const LONG_RUN: usize = 1000;
 
-/// Origins from which a member is left to run, to see whether it diverges.
+/// A member is run from this many earlier origins, to see whether it diverges.
 const PROBES: usize = 12;
 
 pub(super) struct Backtest<'a> {
@@ -50,8 +53,9 @@ impl<'a> Backtest<'a> {
         Self { data, origins: origins.collect(), leads }
     }
 
-    /// Standardised errors, origin by origin. NaN marks a row that has no target or no forecast,
-    /// and infinity a forecast that overflowed.
+    /// Returns the standardised errors, laid out as `[origins, leads]`. `by_fold` has the member
+    /// for each held-out fold. NaN marks a row that has no target or no forecast, and infinity
+    /// marks a forecast that overflowed.
     pub fn errors(&self, by_fold: &[Member]) -> Vec<f64> {
         let mut errors = Vec::new();
         for (member, origins) in by_fold.iter().zip(&self.origins) {
@@ -104,7 +108,7 @@ impl<'a> Backtest<'a> {
         });
     }
 
-    /// The standardised targets that [`errors`](Self::errors) are of.
+    /// Returns the standardised targets, in the same layout as [`errors`](Self::errors).
     pub fn targets(&self) -> Vec<f64> {
         let run = |(recording, origin): (usize, usize)| {
             let rows = origin..self.data.recordings[recording].len().min(origin + self.leads);
@@ -113,9 +117,9 @@ impl<'a> Backtest<'a> {
         self.origins.iter().flat_map(Rows::iter).flat_map(run).collect()
     }
 
-    /// Whether a member, left to run for twice the leads and more, strays far from a series that
-    /// grows by this factor with each row. It starts from where forecasts will, and from earlier
-    /// rows.
+    /// Whether a member strays far from the series when it runs free for at least twice the leads.
+    /// The runs start from the end of the data and from some earlier rows. `growth` is the factor
+    /// by which the series itself grows with each row.
     pub fn diverges(&self, member: &Member, searched: &Rows, growth: f64, is_driven: bool) -> bool {
         let steps = (2 * self.leads).max(200.min(searched.count() / 4));
         let lengths = steps as f64 / self.data.sampled_rows(TARGET, usize::MAX).rows.len() as f64;
@@ -134,7 +138,8 @@ impl<'a> Backtest<'a> {
             while forecasts.len() < steps {
                 let rows = first..length.min(first + steps - forecasts.len());
                 waited += state.advance(member, track, rows, Some(&mut forecasts), scratch);
-                // Past the end of the recording, its inputs and times come round again.
+                // Past the end of the recording, the run reuses the inputs and times from its
+                // start.
                 first = 0;
             }
             diverges |= forecasts[waited..].iter().any(|forecast| !allowed.contains(forecast));
@@ -158,7 +163,7 @@ pub(super) fn explodes(data: &Data, member: &Member) -> bool {
     explodes
 }
 
-/// The row after the last of the last recording that has any.
+/// Returns the row just past the end of the last recording that is not empty.
 fn after_the_end(data: &Data) -> Span {
     let Span { recording, rows } = data.all().spans().last().expect("there are rows").clone();
     Span { recording, rows: rows.end..rows.end + 1 }
@@ -175,8 +180,9 @@ fn fresh_state(data: &Data, member: &Member) -> MemberState {
     MemberState::new(member, data.scales.len(), member.warm_up())
 }
 
-/// Takes a member through the measured rows. Before each origin it hands over a copy of its state,
-/// and the recording with no target to read.
+/// Takes a member through the measured rows, and calls `forecast` at each origin. The call gets a
+/// copy of the member's state, the recording with its targets hidden, the origin and a scratch
+/// buffer.
 fn for_each_origin(
     data: &Data,
     member: &Member,
@@ -198,8 +204,8 @@ fn for_each_origin(
     }
 }
 
-/// About `most` of the rows, spread by irrational strides so as to fall in step with no season,
-/// and on other rows in each recording.
+/// Picks about `most` of the rows. The strides are irrational, so that the picks fall in step with
+/// no season and differ between recordings.
 fn quasi_random_sample(rows: &Rows, most: usize) -> Rows {
     let share = most as f64 / rows.count() as f64;
     rows.filter(|recording, row| {

@@ -4,11 +4,12 @@ use super::{mixed::MixedSpec, search::Search};
 use crate::{FwfError, Kind, model::Member, train::Training};
 
 pub(super) struct Candidate {
-    /// None for a naive forecast.
+    /// The kind of model, or `None` for a naive forecast.
     pub kind: Option<Kind>,
     /// For each held-out fold, the model of the rows before it.
     pub by_fold: Vec<Member>,
-    /// The recipe and the seed of a trained one, and where its training left off.
+    /// For a mixed candidate, its specification, its seed and the state in which its training
+    /// stopped.
     pub training: Option<(MixedSpec, u64, Training)>,
 }
 
@@ -36,7 +37,8 @@ impl Candidate {
         &self.by_fold[self.by_fold.len() - 1]
     }
 
-    /// The model of all the rows. Gradient steps see only the searched ones.
+    /// Fits the candidate on all the rows. Training steps see only the rows of the folds, but a
+    /// closed form is solved on every row.
     pub fn finish(&self, search: &Search) -> Result<Member, FwfError> {
         let mut member = self.latest().clone();
         if let Some((spec, seed, training)) = &self.training {

@@ -1,5 +1,4 @@
-//! Linear and additive candidates. They are tuned on the folds' sums, with no pass over the rows
-//! for each setting.
+//! Fits linear and additive candidates, which have a closed form.
 
 use super::{
     candidate::Candidate,
@@ -9,7 +8,8 @@ use super::{
 };
 use crate::{FwfError, Kind, data::Data};
 
-/// The design with the first of these curves that does as well as the best, and its penalties.
+/// Fits a design for each fold. The ridge penalties are tuned for each of the `choices` of curves,
+/// and the first choice that does about as well as the best is used.
 pub(super) fn candidate(
     data: &Data,
     folds: &Folds,

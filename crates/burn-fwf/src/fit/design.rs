@@ -11,17 +11,18 @@ const SAMPLE_ROWS: usize = 5000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Design {
-    /// Of the target; none for a model that is driven by its inputs alone.
+    /// The number of lags of the target. It is 0 for a model that is driven by its inputs alone.
     pub lags: usize,
     pub input_lags: usize,
     pub form: Form,
     pub seasons: Vec<usize>,
-    /// How far back the earlier seasons may reach.
+    /// The number of rows over which lags from earlier seasons may reach back.
     pub season_rows: usize,
     pub calendar: Vec<Calendar>,
     pub timing: Timing,
 }
 
+/// Whether a model works on the target's level or on its differences.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Form {
     Level,
@@ -29,6 +30,7 @@ pub(super) enum Form {
     Change(usize),
 }
 
+/// How a model's stages divide the rows between them.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Timing {
     Recursive,
@@ -50,7 +52,8 @@ impl Curves {
 }
 
 impl Design {
-    /// Between the leads that have a fit, the last one's runs on recursively.
+    /// At most this many leads get a fit of their own. Each fit runs on recursively until the next
+    /// one takes over.
     const MOST_LEADS: usize = 24;
 
     pub fn plain(lags: usize) -> Self {
@@ -100,7 +103,8 @@ impl Design {
                 for (&season, lag) in self.seasons.iter().zip(season_lags.clone()) {
                     terms.push(Term::new(Source::LEVEL, around(lag, lead)));
                     terms.extend(self.earlier_seasons(Source::LEVEL, season, lag));
-                    // The last known row, seasons earlier, shows how far this season differs.
+                    // The last known row is also read in earlier seasons. Comparing them shows how
+                    // far this season differs from those.
                     terms.extend(self.earlier_seasons(Source::LEVEL, season, lead));
                 }
                 Source::LEVEL
@@ -121,7 +125,8 @@ impl Design {
             let (source, recent) = (Source::Signal(input), 0..self.input_lags);
             let shaped = |term| if is_binary(data, input) { term } else { curved(term) };
             terms.push(shaped(Term::new(source, recent.clone())));
-            // The inputs behind the older targets explain what in those targets will not repeat.
+            // The inputs are also read at the lags of the older targets. They explain the part of
+            // those targets that will not repeat.
             let older = season_lags.clone().chain((lead > 1).then_some(lead));
             let older = older.filter(|lag| !recent.contains(lag));
             terms.extend(older.map(|lag| shaped(Term::new(source, lag..lag + 1))));
@@ -130,7 +135,8 @@ impl Design {
         Regressors::new(output, without_repeats(terms))
     }
 
-    /// The same place as `lag` in the seasons before it. Several together average out their noise.
+    /// Returns terms at the same place in the season as `lag`, in earlier seasons. Reading several
+    /// of them averages out their noise.
     fn earlier_seasons(
         &self,
         source: Source,
@@ -159,13 +165,14 @@ pub(super) fn change(data: &Data, span: usize) -> Source {
     Source::Change { span, scale: if scale > 1e-9 { scale } else { 1.0 } }
 }
 
-/// A curve through two points is a line.
+/// Whether a signal takes only two values. Such an input needs no mode, because a curve through two
+/// points is a line.
 fn is_binary(data: &Data, signal: usize) -> bool {
     let ends = data.scales[signal].standardised_range();
     data.sample(signal, SAMPLE_ROWS).iter().all(|value| value.is_nan() || ends.contains(value))
 }
 
-/// Trims from each term the lags that an earlier one has.
+/// Trims from the ends of each term the lags that an earlier term already has.
 fn without_repeats(terms: Vec<Term>) -> Vec<Term> {
     let mut kept: Vec<Term> = Vec::new();
     for mut term in terms {

@@ -15,12 +15,14 @@ impl Search<'_> {
         self.fit.kind.is_some() && self.fit.lags.is_some()
     }
 
-    /// Modes die away outside the fitted range, so they stay off a trend's level.
+    /// Whether a design may have modes. Modes die away outside the fitted range, so they are not
+    /// used on the level of a trending series.
     pub fn may_curve(&self, design: &Design) -> bool {
         !(self.patterns.trends && design.form == Form::Level && design.lags > 0)
     }
 
-    /// A few recent lags with the seasons and the calendar, if the series has either.
+    /// Returns a design with a few recent lags, the seasonal lags and the calendar terms. Returns
+    /// `None` if the series has no season or calendar, or if the settings prescribe the design.
     pub fn seasonal(&self) -> Option<Design> {
         let Patterns { seasons, calendar, .. } = self.patterns;
         let design = match self.longest_window {
@@ -60,7 +62,7 @@ impl Search<'_> {
             }
         }
         if !self.patterns.calendar.is_empty() && self.fit.is_automatic() {
-            // It reads no targets, so neither their noise nor their gaps can disturb it.
+            // This design reads no targets, so neither their noise nor their gaps can disturb it.
             let calendar = self.patterns.calendar.clone();
             designs.push(Design { lags: 0, calendar, ..Design::plain(self.lags.min(3)) });
         }
@@ -80,7 +82,7 @@ impl Search<'_> {
         designs
     }
 
-    /// Each design that the rows can support, with the curves to choose among.
+    /// Lists the designs that the rows can support, each with the curves to choose among.
     pub fn closed_forms(&self) -> Vec<(Design, Vec<Curves>)> {
         let mut shapes = [(3, 3.0), (5, 2.0), (8, 1.0)];
         if let Some(order) = self.fit.order {
@@ -93,7 +95,7 @@ impl Search<'_> {
             let last = member.stages.len() - 1;
             let columns = member.stages[last].dimensions().readout_size();
             let rows = member.rows_of(last, self.data, &self.folds.parts[0]).count();
-            // The first is the plain design, which stands in even when rows are scarce.
+            // The first design is the plain one, which is tried even when rows are scarce.
             if index > 0 && rows < 2 * columns {
                 continue;
             }

@@ -1,30 +1,41 @@
-//! Which entries share the stack.
+//! Decides how much weight each candidate gets in the stack.
+//!
+//! [`weights`] finds the weights that do best on the held-out rows. Those rows are often few, so
+//! the other functions shrink the weights towards safer choices: equal weights, a linear model and
+//! the smoothing.
 
 use faer::Mat;
 
 use super::{scoring::ScoredCandidate, stacking};
 use crate::{Kind, linalg::mean, train::FAILED_START};
 
-/// With more than this many times the best squared error, a candidate would mostly stack by chance.
+/// A candidate is left out if it has more than this many times the best squared error. Any weight
+/// that it won would mostly be due to chance.
 const CONTENDER_RATIO: f64 = 1.5;
 
-/// Over the held-out rows, this is the least share of a linear model that comes close, up to a
-/// half.
+/// A linear model that comes close keeps a weight of at least
+/// `min(HEDGED_ROWS / held-out rows, 0.5)`.
 const HEDGED_ROWS: f64 = 100.0;
 
-/// The log of the odds that a smoothing forecasts better than a stack that was fitted to do so on
-/// the held-out rows, before those rows are seen, and how much each independent error then counts.
+/// `SMOOTHING_LOG_ODDS` is the prior log odds that the smoothing forecasts better than a stack that
+/// was fitted to the held-out rows. `EVIDENCE_PER_ERROR` is how much each independent held-out
+/// error counts against that prior.
 const SMOOTHING_LOG_ODDS: f64 = 2.0;
 const EVIDENCE_PER_ERROR: f64 = 0.15;
 
-/// With this many separate held-out forecasts, their best weights count as much as equal ones.
+/// With this many non-overlapping held-out forecasts, the fitted weights and equal weights count
+/// the same.
 const EQUAL_WEIGHTS_PRIOR_COUNT: f64 = 6.0;
 
-/// A share of under a tenth would change little, and cost a member.
+/// A share below this is not given, because it would change little and add a member to the stack.
 const LEAST_SHARE: f64 = 0.1;
 
-/// Starts of one recipe differ by luck, which few held-out rows cannot tell from merit. So they
-/// form a committee, with an equal say unless one has plainly failed.
+/// Returns each candidate's weight, from its errors at the positions `common`. Returns `None` if no
+/// candidate can be chosen.
+///
+/// Starts of one specification differ by luck, which a few held-out rows cannot tell from merit. So
+/// they are weighted as one committee, and share its weight equally. A start that has plainly
+/// failed is left out.
 pub(super) fn weights(
     entries: &[ScoredCandidate],
     common: &[usize],
@@ -57,9 +68,11 @@ pub(super) fn weights(
     Some(weights)
 }
 
-/// Long forecasts of a trend overlap, so the held-out rows may hold only a few `separate` ones, and
-/// the best weights for those are mostly luck. The fewer they are, the more of the weight is shared
-/// equally among the leading candidates.
+/// Moves part of the weight to equal shares among the leading candidates.
+///
+/// Long forecasts of a trend overlap, so the held-out rows may hold only a few `separate` ones. The
+/// best weights for so few forecasts are mostly luck. The fewer there are, the more weight is
+/// moved.
 pub(super) fn shrink_to_equal(weights: &mut [f64], entries: &[ScoredCandidate], separate: f64) {
     let share = EQUAL_WEIGHTS_PRIOR_COUNT / (EQUAL_WEIGHTS_PRIOR_COUNT + separate);
     if share < 2.0 * LEAST_SHARE {
@@ -69,8 +82,8 @@ pub(super) fn shrink_to_equal(weights: &mut [f64], entries: &[ScoredCandidate], 
     let selectable = (0..entries.len()).filter(|&index| entries[index].is_selectable()).collect();
     let mut leaders = close_to_best(selectable, CONTENDER_RATIO + 8.0 * share.powi(2), score);
     leaders.sort_by(|p, q| score(p).total_cmp(&score(q)));
-    // Candidates that predict the same quantity make much the same errors, so each sort sends its
-    // best.
+    // Candidates that predict the same quantity make much the same errors, so only the best of each
+    // such family is kept.
     let family = |&index: &usize| {
         let member = entries[index].candidate.latest();
         (member.stages[0].regressors.output, member.smoothing().is_some(), member.needs_times())
@@ -105,9 +118,10 @@ pub(super) fn keep_linear_share(
     }
 }
 
+/// Moves weight from the stack to the smoothing.
+///
 /// On few held-out rows, some candidate beats the smoothing by luck. So the stack keeps only the
-/// share that its lead justifies, on about this many `independent` errors, and the smoothing takes
-/// the rest.
+/// share that its advantage justifies, given about this many `independent` errors.
 pub(super) fn shrink_to_smoothing(
     weights: &mut [f64],
     entries: &[ScoredCandidate],

@@ -1,4 +1,4 @@
-//! The linear models that stand in where a curved member cannot be believed.
+//! Linear models that take over where a member's modes cannot be trusted.
 
 use super::backtest::explodes;
 use crate::{
@@ -27,8 +27,9 @@ pub(super) fn add_linear_fallback(
     Ok(())
 }
 
-/// Gives each curved stage its [`Domain`]. If the linear model would itself explode, the member's
-/// predictions stay at the edge of the domain.
+/// Gives each stage with modes its [`Domain`], outside which a linear model extrapolates. If that
+/// linear model would itself explode, its slopes are set to zero, and predictions stay at the edge
+/// of the domain.
 pub(super) fn set_domains(member: &mut Member, data: &Data) -> Result<(), FwfError> {
     if member.stages.iter().all(|stage| stage.dimensions().modes == 0) {
         return Ok(());
@@ -49,7 +50,7 @@ pub(super) fn set_domains(member: &mut Member, data: &Data) -> Result<(), FwfErr
     Ok(())
 }
 
-/// A linear model of a stage's terms, on these usable rows.
+/// Fits a linear model of a stage's terms on these rows, which must have no missing value.
 fn linear_stage(stage: &Stage, data: &Data, rows: &Rows) -> Result<Stage, FwfError> {
     let mut linear = Stage::additive(stage.regressors.without_modes(), 0, 1.0);
     linear.penalties = vec![1e-3; linear.dimensions().readout_size()];

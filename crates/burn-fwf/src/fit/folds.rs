@@ -1,4 +1,4 @@
-//! The split into rows to fit and later rows to judge by.
+//! Splits the rows in time order, into rows to fit on and later rows to score on.
 
 use crate::{
     data::Data,
@@ -10,17 +10,19 @@ const SEARCH_ROWS: usize = 120_000;
 
 const LONGEST_RUN: usize = 2000;
 
-/// Below this many rows, half of them are held out, since a smaller share would be too noisy a
-/// judge.
+/// With fewer rows than this, half of them are held out, because a smaller share would give too
+/// noisy a score.
 const SHORT_SERIES: usize = 1500;
 
-/// Consecutive parts of the rows. Each after the first is judged with a model of all before it.
+/// Consecutive parts of the rows. Each part after the first is a held-out fold, and is forecast by
+/// a model that was fitted on all the parts before it.
 pub(super) struct Folds {
     pub parts: Vec<Rows>,
 }
 
 impl Folds {
-    /// Cuts so that the parts have their share of the `usable` rows.
+    /// Cuts the rows into parts. The parts' sizes are counted in `usable` rows, so that gaps do not
+    /// leave a fold short.
     pub fn new(data: &Data, usable: &Rows, horizon: usize) -> Self {
         let usable = usable.last(SEARCH_ROWS);
         let count = usable.count();
@@ -45,7 +47,8 @@ impl Folds {
         Self { parts: cuts.windows(2).map(|cut| all.slice(cut[0]..cut[1])).collect() }
     }
 
-    /// Holds out the end of each recording: as many rows as `held` says for its length.
+    /// Holds out the end of each recording, as one fold. `held` maps a recording's length to the
+    /// number of rows to hold out.
     pub fn ends(data: &Data, held: impl Fn(usize) -> usize) -> Self {
         let all = data.all();
         let end = |Span { recording, rows }: &Span| Span {

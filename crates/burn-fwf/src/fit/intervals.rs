@@ -1,8 +1,8 @@
 //! How wide the bands are at each lead.
 //!
-//! Held-out errors tell that without assuming anything, but a short series has few, and no series
-//! has many at long leads. A smoothing is a model of how errors add up, so it takes over as they
-//! run out.
+//! Held-out errors show the width without any assumptions. But a short series has few of them, and
+//! no series has many at long leads. A smoothing implies how errors accumulate with the lead, so
+//! its estimate takes over as the held-out errors run out.
 
 use super::{backtest::Backtest, scoring::ScoredCandidate, search::Search, stacking::blend};
 use crate::{
@@ -26,28 +26,32 @@ const SMOOTHED_ROWS: usize = 1000;
 /// The growth of a smoothing's errors is worked out up to this lead.
 const LONGEST_GROWTH: usize = 2048;
 
-/// A smoothing's view of a lead counts as this many independent errors if it is the whole model,
-/// and as this many if it is no part of it.
+/// The smoothing's estimate for a lead counts as a number of independent held-out errors. That
+/// number is `PRIOR_COUNT_AS_MODEL` if the smoothing is the whole stack, and
+/// `PRIOR_COUNT_AS_OUTSIDER` if it has no weight there.
 const PRIOR_COUNT_AS_MODEL: f64 = 100.0;
 const PRIOR_COUNT_AS_OUTSIDER: f64 = 3.0;
 
-/// The shape of the errors is taken to be normal until about this many show otherwise.
+/// The observed error quantiles are blended with those of normal errors, which count as this many
+/// observations.
 const NORMAL_PRIOR_COUNT: f64 = 100.0;
 
-/// A smoothing's own errors are this many fewer than they seem, as it was chosen on them.
+/// The degrees of freedom that a smoothing's errors lose, because its settings were chosen on those
+/// errors.
 const FITTED_SETTINGS: f64 = 2.0;
 
 /// A trend that has held for `n` rows ends within the next `h` with a chance of about
-/// `h / (n + h)`. The errors allow for losing that share of its rise, times this, but at most for
-/// this many times their size.
+/// `h / (n + h)`. So the errors get an extra part: `TREND_DOUBT` times that chance times the
+/// trend's rise. The extra part is at most `MOST_DOUBT` times the size of the errors without it.
 const TREND_DOUBT: f64 = 2.5;
 const MOST_DOUBT: f64 = 2.0;
 
-/// The smoothing's own settings may be wrong too. With the same chance, the errors are larger by
-/// this number over that of the rows, or at most by half.
+/// The smoothing's settings may be wrong too. So with the same chance, the errors are larger by the
+/// share `min(DOUBTFUL_ROWS / n, 0.5)`.
 const DOUBTFUL_ROWS: f64 = 8.0;
 
-/// The size of a normal error at each level that bands keep, with 0.9999 for the last.
+/// The quantiles of the absolute value of a standard normal error, at each level that bands keep.
+/// The last level, 1, is taken as 0.9999.
 const NORMAL: Quantiles = [
     0.0, 0.1257, 0.3186, 0.5244, 0.6745, 0.8416, 1.0364, 1.2816, 1.4395, 1.6449, 1.7805, 1.96,
     2.2414, 2.5758, 3.2905, 3.8906,
@@ -84,14 +88,14 @@ impl Search<'_> {
     }
 }
 
-/// The first and last of each group of leads. Later ones are pooled, as neighbours differ little
-/// there.
+/// Groups the leads, and returns the first and last of each group. Groups widen at later leads,
+/// where neighbours differ little.
 fn pooled_leads(leads: usize) -> impl Iterator<Item = (usize, usize)> {
     let from = move |first: usize| (first <= leads).then(|| (first, leads.min(first + first / 8)));
     std::iter::successors(from(1), move |&(_, last)| from(last + 1))
 }
 
-/// Those of a backtest over `held` rows.
+/// The errors of a backtest over `held` rows, laid out as `[origins, leads]`.
 struct HeldErrors {
     errors: Vec<f64>,
     leads: usize,
@@ -99,7 +103,8 @@ struct HeldErrors {
 }
 
 impl HeldErrors {
-    /// Forecasts that overlap share their errors.
+    /// Estimates the number of independent errors at a lead. Forecasts that overlap share their
+    /// errors.
     fn independent(&self, lead: usize) -> f64 {
         self.held as f64 / lead as f64
     }
@@ -117,10 +122,10 @@ impl HeldErrors {
     }
 }
 
-/// The errors that a smoothing expects of itself.
+/// The distribution of errors that a smoothing implies at each lead.
 struct ErrorModel {
     one_step: Quantiles,
-    /// How many times as large they are at each lead, from 1 on.
+    /// The size of the errors at each lead from 1 on, as a multiple of `one_step`.
     growth: Vec<f64>,
 }
 
@@ -143,7 +148,8 @@ impl ErrorModel {
         let seen = quantiles(errors.into_iter()).unwrap_or(expected);
         let one_step = interpolated(&seen, &expected, count / (count + NORMAL_PRIOR_COUNT));
 
-        // In deviations for each row. What chance alone would give is no trend that could end.
+        // The trend is measured in standard deviations per row. The part that chance alone would
+        // give is subtracted, because it is no real trend that could end.
         let ([_, trend, _], mut variance) = (smoother.columns(), 0.0);
         let trend = ((trend / deviation).powi(2) - 1.0 / targets.len() as f64)
             .max(0.0)
@@ -160,7 +166,8 @@ impl ErrorModel {
         Self { one_step, growth: growth.collect() }
     }
 
-    /// Bands for a stack with these errors, in which the smoothing has this share.
+    /// Blends a stack's held-out errors with this model's, to give the bands. `share` is the
+    /// smoothing's weight in the stack.
     fn bands(&self, held: &HeldErrors, share: f64) -> Bands {
         let first = held
             .quantiles(1, 1)
@@ -182,13 +189,13 @@ impl ErrorModel {
     }
 }
 
-/// Student's quantile at the level of a normal one: within a tenth at 90% for two degrees of
-/// freedom, and far closer for more.
+/// Approximates the quantile of Student's t at the same level as a normal quantile. For two degrees
+/// of freedom it is within a tenth at the 90% level, and for more it is far closer.
 fn student(normal: f64, freedom: f64) -> f64 {
     (freedom * (normal * normal / (freedom - 0.5)).exp_m1()).sqrt()
 }
 
-/// With this share of the first.
+/// Interpolates between two sets of quantiles, giving `one` this share.
 fn interpolated(one: &Quantiles, other: &Quantiles, share: f64) -> Quantiles {
     std::array::from_fn(|level| share * one[level] + (1.0 - share) * other[level])
 }

@@ -1,4 +1,4 @@
-//! Mixed candidates: filters that the module's trainer takes through the folds.
+//! Mixed candidates, which have no closed form and are trained by the filter's own trainer.
 
 use super::{design::Design, search::Search};
 use crate::{
@@ -9,9 +9,12 @@ use crate::{
     train::{Plan, Problem, Training},
 };
 
-/// The share of a start's budget that takes it from the first fold through all the others.
+/// The share of a start's budget that is spent on further training, as each later fold adds its
+/// rows.
 const EXTENDING_SHARE: f64 = 0.25;
 
+/// The specification of a mixed model: what it reads, and how it is trained. Each random start of
+/// it is one candidate.
 #[derive(Clone, Debug)]
 pub(super) struct MixedSpec {
     pub design: Design,
@@ -20,7 +23,7 @@ pub(super) struct MixedSpec {
 }
 
 impl MixedSpec {
-    /// Takes training on to more rows.
+    /// Continues training on a larger set of rows.
     pub fn extend(
         &self,
         search: &Search,
@@ -29,7 +32,8 @@ impl MixedSpec {
         rows: &Rows,
     ) -> Result<Training, FwfError> {
         let problem = self.problem(search);
-        // An optimum of so few rows says little about that of more.
+        // With so few rows, the optimum says little about the optimum for more rows. So training
+        // starts afresh.
         if search.has_noisy_starts() {
             return self.plan.train(&problem, rows, seed);
         }

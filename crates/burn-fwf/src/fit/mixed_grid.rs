@@ -11,13 +11,14 @@ use crate::{
     train::{Plan, trained_size},
 };
 
-/// Multiply-adds for each start: for a prediction from 2,000 rows, and for a simulation from
-/// 20,000.
+/// The budget of each start, in multiply-adds. It is scaled by the number of rows: these are the
+/// budgets for prediction with 2,000 rows and for simulation with 20,000.
 const PREDICTION_BUDGET: f64 = 9e9;
 const SIMULATION_BUDGET: f64 = 2e11;
 
 impl Search<'_> {
-    /// The recipes that the settings allow, each cut down to what the rows and its budget support.
+    /// Lists the specifications that the settings allow. Each loses modes until its rows and its
+    /// budget can support it.
     pub fn specs(&self) -> Vec<MixedSpec> {
         let specs = match self.fit.aim {
             _ if !self.fit.allows(Kind::Mixed) => Vec::new(),
@@ -42,7 +43,8 @@ impl Search<'_> {
         sized.collect()
     }
 
-    /// The given lags, or those of the best linear model within these bounds.
+    /// Returns a plain design with the lags that were asked for. Otherwise it has the lags of the
+    /// best linear model, clamped to these bounds.
     fn lagged(&self, fewest: usize, most: usize) -> Design {
         Design::plain(self.fit.lags.unwrap_or(self.lags.clamp(fewest, most)))
     }
@@ -51,7 +53,8 @@ impl Search<'_> {
         budget * (self.folds.all().count() as f64 / for_rows).clamp(least, most)
     }
 
-    /// One start of a mixed filter with a linear path, trained one step ahead.
+    /// Specifies a mixed filter with a linear path, which is trained on one-step errors from a
+    /// single random draw.
     fn spec(
         &self,
         design: Design,
@@ -99,11 +102,12 @@ impl Search<'_> {
             / if is_noisy { 8.0 } else { 1.0 };
         let lagged = |design, modes, spread| {
             let mut spec = self.spec(design, [modes, 4, 0], spread, budget);
-            // Undriven, a long run drifts from the series however good the model is.
+            // Without inputs, a long run drifts from the series however good the model is.
             spec.plan.free_run = Some(if driven { 512 } else { 16 });
             spec
         };
-        // With no targets among its terms, it is stable whatever it learns.
+        // A model with memory reads only the inputs, if there are any. With no targets fed back, it
+        // is stable whatever it learns.
         let inputs_only = Design { lags: usize::from(!driven), ..Design::plain(1) };
         let with_memory = |poles, (modes, order)| {
             let mut spec = self.spec(inputs_only.clone(), [modes, order, poles], 1.0, budget);

@@ -10,23 +10,24 @@ use crate::{FwfError, Kind, Phase, Smoothing, model::Member, train::Plan};
 /// A short series skips the costly mixed candidates, unless an additive candidate has less than
 /// this many times the squared error of every candidate without modes.
 const CLEAR_CURVE: f64 = 0.6;
-/// A slow trend is the mean change over about this many horizons.
+/// A slow trend is the mean change over about this many horizons. Each value is tried.
 const TREND_HORIZONS: [f64; 2] = [1.0, 3.0];
 
-/// Further starts of the two best recipes.
+/// The two best mixed specifications share this many further starts.
 const MORE_STARTS: usize = 6;
 
-/// Where starts are erratic, every recipe gets the first few, and those still in the running the
-/// rest.
+/// Where single starts are noisy, every specification gets `FIRST_NOISY_STARTS` starts. The
+/// promising ones then go on to `NOISY_STARTS` in all.
 const FIRST_NOISY_STARTS: usize = 6;
 const NOISY_STARTS: usize = 16;
 
-/// A recipe is in the running if a start of it has at most this many times the best squared error.
+/// A specification is promising if one of its starts has at most this many times the best squared
+/// error.
 const PROMISING_RATIO: f64 = 2.0;
 
 impl Search<'_> {
-    /// Every candidate with its held-out errors. Persistence comes first, and then the seasonal
-    /// naive forecasts.
+    /// Fits and scores every candidate. Persistence comes first in the result, and then the
+    /// seasonal naive forecasts.
     pub fn entries(&self) -> Result<Vec<ScoredCandidate>, FwfError> {
         let naive = [1].into_iter().chain(self.seasons()).map(|span| self.fixed(None, naive(span)));
         let smoothed = self.smoothing().map(|smoothing| self.smoothed(smoothing));
@@ -54,13 +55,14 @@ impl Search<'_> {
         Ok(entries)
     }
 
-    /// A member that is the same in every fold.
+    /// Scores a member that needs no fitting, and so is the same in every fold.
     fn fixed(&self, kind: Option<Kind>, member: Member) -> Result<ScoredCandidate, FwfError> {
         self.score_candidate(Candidate::solved(kind, vec![member; self.folds.held_out().len()]))
     }
 
-    /// A smoothing was chosen one step ahead, where a slow change in the trend hardly shows. So a
-    /// long series also tries the one that carries on the trend of its last few horizons.
+    /// Scores the smoothing. It was chosen on one-step errors, in which a slow change of trend
+    /// hardly shows. So a long trending series also tries smoothings that continue the trend of its
+    /// last few horizons, and keeps the best.
     fn smoothed(&self, smoothing: Smoothing) -> Result<ScoredCandidate, FwfError> {
         let entry = |smoothing| self.fixed(Some(Kind::Linear), Member::smoothed(smoothing));
         let mut best = entry(smoothing)?;
@@ -91,7 +93,8 @@ impl Search<'_> {
             });
             trained.into_iter().collect()
         };
-        // Starts are numbered through all the recipes, a round at a time.
+        // A round has one start of each specification. Starts are numbered on from round to round,
+        // so each has its own seed.
         let count = specs.len();
         let rounds = |rounds: Range<usize>| {
             (rounds.start * count..rounds.end * count).map(|start| (start % count, start))
@@ -113,7 +116,7 @@ impl Search<'_> {
     }
 }
 
-/// The recipes that are worth more starts, the best first.
+/// Returns the indices of the specifications that are worth more starts, the best first.
 fn promising(entries: &[ScoredCandidate], specs: usize) -> Vec<usize> {
     let best = lowest_score(entries, ScoredCandidate::is_selectable);
     let lowest = |spec| lowest_score(entries, |entry| entry.spec == Some(spec));

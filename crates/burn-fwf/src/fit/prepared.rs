@@ -13,19 +13,23 @@ use crate::{
     series::{Recording, TARGET, signal_name},
 };
 
-/// Two values give a forecast, but no error to size its band by.
+/// A fit needs this many known values. Two would give a forecast, but no error from which to size
+/// its band.
 const FEWEST_VALUES: usize = 3;
 
+/// The series after they have been checked, repaired, transformed and scaled, with what was learned
+/// on the way.
 pub(super) struct Prepared<'a> {
     pub inputs: Vec<String>,
     pub data: Data<'a>,
     pub patterns: Patterns,
     pub preprocessing: Preprocessing,
     pub anomalies: Vec<Anomaly>,
-    /// Found if it may be a member, or if bands need it to tell how errors grow.
+    /// The smoothing that suits the target. It is estimated only if it may become a member, or if
+    /// the bands need it to tell how errors grow.
     pub smoothing: Option<Smoothing>,
     given: Vec<Recording<'a>>,
-    /// The position of the last recording.
+    /// The position of the last recording's first row.
     first_row: i64,
 }
 
@@ -89,7 +93,8 @@ impl<'a> Prepared<'a> {
         Ok(Self { inputs, data, patterns, preprocessing, anomalies, smoothing, given, first_row })
     }
 
-    /// The same rows under a logarithm, if they are not transformed yet and can be.
+    /// Prepares the same rows again under a logarithm. Returns `None` if they are already
+    /// transformed, have a level shift or no smoothing, or do not suit a logarithm.
     pub fn under_logarithm(&self) -> Option<Self> {
         let is_plain = self.preprocessing.transform == Transform::Identity && !self.has_shifted();
         let chosen = self.smoothing.filter(|_| is_plain)?;
@@ -127,7 +132,7 @@ impl<'a> Prepared<'a> {
     }
 }
 
-/// A logarithm turns exponential growth into a straight line.
+/// Adjusts the patterns for a transform. A logarithm turns exponential growth into a straight line.
 fn patterns_under(transform: Transform, patterns: Patterns) -> Patterns {
     match transform {
         Transform::Log { .. } => Patterns { growth: 1.0, ..patterns },
@@ -147,7 +152,7 @@ fn check_length(given: &[Recording]) -> Result<(), FwfError> {
     }
 }
 
-/// The recordings with some anomalies repaired, and the rhythm that they then show.
+/// The recordings with some anomalies repaired, and the patterns that they then show.
 struct Screened<'a, 'b> {
     given: &'b [Recording<'a>],
     inputs: &'b [String],
@@ -181,8 +186,9 @@ impl<'a, 'b> Screened<'a, 'b> {
         }
     }
 
-    /// The longest season that comes round often enough to say what is usual, or else the shortest
-    /// cycle of the calendar.
+    /// Chooses the period to screen with. It is the longest season that repeats often enough to
+    /// show what is usual. Failing that it is the shortest season, and then the shortest cycle of
+    /// the calendar.
     fn period(&self) -> Option<usize> {
         let rows = self.data.sampled_rows(TARGET, usize::MAX).rows.len();
         let Patterns { seasons, cycles, .. } = &self.patterns;
@@ -190,7 +196,7 @@ impl<'a, 'b> Screened<'a, 'b> {
         repeated.or(seasons.first()).or(cycles.first()).copied()
     }
 
-    /// The given targets, but for the outliers.
+    /// Returns the targets as they were given, without the outliers and the missing values.
     fn accepted_targets(&self) -> impl Iterator<Item = f64> {
         let each = self.given.iter().zip(&self.data.recordings);
         let pairs = each.flat_map(|(given, repaired)| given.target().iter().zip(repaired.target()));

@@ -3,7 +3,8 @@
 use super::{Fit, prepared::Prepared, search::Search};
 use crate::{Forecaster, FwfError, Series, forecaster::Stack, progress::Reporter};
 
-/// A logarithm runs away sooner, so it must bring the held-out error down to this share.
+/// Forecasts under a logarithm run away more easily. So a logarithm is kept only if it brings the
+/// held-out error below this share of the error without it.
 const CLEARLY_LOWER: f64 = 0.97;
 
 impl Fit<'_> {
@@ -13,7 +14,7 @@ impl Fit<'_> {
         Ok(prepared.forecaster(stack))
     }
 
-    /// The stack that forecasts best, and the rows that it was fitted on.
+    /// Returns the prepared rows, and the stack that forecasts them best.
     pub(super) fn choose<'s>(
         &self,
         series: &'s [Series],
@@ -22,7 +23,8 @@ impl Fit<'_> {
         let prepared = Prepared::new(self, series)?;
         let search = Search::new(self, &prepared, reporter)?;
         let stack = search.run()?;
-        // Slow compound growth does not show one step ahead, where the transform was chosen.
+        // The transform was chosen on one-step errors, in which slow compound growth does not show.
+        // So a trending series is searched again under a logarithm.
         let may_compound = self.is_automatic() && !self.allows_negative && search.follows_a_trend();
         if may_compound
             && let Some(other) = prepared.under_logarithm()

@@ -1,4 +1,4 @@
-//! Judging one candidate: its held-out errors, and whether it may be chosen.
+//! Scores one candidate on the held-out rows, and decides whether it may be chosen.
 
 use super::{
     backtest::explodes,
@@ -13,14 +13,14 @@ use crate::{
     model::{Member, Stage},
 };
 
-/// A candidate and how it did.
+/// A candidate with the results of its backtest.
 pub(super) struct ScoredCandidate {
     pub candidate: Candidate,
     pub errors: Vec<f64>,
-    /// Whether the settings allow it. If not, it is only there for comparison.
+    /// Whether the settings allow the candidate. If they do not, it is kept only for comparison.
     pub eligible: bool,
     pub diverges: bool,
-    /// Which recipe it is a start of.
+    /// For a mixed candidate, the index of the specification that it is a random start of.
     pub spec: Option<usize>,
 }
 
@@ -33,7 +33,8 @@ impl ScoredCandidate {
         self.candidate.latest().smoothing().is_some()
     }
 
-    /// The mean squared error, on the rows that it forecasts.
+    /// The mean squared error over the rows that the candidate forecasts, or infinity if there are
+    /// none.
     pub fn score(&self) -> f64 {
         let score = mean(self.errors.iter().map(|error| error * error));
         if score.is_nan() { f64::INFINITY } else { score }
@@ -60,7 +61,8 @@ impl Search<'_> {
         if self.is_smoothing_only {
             return member.smoothing().is_some();
         }
-        // A model of levels pulls towards one mean, which a series that shifts does not have.
+        // A model of levels pulls its forecasts towards one mean, and a series with a level shift
+        // has no single mean.
         let has_one_mean = member.stages[0].regressors.output == Source::LEVEL;
         fit.kind.is_none_or(|kind| candidate.kind == Some(kind))
             && self.longest_window.is_none_or(|rows| member.warm_up() <= rows)
@@ -68,7 +70,7 @@ impl Search<'_> {
             && !(has_one_mean && fit.is_automatic() && self.prepared.has_shifted())
     }
 
-    /// The candidate's member for all the rows, unless that diverges.
+    /// Refits a candidate on all the rows. Returns `None` if the result diverges.
     pub fn finish(&self, candidate: &Candidate) -> Result<Option<Member>, FwfError> {
         let mut member = candidate.finish(self)?;
         if self.fails(&member) && self.may_fall_back(&member) {
@@ -86,7 +88,8 @@ impl Search<'_> {
         self.fit.aim == Aim::Prediction && matches!(&member.stages[..], [only] if curved(only))
     }
 
-    /// Whether a member strays far from the series. A smoothing is the last resort, and never does.
+    /// Whether a member's forecasts stray far from the series. A smoothing is the last resort, so
+    /// it is never said to diverge.
     fn diverges(&self, member: &Member) -> bool {
         let is_judged = !self.fit.allows_divergence && member.smoothing().is_none();
         let is_driven = self.fit.aim == Aim::Simulation || self.data.has_inputs();
@@ -94,7 +97,8 @@ impl Search<'_> {
             && self.backtest.diverges(member, &self.folds.all(), self.patterns.growth, is_driven)
     }
 
-    /// The same for a finished member, which must also hold over a far longer forecast.
+    /// Whether a refitted member must be rejected. Besides not diverging, it must not explode in a
+    /// far longer forecast.
     fn fails(&self, member: &Member) -> bool {
         let is_judged =
             !self.fit.allows_divergence && !member.is_fixed() && self.patterns.growth == 1.0;

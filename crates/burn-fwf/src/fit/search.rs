@@ -1,4 +1,6 @@
-//! Fits and judges every candidate.
+//! The context that every step of the search for a model shares.
+//!
+//! Other files add the steps to [`Search`] as methods. `selection.rs` has the first one, `run`.
 
 use super::{
     Fit,
@@ -16,7 +18,8 @@ use crate::{
 /// The most columns of any model, and the most features of an additive one that was asked for.
 pub(super) const MOST_FEATURES: usize = 4096;
 
-/// A step costs the square of this for each row.
+/// The most parameters of a mixed candidate. For each row, a training step costs the square of
+/// their number.
 pub(super) const MOST_PARAMETERS: usize = 2200;
 
 /// With fewer complete windows than this, only a smoothing is fitted. A smoothing cannot use
@@ -26,9 +29,10 @@ const FEWEST_DRIVEN_WINDOWS: usize = 9;
 
 /// Below this many rows, a series with no inputs seldom shows more than a smoothing finds.
 const SHORT_SERIES: usize = 200;
-/// Free runs on fewer rows than this hold few independent errors.
+/// With fewer rows than this, free runs give too few independent errors to compare single starts.
 const FEW_ROWS: usize = 4000;
-/// A free run needs this many measured rows to start from at most, unless more lags are asked for.
+/// A simulation model's window has at most this many rows, unless more lags are asked for. A free
+/// run needs that many measured rows to start from.
 const SIMULATION_WINDOW: usize = 32;
 
 pub(super) struct Search<'a> {
@@ -39,10 +43,11 @@ pub(super) struct Search<'a> {
     pub reporter: &'a Reporter<'a>,
     pub folds: Folds,
     pub backtest: Backtest<'a>,
-    /// As given, but no longer than the rows can test.
+    /// The horizon that was asked for, shortened to what the rows can test.
     pub horizon: usize,
-    /// As given, or else those of the best linear model.
+    /// The lags that were asked for, or else those of the best linear model.
     pub lags: usize,
+    /// The most rows that a candidate's window may have, if the settings limit it.
     pub longest_window: Option<usize>,
     /// Whether only a smoothing is tried, as the rows are too few or the target has stopped moving.
     pub is_smoothing_only: bool,
@@ -105,12 +110,13 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// The one that is a candidate, if the settings allow one.
+    /// Returns the smoothing that competes as a candidate, if the settings allow one.
     pub fn smoothing(&self) -> Option<Smoothing> {
         self.prepared.smoothing.filter(|_| self.fit.is_automatic() || self.is_smoothing_only)
     }
 
-    /// Those that the values show, or else the smoothing's if that counts for much.
+    /// Returns the seasonal periods that the autocorrelation shows. If it shows none, returns the
+    /// smoothing's period, provided that the smoothing gives its season much weight.
     pub fn seasons(&self) -> Vec<usize> {
         match self.smoothing() {
             Some(smoothing)
@@ -122,7 +128,8 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Whether forecasts must carry a trend on, and there are rows enough to judge how they do so.
+    /// Whether forecasts must extrapolate a trend, and there are enough rows to judge how well they
+    /// do so.
     pub fn follows_a_trend(&self) -> bool {
         self.patterns.trends && self.horizon > 1 && !self.is_short() && !self.is_smoothing_only
     }

@@ -89,8 +89,9 @@ impl Search<'_> {
         }
     }
 
-    /// Weights for all entries, and the final members of those with any. A member that diverges
-    /// once it has seen all the rows is struck out, and the rest are weighed again.
+    /// Returns a weight for every candidate, and the refitted members of those whose weight is not
+    /// zero. If a member diverges once it has seen all the rows, it is rejected and the weights are
+    /// found again.
     fn stack(
         &self,
         entries: &mut [ScoredCandidate],
@@ -137,7 +138,8 @@ impl Search<'_> {
     }
 }
 
-/// Where every entry has an error, so that all are compared on the same rows.
+/// Returns the positions at which every candidate has an error, so that all are compared on the
+/// same forecasts.
 fn common_rows(entries: &[ScoredCandidate]) -> Vec<usize> {
     let known = |&at: &usize| entries.iter().all(|entry| !entry.errors[at].is_nan());
     (0..entries[0].errors.len()).filter(known).collect()

@@ -14,8 +14,8 @@ const MAX_POLES: usize = 32;
 const MAX_INPUTS: usize = 64;
 const MAX_HORIZON: usize = 10_000;
 
-/// Fits a [`Forecaster`](crate::Forecaster). Whatever is not set is chosen on held-out rows, in
-/// time order.
+/// Fits a [`Forecaster`](crate::Forecaster). Whatever is not set is chosen by how well it forecasts
+/// the latest rows from the earlier ones.
 #[derive(Default)]
 pub struct Fit<'a> {
     pub(super) lags: Option<usize>,
@@ -46,7 +46,7 @@ impl<'a> Fit<'a> {
         Self { lags: Some(lags), ..self }
     }
 
-    /// Features for each mode, up to 32.
+    /// Sets the number of features in each mode, up to 32.
     pub fn order(self, order: usize) -> Self {
         Self { order: Some(order), ..self }
     }
@@ -62,7 +62,7 @@ impl<'a> Fit<'a> {
         Self { poles: Some(poles), ..self }
     }
 
-    /// What the model is for.
+    /// Sets what the model is for.
     pub fn aim(self, aim: Aim) -> Self {
         Self { aim, ..self }
     }

@@ -1,8 +1,9 @@
-//! Chooses a smoothing, as the mean of a grid of them under their posterior.
+//! Estimates a smoothing's settings as their posterior mean over a grid.
 //!
-//! The best setting for a few dozen rows mostly follows their noise. So every setting of the grid
-//! is run through the series, each a lane of the same scans, and is weighed by how well it
-//! predicted each next row. The priors were chosen on the last training rows of the M3 competition.
+//! The single best setting for a few dozen rows mostly follows their noise. So every point of a
+//! grid is run through the series, each as one lane of the same scans. The points are then
+//! averaged, weighted by their prior and by how well they predicted each next row. The priors were
+//! chosen on the last training rows of the M3 competition.
 
 use crate::{
     Smoothing,
@@ -10,14 +11,14 @@ use crate::{
     model::{Mean, scans},
 };
 
-/// The errors of real series are neither normal nor independent, so their likelihood claims too
-/// much. It counts for this share.
+/// The log likelihood is multiplied by this. The errors of real series are neither normal nor
+/// independent, so the full likelihood would be overconfident.
 const TEMPERING: f64 = 0.5;
 
 /// A mean squared error this small, in standardised units, is rounding.
 const EXACT: f64 = 1e-22;
 
-/// A season is tried if this many known rows follow its first period.
+/// A season is tried only if at least this many known rows follow its first period.
 const FEWEST_SCORED_ROWS: usize = 3;
 
 /// A season with less weight than this is dropped.
@@ -49,8 +50,9 @@ const SEASONS: [(f64, f64, f64); 7] = [
     (1.0, 0.5, 0.0),
 ];
 
-/// Each trend's gain, weight and drift weight, with the log of its prior where trends add and where
-/// they multiply. A recent trend that multiplies runs away unless it is well damped.
+/// Each entry holds a trend's gain, weight and drift weight, and then two log priors. The first
+/// prior is for an ordinary target and the second for a logarithm. Under a logarithm a recent trend
+/// compounds, and runs away unless it is well damped.
 const TRENDS: [([f64; 3], [f64; 2]); 9] = [
     ([0.0, 0.0, 0.0], [1.0, 1.0]),
     ([0.0, 0.0, 0.5], [1.3, 2.0]),
@@ -65,11 +67,11 @@ const TRENDS: [([f64; 3], [f64; 2]); 9] = [
 
 const NEVER: f64 = f64::NEG_INFINITY;
 
-/// A series that smoothings are tried on.
+/// The grid of smoothings, applied to one series.
 pub(super) struct SmoothingGrid<'a> {
-    /// Standardised, from a known one on.
+    /// The standardised targets. The first one must be known.
     pub targets: &'a [f64],
-    /// Whether they are logarithms.
+    /// Whether the targets are logarithms.
     pub is_logarithmic: bool,
     pub least_level_gain: f64,
 }
@@ -81,7 +83,8 @@ pub(super) struct Posterior {
 }
 
 impl SmoothingGrid<'_> {
-    /// The best of the periods that are `likely` and of the `guesses`, or 1.
+    /// Returns the period with the most evidence among the `likely` ones and the `guesses`, or 1
+    /// for no season.
     pub fn period(&self, likely: &[usize], guesses: &[usize]) -> usize {
         let penalised = guesses.iter().map(|&period| (period, GUESS_PENALTY));
         let mut periods: Vec<_> =
@@ -91,7 +94,8 @@ impl SmoothingGrid<'_> {
         periods.retain(|&(period, _)| self.scored_rows(period).count() >= FEWEST_SCORED_ROWS);
         let mut best = 1;
         for (period, penalty) in periods {
-            // The grid holds no season too, so a likely one needs no evidence to be let in.
+            // The grid of every period includes a point with no season. So the first likely period
+            // is accepted without any evidence.
             let evidence = |tried| self.posterior_on_rows_of(tried, period).evidence;
             let is_free = best == 1 && penalty == 0.0;
             if is_free || evidence(period) - penalty > evidence(best) {
@@ -110,13 +114,15 @@ impl SmoothingGrid<'_> {
         (period + 1..self.targets.len()).filter(|&row| !self.targets[row].is_nan())
     }
 
-    /// What the stretch of a transform adds to the evidence, from its mean logarithm on scored
+    /// Returns a transform's log-Jacobian term, tempered as the likelihood is.
+    /// `mean_log_derivative` is the mean log derivative of the inverse transform over the scored
     /// rows.
     pub fn tempered(&self, period: usize, mean_log_derivative: f64) -> f64 {
         -TEMPERING * self.scored_rows(period).count() as f64 * mean_log_derivative
     }
 
-    /// Of smoothings with this period, on the rows that could score one with the `longest`.
+    /// Computes the posterior for this period. It scores only the rows that the `longest` period
+    /// could score, so that two periods can be compared on the same rows.
     fn posterior_on_rows_of(&self, period: usize, longest: usize) -> Posterior {
         let scored: Vec<usize> = self.scored_rows(longest).collect();
         let seasons = if period > 1 { &SEASONS[..] } else { &SEASONS[..1] };
@@ -131,7 +137,8 @@ impl SmoothingGrid<'_> {
         let average = |of: &dyn Fn(&Smoothing) -> f64| -> f64 {
             grid.iter().map(|point| weight(point) * of(&point.smoothing)).sum::<f64>().min(1.0)
         };
-        // A gain matters only as much as its state is used.
+        // A gain matters only as far as its component is used, so each gain is averaged with its
+        // component's weight.
         let (trend_weight, season_weight) =
             (average(&|setting| setting.trend_weight), average(&|setting| setting.season_weight));
         let mut smoothing = Smoothing {
@@ -155,8 +162,8 @@ impl SmoothingGrid<'_> {
 
     /// Adds a point to the grid for each level and each trend with this season.
     ///
-    /// At a gap the means wait and the error builds up. A model's own means take in its predictions
-    /// there, which differs little.
+    /// At a missing target the means here stay as they are, and the error accumulates. A fitted
+    /// smoother instead adds its prediction to the means, but the two differ little.
     fn try_season(
         &self,
         season: Smoothing,

@@ -5,7 +5,8 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Random};
 
 use crate::linalg::{add_gram, add_scaled};
 
-/// Errors are resampled in this many blocks, since neighbouring ones are alike.
+/// Errors are resampled in this many blocks (a block bootstrap), because neighbouring errors are
+/// correlated.
 const BLOCKS: usize = 24;
 const RESAMPLES: usize = 48;
 const EXCHANGES: usize = 200;
@@ -13,9 +14,10 @@ const EXCHANGES: usize = 200;
 /// A candidate with less weight is not worth its cost.
 const LEAST_WEIGHT: f64 = 0.04;
 
-/// Weights that are not negative and sum to 1, for columns of errors on the same rows.
+/// Returns a weight for each column of `errors`, which holds one candidate's errors. The weights
+/// are not negative and sum to 1.
 ///
-/// The best weights for one sample of errors follow its noise, so these are averaged over
+/// The best weights for one sample of errors follow its noise, so the weights are averaged over
 /// resamples.
 pub(super) fn weights(errors: MatRef<f64>, seed: u64) -> Vec<f64> {
     let (rows, count) = errors.shape();

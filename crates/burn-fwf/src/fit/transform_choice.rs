@@ -1,4 +1,8 @@
 //! Chooses the transform of the target, together with the smoothing that suits it.
+//!
+//! Each transform gets its own best smoothing, and the transform with the most evidence wins. The
+//! evidence is corrected by the transform's Jacobian, so that all are compared in the target's own
+//! units.
 
 use super::smoothing_grid::{Posterior, SmoothingGrid};
 use crate::{
@@ -18,29 +22,32 @@ const LONGEST_PERIOD: usize = 2100;
 /// With no times to go by, a short series may still be of quarters, days or months.
 const USUAL_PERIODS: [usize; 3] = [4, 7, 12];
 
-/// A series that has shifted once may do so again, so its level must be quick enough to follow.
+/// The least level gain after a level shift. A series that has shifted once may do so again, so its
+/// level must be quick enough to follow.
 const LEAST_GAIN_AFTER_A_SHIFT: f64 = 0.2;
 
-/// Fewer rows cannot show whether effects add or multiply, nor tell growth from the start of an
-/// S-curve.
+/// A transform is tried only with at least this many values. Fewer cannot show whether effects add
+/// or multiply, nor tell growth from the start of an S-curve.
 const FEWEST_TRANSFORMED_ROWS: usize = 12;
 
-/// The log of the odds that effects add up, before any row is seen.
+/// The prior log odds in favour of leaving the target untransformed.
 const IDENTITY_LOG_ODDS: f64 = 1.2;
 
 /// A logarithm's knee lies this many times below the lowest value.
 const KNEE_RATIO: f64 = 8.0;
 
-/// A root is tried with up to this share of zeros. With more, its predictions fall far below the
-/// mean.
+/// A square root is tried if at most this share of the values are zero. With more zeros, its
+/// predictions fall far below the mean.
 const MOST_ZEROS: f64 = 0.02;
 
-/// From this many rows on, other models than a smoothing are likely to be chosen, and a transform
-/// could spoil what they see. It then needs the smoothing to explain half of the variance, and this
-/// much evidence for each row.
+/// From `LONG_SERIES` rows on, or with inputs, models other than a smoothing are likely to be
+/// chosen, and a transform could spoil what they see. A transform then needs two things: the
+/// smoothing must explain half of the variance, and the evidence must be higher by `CLEAR_EVIDENCE`
+/// for each row.
 const LONG_SERIES: usize = 200;
 const CLEAR_EVIDENCE: f64 = 0.005;
 
+/// The smoothing that suits the untransformed target, and the settings under which it was chosen.
 pub(super) struct SmoothingChoice {
     rows: usize,
     period: usize,
@@ -49,7 +56,7 @@ pub(super) struct SmoothingChoice {
 }
 
 impl SmoothingChoice {
-    /// For the untransformed target.
+    /// Chooses a period and a smoothing for the untransformed target.
     pub fn new(data: &Data, patterns: &Patterns, has_shifted: bool) -> Self {
         let known = data.sampled_rows(TARGET, usize::MAX).rows.len();
         let periods = patterns.seasons.iter().chain(&patterns.cycles).copied();
@@ -79,8 +86,9 @@ impl SmoothingChoice {
         self.posterior.smoothing
     }
 
-    /// The transform with the most evidence, with its smoothing and its data, unless that is none.
-    /// `plain` is the untransformed data, and `transformed` makes the others.
+    /// Returns the transform with the most evidence, with its smoothing and its data. Returns
+    /// `None` if the target is best left as it is. `plain` is the untransformed data, and
+    /// `transformed` makes the data for a transform.
     pub fn transformed<'a>(
         &self,
         plain: &Data,
@@ -120,9 +128,11 @@ impl SmoothingChoice {
         SmoothingGrid { targets, is_logarithmic, least_level_gain: self.least_level_gain }
     }
 
-    /// What turns the evidence for standardised, transformed targets into that for the targets.
+    /// Returns the log-Jacobian term. Adding it turns the evidence for the standardised,
+    /// transformed targets into evidence for the raw targets.
     fn log_jacobian(&self, grid: &SmoothingGrid, scale: Scale, transform: Transform) -> f64 {
-        // A root does not stretch at all at zero, which would make one zero decide everything.
+        // The inverse of a square root has a derivative of 0 at zero. Without a lower bound, one
+        // zero target would decide the whole comparison.
         let least = transform.inverse_derivative(scale.mean) / 10.0;
         let at = |row: usize| transform.inverse_derivative(scale.restore(grid.targets[row]));
         let at = |row| if transform == Transform::Root { at(row).max(least) } else { at(row) };
@@ -131,7 +141,8 @@ impl SmoothingChoice {
     }
 }
 
-/// The smoothing with the period of the `chosen` one that suits this data, less its last `rows`.
+/// Estimates a smoothing again on `data` without its last `rows`. It uses the period of `chosen`,
+/// if enough rows remain for that.
 pub(super) fn reestimate_smoothing(
     data: &Data,
     transform: Transform,
@@ -147,7 +158,7 @@ pub(super) fn reestimate_smoothing(
     period.map_or(chosen, |period| grid.posterior(period).smoothing)
 }
 
-/// Those that are worth trying on a target with these values.
+/// Lists the transforms that are worth trying on a target with these values.
 pub(super) fn transforms(values: impl Iterator<Item = f64>) -> Vec<Transform> {
     let (mut count, mut zeros, mut lowest, mut highest) = (0, 0, f64::INFINITY, 0.0f64);
     for value in values.filter(|value| !value.is_nan()) {

@@ -20,20 +20,22 @@ use crate::{
     rows::Rows,
 };
 
-/// Ridge penalties, on sums over standardised rows.
+/// The ridge penalties that are tried. They apply to sums, not means, over standardised rows.
 const PENALTIES: [f64; 13] =
     [1e-9, 1e-7, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0, 1000.0];
 
-/// A penalty is raised as far as this if it does as well. That hardly biases weights that the rows
-/// determine, and stops large ones that cancel on the usual rows and explode after a jump.
+/// The best penalty is raised as far as this, if the error stays about as low. Such a penalty
+/// hardly biases the weights that the rows determine. It does prevent large weights that cancel on
+/// ordinary rows and explode after a jump.
 const HARMLESS_PENALTY: f64 = 0.1;
 
 const LAGS: [usize; 14] = [1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64];
 
-/// Stages of one member are alike, so this many stand for all in tuning.
+/// The stages of a member are alike, so only this many of them are used for tuning.
 const TUNED_STAGES: usize = 4;
 
-/// The fewest lags whose linear model comes close to the best, all judged on the same rows.
+/// Returns the fewest lags whose linear model comes close to the best one. All are scored on the
+/// same rows.
 pub(super) fn choose_lags(data: &Data, folds: &Folds, most: usize) -> Result<usize, FwfError> {
     let member = |lags| Design::plain(lags).member(data, Curves::NONE);
     let rows_for = |lags| member(lags).rows_of(0, data, &folds.all());
@@ -54,11 +56,12 @@ pub(super) fn choose_lags(data: &Data, folds: &Folds, most: usize) -> Result<usi
     Ok(choices[close.unwrap_or(0)])
 }
 
-/// Held-out rows cannot tell errors this close apart.
+/// Whether an error is so close to the lowest that the held-out rows cannot tell them apart.
 pub(super) fn is_as_good(error: f64, lowest: f64) -> bool {
     error <= lowest + 0.015 * lowest.abs() + 1e-9
 }
 
+/// The ridge penalty on the slopes, and the one on the modes' weights.
 #[derive(Clone, Copy)]
 pub(super) struct Ridge {
     slopes: f64,
@@ -79,7 +82,8 @@ impl Ridge {
     }
 }
 
-/// For some stages and every fold, the sums to fit on and those to judge by.
+/// The sums that cross-validation needs. Each trial belongs to one stage and one fold, and holds
+/// the sums to fit on and then the held-out sums to score on.
 pub(super) struct Tuning<'a> {
     trials: Vec<(&'a Dimensions, Moments, Moments)>,
     /// The held-out outputs' sum of squares.
@@ -115,7 +119,8 @@ impl<'a> Tuning<'a> {
         self.squares - explained.sum::<f64>()
     }
 
-    /// The curves' penalty first, if there are any, and then the slopes'.
+    /// Returns the held-out sum of squared errors and the penalties that give it. The penalty on
+    /// the curves is tuned first, if there are any curves, and then the penalty on the slopes.
     pub fn best(&self) -> (f64, Ridge) {
         let sweep = |ridge: &dyn Fn(f64) -> Ridge| {
             let ridges = PENALTIES.map(ridge).into_par_iter();

@@ -7,8 +7,9 @@ use crate::{FwfError, Transform, error::require, series::TARGET};
 const BAND_LEVELS: [f64; 16] =
     [0.0, 0.1, 0.25, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.925, 0.95, 0.975, 0.99, 0.999, 1.0];
 
-/// Under a logarithm, an interval this wide reaches seven times the prediction. Beyond that its
-/// upper end grows in proportion to the width, since no evidence supports an exponential that far.
+/// Under a logarithm, a half width of this size puts the upper end at about seven times the
+/// prediction. Beyond it the upper end grows only linearly with the width, because no evidence
+/// supports an exponential that far.
 const WIDEST_EXPONENT: f64 = 2.0;
 
 pub(crate) type Quantiles = [f64; BAND_LEVELS.len()];
@@ -16,15 +17,18 @@ pub(crate) type Quantiles = [f64; BAND_LEVELS.len()];
 /// Quantiles of the absolute standardised error.
 #[derive(Clone, Debug)]
 pub(crate) struct Bands {
-    /// Each serves the leads up to its own.
+    /// Pairs of a lead and its quantiles, in rising order. Each pair also serves the leads since
+    /// the previous pair.
     pub by_lead: Vec<(usize, Quantiles)>,
-    /// Late in long free runs, if errors level off.
+    /// The quantiles late in long free runs, for a series whose errors level off.
     pub far: Option<Quantiles>,
-    /// If they do not, their size at 2, 4, 8 and more times the last lead, over their size there.
+    /// For a series whose errors keep growing, their size at 2, 4, 8 and more times the last
+    /// measured lead. Each is relative to their size at that lead.
     pub growth: Vec<f64>,
 }
 
-/// By the conformal rule, under which a new error is covered at least as often as the level says.
+/// Returns the quantiles of the absolute errors, or `None` if all are missing. Ranks follow the
+/// conformal rule, under which a new error is covered at least as often as the level says.
 pub(crate) fn quantiles(errors: impl Iterator<Item = f64>) -> Option<Quantiles> {
     let mut sizes: Vec<f64> = errors.filter(|error| !error.is_nan()).map(f64::abs).collect();
     sizes.sort_unstable_by(f64::total_cmp);
@@ -36,8 +40,9 @@ pub(crate) fn quantiles(errors: impl Iterator<Item = f64>) -> Option<Quantiles> 
 }
 
 impl Bands {
-    /// A series that never moved leaves bands of no width. Once it has these standardised targets,
-    /// they become those of repeating the last one, which is what its model does.
+    /// Replaces bands of no width, which a series that never moved leaves behind. The model of such
+    /// a series repeats the last target, so the new bands come from the changes in these
+    /// standardised `targets`.
     pub fn widen_if_degenerate(&mut self, targets: impl FnOnce() -> Vec<f64>) {
         let has_no_width = |(_, sizes): &(usize, Quantiles)| sizes[BAND_LEVELS.len() / 2] == 0.0;
         if self.by_lead.iter().all(has_no_width) && self.far.is_none() {
@@ -57,7 +62,7 @@ impl Bands {
 /// Intervals at one level.
 #[derive(Clone, Debug)]
 pub struct Band {
-    /// Half widths, after the transform.
+    /// The half width at each measured lead, in the units of the transformed target.
     by_lead: Vec<(usize, f64)>,
     far: f64,
     growth: Vec<f64>,
@@ -90,8 +95,8 @@ impl Forecaster {
 }
 
 impl Band {
-    /// The longest lead that was measured. Beyond it an interval is extrapolated, and its level is
-    /// less sure.
+    /// The longest lead at which errors were measured. Beyond it an interval is extrapolated, and
+    /// its coverage is less certain.
     pub fn calibrated_leads(&self) -> usize {
         self.by_lead.last().map_or(0, |&(lead, _)| lead)
     }
@@ -108,7 +113,8 @@ impl Band {
             _ => below,
         };
         let [lower, upper] = [-below, above].map(|by| limits.apply(transform.invert(centre + by)));
-        // Turning a value back may round it past the prediction.
+        // Rounding in the transform and its inverse could leave the prediction just outside the
+        // interval.
         (lower.min(value), upper.max(value))
     }
 
@@ -123,8 +129,8 @@ impl Band {
         }
     }
 
-    /// After so many doublings of the last measured lead. Past the known ones, errors grow as the
-    /// root of the lead.
+    /// Returns the factor by which errors have grown after this many doublings of the last measured
+    /// lead. Past the end of `growth`, errors grow as the square root of the lead.
     fn growth_at(&self, doublings: f64) -> f64 {
         let whole = (doublings as usize).min(self.growth.len());
         let reached = whole.checked_sub(1).map_or(1.0, |index| self.growth[index]);

@@ -54,7 +54,9 @@ impl LinearExpr {
             .fold(Self::default(), |total, (&weight, sum)| total.plus(weight, sum))
     }
 
-    /// The name of a lone term or of a difference, and its value for a given value of the sum.
+    /// For an expression in one term, or in the difference of two terms, returns the name of that
+    /// term or difference. Also returns the function that recovers its value from the expression's
+    /// value.
     pub fn inverted(&self) -> Option<(String, impl Fn(f64) -> f64)> {
         let factor = self.terms.first()?.0;
         let names: Vec<&str> = self.terms.iter().map(|(_, name)| name.as_str()).collect();
@@ -81,7 +83,8 @@ impl fmt::Display for LinearExpr {
 }
 
 impl Forecaster {
-    /// The equation, and for each member the values of its row and its mixed modes' arguments.
+    /// Writes the equation. Also returns each member's variables: the values of its row, and then
+    /// its mixed modes' arguments.
     pub(super) fn equation(&self) -> (String, Vec<Vec<LinearExpr>>) {
         let Preprocessing { transform, limits, .. } = self.preprocessing;
         let mut writer = Writer { scales: &self.scales, transform, lines: Vec::new(), names: 0 };
@@ -130,7 +133,8 @@ impl Forecaster {
         }
         let Scale { mean, deviation, .. } = self.scales[TARGET];
         let mut prediction = LinearExpr::constant(mean).plus(deviation, &total);
-        // What is left of the mean when standardising and restoring cancel.
+        // Standardising and restoring can cancel the mean up to rounding. Such a remainder is
+        // dropped.
         prediction.constant *= f64::from(prediction.constant.abs() > 1e-15 * mean.abs());
         let mut prediction = match transform {
             Transform::Identity => prediction.to_string(),
@@ -162,7 +166,8 @@ impl Writer<'_> {
         name
     }
 
-    /// The standardised target, and the values of the row followed by the mixed modes' arguments.
+    /// Writes the lines of one stage. Returns its standardised prediction, and its variables: the
+    /// values of its row, and then its mixed modes' arguments.
     fn stage(&mut self, Stage { regressors, filter, .. }: &Stage) -> (LinearExpr, Vec<LinearExpr>) {
         let (parameters, banks) = (filter.parameters(), &filter.layers().banks);
         let (modes, order) = (parameters.dimensions.modes, parameters.dimensions.order);

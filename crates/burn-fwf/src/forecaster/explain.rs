@@ -22,13 +22,14 @@ const CURVE_POINTS: usize = 65;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Explanation {
-    /// The largest share first.
+    /// The modes, sorted with the largest share first.
     pub modes: Vec<Mode>,
-    /// Assignments in Python's notation that, run for each row in turn, give the predictions.
+    /// The model as assignments in Python's notation. Running them for each row in turn gives the
+    /// predictions.
     pub equation: String,
 }
 
-/// The curve of one lag, or what a mixed mode adds beyond a line.
+/// The learned curve of one lag, or the nonlinear part of one mixed mode.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Mode {
@@ -36,14 +37,15 @@ pub struct Mode {
     pub variable: String,
     /// Its variance over the fitted rows, as a share of the sum of all modes' variances.
     pub share: f64,
-    /// The variable over its fitted range, and the centred effect in the target's units. Under a
-    /// transform, that is the effect on a target of the usual size.
+    /// Points of the curve. Each holds a value of the variable within its fitted range, and the
+    /// centred effect in the target's units. Under a transform, the effect is that on a target of
+    /// the usual size.
     pub curve: Vec<(f64, f64)>,
 }
 
-/// A line and some curves of one standardised variable `v`.
+/// The effect of one standardised variable `v` on the prediction: a line plus some curves.
 struct Effect<'a> {
-    /// `v`, in terms of what users see.
+    /// The definition of `v` in the equation's terms.
     variable: LinearExpr,
     quantiles: &'a [f64],
     slope: f64,
@@ -68,7 +70,7 @@ impl Effect<'_> {
         }
     }
 
-    /// Its value at each of the points.
+    /// Evaluates the effect at each of the points.
     fn at(&self, points: &[f64]) -> Vec<f64> {
         let mut values: Vec<f64> = points.iter().map(|point| self.slope * point).collect();
         for Curve { centre, log_width, weights } in &self.curves {
@@ -91,10 +93,10 @@ fn covariance(left: &[f64], right: &[f64]) -> f64 {
 }
 
 impl Forecaster {
-    /// Each mode's curve and share, and the difference equation.
+    /// Returns each mode's curve and share of the variance, and the model's difference equation.
     ///
-    /// Members' curves of the same lag are added, and stages by time of day averaged. With memory,
-    /// the curves are those ahead of the second bank.
+    /// Curves of the same lag are added across members, and stages for different times of day are
+    /// averaged. With memory, the curves show the signal before the output bank filters it.
     pub fn explain(&self) -> Explanation {
         let (equation, variables) = self.equation();
         let mut effects: Vec<Effect> = Vec::new();
@@ -136,7 +138,8 @@ impl Forecaster {
     }
 }
 
-/// A part for each value of the row and for each mixed mode, as effects on the standardised target.
+/// Returns a stage's effects on the standardised target: one for each value of its row, and one for
+/// each mixed mode.
 fn effects_of<'a>(
     stage: &Stage,
     weight: f64,
@@ -164,8 +167,8 @@ fn effects_of<'a>(
             effects[mode].curves.push(Curve { centre, log_width, weights });
             continue;
         }
-        // A mixed mode's variable is its argument. A wide mode is mostly a line that the linear
-        // path cancels, so that line moves to the path.
+        // A mixed mode's variable is its argument. A wide mode is mostly a straight line that the
+        // linear path cancels. So that line is moved from the mode to the slopes of the columns.
         let effect = &mut effects[width + mode];
         effect.curves.push(Curve { centre: 0.0, log_width: 0.0, weights });
         let sample = effect.sample();

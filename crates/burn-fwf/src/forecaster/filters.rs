@@ -11,14 +11,14 @@ use crate::{
 
 /// One filter of a [`Forecaster`].
 ///
-/// It reads standardised lags and calendar terms, which [`examples`](Self::examples) makes from a
-/// series. On those rows, the forecaster's prediction is the sum of
-/// `weight · (baseline + scale · y)` over the filters on duty, where `y` is each one's output. That
-/// sum is of the target after the report's [`transform`](crate::Report::transform), and before any
-/// floor or cap.
+/// The filter reads standardised lags and calendar terms, which [`examples`](Self::examples) makes
+/// from a series. For each row, the forecaster's prediction is the sum of
+/// `weight · (baseline + scale · y)` over the filters whose [`Duty`] covers that row, where `y` is
+/// each filter's output. That sum predicts the target under the report's
+/// [`transform`](crate::Report::transform), before any floor or cap.
 #[derive(Clone, Debug)]
 pub struct MemberFilter<'a> {
-    /// Its share of the predictions that it is on duty for.
+    /// The filter's weight in the predictions that it takes part in.
     pub weight: f64,
     /// Which rows it predicts.
     pub duty: Duty,
@@ -32,38 +32,38 @@ pub struct MemberFilter<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Duty {
-    /// Those at least this many rows past the last known target, until another filter of its member
-    /// takes over. A lead of 1 is a prediction one step ahead.
+    /// The rows that lie at least this many rows past the last known target, until another filter
+    /// of the same member takes over. A lead of 1 is a prediction one step ahead.
     FromLead(usize),
-    /// Those in one of several equal parts of the day.
+    /// The rows in one of several equal parts of the day.
     PartOfDay {
-        /// Counting from midnight as 0.
+        /// The index of the part, where part 0 begins at midnight.
         part: usize,
-        /// In a day.
+        /// The number of parts in a day.
         parts: usize,
     },
 }
 
-/// A filter's rows from a series, and the outputs that would be right.
+/// The inputs and targets for one filter, made from a series.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Examples {
-    /// `[rows, lags]`.
+    /// The filter's inputs. `[rows, lags]`.
     pub x: Tensor<2>,
-    /// `[rows]`.
+    /// The output that the filter should give for each row. `[rows]`.
     pub d: Tensor<1>,
-    /// Where each row is in the series. Rows whose window or target has a missing value are left
-    /// out, so a filter with memory needs a reset wherever these skip.
+    /// The index of each row in the series. A row is left out if its window or target has a missing
+    /// value, so a filter with memory needs a reset wherever the indices skip.
     pub rows: Vec<usize>,
     /// What an output of 0 stands for, in the transformed target's units. `[rows]`.
     pub baseline: Tensor<1>,
-    /// What one unit of the output is in those units.
+    /// The size of one unit of the output, in the transformed target's units.
     pub scale: f64,
 }
 
 impl Forecaster {
-    /// Every filter of every member, on a device or a `(&device, dtype)` pair. They were fitted in
-    /// f64.
+    /// Copies out every filter of every member. `options` is a device or a `(&device, dtype)` pair.
+    /// The filters were fitted in f64.
     ///
     /// ```
     /// # use burn::tensor::{DType, Device};
@@ -95,7 +95,8 @@ impl Forecaster {
 }
 
 impl MemberFilter<'_> {
-    /// The rows of a series that it could be fitted on, on the filter's device and in its dtype.
+    /// Makes an example from each row of a series that the filter could be fitted on. The tensors
+    /// are on the filter's device and in its dtype.
     pub fn examples(&self, series: &Series) -> Result<Examples, FwfError> {
         let (data, regressors) = (self.model.data(series)?, &self.stage.regressors);
         let mut rows = regressors.usable_rows(&data);

@@ -9,13 +9,14 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    /// Those that the user gave, or else a floor of zero if the series should stay above it.
+    /// Takes the user's floor and cap. If there is no floor and the series `stays_positive`, a
+    /// floor of zero is assumed.
     pub fn new(floor: Option<f64>, cap: Option<f64>, stays_positive: bool) -> Self {
         let is_assumed = stays_positive && floor.is_none() && cap.is_none_or(|cap| cap > 0.0);
         Self { floor: floor.or(is_assumed.then_some(0.0)), cap, is_assumed }
     }
 
-    /// Takes note of a measured target.
+    /// Drops an assumed floor if this measured target is negative.
     #[inline]
     pub fn observe(&mut self, target: f64) {
         if self.is_assumed && target < 0.0 {
@@ -23,7 +24,7 @@ impl Limits {
         }
     }
 
-    /// NaN stays NaN.
+    /// Clamps a value to the limits. NaN stays NaN.
     #[inline]
     pub fn apply(&self, value: f64) -> f64 {
         value.clamp(self.floor.unwrap_or(f64::MIN), self.cap.unwrap_or(f64::MAX))

@@ -1,4 +1,17 @@
 //! A fitted model, and all that can be done with one.
+//!
+//! A forecaster has to go on working without the series that it was fitted on. So besides its
+//! weighted members, it keeps what each later use needs: their states at the end of the series, the
+//! quantiles of their errors, and their least-squares sums.
+//!
+//! - This file predicts whole series, and `stepper.rs` predicts a row at a time.
+//! - `preprocessing.rs` transforms and repairs the target, and `limits.rs` bounds the predictions.
+//! - `origin.rs` keeps the states from which forecasts start, and `update.rs` adds new rows.
+//! - `bands.rs` gives prediction intervals.
+//! - `report.rs`, `explain.rs` and `equation.rs` describe the model. The explanation's curves are
+//!   drawn over the ranges in `variable_quantiles.rs`.
+//! - `filters.rs` copies the members out as Burn modules.
+//! - `panel.rs` holds the models of many series, and `file/` saves and loads models.
 
 mod bands;
 mod equation;
@@ -46,7 +59,8 @@ use crate::{
     series::{Recording, TARGET, signal_name},
 };
 
-/// Fewer rows are predicted sooner than a thread wakes.
+/// Each thread gets at least this many rows. Fewer would be predicted in less time than a thread
+/// takes to wake.
 const ROWS_FOR_A_THREAD: usize = 8192;
 
 /// Members' predictions are added up this many rows at a time, so that they stay in the cache.
@@ -59,10 +73,10 @@ pub struct Forecaster {
     pub metadata: String,
     inputs: Vec<String>,
     preprocessing: Preprocessing,
-    /// The target's is of its transformed values.
+    /// The scale of each signal. The target's scale describes its transformed values.
     scales: Vec<Scale>,
     members: Vec<WeightedMember>,
-    /// For each member.
+    /// The distribution of each member's variables, for explanations.
     variable_quantiles: Vec<VariableQuantiles>,
     bands: Bands,
     report: Report,
@@ -70,7 +84,7 @@ pub struct Forecaster {
     origin: Origin,
 }
 
-/// What a search chose.
+/// The result of a search: the weighted members, their bands and the report.
 pub(crate) struct Stack {
     pub members: Vec<WeightedMember>,
     pub bands: Bands,
@@ -78,7 +92,8 @@ pub(crate) struct Stack {
 }
 
 impl Forecaster {
-    /// `last` is the last recording of `data` as it was given, and starts at `first_row`.
+    /// Assembles a forecaster. `last` is the last recording of `data` as the user gave it, and
+    /// `first_row` is the position of its first row.
     pub(crate) fn new(
         Stack { members, bands, report }: Stack,
         inputs: Vec<String>,
@@ -117,7 +132,7 @@ impl Forecaster {
         self.inputs.iter().map(String::as_str).zip(ranges)
     }
 
-    /// Whether it has calendar terms, so that every row needs a time.
+    /// Whether the model has calendar terms, so that every row needs a time.
     pub fn needs_times(&self) -> bool {
         self.members.iter().any(|(_, member)| member.needs_times())
     }
@@ -127,12 +142,14 @@ impl Forecaster {
         origin::warm_up(&self.members)
     }
 
-    /// The positions of the last recording's rows, updates included. Forecasts start at the end.
+    /// The positions of the last recording's rows, updates included. Forecasts start at the end of
+    /// this range.
     pub fn fitted_rows(&self) -> Range<i64> {
         self.first_row..self.origin.end.row
     }
 
-    /// The window that ends on the last fitted target, and the position of its first row.
+    /// Returns the position of the first row that the model keeps, and the targets from there to
+    /// the last fitted one.
     pub fn last_targets(&self) -> (i64, &[f64]) {
         let window = &self.origin.window[TARGET];
         (self.origin.known.row.saturating_sub_unsigned(window.len() as u64), window)
@@ -142,7 +159,7 @@ impl Forecaster {
     /// and a missing input keeps its last value. The [`warm_up`](Self::warm_up) rows get NaN.
     pub fn predict(&self, series: &Series) -> Result<Vec<Prediction>, FwfError> {
         let (data, rows) = (self.data(series)?, series.target().len());
-        // Without memory, a thread can start from the window before its share.
+        // Without memory, a thread needs only the window before its share of the rows.
         let has_memory = self.members.iter().any(|(_, member)| member.has_memory());
         let threads = if has_memory { 1 } else { rayon::current_num_threads() };
         let shares = threads.min(rows / ROWS_FOR_A_THREAD).max(1);
@@ -220,14 +237,14 @@ impl Forecaster {
         }
     }
 
-    /// Each member's state after the first `rows` of a series of its own.
+    /// Starts each member afresh, and returns its state after the first `rows` of `data`.
     fn states_after(&self, data: &Data, rows: usize) -> Vec<MemberState> {
         let mut states = origin::fresh_states(&self.members, self.scales.len());
         origin::advance_states(&self.members, &mut states, Track::measured(data, 0), 0..rows);
         states
     }
 
-    /// What a [`Stepper`] in these states would predict for the rows.
+    /// Predicts the rows in batches, as a [`Stepper`] that started from these states would.
     fn run(
         &self,
         mut states: Vec<MemberState>,
@@ -263,7 +280,8 @@ impl Forecaster {
                 lead = if row >= ready { lead + 1 } else { 0 };
                 predictions.push(Prediction { value: limits.apply(value), lead });
                 if track.has_target(row) {
-                    // Every transform keeps the sign.
+                    // These targets are transformed. The limits look only at their sign, which
+                    // every transform keeps.
                     limits.observe(targets[row]);
                     lead = 0;
                 }

@@ -1,4 +1,5 @@
-//! Where the fitted rows end: all that a model keeps of the series itself.
+//! The forecast origin, where the fitted rows end. It is all that a model keeps of the series
+//! itself.
 
 use std::ops::Range;
 
@@ -14,28 +15,30 @@ use crate::{
 
 #[derive(Clone, Debug)]
 pub(super) struct Origin {
-    /// After the last known target. An update resumes here, so it can fill a gap at the end.
+    /// The states after the last known target. An update resumes here, so it can fill a gap at the
+    /// end.
     pub known: Checkpoint,
-    /// After the last row. Forecasts start here.
+    /// The states after the last row. Forecasts start here.
     pub end: Checkpoint,
-    /// The rows of each signal before `known`, as they were given: a window, or enough to screen
-    /// the next.
+    /// The last rows of each signal before `known`, as they were given. They fill the members'
+    /// windows, and are enough to screen new rows for anomalies.
     pub window: Vec<Vec<f64>>,
     /// The time of the row before `known`.
     pub time: DateTime,
-    /// Those of the last recording, updates included.
+    /// The anomalies of the last recording, updates included.
     pub anomalies: Vec<Anomaly>,
 }
 
 /// The rows that lead up to an origin.
 pub(super) struct History<'a> {
-    /// Its last recording is the repaired form of `given`.
+    /// The data that the members read. Its last recording is the repaired form of `given`.
     pub data: &'a Data<'a>,
     pub given: &'a Recording<'a>,
     pub anomalies: Vec<Anomaly>,
     pub screen: Option<Screen>,
 }
 
+/// The state of every member at one position in the series.
 #[derive(Clone, Debug)]
 pub(super) struct Checkpoint {
     /// The position of the next row.
@@ -44,14 +47,16 @@ pub(super) struct Checkpoint {
 }
 
 impl Origin {
-    /// After the last recording, which starts at `first_row`.
+    /// Runs the members through the last recording, which starts at position `first_row`, and
+    /// returns the origin at its end.
     pub fn after(members: &[WeightedMember], history: &History, first_row: i64) -> Self {
         let start =
             Checkpoint { row: first_row, states: fresh_states(members, history.data.scales.len()) };
         Self::resume(members, start, history, 0)
     }
 
-    /// Goes on from `mark`, which stands before row `first` of the last recording.
+    /// Runs the members on from `mark`, which holds their states just before row `first` of the
+    /// last recording.
     pub fn resume(
         members: &[WeightedMember],
         mut mark: Checkpoint,
@@ -91,12 +96,13 @@ pub(super) fn warm_up(members: &[WeightedMember]) -> usize {
     members.iter().map(|(_, member)| member.warm_up()).fold(1, usize::max)
 }
 
-/// All wait for the longest window, so that they begin to predict together.
+/// Makes an initial state for each member. All of them wait for the longest window, so that they
+/// begin to predict together.
 pub(super) fn fresh_states(members: &[WeightedMember], signals: usize) -> Vec<MemberState> {
     members.iter().map(|(_, member)| MemberState::new(member, signals, warm_up(members))).collect()
 }
 
-/// Takes each member's state through rows whose predictions nobody wants.
+/// Takes each member's state through the rows, without keeping any predictions.
 pub(super) fn advance_states(
     members: &[WeightedMember],
     states: &mut [MemberState],
@@ -112,8 +118,8 @@ pub(super) fn advance_states(
     }
 }
 
-/// Where the last `depth` rows with no missing value begin. Without memory, nothing earlier
-/// matters.
+/// Returns the start of the last run of `depth` rows with no missing value. A member without memory
+/// needs no earlier row.
 fn last_whole_window(recording: &Recording, rows: Range<usize>, depth: usize) -> usize {
     let mut whole = 0;
     let found = rows.clone().rfind(|&row| {

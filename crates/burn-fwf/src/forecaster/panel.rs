@@ -10,8 +10,8 @@ use crate::FwfError;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Panel {
-    /// By the name of each one's series. Each works alone, and holds its own copy of a shared
-    /// filter.
+    /// The forecasters, by the name of their series. Each works alone, and holds its own copy of
+    /// any shared filter.
     pub models: BTreeMap<String, Forecaster>,
     /// The series that could not be fitted. These are not saved.
     pub failures: Vec<Failure>,
@@ -21,8 +21,8 @@ pub struct Panel {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Failure {
-    /// Its name.
+    /// The name of the series.
     pub name: String,
-    /// Why not.
+    /// The reason that the series could not be fitted.
     pub error: FwfError,
 }

@@ -12,7 +12,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Preprocessing {
     pub transform: Transform,
-    /// None if every value is taken as it is.
+    /// The screen for anomalies, or `None` if every value is taken as it is.
     pub screen: Option<Screen>,
     pub limits: Limits,
 }
@@ -26,7 +26,7 @@ impl Preprocessing {
         repair(given, self.transform, anomalies, self.screen.map_or(1, |screen| screen.period))
     }
 
-    /// Takes note of the given targets that were not set aside.
+    /// Shows the limits each given target that was not set aside as an outlier.
     pub fn observe(&mut self, given: &Recording, repaired: &Recording) {
         let pairs = given.target().iter().zip(repaired.target());
         pairs
@@ -36,13 +36,13 @@ impl Preprocessing {
 }
 
 impl Forecaster {
-    /// The outliers and shifts in the last recording, updates included. They count it as recording
-    /// 0, and its rows from the first of [`fitted_rows`](Self::fitted_rows).
+    /// The outliers and shifts in the last recording, updates included. Each has 0 as its
+    /// `recording`, and its `row` counts from the start of [`fitted_rows`](Self::fitted_rows).
     pub fn anomalies(&self) -> &[Anomaly] {
         &self.origin.anomalies
     }
 
-    /// Those that [`forecast_after`](Self::forecast_after) would find in a series.
+    /// Returns the anomalies that [`forecast_after`](Self::forecast_after) would find in a series.
     pub fn anomalies_in(&self, series: &Series) -> Result<Vec<Anomaly>, FwfError> {
         Ok(self.preprocessing.anomalies(&[self.recording(series)?]))
     }
@@ -53,8 +53,8 @@ impl Forecaster {
         self.preprocessing.limits.observe(-1.0);
     }
 
-    /// Holds a forecast at the value that the `past` targets have come to rest on, if they have.
-    /// The members would go on with the season of a product that is no longer sold.
+    /// If the `past` targets have stalled on one value, holds the forecast at that value. The
+    /// members alone would continue the season of a product that is no longer sold.
     pub(super) fn at_rest(&self, past: &[f64], mut forecast: Vec<Prediction>) -> Vec<Prediction> {
         let Preprocessing { screen, mut limits, .. } = self.preprocessing;
         let is_driven = self.inputs.len() > self.report.unused_inputs.len();
@@ -67,13 +67,14 @@ impl Forecaster {
         forecast
     }
 
-    /// A series with every value taken as it is.
+    /// Transforms a series for the members to read, without looking for anomalies.
     pub(super) fn data<'a>(&self, series: &'a Series) -> Result<Data<'a>, FwfError> {
         let Repaired { recording, .. } = self.preprocessing.repair(&self.recording(series)?, &[]);
         Ok(Data::new(vec![recording], self.scales.clone()))
     }
 
-    /// A series with its anomalies repaired, and the limits that it leaves.
+    /// Transforms a series and repairs its anomalies. Also returns the limits as they stand after
+    /// its targets.
     pub(super) fn screened<'a>(&self, series: &'a Series) -> Result<(Data<'a>, Limits), FwfError> {
         let (given, mut preprocessing) = (self.recording(series)?, self.preprocessing);
         let repaired =
@@ -85,7 +86,8 @@ impl Forecaster {
     }
 }
 
-/// How far a series has shifted since it was at its level that is nearest to the `fitted` one.
+/// Returns how far a series has shifted from the level that the model was fitted on. Of the levels
+/// between the series' shifts, the one nearest to `fitted` is taken to be that level.
 pub(super) fn shift_from(fitted: f64, Repaired { recording, shifts }: &Repaired) -> f64 {
     if shifts.is_empty() {
         return 0.0;

@@ -18,11 +18,11 @@ pub struct Report {
     pub aim: Aim,
     /// The horizon that was asked for.
     pub horizon: usize,
-    /// In all recordings.
+    /// The number of rows in all the recordings.
     pub rows: usize,
-    /// In the target and the inputs.
+    /// The number of missing values in the target and the inputs.
     pub missing_values: usize,
-    /// Windows that were not fitted on, since they touch a missing value.
+    /// The number of windows that were not fitted on, because they touch a missing value.
     pub windows_left_out: usize,
     /// The periods that were found, in rows.
     pub seasons: Vec<usize>,
@@ -39,7 +39,7 @@ pub struct Report {
     pub candidates: usize,
     /// How many of those were rejected because their forecasts diverge.
     pub diverged: usize,
-    /// The stack, the heaviest first.
+    /// The models in the stack, with the largest weight first.
     pub choices: Vec<Choice>,
     /// Errors on held-out rows.
     pub held_out: HeldOut,
@@ -47,22 +47,22 @@ pub struct Report {
 
 /// Root mean squared errors in the target's units, all on the same rolling-origin forecasts.
 ///
-/// The stack was weighed on these rows too, so its figure is a little optimistic. In a panel, it is
-/// the figure before the shared filter joined.
+/// The stack's weights were chosen on these rows too, so its error is a little optimistic. In a
+/// panel, that error is measured before the shared filter is added.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct HeldOut {
     /// How many forecast values were scored.
     pub forecasts: usize,
-    /// They lay from 1 to this many rows ahead.
+    /// The scored forecasts lay from 1 to this many rows ahead.
     pub leads: usize,
-    /// Of the stack.
+    /// The error of the stack.
     pub model: f64,
-    /// Of repeating the last target.
+    /// The error of repeating the last target.
     pub persistence: f64,
-    /// Of repeating the last season, if one was found.
+    /// The error of repeating the last season, if a season was found.
     pub seasonal_naive: Option<f64>,
-    /// Of the best linear candidate, or NaN if the rows were too few for one.
+    /// The error of the best linear candidate, or NaN if the rows were too few for one.
     pub linear: f64,
 }
 
@@ -74,17 +74,18 @@ pub struct Choice {
     pub weight: f64,
     /// How many random starts share that weight.
     pub starts: usize,
-    /// None for a naive forecast, which repeats the target from `differenced` rows back.
+    /// The kind of model. It is `None` for a naive forecast, which repeats the target from
+    /// `differenced` rows back.
     pub kind: Option<Kind>,
     /// The length of its window.
     pub lags: usize,
-    /// Features for each mode, or 0.
+    /// The number of features in each mode, or 0 if there are no modes.
     pub order: usize,
-    /// Mixed modes, or 0.
+    /// The number of mixed modes, or 0.
     pub modes: usize,
-    /// In each bank, or 0.
+    /// The number of poles in each bank, or 0.
     pub poles: usize,
-    /// It predicts the change over this many rows.
+    /// If set, the model predicts the target's change over this many rows, and not its level.
     pub differenced: Option<usize>,
     /// Whether it has calendar terms.
     pub calendar: bool,
@@ -106,7 +107,8 @@ pub enum Strategy {
     Recursive,
     /// A fit for each of several horizons.
     PerHorizon,
-    /// A curved model for the first step, and a linear one after it, where the first would diverge.
+    /// A model with modes for the first step, and a linear model after it. It is used where the
+    /// first model alone would diverge.
     LinearAfterOneStep,
     /// A fit for each part of the day, fed its own forecasts.
     PerTimeOfDay,

@@ -12,9 +12,10 @@ use crate::{
 /// A predicted target.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Prediction {
-    /// NaN before the first full window.
+    /// The predicted value, or NaN before the first full window.
     pub value: f64,
-    /// How many rows it lies past the last known target. A [`Band`](crate::Band) widens with it.
+    /// How many rows the prediction lies past the last known target. A [`Band`](crate::Band) widens
+    /// as the lead grows.
     pub lead: usize,
 }
 
@@ -26,7 +27,7 @@ pub struct Prediction {
 pub struct Stepper<'a> {
     model: &'a Forecaster,
     states: Vec<MemberState>,
-    /// For each member.
+    /// A scratch buffer for each member.
     scratches: Vec<Vec<f64>>,
     limits: Limits,
     needs_times: bool,
@@ -39,7 +40,8 @@ impl Forecaster {
         Stepper::new(self, self.origin.end.states.clone())
     }
 
-    /// A stepper for a series of its own. It predicts NaN for [`warm_up`](Self::warm_up) rows.
+    /// A stepper for a new series, with no past. It predicts NaN for [`warm_up`](Self::warm_up)
+    /// rows.
     pub fn fresh_stepper(&self) -> Stepper<'_> {
         Stepper::new(self, fresh_states(&self.members, self.scales.len()))
     }

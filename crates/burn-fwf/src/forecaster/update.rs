@@ -18,7 +18,8 @@ use crate::{
     series::{Recording, TARGET, known_rows},
 };
 
-/// Rows between the fitted ones and an update's are bridged one by one.
+/// The most rows that may lie between the fitted rows and an update's. They are predicted one by
+/// one, so a longer gap would take too long.
 const LONGEST_GAP: usize = 10_000_000;
 
 /// New weights are refused if they explode within this many rows. Slower growth does less harm than
@@ -28,18 +29,21 @@ const TRIAL_ROWS: usize = 200;
 /// What an update did with the rows that it was given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Updated {
-    /// Rows at or before the last fitted target, which were passed over.
+    /// The number of rows that were passed over, because they lie at or before the last fitted
+    /// target.
     pub skipped: usize,
-    /// Later rows that have a target.
+    /// The number of later rows that have a target.
     pub added: usize,
 }
 
 impl Forecaster {
     /// Adds the rows after the last fitted target, and moves the forecast origin past them.
     ///
-    /// The series needs a [position](Series::starting_at). Each row takes the share `forget` from
-    /// the weight of all before it; with 0, the result is that of [`refit`](Self::refit) on all the
-    /// rows. Only values that were bridged by earlier updates keep the predictions of their time.
+    /// The series needs a [position](Series::starting_at). Each new row multiplies the weight of
+    /// all earlier rows by `1 - forget`. With a `forget` of 0, the result is that of
+    /// [`refit`](Self::refit) on all the rows, except that missing values which an earlier update
+    /// filled in keep the predictions made then.
+    ///
     /// New [anomalies](Self::anomalies) are repaired as in a fit. On an error the model is
     /// unchanged.
     pub fn update(&mut self, series: &Series, forget: f64) -> Result<Updated, FwfError> {
@@ -89,8 +93,8 @@ impl Forecaster {
                 let weight_before = sums.weight();
                 sums.discount(kept(end - first));
                 sums.merge(&added)?;
-                // Penalties that suit many rows would crush the few that are remembered, so they
-                // follow the weight down and up again.
+                // Forgetting lowers the rows' total weight, and penalties that suit many rows would
+                // then be far too strong. So the penalties are scaled with that weight.
                 if forget > 0.0 {
                     let ratio = sums.weight().max(1.0) / weight_before.max(1.0);
                     stage.penalties.iter_mut().for_each(|penalty| *penalty *= ratio);
@@ -107,13 +111,14 @@ impl Forecaster {
         Ok(Updated { skipped, added })
     }
 
-    /// Repairs the last window with the new rows that are joined to it. Returns only the new
-    /// shifts, and all the anomalies that the model now knows.
+    /// Repairs `joined`, which is the last window followed by the new rows. Returns the repaired
+    /// rows with only their new shifts, and all the anomalies that the model now knows.
     fn repair_update<'a>(&self, joined: &Recording<'a>) -> (Repaired<'a>, Vec<Anomaly>) {
         let (first, mut all) = (self.origin.window[TARGET].len(), self.origin.anomalies.clone());
         let before_window =
             (self.origin.known.row.abs_diff(self.first_row) as usize).saturating_sub(first);
-        // The new rows may tell what the last one was, so it is judged again.
+        // The new rows may show whether an undecided anomaly was an outlier or a shift, so it is
+        // classified again.
         let undecided = all.pop_if(|last| last.kind == AnomalyKind::Undecided);
         let open = undecided.map_or(first, |last| last.row.saturating_sub(before_window));
         let in_window =
@@ -132,8 +137,8 @@ impl Forecaster {
         (repaired, all)
     }
 
-    /// Solves for these recordings alone, with the features, penalties and stack weights as they
-    /// are.
+    /// Solves the members again on these recordings alone. The features, the penalties and the
+    /// stack's weights stay as they are.
     pub fn refit(&mut self, series: &[Series]) -> Result<(), FwfError> {
         self.expect_closed_form()?;
         let first_row = series.last().ok_or(FwfError::NoRows)?.start().unwrap_or(0);
@@ -164,9 +169,11 @@ impl Forecaster {
         Ok(())
     }
 
-    /// Takes on members that were solved on `data`, which was repaired from `given`. A linear one
-    /// whose forecast would now explode keeps its earlier weights, but its sums go on growing. A
-    /// curved one is held by its domain.
+    /// Replaces the members with ones that were solved on `data`, which was repaired from `given`.
+    ///
+    /// A linear member whose forecast would now explode keeps its earlier weights, but its sums
+    /// still take in the new rows. A member with modes needs no such check, because its domain
+    /// bounds it.
     fn adopt(
         &mut self,
         mut members: Vec<WeightedMember>,
@@ -174,7 +181,7 @@ impl Forecaster {
         given: &[Recording],
         origin_of: impl Fn(&[WeightedMember]) -> Origin,
     ) {
-        // A model that takes every value as it is also takes whatever weights those give.
+        // A model that keeps outliers also accepts whatever weights they lead to.
         let checks_stability = self.preprocessing.screen.is_some();
         let (mut origin, mut is_changed) = (origin_of(&members), false);
         for (((_, new), (_, old)), state) in
@@ -219,7 +226,8 @@ impl Forecaster {
 }
 
 impl Origin {
-    /// The last window, then `gap` missing rows, then the given rows but for the first `skipped`.
+    /// Joins the last window, `gap` missing rows, and the given rows after the first `skipped`.
+    /// Returns their signals and their times.
     fn joined(
         &self,
         given: &Recording,

@@ -1,10 +1,13 @@
 //! One filter, trained across all the series of a panel.
 //!
-//! A short series can show little more than its level and trend, but many short ones together show
-//! what they have in common, such as a season or how a shock dies away. Each series is scaled so
-//! that its changes are of size 1, and a filter of changes is fitted to all. It then competes with
-//! each series' own smoothing on that series' last rows. One series' errors would be too noisy a
-//! judge, so the design and its share are chosen once, on the errors of all.
+//! A short series shows little more than its level and trend. Many short series together show what
+//! they have in common, such as a season or how a shock dies away. So each series is scaled to make
+//! its changes of size 1, and one filter of changes is fitted to all of them.
+//!
+//! That filter then competes with each series' own smoothing on the series' last rows. The errors
+//! of one series would be too noisy to decide by, so the filter's design and its share of the
+//! weight are chosen once, on the errors of all. `panel_series.rs` makes the comparison for one
+//! series.
 
 mod panel_series;
 
@@ -30,21 +33,22 @@ use crate::{
 
 const FEWEST_SERIES: usize = 4;
 
-/// The filter is fitted on each series' latest rows: about this many in all, or this few of each.
+/// The filter is fitted on each series' latest rows. There are about `MOST_ROWS` in all, but each
+/// series may give at least `FEWEST_OWN_ROWS`.
 const MOST_ROWS: usize = 200_000;
 const FEWEST_OWN_ROWS: usize = 30;
 
-/// Recent changes that the designs read, beside those that read whole seasons.
+/// The numbers of recent changes that the designs read. Further designs read whole seasons.
 const CHANGES: [usize; 4] = [0, 1, 3, 7];
 const LONGEST_SEASON: usize = 60;
 const CURVES: Curves = Curves { order: 5, sigma: 2.0 };
 
-/// The shares that are tried are whole numbers of this many parts.
+/// The shares that are tried are the multiples of `1 / SHARE_PARTS`.
 const SHARE_PARTS: usize = 10;
 
-/// The series of a panel often go through the same times, so a small gain on their last rows may be
-/// the luck of those times. The filter needs the first gain to join, and at the second gets half of
-/// its share.
+/// The series of a panel often cover the same dates, so a small gain on their last rows may be the
+/// luck of those dates. The filter is used only if it lowers the errors by more than the share
+/// `LEAST_GAIN`. At `DOUBTFUL_GAIN` it gets half of its best weight.
 const LEAST_GAIN: f64 = 0.02;
 const DOUBTFUL_GAIN: f64 = 0.1;
 
@@ -71,7 +75,7 @@ pub(super) fn share_a_filter(
         let (share, gain) = best_share(&panel, &member);
         Ok::<_, FwfError>((member, share, gain))
     });
-    // A design that cannot be solved is only one candidate fewer.
+    // A design that cannot be solved is skipped.
     let best = trials.into_iter().flatten().max_by(|p, q| p.2.total_cmp(&q.2));
     if let Some((mut member, share, gain)) = best.filter(|&(.., gain)| gain > LEAST_GAIN)
         && member.refit(&data).is_ok()
@@ -83,7 +87,8 @@ pub(super) fn share_a_filter(
     }
 }
 
-/// The latest rows of each series as one recording, in units of its usual change.
+/// Pools the series. The latest rows of each become one recording, in units of that series' usual
+/// change.
 fn pooled<'a>(panel: &[PanelSeries<'a>]) -> Data<'a> {
     let most = (MOST_ROWS / panel.len()).max(FEWEST_OWN_ROWS);
     let scaled = |&PanelSeries { data, unit, .. }: &PanelSeries<'a>| {
@@ -108,7 +113,7 @@ fn pooled<'a>(panel: &[PanelSeries<'a>]) -> Data<'a> {
     Data::new(recordings, scales)
 }
 
-/// Those that the rows can support.
+/// Lists the designs that the pooled rows can support.
 fn designs(data: &Data, folds: &Folds) -> Vec<(Design, Curves)> {
     let Patterns { seasons, cycles, calendar, .. } = Patterns::of_panel(data);
     let season = cycles.first().or(seasons.first()).filter(|&&rows| rows <= LONGEST_SEASON);
@@ -132,7 +137,8 @@ fn designs(data: &Data, folds: &Folds) -> Vec<(Design, Curves)> {
     designs
 }
 
-/// The member's best share beside the smoothings, and the share by which that lowers their errors.
+/// Finds the best share of the smoothings' weight to give to the shared member. Returns that share,
+/// and the fraction by which it lowers the errors.
 fn best_share(panel: &[PanelSeries], shared: &Member) -> (f64, f64) {
     let shares = Vec::from_iter((0..=SHARE_PARTS).map(|parts| parts as f64 / SHARE_PARTS as f64));
     let losses: Vec<Vec<f64>> =

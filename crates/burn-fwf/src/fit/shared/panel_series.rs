@@ -35,9 +35,10 @@ pub(super) struct PanelSeries<'a> {
     /// The usual size of its standardised changes.
     pub unit: f64,
     stack: &'a mut Stack,
-    /// The smoothing's place in the stack.
+    /// The index of the smoothing among the stack's members.
     smoothing: usize,
-    /// Forecasts of the held-out rows, and one step ahead over many more.
+    /// `held_out` forecasts the held-out rows up to the horizon. `one_step` predicts one step
+    /// ahead, over many more rows.
     held_out: Comparison<'a>,
     one_step: Comparison<'a>,
 }
@@ -49,7 +50,8 @@ struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    /// The errors of the smoothing and of another member, which are the same where that has none.
+    /// Pairs each of the smoothing's errors with the other member's. Where the other member has no
+    /// error, the smoothing's is used for both.
     fn paired_errors(&self, other: Option<&Member>) -> Vec<[f64; 2]> {
         let shared_error = other.map(|member| self.backtest.errors(std::slice::from_ref(member)));
         let pair = |(at, &baseline): (usize, &f64)| {
@@ -76,7 +78,8 @@ impl<'a> PanelSeries<'a> {
         let (smoothing, chosen) = smoothings.find_map(|(place, found)| Some((place, found?)))?;
         let Source::Change { scale: unit, .. } = change(data, 1) else { return None };
 
-        // The filter is judged on rows that it has not seen, and so must the smoothing be.
+        // The shared filter is scored on rows that it has not seen. To be fair, the smoothing is
+        // estimated again without those rows.
         let held = held_rows(rows, horizon);
         let out_of_sample = [Member::smoothed(reestimate_smoothing(
             data,
@@ -93,9 +96,9 @@ impl<'a> PanelSeries<'a> {
         Some(Self { data, unit, stack, smoothing, held_out, one_step })
     }
 
-    /// The held-out errors with each of these shares for a shared member. They are absolute, and in
-    /// units of the smoothing's own, so that neither wild series nor very seasonal ones decide for
-    /// all.
+    /// Returns the sum of absolute held-out errors for each of these shares of the shared member.
+    /// Errors are measured in units of the smoothing's mean one-step error, so that neither wild
+    /// series nor very seasonal ones dominate the panel's total.
     pub fn losses(&self, shared: &Member, shares: &[f64]) -> Vec<f64> {
         let member = self.fitted_with(shared);
         let (errors, relative_skill) =
@@ -114,8 +117,8 @@ impl<'a> PanelSeries<'a> {
         shares.iter().map(loss).collect()
     }
 
-    /// Hands about this share of the smoothing's weight to the shared member, which lowers the
-    /// errors by the share `gain`.
+    /// Gives about this `share` of the smoothing's weight to the shared member. That is expected to
+    /// lower the smoothing's errors by the fraction `gain`, so the bands narrow to match.
     pub fn adopt(&mut self, shared: &Member, share: f64, gain: f64) {
         let is_safe = |member: &Member| !explodes(self.data, member);
         let Some(member) = self.fitted_with(shared).filter(is_safe) else { return };
@@ -129,7 +132,8 @@ impl<'a> PanelSeries<'a> {
         (report.choices, report.candidates) = (choices(members), report.candidates + 1);
     }
 
-    /// The shared member in this series' units, unless the series is too short to feed it.
+    /// Rescales the shared member to this series' units. Returns `None` if the series is too short
+    /// to fill its window.
     fn fitted_with(&self, shared: &Member) -> Option<Member> {
         let mut member = Member { is_shared: true, ..shared.clone() };
         let stage = &mut member.stages[0];
@@ -139,8 +143,9 @@ impl<'a> PanelSeries<'a> {
         (0..self.data.scales.len()).all(|signal| member.warm_up() < rows(signal)).then_some(member)
     }
 
-    /// How much more than the panel's share a member deserves here: from 0, if this series is
-    /// unlike the others, through 1, if the two predict it equally well, up to 2.
+    /// Returns the factor by which the panel's share is multiplied for this series. It is 1 if the
+    /// member and the smoothing predict the series equally well. It falls to 0 as the member does
+    /// worse, and rises to 2 as it does better.
     fn relative_skill(&self, member: Option<&Member>) -> f64 {
         let errors = self.one_step.paired_errors(member);
         let compared = || errors.iter().filter(|[baseline, shared_error]| baseline != shared_error);

@@ -1,4 +1,4 @@
-//! Between a forecaster and the file's schema.
+//! Converts between a forecaster and the file's schema.
 
 use super::{schema, validate::ensure};
 use crate::{
@@ -15,13 +15,14 @@ use crate::{
     model::{Domain, Mean, Member, MemberState, Regressors, Schedule, Smoother, Stage},
 };
 
-/// A run-time type that the schema has a twin of.
+/// A run-time type that has a counterpart in the schema.
 pub(super) trait Storable: Sized {
     type Schema;
 
     fn store(&self) -> Self::Schema;
 
-    /// It checks only what it needs in order to build the value. `validate` checks the rest.
+    /// Builds the run-time value, checking only what is needed to do so. `validate` checks the
+    /// rest.
     fn restore(stored: Self::Schema) -> Result<Self, FileProblem>;
 }
 
@@ -41,7 +42,8 @@ macro_rules! unchanged {
     )*};
 }
 
-/// Structs whose twins have the same fields. A new field on either side fails to compile.
+/// Implements `Storable` for structs whose counterparts have the same fields. A new field on either
+/// side fails to compile.
 macro_rules! by_field {
     ($($type:ident as $stored:ident { $($field:ident),* })*) => {$(
         impl Storable for $type {
@@ -58,7 +60,7 @@ macro_rules! by_field {
     )*};
 }
 
-/// Enums whose twins have the same variants.
+/// Implements `Storable` for enums whose counterparts have the same variants.
 macro_rules! by_variant {
     ($($type:ident { $($variant:ident $(($($part:ident),*))?),* })*) => {$(
         impl Storable for $type {

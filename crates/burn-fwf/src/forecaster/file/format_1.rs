@@ -1,8 +1,8 @@
 //! Format 1, and its migration.
 //!
-//! It held the same function as a filter in another layout. The intercept was a column of ones,
-//! which the mixtures and the taps read too. Each curved column was followed by its mode's
-//! features, and each pole's real part by its imaginary part.
+//! Format 1 stores the same function as a filter, in another layout that is called a network here.
+//! The intercept is a column of ones, which the mixtures and the taps read too. Each curved column
+//! is followed by its mode's features, and each pole's real part by its imaginary part.
 
 use burn_scan::{GaussianSeries, gaussian_series};
 use serde::Deserialize;
@@ -36,7 +36,8 @@ struct Network {
     terms: Vec<Term>,
     order: usize,
     sigma: f64,
-    /// The columns with their features, the input bank's states, and the mixed modes' features.
+    /// The weights of the features, in this order: each column followed by its mode's features, the
+    /// input bank's states, and the mixed modes' features.
     readout: Vec<f64>,
     /// For each mixed mode, a weight for each value of the row.
     mixing: Vec<f64>,
@@ -82,7 +83,8 @@ pub(super) fn migrate(old: Model<Member>) -> Result<Model, FileProblem> {
             .into_iter()
             .filter_map(|mark| mark.states.get_mut(index))
         {
-            // The output bank's states included their poles' gains.
+            // Format 1 multiplies the output bank's states by their poles' gains, and the current
+            // format does not.
             let states = state.memory.iter_mut().skip(first.banks.before.len());
             for (state, [log_rate, _]) in states.zip(&first.banks.after) {
                 let gain = 1.0 - (-log_rate.exp()).exp();
@@ -106,9 +108,9 @@ pub(super) fn migrate(old: Model<Member>) -> Result<Model, FileProblem> {
     })
 }
 
-/// Where a network kept what a filter has in each place.
+/// Maps the indices of a filter to those of the network that it is migrated from.
 struct IndexMap {
-    /// Of the network's row, the column of ones included.
+    /// The width of the network's row, including the column of ones.
     width: usize,
     mixed_modes: usize,
     curved_columns: usize,
@@ -121,7 +123,8 @@ struct IndexMap {
 impl IndexMap {
     fn of(network: &Network) -> Result<Self, FileProblem> {
         let Network { terms, order, readout, mixing, banks, .. } = network;
-        // Every column has a weight, so what follows stays as small as the file.
+        // A sound file has a weight for every column. Checking that first keeps the allocations
+        // below in proportion to the file's size.
         let columns = terms.iter().fold(0, |sum: usize, term| sum.saturating_add(term.lags.len()));
         ensure(columns <= readout.len() && *order <= GaussianSeries::MAX_ORDER, MISFIT)?;
         let is_one =
@@ -204,8 +207,9 @@ impl IndexMap {
 }
 
 impl Stage {
-    /// With one lag, a mixed model of changes read nothing but the column of ones. Its modes were
-    /// then constants, and a filter's modes need a column, so they become part of the intercept.
+    /// Folds constant modes into the intercept. In format 1, a mixed model of changes with one lag
+    /// reads nothing but the column of ones, so its modes are constants. A filter's modes need a
+    /// column to read.
     fn absorb_constant_modes(&mut self) -> Result<(), FileProblem> {
         let (places, network) = (IndexMap::of(&self.network)?, &mut self.network);
         if places.width != 1 || places.mixed_modes == 0 {
@@ -250,7 +254,7 @@ impl Network {
         let intercept = vec![weights.pop().unwrap_or(0.0)];
         let slopes = weights.split_off(weights.len() - places.row.len());
 
-        // A column of a table that had a row for each mode or pole.
+        // This reads one column of a row-major table that has a row for each mode or pole.
         let column = |table: &[f64], rows: usize, column: usize| -> Vec<f64> {
             (0..rows).map(|row| table[row * (table.len() / rows) + column]).collect()
         };

@@ -1,5 +1,15 @@
-//! The model file: a signature, the format's version, the model as CBOR, and a CRC-32 of all
-//! three. Both numbers are 32 bits, the least byte first. A panel has a signature of its own.
+//! Saves and loads models.
+//!
+//! A model file must open in every later version, and a damaged one must give an error. So the
+//! format has types of its own, apart from those used at run time, and every model is checked as it
+//! is read.
+//!
+//! A file holds a signature, the format's version, the model as CBOR, and a CRC-32 of those three.
+//! Both numbers are 32-bit and little-endian. A panel's file has a different signature.
+//!
+//! - `schema.rs` defines the current format, and `format_1.rs` migrates the first one.
+//! - `convert.rs` converts between the schema and the run-time types.
+//! - `validate.rs` checks that a loaded model is safe to use.
 
 mod convert;
 mod format_1;
@@ -48,8 +58,8 @@ impl Panel {
         write(path.as_ref(), PANEL, &stored.collect::<schema::Panel>())
     }
 
-    /// Reads a panel that [`save`](Self::save) wrote. The file of one forecaster gives a panel of
-    /// one, whose name is empty.
+    /// Reads a panel that [`save`](Self::save) wrote. The file of a single forecaster loads as a
+    /// panel with one series, whose name is empty.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, FwfError> {
         let named = |(name, stored)| Ok((name, checked(stored)?));
         let models = read(path.as_ref(), |signature, format, payload| match (signature, format) {
@@ -126,7 +136,8 @@ impl From<io::Error> for FileProblem {
     }
 }
 
-/// As the current format's schema, for callers who keep a model inside a file of their own.
+/// Serialises the model in the current format's schema, for callers who keep a model inside a file
+/// of their own.
 impl Serialize for Forecaster {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.store().serialize(serializer)

@@ -1,8 +1,10 @@
 //! What a model file holds, in the current format.
 //!
 //! These types are the format, and nothing else uses them. Changing one changes the files, so it
-//! takes a new format number and a migration. Format 1 shares all but those of `format_1.rs`, and
-//! lacks the fields that have a default.
+//! takes a new format number and a migration. Format 1 uses the same types, except for those in
+//! `format_1.rs`, and lacks the fields that have a default.
+//!
+//! Most types mirror a run-time type, where their fields are described. `convert.rs` pairs them up.
 
 use std::ops::Range;
 
@@ -12,16 +14,16 @@ use serde::{Deserialize, Serialize};
 /// A panel's file holds each series' name and model.
 pub(super) type Panel = Vec<(String, Model)>;
 
-/// `M` is a member.
+/// A whole forecaster. `M` is the type of a member, which differs between formats.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Model<M = Member> {
     pub metadata: String,
     pub inputs: Vec<String>,
     #[serde(default)]
     pub treatment: Treatment,
-    /// The transformed target's, and then each input's.
+    /// The scale of the transformed target, and then that of each input.
     pub scales: Vec<Scale>,
-    /// Each with its share of the stack.
+    /// The members, each with its weight in the stack.
     pub members: Vec<(f64, M)>,
     /// For each member, quantiles of each of its variables.
     pub spreads: Vec<Vec<Vec<f64>>>,
@@ -103,10 +105,11 @@ pub(super) enum Schedule {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Stage {
     pub output: Source,
-    /// The curved ones come first.
+    /// The curved terms come first.
     pub terms: Vec<Term>,
     pub filter: Filter,
-    /// For each weight, each slope and the intercept. `moments` has the same order.
+    /// The ridge penalty on each weight, each slope and the intercept. `moments` has the same
+    /// order.
     pub penalties: Vec<f64>,
     pub moments: Option<Moments>,
     #[serde(default)]
@@ -167,7 +170,7 @@ pub(super) struct Term {
     pub curved: bool,
 }
 
-/// The tensors of an `Fwf` with one output and a linear path, in row-major order. One that the
+/// The tensors of an `Fwf` with one output and a linear path, in row-major order. A tensor that the
 /// filter lacks is empty.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Filter {
@@ -190,7 +193,7 @@ pub(super) struct Filter {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Moments {
     pub rows: usize,
-    /// Column by column, from the diagonal down.
+    /// The lower triangle of the Gram matrix, column by column.
     pub gram: Vec<f64>,
     pub cross: Vec<f64>,
 }
@@ -227,7 +230,8 @@ pub(super) struct State {
     pub head: usize,
     pub waiting: usize,
     pub lead: usize,
-    /// The input bank's states, and then the output bank's, which lack their poles' gains.
+    /// The input bank's states, and then the output bank's. The output bank's are not multiplied by
+    /// their poles' gains.
     pub memory: Vec<[f64; 2]>,
     #[serde(default)]
     pub smoother: Option<Smoother>,

@@ -17,7 +17,8 @@ use crate::{
     series::TARGET,
 };
 
-/// No fit reads this far back, and no sum of a few such lags overflows.
+/// Lags and periods must stay below this. No fit reads so far back, and a sum of a few such lags
+/// cannot overflow.
 pub(super) const LONGEST_LAG: usize = 1 << 24;
 
 /// Counts of rows stay below this, so that adding to them cannot overflow.
