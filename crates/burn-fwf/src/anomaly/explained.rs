@@ -26,11 +26,11 @@ pub(super) fn recurs(notable: &[Jump], index: usize, period: usize, recording: &
     let is_about = |found: isize, wanted: isize| (found - wanted).abs() <= wanted.abs() / 40;
     offsets.iter().any(|&offset| {
         let is_third = |&other: &isize| is_about(other, -offset) || is_about(other, 2 * offset);
-        let [own_time, other_time] =
+        let [time, other_time] =
             [0, offset].map(|by| recording.time(jump.row.strict_add_signed(by)));
         period > 1 && is_about(offset.abs(), period as isize)
             || offsets.iter().any(is_third)
-            || share_a_date(own_time, other_time, offset.unsigned_abs())
+            || share_a_date(time, other_time, offset.unsigned_abs())
     })
 }
 

@@ -181,19 +181,19 @@ impl SmoothingGrid<'_> {
 
         let (mut trends, mut unexplained) = (Vec::new(), Vec::new());
         for ([trend_gain, trend_weight, drift_weight], priors) in TRENDS {
-            let own_prior = priors[usize::from(self.is_logarithmic)];
-            if own_prior == NEVER {
+            let component_prior = priors[usize::from(self.is_logarithmic)];
+            if component_prior == NEVER {
                 continue;
             }
             let smoothing = Smoothing { trend_gain, trend_weight, drift_weight, ..season };
             let recent = if trend_weight > 0.0 { &means(trend_gain) } else { &overall };
             let trend = |row: usize| smoothing.trend(recent[row], overall[row]);
             unexplained.extend((0..rows).map(|row| steps[row] - seasonal[row] - trend(row)));
-            trends.push((smoothing, prior + own_prior));
+            trends.push((smoothing, prior + component_prior));
         }
 
         let (mut settings, mut kept) = (Vec::new(), Vec::new());
-        for (level_gain, own_prior) in
+        for (level_gain, component_prior) in
             LEVELS.into_iter().filter(|level| level.0 >= self.least_level_gain)
         {
             let level = Smoothing { level_gain, ..season };
@@ -201,7 +201,7 @@ impl SmoothingGrid<'_> {
                 |row: usize| if targets[row].is_nan() { 1.0 } else { level.error_kept(row + 1) };
             kept.extend((0..rows).map(kept_after));
             let with_level =
-                |&(trend, prior)| (Smoothing { level_gain, ..trend }, prior + own_prior);
+                |&(trend, prior)| (Smoothing { level_gain, ..trend }, prior + component_prior);
             settings.extend(trends.iter().map(with_level));
         }
 

@@ -55,11 +55,11 @@ impl Origin {
         Self::resume(members, start, history, 0)
     }
 
-    /// Runs the members on from `mark`, which holds their states just before row `first` of the
+    /// Runs the members on from `checkpoint`, which holds their states just before row `first` of the
     /// last recording.
     pub fn resume(
         members: &[WeightedMember],
-        mut mark: Checkpoint,
+        mut checkpoint: Checkpoint,
         history: &History,
         first: usize,
     ) -> Self {
@@ -67,9 +67,9 @@ impl Origin {
         let last = data.recordings.len() - 1;
         let known = known_rows(rows.target()).max(first);
         let mut advance = |range: Range<usize>| {
-            mark.row = mark.row.saturating_add_unsigned(range.len() as u64);
-            advance_states(members, &mut mark.states, Track::measured(data, last), range);
-            mark.clone()
+            checkpoint.row = checkpoint.row.saturating_add_unsigned(range.len() as u64);
+            advance_states(members, &mut checkpoint.states, Track::measured(data, last), range);
+            checkpoint.clone()
         };
         let kept = reach(members).max(screen.map_or(0, |screen| screen.context()));
         let window =

@@ -34,9 +34,9 @@ use crate::{
 const FEWEST_SERIES: usize = 4;
 
 /// The filter is fitted on each series' latest rows. There are about `MOST_ROWS` in all, but each
-/// series may give at least `FEWEST_OWN_ROWS`.
+/// series may give at least `FEWEST_ROWS_PER_SERIES`.
 const MOST_ROWS: usize = 200_000;
-const FEWEST_OWN_ROWS: usize = 30;
+const FEWEST_ROWS_PER_SERIES: usize = 30;
 
 /// The numbers of recent changes that the designs read. Further designs read whole seasons.
 const CHANGES: [usize; 4] = [0, 1, 3, 7];
@@ -90,7 +90,7 @@ pub(super) fn share_a_filter(
 /// Pools the series. The latest rows of each become one recording, in units of that series' usual
 /// change.
 fn pooled<'a>(panel: &[PanelSeries<'a>]) -> Data<'a> {
-    let most = (MOST_ROWS / panel.len()).max(FEWEST_OWN_ROWS);
+    let most = (MOST_ROWS / panel.len()).max(FEWEST_ROWS_PER_SERIES);
     let scaled = |&PanelSeries { data, unit, .. }: &PanelSeries<'a>| {
         let (recording, rows) = (&data.recordings[0], data.sampled_rows(TARGET, most).rows);
         let signal = |signal: usize| {

@@ -53,10 +53,10 @@ impl Comparison<'_> {
     /// Pairs each of the smoothing's errors with the other member's. Where the other member has no
     /// error, the smoothing's is used for both.
     fn paired_errors(&self, other: Option<&Member>) -> Vec<[f64; 2]> {
-        let shared_error = other.map(|member| self.backtest.errors(std::slice::from_ref(member)));
+        let shared_errors = other.map(|member| self.backtest.errors(std::slice::from_ref(member)));
         let pair = |(at, &baseline): (usize, &f64)| {
             let shared_error =
-                shared_error.as_ref().map(|errors| errors[at]).filter(|error| !error.is_nan());
+                shared_errors.as_ref().map(|errors| errors[at]).filter(|error| !error.is_nan());
             [baseline, shared_error.unwrap_or(baseline)]
         };
         self.baseline
@@ -100,7 +100,7 @@ impl<'a> PanelSeries<'a> {
     /// Errors are measured in units of the smoothing's mean one-step error, so that neither wild
     /// series nor very seasonal ones dominate the panel's total.
     pub fn losses(&self, shared: &Member, shares: &[f64]) -> Vec<f64> {
-        let member = self.fitted_with(shared);
+        let member = self.rescaled_member(shared);
         let (errors, relative_skill) =
             (self.held_out.paired_errors(member.as_ref()), self.relative_skill(member.as_ref()));
         let usual = mean(self.one_step.baseline.iter().map(|error| error.abs()))
@@ -121,7 +121,7 @@ impl<'a> PanelSeries<'a> {
     /// lower the smoothing's errors by the fraction `gain`, so the bands narrow to match.
     pub fn adopt(&mut self, shared: &Member, share: f64, gain: f64) {
         let is_safe = |member: &Member| !explodes(self.data, member);
-        let Some(member) = self.fitted_with(shared).filter(is_safe) else { return };
+        let Some(member) = self.rescaled_member(shared).filter(is_safe) else { return };
         let share = (share * self.relative_skill(Some(&member))).min(1.0);
         let Stack { members, bands, report } = &mut *self.stack;
         let weight = members[self.smoothing].0;
@@ -134,7 +134,7 @@ impl<'a> PanelSeries<'a> {
 
     /// Rescales the shared member to this series' units. Returns `None` if the series is too short
     /// to fill its window.
-    fn fitted_with(&self, shared: &Member) -> Option<Member> {
+    fn rescaled_member(&self, shared: &Member) -> Option<Member> {
         let mut member = Member { is_shared: true, ..shared.clone() };
         let stage = &mut member.stages[0];
         stage.regressors = stage.regressors.rescaled(self.unit);

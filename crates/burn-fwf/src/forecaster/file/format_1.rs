@@ -41,11 +41,11 @@ struct Network {
     readout: Vec<f64>,
     /// For each mixed mode, a weight for each value of the row.
     mixing: Vec<f64>,
-    banks: Banks,
+    banks: NetworkBanks,
 }
 
 #[derive(Deserialize)]
-struct Banks {
+struct NetworkBanks {
     /// For each pole of `before`, a weight for each column.
     taps: Vec<f64>,
     /// Each pole's log rate and angle.
@@ -248,7 +248,7 @@ impl Stage {
 
 impl Network {
     fn migrate(&self, places: &IndexMap) -> Result<Filter, FileProblem> {
-        let Banks { taps, before, after, residues } = &self.banks;
+        let NetworkBanks { taps, before, after, residues } = &self.banks;
         let (mut weights, poles) = (places.reordered(&self.readout)?, before.len());
         // A naive member had no intercept, and so no weights at all.
         let intercept = vec![weights.pop().unwrap_or(0.0)];
