@@ -1,4 +1,7 @@
-//! The closed form of a stage's readout, for everything else held fixed.
+//! Solves for the readout of a forecaster's filter, with every other parameter held fixed.
+//!
+//! The readout is the modes' weights, the slopes and the intercept. A prediction is linear in
+//! these, so they have a closed form: gather the least-squares sums, and solve a ridge regression.
 
 use std::ops::Range;
 
@@ -6,25 +9,26 @@ use rayon::prelude::*;
 
 use crate::{
     FwfError, Moments,
-    data::Data,
+    data::{Data, Term},
     device::{host_batch_rows, host_tensor},
     filter::{Block, MemoryState, Sequences, one_mode},
     linalg::dot,
-    model::{Filter, Member, Regressors, Schedule, Stage, Term},
+    model::{FrozenFilter, Member, Regressors, Schedule, Stage},
     moments::{LaggedSignal, features_by_value},
     rows::Rows,
 };
 
-/// The lag structure has a cost for each span. It is repaid once the span's products would take about
-/// this many multiply-adds without it, and the span is not very short.
+/// Summing by the lag structure (see `moments/lagged.rs`) has a fixed cost for each span of rows.
+/// It is used only if the average span would otherwise take `LAGGED_SPAN_WORK` multiply-adds and
+/// has at least `SHORTEST_LAGGED_SPAN` rows.
 const LAGGED_SPAN_WORK: usize = 1 << 19;
 const SHORTEST_LAGGED_SPAN: usize = 16;
 
-/// The sums of a filter without memory, over usable rows.
+/// Gathers the least-squares sums of a filter without memory. The rows must have no missing value.
 pub(crate) fn moments(
     data: &Data,
     regressors: &Regressors,
-    filter: &Filter,
+    filter: &FrozenFilter,
     rows: &Rows,
 ) -> Result<Moments, FwfError> {
     let (parameters, per_span) = (filter.parameters(), rows.count() / rows.spans().len().max(1));
@@ -48,16 +52,16 @@ pub(crate) fn moments(
         values
     };
     let mut signals = Vec::new();
-    for (term, mode) in
-        regressors.terms().iter().filter(|term| term.curved).zip(mode.iter().cycle())
-    {
-        signals.push(LaggedSignal::new(
-            term.lags.len(),
-            dimensions.order,
-            move |recording, samples| {
-                features_by_value(newest_first(term, recording, samples), mode)
-            },
-        ));
+    if let Some(mode) = &mode {
+        for term in regressors.terms().iter().filter(|term| term.curved) {
+            signals.push(LaggedSignal::new(
+                term.lags.len(),
+                dimensions.order,
+                move |recording, samples| {
+                    features_by_value(newest_first(term, recording, samples), mode)
+                },
+            ));
+        }
     }
     for term in regressors.terms() {
         signals.push(LaggedSignal::new(term.lags.len(), 1, move |recording, samples| {
@@ -75,11 +79,12 @@ pub(crate) fn moments(
     Ok(moments)
 }
 
-/// [`moments`], where each row counts as much as `weight` says.
+/// Gathers the same sums as [`moments`] from batches of features. If `weight` is given, it maps
+/// each row's index to that row's weight.
 pub(crate) fn weighted_moments(
     data: &Data,
     regressors: &Regressors,
-    filter: &Filter,
+    filter: &FrozenFilter,
     rows: &Rows,
     weight: Option<&dyn Fn(usize) -> f64>,
 ) -> Result<Moments, FwfError> {
@@ -122,7 +127,7 @@ impl Stage {
 impl Member {
     /// The rows among `rows` that a stage is fitted on.
     pub fn rows_of(&self, stage: usize, data: &Data, rows: &Rows) -> Rows {
-        let usable = data.usable(&self.stages[stage].regressors).within(rows);
+        let usable = self.stages[stage].regressors.usable_rows(data).within(rows);
         match self.schedule {
             Schedule::ByLead(_) => usable,
             Schedule::ByTimeOfDay => usable.filter(|recording, row| {
@@ -131,7 +136,8 @@ impl Member {
         }
     }
 
-    /// Solves every stage on the sums that `gather` makes of it and of its share of `rows`.
+    /// Solves for the readout of every stage. `gather` is given a stage and the rows among `rows`
+    /// that it is fitted on, and returns the sums to solve.
     pub fn solve(
         &mut self,
         data: &Data,

@@ -37,8 +37,8 @@ impl Series {
         Self { times: Some(times.into()), ..self }
     }
 
-    /// Numbers the rows from `position`, so that an update can tell which are new. A fit counts from 0
-    /// otherwise.
+    /// Numbers the rows from `position`, so that an update can tell which rows are new. Without a
+    /// position, a fit numbers them from 0.
     pub fn starting_at(self, position: i64) -> Self {
         Self { start: Some(position), ..self }
     }
@@ -50,7 +50,7 @@ impl Series {
 
     /// The input of this name.
     pub fn input(&self, name: &str) -> Option<&[f64]> {
-        self.inputs.iter().find(|(own, _)| own == name).map(|(_, values)| values.as_slice())
+        self.inputs.iter().find(|(given, _)| given == name).map(|(_, values)| values.as_slice())
     }
 
     pub(crate) fn start(&self) -> Option<i64> {
@@ -61,7 +61,8 @@ impl Series {
         self.inputs.iter().map(|(name, _)| name.clone()).collect()
     }
 
-    /// The columns that a model with these inputs reads, once they are known to be sound.
+    /// Checks the target, the times and the named inputs, and returns them with the inputs in the
+    /// order of `names`.
     pub(crate) fn recording(&self, names: &[String]) -> Result<Recording<'_>, FwfError> {
         let expected = self.target.len();
         let check_length = |column: String, found| match found == expected {
@@ -70,7 +71,7 @@ impl Series {
         };
         let mut signals = vec![Cow::from(&self.target)];
         for name in names {
-            if self.inputs.iter().filter(|(own, _)| own == name).count() > 1 {
+            if self.inputs.iter().filter(|(given, _)| given == name).count() > 1 {
                 return Err(FwfError::RepeatedInput(name.clone()));
             }
             signals.push(self.input(name).ok_or_else(|| FwfError::NoInput(name.clone()))?.into());
@@ -120,7 +121,7 @@ pub(crate) fn signal_name(input_names: &[String], signal: usize) -> String {
     }
 }
 
-/// The rows up to and including the last one that is not missing.
+/// Counts the rows up to and including the last one that is not missing.
 pub(crate) fn known_rows(values: &[f64]) -> usize {
     values.iter().rposition(|value| !value.is_nan()).map_or(0, |last| last + 1)
 }

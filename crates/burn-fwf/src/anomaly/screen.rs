@@ -2,50 +2,53 @@
 
 use super::{
     Anomaly,
+    classification::classify,
     explained::{Causes, recurs},
     jumps::{FEWEST_SEASONS, Jump, Jumps},
-    shape::classify,
 };
-use crate::{rhythm::Rests, series::Recording};
+use crate::{patterns::FlatRuns, series::Recording};
 
-/// An anomaly is at least this many times the ordinary strength: for white noise, 7.5 deviations.
+/// An anomaly is at least this many times as strong as an ordinary large jump. For white noise that
+/// comes to 7.5 standard deviations.
 const OUTSTANDING: f64 = 3.0;
 
-/// A jump needs this many if it may belong to the season, as its place there comes only once or had a
-/// like jump a season ago.
+/// A jump may belong to the season if its place in the season comes only once, or had a similar
+/// jump one season away. Such a jump must be this many times the ordinary strength.
 const BEYOND_ANY_SEASON: f64 = 6.0;
 
-/// An anomaly is also this many times as strong as any jump that is no anomaly. The largest values of a
-/// heavy-tailed series are far out too, but each has another close behind it.
+/// An anomaly is also this many times as strong as any jump that is no anomaly. The largest values
+/// of a heavy-tailed series are far out too, but each has another close behind it.
 const CLEAR_LEAD: f64 = 1.5;
 
 /// Differences below this share of the values are rounding.
 const ROUNDING: f64 = 1e-9;
 
-/// What it takes to find anomalies in one series.
+/// The settings and thresholds for finding anomalies in one series.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Screen {
     /// The rows in a season, or 1.
     pub period: usize,
     /// The strongest jump that was no anomaly when the model was fitted.
     pub strongest: f64,
-    /// The most rows that one value had lasted, before the last.
+    /// The longest run of one repeated value in the fitted rows, not counting the run that they end
+    /// on.
     pub longest_rest: usize,
 }
 
 impl Screen {
-    /// One that has seen no rows yet.
+    /// Makes a screen that has seen no rows yet.
     pub fn new(period: usize) -> Self {
         Self { period, strongest: 0.0, longest_rest: 0 }
     }
 
-    /// The value that these targets have come to rest on, if the fitted ones never rested for so long.
+    /// Returns the last target if the targets have stalled on it, which means that they have
+    /// repeated it for far longer than the fitted rows ever repeated a value.
     pub fn resting_value(&self, targets: &[f64]) -> Option<f64> {
-        let rests = Rests { longest_before: self.longest_rest, ..Rests::of(targets) };
-        targets.iter().copied().rfind(|value| !value.is_nan()).filter(|_| rests.have_stalled())
+        let flat_runs = FlatRuns { longest_before: self.longest_rest, ..FlatRuns::of(targets) };
+        targets.iter().copied().rfind(|value| !value.is_nan()).filter(|_| flat_runs.have_stalled())
     }
 
-    /// The rows that should come before new ones, so that those can be judged.
+    /// The number of earlier rows that are needed in order to screen new ones.
     pub fn context(&self) -> usize {
         (FEWEST_SEASONS * self.period + 2).clamp(32, 2000)
     }
@@ -55,12 +58,16 @@ impl Screen {
         rows > FEWEST_SEASONS * period
     }
 
-    /// By recording, and in each by row.
+    /// Finds the anomalies of all the recordings, sorted by recording and then by row.
     pub fn anomalies_of_all(&self, recordings: &[Recording]) -> Vec<Anomaly> {
-        recordings.iter().enumerate().flat_map(|(index, own)| self.anomalies(index, own)).collect()
+        recordings
+            .iter()
+            .enumerate()
+            .flat_map(|(index, recording)| self.anomalies(index, recording))
+            .collect()
     }
 
-    /// Those of the recording with this index, in order.
+    /// Finds the anomalies of one recording, sorted by row. `index` is the recording's number.
     pub fn anomalies(&self, index: usize, recording: &Recording) -> Vec<Anomaly> {
         let (values, mut found) = (recording.target(), Vec::new());
         let jumps = Jumps::new(values, self.period);
@@ -104,16 +111,18 @@ impl Screen {
         found
     }
 
-    /// With the strongest jump and the longest rest of these repaired recordings.
-    pub fn having_seen(self, recordings: &[Recording]) -> Self {
+    /// Records the strongest jump and the longest run of one value in these repaired recordings.
+    /// Later rows are judged against both.
+    pub fn calibrated_on(self, recordings: &[Recording]) -> Self {
         let strongest = |recording: &Recording| {
             Jumps::new(recording.target(), self.period)
                 .after(0)
                 .map(Jump::strength)
                 .fold(0.0, f64::max)
         };
-        let rests = recordings.iter().map(|recording| Rests::of(recording.target()).longest_before);
-        let longest_rest = rests.max().unwrap_or(0);
+        let flat_runs =
+            recordings.iter().map(|recording| FlatRuns::of(recording.target()).longest_before);
+        let longest_rest = flat_runs.max().unwrap_or(0);
         Self {
             strongest: recordings.iter().map(strongest).fold(0.0, f64::max),
             longest_rest,
@@ -122,7 +131,9 @@ impl Screen {
     }
 }
 
-/// The weakest outstanding jump that has a clear lead over the next.
+/// Returns the threshold for an anomaly. That is the strength of the weakest jump that is
+/// outstanding and also clearly stronger than the next weaker one. It is infinite if there is no
+/// such jump.
 fn least_strength(notable: &[Jump], ordinary: f64) -> f64 {
     let mut strengths: Vec<f64> = notable.iter().map(|jump| jump.strength()).chain([0.0]).collect();
     strengths.sort_unstable_by(f64::total_cmp);

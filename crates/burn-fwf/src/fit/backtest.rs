@@ -8,7 +8,7 @@ use std::{
 use super::folds::Folds;
 use crate::{
     data::Data,
-    model::{Member, State, Track},
+    model::{Member, MemberState, Track},
     rows::{Rows, Span},
     series::TARGET,
 };
@@ -16,19 +16,23 @@ use crate::{
 /// A backtest makes about this many predictions at most.
 const MOST_PREDICTIONS: usize = 60_000;
 
-/// Rows that a member passes before an origin, beyond its window, for its memory to settle.
-const LEAD_IN: usize = 4096;
+/// A member runs through this many rows before an origin, in addition to its window, so that its
+/// memory settles.
+const BURN_IN_ROWS: usize = 4096;
 
-/// A forecast diverges when it leaves the target's range by this many times that range, and by
-/// `TREND_MARGIN` times more for each length of the series that it runs on. Inputs may drive it further.
+/// A forecast diverges when it leaves the target's range by more than `MARGIN` times the width of
+/// that range. Inputs may push a series further, so a driven forecast gets `DRIVEN_MARGIN` instead.
+/// To allow for a trend, `TREND_MARGIN` is added for each length of the series that the forecast
+/// covers.
 const MARGIN: f64 = 1.0;
 const DRIVEN_MARGIN: f64 = 5.0;
 const TREND_MARGIN: f64 = 3.0;
 
-/// A run of this many rows shows a growth of a third of a percent for each.
+/// The length of the forecast that tests for explosion. It is long enough to show growth of a third
+/// of a percent per row.
 const LONG_RUN: usize = 1000;
 
-/// Origins from which a member is left to run, to see whether it diverges.
+/// A member is run from this many earlier origins, to see whether it diverges.
 const PROBES: usize = 12;
 
 pub(super) struct Backtest<'a> {
@@ -40,15 +44,18 @@ pub(super) struct Backtest<'a> {
 
 impl<'a> Backtest<'a> {
     pub fn new(data: &'a Data, folds: &Folds, leads: usize) -> Self {
-        let after_a_target = data.having([(TARGET, 1..2)]);
+        let after_a_target = data.rows_with_known([(TARGET, 1..2)]);
         let most = (MOST_PREDICTIONS / leads / folds.held_out().len()).max(2);
-        let origins =
-            folds.held_out().iter().map(|held| scattered(&held.within(&after_a_target), most));
+        let origins = folds
+            .held_out()
+            .iter()
+            .map(|held| quasi_random_sample(&held.within(&after_a_target), most));
         Self { data, origins: origins.collect(), leads }
     }
 
-    /// Standardised errors, origin by origin. NaN marks a row that has no target or no forecast, and
-    /// infinity a forecast that overflowed.
+    /// Returns the standardised errors, laid out as `[origins, leads]`. `by_fold` has the member
+    /// for each held-out fold. NaN marks a row that has no target or no forecast, and infinity
+    /// marks a forecast that overflowed.
     pub fn errors(&self, by_fold: &[Member]) -> Vec<f64> {
         let mut errors = Vec::new();
         for (member, origins) in by_fold.iter().zip(&self.origins) {
@@ -60,8 +67,8 @@ impl<'a> Backtest<'a> {
         errors
     }
 
-    /// One step ahead, or from the inputs alone, a row's forecast is the same from every origin. So one
-    /// pass over the measured rows gives them all.
+    /// One step ahead, or from the inputs alone, a row's forecast is the same from every origin. So
+    /// one pass over the measured rows gives them all.
     fn shared_errors(&self, member: &Member, origins: &Rows, errors: &mut Vec<f64>) {
         let mut scratch = member.scratch();
         for spans in origins.spans().chunk_by(|p, q| p.recording == q.recording) {
@@ -70,14 +77,15 @@ impl<'a> Backtest<'a> {
             let end = length.min(spans[spans.len() - 1].rows.end + self.leads - 1);
             let (track, start) = (
                 Track::measured(self.data, spans[0].recording),
-                first.saturating_sub(LEAD_IN + member.reach()),
+                first.saturating_sub(BURN_IN_ROWS + member.reach()),
             );
             let (mut state, mut forecasts) = (fresh_state(self.data, member), Vec::new());
             state.advance(member, track, start..first, None, &mut scratch);
             let ready = first
                 + state.advance(member, track, first..end, Some(&mut forecasts), &mut scratch);
-            let by_row =
-                (first..end).zip(forecasts).map(|(row, own)| error(track, row, own, row >= ready));
+            let by_row = (first..end)
+                .zip(forecasts)
+                .map(|(row, forecast)| error(track, row, forecast, row >= ready));
             let by_row: Vec<f64> = by_row.chain(repeat_n(f64::NAN, self.leads)).collect();
             for origin in spans.iter().flat_map(|span| span.rows.clone()) {
                 errors.extend_from_slice(&by_row[origin - first..][..self.leads]);
@@ -87,19 +95,20 @@ impl<'a> Backtest<'a> {
 
     fn free_run_errors(&self, member: &Member, origins: &Rows, errors: &mut Vec<f64>) {
         let mut forecasts = Vec::new();
-        from_each(self.data, member, origins, |mut state, track, origin, scratch| {
+        for_each_origin(self.data, member, origins, |mut state, track, origin, scratch| {
             let rows = origin..self.data.recordings[track.recording].len().min(origin + self.leads);
             forecasts.clear();
             let ready =
                 origin + state.advance(member, track, rows.clone(), Some(&mut forecasts), scratch);
             errors.extend(
-                rows.zip(&forecasts).map(|(row, &own)| error(track, row, own, row >= ready)),
+                rows.zip(&forecasts)
+                    .map(|(row, &forecast)| error(track, row, forecast, row >= ready)),
             );
             errors.resize(errors.len().next_multiple_of(self.leads), f64::NAN);
         });
     }
 
-    /// The standardised targets that [`errors`](Self::errors) are of.
+    /// Returns the standardised targets, in the same layout as [`errors`](Self::errors).
     pub fn targets(&self) -> Vec<f64> {
         let run = |(recording, origin): (usize, usize)| {
             let rows = origin..self.data.recordings[recording].len().min(origin + self.leads);
@@ -108,8 +117,9 @@ impl<'a> Backtest<'a> {
         self.origins.iter().flat_map(Rows::iter).flat_map(run).collect()
     }
 
-    /// Whether a member, left to run for twice the leads and more, strays far from a series that grows
-    /// by this factor with each row. It starts from where forecasts will, and from earlier rows.
+    /// Whether a member strays far from the series when it runs free for at least twice the leads.
+    /// The runs start from the end of the data and from some earlier rows. `growth` is the factor
+    /// by which the series itself grows with each row.
     pub fn diverges(&self, member: &Member, searched: &Rows, growth: f64, is_driven: bool) -> bool {
         let steps = (2 * self.leads).max(200.min(searched.count() / 4));
         let lengths = steps as f64 / self.data.sampled_rows(TARGET, usize::MAX).rows.len() as f64;
@@ -120,15 +130,16 @@ impl<'a> Backtest<'a> {
         let allowed = low - margin..high + margin;
 
         let mut diverges = false;
-        let earlier = scattered(&searched.last(searched.count() / 2), PROBES);
+        let earlier = quasi_random_sample(&searched.last(searched.count() / 2), PROBES);
         let origins = earlier.spans().iter().cloned().chain([after_the_end(self.data)]).collect();
-        from_each(self.data, member, &origins, |mut state, track, origin, scratch| {
+        for_each_origin(self.data, member, &origins, |mut state, track, origin, scratch| {
             let (length, mut forecasts) = (self.data.recordings[track.recording].len(), Vec::new());
             let (mut first, mut waited) = (origin, 0);
             while forecasts.len() < steps {
                 let rows = first..length.min(first + steps - forecasts.len());
                 waited += state.advance(member, track, rows, Some(&mut forecasts), scratch);
-                // Past the end of the recording, its inputs and times come round again.
+                // Past the end of the recording, the run reuses the inputs and times from its
+                // start.
                 first = 0;
             }
             diverges |= forecasts[waited..].iter().any(|forecast| !allowed.contains(forecast));
@@ -140,14 +151,19 @@ impl<'a> Backtest<'a> {
 /// Whether a member's forecast from the end of the data grows exponentially.
 pub(super) fn explodes(data: &Data, member: &Member) -> bool {
     let mut explodes = false;
-    from_each(data, member, &Rows::from_iter([after_the_end(data)]), |state, track, origin, _| {
-        let time = data.recordings[track.recording].time(origin - 1);
-        explodes = member.reads_targets() && state.explodes(member, time, LONG_RUN);
-    });
+    for_each_origin(
+        data,
+        member,
+        &Rows::from_iter([after_the_end(data)]),
+        |state, track, origin, _| {
+            let time = data.recordings[track.recording].time(origin - 1);
+            explodes = member.reads_targets() && state.explodes(member, time, LONG_RUN);
+        },
+    );
     explodes
 }
 
-/// The row after the last of the last recording that has any.
+/// Returns the row just past the end of the last recording that is not empty.
 fn after_the_end(data: &Data) -> Span {
     let Span { recording, rows } = data.all().spans().last().expect("there are rows").clone();
     Span { recording, rows: rows.end..rows.end + 1 }
@@ -160,21 +176,22 @@ fn error(track: Track, row: usize, forecast: f64, is_ready: bool) -> f64 {
     }
 }
 
-fn fresh_state(data: &Data, member: &Member) -> State {
-    State::new(member, data.scales.len(), member.warm_up())
+fn fresh_state(data: &Data, member: &Member) -> MemberState {
+    MemberState::new(member, data.scales.len(), member.warm_up())
 }
 
-/// Takes a member through the measured rows. Before each origin it hands over a copy of its state, and
-/// the recording with no target to read.
-fn from_each(
+/// Takes a member through the measured rows, and calls `forecast` at each origin. The call gets a
+/// copy of the member's state, the recording with its targets hidden, the origin and a scratch
+/// buffer.
+fn for_each_origin(
     data: &Data,
     member: &Member,
     origins: &Rows,
-    mut forecast: impl FnMut(State, Track, usize, &mut [f64]),
+    mut forecast: impl FnMut(MemberState, Track, usize, &mut [f64]),
 ) {
     let fresh = fresh_state(data, member);
     let (mut state, mut scratch, mut next) = (fresh.clone(), member.scratch(), (0, 0));
-    let rows_before = LEAD_IN + member.reach();
+    let rows_before = BURN_IN_ROWS + member.reach();
     for (recording, origin) in origins.iter() {
         let (track, start) =
             (Track::measured(data, recording), (recording, origin.saturating_sub(rows_before)));
@@ -187,9 +204,9 @@ fn from_each(
     }
 }
 
-/// About `most` of the rows, spread by irrational strides so as to fall in step with no season,
-/// and on other rows in each recording.
-fn scattered(rows: &Rows, most: usize) -> Rows {
+/// Picks about `most` of the rows. The strides are irrational, so that the picks fall in step with
+/// no season and differ between recordings.
+fn quasi_random_sample(rows: &Rows, most: usize) -> Rows {
     let share = most as f64 / rows.count() as f64;
     rows.filter(|recording, row| {
         (row as f64 * GOLDEN_RATIO + recording as f64 * SQRT_2).fract() < share

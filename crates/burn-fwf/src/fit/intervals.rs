@@ -1,9 +1,10 @@
 //! How wide the bands are at each lead.
 //!
-//! Held-out errors tell that without assuming anything, but a short series has few, and no series has
-//! many at long leads. A smoothing is a model of how errors add up, so it takes over as they run out.
+//! Held-out errors show the width without any assumptions. But a short series has few of them, and
+//! no series has many at long leads. A smoothing implies how errors accumulate with the lead, so
+//! its estimate takes over as the held-out errors run out.
 
-use super::{backtest::Backtest, entry::Entry, search::Search, selection::blend};
+use super::{backtest::Backtest, scoring::ScoredCandidate, search::Search, stacking::blend};
 use crate::{
     Smoothing,
     forecaster::{Bands, Quantiles, quantiles},
@@ -25,43 +26,48 @@ const SMOOTHED_ROWS: usize = 1000;
 /// The growth of a smoothing's errors is worked out up to this lead.
 const LONGEST_GROWTH: usize = 2048;
 
-/// A smoothing's view of a lead counts as this many independent errors if it is the whole model, and
-/// as this many if it is no part of it.
-const OWN_SAY: f64 = 100.0;
-const OUTSIDE_SAY: f64 = 3.0;
+/// The smoothing's estimate for a lead counts as a number of independent held-out errors. That
+/// number is `PRIOR_COUNT_AS_MODEL` if the smoothing is the whole stack, and
+/// `PRIOR_COUNT_AS_OUTSIDER` if it has no weight there.
+const PRIOR_COUNT_AS_MODEL: f64 = 100.0;
+const PRIOR_COUNT_AS_OUTSIDER: f64 = 3.0;
 
-/// The shape of the errors is taken to be normal until about this many show otherwise.
-const NORMAL_SAY: f64 = 100.0;
+/// The observed error quantiles are blended with those of normal errors, which count as this many
+/// observations.
+const NORMAL_PRIOR_COUNT: f64 = 100.0;
 
-/// A smoothing's own errors are this many fewer than they seem, as it was chosen on them.
+/// The degrees of freedom that a smoothing's errors lose, because its settings were chosen on those
+/// errors.
 const FITTED_SETTINGS: f64 = 2.0;
 
-/// A trend that has held for `n` rows ends within the next `h` with a chance of about `h / (n + h)`. The
-/// errors allow for losing that share of its rise, times this, but at most for this many times their size.
+/// A trend that has held for `n` rows ends within the next `h` with a chance of about
+/// `h / (n + h)`. So the errors get an extra part: `TREND_DOUBT` times that chance times the
+/// trend's rise. The extra part is at most `MOST_DOUBT` times the size of the errors without it.
 const TREND_DOUBT: f64 = 2.5;
 const MOST_DOUBT: f64 = 2.0;
 
-/// The smoothing's own settings may be wrong too. With the same chance, the errors are larger by
-/// this number over that of the rows, or at most by half.
+/// The smoothing's settings may be wrong too. So with the same chance, the errors are larger by the
+/// share `min(DOUBTFUL_ROWS / n, 0.5)`.
 const DOUBTFUL_ROWS: f64 = 8.0;
 
-/// The size of a normal error at each level that bands keep, with 0.9999 for the last.
+/// The quantiles of the absolute value of a standard normal error, at each level that bands keep.
+/// The last level, 1, is taken as 0.9999.
 const NORMAL: Quantiles = [
     0.0, 0.1257, 0.3186, 0.5244, 0.6745, 0.8416, 1.0364, 1.2816, 1.4395, 1.6449, 1.7805, 1.96,
     2.2414, 2.5758, 3.2905, 3.8906,
 ];
 
 impl Search<'_> {
-    pub fn bands(&self, chosen: &[(f64, &Entry)]) -> Bands {
+    pub fn bands(&self, chosen: &[(f64, &ScoredCandidate)]) -> Bands {
         let held = self.folds.held_rows();
         let errors = |leads| {
             let backtest = Backtest::new(self.data, &self.folds, leads);
-            let own = |entry: &Entry| match leads == self.backtest.leads {
+            let errors_of = |entry: &ScoredCandidate| match leads == self.backtest.leads {
                 true => entry.errors.clone(),
                 false => backtest.errors(&entry.candidate.by_fold),
             };
             HeldErrors {
-                errors: blend(chosen.iter().map(|(weight, entry)| (*weight, own(entry)))),
+                errors: blend(chosen.iter().map(|(weight, entry)| (*weight, errors_of(entry)))),
                 leads,
                 held,
             }
@@ -70,9 +76,9 @@ impl Search<'_> {
         let smoothed = chosen.iter().filter(|(_, entry)| entry.is_smoothing());
         let share: f64 = smoothed.map(|(weight, _)| weight).sum();
         if let Some(smoothing) =
-            self.prepared.smoothing.filter(|_| self.rhythm.wanders || share > 0.5)
+            self.prepared.smoothing.filter(|_| self.patterns.is_nonstationary || share > 0.5)
         {
-            return Spreading::new(self, smoothing, 2 * leads).guide(&errors(leads), share);
+            return ErrorModel::new(self, smoothing, 2 * leads).bands(&errors(leads), share);
         }
         let run = self.folds.longest_run().max(leads);
         let (near, far) = rayon::join(|| errors(leads), || errors(run));
@@ -82,13 +88,14 @@ impl Search<'_> {
     }
 }
 
-/// The first and last of each group of leads. Later ones are pooled, as neighbours differ little there.
+/// Groups the leads, and returns the first and last of each group. Groups widen at later leads,
+/// where neighbours differ little.
 fn pooled_leads(leads: usize) -> impl Iterator<Item = (usize, usize)> {
     let from = move |first: usize| (first <= leads).then(|| (first, leads.min(first + first / 8)));
     std::iter::successors(from(1), move |&(_, last)| from(last + 1))
 }
 
-/// Those of a backtest over `held` rows.
+/// The errors of a backtest over `held` rows, laid out as `[origins, leads]`.
 struct HeldErrors {
     errors: Vec<f64>,
     leads: usize,
@@ -96,7 +103,8 @@ struct HeldErrors {
 }
 
 impl HeldErrors {
-    /// Forecasts that overlap share their errors.
+    /// Estimates the number of independent errors at a lead. Forecasts that overlap share their
+    /// errors.
     fn independent(&self, lead: usize) -> f64 {
         self.held as f64 / lead as f64
     }
@@ -114,18 +122,19 @@ impl HeldErrors {
     }
 }
 
-/// The errors that a smoothing expects of itself.
-struct Spreading {
+/// The distribution of errors that a smoothing implies at each lead.
+struct ErrorModel {
     one_step: Quantiles,
-    /// How many times as large they are at each lead, from 1 on.
+    /// The size of the errors at each lead from 1 on, as a multiple of `one_step`.
     growth: Vec<f64>,
 }
 
-impl Spreading {
+impl ErrorModel {
     fn new(search: &Search, smoothing: Smoothing, least_leads: usize) -> Self {
         let targets = search.data.sample(TARGET, SMOOTHED_ROWS.max(4 * smoothing.period));
         let mut smoother = Smoother::new(smoothing);
-        // The first change comes before any trend is known, so its error counts only if there are few.
+        // The first change comes before any trend is known, so its error counts only if there are
+        // few.
         let first = smoothing.warm_up().max(if targets.len() > 4 { 2 } else { 1 });
         let mut errors = smoother.errors(&targets).split_off(first.min(targets.len()));
         errors.retain(|error| !error.is_nan());
@@ -137,9 +146,10 @@ impl Spreading {
         let deviation = (square * (1.0 + FITTED_SETTINGS / freedom)).sqrt();
         let expected = NORMAL.map(|normal| deviation * student(normal, freedom));
         let seen = quantiles(errors.into_iter()).unwrap_or(expected);
-        let one_step = mixed(&seen, &expected, count / (count + NORMAL_SAY));
+        let one_step = interpolated(&seen, &expected, count / (count + NORMAL_PRIOR_COUNT));
 
-        // In deviations for each row. What chance alone would give is no trend that could end.
+        // The trend is measured in standard deviations per row. The part that chance alone would
+        // give is subtracted, because it is no real trend that could end.
         let ([_, trend, _], mut variance) = (smoother.columns(), 0.0);
         let trend = ((trend / deviation).powi(2) - 1.0 / targets.len() as f64)
             .max(0.0)
@@ -156,15 +166,22 @@ impl Spreading {
         Self { one_step, growth: growth.collect() }
     }
 
-    /// Bands for a stack with these errors, in which the smoothing has this share.
-    fn guide(&self, held: &HeldErrors, share: f64) -> Bands {
-        let first =
-            held.quantiles(1, 1).map_or(self.one_step, |own| mixed(&self.one_step, &own, share));
-        let say = OUTSIDE_SAY + share * (OWN_SAY - OUTSIDE_SAY);
+    /// Blends a stack's held-out errors with this model's, to give the bands. `share` is the
+    /// smoothing's weight in the stack.
+    fn bands(&self, held: &HeldErrors, share: f64) -> Bands {
+        let first = held
+            .quantiles(1, 1)
+            .map_or(self.one_step, |measured| interpolated(&self.one_step, &measured, share));
+        let prior_count =
+            PRIOR_COUNT_AS_OUTSIDER + share * (PRIOR_COUNT_AS_MODEL - PRIOR_COUNT_AS_OUTSIDER);
         let blended = |(from, lead): (usize, usize)| {
             let expected = first.map(|size| size * self.growth[lead - 1]);
-            let trust = held.independent(lead) / (held.independent(lead) + say);
-            (lead, held.quantiles(from, lead).map_or(expected, |own| mixed(&own, &expected, trust)))
+            let trust = held.independent(lead) / (held.independent(lead) + prior_count);
+            (
+                lead,
+                held.quantiles(from, lead)
+                    .map_or(expected, |measured| interpolated(&measured, &expected, trust)),
+            )
         };
         let doublings = (1..).map_while(|power| self.growth.get((held.leads << power) - 1));
         let growth = doublings.map(|growth| growth / self.growth[held.leads - 1]).collect();
@@ -172,13 +189,13 @@ impl Spreading {
     }
 }
 
-/// Student's quantile at the level of a normal one: within a tenth at 90% for two degrees of freedom,
-/// and far closer for more.
+/// Approximates the quantile of Student's t at the same level as a normal quantile. For two degrees
+/// of freedom it is within a tenth at the 90% level, and for more it is far closer.
 fn student(normal: f64, freedom: f64) -> f64 {
     (freedom * (normal * normal / (freedom - 0.5)).exp_m1()).sqrt()
 }
 
-/// With this share of the first.
-fn mixed(one: &Quantiles, other: &Quantiles, share: f64) -> Quantiles {
+/// Interpolates between two sets of quantiles, giving `one` this share.
+fn interpolated(one: &Quantiles, other: &Quantiles, share: f64) -> Quantiles {
     std::array::from_fn(|level| share * one[level] + (1.0 - share) * other[level])
 }

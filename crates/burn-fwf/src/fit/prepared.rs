@@ -1,32 +1,35 @@
 //! From the series as they were given to the rows that models are fitted on.
 
 use super::{
-    Aim, Fit,
-    smoothed::{Smoothed, chosen_again, transforms},
+    Fit,
+    transform_choice::{SmoothingChoice, reestimate_smoothing, transforms},
 };
 use crate::{
-    Anomaly, AnomalyKind, Forecaster, FwfError, Series, Smoothing, Transform,
+    Aim, Anomaly, AnomalyKind, Forecaster, FwfError, Series, Smoothing, Transform,
     anomaly::{Screen, repair},
-    data::Data,
-    forecaster::{Limits, Stack, Treatment},
-    model::Scale,
-    rhythm::Rhythm,
+    data::{Data, Scale},
+    forecaster::{Limits, Preprocessing, Stack},
+    patterns::Patterns,
     series::{Recording, TARGET, signal_name},
 };
 
-/// Two values give a forecast, but no error to size its band by.
+/// A fit needs this many known values. Two would give a forecast, but no error from which to size
+/// its band.
 const FEWEST_VALUES: usize = 3;
 
+/// The series after they have been checked, repaired, transformed and scaled, with what was learned
+/// on the way.
 pub(super) struct Prepared<'a> {
     pub inputs: Vec<String>,
     pub data: Data<'a>,
-    pub rhythm: Rhythm,
-    pub treatment: Treatment,
+    pub patterns: Patterns,
+    pub preprocessing: Preprocessing,
     pub anomalies: Vec<Anomaly>,
-    /// Found if it may be a member, or if bands need it to tell how errors grow.
+    /// The smoothing that suits the target. It is estimated only if it may become a member, or if
+    /// the bands need it to tell how errors grow.
     pub smoothing: Option<Smoothing>,
     given: Vec<Recording<'a>>,
-    /// The position of the last recording.
+    /// The position of the last recording's first row.
     first_row: i64,
 }
 
@@ -60,46 +63,53 @@ impl<'a> Prepared<'a> {
             !fit.allows_negative && !values().any(|value| value < 0.0),
         );
         let screen = Screen::new(screened.period);
-        let screen = (!fit.keeps_outliers).then(|| screen.having_seen(&screened.data.recordings));
+        let screen = (!fit.keeps_outliers).then(|| screen.calibrated_on(&screened.data.recordings));
         let is_constant = screened.data.scales[TARGET].is_constant();
-        let wanders = screened.rhythm.wanders && fit.aim == Aim::Prediction;
-        let smoothed = (fit.is_automatic() || is_constant || wanders).then(|| {
-            Smoothed::new(&screened.data, &screened.rhythm, has_shifted(&screened.anomalies))
+        let is_nonstationary = screened.patterns.is_nonstationary && fit.aim == Aim::Prediction;
+        let smoothed = (fit.is_automatic() || is_constant || is_nonstationary).then(|| {
+            SmoothingChoice::new(
+                &screened.data,
+                &screened.patterns,
+                has_shifted(&screened.anomalies),
+            )
         });
         let transformed = match &smoothed {
             Some(smoothed) if fit.is_automatic() && !fit.allows_negative && !is_constant => {
-                smoothed
-                    .transformed(&screened.data, transforms(values()), |own| screened.data(own))?
+                smoothed.transformed(&screened.data, transforms(values()), |transform| {
+                    screened.data(transform)
+                })?
             }
             _ => None,
         };
 
-        let Screened { anomalies, data, rhythm, .. } = screened;
+        let Screened { anomalies, data, patterns, .. } = screened;
         let (transform, smoothing, data) = match transformed {
             Some((transform, smoothing, data)) => (transform, Some(smoothing), data),
-            None => (Transform::Identity, smoothed.map(|own| own.smoothing()), data),
+            None => (Transform::Identity, smoothed.map(|choice| choice.smoothing()), data),
         };
-        let rhythm = rhythm_under(transform, rhythm);
-        let treatment = Treatment { transform, screen, limits };
+        let patterns = patterns_under(transform, patterns);
+        let preprocessing = Preprocessing { transform, screen, limits };
         let first_row = last.start().unwrap_or(0);
-        Ok(Self { inputs, data, rhythm, treatment, anomalies, smoothing, given, first_row })
+        Ok(Self { inputs, data, patterns, preprocessing, anomalies, smoothing, given, first_row })
     }
 
-    /// The same rows under a logarithm, if they are not transformed yet and can be.
+    /// Prepares the same rows again under a logarithm. Returns `None` if they are already
+    /// transformed, have a level shift or no smoothing, or do not suit a logarithm.
     pub fn under_logarithm(&self) -> Option<Self> {
-        let is_plain = self.treatment.transform == Transform::Identity && !self.has_shifted();
+        let is_plain = self.preprocessing.transform == Transform::Identity && !self.has_shifted();
         let chosen = self.smoothing.filter(|_| is_plain)?;
         let values = self.data.recordings.iter().flat_map(Recording::target).copied();
-        let transform =
-            transforms(values).into_iter().find(|own| matches!(own, Transform::Log { .. }))?;
+        let transform = transforms(values)
+            .into_iter()
+            .find(|transform| matches!(transform, Transform::Log { .. }))?;
         // Only the repair of a shift reads the period, and there is no shift.
         let data = repaired(&self.given, &self.inputs, &self.anomalies, 1, transform).ok()?;
         Some(Self {
             inputs: self.inputs.clone(),
-            rhythm: rhythm_under(transform, self.rhythm.clone()),
-            treatment: Treatment { transform, ..self.treatment },
+            patterns: patterns_under(transform, self.patterns.clone()),
+            preprocessing: Preprocessing { transform, ..self.preprocessing },
             anomalies: self.anomalies.clone(),
-            smoothing: Some(chosen_again(&data, transform, chosen, 0)),
+            smoothing: Some(reestimate_smoothing(&data, transform, chosen, 0)),
             data,
             given: self.given.clone(),
             first_row: self.first_row,
@@ -115,18 +125,18 @@ impl<'a> Prepared<'a> {
         Forecaster::new(
             stack,
             self.inputs.clone(),
-            self.treatment,
+            self.preprocessing,
             (&self.data, last),
             self.first_row,
         )
     }
 }
 
-/// A logarithm turns exponential growth into a straight line.
-fn rhythm_under(transform: Transform, rhythm: Rhythm) -> Rhythm {
+/// Adjusts the patterns for a transform. A logarithm turns exponential growth into a straight line.
+fn patterns_under(transform: Transform, patterns: Patterns) -> Patterns {
     match transform {
-        Transform::Log { .. } => Rhythm { growth: 1.0, ..rhythm },
-        _ => rhythm,
+        Transform::Log { .. } => Patterns { growth: 1.0, ..patterns },
+        _ => patterns,
     }
 }
 
@@ -142,7 +152,7 @@ fn check_length(given: &[Recording]) -> Result<(), FwfError> {
     }
 }
 
-/// The recordings with some anomalies repaired, and the rhythm that they then show.
+/// The recordings with some anomalies repaired, and the patterns that they then show.
 struct Screened<'a, 'b> {
     given: &'b [Recording<'a>],
     inputs: &'b [String],
@@ -150,7 +160,7 @@ struct Screened<'a, 'b> {
     /// The season that the anomalies were found with.
     period: usize,
     data: Data<'a>,
-    rhythm: Rhythm,
+    patterns: Patterns,
 }
 
 impl<'a, 'b> Screened<'a, 'b> {
@@ -160,10 +170,10 @@ impl<'a, 'b> Screened<'a, 'b> {
         anomalies: Vec<Anomaly>,
         period: usize,
     ) -> Result<Self, FwfError> {
-        let (data, rhythm) = (Data::new(Vec::new(), Vec::new()), Rhythm::default());
-        let mut screened = Self { given, inputs, anomalies, period, data, rhythm };
+        let (data, patterns) = (Data::new(Vec::new(), Vec::new()), Patterns::default());
+        let mut screened = Self { given, inputs, anomalies, period, data, patterns };
         screened.data = screened.data(Transform::Identity)?;
-        screened.rhythm = Rhythm::of(&screened.data);
+        screened.patterns = Patterns::of(&screened.data);
         Ok(screened)
     }
 
@@ -176,16 +186,17 @@ impl<'a, 'b> Screened<'a, 'b> {
         }
     }
 
-    /// The longest season that comes round often enough to say what is usual, or else the shortest
-    /// cycle of the calendar.
+    /// Chooses the period to screen with. It is the longest season that repeats often enough to
+    /// show what is usual. Failing that it is the shortest season, and then the shortest cycle of
+    /// the calendar.
     fn period(&self) -> Option<usize> {
         let rows = self.data.sampled_rows(TARGET, usize::MAX).rows.len();
-        let Rhythm { seasons, cycles, .. } = &self.rhythm;
+        let Patterns { seasons, cycles, .. } = &self.patterns;
         let repeated = seasons.iter().rfind(|&&period| Screen::can_adjust(period, rows));
         repeated.or(seasons.first()).or(cycles.first()).copied()
     }
 
-    /// The given targets, but for the outliers.
+    /// Returns the targets as they were given, without the outliers and the missing values.
     fn accepted_targets(&self) -> impl Iterator<Item = f64> {
         let each = self.given.iter().zip(&self.data.recordings);
         let pairs = each.flat_map(|(given, repaired)| given.target().iter().zip(repaired.target()));
@@ -205,8 +216,8 @@ fn repaired<'a>(
     period: usize,
     transform: Transform,
 ) -> Result<Data<'a>, FwfError> {
-    let repaired = |(index, own)| {
-        repair(own, transform, Anomaly::of_recording(anomalies, index), period).recording
+    let repaired = |(index, recording)| {
+        repair(recording, transform, Anomaly::of_recording(anomalies, index), period).recording
     };
     let recordings: Vec<Recording> = given.iter().enumerate().map(repaired).collect();
     let scale = |signal: usize| {

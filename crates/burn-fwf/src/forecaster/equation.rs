@@ -4,22 +4,23 @@ use std::fmt;
 
 use burn_scan::StablePoles;
 
-use super::{Forecaster, Treatment};
+use super::{Forecaster, Preprocessing};
 use crate::{
+    data::{Calendar, Cycle, Scale, Source},
     device::host_values,
     filter::Block,
-    model::{Calendar, Cycle, Scale, Schedule, Smoothing, Source, Stage, Transform},
+    model::{Schedule, Smoothing, Stage, Transform},
     series::TARGET,
 };
 
 /// A constant plus multiples of named terms.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Sum {
+pub(super) struct LinearExpr {
     constant: f64,
     terms: Vec<(f64, String)>,
 }
 
-impl Sum {
+impl LinearExpr {
     fn term(name: String) -> Self {
         Self { constant: 0.0, terms: vec![(1.0, name)] }
     }
@@ -27,8 +28,8 @@ impl Sum {
     fn plus(mut self, factor: f64, other: &Self) -> Self {
         self.constant += factor * other.constant;
         for (weight, name) in &other.terms {
-            match self.terms.iter_mut().find(|(_, own)| own == name) {
-                Some((own, _)) => *own += factor * weight,
+            match self.terms.iter_mut().find(|(_, existing)| existing == name) {
+                Some((total, _)) => *total += factor * weight,
                 None => self.terms.push((factor * weight, name.clone())),
             }
         }
@@ -53,7 +54,9 @@ impl Sum {
             .fold(Self::default(), |total, (&weight, sum)| total.plus(weight, sum))
     }
 
-    /// The name of a lone term or of a difference, and its value for a given value of the sum.
+    /// For an expression in one term, or in the difference of two terms, returns the name of that
+    /// term or difference. Also returns the function that recovers its value from the expression's
+    /// value.
     pub fn inverted(&self) -> Option<(String, impl Fn(f64) -> f64)> {
         let factor = self.terms.first()?.0;
         let names: Vec<&str> = self.terms.iter().map(|(_, name)| name.as_str()).collect();
@@ -61,7 +64,7 @@ impl Sum {
     }
 }
 
-impl fmt::Display for Sum {
+impl fmt::Display for LinearExpr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let terms = self.terms.iter().filter(|(weight, _)| *weight != 0.0);
         let terms = terms.map(|(weight, name)| match weight.abs() {
@@ -80,9 +83,10 @@ impl fmt::Display for Sum {
 }
 
 impl Forecaster {
-    /// The equation, and for each member the values of its row and its mixed modes' arguments.
-    pub(super) fn equation(&self) -> (String, Vec<Vec<Sum>>) {
-        let Treatment { transform, limits, .. } = self.treatment;
+    /// Writes the equation. Also returns each member's variables: the values of its row, and then
+    /// its mixed modes' arguments.
+    pub(super) fn equation(&self) -> (String, Vec<Vec<LinearExpr>>) {
+        let Preprocessing { transform, limits, .. } = self.preprocessing;
         let mut writer = Writer { scales: &self.scales, transform, lines: Vec::new(), names: 0 };
         writer.lines.push("# y is the target".into());
         for (index, name) in self.inputs.iter().enumerate() {
@@ -94,8 +98,9 @@ impl Forecaster {
             );
         }
         let terms = self.members.iter().flat_map(|(_, member)| member.stages[0].regressors.terms());
-        let is_monthly =
-            |own| matches!(own, Source::Calendar(Calendar::DayOfMonth(_) | Calendar::MonthEnd));
+        let is_monthly = |source| {
+            matches!(source, Source::Calendar(Calendar::DayOfMonth(_) | Calendar::MonthEnd))
+        };
         if terms.map(|term| term.source).any(is_monthly) {
             writer
                 .lines
@@ -110,23 +115,26 @@ impl Forecaster {
             writer.lines.push(format!("# re and im are 0 before t = {}", self.warm_up()));
         }
 
-        let (mut total, mut variables) = (Sum::default(), Vec::new());
+        let (mut total, mut variables) = (LinearExpr::default(), Vec::new());
         for (weight, member) in &self.members {
-            let (stages, mut own) = (member.one_step_stages(), Vec::new());
+            let (stages, mut member_variables) = (member.one_step_stages(), Vec::new());
             for (part, stage) in stages.iter().enumerate() {
                 let mut target;
-                (target, own) = writer.stage(stage);
+                (target, member_variables) = writer.stage(stage);
                 if member.schedule == Schedule::ByTimeOfDay {
                     let (name, parts) = (writer.define("s", &target), stages.len());
-                    target = Sum::term(format!("(floor({parts}*day[t] + 1e-9) == {part})*{name}"));
+                    target = LinearExpr::term(format!(
+                        "(floor({parts}*day[t] + 1e-9) == {part})*{name}"
+                    ));
                 }
                 total = total.plus(*weight, &target);
             }
-            variables.push(own);
+            variables.push(member_variables);
         }
         let Scale { mean, deviation, .. } = self.scales[TARGET];
-        let mut prediction = Sum::constant(mean).plus(deviation, &total);
-        // What is left of the mean when standardising and restoring cancel.
+        let mut prediction = LinearExpr::constant(mean).plus(deviation, &total);
+        // Standardising and restoring can cancel the mean up to rounding. Such a remainder is
+        // dropped.
         prediction.constant *= f64::from(prediction.constant.abs() > 1e-15 * mean.abs());
         let mut prediction = match transform {
             Transform::Identity => prediction.to_string(),
@@ -158,14 +166,15 @@ impl Writer<'_> {
         name
     }
 
-    /// The standardised target, and the values of the row followed by the mixed modes' arguments.
-    fn stage(&mut self, Stage { regressors, filter, .. }: &Stage) -> (Sum, Vec<Sum>) {
+    /// Writes the lines of one stage. Returns its standardised prediction, and its variables: the
+    /// values of its row, and then its mixed modes' arguments.
+    fn stage(&mut self, Stage { regressors, filter, .. }: &Stage) -> (LinearExpr, Vec<LinearExpr>) {
         let (parameters, banks) = (filter.parameters(), &filter.layers().banks);
         let (modes, order) = (parameters.dimensions.modes, parameters.dimensions.order);
         let column_of =
             |block, column, columns| parameters[block].iter().skip(column).step_by(columns);
 
-        let mut row: Vec<Sum> =
+        let mut row: Vec<LinearExpr> =
             regressors.each_column().map(|(source, lag)| self.column(source, lag)).collect();
         if let Some(smoothing) = regressors.smoothing {
             row = self.smoothing(smoothing);
@@ -173,22 +182,24 @@ impl Writer<'_> {
         if let Some(banks) = banks {
             let levels = &parameters[Block::DriveLevels];
             let drive = |(pole, &level)| {
-                Sum::constant(level)
-                    .plus(1.0, &Sum::weighted(column_of(Block::Taps, pole, levels.len()), &row))
+                LinearExpr::constant(level).plus(
+                    1.0,
+                    &LinearExpr::weighted(column_of(Block::Taps, pole, levels.len()), &row),
+                )
             };
-            let drives: Vec<Sum> = levels.iter().enumerate().map(drive).collect();
+            let drives: Vec<LinearExpr> = levels.iter().enumerate().map(drive).collect();
             row.extend(self.bank(&banks.input.poles, &drives));
         }
 
-        let linear = Sum::weighted(&parameters[Block::Slopes], &row);
+        let linear = LinearExpr::weighted(&parameters[Block::Slopes], &row);
         let (mut sum, mut arguments) =
-            (Sum::constant(parameters[Block::Intercepts][0]).plus(1.0, &linear), Vec::new());
+            (LinearExpr::constant(parameters[Block::Intercepts][0]).plus(1.0, &linear), Vec::new());
         for (mode, weights) in parameters[Block::Weights].chunks(order.max(1)).enumerate() {
             let seen = match parameters.dimensions.is_mixed {
-                true => Sum::weighted(column_of(Block::Mixing, mode, modes), &row),
+                true => LinearExpr::weighted(column_of(Block::Mixing, mode, modes), &row),
                 false => row[mode].clone(),
             };
-            let centred = seen.plus(-1.0, &Sum::constant(parameters[Block::Centres][mode]));
+            let centred = seen.plus(-1.0, &LinearExpr::constant(parameters[Block::Centres][mode]));
             let (argument, curve) =
                 self.mode(&centred.times((-parameters[Block::LogWidths][mode]).exp()), weights);
             sum = sum.plus(1.0, &curve);
@@ -196,12 +207,12 @@ impl Writer<'_> {
         }
 
         if let Some(banks) = banks {
-            let drive = Sum::term(self.define("s", &sum));
+            let drive = LinearExpr::term(self.define("s", &sum));
             let states =
                 self.bank(&banks.output.poles, &vec![drive.clone(); parameters.dimensions.poles]);
-            let level = Sum::constant(parameters[Block::OutputLevels][0]);
+            let level = LinearExpr::constant(parameters[Block::OutputLevels][0]);
             sum = drive
-                .plus(1.0, &Sum::weighted(&parameters[Block::Residues], &states))
+                .plus(1.0, &LinearExpr::weighted(&parameters[Block::Residues], &states))
                 .plus(1.0, &level);
         }
         if let Source::Change { span, scale } = regressors.output {
@@ -210,10 +221,10 @@ impl Writer<'_> {
         (sum, [row, arguments].concat())
     }
 
-    fn column(&self, source: Source, lag: usize) -> Sum {
+    fn column(&self, source: Source, lag: usize) -> LinearExpr {
         let wave = |function, cycle, harmonic: u8| {
             let phase = if cycle == Cycle::Day { "day" } else { "year" };
-            Sum::term(format!("{function}({}*pi*{phase}[t])", 2 * harmonic))
+            LinearExpr::term(format!("{function}({}*pi*{phase}[t])", 2 * harmonic))
         };
         match source {
             Source::Signal(signal) => {
@@ -221,7 +232,7 @@ impl Writer<'_> {
                 let stem = if signal == TARGET { "y".into() } else { format!("x{signal}") };
                 let name = if lag == 0 { format!("{stem}[t]") } else { format!("{stem}[t-{lag}]") };
                 let name = if signal == TARGET { self.transformed(name) } else { name };
-                Sum { constant: -mean, terms: vec![(1.0, name)] }.times(deviation.recip())
+                LinearExpr { constant: -mean, terms: vec![(1.0, name)] }.times(deviation.recip())
             }
             Source::Change { span, scale } => {
                 let earlier = self.column(Source::LEVEL, lag + span);
@@ -229,9 +240,13 @@ impl Writer<'_> {
             }
             Source::Calendar(Calendar::Sine(cycle, harmonic)) => wave("sin", cycle, harmonic),
             Source::Calendar(Calendar::Cosine(cycle, harmonic)) => wave("cos", cycle, harmonic),
-            Source::Calendar(Calendar::Weekday(day)) => Sum::term(format!("(weekday[t] == {day})")),
-            Source::Calendar(Calendar::DayOfMonth(day)) => Sum::term(format!("(date[t] == {day})")),
-            Source::Calendar(Calendar::MonthEnd) => Sum::term("(date[t] == days[t])".into()),
+            Source::Calendar(Calendar::Weekday(day)) => {
+                LinearExpr::term(format!("(weekday[t] == {day})"))
+            }
+            Source::Calendar(Calendar::DayOfMonth(day)) => {
+                LinearExpr::term(format!("(date[t] == {day})"))
+            }
+            Source::Calendar(Calendar::MonthEnd) => LinearExpr::term("(date[t] == days[t])".into()),
         }
     }
 
@@ -243,9 +258,9 @@ impl Writer<'_> {
         }
     }
 
-    /// Defines a smoothing's states, and returns its columns. Each state's line for `t` takes in `y[t]`,
-    /// but the columns read only earlier ones.
-    fn smoothing(&mut self, smoothing: Smoothing) -> Vec<Sum> {
+    /// Defines a smoothing's states, and returns its columns. Each state's line for `t` takes in
+    /// `y[t]`, but the columns read only earlier ones.
+    fn smoothing(&mut self, smoothing: Smoothing) -> Vec<LinearExpr> {
         let Smoothing { level_gain, trend_gain, trend_weight, drift_weight, .. } = smoothing;
         let Smoothing { period, season_gain, season_weight, .. } = smoothing;
         let [now, before] = ["y[t]", "y[t-1]"].map(|target| self.transformed(target.into()));
@@ -280,19 +295,19 @@ impl Writer<'_> {
         ]);
         self.lines.extend(lines);
         let column = |name: &str| {
-            Sum::term(format!("{name}[t]")).times(self.scales[TARGET].deviation.recip())
+            LinearExpr::term(format!("{name}[t]")).times(self.scales[TARGET].deviation.recip())
         };
         vec![
-            if period > 1 { column("season") } else { Sum::default() },
+            if period > 1 { column("season") } else { LinearExpr::default() },
             column("trend"),
             column("level"),
         ]
     }
 
     /// Defines a mode's argument and its value, and returns both.
-    fn mode(&mut self, argument: &Sum, weights: &[f64]) -> (Sum, Sum) {
+    fn mode(&mut self, argument: &LinearExpr, weights: &[f64]) -> (LinearExpr, LinearExpr) {
         let (u, mut root_factorial) = (self.define("u", argument), 1.0);
-        let mut polynomial = Sum::constant(weights[0]);
+        let mut polynomial = LinearExpr::constant(weights[0]);
         for (k, weight) in weights.iter().enumerate().skip(1) {
             root_factorial *= (k as f64).sqrt();
             let power = if k == 1 { u.clone() } else { format!("{u}**{k}") };
@@ -300,23 +315,24 @@ impl Writer<'_> {
         }
         let value = format!("f{}[t]", self.names);
         self.lines.push(format!("{value} = exp(-0.5*{u}**2)*({polynomial})"));
-        (Sum::term(u), Sum::term(value))
+        (LinearExpr::term(u), LinearExpr::term(value))
     }
 
     /// Defines each pole's state, and returns the real parts and then the imaginary ones.
-    fn bank(&mut self, poles: &StablePoles, drives: &[Sum]) -> Vec<Sum> {
+    fn bank(&mut self, poles: &StablePoles, drives: &[LinearExpr]) -> Vec<LinearExpr> {
         let (mut real, mut imaginary) = (Vec::new(), Vec::new());
         let [reals, imaginaries, gains] = poles.rectangular().map(host_values);
         for (pole, drive) in drives.iter().enumerate() {
             let (pole_re, pole_im, gain) = (reals[pole], imaginaries[pole], gains[pole]);
             self.names += 1;
             let parts = |lag: &str| {
-                ["re", "im"].map(|stem| Sum::term(format!("{stem}{}[t{lag}]", self.names)))
+                ["re", "im"].map(|stem| LinearExpr::term(format!("{stem}{}[t{lag}]", self.names)))
             };
             let ([re, im], earlier) = (parts(""), parts("-1"));
-            let driven = Sum::weighted(&[pole_re, -pole_im], &earlier).plus(gain, drive);
+            let driven = LinearExpr::weighted(&[pole_re, -pole_im], &earlier).plus(gain, drive);
             self.lines.push(format!("{re} = {driven}"));
-            self.lines.push(format!("{im} = {}", Sum::weighted(&[pole_im, pole_re], &earlier)));
+            self.lines
+                .push(format!("{im} = {}", LinearExpr::weighted(&[pole_im, pole_re], &earlier)));
             real.push(re);
             imaginary.push(im);
         }

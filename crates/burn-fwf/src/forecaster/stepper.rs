@@ -5,16 +5,17 @@ use jiff::civil::DateTime;
 use super::{Forecaster, Limits, origin::fresh_states};
 use crate::{
     FwfError,
-    model::State,
+    model::MemberState,
     series::{TARGET, signal_name},
 };
 
 /// A predicted target.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Prediction {
-    /// NaN before the first full window.
+    /// The predicted value, or NaN before the first full window.
     pub value: f64,
-    /// How many rows it lies past the last known target. A [`Band`](crate::Band) widens with it.
+    /// How many rows the prediction lies past the last known target. A [`Band`](crate::Band) widens
+    /// as the lead grows.
     pub lead: usize,
 }
 
@@ -25,8 +26,8 @@ pub struct Prediction {
 #[derive(Clone, Debug)]
 pub struct Stepper<'a> {
     model: &'a Forecaster,
-    states: Vec<State>,
-    /// For each member.
+    states: Vec<MemberState>,
+    /// A scratch buffer for each member.
     scratches: Vec<Vec<f64>>,
     limits: Limits,
     needs_times: bool,
@@ -39,16 +40,17 @@ impl Forecaster {
         Stepper::new(self, self.origin.end.states.clone())
     }
 
-    /// A stepper for a series of its own. It predicts NaN for [`warm_up`](Self::warm_up) rows.
+    /// A stepper for a new series, with no past. It predicts NaN for [`warm_up`](Self::warm_up)
+    /// rows.
     pub fn fresh_stepper(&self) -> Stepper<'_> {
         Stepper::new(self, fresh_states(&self.members, self.scales.len()))
     }
 }
 
 impl<'a> Stepper<'a> {
-    fn new(model: &'a Forecaster, states: Vec<State>) -> Self {
+    fn new(model: &'a Forecaster, states: Vec<MemberState>) -> Self {
         let scratches = model.members.iter().map(|(_, member)| member.scratch()).collect();
-        let limits = model.treatment.limits;
+        let limits = model.preprocessing.limits;
         Self { model, states, scratches, limits, needs_times: model.needs_times(), rows: 0 }
     }
 
@@ -82,7 +84,7 @@ impl<'a> Stepper<'a> {
         }
         self.limits.observe(target);
         let target =
-            self.model.scales[TARGET].standardise(self.model.treatment.transform.apply(target));
+            self.model.scales[TARGET].standardise(self.model.preprocessing.transform.apply(target));
         self.states.iter_mut().for_each(|state| state.observe(target));
         Ok(())
     }
@@ -92,7 +94,7 @@ impl<'a> Stepper<'a> {
         inputs: impl Iterator<Item = f64> + Clone,
         time: DateTime,
     ) -> Result<Prediction, FwfError> {
-        let Forecaster { members, scales, treatment, .. } = self.model;
+        let Forecaster { members, scales, preprocessing, .. } = self.model;
         let inputs =
             inputs.zip(&scales[TARGET + 1..]).map(|(value, scale)| scale.standardise(value));
         let mut sum = 0.0;
@@ -102,7 +104,7 @@ impl<'a> Stepper<'a> {
             sum += weight * state.predict(member, time, scratch);
         }
         let (value, state) =
-            (treatment.transform.invert(scales[TARGET].restore(sum)), &self.states[0]);
+            (preprocessing.transform.invert(scales[TARGET].restore(sum)), &self.states[0]);
         self.rows += 1;
         if state.is_ready() && !value.is_finite() {
             return Err(FwfError::Overflow(self.rows - 1));

@@ -3,22 +3,23 @@
 use jiff::civil::DateTime;
 
 use super::{
-    Forecaster, Treatment,
-    origin::{Ending, Origin},
-    treatment::shift_from,
+    Forecaster, Preprocessing,
+    origin::{History, Origin},
+    preprocessing::shift_from,
 };
 use crate::{
     Anomaly, AnomalyKind, FwfError, Series, Transform,
     anomaly::Repaired,
     data::Data,
     error::{require, require_within},
-    model::{Member, Weighted},
+    model::{Member, WeightedMember},
     readout,
     rows::Rows,
     series::{Recording, TARGET, known_rows},
 };
 
-/// Rows between the fitted ones and an update's are bridged one by one.
+/// The most rows that may lie between the fitted rows and an update's. They are predicted one by
+/// one, so a longer gap would take too long.
 const LONGEST_GAP: usize = 10_000_000;
 
 /// New weights are refused if they explode within this many rows. Slower growth does less harm than
@@ -28,19 +29,23 @@ const TRIAL_ROWS: usize = 200;
 /// What an update did with the rows that it was given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Updated {
-    /// Rows at or before the last fitted target, which were passed over.
+    /// The number of rows that were passed over, because they lie at or before the last fitted
+    /// target.
     pub skipped: usize,
-    /// Later rows that have a target.
+    /// The number of later rows that have a target.
     pub added: usize,
 }
 
 impl Forecaster {
     /// Adds the rows after the last fitted target, and moves the forecast origin past them.
     ///
-    /// The series needs a [position](Series::starting_at). Each row takes the share `forget` from the
-    /// weight of all before it; with 0, the result is that of [`refit`](Self::refit) on all the rows.
-    /// Only values that were bridged by earlier updates keep the predictions of their time. New
-    /// [anomalies](Self::anomalies) are repaired as in a fit. On an error the model is unchanged.
+    /// The series needs a [position](Series::starting_at). Each new row multiplies the weight of
+    /// all earlier rows by `1 - forget`. With a `forget` of 0, the result is that of
+    /// [`refit`](Self::refit) on all the rows, except that missing values which an earlier update
+    /// filled in keep the predictions made then.
+    ///
+    /// New [anomalies](Self::anomalies) are repaired as in a fit. On an error the model is
+    /// unchanged.
     pub fn update(&mut self, series: &Series, forget: f64) -> Result<Updated, FwfError> {
         require("forget", forget, (0.0..1.0).contains(&forget), "at least 0 and below 1")?;
         self.expect_closed_form()?;
@@ -88,8 +93,8 @@ impl Forecaster {
                 let weight_before = sums.weight();
                 sums.discount(kept(end - first));
                 sums.merge(&added)?;
-                // Penalties that suit many rows would crush the few that are remembered, so they
-                // follow the weight down and up again.
+                // Forgetting lowers the rows' total weight, and penalties that suit many rows would
+                // then be far too strong. So the penalties are scaled with that weight.
                 if forget > 0.0 {
                     let ratio = sums.weight().max(1.0) / weight_before.max(1.0);
                     stage.penalties.iter_mut().for_each(|penalty| *penalty *= ratio);
@@ -97,53 +102,57 @@ impl Forecaster {
                 Ok(sums)
             })?;
         }
-        let ending =
-            Ending { data: &data, given: &joined, anomalies, screen: self.treatment.screen };
+        let history =
+            History { data: &data, given: &joined, anomalies, screen: self.preprocessing.screen };
         let known = self.origin.known.clone();
         self.adopt(members, &data, std::slice::from_ref(&joined), |members| {
-            Origin::resume(members, known.clone(), &ending, first)
+            Origin::resume(members, known.clone(), &history, first)
         });
         Ok(Updated { skipped, added })
     }
 
-    /// Repairs the last window with the new rows that are joined to it. Returns only the new shifts,
-    /// and all the anomalies that the model now knows.
+    /// Repairs `joined`, which is the last window followed by the new rows. Returns the repaired
+    /// rows with only their new shifts, and all the anomalies that the model now knows.
     fn repair_update<'a>(&self, joined: &Recording<'a>) -> (Repaired<'a>, Vec<Anomaly>) {
         let (first, mut all) = (self.origin.window[TARGET].len(), self.origin.anomalies.clone());
         let before_window =
             (self.origin.known.row.abs_diff(self.first_row) as usize).saturating_sub(first);
-        // The new rows may tell what the last one was, so it is judged again.
+        // The new rows may show whether an undecided anomaly was an outlier or a shift, so it is
+        // classified again.
         let undecided = all.pop_if(|last| last.kind == AnomalyKind::Undecided);
         let open = undecided.map_or(first, |last| last.row.saturating_sub(before_window));
         let in_window =
             |old: &Anomaly| Some(Anomaly { row: old.row.checked_sub(before_window)?, ..*old });
-        let mut own: Vec<Anomaly> = all.iter().filter_map(in_window).collect();
+        let mut in_joined: Vec<Anomaly> = all.iter().filter_map(in_window).collect();
 
-        let plain = Treatment { transform: Transform::Identity, ..self.treatment };
-        for found in plain.anomalies(&[plain.repair(joined, &own).recording]) {
+        let plain = Preprocessing { transform: Transform::Identity, ..self.preprocessing };
+        for found in plain.anomalies(&[plain.repair(joined, &in_joined).recording]) {
             if found.row >= open {
-                own.push(found);
+                in_joined.push(found);
                 all.push(Anomaly { row: before_window + found.row, ..found });
             }
         }
-        let mut repaired = self.treatment.repair(joined, &own);
+        let mut repaired = self.preprocessing.repair(joined, &in_joined);
         repaired.shifts.retain(|&(row, _)| row >= open);
         (repaired, all)
     }
 
-    /// Solves for these recordings alone, with the features, penalties and stack weights as they are.
+    /// Solves the members again on these recordings alone. The features, the penalties and the
+    /// stack's weights stay as they are.
     pub fn refit(&mut self, series: &[Series]) -> Result<(), FwfError> {
         self.expect_closed_form()?;
         let first_row = series.last().ok_or(FwfError::NoRows)?.start().unwrap_or(0);
         let given =
             series.iter().map(|series| self.recording(series)).collect::<Result<Vec<_>, _>>()?;
-        let (treatment, last) = (self.treatment, given.len() - 1);
-        let anomalies = treatment.anomalies(&given);
-        let repair = |(index, own)| treatment.repair(own, Anomaly::of_recording(&anomalies, index));
+        let (preprocessing, last) = (self.preprocessing, given.len() - 1);
+        let anomalies = preprocessing.anomalies(&given);
+        let repair = |(index, recording)| {
+            preprocessing.repair(recording, Anomaly::of_recording(&anomalies, index))
+        };
         let repaired: Vec<Repaired> = given.iter().enumerate().map(repair).collect();
         let mut scales = self.scales.clone();
         scales[TARGET].mean += shift_from(scales[TARGET].mean, &repaired[last]);
-        let data = Data::new(repaired.into_iter().map(|own| own.recording).collect(), scales);
+        let data = Data::new(repaired.into_iter().map(|each| each.recording).collect(), scales);
 
         let mut members = self.members.clone();
         for (_, member) in &mut members {
@@ -153,25 +162,27 @@ impl Forecaster {
             }
         }
         let anomalies = Anomaly::of_recording(&anomalies, last).to_vec();
-        let ending =
-            Ending { data: &data, given: &given[last], anomalies, screen: treatment.screen };
-        self.adopt(members, &data, &given, |members| Origin::after(members, &ending, first_row));
+        let history =
+            History { data: &data, given: &given[last], anomalies, screen: preprocessing.screen };
+        self.adopt(members, &data, &given, |members| Origin::after(members, &history, first_row));
         self.first_row = first_row;
         Ok(())
     }
 
-    /// Takes on members that were solved on `data`, which was repaired from `given`. A linear one whose
-    /// forecast would now explode keeps its earlier weights, but its sums go on growing. A curved one
-    /// is held by its domain.
+    /// Replaces the members with ones that were solved on `data`, which was repaired from `given`.
+    ///
+    /// A linear member whose forecast would now explode keeps its earlier weights, but its sums
+    /// still take in the new rows. A member with modes needs no such check, because its domain
+    /// bounds it.
     fn adopt(
         &mut self,
-        mut members: Vec<Weighted>,
+        mut members: Vec<WeightedMember>,
         data: &Data,
         given: &[Recording],
-        origin_of: impl Fn(&[Weighted]) -> Origin,
+        origin_of: impl Fn(&[WeightedMember]) -> Origin,
     ) {
-        // A model that takes every value as it is also takes whatever weights those give.
-        let is_wary = self.treatment.screen.is_some();
+        // A model that keeps outliers also accepts whatever weights they lead to.
+        let checks_stability = self.preprocessing.screen.is_some();
         let (mut origin, mut is_changed) = (origin_of(&members), false);
         for (((_, new), (_, old)), state) in
             members.iter_mut().zip(&self.members).zip(&origin.end.states)
@@ -179,7 +190,7 @@ impl Forecaster {
             let explodes = |member: &Member| state.explodes(member, origin.time, TRIAL_ROWS);
             let is_solved =
                 !new.is_fixed() && new.reads_targets() && new.stages[0].dimensions().modes == 0;
-            if is_wary && is_solved && explodes(new) && !explodes(old) {
+            if checks_stability && is_solved && explodes(new) && !explodes(old) {
                 new.stages
                     .iter_mut()
                     .zip(&old.stages)
@@ -192,9 +203,9 @@ impl Forecaster {
         }
         (self.members, self.origin, self.scales) = (members, origin, data.scales.clone());
         let last = data.recordings.len() - 1;
-        self.bands.open_up(|| data.targets(last, 0..data.recordings[last].len()));
+        self.bands.widen_if_degenerate(|| data.targets(last, 0..data.recordings[last].len()));
         for (given, repaired) in given.iter().zip(&data.recordings) {
-            self.treatment.observe(given, repaired);
+            self.preprocessing.observe(given, repaired);
             for (scale, values) in self.scales.iter_mut().zip(&repaired.signals) {
                 values.iter().for_each(|&value| scale.widen(value));
             }
@@ -215,7 +226,8 @@ impl Forecaster {
 }
 
 impl Origin {
-    /// The last window, then `gap` missing rows, then the given rows but for the first `skipped`.
+    /// Joins the last window, `gap` missing rows, and the given rows after the first `skipped`.
+    /// Returns their signals and their times.
     fn joined(
         &self,
         given: &Recording,

@@ -1,22 +1,25 @@
-//! Taking a member through many rows: in batches where their windows are known, and a row at a time
-//! where it has to read its own predictions. Both ways give the same bits, but for the rounding of a
-//! smoothing's scans.
+//! Takes a member through many rows.
+//!
+//! Rows whose windows are known go in batches. Rows where the member has to read its own
+//! predictions go one at a time. Both ways give the same bits, except that a smoothing's scans
+//! round differently.
 
 use std::{borrow::Cow, ops::Range};
 
-use super::{Member, Past, Schedule, Stage, State};
+use super::{Member, MemberState, Schedule, Stage};
 use crate::{
-    data::Data,
+    data::{Data, Past},
     device::{host_batch_rows, host_tensor, host_values},
     filter::{MemoryState, Sequences},
     rows::Rows,
     series::TARGET,
 };
 
-/// Fewer rows are stepped through sooner than a batch is set up.
+/// With fewer rows than this, stepping through them is quicker than setting up a batch.
 const FEWEST_BATCH_ROWS: usize = 96;
 
-/// One recording, of whose targets only the first few may be read.
+/// A recording as a member may see it. Only the targets of the first `observed` rows may be read,
+/// and later ones count as missing.
 #[derive(Clone, Copy)]
 pub(crate) struct Track<'a> {
     pub data: &'a Data<'a>,
@@ -37,15 +40,16 @@ impl<'a> Track<'a> {
         if row < self.observed { self.data.at(self.recording, row).target() } else { f64::NAN }
     }
 
-    /// The first of `rows` with a missing input or, if they matter, a missing target; or their end.
+    /// Returns the first of `rows` that has a missing input, or a missing target if
+    /// `targets_matter`. If there is no such row, returns the end of `rows`.
     fn first_gap(&self, rows: Range<usize>, targets_matter: bool) -> usize {
         let signals = &self.data.recordings[self.recording].signals;
         let (first, end) = match targets_matter {
             true => (TARGET, rows.end.min(self.observed).max(rows.start)),
             false => (TARGET + 1, rows.end),
         };
-        // Searching a piece at a time keeps one whole signal from being searched again for each gap
-        // in another.
+        // The signals are searched a piece at a time. Otherwise a signal with no gaps would be
+        // searched to its end again for each gap in another signal.
         let pieces = (rows.start..end).step_by(256).map(|start| start..end.min(start + 256));
         let mut gaps = pieces.filter_map(|piece| {
             let in_signal =
@@ -56,9 +60,9 @@ impl<'a> Track<'a> {
     }
 }
 
-impl State {
-    /// Goes through `rows`, and appends each standardised prediction to `predictions` if there are any.
-    /// Returns how many of the rows passed before it could predict.
+impl MemberState {
+    /// Moves the state through `rows`. If `predictions` is given, each standardised prediction is
+    /// appended to it. Returns how many of the rows passed before the member was ready to predict.
     pub fn advance(
         &mut self,
         member: &Member,
@@ -108,7 +112,7 @@ impl State {
         waited
     }
 
-    /// Takes rows of which every value that the member reads is known.
+    /// Moves the state through rows in which every value that the member reads is known.
     fn batch(
         &mut self,
         member: &Member,
@@ -134,13 +138,14 @@ impl State {
                     let at = |row| track.data.at(track.recording, row);
                     predictions.extend(
                         rows.zip(outputs)
-                            .map(|(row, own)| first.regressors.target_of(own, &at(row))),
+                            .map(|(row, output)| first.regressors.target_of(output, &at(row))),
                     );
                 }
             }
             self.memory = memory.into_plain();
         }
-        // Only the last window is still needed, and how long ago a target was known.
+        // The state needs only the last window of these rows, and how long ago a target was last
+        // known.
         let kept = rows.start.max(rows.end.saturating_sub(self.depth));
         let known = (rows.start..kept.min(track.observed)).rfind(|&row| track.has_target(row));
         self.lead = known.map_or(self.lead + kept - rows.start, |row| kept - 1 - row);
@@ -154,7 +159,8 @@ impl State {
     }
 }
 
-/// Gathers each stage's rows. All stages have the same regressors, and no memory.
+/// Predicts each row with the stage for its time of day, in one batch for each stage. All the
+/// stages have the same regressors, and none has memory.
 fn by_time_of_day(member: &Member, track: Track, rows: Range<usize>, lags: &[f64]) -> Vec<f64> {
     let mut places = vec![Vec::new(); member.stages.len()];
     for (place, row) in rows.clone().enumerate() {
@@ -163,12 +169,12 @@ fn by_time_of_day(member: &Member, track: Track, rows: Range<usize>, lags: &[f64
     let mut outputs = vec![0.0; rows.len()];
     for (stage, places) in member.stages.iter().zip(places).filter(|(_, places)| !places.is_empty())
     {
-        let mut own = Vec::with_capacity(places.len() * stage.dimensions().lags);
+        let mut stage_lags = Vec::with_capacity(places.len() * stage.dimensions().lags);
         for column in lags.chunks_exact(rows.len()) {
-            own.extend(places.iter().map(|&place| column[place]));
+            stage_lags.extend(places.iter().map(|&place| column[place]));
         }
         for (&place, output) in
-            places.iter().zip(stage.predict(own, places.len(), &mut MemoryState::default()))
+            places.iter().zip(stage.predict(stage_lags, places.len(), &mut MemoryState::default()))
         {
             outputs[place] = output;
         }
@@ -184,8 +190,12 @@ impl Stage {
             host_values(self.filter.layers().predict(x, &Sequences::one(rows), memory))
         };
         let Some(domain) = &self.domain else { return run(lags) };
-        let mut rest = vec![0.0; rows];
-        domain.confine(&mut lags, &mut rest);
-        run(lags).into_iter().zip(rest).map(|(output, rest)| domain.output(output, rest)).collect()
+        let mut extrapolation = vec![0.0; rows];
+        domain.confine(&mut lags, &mut extrapolation);
+        run(lags)
+            .into_iter()
+            .zip(extrapolation)
+            .map(|(output, extrapolation)| domain.output(output, extrapolation))
+            .collect()
     }
 }

@@ -6,10 +6,10 @@ use burn::tensor::Tensor;
 
 use super::{
     Problem,
-    free_run::{Feedback, Run},
+    free_run::{Feedback, Rollout},
     jacobian::Carry,
     plan::trained_size,
-    samples::{Chunk, Samples, Sums},
+    samples::{Chunk, NormalEquations, Samples},
 };
 use crate::{
     FwfError,
@@ -25,8 +25,9 @@ pub(super) struct Objective<'a> {
 }
 
 impl Objective<'_> {
-    /// The sum of the squared errors. Unless they are those of free runs, the readout is first solved
-    /// for under these penalties. There is no result if the filter overflows.
+    /// Returns the parameters with their sum of squared errors, or `None` if the filter overflows.
+    /// For one-step errors the readout is first solved for under these penalties. Free runs have no
+    /// closed form, so their parameters come back unchanged.
     pub fn evaluate(
         &self,
         mut parameters: Parameters,
@@ -36,36 +37,38 @@ impl Objective<'_> {
             let squares = self.errors(&parameters).ok()?.residuals.squares;
             return Some((parameters, squares));
         }
-        let Sums { moments, residuals } = self.readout_sums(&parameters).ok()?;
+        let NormalEquations { moments, residuals } = self.readout_sums(&parameters).ok()?;
         parameters.set_readout(&moments.ridge(penalties).ok()?);
         let squares = residuals.squares - moments.explained(parameters.readout());
         Some((parameters, squares))
     }
 
-    /// The least-squares problem of the residuals on the Jacobian.
-    pub fn linearise(&self, parameters: &Parameters) -> Result<Sums, FwfError> {
+    /// Gathers the normal equations of a Gauss-Newton step, which regress the residuals on the
+    /// Jacobian.
+    pub fn linearise(&self, parameters: &Parameters) -> Result<NormalEquations, FwfError> {
         let (layers, stepper) = (self.layers(parameters), self.stepper(parameters));
         let columns = trained_size(&parameters.dimensions);
         self.samples.sum(columns, |chunks, sums| {
             let (mut run, mut carry) = (self.run(stepper.as_ref()), Carry::default());
             let mut feedback = Feedback::new(self.problem.regressors, columns);
             for chunk in chunks {
-                let own = layers.jacobian(self.lags(chunk, &mut run), &chunk.sequences, &mut carry);
-                let residuals = sums.residuals.add(chunk, &read(own.sums)?);
+                let jacobian =
+                    layers.jacobian(self.lags(chunk, &mut run), &chunk.sequences, &mut carry);
+                let residuals = sums.residuals.add(chunk, &read(jacobian.sums)?);
                 if self.feeds_back {
-                    let one_step = read(own.by_parameters.transpose())?;
-                    let rows = feedback.through(chunk, &one_step, &read(own.by_columns)?);
+                    let one_step = read(jacobian.by_parameters.transpose())?;
+                    let rows = feedback.through(chunk, &one_step, &read(jacobian.by_columns)?);
                     sums.moments.add_rows(rows, &residuals, &chunk.skipped);
                 } else {
-                    sums.moments.add_columns(own.by_parameters, &residuals, &chunk.skipped)?;
+                    sums.moments.add_columns(jacobian.by_parameters, &residuals, &chunk.skipped)?;
                 }
             }
             Ok(())
         })
     }
 
-    /// The residuals of the filter as it is.
-    pub fn errors(&self, parameters: &Parameters) -> Result<Sums, FwfError> {
+    /// Sums the residuals of the filter, without solving for its readout.
+    pub fn errors(&self, parameters: &Parameters) -> Result<NormalEquations, FwfError> {
         let stepper = self.stepper(parameters);
         let layers = LazyLock::new(|| self.layers(parameters));
         self.samples.sum(1, |chunks, sums| {
@@ -85,8 +88,8 @@ impl Objective<'_> {
         })
     }
 
-    /// The least-squares problem of the targets on the features.
-    fn readout_sums(&self, parameters: &Parameters) -> Result<Sums, FwfError> {
+    /// Gathers the normal equations of the readout, which regress the targets on the features.
+    fn readout_sums(&self, parameters: &Parameters) -> Result<NormalEquations, FwfError> {
         let (layers, stepper) = (self.layers(parameters), self.stepper(parameters));
         self.samples.sum(parameters.dimensions.readout_size(), |chunks, sums| {
             let (mut run, mut state) = (self.run(stepper.as_ref()), MemoryState::default());
@@ -104,18 +107,19 @@ impl Objective<'_> {
         parameters.layers((&self.problem.device, self.problem.dtype))
     }
 
-    /// The filter for single rows, if its own outputs are among its lags.
+    /// Returns the single-row form of the filter if its outputs have to be fed back as lags, either
+    /// in a free run or in place of missing targets.
     fn stepper(&self, parameters: &Parameters) -> Option<RowFilter> {
         let is_needed = self.feeds_back || self.samples.has_gaps;
         is_needed.then(|| RowFilter::of(parameters))
     }
 
-    fn run<'a>(&self, stepper: Option<&'a RowFilter>) -> Option<Run<'a>> {
-        Some(Run::new(stepper?, self.problem.regressors, self.feeds_back))
+    fn run<'a>(&self, stepper: Option<&'a RowFilter>) -> Option<Rollout<'a>> {
+        Some(Rollout::new(stepper?, self.problem.regressors, self.feeds_back))
     }
 
-    /// The chunk's lags as the filter sees them.
-    fn lags(&self, chunk: &Chunk, run: &mut Option<Run>) -> Tensor<2> {
+    /// Returns the chunk's lags, with any fed-back outputs in place.
+    fn lags(&self, chunk: &Chunk, run: &mut Option<Rollout>) -> Tensor<2> {
         match run {
             Some(run) => self.problem.tensor(run.through(chunk).lags, chunk.tensor.dims()),
             None => chunk.tensor.clone(),

@@ -16,10 +16,10 @@ use crate::{
     series::TARGET,
 };
 
-/// Rows at the start of a sequence that only fill the memory.
-const SETTLING_ROWS: usize = 48;
+/// This many rows at the start of a sequence only warm up the banks. Their errors do not count.
+const BURN_IN_ROWS: usize = 48;
 
-/// A thread takes at least this many rows, which repay adding its sums to the others'.
+/// A task has at least this many rows, so that its work outweighs the cost of merging its sums.
 const FEWEST_TASK_ROWS: usize = 4096;
 const MOST_TASKS: usize = 16;
 
@@ -49,17 +49,18 @@ impl<'a> Problem<'a> {
         Tensor::from_data(TensorData::new(values, shape), (&self.device, self.dtype))
     }
 
-    /// About `most` of the rows, for a filter whose rows do not depend on each other.
+    /// Picks about `most` of the rows, for a filter whose rows do not depend on each other.
     pub(super) fn independent_rows(&self, rows: &Rows, most: usize) -> Rows {
-        self.data.usable(self.regressors).within(rows).thinned(most, 8)
+        self.regressors.usable_rows(self.data).within(rows).thinned(most, 8)
     }
 
-    /// About `most` of the rows, in sequences of up to `longest`. Each starts on a full window, and
-    /// runs on through missing targets.
+    /// Picks about `most` of the rows, in sequences of up to `longest` rows. Each sequence starts
+    /// on a row whose window is complete, and continues through missing targets.
     pub(super) fn sequences(&self, rows: &Rows, most: usize, longest: usize) -> Rows {
-        let usable = self.data.usable(self.regressors).within(rows);
-        let driven =
-            self.data.having(self.regressors.reads().filter(|(signal, _)| *signal != TARGET));
+        let usable = self.regressors.usable_rows(self.data).within(rows);
+        let driven = self
+            .data
+            .rows_with_known(self.regressors.reads().filter(|(signal, _)| *signal != TARGET));
         let from_full_window = |Span { recording, rows }| {
             let spans = usable.spans();
             let next = spans
@@ -80,9 +81,9 @@ impl<'a> Problem<'a> {
 pub(super) struct Chunk {
     /// `[lags, rows]`, as they were measured. A missing target is NaN.
     pub lags: Vec<f64>,
-    /// The same on the device.
+    /// A copy of `lags` on the device.
     pub tensor: Tensor<2>,
-    /// NaN where one is missing.
+    /// The target of each row, or NaN where it is missing.
     pub targets: Vec<f64>,
     /// Whether each row begins a sequence.
     pub starts: Vec<bool>,
@@ -91,7 +92,8 @@ pub(super) struct Chunk {
     pub sequences: Sequences,
 }
 
-/// Runs of chunks that do not depend on each other, so that threads can share them.
+/// The training rows, divided into tasks. A task is a run of chunks that depends on no other task,
+/// so threads can take tasks in parallel.
 pub(super) struct Samples {
     tasks: Vec<Vec<Chunk>>,
     /// Whether some lags are missing, so that the filter's own predictions must stand in.
@@ -102,21 +104,22 @@ pub(super) struct Samples {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Dependence {
     None,
-    /// Through the filter's own outputs.
+    /// Rows depend on earlier ones through the filter's fed-back outputs.
     Feedback,
-    /// Through banks with this many poles.
+    /// Rows depend on earlier ones through banks with this many poles.
     Memory(usize),
 }
 
 impl Samples {
-    /// A chunk is sized for this many columns.
+    /// Divides the rows into tasks and chunks. A chunk's length suits a Jacobian with this many
+    /// `columns`.
     pub fn new(problem: &Problem, rows: &Rows, dependence: Dependence, columns: usize) -> Self {
         let poles = if let Dependence::Memory(poles) = dependence { poles } else { 0 };
-        let (mut starts, mut settling) = (Vec::new(), Vec::new());
+        let (mut starts, mut burn_in) = (Vec::new(), Vec::new());
         for Span { rows, .. } in rows.spans() {
-            let settled = if poles > 0 { SETTLING_ROWS.min(rows.len() / 4) } else { 0 };
+            let burn_in_rows = if poles > 0 { BURN_IN_ROWS.min(rows.len() / 4) } else { 0 };
             starts.extend((0..rows.len()).map(|age| age == 0 || dependence == Dependence::None));
-            settling.extend((0..rows.len()).map(|age| age < settled));
+            burn_in.extend((0..rows.len()).map(|age| age < burn_in_rows));
         }
 
         let (count, longest) = (starts.len(), batch_rows(&problem.device, columns, poles));
@@ -128,12 +131,12 @@ impl Samples {
             let edge = |chunk: usize| first + chunk * (end - first) / chunks;
             let chunk = |index: usize| {
                 let range = edge(index)..edge(index + 1);
-                let (starts, settling) = (&starts[range.clone()], &settling[range.clone()]);
+                let (starts, burn_in) = (&starts[range.clone()], &burn_in[range.clone()]);
                 Chunk::new(
                     problem,
                     &rows.slice(range),
                     starts,
-                    settling,
+                    burn_in,
                     poles > 0 && starts[usize::from(index == 0)..].contains(&true),
                 )
             };
@@ -145,21 +148,22 @@ impl Samples {
         Self { tasks, has_gaps }
     }
 
-    /// Adds up what `task` makes of each run of chunks, in an order that no thread count changes.
+    /// Runs `task` on each run of chunks, and adds up the results in an order that does not depend
+    /// on the number of threads.
     pub fn sum(
         &self,
         columns: usize,
-        task: impl Fn(&[Chunk], &mut Sums) -> Result<(), FwfError> + Sync,
-    ) -> Result<Sums, FwfError> {
+        task: impl Fn(&[Chunk], &mut NormalEquations) -> Result<(), FwfError> + Sync,
+    ) -> Result<NormalEquations, FwfError> {
         let run = |chunks: &Vec<Chunk>| {
-            let mut sums = Sums::new(columns)?;
+            let mut sums = NormalEquations::new(columns)?;
             task(chunks, &mut sums).map(|()| sums)
         };
-        let parts: Vec<Sums> =
+        let parts: Vec<NormalEquations> =
             self.tasks.par_iter().with_max_len(1).map(run).collect::<Result<_, _>>()?;
         let mut parts = parts.into_iter();
-        let mut total = parts.next().map_or_else(|| Sums::new(columns), Ok)?;
-        for Sums { moments, residuals } in parts {
+        let mut total = parts.next().map_or_else(|| NormalEquations::new(columns), Ok)?;
+        for NormalEquations { moments, residuals } in parts {
             total.moments.merge(&moments)?;
             total.residuals.count += residuals.count;
             total.residuals.squares += residuals.squares;
@@ -174,7 +178,7 @@ impl Chunk {
         problem: &Problem,
         rows: &Rows,
         starts: &[bool],
-        settling: &[bool],
+        burn_in: &[bool],
         resets: bool,
     ) -> Self {
         let (Problem { data, regressors, device, .. }, count) = (problem, starts.len());
@@ -184,7 +188,7 @@ impl Chunk {
         };
         Self {
             tensor: problem.tensor(lags.clone(), [regressors.columns(), count]),
-            skipped: (0..count).filter(|&row| settling[row] || targets[row].is_nan()).collect(),
+            skipped: (0..count).filter(|&row| burn_in[row] || targets[row].is_nan()).collect(),
             sequences: Sequences { resets: resets.then(mask), ..Sequences::one(count) },
             starts: starts.to_vec(),
             lags,
@@ -193,8 +197,8 @@ impl Chunk {
     }
 }
 
-/// A least-squares problem, and the size of what it is to explain.
-pub(super) struct Sums {
+/// The sums of a least-squares problem, and those of the residuals that it is to explain.
+pub(super) struct NormalEquations {
     pub moments: Moments,
     pub residuals: Residuals,
 }
@@ -204,20 +208,20 @@ pub(super) struct Sums {
 pub(super) struct Residuals {
     pub count: f64,
     pub squares: f64,
-    /// Of each with the one before it.
+    /// The sum of the products of each residual with the one before it.
     products: f64,
     last: f64,
 }
 
-impl Sums {
+impl NormalEquations {
     fn new(columns: usize) -> Result<Self, FwfError> {
         Ok(Self { moments: Moments::new(columns)?, residuals: Residuals::default() })
     }
 }
 
 impl Residuals {
-    /// Adds a chunk's residuals, and returns them with zeros in the rows that do not count. With no
-    /// outputs, they are the targets.
+    /// Adds a chunk's residuals to the sums, and returns them with zeros in the rows that do not
+    /// count. If `outputs` is empty, the residuals are the targets themselves.
     pub fn add(&mut self, chunk: &Chunk, outputs: &[f64]) -> Vec<f64> {
         let mut residuals = chunk.targets.clone();
         add_scaled(&mut residuals, outputs, -1.0);
@@ -240,7 +244,8 @@ impl Residuals {
         residuals
     }
 
-    /// The variance that independent residuals would need in order to say as little as these.
+    /// Estimates the variance of the noise. Correlated residuals carry less information than
+    /// independent ones, so the estimate is inflated according to their lag-1 autocorrelation.
     pub fn noise(&self, used_parameters: f64) -> f64 {
         let correlation = (self.products / self.squares).clamp(0.0, 0.99);
         let freedom = (self.count - used_parameters).max(0.1 * self.count);

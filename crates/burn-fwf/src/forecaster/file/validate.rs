@@ -1,21 +1,24 @@
 //! What must hold for a forecaster to be safe to use.
 //!
 //! A checksum shows only that a file is as it was written. These checks keep a file that another
-//! program wrote or edited from making a later call panic, run without end or return NaN in silence.
+//! program wrote or edited from making a later call panic, run without end or return NaN in
+//! silence.
 
 use crate::{
     FileProblem, Forecaster, Smoothing, Transform,
+    data::{Calendar, Source},
     filter::Block,
     forecaster::{
-        Limits, Treatment,
-        origin::{self, Mark},
-        spread::{QUANTILES, Spread},
+        Limits, Preprocessing,
+        origin::{self, Checkpoint},
+        variable_quantiles::{QUANTILES, VariableQuantiles},
     },
-    model::{Calendar, Domain, Member, Regressors, Schedule, Smoother, Source, Stage, State},
+    model::{Domain, Member, MemberState, Regressors, Schedule, Smoother, Stage},
     series::TARGET,
 };
 
-/// No fit reads this far back, and no sum of a few such lags overflows.
+/// Lags and periods must stay below this. No fit reads so far back, and a sum of a few such lags
+/// cannot overflow.
 pub(super) const LONGEST_LAG: usize = 1 << 24;
 
 /// Counts of rows stay below this, so that adding to them cannot overflow.
@@ -33,7 +36,8 @@ impl Forecaster {
             let is_sound =
                 scale.deviation.is_normal() && scale.deviation > 0.0 && scale.low <= scale.high;
             ensure(
-                is_sound && [scale.mean, scale.low, scale.high].iter().all(|own| own.is_finite()),
+                is_sound
+                    && [scale.mean, scale.low, scale.high].iter().all(|value| value.is_finite()),
                 "a scale is out of range",
             )?;
         }
@@ -42,17 +46,19 @@ impl Forecaster {
         let are_shares =
             weights().all(|&weight| weight >= 0.0) && (weights().sum::<f64>() - 1.0).abs() < 1e-6;
         ensure(are_shares, "the members' weights do not sum to 1")?;
-        ensure(self.spreads.len() == self.members.len(), "a member has no quantiles")?;
-        for ((_, member), Spread(spread)) in self.members.iter().zip(&self.spreads) {
+        ensure(self.variable_quantiles.len() == self.members.len(), "a member has no quantiles")?;
+        for ((_, member), VariableQuantiles(quantiles)) in
+            self.members.iter().zip(&self.variable_quantiles)
+        {
             check_member(member, signals)?;
-            let are_quantiles = |own: &Vec<f64>| {
-                own.len() == QUANTILES && own.iter().all(|value| value.is_finite())
+            let are_quantiles = |values: &Vec<f64>| {
+                values.len() == QUANTILES && values.iter().all(|value| value.is_finite())
             };
-            let fits = spread.len() == Spread::variables(&member.stages[0])
-                && spread.iter().all(are_quantiles);
+            let fits = quantiles.len() == VariableQuantiles::variables(&member.stages[0])
+                && quantiles.iter().all(are_quantiles);
             ensure(fits, "a member's quantiles do not match its filter")?;
         }
-        check_treatment(&self.treatment)?;
+        check_preprocessing(&self.preprocessing)?;
         self.check_bands()?;
         self.check_origin()
     }
@@ -65,7 +71,7 @@ impl Forecaster {
         ensure(
             are_ordered
                 && sizes.all(|&size| size >= 0.0)
-                && self.bands.growth.iter().all(|&own| own > 0.0),
+                && self.bands.growth.iter().all(|&factor| factor > 0.0),
             "the bands are out of order or negative",
         )
     }
@@ -77,8 +83,8 @@ impl Forecaster {
             "the fitted rows are out of order",
         )?;
         ensure(end.row.checked_sub(self.first_row).is_some(), "there are too many fitted rows")?;
-        let is_window = |own: &Vec<f64>| {
-            own.len() == window[TARGET].len() && !own.iter().any(|value| value.is_infinite())
+        let is_window = |values: &Vec<f64>| {
+            values.len() == window[TARGET].len() && !values.iter().any(|value| value.is_infinite())
         };
         ensure(
             window.len() == self.scales.len() && window.iter().all(is_window),
@@ -93,14 +99,14 @@ impl Forecaster {
         )?;
 
         let warm_up = origin::warm_up(&self.members);
-        for Mark { states, .. } in [known, end] {
+        for Checkpoint { states, .. } in [known, end] {
             ensure(states.len() == self.members.len(), "a member has no state")?;
             for (state, (_, member)) in states.iter().zip(&self.members) {
-                let State { rings, depth, head, waiting, lead, memory, smoother } = state;
-                let fits = *depth == State::depth_for(member)
+                let MemberState { rings, depth, head, waiting, lead, memory, smoother } = state;
+                let fits = *depth == MemberState::depth_for(member)
                     && rings.len() == self.scales.len() * depth
                     && head < depth
-                    && smoother.as_ref().map(|own| own.smoothing) == member.smoothing()
+                    && smoother.as_ref().map(|smoother| smoother.smoothing) == member.smoothing()
                     && smoother.as_ref().is_none_or(is_sound_smoother)
                     && memory.len() == 2 * member.stages[0].dimensions().poles;
                 let is_in_step = (*waiting, *lead) == (states[0].waiting, states[0].lead);
@@ -114,8 +120,8 @@ impl Forecaster {
     }
 }
 
-fn check_treatment(
-    &Treatment { transform, screen, limits }: &Treatment,
+fn check_preprocessing(
+    &Preprocessing { transform, screen, limits }: &Preprocessing,
 ) -> Result<(), FileProblem> {
     let Limits { floor, cap, .. } = limits;
     ensure(floor.unwrap_or(f64::MIN) <= cap.unwrap_or(f64::MAX), "the floor is above the cap")?;
@@ -153,8 +159,8 @@ fn check_domain(
     columns: usize,
 ) -> Result<(), FileProblem> {
     let is_extent = |&[low, high]: &[f64; 2]| low <= high && (high - low).is_finite();
-    let are_sound =
-        extents.iter().chain([output]).all(is_extent) && slopes.iter().all(|own| own.is_finite());
+    let are_sound = extents.iter().chain([output]).all(is_extent)
+        && slopes.iter().all(|slope| slope.is_finite());
     ensure(
         are_sound && extents.len() == columns && slopes.len() == columns,
         "a domain does not match its filter",
@@ -251,7 +257,7 @@ fn check_filter(stage: &Stage, is_fixed: bool) -> Result<(), FileProblem> {
     )?;
     let sums_fit = stage
         .moments
-        .iter()
-        .all(|sums| sums.expect_features(size).is_ok() && dimensions.poles == 0);
+        .as_ref()
+        .is_none_or(|sums| sums.expect_features(size).is_ok() && dimensions.poles == 0);
     ensure(sums_fit, "the sums do not match their filter")
 }

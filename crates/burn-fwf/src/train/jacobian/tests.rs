@@ -1,12 +1,12 @@
-//! The trainer's normal equations against differences of its errors.
+//! Checks the trainer's normal equations against finite differences of its errors.
 
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Random};
 
 use crate::{
-    data::Data,
+    data::{Data, Scale, Source, Term},
     device::host,
     filter::{Dimensions, Parameters},
-    model::{Regressors, Scale, Source, Term},
+    model::Regressors,
     rows::{Rows, Span},
     series::Recording,
     train::{
@@ -58,7 +58,8 @@ fn the_jacobian_matches_differences_through_memory_feedback_and_chunks() {
         let found = objective.linearise(&parameters).unwrap().moments.cross();
         for (index, found) in found.into_iter().enumerate() {
             let [up, down] = [1e-5, -1e-5].map(|step| {
-                let steps = Vec::from_iter((0..size).map(|own| step * f64::from(own == index)));
+                let steps =
+                    Vec::from_iter((0..size).map(|column| step * f64::from(column == index)));
                 objective.errors(&moved_by(&parameters, &steps)).unwrap().residuals.squares
             });
             let expected = (down - up) / 4e-5;

@@ -19,9 +19,9 @@ pub(super) const QUANTILES: usize = 33;
 
 /// Quantiles of each value of a member's row, and then of each mixed mode's argument.
 #[derive(Clone, Debug)]
-pub(super) struct Spread(pub Vec<Vec<f64>>);
+pub(super) struct VariableQuantiles(pub Vec<Vec<f64>>);
 
-impl Spread {
+impl VariableQuantiles {
     /// How many variables a stage has.
     pub fn variables(stage: &Stage) -> usize {
         let dimensions = stage.dimensions();
@@ -31,7 +31,8 @@ impl Spread {
     pub fn of(member: &Member, data: &Data) -> Self {
         let stage = &member.stages[0];
         let (regressors, layers) = (&stage.regressors, stage.filter.layers());
-        let (variables, rows) = (Self::variables(stage), data.usable(regressors).last(SAMPLE_ROWS));
+        let (variables, rows) =
+            (Self::variables(stage), regressors.usable_rows(data).last(SAMPLE_ROWS));
         let stride = (rows.count() * variables).div_ceil(SAMPLE_NUMBERS) | 1;
         let mut samples = vec![Vec::new(); variables];
         // The banks run along each span, and start afresh on the next.
@@ -45,10 +46,12 @@ impl Spread {
                 let count = rows.count();
                 let lags = host_tensor(regressors.read(data, &rows), [regressors.columns(), count]);
                 let row = layers.rows(lags, &Sequences::one(count), &mut state);
-                let mixed = layers.series.curves.iter().filter(|(modes, _)| modes.mixing.is_some());
-                let arguments = mixed.map(|(modes, _)| modes.arguments(row.clone().transpose()));
-                let blocks: Vec<_> =
-                    [row.clone()].into_iter().chain(arguments).map(host_values).collect();
+                let mut blocks = vec![host_values(row.clone())];
+                if let Some((modes, _)) = &layers.series.curves
+                    && modes.mixing.is_some()
+                {
+                    blocks.push(host_values(modes.arguments(row.transpose())));
+                }
                 let columns = blocks.iter().flat_map(|block| block.chunks_exact(count));
                 for (sample, column) in samples.iter_mut().zip(columns) {
                     sample.extend(column.iter().step_by(stride));

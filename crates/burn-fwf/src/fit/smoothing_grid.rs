@@ -1,8 +1,9 @@
-//! Chooses a smoothing, as the mean of a grid of them under their posterior.
+//! Estimates a smoothing's settings as their posterior mean over a grid.
 //!
-//! The best setting for a few dozen rows mostly follows their noise. So every setting of the grid is run
-//! through the series, each a lane of the same scans, and is weighed by how well it predicted each next
-//! row. The priors were chosen on the last training rows of the M3 competition.
+//! The single best setting for a few dozen rows mostly follows their noise. So every point of a
+//! grid is run through the series, each as one lane of the same scans. The points are then
+//! averaged, weighted by their prior and by how well they predicted each next row. The priors were
+//! chosen on the last training rows of the M3 competition.
 
 use crate::{
     Smoothing,
@@ -10,14 +11,14 @@ use crate::{
     model::{Mean, scans},
 };
 
-/// The errors of real series are neither normal nor independent, so their likelihood claims too much.
-/// It counts for this share.
+/// The log likelihood is multiplied by this. The errors of real series are neither normal nor
+/// independent, so the full likelihood would be overconfident.
 const TEMPERING: f64 = 0.5;
 
 /// A mean squared error this small, in standardised units, is rounding.
 const EXACT: f64 = 1e-22;
 
-/// A season is tried if this many known rows follow its first period.
+/// A season is tried only if at least this many known rows follow its first period.
 const FEWEST_SCORED_ROWS: usize = 3;
 
 /// A season with less weight than this is dropped.
@@ -49,8 +50,9 @@ const SEASONS: [(f64, f64, f64); 7] = [
     (1.0, 0.5, 0.0),
 ];
 
-/// Each trend's gain, weight and drift weight, with the log of its prior where trends add and where
-/// they multiply. A recent trend that multiplies runs away unless it is well damped.
+/// Each entry holds a trend's gain, weight and drift weight, and then two log priors. The first
+/// prior is for an ordinary target and the second for a logarithm. Under a logarithm a recent trend
+/// compounds, and runs away unless it is well damped.
 const TRENDS: [([f64; 3], [f64; 2]); 9] = [
     ([0.0, 0.0, 0.0], [1.0, 1.0]),
     ([0.0, 0.0, 0.5], [1.3, 2.0]),
@@ -65,12 +67,12 @@ const TRENDS: [([f64; 3], [f64; 2]); 9] = [
 
 const NEVER: f64 = f64::NEG_INFINITY;
 
-/// A series that smoothings are tried on.
-pub(super) struct Trial<'a> {
-    /// Standardised, from a known one on.
+/// The grid of smoothings, applied to one series.
+pub(super) struct SmoothingGrid<'a> {
+    /// The standardised targets. The first one must be known.
     pub targets: &'a [f64],
-    /// Whether they are logarithms.
-    pub multiplies: bool,
+    /// Whether the targets are logarithms.
+    pub is_logarithmic: bool,
     pub least_level_gain: f64,
 }
 
@@ -80,8 +82,9 @@ pub(super) struct Posterior {
     pub evidence: f64,
 }
 
-impl Trial<'_> {
-    /// The best of the periods that are `likely` and of the `guesses`, or 1.
+impl SmoothingGrid<'_> {
+    /// Returns the period with the most evidence among the `likely` ones and the `guesses`, or 1
+    /// for no season.
     pub fn period(&self, likely: &[usize], guesses: &[usize]) -> usize {
         let penalised = guesses.iter().map(|&period| (period, GUESS_PENALTY));
         let mut periods: Vec<_> =
@@ -89,16 +92,21 @@ impl Trial<'_> {
         periods.sort_by_key(|&(period, _)| period);
         periods.dedup_by_key(|&mut (period, _)| period);
         periods.retain(|&(period, _)| self.scored_rows(period).count() >= FEWEST_SCORED_ROWS);
-        periods.into_iter().fold(1, |best, (period, penalty)| {
-            // The grid holds no season too, so a likely one needs no evidence to be let in.
-            let evidence = |own| self.scored_after(own, period).evidence;
+        let mut best = 1;
+        for (period, penalty) in periods {
+            // The grid of every period includes a point with no season. So the first likely period
+            // is accepted without any evidence.
+            let evidence = |tried| self.posterior_on_rows_of(tried, period).evidence;
             let is_free = best == 1 && penalty == 0.0;
-            if is_free || evidence(period) - penalty > evidence(best) { period } else { best }
-        })
+            if is_free || evidence(period) - penalty > evidence(best) {
+                best = period;
+            }
+        }
+        best
     }
 
     pub fn posterior(&self, period: usize) -> Posterior {
-        self.scored_after(period, period)
+        self.posterior_on_rows_of(period, period)
     }
 
     /// The known rows that have a whole period of changes behind them.
@@ -106,13 +114,16 @@ impl Trial<'_> {
         (period + 1..self.targets.len()).filter(|&row| !self.targets[row].is_nan())
     }
 
-    /// What the stretch of a transform adds to the evidence, from its mean logarithm on scored rows.
-    pub fn tempered(&self, period: usize, log_stretch: f64) -> f64 {
-        -TEMPERING * self.scored_rows(period).count() as f64 * log_stretch
+    /// Returns a transform's log-Jacobian term, tempered as the likelihood is.
+    /// `mean_log_derivative` is the mean log derivative of the inverse transform over the scored
+    /// rows.
+    pub fn tempered(&self, period: usize, mean_log_derivative: f64) -> f64 {
+        -TEMPERING * self.scored_rows(period).count() as f64 * mean_log_derivative
     }
 
-    /// Of smoothings with this period, on the rows that could score one with the `longest`.
-    fn scored_after(&self, period: usize, longest: usize) -> Posterior {
+    /// Computes the posterior for this period. It scores only the rows that the `longest` period
+    /// could score, so that two periods can be compared on the same rows.
+    fn posterior_on_rows_of(&self, period: usize, longest: usize) -> Posterior {
         let scored: Vec<usize> = self.scored_rows(longest).collect();
         let seasons = if period > 1 { &SEASONS[..] } else { &SEASONS[..1] };
         let mut grid = Vec::new();
@@ -121,33 +132,45 @@ impl Trial<'_> {
             let season = Smoothing { period, season_gain, season_weight, ..Smoothing::NONE };
             self.try_season(season, prior, &scored, &mut grid);
         }
-        let evidence = log_sum(grid.iter().map(|point| point.prior + point.likelihood));
-        let weight = |point: &Point| (point.prior + point.likelihood - evidence).exp();
+        let evidence = log_sum_exp(grid.iter().map(|point| point.prior + point.likelihood));
+        let weight = |point: &GridPoint| (point.prior + point.likelihood - evidence).exp();
         let average = |of: &dyn Fn(&Smoothing) -> f64| -> f64 {
             grid.iter().map(|point| weight(point) * of(&point.smoothing)).sum::<f64>().min(1.0)
         };
-        // A gain matters only as much as its state is used.
+        // A gain matters only as far as its component is used, so each gain is averaged with its
+        // component's weight.
         let (trend_weight, season_weight) =
-            (average(&|own| own.trend_weight), average(&|own| own.season_weight));
+            (average(&|setting| setting.trend_weight), average(&|setting| setting.season_weight));
         let mut smoothing = Smoothing {
-            level_gain: average(&|own| own.level_gain),
-            trend_gain: average(&|own| own.trend_weight * own.trend_gain) / trend_weight.max(1e-9),
+            level_gain: average(&|setting| setting.level_gain),
+            trend_gain: average(&|setting| setting.trend_weight * setting.trend_gain)
+                / trend_weight.max(1e-9),
             trend_weight,
-            drift_weight: average(&|own| own.drift_weight),
+            drift_weight: average(&|setting| setting.drift_weight),
             ..Smoothing::NONE
         };
         if season_weight >= LEAST_SEASON_WEIGHT {
-            let season_gain = average(&|own| own.season_weight * own.season_gain) / season_weight;
+            let season_gain =
+                average(&|setting| setting.season_weight * setting.season_gain) / season_weight;
             smoothing = Smoothing { period, season_gain, season_weight, ..smoothing };
         }
-        Posterior { smoothing, evidence: evidence - log_sum(grid.iter().map(|point| point.prior)) }
+        Posterior {
+            smoothing,
+            evidence: evidence - log_sum_exp(grid.iter().map(|point| point.prior)),
+        }
     }
 
     /// Adds a point to the grid for each level and each trend with this season.
     ///
-    /// At a gap the means wait and the error builds up. A model's own means take in its predictions
-    /// there, which differs little.
-    fn try_season(&self, season: Smoothing, prior: f64, scored: &[usize], grid: &mut Vec<Point>) {
+    /// At a missing target the means here stay as they are, and the error accumulates. A fitted
+    /// smoother instead adds its prediction to the means, but the two differ little.
+    fn try_season(
+        &self,
+        season: Smoothing,
+        prior: f64,
+        scored: &[usize],
+        grid: &mut Vec<GridPoint>,
+    ) {
         let (targets, rows) = (self.targets, self.targets.len() - 1);
         let changes = scans::differences(&targets[1..], targets.iter().copied());
         let figures = &mut vec![Mean::default(); season.period];
@@ -158,19 +181,19 @@ impl Trial<'_> {
 
         let (mut trends, mut unexplained) = (Vec::new(), Vec::new());
         for ([trend_gain, trend_weight, drift_weight], priors) in TRENDS {
-            let own_prior = priors[usize::from(self.multiplies)];
-            if own_prior == NEVER {
+            let component_prior = priors[usize::from(self.is_logarithmic)];
+            if component_prior == NEVER {
                 continue;
             }
             let smoothing = Smoothing { trend_gain, trend_weight, drift_weight, ..season };
             let recent = if trend_weight > 0.0 { &means(trend_gain) } else { &overall };
             let trend = |row: usize| smoothing.trend(recent[row], overall[row]);
             unexplained.extend((0..rows).map(|row| steps[row] - seasonal[row] - trend(row)));
-            trends.push((smoothing, prior + own_prior));
+            trends.push((smoothing, prior + component_prior));
         }
 
         let (mut settings, mut kept) = (Vec::new(), Vec::new());
-        for (level_gain, own_prior) in
+        for (level_gain, component_prior) in
             LEVELS.into_iter().filter(|level| level.0 >= self.least_level_gain)
         {
             let level = Smoothing { level_gain, ..season };
@@ -178,7 +201,7 @@ impl Trial<'_> {
                 |row: usize| if targets[row].is_nan() { 1.0 } else { level.error_kept(row + 1) };
             kept.extend((0..rows).map(kept_after));
             let with_level =
-                |&(trend, prior)| (Smoothing { level_gain, ..trend }, prior + own_prior);
+                |&(trend, prior)| (Smoothing { level_gain, ..trend }, prior + component_prior);
             settings.extend(trends.iter().map(with_level));
         }
 
@@ -186,13 +209,13 @@ impl Trial<'_> {
         for ((smoothing, prior), errors) in settings.into_iter().zip(errors.chunks_exact(rows)) {
             let square = mean(scored.iter().map(|row| errors[row - 1].powi(2))).max(EXACT);
             let likelihood = -TEMPERING * scored.len() as f64 * square.ln() / 2.0;
-            grid.push(Point { smoothing, prior, likelihood });
+            grid.push(GridPoint { smoothing, prior, likelihood });
         }
     }
 }
 
 /// A setting, and the logs of its prior and of its tempered likelihood.
-struct Point {
+struct GridPoint {
     smoothing: Smoothing,
     prior: f64,
     likelihood: f64,
@@ -207,7 +230,7 @@ fn steps(targets: &[f64]) -> Vec<f64> {
     targets[1..].iter().map(step).collect()
 }
 
-fn log_sum(logs: impl Iterator<Item = f64> + Clone) -> f64 {
+fn log_sum_exp(logs: impl Iterator<Item = f64> + Clone) -> f64 {
     let largest = logs.clone().fold(f64::NEG_INFINITY, f64::max);
     largest + logs.map(|log| (log - largest).exp()).sum::<f64>().ln()
 }

@@ -1,15 +1,33 @@
-//! Recordings, standardised on the fly, and the rows of them that a filter can use.
+//! The series as models read them: standardised, and with their gaps known.
+//!
+//! A model reads lags of several signals, of which the target is the first. Any value may be
+//! missing, and a long series is too large to copy for each model. So [`Data`] keeps the recordings
+//! as they are, standardises values as they are read, and works out which rows have all the values
+//! that a model needs.
+//!
+//! - `scale.rs` standardises one signal.
+//! - `term.rs` names what can be read: a signal, a change of the target or a calendar term.
+//! - `calendar.rs` computes the calendar terms from a row's time.
+
+mod calendar;
+mod scale;
+mod term;
 
 use std::{ops::Range, sync::OnceLock};
 
 use jiff::civil::DateTime;
 
+pub(crate) use self::{
+    calendar::{Calendar, Cycle},
+    scale::{Scale, widened},
+    term::{Past, Source, Term},
+};
 use crate::{
-    model::{Past, Regressors, Scale, Source},
     rows::{Rows, Span},
     series::{Recording, TARGET, known_rows},
 };
 
+/// Some recordings of one system, and the scale of each of their signals.
 pub(crate) struct Data<'a> {
     pub recordings: Vec<Recording<'a>>,
     pub scales: Vec<Scale>,
@@ -17,15 +35,15 @@ pub(crate) struct Data<'a> {
     gaps: OnceLock<Vec<Rows>>,
 }
 
-/// The measured past of one row.
+/// A view of a recording from one row, through which that row and earlier ones can be read.
 #[derive(Clone, Copy)]
-pub(crate) struct At<'a> {
+pub(crate) struct RowView<'a> {
     recording: &'a Recording<'a>,
     scales: &'a [Scale],
     row: usize,
 }
 
-impl At<'_> {
+impl RowView<'_> {
     pub fn target(self) -> f64 {
         self.signal(TARGET, 0)
     }
@@ -35,7 +53,7 @@ impl At<'_> {
     }
 }
 
-impl Past for At<'_> {
+impl Past for RowView<'_> {
     #[inline(always)]
     fn signal(&self, signal: usize, lag: usize) -> f64 {
         self.scales[signal].standardise(self.recording.signals[signal][self.row - lag])
@@ -53,15 +71,15 @@ impl<'a> Data<'a> {
 
     fn gaps(&self) -> &[Rows] {
         let gaps_of = |signal: usize| {
-            let each = self.recordings.iter().enumerate().flat_map(|(recording, own)| {
-                missing_runs(&own.signals[signal]).map(move |rows| Span { recording, rows })
+            let each = self.recordings.iter().enumerate().flat_map(|(recording, series)| {
+                missing_runs(&series.signals[signal]).map(move |rows| Span { recording, rows })
             });
             each.collect()
         };
         self.gaps.get_or_init(|| (0..self.scales.len()).map(gaps_of).collect())
     }
 
-    /// The inputs that vary. Nothing can be learned from the others.
+    /// Returns the indices of the inputs that vary. Nothing can be learned from a constant one.
     pub fn inputs(&self) -> impl Iterator<Item = usize> {
         (TARGET + 1..self.scales.len()).filter(|&input| !self.scales[input].is_constant())
     }
@@ -70,15 +88,15 @@ impl<'a> Data<'a> {
         self.inputs().next().is_some()
     }
 
-    /// Standardised.
+    /// Returns the standardised targets of these rows.
     pub fn targets(&self, recording: usize, rows: Range<usize>) -> Vec<f64> {
         let mut targets = Vec::with_capacity(rows.len());
         self.extend(&mut targets, Source::LEVEL, 0, &Rows::of(recording, rows));
         targets
     }
 
-    pub fn at(&self, recording: usize, row: usize) -> At<'_> {
-        At { recording: &self.recordings[recording], scales: &self.scales, row }
+    pub fn at(&self, recording: usize, row: usize) -> RowView<'_> {
+        RowView { recording: &self.recordings[recording], scales: &self.scales, row }
     }
 
     /// Appends a source's value at one lag, for each of the rows.
@@ -99,7 +117,8 @@ impl<'a> Data<'a> {
     }
 
     pub fn all(&self) -> Rows {
-        let whole = |(recording, own): (usize, &Recording)| Span { recording, rows: 0..own.len() };
+        let whole =
+            |(recording, series): (usize, &Recording)| Span { recording, rows: 0..series.len() };
         self.recordings.iter().enumerate().map(whole).collect()
     }
 
@@ -107,13 +126,8 @@ impl<'a> Data<'a> {
         self.gaps().iter().map(Rows::count).sum()
     }
 
-    /// The rows whose target and whole window are known.
-    pub fn usable(&self, regressors: &Regressors) -> Rows {
-        self.having(regressors.reads())
-    }
-
-    /// The rows where each signal is known at each of its lags.
-    pub fn having(&self, reads: impl IntoIterator<Item = (usize, Range<usize>)>) -> Rows {
+    /// Returns the rows for which each listed signal is known at all of its listed lags.
+    pub fn rows_with_known(&self, reads: impl IntoIterator<Item = (usize, Range<usize>)>) -> Rows {
         let mut holes = Vec::new();
         for (signal, lags) in reads {
             let starts = (0..self.recordings.len()).map(|recording| (recording, 0..lags.end - 1));
@@ -125,9 +139,11 @@ impl<'a> Data<'a> {
         self.all().without(holes)
     }
 
-    /// The longest recording, and its last `most` rows from a known value of this signal to its last.
+    /// Chooses the rows from which to estimate a signal's statistics. They are the last `most` rows
+    /// of the longest recording, without any missing values at either end.
     pub fn sampled_rows(&self, signal: usize, most: usize) -> Span {
-        let lengths = self.recordings.iter().map(|own| known_rows(&own.signals[signal]));
+        let lengths =
+            self.recordings.iter().map(|recording| known_rows(&recording.signals[signal]));
         let (recording, end) =
             lengths.enumerate().max_by_key(|&(_, rows)| rows).unwrap_or_default();
         let values = &self.recordings[recording].signals[signal];

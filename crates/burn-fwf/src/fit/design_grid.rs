@@ -1,11 +1,10 @@
 //! Which linear and additive designs are tried.
 
 use super::{
-    Kind,
     design::{Curves, Design, Form, Timing},
     search::{MOST_FEATURES, Search},
 };
-use crate::rhythm::Rhythm;
+use crate::{Kind, patterns::Patterns};
 
 /// An additive model that was not asked for is tried up to this many features.
 const MOST_TRIED_FEATURES: usize = 700;
@@ -16,14 +15,16 @@ impl Search<'_> {
         self.fit.kind.is_some() && self.fit.lags.is_some()
     }
 
-    /// Modes die away outside the fitted range, so they stay off a trend's level.
+    /// Whether a design may have modes. Modes die away outside the fitted range, so they are not
+    /// used on the level of a trending series.
     pub fn may_curve(&self, design: &Design) -> bool {
-        !(self.rhythm.trends && design.form == Form::Level && design.lags > 0)
+        !(self.patterns.trends && design.form == Form::Level && design.lags > 0)
     }
 
-    /// A few recent lags with the seasons and the calendar, if the series has either.
+    /// Returns a design with a few recent lags, the seasonal lags and the calendar terms. Returns
+    /// `None` if the series has no season or calendar, or if the settings prescribe the design.
     pub fn seasonal(&self) -> Option<Design> {
-        let Rhythm { seasons, calendar, .. } = self.rhythm;
+        let Patterns { seasons, calendar, .. } = self.patterns;
         let design = match self.longest_window {
             Some(_) => Design::plain(self.lags),
             None => Design {
@@ -43,7 +44,8 @@ impl Search<'_> {
         if self.is_prescribed() {
             return vec![plain];
         }
-        let season = self.rhythm.seasons.first().copied().filter(|_| self.longest_window.is_none());
+        let season =
+            self.patterns.seasons.first().copied().filter(|_| self.longest_window.is_none());
         let whole_season = season.filter(|&season| (self.lags..200).contains(&season));
         let whole_season = whole_season.map(|season| Design { lags: season + 1, ..plain.clone() });
         let horizon = Some(self.horizon).filter(|&horizon| horizon > 1 && !self.is_short());
@@ -59,15 +61,15 @@ impl Search<'_> {
                 designs.extend([Form::Level, Form::Change(1)].into_iter().filter_map(variant));
             }
         }
-        if !self.rhythm.calendar.is_empty() && self.fit.is_automatic() {
-            // It reads no targets, so neither their noise nor their gaps can disturb it.
-            let calendar = self.rhythm.calendar.clone();
+        if !self.patterns.calendar.is_empty() && self.fit.is_automatic() {
+            // This design reads no targets, so neither their noise nor their gaps can disturb it.
+            let calendar = self.patterns.calendar.clone();
             designs.push(Design { lags: 0, calendar, ..Design::plain(self.lags.min(3)) });
         }
         if let Some(design) = seasonal {
             let changes = design.seasons.iter().map(|&season| Form::Change(season));
             designs.extend(changes.map(|form| Design { form, ..design.clone() }));
-            let parts = (self.rhythm.rows_per_day.round() as usize).min(48);
+            let parts = (self.patterns.rows_per_day.round() as usize).min(48);
             if parts > 1 {
                 let mut design = Design { timing: Timing::PerTimeOfDay(parts), ..design };
                 design.calendar.retain(|term| !term.follows_the_day());
@@ -80,7 +82,7 @@ impl Search<'_> {
         designs
     }
 
-    /// Each design that the rows can support, with the curves to choose among.
+    /// Lists the designs that the rows can support, each with the curves to choose among.
     pub fn closed_forms(&self) -> Vec<(Design, Vec<Curves>)> {
         let mut shapes = [(3, 3.0), (5, 2.0), (8, 1.0)];
         if let Some(order) = self.fit.order {
@@ -93,7 +95,7 @@ impl Search<'_> {
             let last = member.stages.len() - 1;
             let columns = member.stages[last].dimensions().readout_size();
             let rows = member.rows_of(last, self.data, &self.folds.parts[0]).count();
-            // The first is the plain design, which stands in even when rows are scarce.
+            // The first design is the plain one, which is tried even when rows are scarce.
             if index > 0 && rows < 2 * columns {
                 continue;
             }
