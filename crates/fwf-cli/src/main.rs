@@ -4,38 +4,38 @@
 //! [`load::Recording`]. The [`commands`] hand recordings to `burn-fwf`, which holds all model logic.
 
 mod commands;
+mod fingerprint;
+mod formatting;
 mod load;
 mod lock;
 mod model;
 mod models;
 mod output;
 mod plot;
-mod stretch;
 mod table;
 mod time;
-mod words;
 
 use std::process::ExitCode;
 
 use burn_fwf::FwfError;
 use clap::Parser;
 
-use crate::commands::{Explain, Fit, Forecast, Predict, Update};
+use crate::commands::{ExplainCommand, FitCommand, ForecastCommand, PredictCommand, UpdateCommand};
 
 /// Fits, forecasts and explains time series in text files and workbooks.
 #[derive(Parser)]
 #[command(name = "fwf", version)]
 enum Command {
     /// Choose and fit a model, and compare it with simple ones on held-out rows
-    Fit(Fit),
+    Fit(FitCommand),
     /// Predict each row of a file from the rows before it
-    Predict(Predict),
+    Predict(PredictCommand),
     /// Forecast the rows to come
-    Forecast(Forecast),
+    Forecast(ForecastCommand),
     /// Show a model's modes and its equation
-    Explain(Explain),
+    Explain(ExplainCommand),
     /// Add new rows to a model
-    Update(Update),
+    Update(UpdateCommand),
 }
 
 fn main() -> ExitCode {

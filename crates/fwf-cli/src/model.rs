@@ -5,9 +5,9 @@ use std::mem::take;
 use burn_fwf::{Forecaster, Series};
 
 use crate::{
+    fingerprint::{Fingerprint, Overlap, known_rows},
+    formatting::shortened,
     load::{Key, Recording, Schema},
-    stretch::{Overlap, Stretch, known_rows},
-    words::shortened,
 };
 
 pub struct Model {
@@ -15,7 +15,7 @@ pub struct Model {
     pub forecaster: Forecaster,
     pub schema: Schema,
     /// The files that were fitted or added, oldest first.
-    pub fitted: Vec<Stretch>,
+    pub fitted: Vec<Fingerprint>,
 }
 
 impl Model {
@@ -37,34 +37,40 @@ impl Model {
     /// How a recording that starts at this position compares with the series that forecasts continue.
     pub fn overlap(&self, start: i64, recording: &Recording) -> Overlap {
         let first = self.forecaster.fitted_rows().start;
-        let continued = self.fitted.iter().rposition(|stretch| stretch.start <= first).unwrap_or(0);
+        let continued =
+            self.fitted.iter().rposition(|fingerprint| fingerprint.start <= first).unwrap_or(0);
         let mut overlap = Overlap::default();
-        self.fitted[continued..].iter().for_each(|own| own.compare(start, recording, &mut overlap));
+        for fingerprint in &self.fitted[continued..] {
+            fingerprint.compare(start, recording, &mut overlap);
+        }
         overlap
     }
 
     /// How many of a recording's rows are those at the start or at the end of a fitted stretch.
     fn count_repeated(&self, recording: &Recording) -> usize {
-        let repeats = |stretch: &&Stretch| {
+        let repeats = |fingerprint: &&Fingerprint| {
             let rows = known_rows(&recording.target) as i64;
-            [stretch.start, stretch.start.max(stretch.end() - rows)].into_iter().any(|start| {
-                let mut overlap = Overlap::default();
-                stretch.compare(start, recording, &mut overlap);
-                overlap.agrees()
-            })
+            [fingerprint.start, fingerprint.start.max(fingerprint.end() - rows)].into_iter().any(
+                |start| {
+                    let mut overlap = Overlap::default();
+                    fingerprint.compare(start, recording, &mut overlap);
+                    overlap.agrees()
+                },
+            )
         };
-        let longest = self.fitted.iter().filter(repeats).map(|stretch| stretch.rows).max();
+        let longest = self.fitted.iter().filter(repeats).map(|fingerprint| fingerprint.rows).max();
         longest.unwrap_or(0).min(recording.timeline.rows())
     }
 
     /// How far a recording that starts at this position goes beyond the last fitted target.
     pub fn rows_beyond(&self, start: i64, recording: &Recording) -> i64 {
-        start + known_rows(&recording.target) as i64 - self.fitted.last().map_or(0, Stretch::end)
+        start + known_rows(&recording.target) as i64
+            - self.fitted.last().map_or(0, Fingerprint::end)
     }
 
     /// Whether a recording may have the times of fitted rows only because its clock started again.
     /// If it goes beyond them and agrees with most, then the others were revised.
-    pub fn sees_restart(&self, recording: &Recording) -> bool {
+    pub fn clock_restarted(&self, recording: &Recording) -> bool {
         let (timeline, start) = (&recording.timeline, recording.timeline.start());
         if !self.shares_times(recording)
             || !timeline.may_restart()
@@ -83,17 +89,22 @@ impl Model {
     /// How many of a recording's rows were fitted on.
     pub fn count_fitted(&self, recording: &Recording) -> usize {
         let timeline = &recording.timeline;
-        if !self.shares_times(recording) || self.sees_restart(recording) {
+        if !self.shares_times(recording) || self.clock_restarted(recording) {
             return self.count_repeated(recording);
         }
         let mut spans: Vec<_> = (self.fitted.iter())
-            .map(|stretch| [stretch.start, stretch.end()].map(|at| timeline.rows_before(at)))
+            .map(|fingerprint| {
+                [fingerprint.start, fingerprint.end()].map(|at| timeline.rows_before(at))
+            })
             .collect();
         spans.sort_unstable();
-        let add = |(count, reached): (usize, usize), [first, end]: [usize; 2]| {
-            (count + end.saturating_sub(first.max(reached)), reached.max(end))
-        };
-        spans.into_iter().fold((0, 0), add).0
+        // The spans may overlap, and each row must be counted only once.
+        let (mut count, mut reached) = (0, 0);
+        for [first, end] in spans {
+            count += end.saturating_sub(first.max(reached));
+            reached = reached.max(end);
+        }
+        count
     }
 
     /// Moves a recording's columns into a series for this model.
@@ -110,7 +121,10 @@ pub fn series(run: &mut [Recording], schema: &Schema, with_times: bool) -> Serie
     let inputs = (0..run[0].inputs.len())
         .map(|input| joined(run.iter_mut().map(|recording| take(&mut recording.inputs[input]))));
     let series = with_inputs(Series::new(target), schema, inputs);
-    times.map(joined).into_iter().fold(series, Series::with_times)
+    match times {
+        Some(times) => series.with_times(joined(times)),
+        None => series,
+    }
 }
 
 /// Unlike `concat`, it does not copy the first part, which is usually the only one.

@@ -7,11 +7,11 @@ use burn_fwf::{Forecaster, Panel};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    fingerprint::Fingerprint,
+    formatting::{list, quoted},
     load::{Column, Key, Schema},
     model::Model,
     output::uninterrupted,
-    stretch::Stretch,
-    words::{list, quoted},
 };
 
 /// There is at least one, and they are in the order of the fitted file.
@@ -25,12 +25,12 @@ struct Metadata {
     #[serde(default)]
     place: usize,
     schema: Schema,
-    fitted: Vec<Stretch>,
+    fitted: Vec<Fingerprint>,
 }
 
 /// Picks among the series of a model file.
 #[derive(clap::Args)]
-pub struct Only {
+pub struct SeriesFilter {
     /// Only this series of a model that was fitted with --by; may be repeated
     #[arg(long = "series", value_name = "NAME")]
     names: Vec<String>,
@@ -81,7 +81,7 @@ impl Models {
         self.schema().columns.by.iter().map(Column::title).collect()
     }
 
-    pub fn only(mut self, Only { names }: &Only) -> Result<Self> {
+    pub fn only(mut self, SeriesFilter { names }: &SeriesFilter) -> Result<Self> {
         for name in names {
             ensure!(self.is_panel(), "the model has one series, so it has no use for --series");
             ensure!(

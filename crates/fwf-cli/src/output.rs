@@ -17,7 +17,7 @@ use signal_hook::{
     flag, low_level,
 };
 
-use crate::words::Exact;
+use crate::formatting::Exact;
 
 /// Tells the user something on standard error. Nobody listening is no reason to stop.
 pub fn note(message: impl fmt::Display) {
@@ -34,9 +34,9 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
 }
 
 /// A CSV table on standard output. Each row has a series' key, a time and `N` numbers.
-pub struct Rows<const N: usize>(BufWriter<io::StdoutLock<'static>>);
+pub struct CsvWriter<const N: usize>(BufWriter<io::StdoutLock<'static>>);
 
-impl<const N: usize> Rows<N> {
+impl<const N: usize> CsvWriter<N> {
     /// `by` names the cells of the keys.
     pub fn begin(by: &[String], names: [&str; N]) -> Result<Self> {
         let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
@@ -96,21 +96,21 @@ pub fn check_outputs<'a>(
         ensure!(output != "-", "only tables go to standard output; name a file instead of -");
         let cannot = || format!("cannot write {shown}");
         let destination = Destination::new(output).with_context(cannot)?;
-        let place = destination.path();
+        let resolved = destination.path();
         ensure!(
-            !taken.iter().any(|own| own == place),
+            !taken.iter().any(|other| other == resolved),
             "{shown} is already an input or output of this command; choose another name"
         );
-        if let Ok(existing) = place.metadata() {
+        if let Ok(existing) = resolved.metadata() {
             // As when `--output` is put before a list of files.
             ensure!(
-                !is_named_as_data(place),
+                !is_named_as_data(resolved),
                 "{shown} looks like a data file, so it is not replaced"
             );
             ensure!(!existing.permissions().readonly(), "cannot write {shown}: it is read-only");
         }
         uninterrupted(|| destination.try_out()).with_context(cannot)?;
-        taken.push(place.into());
+        taken.push(resolved.into());
     }
     Ok(())
 }

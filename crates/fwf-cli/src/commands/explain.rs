@@ -12,19 +12,19 @@ use super::{
     report::{choices, section},
 };
 use crate::{
+    formatting::{count, quoted, short_number, shortened},
     load::Key,
     model::Model,
-    models::{Models, Only},
+    models::{Models, SeriesFilter},
     output::{check_outputs, print},
     plot::{self, Curve, PlotFile},
-    words::{count, figure, quoted, shortened},
 };
 
 /// More modes than this are too many to take in, and are left to the JSON.
 const SHOWN_MODES: usize = 12;
 
 #[derive(clap::Args)]
-pub struct Explain {
+pub struct ExplainCommand {
     /// A model that `fwf fit --output` saved
     model: PathBuf,
 
@@ -37,11 +37,11 @@ pub struct Explain {
     json: bool,
 
     #[command(flatten)]
-    only: Only,
+    only: SeriesFilter,
 }
 
 #[derive(Serialize)]
-struct Json<'a> {
+struct ExplanationJson<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     series: Option<&'a Key>,
     target: String,
@@ -51,7 +51,7 @@ struct Json<'a> {
     explanation: Explanation,
 }
 
-impl Explain {
+impl ExplainCommand {
     pub fn run(self) -> Result<()> {
         check_outputs(self.plot.as_ref().map(PlotFile::path), [&*self.model])?;
         let (models, mut notes) = (Models::load(&self.model)?.only(&self.only)?, Notes::default());
@@ -85,8 +85,8 @@ fn draw(model: &Model, file: &PlotFile) -> Result<()> {
     file.write(plot::modes(&format!("{}: the {which}", model.title()), &curves))
 }
 
-fn json(Model { key, forecaster, schema, .. }: &Model) -> Json<'_> {
-    Json {
+fn json(Model { key, forecaster, schema, .. }: &Model) -> ExplanationJson<'_> {
+    ExplanationJson {
         series: (!key.0.is_empty()).then_some(key),
         target: schema.columns.target.title(),
         inputs: schema.columns.input_names(),
@@ -117,7 +117,13 @@ fn text(Model { key, forecaster, schema, .. }: &Model) -> String {
 fn line(mode: &Mode) -> String {
     let effects = || mode.curve.iter().map(|&(_, effect)| effect);
     let (low, high) = (effects().fold(f64::NAN, f64::min), effects().fold(f64::NAN, f64::max));
-    format!("{:5.1}%  {:19} {} to {}", 100.0 * mode.share, mode.variable, figure(low), figure(high))
+    format!(
+        "{:5.1}%  {:19} {} to {}",
+        100.0 * mode.share,
+        mode.variable,
+        short_number(low),
+        short_number(high)
+    )
 }
 
 /// Calls an input by its name, where the equation has `x1`.

@@ -10,21 +10,21 @@ use serde::Serialize;
 use super::{
     note_plotted,
     notes::Notes,
-    panel_report::{Fitted, PanelSummary},
+    panel_report::{FittedSeries, PanelSummary},
     predictions::{DEFAULT_LEVEL, Predictions},
-    report::{FileSummary, Summary},
-    working,
+    report::{FileSummary, FitSummary},
+    with_spinner,
 };
 use crate::{
-    load::{Contents, Key, Reading, Recording, Schema},
+    fingerprint::Fingerprint,
+    formatting::list,
+    load::{FileContents, Key, ReadOptions, Recording, Schema},
     lock::Lock,
     model::{self, Model},
     models::Models,
     output::{check_outputs, note, print},
     plot::PlotFile,
-    stretch::Stretch,
     time::{Grid, Timeline},
-    words::list,
 };
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -48,7 +48,7 @@ enum Purpose {
 }
 
 #[derive(clap::Args)]
-pub struct Fit {
+pub struct FitCommand {
     /// Recordings of one system; - is standard input
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
@@ -107,32 +107,34 @@ pub struct Fit {
     json: bool,
 
     #[command(flatten)]
-    reading: Reading,
+    read_options: ReadOptions,
 }
 
-impl Fit {
+impl FitCommand {
     pub fn run(self) -> Result<()> {
         let outputs =
             self.output.as_deref().into_iter().chain(self.plot.as_ref().map(PlotFile::path));
         check_outputs(outputs, self.files.iter().map(PathBuf::as_path))?;
-        if self.reading.choice.by.is_empty() { self.fit_one() } else { self.fit_many() }
+        if self.read_options.column_flags.by.is_empty() { self.fit_one() } else { self.fit_many() }
     }
 
     fn fit_one(&self) -> Result<()> {
-        let (mut recordings, schema) = working("reading", |_| self.read())?;
+        let (mut recordings, schema) = with_spinner("reading", |_| self.read())?;
         let files: Vec<FileSummary> = recordings.iter().map(FileSummary::of).collect();
-        let fitted = recordings.iter().map(stretch).collect();
-        let places: Vec<_> = recordings.chunk_by(Recording::runs_into).map(place).collect();
+        let fitted = recordings.iter().map(fingerprint).collect();
+        let grids: Vec<_> =
+            recordings.chunk_by(Recording::is_continued_by).map(grid_and_start).collect();
         let series = |run: &mut [Recording]| series(run, &schema);
-        let all: Vec<Series> = recordings.chunk_by_mut(Recording::runs_into).map(series).collect();
+        let all: Vec<Series> =
+            recordings.chunk_by_mut(Recording::is_continued_by).map(series).collect();
         // A timeline is as large as a column, so only one that will be drawn is kept.
         let drawn = self.plot.as_ref().zip(recordings.into_iter().last().map(|last| last.timeline));
         let names = list(files.iter().map(|file| &file.name));
         let forecaster =
-            self.fitting(|fit| fit.run(&all)).with_context(|| format!("cannot fit {names}"))?;
+            self.run_fit(|fit| fit.run(&all)).with_context(|| format!("cannot fit {names}"))?;
         let model = Model { key: Key::default(), forecaster, schema, fitted };
 
-        let summary = Summary::new(files, &places, &model, self.output.as_deref());
+        let summary = FitSummary::new(files, &grids, &model, self.output.as_deref());
         let models = Models(vec![model]);
         self.finish(&models, summary, || match drawn.zip(all.last()) {
             Some(((file, timeline), series)) => self.draw(file, &models.0[0], &timeline, series),
@@ -142,22 +144,23 @@ impl Fit {
 
     fn fit_many(&self) -> Result<()> {
         let (mut contents, mut notes) =
-            (working("reading", |_| self.read_many())?, Notes::default());
-        let keyed =
-            |(key, placed): (Key, Result<Recording>)| (key.clone(), placed.map(|own| (key, own)));
+            (with_spinner("reading", |_| self.read_many())?, Notes::default());
+        let keyed = |(key, placed): (Key, Result<Recording>)| {
+            (key.clone(), placed.map(|recording| (key, recording)))
+        };
         let (mut read, mut all) = (Vec::new(), Vec::new());
         for (key, recording) in
             notes.succeeded(contents.place_all().into_iter().map(keyed).collect())?
         {
             let (schema, mut run) = (contents.schema(&recording.timeline.grid)?, [recording]);
-            let (file, fitted) = (FileSummary::of(&run[0]), stretch(&run[0]));
+            let (file, fitted) = (FileSummary::of(&run[0]), fingerprint(&run[0]));
             all.push((key.name(), series(&mut run, &schema)));
             read.push((key, schema, file, fitted, run));
         }
 
-        let mut panel = self.fitting(|fit| fit.run_panel(&all))?;
+        let mut panel = self.run_fit(|fit| fit.run_panel(&all))?;
         let mut errors: HashMap<_, _> =
-            panel.failures.drain(..).map(|own| (own.name, own.error)).collect();
+            panel.failures.drain(..).map(|failure| (failure.name, failure.error)).collect();
         let mut outcomes = Vec::new();
         for ((key, schema, file, fitted, run), (name, series)) in read.into_iter().zip(&all) {
             let forecaster = panel
@@ -166,8 +169,8 @@ impl Fit {
                 .ok_or_else(|| errors.remove(name).unwrap_or(FwfError::NoRows));
             let outcome = forecaster.map(|forecaster| {
                 let model = Model { key: key.clone(), forecaster, schema, fitted: vec![fitted] };
-                let summary = Summary::new(vec![file], &[place(&run)], &model, None);
-                (model, Fitted { key: key.clone(), summary }, run, series)
+                let summary = FitSummary::new(vec![file], &[grid_and_start(&run)], &model, None);
+                (model, FittedSeries { key: key.clone(), summary }, run, series)
             });
             outcomes.push((key, outcome.map_err(anyhow::Error::from)));
         }
@@ -229,19 +232,19 @@ impl Fit {
     }
 
     /// The rows of all the files, as if they were one.
-    fn read_many(&self) -> Result<Contents> {
-        let mut contents = self.reading.read(&self.files[0], None, true)?;
+    fn read_many(&self) -> Result<FileContents> {
+        let mut contents = self.read_options.read(&self.files[0], None, true)?;
         let schema = contents.schema(&Timeline::numbered(1).grid)?;
         for path in &self.files[1..] {
-            contents.append(self.reading.read(path, Some(&schema), true)?)?;
+            contents.append(self.read_options.read(path, Some(&schema), true)?)?;
         }
         Ok(contents)
     }
 
     /// The recordings, in order of time if they have any. The schema's grid is the last one's.
     fn read(&self) -> Result<(Vec<Recording>, Schema)> {
-        let (first, mut schema) = self.reading.first(&self.files[0])?;
-        let others = self.files[1..].iter().map(|path| self.reading.like(path, &schema));
+        let (first, mut schema) = self.read_options.read_first(&self.files[0])?;
+        let others = self.files[1..].iter().map(|path| self.read_options.read_like(path, &schema));
         let mut recordings = [Ok(first)].into_iter().chain(others).collect::<Result<Vec<_>>>()?;
         let has_times = schema.grid.has_times();
         if has_times {
@@ -254,7 +257,7 @@ impl Fit {
     }
 
     /// Runs a fit with the settings of the flags, under a progress bar.
-    fn fitting<T>(&self, run: impl FnOnce(&burn_fwf::Fit) -> Result<T, FwfError>) -> Result<T> {
+    fn run_fit<T>(&self, run: impl FnOnce(&burn_fwf::Fit) -> Result<T, FwfError>) -> Result<T> {
         let mut fit = burn_fwf::Fit::new().aim(match self.purpose {
             Purpose::Prediction => Aim::Prediction,
             Purpose::Simulation => Aim::Simulation,
@@ -265,11 +268,21 @@ impl Fit {
             ModelKind::Additive => fit.kind(Kind::Additive),
             ModelKind::Mixed => fit.kind(Kind::Mixed),
         };
-        fit = self.lags.into_iter().fold(fit, burn_fwf::Fit::lags);
-        fit = self.memory.into_iter().fold(fit, burn_fwf::Fit::memory);
-        fit = self.horizon.into_iter().fold(fit, burn_fwf::Fit::horizon);
-        fit = self.floor.into_iter().fold(fit, burn_fwf::Fit::floor);
-        fit = self.cap.into_iter().fold(fit, burn_fwf::Fit::cap);
+        if let Some(lags) = self.lags {
+            fit = fit.lags(lags);
+        }
+        if let Some(memory) = self.memory {
+            fit = fit.memory(memory);
+        }
+        if let Some(horizon) = self.horizon {
+            fit = fit.horizon(horizon);
+        }
+        if let Some(floor) = self.floor {
+            fit = fit.floor(floor);
+        }
+        if let Some(cap) = self.cap {
+            fit = fit.cap(cap);
+        }
         if self.allow_negative {
             fit = fit.allow_negative();
         }
@@ -281,7 +294,7 @@ impl Fit {
 
         let style =
             ProgressStyle::with_template("{spinner} {msg:22} {bar:30} {pos}/{len} {elapsed}")?;
-        working("fitting", |bar| {
+        with_spinner("fitting", |bar| {
             let bar = bar.clone();
             let show = move |Progress { phase, done, total }| {
                 bar.set_length(total as u64);
@@ -294,13 +307,13 @@ impl Fit {
     }
 }
 
-fn stretch(recording: &Recording) -> Stretch {
+fn fingerprint(recording: &Recording) -> Fingerprint {
     let start = recording.timeline.start();
-    Stretch::new(start, start, recording)
+    Fingerprint::new(start, start, recording)
 }
 
 /// The grid of recordings that follow on from each other, and the position of their first row.
-fn place(run: &[Recording]) -> (Grid, i64) {
+fn grid_and_start(run: &[Recording]) -> (Grid, i64) {
     (run[0].timeline.grid.clone(), run[0].timeline.start())
 }
 

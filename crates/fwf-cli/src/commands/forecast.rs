@@ -6,19 +6,19 @@ use anyhow::{Context, Result, bail, ensure};
 use burn_fwf::{AnomalyKind, Series};
 
 use super::{
-    matched, note_plotted,
+    match_series, note_plotted,
     notes::{self, Notes},
-    predictions::{DEFAULT_LEVEL, Predictions, bridging_note, follow_sign, input_notes},
-    working,
+    predictions::{DEFAULT_LEVEL, Predictions, allow_negative_if_seen, bridging_note, input_notes},
+    with_spinner,
 };
 use crate::{
-    load::{Contents, Key, Part, Reading, Recording},
+    formatting::{count, list, quoted},
+    load::{FileContents, Key, RawSeries, ReadOptions, Recording},
     model::{Model, with_inputs},
-    models::{Models, Only},
-    output::{Rows, check_outputs},
+    models::{Models, SeriesFilter},
+    output::{CsvWriter, check_outputs},
     plot::PlotFile,
     time::Stamp,
-    words::{count, list, quoted},
 };
 
 const MAX_HORIZON: i64 = 1_000_000;
@@ -28,7 +28,7 @@ const PAST_HORIZONS: usize = 4;
 const PAST_ROWS: usize = 100;
 
 #[derive(clap::Args)]
-pub struct Forecast {
+pub struct ForecastCommand {
     /// A model that `fwf fit --output` saved
     model: PathBuf,
 
@@ -52,14 +52,14 @@ pub struct Forecast {
     plot: Option<PlotFile>,
 
     #[command(flatten)]
-    only: Only,
+    only: SeriesFilter,
 
     #[command(flatten)]
-    reading: Reading,
+    read_options: ReadOptions,
 }
 
 /// One series' forecast.
-struct Outlook {
+struct SeriesForecast {
     model: Model,
     /// The series that it continues, if that is not the fitted one.
     past: Option<Series>,
@@ -71,9 +71,9 @@ struct Outlook {
 }
 
 /// The file of future inputs, and each series' rows in it.
-type Future = (HashMap<Key, Part>, Contents);
+type FutureInputs = (HashMap<Key, RawSeries>, FileContents);
 
-impl Forecast {
+impl ForecastCommand {
     pub fn run(self) -> Result<()> {
         let inputs = [Some(&*self.model), self.file.as_deref(), self.future.as_deref()];
         check_outputs(self.plot.as_ref().map(PlotFile::path), inputs.into_iter().flatten())?;
@@ -92,22 +92,22 @@ impl Forecast {
             all[0].draw(file)?;
             note_plotted(&all[0].model.key, all.len(), &mut notes);
         }
-        let mut table = Rows::begin(&by, ["prediction", "lower", "upper"])?;
-        for Outlook { model, stamps, predictions, notes: own, .. } in all {
+        let mut table = CsvWriter::begin(&by, ["prediction", "lower", "upper"])?;
+        for SeriesForecast { model, stamps, predictions, notes: series_notes, .. } in all {
             let row = |(step, &stamp)| (model.schema.grid.style.label(stamp), predictions.at(step));
             table.print(&model.key.0, stamps.iter().enumerate().map(row))?;
-            notes.add(&model.key, own);
+            notes.add(&model.key, series_notes);
         }
         table.end()?;
         notes.print();
         Ok(())
     }
 
-    fn read_future(&self, models: &Models, notes: &mut Notes) -> Result<Option<Future>> {
+    fn read_future(&self, models: &Models, notes: &mut Notes) -> Result<Option<FutureInputs>> {
         let Some(path) = &self.future else { return Ok(None) };
         let has_inputs = !models.schema().columns.inputs.is_empty();
         ensure!(has_inputs, "the model has no inputs, so it has no use for --future");
-        let mut contents = self.reading.read(path, Some(models.schema()), false)?;
+        let mut contents = self.read_options.read(path, Some(models.schema()), false)?;
         notes.add_file(&contents, models.is_panel());
         Ok(Some((contents.take_by_key(), contents)))
     }
@@ -122,11 +122,11 @@ impl Forecast {
             return Ok(models.0.into_iter().map(|model| (model, None)).collect());
         };
         let mut contents =
-            working("reading", |_| self.reading.read(path, Some(models.schema()), true))?;
+            with_spinner("reading", |_| self.read_options.read(path, Some(models.schema()), true))?;
         notes.add_file(&contents, models.is_panel());
-        let pairs = matched(models.0, &mut contents, notes);
-        let place = |(model, part): (Model, Part)| {
-            let past = contents.place(part, Some(&model.schema.grid));
+        let pairs = match_series(models.0, &mut contents, notes);
+        let place = |(model, raw): (Model, RawSeries)| {
+            let past = contents.place(raw, Some(&model.schema.grid));
             (model, Some(past))
         };
         Ok(pairs.into_iter().map(place).collect())
@@ -136,8 +136,8 @@ impl Forecast {
         &self,
         mut model: Model,
         past: Option<Recording>,
-        future: &mut Option<Future>,
-    ) -> Result<Outlook> {
+        future: &mut Option<FutureInputs>,
+    ) -> Result<SeriesForecast> {
         let (mut notes, mut first) = (Vec::new(), model.forecaster.fitted_rows().end);
         let past = past.map(|mut recording| {
             notes = notes::of_reading(&recording);
@@ -146,7 +146,9 @@ impl Forecast {
             first = model.schema.grid.end + 1;
             series
         });
-        self.reading.spelling.zone.iter().for_each(|zone| model.schema.grid.follow(zone));
+        if let Some(zone) = &self.read_options.parse_options.zone {
+            model.schema.grid.follow_zone(zone);
+        }
         let positions = first..first + i64::from(self.horizon);
         let stamps = positions
             .map(|position| model.schema.grid.stamp(position))
@@ -158,14 +160,16 @@ impl Forecast {
             Some(past) => {
                 let (values, anomalies) =
                     (forecaster.forecast_after(past, &rows), forecaster.anomalies_in(past)?);
-                follow_sign(forecaster, past.target());
+                allow_negative_if_seen(forecaster, past.target());
                 notes.extend(bridging_note(past.target(), forecaster.warm_up()));
                 (values, anomalies, first - past.target().len() as i64)
             }
             None => {
                 // The fit has named the others, but this one bears on the forecast.
-                let last =
-                    forecaster.anomalies().iter().filter(|own| own.kind == AnomalyKind::Undecided);
+                let last = forecaster
+                    .anomalies()
+                    .iter()
+                    .filter(|anomaly| anomaly.kind == AnomalyKind::Undecided);
                 (
                     forecaster.forecast(&rows),
                     last.copied().collect(),
@@ -175,7 +179,8 @@ impl Forecast {
         };
         let values = values.context("cannot forecast")?;
         notes.extend(notes::of_anomalies(anomalies.iter(), grid, start));
-        let set_aside = anomalies.iter().filter(|own| own.kind == AnomalyKind::Undecided).count();
+        let set_aside =
+            anomalies.iter().filter(|anomaly| anomaly.kind == AnomalyKind::Undecided).count();
         let unknown = values[0].lead.saturating_sub(1 + set_aside);
         if unknown > 0 {
             let targets = count(unknown, "missing target");
@@ -184,11 +189,11 @@ impl Forecast {
         let predictions = Predictions::new(forecaster, values, self.level)?;
         notes.extend(input_notes(forecaster, &rows));
         notes.extend(predictions.calibration_note());
-        Ok(Outlook { model, past, first, stamps, predictions, notes })
+        Ok(SeriesForecast { model, past, first, stamps, predictions, notes })
     }
 }
 
-impl Outlook {
+impl SeriesForecast {
     fn draw(&self, file: &PlotFile) -> Result<()> {
         let Self { model, past, first, stamps, predictions, .. } = self;
         let (start, targets) = match past {
@@ -198,8 +203,8 @@ impl Outlook {
         let hidden = targets.len().saturating_sub(PAST_ROWS.max(PAST_HORIZONS * stamps.len()));
         let shown = (start + hidden as i64..start + targets.len() as i64)
             .map(|at| model.schema.grid.stamp(at));
-        let ticks = shown.chain(stamps.iter().copied().map(Ok)).map(|stamp| Ok(stamp?.wall));
-        predictions.draw_forecast(file, model, &targets[hidden..], ticks.collect::<Result<_>>()?)
+        let times = shown.chain(stamps.iter().copied().map(Ok)).map(|stamp| Ok(stamp?.wall));
+        predictions.draw_forecast(file, model, &targets[hidden..], times.collect::<Result<_>>()?)
     }
 }
 
@@ -208,7 +213,7 @@ fn rows_to_forecast(
     model: &Model,
     first: i64,
     stamps: &[Stamp],
-    future: &mut Option<Future>,
+    future: &mut Option<FutureInputs>,
     notes: &mut Vec<String>,
 ) -> Result<Series> {
     let (schema, mut rows) = (&model.schema, Series::unknown(stamps.len()));
@@ -226,11 +231,11 @@ fn rows_to_forecast(
             list(names.iter().map(|name| quoted(name))),
             span(model, stamps)
         ),
-        Some((parts, contents)) => {
-            let part = parts
+        Some((raw_series, contents)) => {
+            let raw = raw_series
                 .remove(&model.key)
                 .with_context(|| format!("no rows in {}", contents.name()))?;
-            let recording = contents.place(part, Some(&schema.grid))?;
+            let recording = contents.place(raw, Some(&schema.grid))?;
             notes.extend(notes::of_reading(&recording));
             future_inputs(&recording, model, first, stamps)?
         }

@@ -17,14 +17,17 @@ use std::{borrow::Borrow, time::Duration};
 use indicatif::ProgressBar;
 
 use self::notes::Notes;
-pub use self::{explain::Explain, fit::Fit, forecast::Forecast, predict::Predict, update::Update};
+pub use self::{
+    explain::ExplainCommand, fit::FitCommand, forecast::ForecastCommand, predict::PredictCommand,
+    update::UpdateCommand,
+};
 use crate::{
-    load::{Contents, Key, Part},
+    load::{FileContents, Key, RawSeries},
     model::Model,
 };
 
 /// Does work under a spinner, which only a terminal shows.
-fn working<T>(message: &'static str, work: impl FnOnce(&ProgressBar) -> T) -> T {
+fn with_spinner<T>(message: &'static str, work: impl FnOnce(&ProgressBar) -> T) -> T {
     let bar = ProgressBar::new_spinner().with_message(message);
     if !bar.is_hidden() {
         bar.enable_steady_tick(Duration::from_millis(100));
@@ -35,20 +38,20 @@ fn working<T>(message: &'static str, work: impl FnOnce(&ProgressBar) -> T) -> T 
 }
 
 /// Pairs each model with its series in a file. Series that only one of the two has are noted.
-fn matched<M: Borrow<Model>>(
+fn match_series<M: Borrow<Model>>(
     models: impl IntoIterator<Item = M>,
-    contents: &mut Contents,
+    contents: &mut FileContents,
     notes: &mut Notes,
-) -> Vec<(M, Part)> {
-    let (mut parts, mut pairs) = (contents.take_by_key(), Vec::new());
+) -> Vec<(M, RawSeries)> {
+    let (mut raw_series, mut pairs) = (contents.take_by_key(), Vec::new());
     for model in models {
         let key = &model.borrow().key;
-        match parts.remove(key) {
-            Some(part) => pairs.push((model, part)),
+        match raw_series.remove(key) {
+            Some(raw) => pairs.push((model, raw)),
             None => notes.add(key, [format!("no rows in {}", contents.name())]),
         }
     }
-    let mut unknown: Vec<Key> = parts.into_keys().collect();
+    let mut unknown: Vec<Key> = raw_series.into_keys().collect();
     unknown.sort_unstable();
     unknown
         .iter()

@@ -6,10 +6,10 @@ use anyhow::{Result, anyhow};
 use burn_fwf::{Anomaly, AnomalyKind};
 
 use crate::{
-    load::{Contents, Key, Recording},
+    formatting::{Exact, count, list, list_up_to},
+    load::{FileContents, Key, Recording},
     output::note,
     time::Grid,
-    words::{Exact, count, list, list_up_to},
 };
 
 /// More notes than this, or more series for one note, are too many to take in.
@@ -29,7 +29,7 @@ impl Notes {
     }
 
     /// Those about a file of many series as a whole. A lone series carries its file's notes itself.
-    pub fn add_file(&mut self, contents: &Contents, is_panel: bool) {
+    pub fn add_file(&mut self, contents: &FileContents, is_panel: bool) {
         let texts = contents.notes.iter().filter(|_| is_panel);
         self.add(&Key::default(), texts.map(|text| format!("{}: {text}", contents.name())));
     }
@@ -39,7 +39,7 @@ impl Notes {
         let (mut done, mut first) = (Vec::new(), None);
         for (key, outcome) in outcomes {
             match outcome {
-                Ok(own) => done.push(own),
+                Ok(result) => done.push(result),
                 Err(error) => {
                     self.failures.push((key.clone(), format!("{error:#}")));
                     first.get_or_insert((key, error));
@@ -77,13 +77,13 @@ impl Notes {
 }
 
 fn grouped(remarks: &[(Key, String)], most_names: usize) -> Vec<String> {
-    let (mut places, mut groups) = (HashMap::new(), Vec::<(&String, Vec<&Key>)>::new());
+    let (mut group_of_text, mut groups) = (HashMap::new(), Vec::<(&String, Vec<&Key>)>::new());
     for (key, text) in remarks {
-        let place = *places.entry(text).or_insert_with(|| {
+        let index = *group_of_text.entry(text).or_insert_with(|| {
             groups.push((text, Vec::new()));
             groups.len() - 1
         });
-        groups[place].1.extend((*key != Key::default()).then_some(key));
+        groups[index].1.extend((*key != Key::default()).then_some(key));
     }
     let line = |(text, keys): (&String, Vec<&Key>)| match keys.is_empty() {
         true => text.clone(),
@@ -103,14 +103,15 @@ pub fn of_anomalies<'a>(
     grid: &Grid,
     start: i64,
 ) -> Vec<String> {
-    let place = |anomaly: &Anomaly| {
+    let when = |anomaly: &Anomaly| {
         let label = grid.label(start + anomaly.row as i64).unwrap_or_default();
         if grid.has_times() { label } else { format!("row {label}") }
     };
-    let valued = |anomaly: &Anomaly| format!("{} at {}", Exact(anomaly.value), place(anomaly));
+    let value_and_time =
+        |anomaly: &Anomaly| format!("{} at {}", Exact(anomaly.value), when(anomaly));
     let of_kind = |kind| anomalies.clone().filter(move |anomaly| anomaly.kind == kind);
-    let outliers: Vec<String> = of_kind(AnomalyKind::Outlier).map(valued).collect();
-    let shifts: Vec<String> = of_kind(AnomalyKind::LevelShift).map(place).collect();
+    let outliers: Vec<String> = of_kind(AnomalyKind::Outlier).map(value_and_time).collect();
+    let shifts: Vec<String> = of_kind(AnomalyKind::LevelShift).map(when).collect();
 
     let mut notes = Vec::new();
     if !outliers.is_empty() {
@@ -123,7 +124,7 @@ pub fn of_anomalies<'a>(
         ));
     }
     notes.extend(of_kind(AnomalyKind::Undecided).map(|last| {
-        format!("set aside the last value, {}, as an outlier; it may also be a new level, which the next row will show", valued(last))
+format!("set aside the last value, {}, as an outlier; it may also be a new level, which the next row will show", value_and_time(last))
     }));
     notes
 }

@@ -7,11 +7,11 @@ use serde::Serialize;
 
 use super::{
     notes::Notes,
-    report::{Summary, baselines, saved_section, section},
+    report::{FitSummary, baselines, saved_section, section},
 };
 use crate::{
-    load::{Contents, Key},
-    words::{count, list, printable, quoted},
+    formatting::{count, list, printable, quoted},
+    load::{FileContents, Key},
 };
 
 #[derive(Serialize)]
@@ -21,8 +21,8 @@ pub struct PanelSummary {
     notes: Vec<String>,
     by: Vec<String>,
     /// There is at least one.
-    series: Vec<Fitted>,
-    failures: Vec<Failed>,
+    series: Vec<FittedSeries>,
+    failures: Vec<FailedSeries>,
     saved: Option<String>,
     /// About each series.
     #[serde(skip)]
@@ -30,32 +30,36 @@ pub struct PanelSummary {
 }
 
 #[derive(Serialize)]
-pub struct Fitted {
+pub struct FittedSeries {
     pub key: Key,
     #[serde(flatten)]
-    pub summary: Summary,
+    pub summary: FitSummary,
 }
 
 #[derive(Serialize)]
-struct Failed {
+struct FailedSeries {
     key: Key,
     error: String,
 }
 
 impl PanelSummary {
     pub fn new(
-        contents: &Contents,
+        contents: &FileContents,
         by: Vec<String>,
-        series: Vec<Fitted>,
+        series: Vec<FittedSeries>,
         mut remarks: Notes,
         saved: Option<&Path>,
     ) -> Self {
-        for Fitted { key, summary } in &series {
+        for FittedSeries { key, summary } in &series {
             let of_reading = summary.files.iter().flat_map(|file| &file.notes);
             remarks.add(key, of_reading.chain(&summary.notes).cloned());
         }
-        let failures =
-            remarks.failures.iter().cloned().map(|(key, error)| Failed { key, error }).collect();
+        let failures = remarks
+            .failures
+            .iter()
+            .cloned()
+            .map(|(key, error)| FailedSeries { key, error })
+            .collect();
         let saved = saved.map(|path| printable(&path.to_string_lossy()));
         Self {
             file: contents.name().into(),
@@ -68,7 +72,7 @@ impl PanelSummary {
         }
     }
 
-    fn summaries(&self) -> impl Iterator<Item = &Summary> {
+    fn summaries(&self) -> impl Iterator<Item = &FitSummary> {
         self.series.iter().map(|fitted| &fitted.summary)
     }
 
@@ -85,14 +89,15 @@ impl PanelSummary {
     fn choices(&self) -> Vec<String> {
         let mut weights: Vec<(String, f64)> = Vec::new();
         for choice in self.summaries().flat_map(|summary| &summary.report.choices) {
-            let (sort, weight) = (sort(choice), choice.weight / self.series.len() as f64);
-            match weights.iter_mut().find(|(own, _)| *own == sort) {
+            let (family, weight) = (family(choice), choice.weight / self.series.len() as f64);
+            match weights.iter_mut().find(|(name, _)| *name == family) {
                 Some((_, total)) => *total += weight,
-                None => weights.push((sort, weight)),
+                None => weights.push((family, weight)),
             }
         }
         weights.sort_by(|p, q| q.1.total_cmp(&p.1));
-        let lines = weights.iter().map(|(sort, weight)| format!("{:.0}% {sort}", 100.0 * weight));
+        let lines =
+            weights.iter().map(|(family, weight)| format!("{:.0}% {family}", 100.0 * weight));
         lines.chain(["on average; --json has each series' own".into()]).collect()
     }
 
@@ -101,9 +106,9 @@ impl PanelSummary {
             let name = baselines(&self.series[0].summary.report.held_out)[index].0;
             let compared = || {
                 self.summaries()
-                    .filter(move |own| baselines(&own.report.held_out)[index].1.is_some())
+                    .filter(move |summary| baselines(&summary.report.held_out)[index].1.is_some())
             };
-            let beaten = compared().filter(|own| !own.not_beaten.contains(&name)).count();
+            let beaten = compared().filter(|summary| !summary.not_beaten.contains(&name)).count();
             compared()
                 .next()
                 .map(|_| format!("beats {name} in {beaten} of {} series", compared().count()))
@@ -112,7 +117,7 @@ impl PanelSummary {
     }
 }
 
-fn sort(choice: &Choice) -> String {
+fn family(choice: &Choice) -> String {
     match choice.kind {
         _ if choice.shared => choice.to_string(),
         _ if choice.smoothing.is_some() => "smoothed level, trend and season".into(),

@@ -7,23 +7,23 @@ use burn_fwf::Series;
 use rayon::prelude::*;
 
 use super::{
-    matched, note_plotted,
+    match_series, note_plotted,
     notes::{self, Notes},
-    predictions::{DEFAULT_LEVEL, Predictions, bridging_note, follow_sign, input_notes},
-    working,
+    predictions::{DEFAULT_LEVEL, Predictions, allow_negative_if_seen, bridging_note, input_notes},
+    with_spinner,
 };
 use crate::{
-    load::{Reading, Recording},
+    formatting::{count, short_number},
+    load::{ReadOptions, Recording},
     model::Model,
-    models::{Models, Only},
-    output::{Rows, check_outputs},
+    models::{Models, SeriesFilter},
+    output::{CsvWriter, check_outputs},
     plot::PlotFile,
     time::Timeline,
-    words::{count, figure},
 };
 
 #[derive(clap::Args)]
-pub struct Predict {
+pub struct PredictCommand {
     /// A model that `fwf fit --output` saved
     model: PathBuf,
 
@@ -47,14 +47,14 @@ pub struct Predict {
     plot: Option<PlotFile>,
 
     #[command(flatten)]
-    only: Only,
+    only: SeriesFilter,
 
     #[command(flatten)]
-    reading: Reading,
+    read_options: ReadOptions,
 }
 
 /// One series' predictions.
-struct Predicted {
+struct SeriesPredictions {
     model: Model,
     timeline: Timeline,
     series: Series,
@@ -62,32 +62,34 @@ struct Predicted {
     notes: Vec<String>,
 }
 
-impl Predict {
+impl PredictCommand {
     pub fn run(self) -> Result<()> {
         check_outputs(self.plot.as_ref().map(PlotFile::path), [&*self.model, &self.file])?;
         let (models, mut notes) = (Models::load(&self.model)?.only(&self.only)?, Notes::default());
-        let mut contents =
-            working("reading", |_| self.reading.read(&self.file, Some(models.schema()), true))?;
+        let mut contents = with_spinner("reading", |_| {
+            self.read_options.read(&self.file, Some(models.schema()), true)
+        })?;
         notes.add_file(&contents, models.is_panel());
         let by = models.by();
-        let pairs = matched(models.0, &mut contents, &mut notes);
+        let pairs = match_series(models.0, &mut contents, &mut notes);
         let place =
-            |(model, part): (Model, _)| (contents.place(part, Some(&model.schema.grid)), model);
+            |(model, raw): (Model, _)| (contents.place(raw, Some(&model.schema.grid)), model);
         let placed: Vec<_> = pairs.into_iter().map(place).collect();
         let predict = |(recording, model): (Result<Recording>, Model)| {
             (model.key.clone(), recording.and_then(|recording| self.predict(model, recording)))
         };
-        let all = notes
-            .succeeded(working("predicting", |_| placed.into_par_iter().map(predict).collect()))?;
+        let all = notes.succeeded(with_spinner("predicting", |_| {
+            placed.into_par_iter().map(predict).collect()
+        }))?;
 
         if let Some(file) = &self.plot {
-            let Predicted { model, timeline, series, predictions, .. } = &all[0];
+            let SeriesPredictions { model, timeline, series, predictions, .. } = &all[0];
             let title = if self.simulate { "free run" } else { "one step ahead" };
             predictions.draw_fit(file, model, title, timeline, series.target())?;
             note_plotted(&model.key, all.len(), &mut notes);
         }
-        let mut table = Rows::begin(&by, ["actual", "prediction", "lower", "upper"])?;
-        for Predicted { model, timeline, series, predictions, notes: own } in all {
+        let mut table = CsvWriter::begin(&by, ["actual", "prediction", "lower", "upper"])?;
+        for SeriesPredictions { model, timeline, series, predictions, notes: series_notes } in all {
             let rows = (0..timeline.rows()).map(|row| {
                 let [prediction, lower, upper] = predictions.at(timeline.slot(row));
                 (
@@ -96,14 +98,14 @@ impl Predict {
                 )
             });
             table.print(&model.key.0, rows)?;
-            notes.add(&model.key, own);
+            notes.add(&model.key, series_notes);
         }
         table.end()?;
         notes.print();
         Ok(())
     }
 
-    fn predict(&self, mut model: Model, mut recording: Recording) -> Result<Predicted> {
+    fn predict(&self, mut model: Model, mut recording: Recording) -> Result<SeriesPredictions> {
         let (fitted_rows, series) = (model.count_fitted(&recording), model.series(&mut recording));
         let (forecaster, actual) = (&model.forecaster, series.target());
         let warmup = self.warmup.unwrap_or(forecaster.warm_up());
@@ -119,7 +121,7 @@ impl Predict {
             false => (forecaster.predict(&series), actual),
         };
         let values = values.with_context(|| format!("cannot predict {}", recording.name))?;
-        follow_sign(&mut model.forecaster, read);
+        allow_negative_if_seen(&mut model.forecaster, read);
         let predictions = Predictions::new(&model.forecaster, values, self.level)?;
 
         let mut notes = notes::of_reading(&recording);
@@ -133,7 +135,7 @@ impl Predict {
                 "the model was fitted on {fitted_rows} of these {rows}, where its errors are optimistic"
             ));
         }
-        Ok(Predicted { model, timeline: recording.timeline, series, predictions, notes })
+        Ok(SeriesPredictions { model, timeline: recording.timeline, series, predictions, notes })
     }
 }
 
@@ -155,10 +157,10 @@ fn error_note(predictions: &Predictions, actual: &[f64], warmup: usize) -> Strin
     }
     format!(
         "RMSE {} and MAE {} on {}; the {}% interval holds {:.1}% of them",
-        figure(root_of_squares / (rows as f64).sqrt()),
-        figure(sizes / rows as f64),
+        short_number(root_of_squares / (rows as f64).sqrt()),
+        short_number(sizes / rows as f64),
         count(rows, "known target"),
-        figure(100.0 * predictions.level),
+        short_number(100.0 * predictions.level),
         100.0 * covered as f64 / rows as f64
     )
 }

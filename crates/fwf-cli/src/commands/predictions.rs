@@ -4,10 +4,10 @@ use anyhow::Result;
 use burn_fwf::{Band, Forecaster, Prediction, Series};
 
 use crate::{
+    formatting::{count, list, quoted, short_number},
     model::Model,
-    plot::{self, Banded, PlotFile, Subject},
-    time::{Style, Timeline},
-    words::{count, figure, list, quoted},
+    plot::{self, PlotFile, PlotLabels, PredictionBand},
+    time::{TimeStyle, Timeline},
 };
 
 pub const DEFAULT_LEVEL: f64 = 0.9;
@@ -29,10 +29,10 @@ impl Predictions {
         [self.values[slot].value, lower, upper]
     }
 
-    fn banded(&self, ticks: Vec<f64>) -> Banded {
-        let [prediction, lower, upper] =
-            [0, 1, 2].map(|part| (0..self.values.len()).map(|slot| self.at(slot)[part]).collect());
-        Banded { ticks, prediction, lower, upper, level: self.level }
+    fn band_at(&self, times: Vec<f64>) -> PredictionBand {
+        let [prediction, lower, upper] = [0, 1, 2]
+            .map(|index| (0..self.values.len()).map(|slot| self.at(slot)[index]).collect());
+        PredictionBand { times, prediction, lower, upper, level: self.level }
     }
 
     /// Says so if some predictions lie further past a known target than any that were measured.
@@ -56,8 +56,8 @@ impl Predictions {
         timeline: &Timeline,
         actual: &[f64],
     ) -> Result<()> {
-        let subject = subject(model, timeline.grid.style, title);
-        file.write(plot::fit(&subject, actual, &self.banded(timeline.walls().collect())))
+        let labels = labels(model, timeline.grid.style, title);
+        file.write(plot::fit(&labels, actual, &self.band_at(timeline.walls().collect())))
     }
 
     /// `ticks` are those of the `past` targets and then of the forecast.
@@ -66,27 +66,27 @@ impl Predictions {
         file: &PlotFile,
         model: &Model,
         past: &[f64],
-        mut ticks: Vec<f64>,
+        mut times: Vec<f64>,
     ) -> Result<()> {
         let title = format!("forecast of {}", count(self.values.len(), "step"));
-        let forecast = self.banded(ticks.split_off(past.len()));
+        let forecast = self.band_at(times.split_off(past.len()));
         file.write(plot::forecast(
-            &subject(model, model.schema.grid.style, &title),
-            &ticks,
+            &labels(model, model.schema.grid.style, &title),
+            &times,
             past,
             &forecast,
         ))
     }
 }
 
-fn subject(model: &Model, style: Style, title: &str) -> Subject {
+fn labels(model: &Model, style: TimeStyle, title: &str) -> PlotLabels {
     let target = model.schema.columns.target.title();
     let time = match model.schema.columns.time.as_slice() {
-        _ if style == Style::Row => "row".into(),
+        _ if style == TimeStyle::Row => "row".into(),
         [column] => column.name.clone().unwrap_or("time".into()),
         _ => "time".into(),
     };
-    Subject { title: format!("{}: {title}", model.title()), target, time, style }
+    PlotLabels { title: format!("{}: {title}", model.title()), target, time, style }
 }
 
 /// Says which inputs are missing, or leave the range that they were fitted on.
@@ -96,7 +96,7 @@ pub fn input_notes(forecaster: &Forecaster, series: &Series) -> Vec<String> {
         let values = series.input(name).unwrap_or_default();
         let missing = values.iter().filter(|value| value.is_nan()).count();
         let outside = values.iter().filter(|value| !range.contains(value)).count() - missing;
-        let (low, high) = (figure(*range.start()), figure(*range.end()));
+        let (low, high) = (short_number(*range.start()), short_number(*range.end()));
         let remarks = [
             (outside, format!("is outside the fitted range of {low} to {high}")),
             (missing, "is missing, and keeps its last value,".into()),
@@ -120,7 +120,7 @@ pub fn bridging_note(targets: &[f64], window: usize) -> Option<String> {
 }
 
 /// Lets the intervals go below zero if these targets do.
-pub fn follow_sign(forecaster: &mut Forecaster, targets: &[f64]) {
+pub fn allow_negative_if_seen(forecaster: &mut Forecaster, targets: &[f64]) {
     if targets.iter().any(|&target| target < 0.0) {
         forecaster.allow_negative();
     }

@@ -7,10 +7,10 @@ use serde::Serialize;
 
 use super::notes;
 use crate::{
+    formatting::{count, list, printable, quoted, short_number},
     load::{Column, Recording},
     model::Model,
     time::Grid,
-    words::{count, figure, list, printable, quoted},
 };
 
 /// A baseline within this share of the model's error is as good.
@@ -62,7 +62,7 @@ impl FileSummary {
 }
 
 #[derive(Serialize)]
-pub struct Summary {
+pub struct FitSummary {
     pub files: Vec<FileSummary>,
     target: String,
     inputs: Vec<String>,
@@ -84,11 +84,11 @@ pub fn baselines(held_out: &HeldOut) -> [(&'static str, Option<f64>); 3] {
     ]
 }
 
-impl Summary {
+impl FitSummary {
     /// `places` has the grid of each fitted recording, and the position of its first row.
     pub fn new(
         files: Vec<FileSummary>,
-        places: &[(Grid, i64)],
+        grids: &[(Grid, i64)],
         model: &Model,
         saved: Option<&Path>,
     ) -> Self {
@@ -97,9 +97,9 @@ impl Summary {
         let not_beaten = (baselines(&report.held_out).into_iter())
             .filter_map(|(name, error)| error.is_some_and(is_as_good).then_some(name))
             .collect();
-        let anomalies = places.iter().enumerate().flat_map(|(index, (grid, start))| {
+        let anomalies = grids.iter().enumerate().flat_map(|(index, (grid, start))| {
             notes::of_anomalies(
-                report.anomalies.iter().filter(|own| own.recording == index),
+                report.anomalies.iter().filter(|anomaly| anomaly.recording == index),
                 grid,
                 *start,
             )
@@ -167,7 +167,7 @@ impl Summary {
         let errors = [("this model", Some(held_out.model))].into_iter().chain(baselines(held_out));
         let errors = errors.map(|(name, error)| {
             let absent = if name == "linear" { "too little to fit" } else { "no season found" };
-            format!("{name:16}{}", error.map_or(absent.into(), figure))
+            format!("{name:16}{}", error.map_or(absent.into(), short_number))
         });
         let verdict = match self.not_beaten.as_slice() {
             [] => "the model beats every baseline".into(),
@@ -188,7 +188,7 @@ pub fn section(heading: &str, lines: &[String]) -> String {
     format!("{heading:10}{}", lines.join(&format!("\n{:10}", "")))
 }
 
-impl fmt::Display for Summary {
+impl fmt::Display for FitSummary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for file in &self.files {
             writeln!(f, "{}", section("read", &file.lines(!self.time.is_empty())))?;

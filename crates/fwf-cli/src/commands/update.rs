@@ -5,19 +5,19 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{
-    matched,
+    match_series,
     notes::{self, Notes},
-    working,
+    with_spinner,
 };
 use crate::{
-    load::{Contents, Part, Reading, Recording},
+    fingerprint::{self, Overlap},
+    formatting::{count, list_up_to},
+    load::{FileContents, RawSeries, ReadOptions, Recording},
     lock::Lock,
     model::Model,
     models::Models,
     output::check_outputs,
-    stretch::{self, Overlap},
     time::Grid,
-    words::{count, list_up_to},
 };
 
 /// A longer gap than this, and than the fitted rows, is more likely a mistyped year. The update
@@ -25,7 +25,7 @@ use crate::{
 const HARMLESS_GAP: i64 = 100;
 
 #[derive(clap::Args)]
-pub struct Update {
+pub struct UpdateCommand {
     /// A model that `fwf fit --output` saved; it is replaced
     model: PathBuf,
 
@@ -41,37 +41,38 @@ pub struct Update {
     append: bool,
 
     #[command(flatten)]
-    reading: Reading,
+    read_options: ReadOptions,
 }
 
 /// What became of one series.
-struct Outcome {
+struct UpdateOutcome {
     is_changed: bool,
     notes: Vec<String>,
 }
 
-impl Update {
+impl UpdateCommand {
     pub fn run(self) -> Result<()> {
         let _lock = Lock::take(&self.model)?;
         let (mut models, mut notes) = (Models::load(&self.model)?, Notes::default());
         check_outputs([&*self.model], [&*self.file])?;
-        let mut contents =
-            working("reading", |_| self.reading.read(&self.file, Some(models.schema()), true))?;
+        let mut contents = with_spinner("reading", |_| {
+            self.read_options.read(&self.file, Some(models.schema()), true)
+        })?;
         notes.add_file(&contents, models.is_panel());
-        contents.add_idle(models.0.iter().map(|model| &model.key));
-        let pairs = matched(&mut models.0, &mut contents, &mut notes);
-        let update = |(model, part): (&mut Model, Part)| {
+        contents.add_absent_series(models.0.iter().map(|model| &model.key));
+        let pairs = match_series(&mut models.0, &mut contents, &mut notes);
+        let update = |(model, raw): (&mut Model, RawSeries)| {
             let outcome =
-                self.update(model, &contents, part).map(|outcome| (model.key.clone(), outcome));
+                self.update(model, &contents, raw).map(|outcome| (model.key.clone(), outcome));
             (model.key.clone(), outcome)
         };
-        let all =
-            notes.succeeded(working("updating", |_| pairs.into_iter().map(update).collect()))?;
+        let all = notes
+            .succeeded(with_spinner("updating", |_| pairs.into_iter().map(update).collect()))?;
         if all.iter().any(|(_, outcome)| outcome.is_changed) {
             models
                 .0
                 .iter_mut()
-                .for_each(|model| model.schema.learn_answers(&self.reading.spelling));
+                .for_each(|model| model.schema.remember_options(&self.read_options.parse_options));
             models.save(&self.model)?;
         }
         all.into_iter().for_each(|(key, outcome)| notes.add(&key, outcome.notes));
@@ -80,16 +81,21 @@ impl Update {
     }
 
     /// Adds one series' rows to its model. On an error the model is as it was.
-    fn update(&self, model: &mut Model, contents: &Contents, mut part: Part) -> Result<Outcome> {
+    fn update(
+        &self,
+        model: &mut Model,
+        contents: &FileContents,
+        mut raw: RawSeries,
+    ) -> Result<UpdateOutcome> {
         let before = model.forecaster.fitted_rows().end;
         if contents.absent_is_zero() && model.schema.grid.has_times() {
-            part.stretch_back_to(model.schema.grid.stamp(before)?);
+            raw.pad_start_to(model.schema.grid.stamp(before)?);
         }
-        let mut recording = contents.place(part, Some(&model.schema.grid))?;
+        let mut recording = contents.place(raw, Some(&model.schema.grid))?;
         let start = self.start(model, &recording).with_context(|| recording.name.clone())?;
         let revision = revision(&model.overlap(start, &recording), &model.schema.grid);
         let mut remembered = model.fitted.clone();
-        stretch::remember(&mut remembered, start, &recording);
+        fingerprint::record_update(&mut remembered, start, &recording);
         let series = model.series(&mut recording).starting_at(start);
 
         let known = model.forecaster.anomalies().to_vec();
@@ -123,7 +129,7 @@ impl Update {
         if is_changed {
             model.fitted = remembered;
         }
-        Ok(Outcome { is_changed, notes })
+        Ok(UpdateOutcome { is_changed, notes })
     }
 
     /// The position of the recording's first row.
@@ -132,7 +138,7 @@ impl Update {
         if model.shares_times(recording) {
             let timeline = &recording.timeline;
             ensure!(
-                !model.sees_restart(recording),
+                !model.clock_restarted(recording),
                 "its times start again, but it does not hold the fitted rows; use --no-time \
                  --append if all its rows follow them, or fit afresh if they were revised"
             );
@@ -162,15 +168,18 @@ impl Update {
              use --append if all its rows follow them, or fit afresh if they were revised"
         );
         // A changed row could as well mean that rows were added or dropped, and have moved the others.
-        revision(&overlap, &model.schema.grid).map_or(Ok(fitted.start), |note| Err(anyhow!(note)))
+        match revision(&overlap, &model.schema.grid) {
+            Some(note) => Err(anyhow!(note)),
+            None => Ok(fitted.start),
+        }
     }
 }
 
 /// Says which fitted rows have come back with other values.
 fn revision(overlap: &Overlap, grid: &Grid) -> Option<String> {
     let label = |position| grid.label(position).unwrap_or_default();
-    let places = overlap.changed.chunk_by(|p, q| p.end == q.start).map(|parts| {
-        match (parts[0].start, parts[parts.len() - 1].end - 1) {
+    let ranges = overlap.changed.chunk_by(|p, q| p.end == q.start).map(|segments| {
+        match (segments[0].start, segments[segments.len() - 1].end - 1) {
             (first, last) if first == last => format!("at {}", label(first)),
             (first, last) => format!("between {} and {}", label(first), label(last)),
         }
@@ -179,7 +188,7 @@ fn revision(overlap: &Overlap, grid: &Grid) -> Option<String> {
         format!(
             "rows that were already fitted now have other values, {}; the model keeps the old ones, \
              so refit it with `fwf fit` on the whole series to take the new",
-            list_up_to(places, 5)
+            list_up_to(ranges, 5)
         )
     })
 }

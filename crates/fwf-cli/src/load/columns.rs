@@ -7,9 +7,11 @@ use super::{
     names::{Column, Columns, all_columns, find, find_again, listed},
 };
 use crate::{
+    formatting::{count, list},
     table::{CellKind, Separator, Table},
-    time::{Style, TimeColumns, grouping_column, holds_years, is_counter, times_across},
-    words::{count, list},
+    time::{
+        TimeColumns, TimeStyle, holds_years, is_counter, merged_time_column, transposed_time_row,
+    },
 };
 
 /// The user's choice of columns, each by name or by position from 1.
@@ -53,14 +55,16 @@ impl Selection {
     /// The user's choice, then the `known` columns, then what the table leaves no doubt about.
     pub fn new(
         table: &mut Table,
-        choice: &ColumnFlags,
+        column_flags: &ColumnFlags,
         known: Option<&Columns>,
         has_target: bool,
     ) -> Result<Self> {
-        if !choice.no_time {
-            grouping_column(table).into_iter().for_each(|column| table.fill_down(column));
-            if let Some(row) =
-                times_across(table).filter(|_| choice.time.is_empty() && known.is_none())
+        if !column_flags.no_time {
+            if let Some(column) = merged_time_column(table) {
+                table.fill_down(column);
+            }
+            if let Some(row) = transposed_time_row(table)
+                .filter(|_| column_flags.time.is_empty() && known.is_none())
             {
                 bail!(
                     "the years or dates run across the columns, on line {}; transpose the table so \
@@ -69,23 +73,23 @@ impl Selection {
                 );
             }
         }
-        let inputs = as_fitted(
+        let inputs = named_or_fitted(
             table,
-            &choice.inputs,
+            &column_flags.inputs,
             known.map(|known| &known.inputs[..]),
             "input",
             "--input",
         )?;
-        let by = as_fitted(
+        let by = named_or_fitted(
             table,
-            &choice.by,
+            &column_flags.by,
             known.map(|known| &known.by[..]),
             "series column",
             "--by",
         )?;
 
         let is_lone = table.header_line().is_none() && table.numeric_columns().count() == 1;
-        let target = match (&choice.target, known) {
+        let target = match (&column_flags.target, known) {
             _ if !has_target => None,
             (Some(text), _) => Some(find(table, text)?),
             (None, Some(known)) if !is_lone => Some(find_again(table, &known.target, "--target")?),
@@ -95,23 +99,24 @@ impl Selection {
         let mut taken: Vec<usize> =
             inputs.iter().copied().chain(target).chain(by.iter().copied()).collect();
         let time_columns: Vec<usize> = match known {
-            Some(known) if choice.time.is_empty() => {
+            Some(known) if column_flags.time.is_empty() => {
                 let found = known.time.iter().map(|column| column.find(table));
                 found.collect::<Option<_>>().unwrap_or_default()
             }
-            _ => find_all(table, &choice.time)?,
+            _ => find_all(table, &column_flags.time)?,
         };
         let find_time = |table: &Table| match time_columns.as_slice() {
-            _ if choice.no_time => Ok(None),
+            _ if column_flags.no_time => Ok(None),
             // Numbers that told no time in the fitted file do not here, however evenly they run.
             [] => Ok(TimeColumns::find(table, &taken)?.filter(|time| {
-                time.style() != Style::Number || known.is_none_or(|known| !known.time.is_empty())
+                time.style() != TimeStyle::Number
+                    || known.is_none_or(|known| !known.time.is_empty())
             })),
             columns => TimeColumns::new(table, columns, &taken).map(Some),
         };
         // Times run evenly only within one series.
         let time = match most_sampled(table, &by) {
-            Some(key) => table.narrowed(|row| Key::of(row, &by) == key, find_time)?,
+            Some(key) => table.with_filtered_sample(|row| Key::of(row, &by) == key, find_time)?,
             None => find_time(table)?,
         };
         taken.extend(time.iter().flat_map(TimeColumns::columns));
@@ -122,7 +127,7 @@ impl Selection {
             );
         }
         let target = match target {
-            None if has_target => Some(only_series(table, &taken)?),
+            None if has_target => Some(infer_target(table, &taken)?),
             target => target,
         };
         Ok(Self { target, inputs, time, by })
@@ -150,7 +155,7 @@ fn find_all(table: &Table, texts: &[String]) -> Result<Vec<usize>> {
 }
 
 /// The columns that `flag` named, or else those that it named for the `fitted` file.
-fn as_fitted(
+fn named_or_fitted(
     table: &Table,
     named: &[String],
     fitted: Option<&[Column]>,
@@ -179,13 +184,17 @@ fn most_sampled(table: &Table, by: &[usize]) -> Option<Key> {
 }
 
 /// The one column of numbers that is left, not counting indices and constants.
-fn only_series(table: &Table, taken: &[usize]) -> Result<usize> {
+fn infer_target(table: &Table, taken: &[usize]) -> Result<usize> {
     let is_free = |at: &usize| !taken.contains(at) && !holds_years(table, *at);
     let free: Vec<usize> = table.numeric_columns().filter(is_free).collect();
     let is_constant = |at: usize| {
         let mut cells = table.cells(at);
         let first = cells.next();
-        if table.is_whole { cells.all(|cell| Some(cell) == first) } else { cells.next().is_none() }
+        if table.sample_is_whole {
+            cells.all(|cell| Some(cell) == first)
+        } else {
+            cells.next().is_none()
+        }
     };
     let mut likely = free.clone();
     likely.retain(|&at| !is_counter(table, at) && !is_constant(at));

@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 
 use crate::{
+    formatting::lines,
     table::{CellKind, Row, Table},
     time::{Stamp, Times},
-    words::lines,
 };
 
 /// More rows of numbers than this are no footer, but data that has gone wrong.
@@ -18,10 +18,10 @@ const SUMMARY_LABELS: [&str; 12] = [
 
 /// Rows since the last that was surely data. They are a footer unless more data follows.
 #[derive(Default)]
-pub struct Tail {
+pub struct PendingFooter {
     /// The counts before it.
     pub rows: usize,
-    pub faults: usize,
+    pub bad_cells: usize,
     /// Its first and last lines with any text.
     lines: Option<(u64, u64)>,
     rows_with_numbers: usize,
@@ -31,9 +31,9 @@ pub struct Tail {
     table_above: Option<[Stamp; 2]>,
 }
 
-impl Tail {
-    pub fn after(rows: usize, faults: usize) -> Self {
-        Self { rows, faults, ..Self::default() }
+impl PendingFooter {
+    pub fn after(rows: usize, bad_cells: usize) -> Self {
+        Self { rows, bad_cells, ..Self::default() }
     }
 
     pub fn add(&mut self, line: u64, has_number: bool, follows_blank: bool) {
@@ -44,21 +44,22 @@ impl Tail {
 
     /// Whether a line belongs to another table, which a title and then a row of data start. That must
     /// have no time before or after the `times` above, or its rows would be lost to the series.
-    pub fn takes(
+    pub fn belongs_to_next_table(
         &mut self,
         line: u64,
-        own: &[Stamp],
+        stamps: &[Stamp],
         is_like_data: bool,
         times: &Times,
     ) -> Result<bool> {
         if self.table_above.is_none() && self.has_title && is_like_data {
-            self.table_above = times.ends();
+            self.table_above = times.bounds();
         }
         let (Some([first, last]), Some((title, _))) = (self.table_above, self.lines) else {
             return Ok(false);
         };
         ensure!(
-            !is_like_data || own.iter().all(|time| (first.wall..=last.wall).contains(&time.wall)),
+            !is_like_data
+                || stamps.iter().all(|time| (first.wall..=last.wall).contains(&time.wall)),
             "the text on line {title} interrupts the table, whose times go on below it; remove it, or split the file there"
         );
         self.add(line, true, false);
@@ -84,7 +85,7 @@ pub fn is_label(table: &Table, cell: &str) -> bool {
     };
     cell.starts_with(char::is_alphabetic)
         && match table.kinds[0] {
-            CellKind::Number => CellKind::of(cell, &table.spelling) == CellKind::Word,
+            CellKind::Number => CellKind::of(cell, &table.parse_options) == CellKind::Word,
             // Rows of data may all be labelled "Total".
             _ => is_summary(cell) && !is_summary(table.sample[0].cell(0)),
         }
@@ -92,7 +93,7 @@ pub fn is_label(table: &Table, cell: &str) -> bool {
 
 /// Words, and nothing like a value where values belong.
 pub fn is_prose(table: &Table, row: &Row) -> bool {
-    let kind = |column| CellKind::of(row.cell(column), &table.spelling);
+    let kind = |column| CellKind::of(row.cell(column), &table.parse_options);
     let is_like_value = |column| !matches!(kind(column), CellKind::Word | CellKind::Missing);
     (0..row.len()).any(|column| kind(column) == CellKind::Word)
         && !table.numeric_columns().any(is_like_value)

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{table::Row, words::printable};
+use crate::{formatting::printable, table::Row};
 
 /// Empty if a file is all one series.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -34,14 +34,14 @@ impl std::fmt::Display for Key {
 
 /// Numbers keys in the order that they first appear.
 #[derive(Default)]
-pub struct Keys {
+pub struct KeyIndex {
     pub in_order: Vec<Key>,
-    numbers: HashMap<Key, usize>,
+    indices: HashMap<Key, usize>,
 }
 
-impl Keys {
-    pub fn number(&mut self, key: Key) -> usize {
-        *self.numbers.entry(key).or_insert_with_key(|key| {
+impl KeyIndex {
+    pub fn index_of(&mut self, key: Key) -> usize {
+        *self.indices.entry(key).or_insert_with_key(|key| {
             self.in_order.push(key.clone());
             self.in_order.len() - 1
         })

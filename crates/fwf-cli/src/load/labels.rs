@@ -6,9 +6,9 @@ use anyhow::{Result, bail};
 
 use super::{columns::Selection, values::ValueReader};
 use crate::{
-    table::{Block, CellKind, Piece, Row, Table},
+    formatting::{count, list, printable},
+    table::{Block, CellKind, Row, StreamItem, Table},
     time::{Stamp, holds_years},
-    words::{count, list, printable},
 };
 
 /// A column with more different cells than this labels nothing.
@@ -23,21 +23,21 @@ const CALENDAR_LABELS: [usize; 2] = [7, 12];
 /// What to do about a repeated time, if some columns explain it.
 pub fn cause_of_repeats(table: &Table, selection: &Selection) -> Result<Option<String>> {
     let columns =
-        free_columns(table, selection).filter(|&at| is_text(table, at) || is_whole(table, at));
-    let mut all = survey(table, selection, columns.collect(), false)?;
-    all.retain(|labels| labels.groups.len() > 1 && labels.rows > labels.groups.len());
-    all.sort_by_key(|labels| {
-        (labels.repeats_times, !is_text(table, labels.column), labels.groups.len())
+        free_columns(table, selection).filter(|&at| is_text(table, at) || is_integer(table, at));
+    let mut all = group_rows(table, selection, columns.collect(), false)?;
+    all.retain(|grouping| grouping.groups.len() > 1 && grouping.rows > grouping.groups.len());
+    all.sort_by_key(|grouping| {
+        (grouping.repeats_times, !is_text(table, grouping.column), grouping.groups.len())
     });
     let may_be_months =
-        |labels: &Labels| labels.groups.len() == 12 && is_text(table, labels.column);
+        |grouping: &Grouping| grouping.groups.len() == 12 && is_text(table, grouping.column);
     Ok(all.first().map(|best| match best.repeats_times {
         false if may_be_months(best) => {
             format!("{}; if they are months, their names must be English", best.advice(table))
         }
         false => best.advice(table),
         true => {
-            let names = list(all.iter().map(|labels| table.describe(labels.column)));
+            let names = list(all.iter().map(|grouping| table.describe(grouping.column)));
             format!("if the file holds several series, give --by for each column that tells them apart, among {names}")
         }
     }))
@@ -50,26 +50,26 @@ pub fn check(table: &Table, selection: &Selection) -> Result<Option<String>> {
         let (runs, labels) =
             (cells.chunk_by(|p, q| p == q).count(), HashSet::<_>::from_iter(&cells).len());
         let is_label = is_text(table, column)
-            || is_whole(table, column) && (runs == labels || selection.time.is_none());
-        is_label && FEWEST_ROWS * labels <= cells.len() && (labels > 1 || !table.is_whole)
+            || is_integer(table, column) && (runs == labels || selection.time.is_none());
+        is_label && FEWEST_ROWS * labels <= cells.len() && (labels > 1 || !table.sample_is_whole)
     };
     let columns = free_columns(table, selection).filter(is_plausible).collect();
     let mut note = None;
-    for labels in survey(table, selection, columns, true)? {
-        let (count, in_blocks) = (labels.groups.len(), labels.runs == labels.groups.len());
-        let neighbours = || labels.groups.windows(2);
+    for grouping in group_rows(table, selection, columns, true)? {
+        let (count, in_blocks) = (grouping.groups.len(), grouping.runs == grouping.groups.len());
+        let neighbours = || grouping.groups.windows(2);
         if in_blocks && neighbours().any(|pair| pair[0].breaks_from(&pair[1])) {
-            bail!("{}, or use --one-series if its rows are all one", labels.advice(table));
+            bail!("{}, or use --one-series if its rows are all one", grouping.advice(table));
         }
         let are_apart = neighbours().any(|pair| pair[0].is_apart_from(&pair[1]));
         let is_likely =
             in_blocks || selection.time.is_none() || are_apart && !CALENDAR_LABELS.contains(&count);
         // Small whole numbers are as often measurements as labels.
-        let is_label = is_text(table, labels.column) || selection.time.is_none() && are_apart;
+        let is_label = is_text(table, grouping.column) || selection.time.is_none() && are_apart;
         if count > 1 && is_likely && is_label {
             note.get_or_insert(format!(
                 "read all rows as one series, though {}",
-                labels.advice(table)
+                grouping.advice(table)
             ));
         }
     }
@@ -86,7 +86,7 @@ fn is_text(table: &Table, column: usize) -> bool {
     matches!(table.kinds[column], CellKind::Word | CellKind::Garbled)
 }
 
-fn is_whole(table: &Table, column: usize) -> bool {
+fn is_integer(table: &Table, column: usize) -> bool {
     let is_digits = |cell: &str| cell.bytes().all(|byte| byte.is_ascii_digit());
     table.kinds[column] == CellKind::Number
         && table.cells(column).all(is_digits)
@@ -95,12 +95,12 @@ fn is_whole(table: &Table, column: usize) -> bool {
 
 /// Sorts the file's rows by each column's cells. To be quick on a large file whose labels never change,
 /// it may `skip` long stretches that have the first row's.
-fn survey(
+fn group_rows(
     table: &Table,
     selection: &Selection,
     columns: Vec<usize>,
     skip: bool,
-) -> Result<Vec<Labels>> {
+) -> Result<Vec<Grouping>> {
     let Some(target) = selection.target.filter(|_| !columns.is_empty()) else {
         return Ok(Vec::new());
     };
@@ -113,17 +113,17 @@ fn survey(
             (skip && columns.iter().all(|&at| is_first(cells, at))).then_some(())
         })
     };
-    let mut all: Vec<Labels> =
-        columns.iter().map(|&column| Labels { column, ..Labels::default() }).collect();
-    table.stream(is_unchanged, |piece| {
-        if let Piece::Row(row) = piece
+    let mut all: Vec<Grouping> =
+        columns.iter().map(|&column| Grouping { column, ..Grouping::default() }).collect();
+    table.stream(is_unchanged, |item| {
+        if let StreamItem::Row(row) = item
             && let Some(value) =
                 reader.read(row.content(target), table).filter(|value| !value.is_nan())
         {
             let time =
                 selection.time.as_ref().and_then(|time| time.read(|at| row.content(at)).ok());
-            all.iter_mut().for_each(|labels| labels.add(row, value, time));
-            all.retain(|labels| labels.groups.len() <= MOST_LABELS);
+            all.iter_mut().for_each(|grouping| grouping.add(row, value, time));
+            all.retain(|grouping| grouping.groups.len() <= MOST_LABELS);
         }
         Ok(())
     })?;
@@ -132,31 +132,31 @@ fn survey(
 
 /// The rows of a file, sorted by one column's cells.
 #[derive(Default)]
-struct Labels {
+struct Grouping {
     column: usize,
     /// In the order that they first appear.
     groups: Vec<Group>,
-    places: HashMap<String, usize>,
+    group_of_label: HashMap<String, usize>,
     rows: usize,
     /// Of rows with one label, and the place of the latest one's group.
     runs: usize,
-    latest: Option<usize>,
+    latest_group: Option<usize>,
     /// Whether the rows of a group repeat a time.
     repeats_times: bool,
 }
 
-impl Labels {
+impl Grouping {
     fn add(&mut self, row: &Row, value: f64, time: Option<Stamp>) {
         let label = row.cell(self.column);
-        let place = self.places.get(label).copied().unwrap_or_else(|| {
-            self.places.insert(label.into(), self.groups.len());
+        let index = self.group_of_label.get(label).copied().unwrap_or_else(|| {
+            self.group_of_label.insert(label.into(), self.groups.len());
             self.groups.push(Group::new(value));
             self.groups.len() - 1
         });
-        let group = &mut self.groups[place];
+        let group = &mut self.groups[index];
         self.repeats_times |= time.is_some() && group.times.contains(&time);
         group.add(value, time);
-        self.runs += usize::from(self.latest.replace(place) != Some(place));
+        self.runs += usize::from(self.latest_group.replace(index) != Some(index));
         self.rows += 1;
     }
 
@@ -180,19 +180,27 @@ struct Group {
     low: f64,
     high: f64,
     /// The sum of the sizes of its changes.
-    travel: f64,
+    total_variation: f64,
     /// Of its first row and of its latest.
     times: [Option<Stamp>; 2],
 }
 
 impl Group {
     fn new(first: f64) -> Self {
-        Self { rows: 0, first, last: first, low: first, high: first, travel: 0.0, times: [None; 2] }
+        Self {
+            rows: 0,
+            first,
+            last: first,
+            low: first,
+            high: first,
+            total_variation: 0.0,
+            times: [None; 2],
+        }
     }
 
     fn add(&mut self, value: f64, time: Option<Stamp>) {
         self.rows += 1;
-        self.travel += (value - self.last).abs();
+        self.total_variation += (value - self.last).abs();
         (self.last, self.low, self.high) = (value, self.low.min(value), self.high.max(value));
         self.times = [self.times[0].or(time), time];
     }
@@ -203,8 +211,8 @@ impl Group {
 
     /// Whether the next group starts far from where this one ends, by the usual changes of both.
     fn breaks_from(&self, next: &Self) -> bool {
-        let [own, theirs] = [self, next].map(|group| group.travel / group.rows as f64);
+        let [ours, theirs] = [self, next].map(|group| group.total_variation / group.rows as f64);
         let jump = (next.first - self.last).abs();
-        self.is_apart_from(next) && jump > 10.0 * own.min(theirs) && jump > 2.0 * own.max(theirs)
+        self.is_apart_from(next) && jump > 10.0 * ours.min(theirs) && jump > 2.0 * ours.max(theirs)
     }
 }

@@ -1,19 +1,19 @@
 //! From a file to evenly spaced columns of numbers.
 
-mod codes;
+mod bad_cells;
 mod columns;
 mod contents;
-mod faults;
+mod fast_path;
 mod footer;
 mod key;
 mod labels;
 mod names;
-mod part;
+mod raw_series;
 mod scan;
 mod schema;
+mod sentinels;
 #[cfg(test)]
 mod tests;
-mod tidy;
 mod values;
 
 use std::{fs::File, path::Path};
@@ -21,16 +21,18 @@ use std::{fs::File, path::Path};
 use anyhow::{Context, Result};
 
 use self::{
+    bad_cells::explain_uncomputed_formulas,
     columns::{ColumnFlags, Selection},
-    faults::blame_formulas,
-    part::Source,
+    raw_series::FileInfo,
     scan::Scanned,
 };
-pub use self::{contents::Contents, key::Key, names::Column, part::Part, schema::Schema};
+pub use self::{
+    contents::FileContents, key::Key, names::Column, raw_series::RawSeries, schema::Schema,
+};
 use crate::{
-    table::{Decimal, Framing, Separator, Sheet, Spelling, Table, open_rewindable},
+    formatting::{lines, printable, quoted},
+    table::{Decimal, Dialect, ParseOptions, Separator, Sheet, Table, open_rewindable},
     time::Timeline,
-    words::{lines, printable, quoted},
 };
 
 /// Counts absent times too.
@@ -38,13 +40,13 @@ pub const MAX_ROWS: usize = 100_000_000;
 
 /// Everything that the user may say about a file.
 #[derive(Clone, Debug, Default, clap::Args)]
-pub struct Reading {
+pub struct ReadOptions {
     #[command(flatten, next_help_heading = "Columns")]
-    pub choice: ColumnFlags,
+    pub column_flags: ColumnFlags,
     #[command(flatten, next_help_heading = "Untidy files")]
-    pub spelling: Spelling,
+    pub parse_options: ParseOptions,
     #[command(flatten)]
-    pub framing: Framing,
+    pub dialect: Dialect,
 }
 
 /// One file's series, with a value for each slot of its timeline. NaN is missing.
@@ -61,21 +63,21 @@ pub struct Recording {
 
 impl Recording {
     /// Whether `next` starts at the time after this one's last.
-    pub fn runs_into(&self, next: &Self) -> bool {
-        let (own, next) = (&self.timeline, &next.timeline);
-        own.grid.has_times()
-            && own.is_aligned
+    pub fn is_continued_by(&self, next: &Self) -> bool {
+        let (this, next) = (&self.timeline, &next.timeline);
+        this.grid.has_times()
+            && this.is_aligned
             && next.is_aligned
-            && next.start() == own.grid.end + 1
+            && next.start() == this.grid.end + 1
     }
 }
 
-impl Reading {
+impl ReadOptions {
     /// Reads the first file of a model of one series.
-    pub fn first(&self, path: &Path) -> Result<(Recording, Schema)> {
+    pub fn read_first(&self, path: &Path) -> Result<(Recording, Schema)> {
         let mut contents = self.read(path, None, true)?;
         let mut recording = contents.only(None)?;
-        if !self.choice.one_series {
+        if !self.column_flags.one_series {
             let note = labels::check(&contents.table, &contents.selection);
             recording.notes.extend(note.with_context(|| recording.name.clone())?);
         }
@@ -84,35 +86,46 @@ impl Reading {
     }
 
     /// Reads one series with the columns and the time step of an earlier one.
-    pub fn like(&self, path: &Path, schema: &Schema) -> Result<Recording> {
+    pub fn read_like(&self, path: &Path, schema: &Schema) -> Result<Recording> {
         self.read(path, Some(schema), true)?.only(Some(schema))
     }
 
     /// Reads a file, with the columns of a `known` one. A file of future inputs need have no target.
-    pub fn read(&self, path: &Path, known: Option<&Schema>, has_target: bool) -> Result<Contents> {
+    pub fn read(
+        &self,
+        path: &Path,
+        known: Option<&Schema>,
+        has_target: bool,
+    ) -> Result<FileContents> {
         let name =
             if path == "-" { "standard input".into() } else { printable(&path.to_string_lossy()) };
         let read = || {
             let (table, selection) = self.open(open_rewindable(path)?, known, has_target)?;
-            let scanned =
-                scan::scan(&table, &selection).map_err(|error| blame_formulas(error, &table))?;
-            let Scanned { parts, decimal, notes } = scanned;
+            let scanned = scan::scan(&table, &selection)
+                .map_err(|error| explain_uncomputed_formulas(error, &table))?;
+            let Scanned { raw_series, decimal, notes } = scanned;
             for (index, column) in selection.values().into_iter().enumerate() {
-                codes::check(&table, column, parts.iter().flat_map(|part| &part.columns[index]))?;
+                sentinels::check(
+                    &table,
+                    column,
+                    raw_series.iter().flat_map(|raw| &raw.columns[index]),
+                )?;
             }
-            known.map_or(Ok(()), |known| known.check_percentages(&table, &selection))?;
+            if let Some(known) = known {
+                known.check_percentages(&table, &selection)?;
+            }
 
-            let source = Source {
+            let info = FileInfo {
                 name: name.clone(),
                 has_target,
-                absent_is_zero: table.spelling.absent_is_zero(),
+                absent_is_zero: table.parse_options.absent_is_zero(),
                 ignores_time: self.ignores_time(known),
                 lacks_year: selection.time.as_ref().is_some_and(|time| time.lacks_year()),
-                zone: table.spelling.zone.clone(),
+                zone: table.parse_options.zone.clone(),
             };
-            let schema = self.schema(&table, &selection, decimal, source.ignores_time);
-            let notes = [framing_notes(&table), notes].concat();
-            anyhow::Ok(Contents { source, parts, notes, schema, table, selection })
+            let schema = self.schema(&table, &selection, decimal, info.ignores_time);
+            let notes = [skipped_above_notes(&table), notes].concat();
+            anyhow::Ok(FileContents { info, raw_series, notes, schema, table, selection })
         };
         read().with_context(|| name.clone())
     }
@@ -125,16 +138,16 @@ impl Reading {
         has_target: bool,
     ) -> Result<(Table, Selection)> {
         if let Some(known) = known
-            && let remembered = self.framing.or(&known.framing)
-            && remembered != self.framing
+            && let remembered = self.dialect.or(&known.framing)
+            && remembered != self.dialect
             && let Ok((table, selection)) =
                 self.open_as(file.try_clone()?, &remembered, Some(known), has_target)
-            && table.sample[0].has_value(&table.spelling)
+            && table.sample[0].has_value(&table.parse_options)
             && known.columns.time.iter().all(|column| column.find(&table).is_some())
         {
             return Ok((table, selection));
         }
-        self.open_as(file, &self.framing, known, has_target)
+        self.open_as(file, &self.dialect, known, has_target)
     }
 
     /// Answers about missing values and the zone carry over from the `known` file. Its formats only
@@ -142,29 +155,34 @@ impl Reading {
     fn open_as(
         &self,
         file: File,
-        framing: &Framing,
+        dialect: &Dialect,
         known: Option<&Schema>,
         has_target: bool,
     ) -> Result<(Table, Selection)> {
-        let habits = known.map(|known| known.spelling.clone()).unwrap_or_default();
-        let spelling = self.spelling.clone().with_answers_of(&habits);
-        let mut table = Table::new(file, framing, spelling, habits)?;
+        let fitted_options = known.map(|known| known.spelling.clone()).unwrap_or_default();
+        let parse_options = self.parse_options.clone().inheriting_from(&fitted_options);
+        let mut table = Table::new(file, dialect, parse_options, fitted_options)?;
         let grid = known.map(|known| &known.grid).filter(|grid| grid.has_times());
         table.had_dates = grid.map(|grid| grid.style.is_calendar());
         if known.is_some_and(|known| known.separator != table.separator) {
             // Another program wrote this one.
-            table.habits.decimal = None;
+            table.fitted_options.decimal = None;
         }
-        let choice = ColumnFlags { no_time: self.ignores_time(known), ..self.choice.clone() };
-        let selection =
-            Selection::new(&mut table, &choice, known.map(|known| &known.columns), has_target);
-        let selection = selection.map_err(|error| blame_formulas(error, &table))?;
+        let column_flags =
+            ColumnFlags { no_time: self.ignores_time(known), ..self.column_flags.clone() };
+        let selection = Selection::new(
+            &mut table,
+            &column_flags,
+            known.map(|known| &known.columns),
+            has_target,
+        );
+        let selection = selection.map_err(|error| explain_uncomputed_formulas(error, &table))?;
         Ok((table, selection))
     }
 
     fn ignores_time(&self, known: Option<&Schema>) -> bool {
-        self.choice.no_time
-            || self.choice.time.is_empty() && known.is_some_and(|known| known.ignores_time)
+        self.column_flags.no_time
+            || self.column_flags.time.is_empty() && known.is_some_and(|known| known.ignores_time)
     }
 
     /// None for a file with no target.
@@ -177,21 +195,21 @@ impl Reading {
     ) -> Option<Schema> {
         let date_format = selection.time.as_ref().and_then(|time| time.pattern()).map(Into::into);
         // A stated decimal comma may be all that kept a lone column from being split at it.
-        let is_lone = table.separator == Separator::None && self.spelling.decimal.is_some();
-        let separator = self.framing.separator.or(is_lone.then_some(Separator::None));
+        let is_lone = table.separator == Separator::None && self.parse_options.decimal.is_some();
+        let separator = self.dialect.separator.or(is_lone.then_some(Separator::None));
         Some(Schema {
             columns: selection.columns(table)?,
             grid: Timeline::numbered(1).grid,
-            spelling: Spelling { decimal, date_format, ..table.spelling.clone() },
+            spelling: ParseOptions { decimal, date_format, ..table.parse_options.clone() },
             separator: table.separator,
-            framing: Framing { separator, ..self.framing.clone() },
+            framing: Dialect { separator, ..self.dialect.clone() },
             hides_percentages: table.sheet().is_some_and(Sheet::hides_percentages),
             ignores_time,
         })
     }
 }
 
-fn framing_notes(table: &Table) -> Vec<String> {
+fn skipped_above_notes(table: &Table) -> Vec<String> {
     let top = table.header_line().unwrap_or(table.first_line);
     let sheet = table.sheet().map(|sheet| format!("sheet {}", quoted(&sheet.name)));
     let preamble = (top > 1).then(|| format!("skipped {} above the table", lines(1, top - 1)));

@@ -4,8 +4,8 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    formatting::{list, quoted},
     table::Table,
-    words::{list, quoted},
 };
 
 /// A column of one file, to be found again in another.

@@ -4,24 +4,24 @@ use anyhow::{Result, ensure};
 
 use super::{
     Key, MAX_ROWS,
+    bad_cells::{BadCells, Problem},
     columns::Selection,
-    faults::{Faults, Problem},
-    footer::{Tail, ends_in_total, is_label, is_prose},
-    key::Keys,
-    part::Part,
-    tidy::TidyRows,
+    fast_path::ParsedBlock,
+    footer::{PendingFooter, ends_in_total, is_label, is_prose},
+    key::KeyIndex,
+    raw_series::RawSeries,
     values::ValueReader,
 };
 use crate::{
-    table::{Decimal, Piece, Row, Table},
+    formatting::{count, quoted},
+    table::{Decimal, Row, StreamItem, Table},
     time::{Stamp, TimeColumns, Times},
-    words::{count, quoted},
 };
 
 /// The chosen columns, in file order.
 pub struct Scanned {
     /// One for each series, in the order that they first appear.
-    pub parts: Vec<Part>,
+    pub raw_series: Vec<RawSeries>,
     /// The decimal mark of the first column.
     pub decimal: Option<Decimal>,
     pub notes: Vec<String>,
@@ -35,9 +35,9 @@ pub fn scan(table: &Table, selection: &Selection) -> Result<Scanned> {
         table,
         time,
         by: &selection.by,
-        keys: Keys::default(),
+        keys: KeyIndex::default(),
         series: Vec::new(),
-        spoiled: Vec::new(),
+        series_errors: Vec::new(),
         is_one_column: table.columns_in_use().count() == 1,
         columns: vec![Vec::new(); readers.len()],
         readers: &readers,
@@ -46,14 +46,14 @@ pub fn scan(table: &Table, selection: &Selection) -> Result<Scanned> {
         blank_rows: 0,
         last_blank: 0,
         annotated_rows: 0,
-        faults: Faults::default(),
-        tail: None,
+        bad_cells: BadCells::default(),
+        footer: None,
     };
     table.stream(
-        |block| selection.by.is_empty().then(|| TidyRows::read(block, table, &readers, time))?,
-        |piece| match piece {
-            Piece::Block(rows, line) => scanner.add_tidy(rows, line),
-            Piece::Row(row) => scanner.add(row),
+        |block| selection.by.is_empty().then(|| ParsedBlock::read(block, table, &readers, time))?,
+        |item| match item {
+            StreamItem::Block(rows, line) => scanner.add_block(rows, line),
+            StreamItem::Row(row) => scanner.add(row),
         },
     )?;
     scanner.finish()
@@ -64,11 +64,11 @@ struct Scanner<'a> {
     time: Option<&'a TimeColumns>,
     readers: &'a [ValueReader],
     by: &'a [usize],
-    keys: Keys,
+    keys: KeyIndex,
     /// Each row's series, if there are several.
     series: Vec<usize>,
     /// Rows of those with a cell that cannot be read, which costs only that series.
-    spoiled: Vec<(usize, String)>,
+    series_errors: Vec<(usize, String)>,
     is_one_column: bool,
     columns: Vec<Vec<f64>>,
     times: Option<Times>,
@@ -78,20 +78,21 @@ struct Scanner<'a> {
     last_blank: u64,
     /// Those with a footnote mark or a remark.
     annotated_rows: usize,
-    faults: Faults,
-    tail: Option<Tail>,
+    bad_cells: BadCells,
+    footer: Option<PendingFooter>,
 }
 
 impl Scanner<'_> {
-    fn add_tidy(&mut self, tidy: TidyRows, first_line: u64) -> Result<()> {
-        if self.is_in_next_table(first_line + tidy.rows as u64 - 1, &tidy.stamps, true)? {
+    fn add_block(&mut self, block: ParsedBlock, first_line: u64) -> Result<()> {
+        if self.is_in_next_table(first_line + block.rows as u64 - 1, &block.stamps, true)? {
             return Ok(());
         }
-        self.grow(tidy.rows)?;
-        self.tail = None;
-        self.columns.iter_mut().zip(&tidy.columns).for_each(|(all, more)| all.extend(more));
+        self.grow(block.rows)?;
+        self.footer = None;
+        self.columns.iter_mut().zip(&block.columns).for_each(|(all, more)| all.extend(more));
         if let Some(times) = &mut self.times {
-            tidy.stamps
+            block
+                .stamps
                 .into_iter()
                 .zip(first_line..)
                 .for_each(|(stamp, line)| times.push_stated(stamp, line));
@@ -108,7 +109,7 @@ impl Scanner<'_> {
             (self.blank_rows, self.last_blank) = (self.blank_rows + 1, row.line);
             return if self.is_one_column { self.add_blanks(1) } else { Ok(()) };
         }
-        if self.tail.is_some()
+        if self.footer.is_some()
             && self.is_in_next_table(
                 row.line,
                 stamp.and_then(Result::ok).as_slice(),
@@ -118,20 +119,20 @@ impl Scanner<'_> {
             return Ok(());
         }
 
-        let before = (self.rows, self.faults.len());
+        let before = (self.rows, self.bad_cells.len());
         self.grow(1)?;
         if !self.by.is_empty() {
-            self.series.push(self.keys.number(Key::of(row, self.by)));
+            self.series.push(self.keys.index_of(Key::of(row, self.by)));
         }
         let mut has_number = false;
         for (reader, column) in self.readers.iter().zip(&mut self.columns) {
             let value = reader.read(row.content(reader.column), self.table).unwrap_or_else(|| {
                 if self.by.is_empty() {
-                    self.faults.add(row, reader.column, Problem::Number);
+                    self.bad_cells.add(row, reader.column, Problem::Number);
                 } else {
-                    let (place, cell) = (self.table.describe(reader.column), quoted(row.cell(reader.column)));
-                    let fault = format!("line {}, {place}: {cell} is not a finite number; correct it, or use --missing={cell}", row.line);
-                    self.spoiled.push((self.rows - 1, fault));
+let (column, cell) = (self.table.describe(reader.column), quoted(row.cell(reader.column)));
+                    let error = format!("line {}, {column}: {cell} is not a finite number; correct it, or use --missing={cell}", row.line);
+                    self.series_errors.push((self.rows - 1, error));
                 }
                 f64::NAN
             });
@@ -144,12 +145,12 @@ impl Scanner<'_> {
                 if times.accepts(stamp) {
                     times.push_stated(stamp, row.line);
                 } else {
-                    self.faults.add(row, time.columns()[0], Problem::Offset);
+                    self.bad_cells.add(row, time.columns()[0], Problem::Offset);
                 }
                 true
             }
             (Some(Err(column)), ..) => {
-                self.faults.add(row, column, Problem::Time);
+                self.bad_cells.add(row, column, Problem::Time);
                 has_number && row.cell(column).contains(char::is_numeric) && !is_label()
             }
             _ => !is_label() && (has_number || !is_prose(self.table, row)),
@@ -158,19 +159,24 @@ impl Scanner<'_> {
         if is_data {
             let has_footnote = self.readers.iter().any(|reader| row.has_footnote(reader.column));
             self.annotated_rows += usize::from(has_footnote || self.table.has_remark(row));
-            self.tail = None;
+            self.footer = None;
             return self.table.check_width(row);
         }
         let follows_blank = row.blanks_above > 0 || self.last_blank + 1 == row.line;
-        self.tail(before).add(row.line, has_number, follows_blank);
+        self.footer(before).add(row.line, has_number, follows_blank);
         Ok(())
     }
 
     /// Whether a line belongs to a table below this one.
-    fn is_in_next_table(&mut self, line: u64, own: &[Stamp], is_like_data: bool) -> Result<bool> {
-        match (&mut self.tail, &self.times) {
-            (Some(tail), Some(times)) if self.by.is_empty() => {
-                tail.takes(line, own, is_like_data, times)
+    fn is_in_next_table(
+        &mut self,
+        line: u64,
+        stamps: &[Stamp],
+        is_like_data: bool,
+    ) -> Result<bool> {
+        match (&mut self.footer, &self.times) {
+            (Some(footer), Some(times)) if self.by.is_empty() => {
+                footer.belongs_to_next_table(line, stamps, is_like_data, times)
             }
             _ => Ok(false),
         }
@@ -183,13 +189,13 @@ impl Scanner<'_> {
         !is_label(self.table, row.cell(0)) && self.readers.iter().any(has_number)
     }
 
-    fn tail(&mut self, (rows, faults): (usize, usize)) -> &mut Tail {
-        self.tail.get_or_insert(Tail::after(rows, faults))
+    fn footer(&mut self, (rows, bad_cells): (usize, usize)) -> &mut PendingFooter {
+        self.footer.get_or_insert(PendingFooter::after(rows, bad_cells))
     }
 
     /// In one column, a blank line is all that a missing value leaves.
     fn add_blanks(&mut self, blanks: usize) -> Result<()> {
-        self.tail((self.rows, self.faults.len()));
+        self.footer((self.rows, self.bad_cells.len()));
         self.grow(blanks)?;
         self.columns.iter_mut().for_each(|column| column.resize(self.rows, f64::NAN));
         Ok(())
@@ -203,11 +209,11 @@ impl Scanner<'_> {
 
     fn finish(mut self) -> Result<Scanned> {
         let mut notes = Vec::from_iter(self.readers.iter().find_map(|reader| reader.doubt.clone()));
-        if let Some(tail) = self.tail.take().filter(Tail::is_footer) {
-            self.rows = tail.rows;
-            self.columns.iter_mut().for_each(|column| column.truncate(tail.rows));
-            self.faults.truncate(tail.faults);
-            notes.extend(tail.note());
+        if let Some(footer) = self.footer.take().filter(PendingFooter::is_footer) {
+            self.rows = footer.rows;
+            self.columns.iter_mut().for_each(|column| column.truncate(footer.rows));
+            self.bad_cells.truncate(footer.bad_cells);
+            notes.extend(footer.note());
         }
         if self.annotated_rows > 0 {
             notes.push(format!(
@@ -215,7 +221,7 @@ impl Scanner<'_> {
                 count(self.annotated_rows, "row")
             ));
         }
-        self.faults.check(self.table)?;
+        self.bad_cells.check(self.table)?;
         ensure!(self.rows > 0, "there are no rows of numbers");
         let has_totals = self.time.is_none() && self.by.is_empty();
         if has_totals && self.columns.first().is_some_and(|column| ends_in_total(column)) {
@@ -226,29 +232,31 @@ impl Scanner<'_> {
             notes.push(format!("skipped {}", count(self.blank_rows, "empty row")));
         }
         let decimal = self.readers.first().and_then(|reader| reader.decimal);
-        Ok(Scanned { parts: self.into_parts(), decimal, notes })
+        Ok(Scanned { raw_series: self.into_series(), decimal, notes })
     }
 
-    fn into_parts(self) -> Vec<Part> {
-        let Self { columns, times, keys, series, spoiled, rows, .. } = self;
+    fn into_series(self) -> Vec<RawSeries> {
+        let Self { columns, times, keys, series, series_errors, rows, .. } = self;
         if series.is_empty() {
-            return vec![Part { key: Key::default(), columns, times, fault: None }];
+            return vec![RawSeries { key: Key::default(), columns, times, error: None }];
         }
         let empty = |key| {
             let times = times.as_ref().map(|times| Times::new(times.style));
-            Part { key, columns: vec![Vec::new(); columns.len()], times, fault: None }
+            RawSeries { key, columns: vec![Vec::new(); columns.len()], times, error: None }
         };
-        let mut parts: Vec<Part> = keys.in_order.into_iter().map(empty).collect();
-        for (row, &own) in series[..rows].iter().enumerate() {
-            let part = &mut parts[own];
-            part.columns.iter_mut().zip(&columns).for_each(|(own, all)| own.push(all[row]));
-            part.times.iter_mut().zip(&times).for_each(|(own, all)| own.push_from(all, row));
+        let mut raw_series: Vec<RawSeries> = keys.in_order.into_iter().map(empty).collect();
+        for (row, &index) in series[..rows].iter().enumerate() {
+            let raw = &mut raw_series[index];
+            raw.columns.iter_mut().zip(&columns).for_each(|(column, all)| column.push(all[row]));
+            if let (Some(series_times), Some(all)) = (&mut raw.times, &times) {
+                series_times.push_from(all, row);
+            }
         }
-        for (row, fault) in spoiled.into_iter().filter(|&(row, _)| row < rows) {
-            parts[series[row]].fault.get_or_insert(fault);
+        for (row, error) in series_errors.into_iter().filter(|&(row, _)| row < rows) {
+            raw_series[series[row]].error.get_or_insert(error);
         }
         // A footer's cells were taken for keys.
-        parts.retain(|part| part.rows() > 0);
-        parts
+        raw_series.retain(|raw| raw.rows() > 0);
+        raw_series
     }
 }

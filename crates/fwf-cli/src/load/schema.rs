@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Column, columns::Selection, names::Columns};
 use crate::{
-    table::{Framing, Separator, Sheet, Spelling, Table},
+    table::{Dialect, ParseOptions, Separator, Sheet, Table},
     time::Grid,
 };
 
@@ -14,11 +14,11 @@ use crate::{
 pub struct Schema {
     pub columns: Columns,
     pub grid: Grid,
-    pub(super) spelling: Spelling,
+    pub(super) spelling: ParseOptions,
     pub(super) separator: Separator,
     /// As far as the user stated it.
     #[serde(default)]
-    pub(super) framing: Framing,
+    pub(super) framing: Dialect,
     #[serde(default)]
     pub(super) hides_percentages: bool,
     pub(super) ignores_time: bool,
@@ -26,10 +26,10 @@ pub struct Schema {
 
 impl Schema {
     /// Remembers what was said about missing values and the zone in a later file.
-    pub fn learn_answers(&mut self, said: &Spelling) {
+    pub fn remember_options(&mut self, given: &ParseOptions) {
         let (decimal, date_format) = (self.spelling.decimal, self.spelling.date_format.take());
         self.spelling =
-            Spelling { decimal, date_format, ..said.clone().with_answers_of(&self.spelling) };
+            ParseOptions { decimal, date_format, ..given.clone().inheriting_from(&self.spelling) };
     }
 
     /// Refuses a file whose percentages may be a hundred times larger or smaller than the fitted ones.

@@ -1,7 +1,7 @@
 //! Figures for a report, as PNG or SVG.
 
-mod panel;
-mod thin;
+mod downsample;
+mod subplot;
 
 use std::{
     path::{Path, PathBuf},
@@ -14,11 +14,11 @@ use kuva::{
     render::layout::ComputedLayout,
 };
 
-use self::panel::{Axis, Panel, text};
+use self::subplot::{AxisKind, Subplot, text};
 use crate::{
+    formatting::{short_number, shortened},
     output::write_file,
-    time::{SECOND, Style},
-    words::{figure, shortened},
+    time::{SECOND, TimeStyle},
 };
 
 const WIDTH: f64 = 1000.0;
@@ -63,25 +63,25 @@ impl PlotFile {
 }
 
 /// What a figure over time is of.
-pub struct Subject {
+pub struct PlotLabels {
     pub title: String,
     pub target: String,
     pub time: String,
-    pub style: Style,
+    pub style: TimeStyle,
 }
 
-impl Subject {
-    fn axis(&self) -> Axis {
+impl PlotLabels {
+    fn axis(&self) -> AxisKind {
         match self.style {
-            Style::Row | Style::Number => Axis::Number,
-            Style::TimeOfDay | Style::Duration => Axis::TimeOfDay,
-            _ => Axis::Date,
+            TimeStyle::Row | TimeStyle::Number => AxisKind::Number,
+            TimeStyle::TimeOfDay | TimeStyle::Duration => AxisKind::TimeOfDay,
+            _ => AxisKind::Date,
         }
     }
 
-    fn x(&self, ticks: &[f64]) -> Vec<f64> {
-        let unit = if self.axis() == Axis::Number { 1.0 } else { SECOND };
-        ticks.iter().map(|tick| tick / unit).collect()
+    fn x(&self, times: &[f64]) -> Vec<f64> {
+        let unit = if self.axis() == AxisKind::Number { 1.0 } else { SECOND };
+        times.iter().map(|time| time / unit).collect()
     }
 
     fn y_label(&self) -> String {
@@ -90,42 +90,45 @@ impl Subject {
 }
 
 /// Predictions and the band around them.
-pub struct Banded {
-    pub ticks: Vec<f64>,
+pub struct PredictionBand {
+    pub times: Vec<f64>,
     pub prediction: Vec<f64>,
     pub lower: Vec<f64>,
     pub upper: Vec<f64>,
     pub level: f64,
 }
 
-impl Banded {
-    fn key(&self, panel: Panel, name: &str) -> Panel {
-        panel.key("actual", ACTUAL, LegendShape::Line).key(name, MODEL, LegendShape::Line).key(
-            &format!("{}% interval", figure(100.0 * self.level)),
-            BAND,
-            LegendShape::Rect,
-        )
+impl PredictionBand {
+    fn add_legend(&self, subplot: Subplot, name: &str) -> Subplot {
+        subplot
+            .add_legend("actual", ACTUAL, LegendShape::Line)
+            .add_legend(name, MODEL, LegendShape::Line)
+            .add_legend(
+                &format!("{}% interval", short_number(100.0 * self.level)),
+                BAND,
+                LegendShape::Rect,
+            )
     }
 }
 
 /// Actual and predicted values, above their difference.
-pub fn fit(subject: &Subject, actual: &[f64], fit: &Banded) -> Figure {
-    let x = subject.x(&fit.ticks);
+pub fn fit(labels: &PlotLabels, actual: &[f64], fit: &PredictionBand) -> Figure {
+    let x = labels.x(&fit.times);
     let residuals: Vec<f64> = actual.iter().zip(&fit.prediction).map(|(y, p)| y - p).collect();
-    let top = Panel::new()
+    let top = Subplot::new()
         .band(&x, &fit.lower, &fit.upper, BAND)
         .line(&x, actual, ACTUAL, 1.2)
         .line(&x, &fit.prediction, MODEL, 1.0);
-    let mut top = fit.key(top, "prediction");
-    let mut bottom = Panel::new().line(&x, &residuals, RESIDUAL, 1.0);
+    let mut top = fit.add_legend(top, "prediction");
+    let mut bottom = Subplot::new().line(&x, &residuals, RESIDUAL, 1.0);
     for &end in x.first().into_iter().chain(x.last()) {
         top.include(end, f64::NAN);
         bottom.include(end, 0.0);
     }
 
     let legend = std::mem::take(&mut top.legend);
-    let top = top.finish(subject.axis(), "", &subject.y_label());
-    let bottom = bottom.finish(subject.axis(), &subject.time, "actual − prediction");
+    let top = top.finish(labels.axis(), "", &labels.y_label());
+    let bottom = bottom.finish(labels.axis(), &labels.time, "actual − prediction");
     // Equal margins line the two time axes up.
     let margins = [&top.1, &bottom.1].map(ComputedLayout::from_layout);
     let left = margins[0].margin_left.max(margins[1].margin_left);
@@ -133,7 +136,7 @@ pub fn fit(subject: &Subject, actual: &[f64], fit: &Banded) -> Figure {
         .map(|(plots, layout)| (plots, layout.with_force_margins(left, margins[0].margin_right)));
     let zero = ReferenceLine::horizontal(0.0).with_color(ACTUAL);
     Figure::new(2, 1)
-        .with_title(text(&subject.title))
+        .with_title(text(&labels.title))
         .with_plots(vec![top.0, bottom.0])
         .with_layouts(vec![top.1, bottom.1.with_reference_line(zero)])
         .with_cell_size(WIDTH, 380.0)
@@ -143,28 +146,31 @@ pub fn fit(subject: &Subject, actual: &[f64], fit: &Banded) -> Figure {
 }
 
 /// A forecast and its band, after the last known values.
-pub fn forecast(subject: &Subject, past_ticks: &[f64], past: &[f64], forecast: &Banded) -> Figure {
-    let past_x = subject.x(past_ticks);
+pub fn forecast(
+    labels: &PlotLabels,
+    past_times: &[f64],
+    past: &[f64],
+    forecast: &PredictionBand,
+) -> Figure {
+    let past_x = labels.x(past_times);
     // Starting from the last known value joins the lines, and gives even one step a band.
     let origin = past_x.last().zip(past.last()).filter(|(_, value)| value.is_finite());
     let joined = |start: Option<&f64>, rest: &[f64]| -> Vec<f64> {
         start.into_iter().chain(rest).copied().collect()
     };
-    let x = joined(origin.map(|(x, _)| x), &subject.x(&forecast.ticks));
+    let x = joined(origin.map(|(x, _)| x), &labels.x(&forecast.times));
     let [prediction, lower, upper] = [&forecast.prediction, &forecast.lower, &forecast.upper]
         .map(|values| joined(origin.map(|(_, value)| value), values));
-    let panel = Panel::new().band(&x, &lower, &upper, BAND).line(&past_x, past, ACTUAL, 1.4).line(
-        &x,
-        &prediction,
-        MODEL,
-        1.8,
-    );
-    let mut panel = forecast.key(panel, "forecast");
+    let subplot = Subplot::new()
+        .band(&x, &lower, &upper, BAND)
+        .line(&past_x, past, ACTUAL, 1.4)
+        .line(&x, &prediction, MODEL, 1.8);
+    let mut subplot = forecast.add_legend(subplot, "forecast");
 
-    let legend = std::mem::take(&mut panel.legend);
-    let (plots, layout) = panel.finish(subject.axis(), &subject.time, &subject.y_label());
+    let legend = std::mem::take(&mut subplot.legend);
+    let (plots, layout) = subplot.finish(labels.axis(), &labels.time, &labels.y_label());
     Figure::new(1, 1)
-        .with_title(text(&subject.title))
+        .with_title(text(&labels.title))
         .with_plots(vec![plots])
         .with_layouts(vec![layout])
         .with_cell_size(WIDTH, 440.0)
@@ -188,10 +194,10 @@ pub fn modes(title: &str, curves: &[Curve]) -> Figure {
     };
     let (plots, layouts) = (curves.iter())
         .map(|curve| {
-            let mut panel = Panel::new().line(&curve.x, &curve.y, MODEL, 2.0);
-            curves.iter().flat_map(|other| &other.y).for_each(|&y| panel.include(f64::NAN, y));
+            let mut subplot = Subplot::new().line(&curve.x, &curve.y, MODEL, 2.0);
+            curves.iter().flat_map(|other| &other.y).for_each(|&y| subplot.include(f64::NAN, y));
             let (plots, layout) =
-                panel.finish(Axis::Number, &shortened(&curve.name, 36), "contribution");
+                subplot.finish(AxisKind::Number, &shortened(&curve.name, 36), "contribution");
             let title = format!("{:.1}% of the variance", 100.0 * curve.share);
             (plots, layout.with_title(title).with_title_size(13).with_ticks(4))
         })

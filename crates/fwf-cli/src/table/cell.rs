@@ -14,11 +14,11 @@ const MISSING: [&str; 16] = [
 #[derive(Clone, Copy, Default)]
 pub struct Cell<'a> {
     pub text: &'a str,
-    pub typed: Option<Typed>,
+    pub typed: Option<TypedValue>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Typed {
+pub enum TypedValue {
     Number(f64),
     /// A date as a day number, or a time of day as a fraction of a day.
     Days(f64),
@@ -35,7 +35,7 @@ impl Cell<'_> {
     #[inline]
     pub fn number(self, decimal: Decimal) -> Option<f64> {
         match self.typed {
-            Some(Typed::Number(number)) if number.is_finite() => Some(number),
+            Some(TypedValue::Number(number)) if number.is_finite() => Some(number),
             _ => decimal.parse(self.text),
         }
     }
@@ -43,7 +43,7 @@ impl Cell<'_> {
 
 /// How a file spells its cells, where the user has to say.
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
-pub struct Spelling {
+pub struct ParseOptions {
     /// A text or number that stands for a missing value; may be repeated
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub missing: Vec<String>,
@@ -79,13 +79,13 @@ pub enum Absent {
     Zero,
 }
 
-impl Spelling {
+impl ParseOptions {
     pub fn absent_is_zero(&self) -> bool {
         self.absent == Some(Absent::Zero)
     }
 
     /// Adds the earlier answers about missing values and the zone, unless this one repeats or overrules them.
-    pub fn with_answers_of(mut self, earlier: &Self) -> Self {
+    pub fn inheriting_from(mut self, earlier: &Self) -> Self {
         let is_kept = |text: &str| text.parse().is_ok_and(|code| self.keep.contains(&code));
         let missing = earlier.missing.iter().filter(|&text| !is_kept(text));
         let missing: Vec<_> =
@@ -117,13 +117,13 @@ pub enum CellKind {
 }
 
 impl CellKind {
-    pub fn of(cell: &str, spelling: &Spelling) -> Self {
+    pub fn of(cell: &str, parse_options: &ParseOptions) -> Self {
         let has_digit = || cell.contains(char::is_numeric);
         if is_number(cell) {
             Self::Number
-        } else if spelling.is_missing(cell) {
+        } else if parse_options.is_missing(cell) {
             Self::Missing
-        } else if has_digit() && time::is_time(cell, spelling.date_format.as_deref()) {
+        } else if has_digit() && time::is_time(cell, parse_options.date_format.as_deref()) {
             Self::Time
         } else if has_digit() && !cell.contains(char::is_alphabetic)
             || cell.starts_with(char::is_numeric) && cell.split_whitespace().count() <= 2

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{CellKind, Row, Separator};
-use crate::words::printable;
+use crate::formatting::printable;
 
 /// A header may be a row of groups, one of names and some of units.
 const MAX_ROWS: usize = 4;
@@ -57,14 +57,17 @@ impl Header {
         };
         let best = (0..block.len()).filter(|&at| is_plausible(&block[at]));
         let best = best.max_by_key(|&at| rank(&block[at]))?;
-        let names = block[best].told_apart(&block[best + 1..]);
+        let names = block[best].disambiguated_names(&block[best + 1..]);
         let mut others = above[start..end].to_vec();
         Some(Self { row: others.remove(best), names, others })
     }
 
     /// Whether a row repeats one of the header's, as where exports were joined end to end.
     pub fn has(&self, row: &Row) -> bool {
-        [&self.row].into_iter().chain(&self.others).any(|own| row.cells().eq(own.cells()))
+        [&self.row]
+            .into_iter()
+            .chain(&self.others)
+            .any(|header_row| row.cells().eq(header_row.cells()))
     }
 
     /// Takes a row as the header.
@@ -109,7 +112,7 @@ impl Header {
     }
 
     /// Lengthens repeated names with the rows below them.
-    fn told_apart(&self, below: &[Self]) -> Vec<String> {
+    fn disambiguated_names(&self, below: &[Self]) -> Vec<String> {
         let mut sorted = self.names.clone();
         sorted.sort_unstable();
         let is_repeated = |name: &String| {

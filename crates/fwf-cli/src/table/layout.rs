@@ -4,14 +4,14 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 
-use super::{CellKind, Row, Spelling};
+use super::{CellKind, ParseOptions, Row};
 
 /// So few rows of numbers above a header are details of the export, not data.
 const DETAIL_ROWS: usize = 3;
 
 /// The kind of each column, by the rows that have any value.
-pub fn column_kinds(rows: &[Row], spelling: &Spelling) -> Vec<CellKind> {
-    let kinds = |row: &Row| row.cells().map(|cell| CellKind::of(cell, spelling)).collect();
+pub fn column_kinds(rows: &[Row], parse_options: &ParseOptions) -> Vec<CellKind> {
+    let kinds = |row: &Row| row.cells().map(|cell| CellKind::of(cell, parse_options)).collect();
     let mut rows: Vec<Vec<CellKind>> =
         rows.iter().filter(|row| !row.is_comment()).map(kinds).collect();
     rows.retain(|row| row.iter().any(|kind| kind.is_value()));
@@ -39,8 +39,8 @@ pub fn column_kinds(rows: &[Row], spelling: &Spelling) -> Vec<CellKind> {
 }
 
 /// Where a title follows a blank line, with values below it, as at the top of another table.
-pub fn next_table(rows: &[Row], spelling: &Spelling) -> Option<usize> {
-    let has_value = |row: &Row| row.has_value(spelling);
+pub fn next_table(rows: &[Row], parse_options: &ParseOptions) -> Option<usize> {
+    let has_value = |row: &Row| row.has_value(parse_options);
     let is_title = |&at: &usize| {
         let row = &rows[at];
         (row.blanks_above > 0 || rows[at - 1].is_blank())
@@ -58,33 +58,35 @@ pub fn usual_length(lengths: impl Iterator<Item = usize>) -> usize {
 }
 
 /// The index of the first row of data.
-pub fn first_data_row(rows: &[Row], spelling: &Spelling) -> Result<usize> {
+pub fn first_data_row(rows: &[Row], parse_options: &ParseOptions) -> Result<usize> {
     // A long preamble may have numbers of its own, in any column.
-    let mut kinds = column_kinds(&rows[rows.len() / 2..], spelling);
+    let mut kinds = column_kinds(&rows[rows.len() / 2..], parse_options);
     if !kinds.iter().any(|kind| kind.is_value()) {
-        kinds = column_kinds(rows, spelling);
+        kinds = column_kinds(rows, parse_options);
     }
-    let shapes: Vec<Shape> = rows.iter().map(|row| Shape::of(row, &kinds, spelling)).collect();
-    let data_from = |from: usize| (from..rows.len()).find(|&at| shapes[at] == Shape::Data);
+    let row_kinds: Vec<RowKind> =
+        rows.iter().map(|row| RowKind::of(row, &kinds, parse_options)).collect();
+    let data_from = |from: usize| (from..rows.len()).find(|&at| row_kinds[at] == RowKind::Data);
     let mut first = data_from(0).context("there are no rows of numbers")?;
 
     let is_new = |at: usize| !rows[..first].iter().any(|row| row.cells().eq(rows[at].cells()));
     let mut near =
-        (first..rows.len()).filter(|&at| shapes[at] != Shape::Filler).take(DETAIL_ROWS + 1);
-    let header = near.find(|&at| shapes[at] == Shape::Names && has_several_names(&rows[at]));
+        (first..rows.len()).filter(|&at| row_kinds[at] != RowKind::Filler).take(DETAIL_ROWS + 1);
+    let header = near.find(|&at| row_kinds[at] == RowKind::Names && has_several_names(&rows[at]));
     if let Some(below) = header.filter(|&at| is_new(at)).and_then(data_from) {
         first = below;
     }
 
     // Rows with bad or missing cells between the names and the first clean row are data too.
-    let top = shapes[..first].iter().rposition(|shape| matches!(shape, Shape::Names | Shape::Text));
+    let top =
+        row_kinds[..first].iter().rposition(|kind| matches!(kind, RowKind::Names | RowKind::Text));
     let is_bad_cell = |&at: &usize| {
         let ends_in_number =
             rows[at].cell(0).rsplit(' ').next().is_some_and(|word| word.parse::<f64>().is_ok());
         kinds.len() == 1
             && at > 0
             && rows[at].blanks_above == 0
-            && shapes[at - 1] == Shape::Names
+            && row_kinds[at - 1] == RowKind::Names
             && ends_in_number
     };
     // In one column, "about 5" below a name is no second name.
@@ -92,10 +94,10 @@ pub fn first_data_row(rows: &[Row], spelling: &Spelling) -> Result<usize> {
         return Ok(bad);
     }
     let mut doubtful =
-        (top.map_or(0, |at| at + 1)..first).filter(|&at| shapes[at] != Shape::Filler);
-    Ok(match top.map(|at| shapes[at]) {
-        Some(Shape::Names) => doubtful.next(),
-        _ => match doubtful.clone().rfind(|&at| shapes[at] == Shape::Mixed) {
+        (top.map_or(0, |at| at + 1)..first).filter(|&at| row_kinds[at] != RowKind::Filler);
+    Ok(match top.map(|at| row_kinds[at]) {
+        Some(RowKind::Names) => doubtful.next(),
+        _ => match doubtful.clone().rfind(|&at| row_kinds[at] == RowKind::Mixed) {
             Some(header) => doubtful.find(|&at| at > header),
             None => doubtful.next(),
         },
@@ -109,7 +111,7 @@ fn has_several_names(row: &Row) -> bool {
 
 /// How a row fits the columns that hold values.
 #[derive(Clone, Copy, PartialEq)]
-enum Shape {
+enum RowKind {
     Data,
     /// Data with garbled or missing cells.
     Flawed,
@@ -122,18 +124,18 @@ enum Shape {
     Filler,
 }
 
-impl Shape {
-    fn of(row: &Row, columns: &[CellKind], spelling: &Spelling) -> Self {
+impl RowKind {
+    fn of(row: &Row, columns: &[CellKind], parse_options: &ParseOptions) -> Self {
         if row.is_filler() {
             return Self::Filler;
         }
-        let is_label = row.cell(0).ends_with(':') && is_word(row.cell(0), spelling);
+        let is_label = row.cell(0).ends_with(':') && is_word(row.cell(0), parse_options);
         if row.is_comment() || is_label && columns.first() != Some(&CellKind::Word) {
             return Self::Text;
         }
         let cells: Vec<(CellKind, CellKind)> = (columns.iter().enumerate())
             .filter(|(_, column)| column.is_value())
-            .map(|(at, &column)| (column, CellKind::of(row.cell(at), spelling)))
+            .map(|(at, &column)| (column, CellKind::of(row.cell(at), parse_options)))
             .collect();
         let count = |kind| cells.iter().filter(|&&(_, cell)| cell == kind).count();
         let words = count(CellKind::Word);
@@ -143,7 +145,10 @@ impl Shape {
             Some((CellKind::Time, CellKind::Time)) => Self::Data,
             Some((CellKind::Number, CellKind::Number)) if words == 0 => Self::Data,
             _ if words == 0 && is_numbered(row) => Self::Mixed,
-            _ if words == 0 && values == 0 && row.cells().any(|cell| is_word(cell, spelling)) => {
+            _ if words == 0
+                && values == 0
+                && row.cells().any(|cell| is_word(cell, parse_options)) =>
+            {
                 Self::Text
             }
             // Codes such as `20d` and `14n`, which give each column's format.
@@ -156,8 +161,8 @@ impl Shape {
     }
 }
 
-fn is_word(cell: &str, spelling: &Spelling) -> bool {
-    CellKind::of(cell, spelling) == CellKind::Word
+fn is_word(cell: &str, parse_options: &ParseOptions) -> bool {
+    CellKind::of(cell, parse_options) == CellKind::Word
 }
 
 /// `,0,1`, as pandas heads an index and columns that have no names.

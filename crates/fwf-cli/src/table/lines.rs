@@ -6,18 +6,23 @@ use super::{Separator, source::Text};
 
 const MAX_LINE_BYTES: usize = 1 << 20;
 
-pub struct Lines<'a> {
+pub struct NormalisedText<'a> {
     text: Box<dyn Read + 'a>,
     tabs_are_spaces: bool,
     after_return: bool,
     /// Of the line that is being read.
-    length: usize,
+    line_length: usize,
 }
 
-impl<'a> Lines<'a> {
+impl<'a> NormalisedText<'a> {
     pub fn of(text: &'a Text, separator: Separator) -> io::Result<Self> {
         let tabs_are_spaces = separator == Separator::Space;
-        Ok(Self { text: Box::new(text.reader()?), tabs_are_spaces, after_return: false, length: 0 })
+        Ok(Self {
+            text: Box::new(text.reader()?),
+            tabs_are_spaces,
+            after_return: false,
+            line_length: 0,
+        })
     }
 
     /// Rewrites bytes in place, and returns how many are left.
@@ -39,18 +44,18 @@ impl<'a> Lines<'a> {
     }
 }
 
-impl Read for Lines<'_> {
+impl Read for NormalisedText<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             let read = self.text.read(buffer)?;
-            if read == 0 && self.length > 0 && !buffer.is_empty() {
-                (buffer[0], self.length) = (b'\n', 0);
+            if read == 0 && self.line_length > 0 && !buffer.is_empty() {
+                (buffer[0], self.line_length) = (b'\n', 0);
                 return Ok(1);
             }
             let kept = self.normalise(&mut buffer[..read]);
             let last_end = buffer[..kept].iter().rposition(|&byte| byte == b'\n');
-            self.length = last_end.map_or(self.length + kept, |end| kept - end - 1);
-            if self.length > MAX_LINE_BYTES {
+            self.line_length = last_end.map_or(self.line_length + kept, |end| kept - end - 1);
+            if self.line_length > MAX_LINE_BYTES {
                 return Err(io::Error::other("a line is longer than the limit of 1 MiB"));
             }
             if kept > 0 || read == 0 {

@@ -6,8 +6,8 @@ mod cell;
 mod header;
 mod layout;
 mod lines;
-mod mend;
 mod number;
+mod repair;
 mod rows;
 mod separator;
 mod sheet;
@@ -21,23 +21,23 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    cell::{Cell, CellKind, Spelling, Typed},
-    number::{Decimal, Mark},
+    cell::{Cell, CellKind, ParseOptions, TypedValue},
+    number::{Decimal, DecimalChoice},
     rows::Row,
     separator::Separator,
     sheet::{Sheet, UNCOMPUTED},
     source::open_rewindable,
-    stream::{Block, Piece},
+    stream::{Block, StreamItem},
 };
-use self::{header::Header, lines::Lines, rows::Rows, source::Source};
-use crate::words::{count, quoted};
+use self::{header::Header, lines::NormalisedText, rows::RowReader, source::Source};
+use crate::formatting::{count, quoted};
 
 const SAMPLE_ROWS: usize = 2000;
 const SAMPLE_BYTES: usize = 4 << 20;
 
 /// Where the table is in its file, for when that cannot be told.
 #[derive(Clone, Debug, Default, PartialEq, clap::Args, Serialize, Deserialize)]
-pub struct Framing {
+pub struct Dialect {
     /// What separates cells
     #[arg(long, value_name = "NAME")]
     pub separator: Option<Separator>,
@@ -51,7 +51,7 @@ pub struct Framing {
     pub sheet: Option<String>,
 }
 
-impl Framing {
+impl Dialect {
     /// With the answers of an `earlier` one where it has none.
     pub fn or(&self, earlier: &Self) -> Self {
         Self {
@@ -72,17 +72,17 @@ pub struct Table {
     /// The first rows of data.
     pub sample: Vec<Row>,
     /// Whether the sample is all of them.
-    pub is_whole: bool,
+    pub sample_is_whole: bool,
     pub kinds: Vec<CellKind>,
     /// The number of cells in a row: as in the header, or else as in most rows.
     pub width: usize,
     /// Where its columns end, if they have fixed widths.
-    edges: Option<Vec<usize>>,
+    column_ends: Option<Vec<usize>>,
     /// A column in which a blank cell repeats the one above.
-    grouping: Option<usize>,
-    pub spelling: Spelling,
+    fill_down_column: Option<usize>,
+    pub parse_options: ParseOptions,
     /// How an earlier file was spelt, which settles what this one leaves open.
-    pub habits: Spelling,
+    pub fitted_options: ParseOptions,
     /// Whether an earlier file's times were dates, which settles what numbers stand for.
     pub had_dates: Option<bool>,
 }
@@ -90,35 +90,35 @@ pub struct Table {
 impl Table {
     pub fn new(
         file: File,
-        framing: &Framing,
-        spelling: Spelling,
-        habits: Spelling,
+        dialect: &Dialect,
+        parse_options: ParseOptions,
+        fitted_options: ParseOptions,
     ) -> Result<Self> {
-        let source = Source::new(file, framing.sheet.as_deref())?;
-        let separator = match framing.separator {
+        let source = Source::new(file, dialect.sheet.as_deref())?;
+        let separator = match dialect.separator {
             _ if matches!(source, Source::Sheet(_)) => Separator::Comma,
             Some(separator) => separator,
-            None => Separator::find(&source, &spelling)?,
+            None => Separator::find(&source, &parse_options)?,
         };
-        let (mut above, mut is_whole) = read_sample(&source, separator)?;
+        let (mut above, mut sample_is_whole) = read_sample(&source, separator)?;
         let is_binary = |row: &&Row| row.cells().any(|cell| cell.contains('\0'));
         ensure!(
             2 * above.iter().filter(is_binary).count() <= above.len(),
             "this is not text, or is UTF-16 with no byte-order mark; save it as CSV or xlsx"
         );
 
-        let start = match framing.header {
+        let start = match dialect.header {
             Some(line) => above.partition_point(|row| row.line <= line),
-            None => layout::first_data_row(&above, &spelling)?,
+            None => layout::first_data_row(&above, &parse_options)?,
         };
         let mut sample = above.split_off(start);
-        if let Some(end) = layout::next_table(&sample, &spelling) {
+        if let Some(end) = layout::next_table(&sample, &parse_options) {
             sample.truncate(end);
-            is_whole = false;
+            sample_is_whole = false;
         }
-        let mut kinds = layout::column_kinds(&sample, &spelling);
+        let mut kinds = layout::column_kinds(&sample, &parse_options);
         ensure!(!kinds.is_empty(), "there are no rows of numbers");
-        let header = match framing.header {
+        let header = match dialect.header {
             Some(0) => None,
             Some(line) => {
                 let row = above.last().filter(|row| row.line == line);
@@ -142,17 +142,17 @@ impl Table {
             header,
             above,
             first_line: sample[0].line,
-            edges: mend::edges(sample.iter().filter(is_full)),
-            grouping: None,
+            column_ends: repair::column_ends(sample.iter().filter(is_full)),
+            fill_down_column: None,
             sample,
-            is_whole,
+            sample_is_whole,
             kinds,
             width,
-            spelling,
-            habits,
+            parse_options,
+            fitted_options,
             had_dates: None,
         };
-        table.mend_sample();
+        table.repair_sample();
         Ok(table)
     }
 
@@ -190,20 +190,21 @@ impl Table {
     /// A column's sampled cells, less the missing ones.
     pub fn cells(&self, column: usize) -> impl Iterator<Item = &str> + Clone {
         let cells = self.sample.iter().map(move |row| row.cell(column));
-        cells.filter(|cell| !self.spelling.is_missing(cell))
+        cells.filter(|cell| !self.parse_options.is_missing(cell))
     }
 
     /// Looks at the table with a sample of only the rows that `belong`, as if no others were sampled.
-    pub fn narrowed<T>(
+    pub fn with_filtered_sample<T>(
         &mut self,
         belongs: impl Fn(&Row) -> bool,
-        look: impl FnOnce(&Self) -> T,
+        inspect: impl FnOnce(&Self) -> T,
     ) -> T {
-        let narrow = self.sample.iter().filter(|row| belongs(row)).cloned().collect();
-        let whole = (replace(&mut self.sample, narrow), replace(&mut self.is_whole, false));
-        let seen = look(self);
-        (self.sample, self.is_whole) = whole;
-        seen
+        let filtered = self.sample.iter().filter(|row| belongs(row)).cloned().collect();
+        let whole =
+            (replace(&mut self.sample, filtered), replace(&mut self.sample_is_whole, false));
+        let result = inspect(self);
+        (self.sample, self.sample_is_whole) = whole;
+        result
     }
 
     /// Whether words follow the last of a row's numbers, beyond the table's columns.
@@ -242,7 +243,7 @@ fn read_sample(source: &Source, separator: Separator) -> Result<(Vec<Row>, bool)
     match source {
         Source::Sheet(sheet) => sheet.each_row(|row| Ok(keep(row)))?,
         Source::Text(text) => {
-            let mut rows = Rows::new(Lines::of(text, separator)?, separator, 1);
+            let mut rows = RowReader::new(NormalisedText::of(text, separator)?, separator, 1);
             while rows.next()?.is_some_and(&mut keep) {}
         }
     }

@@ -3,8 +3,8 @@
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::{Piece, Row, Separator, Table};
-use crate::words::{Exact, quoted};
+use super::{Row, Separator, StreamItem, Table};
+use crate::formatting::{Exact, quoted};
 
 const UNITS: [&str; 9] = ["$", "€", "£", "¥", "₹", "%", "°C", "°F", "°"];
 const GROUP_MARKS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
@@ -27,10 +27,10 @@ impl Decimal {
     #[inline]
     pub fn parse(self, cell: &str) -> Option<f64> {
         let plain = (self == Self::Point).then(|| fast_float2::parse(cell).ok()).flatten();
-        plain.or_else(|| self.parse_dressed(cell)).filter(|value: &f64| value.is_finite())
+        plain.or_else(|| self.parse_formatted(cell)).filter(|value: &f64| value.is_finite())
     }
 
-    fn parse_dressed(self, cell: &str) -> Option<f64> {
+    fn parse_formatted(self, cell: &str) -> Option<f64> {
         let (mark, other) = if self == Self::Point { ('.', ',') } else { (',', '.') };
         let (negative, digits) = split_sign(without_unit(cell));
         let digits = without_unit(digits);
@@ -118,7 +118,7 @@ impl Evidence {
 }
 
 /// A column's decimal mark.
-pub struct Mark {
+pub struct DecimalChoice {
     /// None if nothing shows one and no cell needs one.
     pub decimal: Option<Decimal>,
     /// What to tell the user, if only custom speaks for it.
@@ -127,21 +127,21 @@ pub struct Mark {
 
 impl Table {
     /// The user decides, or else the column's own cells, an earlier file, the other columns and custom.
-    pub fn mark(&self, column: usize) -> Result<Mark> {
-        let certain = |decimal| Ok(Mark { decimal, doubt: None });
-        if self.spelling.decimal.is_some() {
-            return certain(self.spelling.decimal);
+    pub fn decimal_mark(&self, column: usize) -> Result<DecimalChoice> {
+        let certain = |decimal| Ok(DecimalChoice { decimal, doubt: None });
+        if self.parse_options.decimal.is_some() {
+            return certain(self.parse_options.decimal);
         }
-        let own = self.evidence(&[column])?.remove(0);
-        let known = own.verdict().or(self.habits.decimal);
-        let (None, Some((line, cell))) = (known, own.example) else { return certain(known) };
+        let evidence = self.evidence(&[column])?.remove(0);
+        let known = evidence.verdict().or(self.fitted_options.decimal);
+        let (None, Some((line, cell))) = (known, evidence.example) else { return certain(known) };
 
         let others: Vec<usize> = self.numeric_columns().filter(|&at| at != column).collect();
         let mut shown: Vec<_> =
             self.evidence(&others)?.iter().filter_map(Evidence::verdict).collect();
         shown.dedup();
         // Among 987 and 12, a mark that always has three digits after it may well group them.
-        let decimal = match (shown.as_slice(), self.separator, cell.contains(','), own.bare) {
+        let decimal = match (shown.as_slice(), self.separator, cell.contains(','), evidence.bare) {
             ([Decimal::Comma], Separator::Comma, ..) => Decimal::Comma,
             ([only], ..) => return certain(Some(*only)),
             ([], Separator::Comma, ..) => return certain(Some(Decimal::Point)),
@@ -160,17 +160,20 @@ impl Table {
             Exact(decimal.parse(&cell).unwrap_or(f64::NAN)),
             if decimal == Decimal::Point { "comma" } else { "point" }
         );
-        Ok(Mark { decimal: Some(decimal), doubt: Some(doubt) })
+        Ok(DecimalChoice { decimal: Some(decimal), doubt: Some(doubt) })
     }
 
     /// That of each of these columns in the sample, or in the whole file if the sample settles none.
     fn evidence(&self, columns: &[usize]) -> Result<Vec<Evidence>> {
         let mut all: Vec<Evidence> = columns.iter().map(|_| Evidence::default()).collect();
         let add = |all: &mut [Evidence], row: &Row| {
-            all.iter_mut().zip(columns).for_each(|(own, &column)| own.add(row, column));
+            all.iter_mut().zip(columns).for_each(|(evidence, &column)| evidence.add(row, column));
         };
         self.sample.iter().for_each(|row| add(&mut all, row));
-        if self.is_whole || all.is_empty() || all.iter().any(|own| own.verdict().is_some()) {
+        if self.sample_is_whole
+            || all.is_empty()
+            || all.iter().any(|evidence| evidence.verdict().is_some())
+        {
             return Ok(all);
         }
         // Between commas, only a quoted cell can have a decimal comma, and a block has no quotes.
@@ -179,8 +182,8 @@ impl Table {
         let sampled = self.sample.last().map_or(0, |row| row.line);
         self.stream(
             |_| skips_blocks.then_some(()),
-            |piece| {
-                if let Piece::Row(row) = piece
+            |item| {
+                if let StreamItem::Row(row) = item
                     && row.line > sampled
                 {
                     add(&mut all, row);

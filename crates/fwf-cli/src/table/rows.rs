@@ -5,7 +5,7 @@ use std::io::Read;
 use anyhow::{Result, bail};
 use csv::StringRecord;
 
-use super::{Cell, CellKind, Separator, Spelling, Typed};
+use super::{Cell, CellKind, ParseOptions, Separator, TypedValue};
 
 /// They may follow a value, to point to a footnote.
 const FOOTNOTE_MARKS: [char; 4] = ['*', '#', '†', '‡'];
@@ -21,7 +21,7 @@ pub struct Row {
     pub(super) spaced: String,
     record: StringRecord,
     /// Empty outside a workbook.
-    typed: Vec<Option<Typed>>,
+    typed: Vec<Option<TypedValue>>,
 }
 
 impl Row {
@@ -88,8 +88,8 @@ impl Row {
     }
 
     /// Whether some cell is a number or a time.
-    pub fn has_value(&self, spelling: &Spelling) -> bool {
-        self.cells().any(|cell| CellKind::of(cell, spelling).is_value())
+    pub fn has_value(&self, parse_options: &ParseOptions) -> bool {
+        self.cells().any(|cell| CellKind::of(cell, parse_options).is_value())
     }
 
     /// Blank, or a rule of dashes.
@@ -111,14 +111,14 @@ fn is_rule(cell: &str) -> bool {
 }
 
 /// Parses [`Lines`](super::lines::Lines) into rows.
-pub struct Rows<R> {
+pub struct RowReader<R> {
     reader: csv::Reader<R>,
     separator: Separator,
     first_line: u64,
     row: Row,
 }
 
-impl<R: Read> Rows<R> {
+impl<R: Read> RowReader<R> {
     pub fn new(text: R, separator: Separator, first_line: u64) -> Self {
         let mut builder = csv::ReaderBuilder::new();
         builder.has_headers(false).flexible(true).delimiter(separator.byte());

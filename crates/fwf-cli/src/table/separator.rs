@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{CellKind, Decimal, Row, Spelling, cell::is_number, read_sample, source::Source};
+use super::{CellKind, Decimal, ParseOptions, Row, cell::is_number, read_sample, source::Source};
 
 /// Rows from the end of the sample that are judged, which leaves out a long preamble.
 const JUDGED_ROWS: usize = 200;
@@ -36,27 +36,29 @@ impl Separator {
         }
     }
 
-    pub(super) fn find(source: &Source, spelling: &Spelling) -> Result<Self> {
+    pub(super) fn find(source: &Source, parse_options: &ParseOptions) -> Result<Self> {
         let (lines, _) = read_sample(source, Self::None)?;
         let (mut best, mut best_score) = (Self::None, 0);
         for separator in [Self::Tab, Self::Semicolon, Self::Pipe, Self::Comma, Self::Space] {
             let (rows, _) = read_sample(source, separator)?;
             let split = rows.iter().rev().take(JUDGED_ROWS).filter(|row| row.len() > 1);
-            let score = value_bytes(split, spelling);
+            let score = value_bytes(split, parse_options);
             // A date in a title is no reason to prefer a later separator.
-            if 10 * score > 11 * best_score && !separator.splits_numbers(&lines, &rows, spelling) {
+            if 10 * score > 11 * best_score
+                && !separator.splits_numbers(&lines, &rows, parse_options)
+            {
                 (best, best_score) = (separator, score);
             }
         }
         // In a file of one column, only a title or a footer has been split.
-        let unsplit = value_bytes(lines.iter().rev().take(JUDGED_ROWS), spelling);
+        let unsplit = value_bytes(lines.iter().rev().take(JUDGED_ROWS), parse_options);
         Ok(if 2 * best_score < unsplit { Self::None } else { best })
     }
 
     /// Whether lines such as `12,5` and `1 250` are one number each, and not two.
-    fn splits_numbers(self, lines: &[Row], rows: &[Row], spelling: &Spelling) -> bool {
+    fn splits_numbers(self, lines: &[Row], rows: &[Row], parse_options: &ParseOptions) -> bool {
         let is_number = |line: &&Row| is_number(line.cell(0));
-        let has_value = |row: &Row| row.has_value(spelling);
+        let has_value = |row: &Row| row.has_value(parse_options);
         let first = lines.iter().find(is_number).map_or(u64::MAX, |line| line.line);
         let (above, below) = rows.split_at(rows.partition_point(|row| row.line < first));
         let data: Vec<&Row> = below.iter().filter(|row| has_value(row)).collect();
@@ -64,7 +66,7 @@ impl Separator {
         if data.is_empty() || 10 * numbers < 9 * rows.iter().filter(|row| has_value(row)).count() {
             return false;
         }
-        let is_stated = self == Self::Comma && spelling.decimal == Some(Decimal::Comma);
+        let is_stated = self == Self::Comma && parse_options.decimal == Some(Decimal::Comma);
         is_stated
             || match above.last() {
                 Some(header) if self == Self::Comma => header.len() == 1,
@@ -73,7 +75,7 @@ impl Separator {
     }
 }
 
-fn value_bytes<'a>(rows: impl Iterator<Item = &'a Row>, spelling: &Spelling) -> usize {
+fn value_bytes<'a>(rows: impl Iterator<Item = &'a Row>, parse_options: &ParseOptions) -> usize {
     let cells = rows.flat_map(Row::cells);
-    cells.filter(|cell| CellKind::of(cell, spelling).is_value()).map(str::len).sum()
+    cells.filter(|cell| CellKind::of(cell, parse_options).is_value()).map(str::len).sum()
 }

@@ -12,10 +12,10 @@ use anyhow::{Context, Result, bail, ensure};
 use calamine::{Data, DataRef, Reader, SheetType, SheetVisible, Sheets, Style};
 use jiff::SignedDuration;
 
-use super::{Cell, Row, Spelling, Typed, workbook::Workbook};
+use super::{Cell, ParseOptions, Row, TypedValue, workbook::Workbook};
 use crate::{
+    formatting::{Exact, list, printable, quoted, rounded, shortened},
     time::DayNumbers,
-    words::{Exact, list, printable, quoted, rounded, shortened},
 };
 
 /// Counts empty cells left of a filled one, which cost nothing in the workbook.
@@ -29,12 +29,12 @@ const TABLE_ROWS: usize = 10;
 pub const UNCOMPUTED: &str = "#FORMULA!";
 
 /// A row and a column, from 0.
-type Position = (u32, u32);
+type CellAddress = (u32, u32);
 
 /// A column has one scale, even if some of its cells have lost their format.
 #[derive(Default)]
 struct Percentages {
-    cells: HashSet<Position>,
+    cells: HashSet<CellAddress>,
     /// For each column, how many more of its numbers are shown in percent than are not.
     majorities: HashMap<u32, i64>,
 }
@@ -51,8 +51,8 @@ impl Sheet {
     /// The sheet of this name or position, or else the only one with a table.
     pub fn choose(workbook: Workbook, wanted: Option<&str>) -> Result<Self> {
         let day_numbers = DayNumbers::new(match &workbook {
-            Sheets::Xlsx(own) => own.has_1904_epoch(),
-            Sheets::Xls(own) => own.has_1904_epoch(),
+            Sheets::Xlsx(book) => book.has_1904_epoch(),
+            Sheets::Xls(book) => book.has_1904_epoch(),
             _ => false,
         });
         let (names, all) = (workbook.sheet_names(), workbook.sheets_metadata().to_vec());
@@ -93,7 +93,7 @@ impl Sheet {
         if goes_on && row.line > 0 { visit(&row).map(drop) } else { Ok(()) }
     }
 
-    fn each_cell(&self, mut visit: impl FnMut(Position, &Data) -> Result<bool>) -> Result<()> {
+    fn each_cell(&self, mut visit: impl FnMut(CellAddress, &Data) -> Result<bool>) -> Result<()> {
         let workbook = &mut *self.workbook.lock().expect("no reader has panicked");
         if let Sheets::Xlsx(workbook) = workbook {
             let mut cells = workbook.worksheet_cells_reader(&self.name)?;
@@ -118,11 +118,12 @@ impl Sheet {
         Ok(())
     }
 
-    fn content(&self, position: Position, value: &Data) -> (String, Option<Typed>) {
+    fn content(&self, position: CellAddress, value: &Data) -> (String, Option<TypedValue>) {
         let scaled =
             self.percentages.as_ref().filter(|all| all.majorities.get(&position.1) > Some(&0));
-        let days =
-            |days, is_duration| (self.day_numbers.text(days, is_duration), Some(Typed::Days(days)));
+        let days = |days, is_duration| {
+            (self.day_numbers.text(days, is_duration), Some(TypedValue::Days(days)))
+        };
         match *value {
             Data::Int(number) => self.content(position, &Data::Float(number as f64)),
             Data::Float(stored) if let Some(percentages) = scaled => {
@@ -133,9 +134,9 @@ impl Sheet {
                 } else {
                     Exact(stored).to_string()
                 };
-                (text, Some(Typed::Number(number)))
+                (text, Some(TypedValue::Number(number)))
             }
-            Data::Float(number) => (Exact(number).to_string(), Some(Typed::Number(number))),
+            Data::Float(number) => (Exact(number).to_string(), Some(TypedValue::Number(number))),
             Data::DateTime(time) => days(time.as_f64(), time.is_duration()),
             Data::DurationIso(ref text) if let Ok(duration) = text.parse::<SignedDuration>() => {
                 days(duration.div_duration_f64(SignedDuration::from_hours(24)), true)
@@ -162,13 +163,13 @@ impl Sheet {
     }
 
     fn only_table(&mut self, sheets: Vec<calamine::Sheet>) -> Result<String> {
-        let (spelling, mut sizes) = (Spelling::default(), Vec::new());
+        let (parse_options, mut sizes) = (ParseOptions::default(), Vec::new());
         for sheet in sheets {
             if sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible {
                 let mut rows = 0;
                 self.name.clone_from(&sheet.name);
                 self.each_row(|row| {
-                    rows += usize::from(row.has_value(&spelling));
+                    rows += usize::from(row.has_value(&parse_options));
                     Ok(rows < TABLE_ROWS)
                 })?;
                 sizes.push((sheet.name, rows));

@@ -14,7 +14,7 @@ use flate2::read::MultiGzDecoder;
 use zip::ZipArchive;
 
 use super::{sheet::Sheet, workbook};
-use crate::words::{list, quoted};
+use crate::formatting::{list, quoted};
 
 /// A pipe or an archive's content is copied to a temporary file, which must not fill the disk.
 const MAX_COPIED_BYTES: u64 = 4 << 30;
@@ -46,16 +46,16 @@ pub enum Source {
 
 impl Source {
     /// `part` picks a workbook's sheet, or one of the files in a zip archive.
-    pub fn new(file: File, part: Option<&str>) -> Result<Self> {
-        let file = unpacked(file, part)?;
+    pub fn new(file: File, member: Option<&str>) -> Result<Self> {
+        let file = unpacked(file, member)?;
         let head = head(&file)?;
         ensure!(!head.is_empty(), "the file is empty");
         if head.starts_with(ZIP) || head.starts_with(XLS) {
             let workbook = workbook::open(file, head.starts_with(ZIP))?;
-            return Ok(Self::Sheet(Box::new(Sheet::choose(workbook, part)?)));
+            return Ok(Self::Sheet(Box::new(Sheet::choose(workbook, member)?)));
         }
-        let is_it = |starts: &[&[u8]]| starts.iter().any(|start| head.starts_with(start));
-        if let Some((name, _)) = OTHER_FORMATS.iter().find(|(_, starts)| is_it(starts)) {
+        let matches_any = |starts: &[&[u8]]| starts.iter().any(|start| head.starts_with(start));
+        if let Some((name, _)) = OTHER_FORMATS.iter().find(|(_, starts)| matches_any(starts)) {
             bail!("this file is {name}, which cannot be read; save its table as CSV");
         }
         // A few accents fit many encodings, so a Western domain makes Windows-1252 the favourite.
@@ -101,7 +101,7 @@ fn head(mut file: &File) -> io::Result<Vec<u8>> {
 }
 
 /// The file inside an archive, or else the file itself.
-fn unpacked(file: File, part: Option<&str>) -> Result<File> {
+fn unpacked(file: File, member: Option<&str>) -> Result<File> {
     let head = head(&file)?;
     if head.starts_with(GZIP) {
         return copy(MultiGzDecoder::new(file)).context("cannot unpack this gzip file");
@@ -116,9 +116,11 @@ fn unpacked(file: File, part: Option<&str>) -> Result<File> {
     let mut names: Vec<String> = archive.file_names().flatten().map(Into::into).collect();
     // macOS adds hidden files to the archives that it makes.
     names.retain(|name| {
-        name.rsplit('/').next().is_some_and(|own| !own.is_empty() && !own.starts_with('.'))
+        name.rsplit('/')
+            .next()
+            .is_some_and(|file_name| !file_name.is_empty() && !file_name.starts_with('.'))
     });
-    let chosen = names.iter().find(|name| names.len() == 1 || Some(name.as_str()) == part);
+    let chosen = names.iter().find(|name| names.len() == 1 || Some(name.as_str()) == member);
     let chosen = chosen.with_context(|| {
         let names = list(names.iter().map(|name| quoted(name)));
         format!("the zip archive holds {names}; choose one with --sheet")

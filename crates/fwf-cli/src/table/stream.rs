@@ -10,8 +10,8 @@ use rayon::prelude::*;
 
 use super::{
     Row, Separator, Table,
-    lines::Lines,
-    rows::{Rows, check_quotes},
+    lines::NormalisedText,
+    rows::{RowReader, check_quotes},
     source::{Source, Text},
 };
 
@@ -44,7 +44,7 @@ impl Block<'_> {
     }
 }
 
-pub enum Piece<'a, T> {
+pub enum StreamItem<'a, T> {
     /// What was made of a block, and its first line.
     Block(T, u64),
     /// One row of a block that nothing was made of.
@@ -56,9 +56,9 @@ impl Table {
     pub fn each_row(&self, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
         self.stream(
             |_| None,
-            |piece| match piece {
-                Piece::Block((), _) => Ok(()),
-                Piece::Row(row) => visit(row),
+            |item| match item {
+                StreamItem::Block((), _) => Ok(()),
+                StreamItem::Row(row) => visit(row),
             },
         )
     }
@@ -66,24 +66,27 @@ impl Table {
     /// The same, but a block that `quick` can read is visited in place of its rows.
     pub fn stream<T: Send>(
         &self,
-        quick: impl Fn(Block) -> Option<T> + Sync,
-        mut visit: impl FnMut(Piece<T>) -> Result<()>,
+        parse_block: impl Fn(Block) -> Option<T> + Sync,
+        mut visit: impl FnMut(StreamItem<T>) -> Result<()>,
     ) -> Result<()> {
         let mut above = Row::default();
-        let mut visit = |piece: Piece<T>| match piece {
-            Piece::Row(row) if self.is_skipped(row) => Ok(()),
-            Piece::Row(row) => {
+        let mut visit = |item: StreamItem<T>| match item {
+            StreamItem::Row(row) if self.is_skipped(row) => Ok(()),
+            StreamItem::Row(row) => {
                 check_quotes(row, self.separator, self.width)?;
-                visit(Piece::Row(self.mended(row, &mut above).as_ref().unwrap_or(row)))
+                visit(StreamItem::Row(self.repaired(row, &mut above).as_ref().unwrap_or(row)))
             }
             block => visit(block),
         };
         match &self.source {
-            Source::Sheet(sheet) => sheet.each_row(|row| visit(Piece::Row(row)).map(|()| true)),
+            Source::Sheet(sheet) => {
+                sheet.each_row(|row| visit(StreamItem::Row(row)).map(|()| true))
+            }
             Source::Text(text) => {
                 // A row that takes a cell from above cannot be read apart from the rows above.
-                let quick = |block: Block| self.grouping.is_none().then(|| quick(block))?;
-                self.stream_text(text, quick, visit)
+                let parse_block =
+                    |block: Block| self.fill_down_column.is_none().then(|| parse_block(block))?;
+                self.stream_text(text, parse_block, visit)
             }
         }
     }
@@ -97,11 +100,11 @@ impl Table {
     fn stream_text<T: Send>(
         &self,
         text: &Text,
-        quick: impl Fn(Block) -> Option<T> + Sync,
-        mut visit: impl FnMut(Piece<T>) -> Result<()>,
+        parse_block: impl Fn(Block) -> Option<T> + Sync,
+        mut visit: impl FnMut(StreamItem<T>) -> Result<()>,
     ) -> Result<()> {
         let (separator, mut line) = (self.separator, self.first_line);
-        let mut text = BufReader::new(Lines::of(text, separator)?);
+        let mut text = BufReader::new(NormalisedText::of(text, separator)?);
         for _ in 1..line {
             text.skip_until(b'\n')?;
         }
@@ -114,33 +117,36 @@ impl Table {
                 batch.iter().take_while(|block| !block.is_empty() && memchr(b'"', block).is_none());
             let (plain, rest) = batch.split_at(plain.count());
             let read = |block: &Vec<u8>| {
-                let made =
-                    str::from_utf8(block).ok().and_then(|text| quick(Block { text, separator }));
-                (made, memchr_iter(b'\n', block).count() as u64)
+                let parsed = str::from_utf8(block)
+                    .ok()
+                    .and_then(|text| parse_block(Block { text, separator }));
+                (parsed, memchr_iter(b'\n', block).count() as u64)
             };
-            for ((made, lines), block) in
+            for ((parsed, lines), block) in
                 plain.par_iter().map(read).collect::<Vec<_>>().into_iter().zip(plain)
             {
-                match made {
-                    Some(made) => visit(Piece::Block(made, line))?,
-                    None => visit_rows(Rows::new(block.as_slice(), separator, line), &mut visit)?,
+                match parsed {
+                    Some(parsed) => visit(StreamItem::Block(parsed, line))?,
+                    None => {
+                        visit_rows(RowReader::new(block.as_slice(), separator, line), &mut visit)?
+                    }
                 }
                 line += lines;
             }
             if !rest.is_empty() {
                 let rest = rest.concat();
-                return visit_rows(Rows::new(rest.chain(text), separator, line), &mut visit);
+                return visit_rows(RowReader::new(rest.chain(text), separator, line), &mut visit);
             }
         }
     }
 }
 
 fn visit_rows<T>(
-    mut rows: Rows<impl Read>,
-    visit: &mut impl FnMut(Piece<T>) -> Result<()>,
+    mut rows: RowReader<impl Read>,
+    visit: &mut impl FnMut(StreamItem<T>) -> Result<()>,
 ) -> Result<()> {
     while let Some(row) = rows.next()? {
-        visit(Piece::Row(row))?;
+        visit(StreamItem::Row(row))?;
     }
     Ok(())
 }

@@ -3,27 +3,27 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{
-    DAY, NO_TIME, Style,
-    columns::Part,
+    DAY, NO_TIME, TimeStyle,
+    columns::Component,
     format::{DateFormat, FORMATS},
 };
 use crate::{
+    formatting::{list, quoted},
     table::Table,
-    words::{list, quoted},
 };
 
 /// A wrong reading jumps by a month where the right one steps by a day, so it is this much rougher.
 const CLEARLY_ROUGHER: f64 = 5.0;
 
 /// A column read in one format.
-struct Trial<'a> {
+struct Candidate<'a> {
     format: &'a DateFormat,
     /// Without consecutive repeats.
     days: Vec<f64>,
     parsed: usize,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> Candidate<'a> {
     fn new(format: &'a DateFormat) -> Self {
         Self { format, days: Vec::new(), parsed: 0 }
     }
@@ -46,23 +46,24 @@ impl<'a> Trial<'a> {
     }
 }
 
-fn keep_fullest(trials: &mut Vec<Trial>) {
-    let most = trials.iter().map(|trial| trial.parsed).max().unwrap_or(0);
-    trials.retain(|trial| trial.parsed == most && most > 0);
+fn keep_fullest(candidates: &mut Vec<Candidate>) {
+    let most = candidates.iter().map(|candidate| candidate.parsed).max().unwrap_or(0);
+    candidates.retain(|candidate| candidate.parsed == most && most > 0);
 }
 
 /// Keeps the readings that are not clearly rougher than another.
-fn keep_smoothest(trials: &mut Vec<Trial>) {
-    let is_within_days = trials.iter().all(|trial| 2 * trial.days.len() <= trial.parsed);
-    let roughness = |trial: &Trial| trial.roughness(is_within_days);
-    let least = trials.iter().map(roughness).fold(f64::INFINITY, f64::min);
-    trials.retain(|trial| roughness(trial) < CLEARLY_ROUGHER * least);
+fn keep_smoothest(candidates: &mut Vec<Candidate>) {
+    let is_within_days =
+        candidates.iter().all(|candidate| 2 * candidate.days.len() <= candidate.parsed);
+    let roughness = |candidate: &Candidate| candidate.roughness(is_within_days);
+    let least = candidates.iter().map(roughness).fold(f64::INFINITY, f64::min);
+    candidates.retain(|candidate| roughness(candidate) < CLEARLY_ROUGHER * least);
 }
 
 pub fn date_format(table: &Table, column: usize) -> Result<DateFormat> {
     // A workbook's own dates look like ISO 8601. Text among them is read in no other way unless the
     // user says so, as a spreadsheet may have swapped the days and months of those that it converted.
-    let stated = table.spelling.date_format.as_deref().map(DateFormat::new);
+    let stated = table.parse_options.date_format.as_deref().map(DateFormat::new);
     let reads_some =
         |format: &DateFormat| table.cells(column).any(|cell| format.parse(cell).is_some());
     if table.sheet().is_some() && reads_some(&FORMATS[0]) && !stated.iter().any(reads_some) {
@@ -73,41 +74,46 @@ pub fn date_format(table: &Table, column: usize) -> Result<DateFormat> {
     }
     check_one_period(table, column)?;
     let is_unusual = |pattern: &&str| FORMATS.iter().all(|format| format.pattern != *pattern);
-    let habit = table.habits.date_format.as_deref().filter(is_unusual).map(DateFormat::new);
+    let fitted_format =
+        table.fitted_options.date_format.as_deref().filter(is_unusual).map(DateFormat::new);
     let cells = table.cells(column);
-    let mut trials: Vec<Trial> = (FORMATS.iter().chain(&habit))
+    let mut candidates: Vec<Candidate> = (FORMATS.iter().chain(&fitted_format))
         .filter(|format| cells.clone().take(20).any(|cell| format.parse(cell).is_some()))
-        .map(Trial::new)
+        .map(Candidate::new)
         .collect();
-    cells.clone().for_each(|cell| trials.iter_mut().for_each(|trial| trial.add(cell)));
-    keep_fullest(&mut trials);
+    cells.clone().for_each(|cell| candidates.iter_mut().for_each(|candidate| candidate.add(cell)));
+    keep_fullest(&mut candidates);
 
     // A few dates that run smoothly in one order may be contradicted further down.
-    if trials.len() > 1 && !table.is_whole {
-        trials = trials.iter().map(|trial| Trial::new(trial.format)).collect();
+    if candidates.len() > 1 && !table.sample_is_whole {
+        candidates = candidates.iter().map(|candidate| Candidate::new(candidate.format)).collect();
         table.each_row(|row| {
-            trials.iter_mut().for_each(|trial| trial.add(row.cell(column)));
+            candidates.iter_mut().for_each(|candidate| candidate.add(row.cell(column)));
             Ok(())
         })?;
-        keep_fullest(&mut trials);
+        keep_fullest(&mut candidates);
     }
-    keep_smoothest(&mut trials);
+    keep_smoothest(&mut candidates);
 
     let example = quoted(cells.clone().next().unwrap_or_default());
-    let place = format!("line {}, {}", table.first_line, table.describe(column));
-    let first = trials.first().with_context(|| {
+    let location = format!("line {}, {}", table.first_line, table.describe(column));
+    let first = candidates.first().with_context(|| {
         format!(
-            "{place}: {example} is not a date in a known format, in which any month's name is English; \
+"{location}: {example} is not a date in a known format, in which any month's name is English; \
              give a format with --date-format, {NO_TIME}"
         )
     })?;
-    let is_habit =
-        |trial: &&Trial| Some(&trial.format.pattern) == table.habits.date_format.as_ref();
-    match (trials.iter().find(is_habit), trials.iter().find(|trial| trial.days != first.days)) {
-        (Some(habit), _) => Ok(habit.format.clone()),
+    let is_fitted_format = |candidate: &&Candidate| {
+        Some(&candidate.format.pattern) == table.fitted_options.date_format.as_ref()
+    };
+    match (
+        candidates.iter().find(is_fitted_format),
+        candidates.iter().find(|candidate| candidate.days != first.days),
+    ) {
+        (Some(fitted_format), _) => Ok(fitted_format.format.clone()),
         (None, None) => Ok(first.format.clone()),
         (None, Some(other)) => bail!(
-            "{place}: the order of day, month and year in dates like {example} is ambiguous; \
+            "{location}: the order of day, month and year in dates like {example} is ambiguous; \
              say which with --date-format {} or --date-format {}",
             first.format.pattern,
             other.format.pattern
@@ -119,12 +125,14 @@ pub fn date_format(table: &Table, column: usize) -> Result<DateFormat> {
 fn check_one_period(table: &Table, column: usize) -> Result<()> {
     const PERIODS: [&str; 3] = ["years", "quarters", "months"];
     let period = |cell: &str| match FORMATS.iter().find(|format| format.parse(cell).is_some()) {
-        Some(format) if format.style == Style::Date => None,
-        Some(format) => Some(if format.style == Style::Quarter { "quarters" } else { "months" }),
-        None => Part::Year.parse(cell).map(|_| "years"),
+        Some(format) if format.style == TimeStyle::Date => None,
+        Some(format) => {
+            Some(if format.style == TimeStyle::Quarter { "quarters" } else { "months" })
+        }
+        None => Component::Year.parse(cell).map(|_| "years"),
     };
     let found: Vec<&str> = table.cells(column).filter_map(period).collect();
-    let is_common = |period: &&str| found.iter().filter(|own| own == &period).count() > 2;
+    let is_common = |period: &&str| found.iter().filter(|other| other == &period).count() > 2;
     let common: Vec<&str> = PERIODS.into_iter().filter(is_common).collect();
     ensure!(
         common.len() < 2,

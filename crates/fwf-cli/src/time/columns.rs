@@ -7,21 +7,21 @@ use jiff::{
 };
 
 use super::{
-    DayNumbers, HOUR, MINUTE, SECOND, Stamp, Style,
+    DayNumbers, HOUR, MINUTE, SECOND, Stamp, TimeStyle,
     ambiguity::date_format,
     day_numbers::{MILLISECOND, duration},
     detect,
     format::{DateFormat, time_of_day},
     tick,
 };
-use crate::table::{Cell, CellKind, Decimal, Table, Typed};
+use crate::table::{Cell, CellKind, Decimal, Table, TypedValue};
 
 /// Dates with no year are taken to be in the first of these, or in the second if one is 29 February.
 const STAND_IN_YEARS: [i16; 2] = [2001, 2004];
 
 /// What the first, or only, time column holds.
 #[derive(Debug)]
-enum Base {
+enum MainColumnKind {
     Date(DateFormat),
     TimeOfDay,
     Year,
@@ -38,7 +38,7 @@ enum Base {
 
 /// What a further column adds, from coarse to fine.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]
-pub enum Part {
+pub enum Component {
     Year,
     Quarter,
     Month,
@@ -51,7 +51,7 @@ pub enum Part {
     TimeOfDay,
 }
 
-impl Part {
+impl Component {
     /// The part's number, or its microseconds for a time of day.
     pub fn parse(self, cell: &str) -> Option<f64> {
         let range = match self {
@@ -84,10 +84,10 @@ impl Part {
 #[derive(Debug)]
 pub struct TimeColumns {
     column: usize,
-    base: Base,
+    kind: MainColumnKind,
     decimal: Decimal,
     day_numbers: DayNumbers,
-    parts: Vec<(Part, usize)>,
+    components: Vec<(Component, usize)>,
 }
 
 impl TimeColumns {
@@ -102,81 +102,84 @@ impl TimeColumns {
     pub fn new(table: &Table, columns: &[usize], taken: &[usize]) -> Result<Self> {
         let find = |test: &dyn Fn(usize) -> bool| columns.iter().copied().find(|&at| test(at));
         let column = find(&|at| detect::holds_dates(table, at))
-            .or(find(&|at| detect::holds(table, at, Part::Year)))
-            .or(find(&|at| detect::named_part(table, at) == Some(Part::Month)))
+            .or(find(&|at| detect::holds(table, at, Component::Year)))
+            .or(find(&|at| detect::named_component(table, at) == Some(Component::Month)))
             .unwrap_or(columns[0]);
-        let base = Base::of(table, column)?;
-        let decimal = match base {
-            Base::Date(_) | Base::TimeOfDay => Decimal::Point,
-            _ => table.mark(column)?.decimal.unwrap_or_default(),
+        let kind = MainColumnKind::of(table, column)?;
+        let decimal = match kind {
+            MainColumnKind::Date(_) | MainColumnKind::TimeOfDay => Decimal::Point,
+            _ => table.decimal_mark(column)?.decimal.unwrap_or_default(),
         };
         let days = table.sample.iter().filter_map(|row| match row.content(column).typed? {
-            Typed::Days(days) => Some(days),
-            Typed::Number(_) => None,
+            TypedValue::Days(days) => Some(days),
+            TypedValue::Number(_) => None,
         });
         let day_numbers = table.sheet().map_or(DayNumbers::new(false), |sheet| sheet.day_numbers);
         let day_numbers = day_numbers.fitted_to(&days.collect::<Vec<_>>());
-        let mut this = Self { column, base, decimal, day_numbers, parts: Vec::new() };
+        let mut this = Self { column, kind, decimal, day_numbers, components: Vec::new() };
 
         for &other in columns.iter().filter(|&&other| other != column) {
-            let part = |finest| {
-                detect::named_part(table, other).or(detect::next_part(table, finest, other))
+            let component = |finest| {
+                detect::named_component(table, other)
+                    .or(detect::next_component(table, finest, other))
             };
-            let part = this.finest().and_then(part).with_context(|| {
+            let component = this.finest().and_then(component).with_context(|| {
                 format!(
                     "{} cannot be a part of a time that starts from {}",
                     table.describe(other),
                     table.describe(column)
                 )
             })?;
-            this.parts.push((part, other));
+            this.components.push((component, other));
         }
         while let Some(finest) = this.finest().filter(|_| this.repeats(table)) {
             let taken = [taken, &this.columns()].concat();
-            let Some(part) = detect::finer_column(table, finest, &taken) else { break };
-            this.parts.push(part);
+            let Some(component) = detect::finer_column(table, finest, &taken) else { break };
+            this.components.push(component);
         }
-        this.parts.sort_unstable();
-        if this.parts.is_empty() && matches!(this.base, Base::Year | Base::Month(_)) {
-            this.base = Base::Number;
+        this.components.sort_unstable();
+        if this.components.is_empty()
+            && matches!(this.kind, MainColumnKind::Year | MainColumnKind::Month(_))
+        {
+            this.kind = MainColumnKind::Number;
         }
         if this.lacks_year() {
             let mut is_leap = false;
             table.each_row(|row| {
-                let is_29th = |&(part, at): &(Part, usize)| {
-                    part == Part::Day && part.parse(row.cell(at)) == Some(29.0)
+                let is_29th = |&(component, at): &(Component, usize)| {
+                    component == Component::Day && component.parse(row.cell(at)) == Some(29.0)
                 };
-                is_leap |= Part::Month.parse(row.cell(column)) == Some(2.0)
-                    && this.parts.iter().any(is_29th);
+                is_leap |= Component::Month.parse(row.cell(column)) == Some(2.0)
+                    && this.components.iter().any(is_29th);
                 Ok(())
             })?;
-            this.base = Base::Month(STAND_IN_YEARS[usize::from(is_leap)]);
+            this.kind = MainColumnKind::Month(STAND_IN_YEARS[usize::from(is_leap)]);
         }
         Ok(this)
     }
 
     pub fn columns(&self) -> Vec<usize> {
-        [self.column].into_iter().chain(self.parts.iter().map(|&(_, column)| column)).collect()
+        [self.column].into_iter().chain(self.components.iter().map(|&(_, column)| column)).collect()
     }
 
     pub fn lacks_year(&self) -> bool {
-        matches!(self.base, Base::Month(_))
+        matches!(self.kind, MainColumnKind::Month(_))
     }
 
     pub fn pattern(&self) -> Option<&str> {
-        if let Base::Date(format) = &self.base { Some(&format.pattern) } else { None }
+        if let MainColumnKind::Date(format) = &self.kind { Some(&format.pattern) } else { None }
     }
 
     /// `Date` also stands for `DateTime`, which only the ticks tell apart.
-    pub fn style(&self) -> Style {
-        match (&self.base, self.parts.last()) {
-            (Base::Number, _) => Style::Number,
-            (Base::YearPointMonth, _) => Style::Month,
-            (Base::TimeOfDay, _) => Style::TimeOfDay,
-            (Base::Date(format), None) => format.style,
-            (_, Some((Part::Quarter, _))) => Style::Quarter,
-            (_, Some((Part::Month, _))) => Style::Month,
-            _ => Style::Date,
+    pub fn style(&self) -> TimeStyle {
+        match (&self.kind, self.components.last()) {
+            (MainColumnKind::Number, _) => TimeStyle::Number,
+            (MainColumnKind::YearPointMonth, _) => TimeStyle::Month,
+            (MainColumnKind::TimeOfDay, _) => TimeStyle::TimeOfDay,
+            (MainColumnKind::Date(format), None) => format.style,
+            (_, Some((Component::Quarter, _))) => TimeStyle::Quarter,
+            (_, Some((Component::Month, _))) => TimeStyle::Month,
+            _ => TimeStyle::Date,
         }
     }
 
@@ -186,54 +189,60 @@ impl TimeColumns {
         let number = || cell.number(self.decimal);
         let first_of =
             |year, month| Some(Stamp::local(tick(Date::new(year, month, 1).ok()?.into())));
-        let mut stamp = match (&self.base, cell.typed) {
-            (Base::Date(_) | Base::Serial, Some(Typed::Days(days))) => {
+        let mut stamp = match (&self.kind, cell.typed) {
+            (MainColumnKind::Date(_) | MainColumnKind::Serial, Some(TypedValue::Days(days))) => {
                 Some(Stamp::local(self.day_numbers.tick(days, MILLISECOND)))
             }
-            (Base::TimeOfDay, Some(Typed::Days(days))) => Some(Stamp::local(duration(days))),
-            (Base::Date(format), _) => format.parse(cell.text),
-            (Base::TimeOfDay, _) => time_of_day(cell.text).map(|clock| Stamp::local(clock.wall)),
-            (Base::Number, _) => number().map(Stamp::local),
-            (Base::Unix(unit), _) => {
+            (MainColumnKind::TimeOfDay, Some(TypedValue::Days(days))) => {
+                Some(Stamp::local(duration(days)))
+            }
+            (MainColumnKind::Date(format), _) => format.parse(cell.text),
+            (MainColumnKind::TimeOfDay, _) => {
+                time_of_day(cell.text).map(|clock| Stamp::local(clock.wall))
+            }
+            (MainColumnKind::Number, _) => number().map(Stamp::local),
+            (MainColumnKind::Unix(unit), _) => {
                 number().map(|n| Stamp { wall: (n * unit).round(), offset: Some(0) })
             }
             // Day numbers are usually written to too few digits for whole seconds.
-            (Base::Serial, _) => {
+            (MainColumnKind::Serial, _) => {
                 number().map(|days| Stamp::local(self.day_numbers.tick(days, SECOND)))
             }
-            (Base::Year, _) => {
-                Part::Year.parse(cell.text).and_then(|year| first_of(year as i16, 1))
+            (MainColumnKind::Year, _) => {
+                Component::Year.parse(cell.text).and_then(|year| first_of(year as i16, 1))
             }
-            (Base::YearPointMonth, _) => {
+            (MainColumnKind::YearPointMonth, _) => {
                 number().and_then(year_and_month).and_then(|(year, month)| first_of(year, month))
             }
-            (&Base::Month(year), _) => {
-                Part::Month.parse(cell.text).and_then(|month| first_of(year, month as i8))
+            (&MainColumnKind::Month(year), _) => {
+                Component::Month.parse(cell.text).and_then(|month| first_of(year, month as i8))
             }
         }
         .ok_or(self.column)?;
-        for &(part, column) in &self.parts {
+        for &(component, column) in &self.components {
             let value = match cells(column) {
-                Cell { typed: Some(Typed::Days(days)), .. } if part == Part::TimeOfDay => {
+                Cell { typed: Some(TypedValue::Days(days)), .. }
+                    if component == Component::TimeOfDay =>
+                {
                     Some(duration(days))
                 }
-                cell => part.parse(cell.text),
+                cell => component.parse(cell.text),
             };
-            stamp.wall = value.and_then(|value| refine(stamp, part, value)).ok_or(column)?;
+            stamp.wall = value.and_then(|value| refine(stamp, component, value)).ok_or(column)?;
         }
         Ok(stamp)
     }
 
     /// The finest part so far, if a finer one could follow.
-    fn finest(&self) -> Option<Part> {
-        let base = match &self.base {
-            Base::Year => Part::Year,
-            Base::Month(_) => Part::Month,
-            Base::Date(format) if format.style != Style::Date => Part::Month,
-            Base::Date(_) | Base::Serial => Part::Day,
+    fn finest(&self) -> Option<Component> {
+        let kind = match &self.kind {
+            MainColumnKind::Year => Component::Year,
+            MainColumnKind::Month(_) => Component::Month,
+            MainColumnKind::Date(format) if format.style != TimeStyle::Date => Component::Month,
+            MainColumnKind::Date(_) | MainColumnKind::Serial => Component::Day,
             _ => return None,
         };
-        self.parts.iter().map(|&(part, _)| part).chain([base]).max()
+        self.components.iter().map(|&(component, _)| component).chain([kind]).max()
     }
 
     /// Whether many sampled rows share their time with the next.
@@ -250,35 +259,37 @@ fn year_and_month(number: f64) -> Option<(i16, i8)> {
     (is_month && (1000.0..3000.0).contains(&number)).then_some((number as i16, month.round() as i8))
 }
 
-fn refine(stamp: Stamp, part: Part, value: f64) -> Option<f64> {
+fn refine(stamp: Stamp, component: Component, value: f64) -> Option<f64> {
     let date = || stamp.civil().date();
-    let date = match part {
-        Part::Hour => return Some(stamp.wall + value * HOUR),
-        Part::Minute => return Some(stamp.wall + value * MINUTE),
-        Part::Second => return Some(stamp.wall + value * SECOND),
-        Part::TimeOfDay => return Some(stamp.wall + value),
-        Part::Year => date().with().year(value as i16).build(),
-        Part::Quarter => date().with().month(3 * value as i8 - 2).build(),
-        Part::Month => date().with().month(value as i8).build(),
-        Part::Week => ISOWeekDate::new(date().year(), value as i8, Weekday::Monday).map(Date::from),
-        Part::DayOfYear => date().with().day_of_year(value as i16).build(),
-        Part::Day => date().with().day(value as i8).build(),
+    let date = match component {
+        Component::Hour => return Some(stamp.wall + value * HOUR),
+        Component::Minute => return Some(stamp.wall + value * MINUTE),
+        Component::Second => return Some(stamp.wall + value * SECOND),
+        Component::TimeOfDay => return Some(stamp.wall + value),
+        Component::Year => date().with().year(value as i16).build(),
+        Component::Quarter => date().with().month(3 * value as i8 - 2).build(),
+        Component::Month => date().with().month(value as i8).build(),
+        Component::Week => {
+            ISOWeekDate::new(date().year(), value as i8, Weekday::Monday).map(Date::from)
+        }
+        Component::DayOfYear => date().with().day_of_year(value as i16).build(),
+        Component::Day => date().with().day(value as i8).build(),
     };
     Some(tick(date.ok()?.into()))
 }
 
-impl Base {
+impl MainColumnKind {
     fn of(table: &Table, column: usize) -> Result<Self> {
-        if detect::holds_clocks(table, column) {
+        if detect::holds_times_of_day(table, column) {
             return Ok(Self::TimeOfDay);
         }
-        if detect::named_part(table, column) == Some(Part::Month) {
+        if detect::named_component(table, column) == Some(Component::Month) {
             return Ok(Self::Month(STAND_IN_YEARS[0]));
         }
         if table.kinds[column] != CellKind::Number || detect::holds_dates(table, column) {
             return Ok(Self::Date(date_format(table, column)?));
         }
-        if detect::holds(table, column, Part::Year) {
+        if detect::holds(table, column, Component::Year) {
             return Ok(Self::Year);
         }
         let numbers = detect::numbers(table, column);

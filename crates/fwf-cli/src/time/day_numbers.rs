@@ -1,6 +1,6 @@
 //! A spreadsheet's dates, which count days.
 
-use super::{DAY, SECOND, Stamp, Style, civil};
+use super::{DAY, SECOND, Stamp, TimeStyle, civil};
 
 /// The days from day 0 to 1970, in the usual system and in that of early Macs.
 const DAYS_FROM_1900: f64 = 25569.0;
@@ -25,7 +25,7 @@ impl DayNumbers {
     /// 1900. Programs that do have them differ, so then the first dates of 1900 must fit those before.
     pub fn fitted_to(self, days: &[f64]) -> Self {
         let plain = Self { has_false_leap_day: false, ..self };
-        let Some(at) = days.iter().position(|&own| own < 0.0).filter(|at| at + 1 < days.len())
+        let Some(at) = days.iter().position(|&day| day < 0.0).filter(|at| at + 1 < days.len())
         else {
             return self;
         };
@@ -38,7 +38,7 @@ impl DayNumbers {
                 day_of_month(early) == day_of_month(before)
             }
         };
-        let early = days.iter().find(|own| (1.0..FALSE_LEAP_DAY).contains(*own));
+        let early = days.iter().find(|day| (1.0..FALSE_LEAP_DAY).contains(*day));
         if step < 1.0 || early.is_none_or(fits) { plain } else { self }
     }
 
@@ -51,9 +51,9 @@ impl DayNumbers {
     /// What a cell with these days looks like. Up to one day, it is taken for a time of day.
     pub fn text(self, days: f64, is_duration: bool) -> String {
         if is_duration || (0.0..=1.0).contains(&days) {
-            Style::Duration.label(Stamp::local(duration(days)))
+            TimeStyle::Duration.label(Stamp::local(duration(days)))
         } else {
-            Style::DateTime.label(Stamp::local(self.tick(days, MILLISECOND)))
+            TimeStyle::DateTime.label(Stamp::local(self.tick(days, MILLISECOND)))
         }
     }
 }

@@ -13,13 +13,13 @@ const MOST_UNEXPLAINED: usize = 10;
 
 /// Clocks move by `size` when they would have shown `at`.
 #[derive(Clone, Copy)]
-struct Change {
+struct Transition {
     at: f64,
     size: f64,
 }
 
 /// Two neighbouring rows that are about an hour too far apart, or too close.
-struct Leap {
+struct Discontinuity {
     before: f64,
     after: f64,
     size: f64,
@@ -27,40 +27,45 @@ struct Leap {
 
 /// The clock changes in a series.
 #[derive(Default)]
-pub struct Clock {
-    changes: Vec<Change>,
+pub struct ClockChanges {
+    changes: Vec<Transition>,
     /// A step, if each row is labelled with the time at which its step ends. Otherwise 0.
-    pub lead: f64,
+    pub label_shift: f64,
     /// The rows' steady times in the hours that came again.
     repeats: Vec<f64>,
 }
 
-impl Clock {
+impl ClockChanges {
     /// The changes that best explain the rows. `lead` is that of an earlier file.
-    pub fn find(times: &Times, step: f64, zone: Option<&Zone>, lead: f64) -> Self {
+    pub fn find(times: &Times, step: f64, zone: Option<&Zone>, label_shift: f64) -> Self {
         // Lord Howe Island moves its clocks by half an hour, which is too rare to be guessed.
         let sizes = [HOUR, -HOUR, HOUR / 2.0, -HOUR / 2.0];
-        let leaps = leaps(&times.walls, step, &sizes[..if zone.is_some() { 4 } else { 2 }]);
+        let discontinuities =
+            discontinuities(&times.walls, step, &sizes[..if zone.is_some() { 4 } else { 2 }]);
         let database = jiff::tz::db();
         let zones: Vec<TimeZone> = match zone {
             Some(zone) => vec![zone.rules.clone()],
-            None if leaps.is_empty() => Vec::new(),
+            None if discontinuities.is_empty() => Vec::new(),
             None => database.available().flat_map(|name| database.get(name.as_str())).collect(),
         };
-        let Some(span) = zones.first().and_then(|_| times.ends()) else { return Self::default() };
+        let Some(span) = zones.first().and_then(|_| times.bounds()) else { return Self::default() };
 
         let (mut best, mut best_score) = (Self::default(), None);
-        for (rules, lead) in zones.iter().flat_map(|rules| [(rules, lead), (rules, step - lead)]) {
-            let all = changes(rules, span.map(|end| end.wall), lead);
-            let shown: Vec<_> = all.iter().copied().filter(|&own| is_shown(own, &leaps)).collect();
+        for (rules, label_shift) in
+            zones.iter().flat_map(|rules| [(rules, label_shift), (rules, step - label_shift)])
+        {
+            let all = changes(rules, span.map(|end| end.wall), label_shift);
+            let shown: Vec<_> =
+                all.iter().copied().filter(|&change| is_shown(change, &discontinuities)).collect();
             // A repeated hour has no other explanation, so it counts for more than any skipped ones.
             let repeated = shown.iter().filter(|change| change.size < 0.0).count();
-            let is_credible =
-                zone.is_some() || repeated > 0 || MOST_UNEXPLAINED * shown.len() >= leaps.len();
+            let is_credible = zone.is_some()
+                || repeated > 0
+                || MOST_UNEXPLAINED * shown.len() >= discontinuities.len();
             let score = Some((repeated, shown.len()));
             if is_credible && score > best_score {
                 let changes = if zone.is_some() { all } else { shown };
-                (best, best_score) = (Self { changes, lead, repeats: Vec::new() }, score);
+                (best, best_score) = (Self { changes, label_shift, repeats: Vec::new() }, score);
             }
         }
         best
@@ -115,7 +120,7 @@ impl Clock {
 
     /// Whether a row is in an hour that came again.
     pub fn is_repeat(&self, times: &Times, row: usize) -> bool {
-        self.repeats.contains(&times.steady(row))
+        self.repeats.contains(&times.absolute(row))
     }
 }
 
@@ -126,35 +131,37 @@ fn leaves_without_going_back(walls: &[f64], end: f64) -> Option<bool> {
 }
 
 /// In order of time.
-fn leaps(walls: &[f64], step: f64, sizes: &[f64]) -> Vec<Leap> {
-    let leap = |two: &[f64]| {
+fn discontinuities(walls: &[f64], step: f64, sizes: &[f64]) -> Vec<Discontinuity> {
+    let discontinuity = |two: &[f64]| {
         let jump = two[1] - two[0];
         let is_off_by = |size: &f64| (jump - step - size).abs() < TOLERANCE * step.min(HOUR);
         let goes_back = (-HOUR < jump && jump < 0.0).then_some(-HOUR);
         let size = sizes.iter().copied().find(is_off_by).or(goes_back)?;
-        Some(Leap { before: two[0], after: two[1], size })
+        Some(Discontinuity { before: two[0], after: two[1], size })
     };
-    let mut leaps: Vec<Leap> = walls.windows(2).filter_map(leap).collect();
-    leaps.sort_by(|p, q| p.before.total_cmp(&q.before));
-    leaps
+    let mut discontinuities: Vec<Discontinuity> =
+        walls.windows(2).filter_map(discontinuity).collect();
+    discontinuities.sort_by(|p, q| p.before.total_cmp(&q.before));
+    discontinuities
 }
 
-fn is_shown(change: Change, leaps: &[Leap]) -> bool {
-    let earlier = &leaps[..leaps.partition_point(|leap| leap.before < change.at)];
-    earlier
-        .last()
-        .is_some_and(|leap| leap.size == change.size && leap.after >= change.at + change.size)
+fn is_shown(change: Transition, discontinuities: &[Discontinuity]) -> bool {
+    let earlier = &discontinuities
+        [..discontinuities.partition_point(|discontinuity| discontinuity.before < change.at)];
+    earlier.last().is_some_and(|discontinuity| {
+        discontinuity.size == change.size && discontinuity.after >= change.at + change.size
+    })
 }
 
 /// Those of a zone from a day before the first wall time to a day after the last, as the rows label them.
-fn changes(rules: &TimeZone, [first, last]: [f64; 2], lead: f64) -> Vec<Change> {
+fn changes(rules: &TimeZone, [first, last]: [f64; 2], label_shift: f64) -> Vec<Transition> {
     let Ok(start) = Timestamp::from_microsecond((first - DAY) as i64) else { return Vec::new() };
     let mut offset = f64::from(rules.to_offset(start).seconds()) * SECOND;
     let all = rules.following(start).map(|transition| {
         let before =
             std::mem::replace(&mut offset, f64::from(transition.offset().seconds()) * SECOND);
-        Change {
-            at: transition.timestamp().as_microsecond() as f64 + before + lead,
+        Transition {
+            at: transition.timestamp().as_microsecond() as f64 + before + label_shift,
             size: offset - before,
         }
     });

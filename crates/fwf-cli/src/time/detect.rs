@@ -1,7 +1,7 @@
 //! Which columns hold the time, by their names and their cells.
 
 use super::{
-    columns::Part,
+    columns::Component,
     format::{DateFormat, FORMATS},
 };
 use crate::table::{CellKind, Decimal, Row, Table};
@@ -12,16 +12,16 @@ const TIME_WORDS: [&str; 12] = [
     "day",
 ];
 
-const PART_NAMES: [(Part, &[&str]); 9] = [
-    (Part::Year, &["year", "yr", "yyyy", "jahr", "année", "annee", "año", "ano"]),
-    (Part::Quarter, &["quarter", "qtr", "q", "quartal"]),
-    (Part::Month, &["month", "mon", "mn", "mo", "mm", "mnth", "monat", "mois", "mes"]),
-    (Part::Week, &["week", "wk", "kw", "woche"]),
-    (Part::Day, &["day", "dy", "dd", "tag", "jour", "dia"]),
-    (Part::DayOfYear, &["doy", "yday", "jday", "dayofyear", "julianday", "day"]),
-    (Part::Hour, &["hour", "hr", "hh", "he", "hourending", "stunde", "heure", "hora"]),
-    (Part::Minute, &["minute", "min", "mm"]),
-    (Part::Second, &["second", "sec", "ss"]),
+const COMPONENT_NAMES: [(Component, &[&str]); 9] = [
+    (Component::Year, &["year", "yr", "yyyy", "jahr", "année", "annee", "año", "ano"]),
+    (Component::Quarter, &["quarter", "qtr", "q", "quartal"]),
+    (Component::Month, &["month", "mon", "mn", "mo", "mm", "mnth", "monat", "mois", "mes"]),
+    (Component::Week, &["week", "wk", "kw", "woche"]),
+    (Component::Day, &["day", "dy", "dd", "tag", "jour", "dia"]),
+    (Component::DayOfYear, &["doy", "yday", "jday", "dayofyear", "julianday", "day"]),
+    (Component::Hour, &["hour", "hr", "hh", "he", "hourending", "stunde", "heure", "hora"]),
+    (Component::Minute, &["minute", "min", "mm"]),
+    (Component::Second, &["second", "sec", "ss"]),
 ];
 
 /// The column that the time starts from: dates before years, and years before other numbers.
@@ -38,14 +38,14 @@ pub fn main_column(table: &Table, taken: &[usize]) -> Option<usize> {
     let compact_dates = numeric().filter(|&at| holds_dates(table, at) && is_ordered(table, at));
     let years = numeric().filter(|&at| {
         holds_years(table, at)
-            || at == 0 && holds(table, at, Part::Year) && is_ordered(table, at) && varies(&at)
+            || at == 0 && holds(table, at, Component::Year) && is_ordered(table, at) && varies(&at)
     });
     let months = free().filter(|&at| {
-        named_part(table, at) == Some(Part::Month)
+        named_component(table, at) == Some(Component::Month)
             && varies(&at)
-            && finer_column(table, Part::Month, &[taken, &[at]].concat()).is_some()
+            && finer_column(table, Component::Month, &[taken, &[at]].concat()).is_some()
     });
-    let times_of_day = free().filter(|&at| holds_clocks(table, at));
+    let times_of_day = free().filter(|&at| holds_times_of_day(table, at));
     let named =
         numeric().filter(|&at| is_named_time(table, at) && is_ordered(table, at) && varies(&at));
     // Dates in an unknown format must be reported, since the rows may be newest first.
@@ -74,29 +74,29 @@ pub fn main_column(table: &Table, taken: &[usize]) -> Option<usize> {
 }
 
 /// A column that gives a year or a date only where it changes, beside one with a finer part of the time.
-pub fn grouping_column(table: &Table) -> Option<usize> {
+pub fn merged_time_column(table: &Table) -> Option<usize> {
     (0..table.kinds.len()).find(|&at| {
-        let is_followed = |part| finer_column(table, part, &[at]).is_some();
+        let is_followed = |component| finer_column(table, component, &[at]).is_some();
         table.kinds[at].is_value()
             && !table.sample[0].cell(at).is_empty()
             && table.sample.iter().any(|row| row.cell(at).is_empty())
-            && (holds(table, at, Part::Year) && is_followed(Part::Year)
-                || holds_dates(table, at) && is_followed(Part::Day))
+            && (holds(table, at, Component::Year) && is_followed(Component::Year)
+                || holds_dates(table, at) && is_followed(Component::Day))
             && !is_full(table, at)
     })
 }
 
 /// The row at the top that has a time for each column, if no column has one for each row.
-pub fn times_across(table: &Table) -> Option<&Row> {
+pub fn transposed_time_row(table: &Table) -> Option<&Row> {
     const FEWEST: usize = 4;
     let has_times = |row: &&Row| {
         let cells = || table.numeric_columns().map(|at| row.cell(at));
         let year = |cell: &str| {
-            Part::Year.parse(cell.trim_start_matches(char::is_alphabetic).split(' ').next()?)
+            Component::Year.parse(cell.trim_start_matches(char::is_alphabetic).split(' ').next()?)
         };
         let years: Vec<f64> = cells().filter_map(year).collect();
         let are_next = |two: &&[f64]| [1.0, 5.0, 10.0].contains(&(two[1] - two[0]).abs());
-        let is_date = |cell: &&str| CellKind::of(cell, &table.spelling) == CellKind::Time;
+        let is_date = |cell: &&str| CellKind::of(cell, &table.parse_options) == CellKind::Time;
         years.len() >= FEWEST
             && years.windows(2).filter(are_next).count() + 1 == years.len()
             && (years.is_sorted() || years.iter().rev().is_sorted())
@@ -112,19 +112,25 @@ pub fn times_across(table: &Table) -> Option<&Row> {
 }
 
 fn is_full(table: &Table, column: usize) -> bool {
-    let filled_rows = table.sample.iter().filter(|row| row.has_value(&table.spelling));
+    let filled_rows = table.sample.iter().filter(|row| row.has_value(&table.parse_options));
     2 * table.cells(column).count() > filled_rows.count()
 }
 
 /// A column with the next part after `finest`: one that is named so, or one next to the others.
-pub fn finer_column(table: &Table, finest: Part, taken: &[usize]) -> Option<(Part, usize)> {
+pub fn finer_column(
+    table: &Table,
+    finest: Component,
+    taken: &[usize],
+) -> Option<(Component, usize)> {
     let free = (0..table.kinds.len()).filter(|column| !taken.contains(column));
-    let is_named = |part, at| match part {
-        Part::TimeOfDay => holds_clocks(table, at) || is_named_time(table, at),
-        _ => is_named(table, at, part),
+    let is_named = |component, at| match component {
+        Component::TimeOfDay => holds_times_of_day(table, at) || is_named_time(table, at),
+        _ => is_named(table, at, component),
     };
-    let by_name = successors(finest).iter().find_map(|&part| {
-        free.clone().find(|&at| is_named(part, at) && holds(table, at, part)).map(|at| (part, at))
+    let by_name = successors(finest).iter().find_map(|&component| {
+        free.clone()
+            .find(|&at| is_named(component, at) && holds(table, at, component))
+            .map(|at| (component, at))
     });
     let neighbour =
         taken.last().map(|last| last + 1).filter(|at| free.clone().any(|free| free == *at));
@@ -133,49 +139,52 @@ pub fn finer_column(table: &Table, finest: Part, taken: &[usize]) -> Option<(Par
         (table.name(at).is_none() || table.kinds[at] != CellKind::Number)
             && table.numeric_columns().any(|other| other > at)
     });
-    by_name.or_else(|| neighbour.and_then(|at| Some((next_part(table, finest, at)?, at))))
+    by_name.or_else(|| neighbour.and_then(|at| Some((next_component(table, finest, at)?, at))))
 }
 
 /// The part after `finest` that a column's cells fit.
-pub fn next_part(table: &Table, finest: Part, column: usize) -> Option<Part> {
-    let fits = |&part: &Part| holds(table, column, part);
+pub fn next_component(table: &Table, finest: Component, column: usize) -> Option<Component> {
+    let fits = |&component: &Component| holds(table, column, component);
     // Months that never pass 4 in three years are quarters.
     let is_quarters =
-        finest == Part::Year && table.cells(column).count() > 8 && fits(&Part::Quarter);
+        finest == Component::Year && table.cells(column).count() > 8 && fits(&Component::Quarter);
     let changes = || numbers(table, column).windows(2).all(|two| two[0] != two[1]);
     (is_quarters && changes())
-        .then_some(Part::Quarter)
+        .then_some(Component::Quarter)
         .or_else(|| successors(finest).iter().copied().find(fits))
 }
 
-fn successors(part: Part) -> &'static [Part] {
-    match part {
-        Part::Year => &[Part::Month, Part::Quarter, Part::Week, Part::DayOfYear],
-        Part::Month => &[Part::Day],
-        Part::Day | Part::DayOfYear => &[Part::TimeOfDay, Part::Hour],
-        Part::Hour => &[Part::Minute],
-        Part::Minute => &[Part::Second],
-        Part::Quarter | Part::Week | Part::Second | Part::TimeOfDay => &[],
+fn successors(component: Component) -> &'static [Component] {
+    match component {
+        Component::Year => {
+            &[Component::Month, Component::Quarter, Component::Week, Component::DayOfYear]
+        }
+        Component::Month => &[Component::Day],
+        Component::Day | Component::DayOfYear => &[Component::TimeOfDay, Component::Hour],
+        Component::Hour => &[Component::Minute],
+        Component::Minute => &[Component::Second],
+        Component::Quarter | Component::Week | Component::Second | Component::TimeOfDay => &[],
     }
 }
 
-pub fn named_part(table: &Table, column: usize) -> Option<Part> {
-    let mut parts = PART_NAMES.iter().map(|&(part, _)| part);
-    parts.find(|&part| is_named(table, column, part) && holds(table, column, part))
+pub fn named_component(table: &Table, column: usize) -> Option<Component> {
+    let mut components = COMPONENT_NAMES.iter().map(|&(component, _)| component);
+    components
+        .find(|&component| is_named(table, column, component) && holds(table, column, component))
 }
 
 pub fn holds_years(table: &Table, column: usize) -> bool {
-    named_part(table, column) == Some(Part::Year)
+    named_component(table, column) == Some(Component::Year)
 }
 
 /// Whether a column of numbers tells the time or counts rows, and so is no series to fit.
 pub fn is_counter(table: &Table, column: usize) -> bool {
-    named_part(table, column).is_some()
+    named_component(table, column).is_some()
         || counts_evenly(table, column)
         || is_named_time(table, column) && is_ordered(table, column)
 }
 
-fn words(table: &Table, column: usize) -> Vec<String> {
+fn name_words(table: &Table, column: usize) -> Vec<String> {
     let name = table.name(column).unwrap_or_default().to_lowercase();
     name.split(|c: char| !c.is_alphanumeric())
         .filter(|word| !word.is_empty())
@@ -183,22 +192,24 @@ fn words(table: &Table, column: usize) -> Vec<String> {
         .collect()
 }
 
-fn is_named(table: &Table, column: usize, part: Part) -> bool {
-    let name = words(table, column).concat();
-    PART_NAMES.iter().any(|(named, names)| *named == part && names.contains(&name.as_str()))
+fn is_named(table: &Table, column: usize, component: Component) -> bool {
+    let name = name_words(table, column).concat();
+    COMPONENT_NAMES
+        .iter()
+        .any(|(named, names)| *named == component && names.contains(&name.as_str()))
 }
 
 fn is_named_date(table: &Table, column: usize) -> bool {
-    words(table, column).iter().any(|word| DATE_WORDS.contains(&word.as_str()))
+    name_words(table, column).iter().any(|word| DATE_WORDS.contains(&word.as_str()))
 }
 
 fn is_named_time(table: &Table, column: usize) -> bool {
     is_named_date(table, column)
-        || words(table, column).iter().any(|word| word == "timestamp")
-        || [Part::Year, Part::Quarter, Part::Month, Part::Week]
+        || name_words(table, column).iter().any(|word| word == "timestamp")
+        || [Component::Year, Component::Quarter, Component::Month, Component::Week]
             .iter()
-            .any(|&part| is_named(table, column, part))
-        || words(table, column).first().is_some_and(|word| TIME_WORDS.contains(&word.as_str()))
+            .any(|&component| is_named(table, column, component))
+        || name_words(table, column).first().is_some_and(|word| TIME_WORDS.contains(&word.as_str()))
 }
 
 /// A spreadsheet's day numbers: known or named to be dates, or stepping by a usual fraction of a day.
@@ -206,7 +217,7 @@ pub fn holds_serials(table: &Table, column: usize) -> bool {
     let is_of_a_day = |jump: &f64| {
         [24.0, 48.0, 96.0, 144.0, 288.0, 1440.0]
             .iter()
-            .any(|parts| (jump.abs() * parts - 1.0).abs() < 1e-3)
+            .any(|per_day| (jump.abs() * per_day - 1.0).abs() < 1e-3)
     };
     numbers(table, column).iter().all(|days| (1e4..8e4).contains(days))
         && (table.had_dates == Some(true)
@@ -232,13 +243,13 @@ fn mostly(table: &Table, column: usize, test: impl Fn(&str) -> bool) -> bool {
     passed > 9 * failed
 }
 
-pub fn holds(table: &Table, column: usize, part: Part) -> bool {
-    mostly(table, column, |cell| part.parse(cell).is_some())
+pub fn holds(table: &Table, column: usize, component: Component) -> bool {
+    mostly(table, column, |cell| component.parse(cell).is_some())
 }
 
 /// Times of day that cannot be taken for anything else, as `18.00` can.
-pub fn holds_clocks(table: &Table, column: usize) -> bool {
-    mostly(table, column, |cell| cell.contains(':') && Part::TimeOfDay.parse(cell).is_some())
+pub fn holds_times_of_day(table: &Table, column: usize) -> bool {
+    mostly(table, column, |cell| cell.contains(':') && Component::TimeOfDay.parse(cell).is_some())
 }
 
 /// Dates as text, or as numbers such as 20240131 and 202401.
@@ -247,10 +258,12 @@ pub fn holds_dates(table: &Table, column: usize) -> bool {
         let format = DateFormat::new(pattern);
         mostly(table, column, |cell| format.parse(cell).is_some())
     };
-    match (table.kinds[column], &table.spelling.date_format) {
-        (CellKind::Time, _) => !holds_clocks(table, column),
+    match (table.kinds[column], &table.parse_options.date_format) {
+        (CellKind::Time, _) => !holds_times_of_day(table, column),
         (CellKind::Number, Some(pattern)) => has_format(pattern),
-        (CellKind::Number, None) if table.habits.date_format.as_ref().is_some_and(has_format) => {
+        (CellKind::Number, None)
+            if table.fitted_options.date_format.as_ref().is_some_and(has_format) =>
+        {
             true
         }
         (CellKind::Number, None) => mostly(table, column, |cell| {

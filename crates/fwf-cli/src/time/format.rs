@@ -7,7 +7,7 @@ use jiff::{
     fmt::strtime::{self, BrokenDownTime},
 };
 
-use super::{DAY, HOUR, MINUTE, Stamp, Style, micros, tick};
+use super::{DAY, HOUR, MINUTE, Stamp, TimeStyle, micros, tick};
 
 /// In order of preference. `%b` also stands for `%B`, and `%m` after a `Q` is a quarter.
 #[rustfmt::skip]
@@ -45,7 +45,7 @@ pub fn is_time(cell: &str, pattern: Option<&str>) -> bool {
 #[derive(Clone, Debug)]
 pub struct DateFormat {
     pub pattern: String,
-    pub style: Style,
+    pub style: TimeStyle,
     has_short_year: bool,
     has_short_month: bool,
     /// Digits only, so that nothing need set the time of day apart.
@@ -59,9 +59,9 @@ impl DateFormat {
     pub fn new(pattern: &str) -> Self {
         let has = |fields: &[&str]| fields.iter().any(|field| pattern.contains(field));
         let style = match has(&["%d", "%-d", "%e", "%j", "%V", "%F", "%D"]) {
-            true => Style::Date,
-            false if has(&["Q%m"]) => Style::Quarter,
-            false => Style::Month,
+            true => TimeStyle::Date,
+            false if has(&["Q%m"]) => TimeStyle::Quarter,
+            false => TimeStyle::Month,
         };
         let (has_short_year, is_compact) = (has(&["%y", "%D"]), pattern == "%Y%m%d");
         let after_number =
@@ -115,7 +115,7 @@ impl DateFormat {
         let clock = rest.trim_start_matches(['T', 't', ' ', ',', '_']);
         let is_apart = clock.len() < rest.len() || self.is_compact;
         let clock = time_of_day(clock)
-            .filter(|clock| is_apart && self.style == Style::Date && clock.wall <= DAY)?;
+            .filter(|clock| is_apart && self.style == TimeStyle::Date && clock.wall <= DAY)?;
         Some(Stamp { wall: tick(date.into()) + clock.wall, ..clock })
     }
 
@@ -131,7 +131,7 @@ impl DateFormat {
         }
         let month = fields.month().unwrap_or(1);
         match self.style {
-            Style::Quarter => Date::new(year, 3 * month - 2, 1),
+            TimeStyle::Quarter => Date::new(year, 3 * month - 2, 1),
             _ if fields.day_of_year().is_some() => fields.to_date(),
             _ => Date::new(year, month, fields.day().unwrap_or(1)),
         }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    HOUR, MINUTE, Stamp, Style, Zone,
+    HOUR, MINUTE, Stamp, TimeStyle, Zone,
     step::{Scale, Step},
 };
 
@@ -19,7 +19,7 @@ pub(super) struct Moment {
 /// Numbers the times of a series, and those before and after it. A model file keeps one.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Grid {
-    pub style: Style,
+    pub style: TimeStyle,
     pub step: Step,
     pub(super) zone: Option<Zone>,
     /// How far each row's time is ahead of its clock, as when hours are named by their ends.
@@ -34,15 +34,18 @@ pub struct Grid {
 impl Grid {
     /// If not, rows are only numbered.
     pub fn has_times(&self) -> bool {
-        self.style != Style::Row
+        self.style != TimeStyle::Row
     }
 
     /// Has later times follow a zone's clock, unless the last one has an offset that is not that zone's.
-    pub fn follow(&mut self, zone: &Zone) {
+    pub fn follow_zone(&mut self, zone: &Zone) {
         let Stamp { wall, offset } = self.last.stamp;
-        let steady = offset.map(|offset| wall - f64::from(offset) * MINUTE);
-        if self.style == Style::DateTime && steady.is_none_or(|steady| zone.wall(steady) == wall) {
-            self.last.is_repeat |= steady.is_some_and(|steady| steady != zone.steady(wall, false));
+        let absolute = offset.map(|offset| wall - f64::from(offset) * MINUTE);
+        if self.style == TimeStyle::DateTime
+            && absolute.is_none_or(|absolute| zone.wall(absolute) == wall)
+        {
+            self.last.is_repeat |=
+                absolute.is_some_and(|absolute| absolute != zone.absolute(wall, false));
             self.zone = Some(zone.clone());
         }
     }
@@ -54,8 +57,8 @@ impl Grid {
         let plain = self.step.advance(wall, steps).context(beyond)?;
         Ok(match &self.zone {
             Some(zone) if self.step.scale == Scale::Elapsed => {
-                let steady = zone.steady(wall - self.lead, self.last.is_repeat);
-                let changed = zone.wall(steady + (plain - wall)) + self.lead;
+                let absolute = zone.absolute(wall - self.lead, self.last.is_repeat);
+                let changed = zone.wall(absolute + (plain - wall)) + self.lead;
                 let moved = ((changed - plain) / MINUTE) as i16;
                 Stamp { wall: changed, offset: offset.map(|offset| offset + moved) }
             }
@@ -75,7 +78,7 @@ impl Grid {
             (Scale::Elapsed, Some(offset), _) if has_offsets => {
                 stamp.wall - f64::from(offset) * MINUTE
             }
-            (Scale::Elapsed, _, Some(zone)) => zone.steady(stamp.wall - self.lead, is_repeat),
+            (Scale::Elapsed, _, Some(zone)) => zone.absolute(stamp.wall - self.lead, is_repeat),
             // With no zone, only the file shows that it has reached the last time's hour again.
             (Scale::Elapsed, _, None)
                 if is_repeat

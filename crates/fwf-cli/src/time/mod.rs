@@ -10,7 +10,7 @@ mod daylight;
 mod detect;
 mod format;
 mod grid;
-mod opening;
+mod opening_hours;
 mod order;
 mod step;
 mod timeline;
@@ -26,15 +26,15 @@ use serde::{Deserialize, Serialize};
 pub use self::{
     columns::TimeColumns,
     day_numbers::DayNumbers,
-    detect::{grouping_column, holds_years, is_counter, times_across},
+    detect::{holds_years, is_counter, merged_time_column, transposed_time_row},
     format::is_time,
     grid::Grid,
     order::RepeatedTime,
-    timeline::{Placing, Timeline},
+    timeline::{GridOptions, Timeline},
     times::Times,
     zone::Zone,
 };
-use crate::words::Exact;
+use crate::formatting::Exact;
 
 pub const SECOND: f64 = 1e6;
 const MINUTE: f64 = 60.0 * SECOND;
@@ -78,7 +78,7 @@ impl Stamp {
 
 /// What ticks mean, and how they are written.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Style {
+pub enum TimeStyle {
     /// There is no time column, and rows count from 1.
     Row,
     Number,
@@ -91,7 +91,7 @@ pub enum Style {
     DateTime,
 }
 
-impl Style {
+impl TimeStyle {
     pub fn is_calendar(self) -> bool {
         !matches!(self, Self::Row | Self::Number) && !self.is_clock()
     }

@@ -5,11 +5,11 @@ use std::fmt;
 use anyhow::{Result, bail, ensure};
 
 use super::{
-    DAY, NO_TIME, Placing, Style, Times,
-    daylight::Clock,
+    DAY, GridOptions, NO_TIME, TimeStyle, Times,
+    daylight::ClockChanges,
     step::{Scale, TOLERANCE, usual_jump},
 };
-use crate::words::count;
+use crate::formatting::count;
 
 /// Two rows with one time.
 #[derive(Debug)]
@@ -39,25 +39,25 @@ impl fmt::Display for RepeatedTime {
 pub fn put_in_order(
     times: &mut Times,
     columns: &mut [Vec<f64>],
-    Placing { known, zone, .. }: Placing,
+    GridOptions { known, zone, .. }: GridOptions,
     notes: &mut Vec<String>,
-) -> Result<Clock> {
+) -> Result<ClockChanges> {
     if times.put_oldest_first(columns) {
         notes.push("the newest row is first".into());
     }
     let known_step = known.map(|grid| grid.step.size);
     notes.extend(skip_events(times, columns, known_step));
 
-    let mut clock = Clock::default();
-    if times.style == Style::DateTime
+    let mut clock = ClockChanges::default();
+    if times.style == TimeStyle::DateTime
         && !times.has_offsets
         && let Some(step) = known_step.or_else(|| Scale::Wall.usual_jump(times))
         && step < 0.9 * DAY
     {
-        clock = Clock::find(times, step, zone, known.map_or(0.0, |grid| grid.lead));
+        clock = ClockChanges::find(times, step, zone, known.map_or(0.0, |grid| grid.lead));
         // Some exports have empty rows for the hour that was skipped.
         let is_filler = |row: usize| {
-            columns.iter().all(|own| own[row].is_nan()) && clock.skips(times.walls[row])
+            columns.iter().all(|column| column[row].is_nan()) && clock.skips(times.walls[row])
         };
         if zone.is_some() && (0..times.len()).any(is_filler) {
             let kept: Vec<u32> =
@@ -95,14 +95,15 @@ fn skip_events(times: &mut Times, columns: &mut [Vec<f64>], step: Option<f64>) -
     let target = columns.first().filter(|target| target.iter().any(|value| value.is_nan()))?;
     let readings: Vec<u32> =
         (0..times.len() as u32).filter(|&row| !target[row as usize].is_nan()).collect();
-    let time = |reading: usize| times.steady(readings[reading] as usize);
+    let time = |reading: usize| times.absolute(readings[reading] as usize);
     let step = step.or_else(|| usual_jump(readings.len(), |at| time(at) - time(at - 1)))?;
     let is_event = |row: &u32| {
         let next = readings.binary_search(row).err();
         let around =
             next.into_iter().flat_map(|next| next.saturating_sub(1)..readings.len().min(next + 1));
-        let nearest =
-            around.map(|at| (times.steady(*row as usize) - time(at)).abs() / step).reduce(f64::min);
+        let nearest = around
+            .map(|at| (times.absolute(*row as usize) - time(at)).abs() / step)
+            .reduce(f64::min);
         // Months differ in length, so further from a reading the steps are not known so well.
         nearest.is_some_and(|steps| {
             (steps - steps.round().max(1.0)).abs() > TOLERANCE.max(0.05 * steps)

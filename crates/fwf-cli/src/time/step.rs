@@ -5,8 +5,10 @@ use std::fmt;
 use jiff::{Span, civil::Date};
 use serde::{Deserialize, Serialize};
 
-use super::{DAY, HOUR, MINUTE, SECOND, Style, Times, civil, opening::Opening, tick};
-use crate::words::{Exact, rounded};
+use super::{
+    DAY, HOUR, MINUTE, SECOND, TimeStyle, Times, civil, opening_hours::OpeningHours, tick,
+};
+use crate::formatting::{Exact, rounded};
 
 /// How far a time may be from its place, in steps: loggers jitter, and holidays move a weekly date.
 pub const TOLERANCE: f64 = 0.2;
@@ -37,7 +39,7 @@ pub enum Scale {
     /// The same, without Saturdays and Sundays.
     Weekdays,
     /// The same, without any other times of the week that never occur.
-    Open(Opening),
+    Open(OpeningHours),
     /// Calendar months, with rows on this day or else the month's last.
     Months {
         day: i8,
@@ -69,7 +71,7 @@ impl Scale {
     /// The distance from the row before.
     pub fn jump(&self, times: &Times, row: usize) -> f64 {
         match self {
-            Self::Elapsed => times.steady(row) - times.steady(row - 1),
+            Self::Elapsed => times.absolute(row) - times.absolute(row - 1),
             _ => self.coordinate(times.walls[row]) - self.coordinate(times.walls[row - 1]),
         }
     }
@@ -83,8 +85,8 @@ impl Scale {
     fn find(times: &Times, jump: f64) -> Self {
         let walls = &times.walls;
         match times.style {
-            Style::Row | Style::Number => Self::Number,
-            Style::TimeOfDay | Style::Duration => Self::Elapsed,
+            TimeStyle::Row | TimeStyle::Number => Self::Number,
+            TimeStyle::TimeOfDay | TimeStyle::Duration => Self::Elapsed,
             _ if jump > 0.9 * MONTH => months(walls, jump).unwrap_or(Self::Wall),
             _ if jump < 1.1 * DAY && skips_weekends(walls, jump) => Self::Weekdays,
             _ if jump > 0.9 * DAY => Self::Wall,
@@ -144,7 +146,8 @@ impl Step {
     /// one that seldom separates two of them.
     pub fn find(times: &Times, sparse: bool) -> Option<Self> {
         let mut step = Self::usual(times)?;
-        let is_daily = times.style == Style::Date && !matches!(step.scale, Scale::Months { .. });
+        let is_daily =
+            times.style == TimeStyle::Date && !matches!(step.scale, Scale::Months { .. });
         if sparse && is_daily {
             let jumps = (1..times.len()).map(|row| step.scale.jump(times, row));
             step.size = jumps.fold(step.size, greatest_common_divisor);
@@ -155,14 +158,14 @@ impl Step {
         // Mondays, Wednesdays and Fridays are usually two days apart.
         let size = if is_daily && step.size < 6.0 * DAY { DAY } else { step.size };
         let is_closed = |wall| step.scale == Scale::Weekdays && is_weekend(wall);
-        let opening = Opening::find(&times.walls, size, is_closed);
+        let opening = OpeningHours::find(&times.walls, size, is_closed);
         Some(opening.map_or(step, |opening| Self { scale: Scale::Open(opening), size }))
     }
 
     fn usual(times: &Times) -> Option<Self> {
         let scale = Scale::find(times, Scale::Elapsed.usual_jump(times)?);
         let usual = scale.usual_jump(times)?;
-        if times.style == Style::Date {
+        if times.style == TimeStyle::Date {
             // Dates are whole days apart, and so must their continuation be.
             return Some(Self { scale, size: usual });
         }

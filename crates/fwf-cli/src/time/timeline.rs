@@ -4,12 +4,12 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::civil::DateTime;
 
 use super::{
-    DAY, Grid, NO_TIME, Stamp, Style, Times, Zone, civil,
+    DAY, Grid, NO_TIME, Stamp, TimeStyle, Times, Zone, civil,
     grid::Moment,
     order::put_in_order,
     step::{Scale, Step, TOLERANCE, is_weekend},
 };
-use crate::words::{count, list, ordinal};
+use crate::formatting::{count, list, ordinal};
 
 /// A mistyped year must not turn a small file into a huge series.
 const MAX_SLOTS_PER_ROW: usize = 10;
@@ -17,7 +17,7 @@ const SPARE_SLOTS: usize = 10_000;
 
 /// What is known about rows before they are placed.
 #[derive(Clone, Copy)]
-pub struct Placing<'a> {
+pub struct GridOptions<'a> {
     /// The grid to put them on, if they are not to have their own.
     pub known: Option<&'a Grid>,
     pub zone: Option<&'a Zone>,
@@ -45,7 +45,7 @@ impl Timeline {
     pub fn numbered(rows: usize) -> Self {
         let last = Moment { stamp: Stamp::local(rows as f64), is_repeat: false };
         let grid = Grid {
-            style: Style::Row,
+            style: TimeStyle::Row,
             step: Step::ROW,
             zone: None,
             lead: 0.0,
@@ -56,9 +56,9 @@ impl Timeline {
     }
 
     /// Places rows on a grid, and spreads `columns` over the slots.
-    pub fn new(mut times: Times, columns: &mut [Vec<f64>], placing: Placing) -> Result<Self> {
-        let (Placing { known, zone, sparse }, mut notes) = (placing, Vec::new());
-        let clock = put_in_order(&mut times, columns, placing, &mut notes)?;
+    pub fn new(mut times: Times, columns: &mut [Vec<f64>], options: GridOptions) -> Result<Self> {
+        let (GridOptions { known, zone, sparse }, mut notes) = (options, Vec::new());
+        let clock = put_in_order(&mut times, columns, options, &mut notes)?;
         let step = match known {
             Some(grid) => check_step(&times, grid, sparse)?,
             None if !sparse && let Some(days) = few_days_of_month(&times) => bail!(
@@ -90,20 +90,24 @@ impl Timeline {
             (grid.end + whole as i64 - slot(row), (steps(row) - whole).abs() <= TOLERANCE)
         });
         let style = match known {
-            Some(grid) if matches!(grid.style, Style::DateTime | Style::Duration) => grid.style,
+            Some(grid) if matches!(grid.style, TimeStyle::DateTime | TimeStyle::Duration) => {
+                grid.style
+            }
             _ if step.size < DAY
-                && times.style == Style::Date
+                && times.style == TimeStyle::Date
                 && !matches!(step.scale, Scale::Months { .. }) =>
             {
-                Style::DateTime
+                TimeStyle::DateTime
             }
             _ => times.style,
         };
         let (last, end) = (moment(rows - 1), start + slot(rows - 1));
         columns.iter_mut().for_each(|column| spread(column, &slots));
         times.lines = Vec::new();
-        let mut grid = Grid { style, step, zone: None, lead: clock.lead, last, end };
-        zone.or_else(|| known?.zone.as_ref()).into_iter().for_each(|zone| grid.follow(zone));
+        let mut grid = Grid { style, step, zone: None, lead: clock.label_shift, last, end };
+        if let Some(zone) = zone.or_else(|| known?.zone.as_ref()) {
+            grid.follow_zone(zone);
+        }
         Ok(Self { rows, times: Some(times), slots, grid, is_aligned, notes })
     }
 
@@ -135,7 +139,7 @@ impl Timeline {
         let slot = (position - self.start()).clamp(0, self.len() as i64);
         match self.slots.is_empty() {
             true => slot as usize,
-            false => self.slots.partition_point(|&own| i64::from(own) < slot),
+            false => self.slots.partition_point(|&row_slot| i64::from(row_slot) < slot),
         }
     }
 
@@ -143,7 +147,9 @@ impl Timeline {
     /// from 0 or 1.
     pub fn may_restart(&self) -> bool {
         match self.grid.style {
-            Style::Number => self.stamp(0).wall.abs() <= (1.0 + TOLERANCE) * self.grid.step.size,
+            TimeStyle::Number => {
+                self.stamp(0).wall.abs() <= (1.0 + TOLERANCE) * self.grid.step.size
+            }
             style => style.is_clock(),
         }
     }
@@ -191,24 +197,24 @@ fn check_step(times: &Times, grid: &Grid, sparse: bool) -> Result<Step> {
             times.describe(row)
         );
     }
-    let own = Step::find(times, sparse);
+    let found = Step::find(times, sparse);
     let is_same_kind = times.style.is_calendar() == grid.style.is_calendar()
         && times.style.is_clock() == grid.style.is_clock();
     let is_same = is_same_kind && {
         let ratio = scale.usual_jump(times).map_or(1.0, |jump| jump / size);
         let is_same_size = (ratio - 1.0).abs() < if times.len() < 20 { TOLERANCE } else { 0.02 };
-        let own_scale = own.as_ref().map(|own| &own.scale);
+        let found_scale = found.as_ref().map(|found| &found.scale);
         (is_same_size || (sparse || times.len() == 2) && ratio > 1.0)
             && match scale {
                 Scale::Months { .. } => (1..times.len()).all(|row| scale.jump(times, row) > 0.0),
                 Scale::Weekdays | Scale::Open(_) => true,
-                _ => own_scale != Some(&Scale::Weekdays) || times.len() < 10 || sparse,
+                _ => found_scale != Some(&Scale::Weekdays) || times.len() < 10 || sparse,
             }
     };
-    match own {
+    match found {
         _ if is_same => Ok(grid.step.clone()),
-        Some(own) if is_same_kind => {
-            bail!("the time step is {own}, but must be {} as in the fitted data", grid.step)
+        Some(found) if is_same_kind => {
+            bail!("the time step is {found}, but must be {} as in the fitted data", grid.step)
         }
         _ => bail!(
             "the time {} is not of the same kind as the fitted {}",
@@ -229,7 +235,7 @@ fn few_days_of_month(times: &Times) -> Option<String> {
     let repeats =
         |&period: &usize| days.len() > 2 * period && days[period..] == days[..days.len() - period];
     let period =
-        (1..=3).find(repeats).filter(|&period| period > 1 && times.style == Style::Date)?;
+        (1..=3).find(repeats).filter(|&period| period > 1 && times.style == TimeStyle::Date)?;
     let is_monthly = times.walls[period] - times.walls[0] < 32.0 * DAY;
     days.truncate(period);
     days.sort_unstable();

@@ -2,12 +2,12 @@
 
 use jiff::ToSpan;
 
-use super::{DAY, MINUTE, Stamp, Style, civil, tick};
+use super::{DAY, MINUTE, Stamp, TimeStyle, civil, tick};
 
 /// One time for each row, and the line that it came from.
 #[derive(Clone)]
 pub struct Times {
-    pub style: Style,
+    pub style: TimeStyle,
     pub(super) walls: Vec<f64>,
     /// Minutes that each row's clock is ahead of a steady one; empty if that is always 0.
     pub(super) offsets: Vec<i16>,
@@ -17,7 +17,7 @@ pub struct Times {
 }
 
 impl Times {
-    pub fn new(style: Style) -> Self {
+    pub fn new(style: TimeStyle) -> Self {
         Self {
             style,
             walls: Vec::new(),
@@ -36,13 +36,13 @@ impl Times {
         match self.walls.last() {
             None => self.has_offsets = stamp.offset.is_some(),
             // With no date, a time is on whichever day is nearest.
-            Some(last) if self.style == Style::TimeOfDay => {
+            Some(last) if self.style == TimeStyle::TimeOfDay => {
                 stamp.wall += DAY * ((last - stamp.wall) / DAY + 0.25).round();
             }
             Some(_) => {}
         }
-        if self.style == Style::Date && (stamp.wall as i64) % (DAY as i64) != 0 {
-            self.style = Style::DateTime;
+        if self.style == TimeStyle::Date && (stamp.wall as i64) % (DAY as i64) != 0 {
+            self.style = TimeStyle::DateTime;
         }
         if let Some(offset) = stamp.offset.filter(|&offset| offset != 0 || !self.offsets.is_empty())
         {
@@ -55,14 +55,14 @@ impl Times {
 
     /// Adds a row with the time that its cells state. One past 24:00 shows that these are durations.
     pub fn push_stated(&mut self, stamp: Stamp, line: u64) {
-        if self.style == Style::TimeOfDay && stamp.wall > DAY {
-            self.style = Style::Duration;
+        if self.style == TimeStyle::TimeOfDay && stamp.wall > DAY {
+            self.style = TimeStyle::Duration;
         }
         self.push(stamp, line);
     }
 
     /// For dates that were all read as of one year. The year turns where they leap from its end to its start.
-    pub fn turn_years(&mut self) {
+    pub fn roll_over_years(&mut self) {
         let (mut years, mut previous) = (0i64, None);
         for wall in &mut self.walls {
             years += ((previous.replace(*wall).unwrap_or(*wall) - *wall) / (300.0 * DAY)) as i64;
@@ -80,12 +80,12 @@ impl Times {
     }
 
     /// The earliest time and the latest, if there are rows.
-    pub fn ends(&self) -> Option<[Stamp; 2]> {
-        self.ends_among(0..self.len())
+    pub fn bounds(&self) -> Option<[Stamp; 2]> {
+        self.bounds_among(0..self.len())
     }
 
-    pub fn ends_among(&self, rows: impl Iterator<Item = usize> + Clone) -> Option<[Stamp; 2]> {
-        let order = |p: &usize, q: &usize| self.steady(*p).total_cmp(&self.steady(*q));
+    pub fn bounds_among(&self, rows: impl Iterator<Item = usize> + Clone) -> Option<[Stamp; 2]> {
+        let order = |p: &usize, q: &usize| self.absolute(*p).total_cmp(&self.absolute(*q));
         Some([rows.clone().min_by(order)?, rows.max_by(order)?].map(|row| self.stamp(row)))
     }
 
@@ -108,7 +108,7 @@ impl Times {
     }
 
     /// The time on a clock that never changes.
-    pub(super) fn steady(&self, row: usize) -> f64 {
+    pub(super) fn absolute(&self, row: usize) -> f64 {
         self.walls[row] - f64::from(self.offset(row)) * MINUTE
     }
 
@@ -134,7 +134,7 @@ impl Times {
     /// Sorts the rows, with their `columns`.
     pub(super) fn sort(&mut self, columns: &mut [Vec<f64>]) {
         let mut order: Vec<u32> = (0..self.len() as u32).collect();
-        order.sort_by(|&a, &b| self.steady(a as usize).total_cmp(&self.steady(b as usize)));
+        order.sort_by(|&a, &b| self.absolute(a as usize).total_cmp(&self.absolute(b as usize)));
         self.select(&order, columns);
     }
 

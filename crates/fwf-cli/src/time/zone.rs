@@ -18,15 +18,15 @@ pub struct Zone {
 
 impl Zone {
     /// A wall time in UTC. `is_repeat` picks the second of two.
-    pub fn steady(&self, wall: f64, is_repeat: bool) -> f64 {
+    pub fn absolute(&self, wall: f64, is_repeat: bool) -> f64 {
         let both = self.rules.to_ambiguous_timestamp(civil(wall));
         let instant = if is_repeat { both.later() } else { both.earlier() };
         instant.map_or(wall, |instant| instant.as_microsecond() as f64)
     }
 
-    pub fn wall(&self, steady: f64) -> f64 {
-        let instant = Timestamp::from_microsecond(steady as i64);
-        instant.map_or(steady, |instant| tick(self.rules.to_datetime(instant)))
+    pub fn wall(&self, absolute: f64) -> f64 {
+        let instant = Timestamp::from_microsecond(absolute as i64);
+        instant.map_or(absolute, |instant| tick(self.rules.to_datetime(instant)))
     }
 }
 

@@ -111,7 +111,7 @@ fn a_code_for_missing_is_never_fitted_unasked() {
     assert_refused(read_after(&table(',', &["3", "1", "7"]), "t,y\n4,-999\n"), &["--missing=-999"]);
 
     let (_, schema) = read(&text, "--missing=-99.99").unwrap();
-    assert!(reading("").like(file(&text).path(), &schema).unwrap().target[1].is_nan());
+    assert!(reading("").read_like(file(&text).path(), &schema).unwrap().target[1].is_nan());
 }
 
 #[test]

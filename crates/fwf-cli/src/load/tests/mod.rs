@@ -1,7 +1,7 @@
 //! Small files, each untidy in one way, and what must be read from them.
 
 mod cells;
-mod framing;
+mod layout;
 mod noise;
 mod published;
 mod times;
@@ -11,15 +11,15 @@ use anyhow::Result;
 use clap::Parser;
 use tempfile::NamedTempFile;
 
-use super::{Reading, Recording, Schema};
+use super::{ReadOptions, Recording, Schema};
 
 const NAN: f64 = f64::NAN;
 
-fn reading(flags: &str) -> Reading {
+fn reading(flags: &str) -> ReadOptions {
     #[derive(Parser)]
     struct Line {
         #[command(flatten)]
-        reading: Reading,
+        reading: ReadOptions,
     }
     Line::parse_from(["fwf"].into_iter().chain(flags.split_whitespace())).reading
 }
@@ -31,12 +31,12 @@ fn file(bytes: impl AsRef<[u8]>) -> NamedTempFile {
 }
 
 fn read(bytes: impl AsRef<[u8]>, flags: &str) -> Result<(Recording, Schema)> {
-    reading(flags).first(file(bytes).path())
+    reading(flags).read_first(file(bytes).path())
 }
 
 /// Reads `later` as a command would after a fit on `first`.
 fn read_after(first: &str, later: &str) -> Result<Recording> {
-    reading("").like(file(later).path(), &read(first, "")?.1)
+    reading("").read_like(file(later).path(), &read(first, "")?.1)
 }
 
 fn labels(recording: &Recording) -> Vec<String> {

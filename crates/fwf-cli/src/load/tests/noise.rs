@@ -34,9 +34,9 @@ fn files() -> impl Strategy<Value = Vec<u8>> {
     let edits = vec((any::<Index>(), 0..12usize, select(&PIECES[..])), 0..4);
     let damaged = (select(&TABLES[..]), edits).prop_map(|(table, edits)| {
         let mut bytes = table.as_bytes().to_vec();
-        for (at, length, piece) in edits {
+        for (at, length, item) in edits {
             let at = at.index(bytes.len());
-            bytes.splice(at..bytes.len().min(at + length), piece.bytes());
+            bytes.splice(at..bytes.len().min(at + length), item.bytes());
         }
         bytes
     });
@@ -67,7 +67,7 @@ proptest! {
             check(&recording);
         }
         let (_, schema) = read(earlier, "").unwrap();
-        if let Ok(recording) = reading(flags).like(file(&bytes).path(), &schema) {
+        if let Ok(recording) = reading(flags).read_like(file(&bytes).path(), &schema) {
             check(&recording);
         }
     }

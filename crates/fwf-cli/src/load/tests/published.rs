@@ -198,7 +198,7 @@ fn a_refusal_names_its_cause() {
 #[test]
 fn a_later_file_is_framed_like_the_first_if_it_can_be() {
     let (first, schema) = open("numeric_names.csv", "--header 3 --target 102").unwrap();
-    let later = |bytes: &[u8]| reading("").like(file(bytes).path(), &schema).unwrap().target;
+    let later = |bytes: &[u8]| reading("").read_like(file(bytes).path(), &schema).unwrap().target;
     assert_eq!(later(&bytes("files/numeric_names.csv")), first.target);
     assert_eq!(later(b"t,101,102\n40,1,5\n41,1,102\n42,1,7\n"), [5.0, 102.0, 7.0]);
 }

@@ -185,7 +185,7 @@ fn an_unknown_format_is_asked_for() {
     let text = series("date", "2024_003|2024_002|2024_001");
     assert_refused(read(&text, ""), &["\"2024_003\"", "--date-format", "--no-time"]);
     let (_, schema) = assert_reads(&text, "--date-format %Y_%j", &[9.0, 4.0, 1.0]);
-    assert_eq!(reading("").like(file(&text).path(), &schema).unwrap().target, [9.0, 4.0, 1.0]);
+    assert_eq!(reading("").read_like(file(&text).path(), &schema).unwrap().target, [9.0, 4.0, 1.0]);
     assert_refused(
         read(series("Mois", "mars 2024|févr. 2024|janv. 2024") + "Fin", ""),
         &["--date-format"],
@@ -273,7 +273,7 @@ fn a_zone_is_followed_through_forecasts_and_later_files() {
                 assert_eq!(first.target.len(), split, "{case}");
 
                 let later =
-                    reading("").like(file(series_at(&all[split..])).path(), &schema).unwrap();
+                    reading("").read_like(file(series_at(&all[split..])).path(), &schema).unwrap();
                 assert_eq!(
                     (later.timeline.start(), later.target.len()),
                     (split as i64, all.len() - split),
@@ -286,9 +286,9 @@ fn a_zone_is_followed_through_forecasts_and_later_files() {
 
 #[test]
 fn a_time_that_a_zone_skipped_is_refused() {
-    let steady: Vec<_> = date(2024, 3, 30).at(0, 0, 0, 0).series(1.hour()).take(72).collect();
+    let absolute: Vec<_> = date(2024, 3, 30).at(0, 0, 0, 0).series(1.hour()).take(72).collect();
     assert_refused(
-        read(series_at(&steady), "--zone Europe/Berlin"),
+        read(series_at(&absolute), "--zone Europe/Berlin"),
         &["2024-03-31T02:00:00 (line 28)", "--zone"],
     );
 }

@@ -8,8 +8,8 @@ use super::*;
 
 /// A workbook of named sheets, each given as the XML of its rows. Style 1 is a date, and 2 a percentage.
 fn workbook(sheets: &[(&str, String)]) -> Vec<u8> {
-    let mut parts = Vec::new();
-    let mut add = |name: &str, xml: String| parts.push((name.to_owned(), xml));
+    let mut raw_series = Vec::new();
+    let mut add = |name: &str, xml: String| raw_series.push((name.to_owned(), xml));
     let link = |id: usize, kind: &str, to: &str| {
         let kinds = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
         format!(r#"<Relationship Id="r{id}" Type="{kinds}/{kind}" Target="{to}"/>"#)
@@ -34,12 +34,12 @@ fn workbook(sheets: &[(&str, String)]) -> Vec<u8> {
         r#"<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/><xf numFmtId="9"/></cellXfs></styleSheet>"#
             .into(),
     );
-    archive(&parts)
+    archive(&raw_series)
 }
 
-fn archive(parts: &[(impl ToString, impl AsRef<[u8]>)]) -> Vec<u8> {
+fn archive(raw_series: &[(impl ToString, impl AsRef<[u8]>)]) -> Vec<u8> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
-    for (name, content) in parts {
+    for (name, content) in raw_series {
         let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
         zip.start_file(name.to_string(), options).unwrap();
         zip.write_all(content.as_ref()).unwrap();
@@ -140,9 +140,9 @@ fn ods_is_read_but_its_percentages_are_not_mixed_with_those_of_text() {
     assert_eq!(labels(&recording)[..2], ["2024-03-01T23:00:00", "2024-03-02T00:00:00"]);
 
     let text = "date,time,y\n2024-03-01,21:00,2%\n2024-03-01,22:00,5%\n";
-    assert_refused(reading("").like(file(text).path(), &schema), &["in percent"]);
+    assert_refused(reading("").read_like(file(text).path(), &schema), &["in percent"]);
     let (_, schema) = read(text, "--time date --time time").unwrap();
-    assert_refused(reading("").like(file(ods()).path(), &schema), &["in percent"]);
+    assert_refused(reading("").read_like(file(ods()).path(), &schema), &["in percent"]);
 }
 
 #[test]

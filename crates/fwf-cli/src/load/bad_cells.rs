@@ -3,8 +3,8 @@
 use anyhow::{Result, bail};
 
 use crate::{
+    formatting::{count, quoted},
     table::{Row, Table, UNCOMPUTED},
-    words::{count, quoted},
 };
 
 const LISTED: usize = 10;
@@ -16,7 +16,7 @@ pub enum Problem {
     Offset,
 }
 
-struct Fault {
+struct BadCell {
     line: u64,
     column: usize,
     cell: String,
@@ -25,16 +25,16 @@ struct Fault {
 
 /// The first few bad cells, and how many there are.
 #[derive(Default)]
-pub struct Faults {
-    first: Vec<Fault>,
+pub struct BadCells {
+    first: Vec<BadCell>,
     total: usize,
 }
 
-impl Faults {
+impl BadCells {
     pub fn add(&mut self, row: &Row, column: usize, problem: Problem) {
         self.total += 1;
         if self.first.len() < LISTED {
-            self.first.push(Fault {
+            self.first.push(BadCell {
                 line: row.line,
                 column,
                 cell: row.cell(column).into(),
@@ -55,7 +55,7 @@ impl Faults {
     pub fn check(&self, table: &Table) -> Result<()> {
         let Some(first) = self.first.first() else { return Ok(()) };
         let mut message = format!("{} cannot be read:", count(self.total, "cell"));
-        for Fault { line, column, cell, problem } in &self.first {
+        for BadCell { line, column, cell, problem } in &self.first {
             let problem = match problem {
                 Problem::Number => "is not a finite number",
                 Problem::Time => "is not a time like the others",
@@ -71,9 +71,9 @@ impl Faults {
             message += &format!("\n  and {} more", self.total - LISTED);
         }
         message += "\nCorrect the file";
-        if let Some(fault) = self.first.iter().find(|fault| fault.problem == Problem::Number) {
+        if let Some(error) = self.first.iter().find(|error| error.problem == Problem::Number) {
             message +=
-                &format!(", or mark each such text as missing: --missing={}", quoted(&fault.cell));
+                &format!(", or mark each such text as missing: --missing={}", quoted(&error.cell));
         } else if self.total > LISTED {
             message += ", or set --date-format";
         }
@@ -85,7 +85,7 @@ impl Faults {
 }
 
 /// Says so if a workbook that could not be read has formulas with no values, which is the likely cause.
-pub fn blame_formulas(error: anyhow::Error, table: &Table) -> anyhow::Error {
+pub fn explain_uncomputed_formulas(error: anyhow::Error, table: &Table) -> anyhow::Error {
     let mut formulas = 0;
     let counted = table.sheet().map(|sheet| {
         sheet.each_row(|row| {

@@ -5,8 +5,8 @@ use kuva::prelude::{
     ScatterPlot, TickFormat,
 };
 
-use super::thin;
-use crate::words::{Exact, printable, rounded, shortened};
+use super::downsample;
+use crate::formatting::{Exact, printable, rounded, shortened};
 
 const HOUR: f64 = 3600.0;
 const DAY: f64 = 24.0 * HOUR;
@@ -24,7 +24,7 @@ const MAX_DATE_TICKS: f64 = 9.0;
 
 /// What the horizontal axis measures.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Axis {
+pub enum AxisKind {
     Number,
     /// Seconds since 1970.
     Date,
@@ -32,20 +32,20 @@ pub enum Axis {
     TimeOfDay,
 }
 
-pub struct Panel {
+pub struct Subplot {
     plots: Vec<Plot>,
     pub legend: Vec<LegendEntry>,
     x: Extent,
     y: Extent,
 }
 
-impl Panel {
+impl Subplot {
     pub fn new() -> Self {
         Self { plots: Vec::new(), legend: Vec::new(), x: Extent::EMPTY, y: Extent::EMPTY }
     }
 
     pub fn line(mut self, x: &[f64], y: &[f64], colour: &str, width: f64) -> Self {
-        for piece in thin::line(x, y) {
+        for piece in downsample::line(x, y) {
             piece.iter().for_each(|&(x, y)| self.include(x, y));
             self.plots.push(match piece.len() {
                 1 => ScatterPlot::new()
@@ -64,7 +64,7 @@ impl Panel {
     }
 
     pub fn band(mut self, x: &[f64], lower: &[f64], upper: &[f64], colour: &str) -> Self {
-        for piece in thin::band(x, lower, upper) {
+        for piece in downsample::band(x, lower, upper) {
             for &[x, low, high] in &piece {
                 self.include(x, low);
                 self.include(x, high);
@@ -76,7 +76,7 @@ impl Panel {
         self
     }
 
-    pub fn key(mut self, label: &str, colour: &str, shape: LegendShape) -> Self {
+    pub fn add_legend(mut self, label: &str, colour: &str, shape: LegendShape) -> Self {
         self.legend.push(LegendEntry {
             label: text(label),
             color: colour.into(),
@@ -92,7 +92,7 @@ impl Panel {
         self.y.include(y);
     }
 
-    pub fn finish(self, axis: Axis, x_label: &str, y_label: &str) -> (Vec<Plot>, Layout) {
+    pub fn finish(self, axis: AxisKind, x_label: &str, y_label: &str) -> (Vec<Plot>, Layout) {
         let (x, y) = (self.x.padded(0.005), self.y.padded(0.05));
         let layout = Layout::new(x, y)
             .with_x_axis_min(x.0)
@@ -115,14 +115,14 @@ fn tick_label(value: f64) -> String {
     Exact(rounded(value, 12) + 0.0).to_string()
 }
 
-fn date_ticks(seconds: f64, axis: Axis) -> Option<DateTimeAxis> {
+fn date_ticks(seconds: f64, axis: AxisKind) -> Option<DateTimeAxis> {
     let spacings = DATE_TICKS.iter().flat_map(|(unit, length, steps, format)| {
         steps.iter().map(move |&step| (unit, length * step as f64, step, *format))
     });
-    let mut spacings = spacings.filter(|_| axis != Axis::Number);
+    let mut spacings = spacings.filter(|_| axis != AxisKind::Number);
     let (unit, length, step, format) =
         spacings.find(|spacing| seconds / spacing.1 <= MAX_DATE_TICKS)?;
-    let format = if axis == Axis::TimeOfDay && length >= HOUR { "%H:%M" } else { format };
+    let format = if axis == AxisKind::TimeOfDay && length >= HOUR { "%H:%M" } else { format };
     Some(DateTimeAxis { unit: unit.clone(), step, format: format.into() })
 }
 

@@ -12,7 +12,7 @@ const MOST_CHANCE: f64 = 0.01;
 
 /// The steps of the week that have rows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Opening {
+pub struct OpeningHours {
     /// A midnight, plus what the rows' times of day have beyond whole steps.
     origin: f64,
     size: f64,
@@ -20,7 +20,7 @@ pub struct Opening {
     open: Vec<i64>,
 }
 
-impl Opening {
+impl OpeningHours {
     /// For wall times in order, if some times of the week never occur. Those that `is_closed` are
     /// already known not to, and do not count as a finding.
     pub fn find(walls: &[f64], size: f64, is_closed: impl Fn(f64) -> bool) -> Option<Self> {
@@ -36,13 +36,13 @@ impl Opening {
         let mut rows = vec![0; per_week as usize];
         let mut previous = None;
         for &wall in walls {
-            let (step, excess) = opening.place(wall);
+            let (step, excess) = opening.nearest_step(wall);
             if excess.abs() > TOLERANCE * size || previous.replace(step) == Some(step) {
                 return None;
             }
             rows[(step % per_week) as usize] += 1;
         }
-        let [from, to] = [first, last].map(|wall| opening.place(wall).0);
+        let [from, to] = [first, last].map(|wall| opening.nearest_step(wall).0);
         let chances = |step: i64| {
             ((to - step).div_euclid(per_week) - (from - 1 - step).div_euclid(per_week)) as usize
         };
@@ -68,12 +68,12 @@ impl Opening {
     }
 
     pub fn is_open(&self, wall: f64) -> bool {
-        self.open.binary_search(&self.place(wall).0.rem_euclid(self.per_week())).is_ok()
+        self.open.binary_search(&self.nearest_step(wall).0.rem_euclid(self.per_week())).is_ok()
     }
 
     /// On a clock that stands still while closed.
     pub fn coordinate(&self, wall: f64) -> f64 {
-        let (step, excess) = self.place(wall);
+        let (step, excess) = self.nearest_step(wall);
         let (week, step) = (step.div_euclid(self.per_week()), step.rem_euclid(self.per_week()));
         let rank = self.open.partition_point(|&open| open < step);
         (week * self.open.len() as i64 + rank as i64) as f64 * self.size + excess
@@ -92,7 +92,7 @@ impl Opening {
     }
 
     /// The nearest step from the origin, and what a time has beyond it.
-    fn place(&self, wall: f64) -> (i64, f64) {
+    fn nearest_step(&self, wall: f64) -> (i64, f64) {
         let step = ((wall - self.origin) / self.size).round();
         (step as i64, wall - self.origin - step * self.size)
     }

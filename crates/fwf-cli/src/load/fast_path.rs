@@ -7,14 +7,14 @@ use crate::{
 };
 
 /// A row for each line of a block.
-pub struct TidyRows {
+pub struct ParsedBlock {
     pub rows: usize,
     pub columns: Vec<Vec<f64>>,
     /// Empty if there is no time column.
     pub stamps: Vec<Stamp>,
 }
 
-impl TidyRows {
+impl ParsedBlock {
     /// None if any line is blank, ragged, unreadable or perhaps not data.
     pub fn read(
         block: Block,

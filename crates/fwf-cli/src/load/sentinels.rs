@@ -3,8 +3,8 @@
 use anyhow::{Result, bail};
 
 use crate::{
+    formatting::{Exact, count},
     table::Table,
-    words::{Exact, count},
 };
 
 /// Refuses a number such as -999 that lies far from the rest, since it codes for a missing value.
@@ -23,7 +23,9 @@ pub fn check<'a>(
     for code in [lowest, highest] {
         let times = || values.clone().filter(|&&value| value == code).count();
         let is_round = code <= -100.0 && code % 100.0 == 0.0;
-        if !(is_code(code) || is_round && times() > 2) || table.spelling.keep.contains(&code) {
+        if !(is_sentinel(code) || is_round && times() > 2)
+            || table.parse_options.keep.contains(&code)
+        {
             continue;
         }
         let (low, high) = range(code);
@@ -45,7 +47,7 @@ pub fn check<'a>(
 }
 
 /// All nines, as in -99.99 and 9999, or a fill value such as 1e30.
-fn is_code(value: f64) -> bool {
+fn is_sentinel(value: f64) -> bool {
     let is_nines = || value.abs().to_string().bytes().all(|byte| matches!(byte, b'9' | b'.'));
     value.is_finite() && (value.abs() >= 1e20 || value.abs() >= 99.0 && is_nines())
 }

@@ -11,14 +11,14 @@ use serde::{Deserialize, Serialize};
 use crate::load::Recording;
 
 /// A checked part is at most this many times shorter than its distance from the last row.
-const PARTS_FOR_EACH_DOUBLING: usize = 16;
+const SEGMENTS_PER_DOUBLING: usize = 16;
 
 /// The count of rows and the checksum before the first.
-const ORIGIN: (usize, u64) = (0, 1);
+const INITIAL_CHECKPOINT: (usize, u64) = (0, 1);
 
 /// Fitted rows that follow on from each other, up to their last target.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Stretch {
+pub struct Fingerprint {
     /// The position of the first.
     pub start: i64,
     pub rows: usize,
@@ -43,19 +43,20 @@ impl Overlap {
     }
 
     pub fn mostly_agrees(&self) -> bool {
-        let rows =
-            |parts: &[Range<i64>]| parts.iter().map(|part| part.end - part.start).sum::<i64>();
+        let rows = |segments: &[Range<i64>]| {
+            segments.iter().map(|segment| segment.end - segment.start).sum::<i64>()
+        };
         rows(&self.same) > rows(&self.changed)
     }
 }
 
-impl Stretch {
+impl Fingerprint {
     /// Of the rows from position `first` on, in a recording that starts at position `start`.
     pub fn new(first: i64, start: i64, recording: &Recording) -> Self {
-        let mut stretch =
+        let mut fingerprint =
             Self { start: first, rows: 0, inputs: recording.inputs.len(), checksums: Vec::new() };
-        stretch.extend(start, recording);
-        stretch
+        fingerprint.extend(start, recording);
+        fingerprint
     }
 
     pub fn end(&self) -> i64 {
@@ -64,7 +65,7 @@ impl Stretch {
 
     /// Whether its checksums reach its last row, as they must for it to be extended.
     fn is_summed(&self) -> bool {
-        self.checksums.last().unwrap_or(&ORIGIN).0 == self.rows
+        self.checksums.last().unwrap_or(&INITIAL_CHECKPOINT).0 == self.rows
     }
 
     /// Adds the later rows of a recording that starts at this position.
@@ -72,10 +73,10 @@ impl Stretch {
         let end = (start + known_rows(&recording.target) as i64).max(self.end());
         let rows = (end - self.start) as usize;
         let is_kept = |count: usize| {
-            let spacing = ((rows - count) / PARTS_FOR_EACH_DOUBLING).max(1);
+            let spacing = ((rows - count) / SEGMENTS_PER_DOUBLING).max(1);
             count.trailing_zeros() >= spacing.ilog2() || count.is_power_of_two()
         };
-        let mut sum = self.checksums.last().unwrap_or(&ORIGIN).1;
+        let mut sum = self.checksums.last().unwrap_or(&INITIAL_CHECKPOINT).1;
         self.checksums.retain(|&(count, _)| is_kept(count));
         for position in self.end()..end {
             sum = self.add_row(sum, recording, position - start);
@@ -88,15 +89,15 @@ impl Stretch {
 
     /// Compares the fitted rows with those of a recording that starts at this position.
     pub fn compare(&self, start: i64, recording: &Recording, overlap: &mut Overlap) {
-        let befores = [&ORIGIN].into_iter().chain(&self.checksums);
+        let befores = [&INITIAL_CHECKPOINT].into_iter().chain(&self.checksums);
         for (&(first, before), &(end, after)) in befores.zip(&self.checksums) {
-            let part = self.start + first as i64..self.start + end as i64;
-            let rows = part.start - start..part.end - start;
+            let segment = self.start + first as i64..self.start + end as i64;
+            let rows = segment.start - start..segment.end - start;
             // A file that leaves rows out does not say that they have changed.
             let has_target = || rows.clone().any(|row| !recording.target[row as usize].is_nan());
             if rows.start >= 0 && rows.end <= recording.target.len() as i64 && has_target() {
                 let sum = rows.fold(before, |sum, row| self.add_row(sum, recording, row));
-                if sum == after { &mut overlap.same } else { &mut overlap.changed }.push(part);
+                if sum == after { &mut overlap.same } else { &mut overlap.changed }.push(segment);
             }
         }
     }
@@ -117,12 +118,12 @@ impl Stretch {
 }
 
 /// Records the rows that an update adds, from a recording that starts at this position.
-pub fn remember(fitted: &mut Vec<Stretch>, start: i64, recording: &Recording) {
+pub fn record_update(fitted: &mut Vec<Fingerprint>, start: i64, recording: &Recording) {
     match fitted.last_mut() {
         Some(last) if last.is_summed() => last.extend(start, recording),
         last => {
             let first = last.map_or(start, |last| last.end());
-            fitted.push(Stretch::new(first, start, recording));
+            fitted.push(Fingerprint::new(first, start, recording));
         }
     }
 }

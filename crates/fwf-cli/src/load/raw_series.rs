@@ -1,29 +1,29 @@
 //! One series' rows of a file, before they are placed in time.
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::{Key, Recording};
 use crate::{
-    time::{Grid, Placing, Stamp, Style, Timeline, Times, Zone},
-    words::count,
+    formatting::count,
+    time::{Grid, GridOptions, Stamp, TimeStyle, Timeline, Times, Zone},
 };
 
 /// With this share of times absent and no target of 0, the file may list only the times of events.
 const MANY_ABSENT: f64 = 0.25;
 
 #[derive(Clone)]
-pub struct Part {
+pub struct RawSeries {
     pub key: Key,
     /// The target, if there is one, and then the inputs.
     pub columns: Vec<Vec<f64>>,
     pub times: Option<Times>,
     /// The first of its cells that cannot be read.
-    pub fault: Option<String>,
+    pub error: Option<String>,
 }
 
 /// What the parts of one file have in common.
 #[derive(Clone)]
-pub struct Source {
+pub struct FileInfo {
     /// The file, as messages call it.
     pub name: String,
     pub has_target: bool,
@@ -33,15 +33,15 @@ pub struct Source {
     pub zone: Option<Zone>,
 }
 
-impl Part {
+impl RawSeries {
     /// One with only a target of 0 at this time.
-    pub fn idle(key: Key, columns: usize, style: Style, stamp: Stamp) -> Self {
+    pub fn single_zero(key: Key, columns: usize, style: TimeStyle, stamp: Stamp) -> Self {
         let mut times = Times::new(style);
         times.push(stamp, 0);
-        let mut part =
-            Self { key, columns: vec![Vec::new(); columns], times: Some(times), fault: None };
-        part.insert_zero(0);
-        part
+        let mut raw =
+            Self { key, columns: vec![Vec::new(); columns], times: Some(times), error: None };
+        raw.insert_zero(0);
+        raw
     }
 
     pub fn rows(&self) -> usize {
@@ -50,17 +50,17 @@ impl Part {
 
     /// Adds the rows of the same series from another file.
     pub fn append(&mut self, other: Self) {
-        self.columns.iter_mut().zip(other.columns).for_each(|(own, more)| own.extend(more));
+        self.columns.iter_mut().zip(other.columns).for_each(|(column, more)| column.extend(more));
         if let (Some(times), Some(more)) = (&mut self.times, &other.times) {
             (0..more.len()).for_each(|row| times.push_from(more, row));
         }
-        self.fault = self.fault.take().or(other.fault);
+        self.error = self.error.take().or(other.error);
     }
 
     /// Adds a row with a target of 0, if this time comes after all of its own.
-    pub fn stretch_to(&mut self, stamp: Stamp) {
+    pub fn pad_end_to(&mut self, stamp: Stamp) {
         if let Some(times) = &mut self.times
-            && times.ends().is_some_and(|[_, last]| last.wall < stamp.wall)
+            && times.bounds().is_some_and(|[_, last]| last.wall < stamp.wall)
         {
             times.push(stamp, 0);
             self.insert_zero(self.rows());
@@ -68,9 +68,9 @@ impl Part {
     }
 
     /// The same, if it comes before them.
-    pub fn stretch_back_to(&mut self, stamp: Stamp) {
+    pub fn pad_start_to(&mut self, stamp: Stamp) {
         if let Some(times) = &mut self.times
-            && times.ends().is_some_and(|[first, _]| stamp.wall < first.wall)
+            && times.bounds().is_some_and(|[first, _]| stamp.wall < first.wall)
         {
             times.push_front(stamp);
             self.insert_zero(0);
@@ -83,25 +83,27 @@ impl Part {
     }
 
     /// Puts the rows on a `known` grid, or on their own.
-    pub fn place(self, source: &Source, known: Option<&Grid>) -> Result<Recording> {
+    pub fn place(self, info: &FileInfo, known: Option<&Grid>) -> Result<Recording> {
         let (rows, grid) = (self.rows(), known.filter(|grid| grid.has_times()));
-        let Self { mut columns, times, fault, .. } = self;
-        fault.map_or(Ok(()), |fault| Err(anyhow!(fault)))?;
+        let Self { mut columns, times, error, .. } = self;
+        if let Some(error) = error {
+            bail!(error);
+        }
         let mut timeline = match times {
             Some(mut times) => {
-                if source.lacks_year {
-                    times.turn_years();
+                if info.lacks_year {
+                    times.roll_over_years();
                 }
-                let placing = Placing {
+                let options = GridOptions {
                     known: grid,
-                    zone: source.zone.as_ref(),
-                    sparse: source.absent_is_zero,
+                    zone: info.zone.as_ref(),
+                    sparse: info.absent_is_zero,
                 };
-                Timeline::new(times, &mut columns, placing)?
+                Timeline::new(times, &mut columns, options)?
             }
             None => {
                 ensure!(
-                    grid.is_none() || source.ignores_time,
+                    grid.is_none() || info.ignores_time,
                     "the fitted data had times, but this file has none; name the column with \
                      --time, or use --no-time"
                 );
@@ -110,12 +112,12 @@ impl Part {
         };
         let mut notes = std::mem::take(&mut timeline.notes);
         notes.extend(
-            source.lacks_year.then(|| "the times have no year, so one stands in for it".into()),
+            info.lacks_year.then(|| "the times have no year, so one stands in for it".into()),
         );
-        let mut target = if source.has_target { columns.remove(0) } else { Vec::new() };
+        let mut target = if info.has_target { columns.remove(0) } else { Vec::new() };
         let (slots, absent) = (timeline.len(), timeline.len() - timeline.rows());
-        if source.has_target && absent > 0 {
-            if source.absent_is_zero {
+        if info.has_target && absent > 0 {
+            if info.absent_is_zero {
                 timeline.absent_slots().for_each(|slot| target[slot] = 0.0);
                 notes.push(format!("read {} as 0", count(absent, "absent time")));
             } else if absent as f64 >= MANY_ABSENT * slots as f64 && !target.contains(&0.0) {
@@ -126,6 +128,6 @@ impl Part {
                 ));
             }
         }
-        Ok(Recording { name: source.name.clone(), target, inputs: columns, timeline, notes })
+        Ok(Recording { name: info.name.clone(), target, inputs: columns, timeline, notes })
     }
 }

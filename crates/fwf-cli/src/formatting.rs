@@ -83,6 +83,6 @@ impl Display for Exact {
 }
 
 /// A number to four significant digits.
-pub fn figure(value: f64) -> String {
+pub fn short_number(value: f64) -> String {
     Exact(rounded(value, 4)).to_string()
 }
