@@ -1,8 +1,12 @@
-//! How a model knows its fitted rows again without keeping them.
+//! Fingerprints, which let a model recognise its fitted rows without storing them.
 //!
-//! A running checksum goes through the rows, and its value is kept at some of them. From one kept value,
-//! a file's rows lead to the next only if they are the rows that were fitted. So the part between any two
-//! can be checked alone. More are kept among the latest rows, which files bring back most often.
+//! A running checksum goes through the rows, and its value is stored at some of them. These are the
+//! *checkpoints*, and the rows between two neighbouring checkpoints are a *segment*. To check a
+//! segment, start from the first checkpoint's checksum and add a file's rows. The result equals the
+//! second checkpoint's checksum only if those rows are the fitted ones.
+//!
+//! Each segment can therefore be checked alone, even in a file that holds only part of the series.
+//! Checkpoints are densest among the latest rows, which later files repeat most often.
 
 use std::ops::Range;
 
@@ -10,26 +14,28 @@ use serde::{Deserialize, Serialize};
 
 use crate::load::Recording;
 
-/// A checked part is at most this many times shorter than its distance from the last row.
+/// A segment's length is at most its distance from the last row divided by this number, though
+/// never less than one row.
 const SEGMENTS_PER_DOUBLING: usize = 16;
 
-/// The count of rows and the checksum before the first.
+/// The checkpoint before the first row: a count of no rows, and the initial checksum.
 const INITIAL_CHECKPOINT: (usize, u64) = (0, 1);
 
-/// Fitted rows that follow on from each other, up to their last target.
+/// The fingerprint of a run of consecutive fitted rows, up to the last that has a target.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Fingerprint {
-    /// The position of the first.
+    /// The position of the first row.
     pub start: i64,
     pub rows: usize,
-    /// How many inputs are summed with each target.
+    /// How many input columns go into the checksum along with the target.
     #[serde(default)]
     inputs: usize,
-    /// Counts of rows, each with the checksum after so many.
+    /// The checkpoints. Each is a count of rows and the checksum after that many rows.
     checksums: Vec<(usize, u64)>,
 }
 
-/// The positions of the fitted rows that a recording brings back, in the parts that can be checked.
+/// The result of comparing a recording with the fitted rows. Each range holds the positions of one
+/// segment that could be checked.
 #[derive(Default)]
 pub struct Overlap {
     pub same: Vec<Range<i64>>,
@@ -51,7 +57,8 @@ impl Overlap {
 }
 
 impl Fingerprint {
-    /// Of the rows from position `first` on, in a recording that starts at position `start`.
+    /// Fingerprints the rows from position `first` on, in a recording that starts at position
+    /// `start`.
     pub fn new(first: i64, start: i64, recording: &Recording) -> Self {
         let mut fingerprint =
             Self { start: first, rows: 0, inputs: recording.inputs.len(), checksums: Vec::new() };
@@ -63,12 +70,13 @@ impl Fingerprint {
         self.start + self.rows as i64
     }
 
-    /// Whether its checksums reach its last row, as they must for it to be extended.
+    /// Whether the checkpoints reach the last row. Only then can the fingerprint be extended.
     fn is_summed(&self) -> bool {
         self.checksums.last().unwrap_or(&INITIAL_CHECKPOINT).0 == self.rows
     }
 
-    /// Adds the later rows of a recording that starts at this position.
+    /// Adds the rows that come after this fingerprint's end, from a recording that starts at
+    /// position `start`.
     fn extend(&mut self, start: i64, recording: &Recording) {
         let end = (start + known_rows(&recording.target) as i64).max(self.end());
         let rows = (end - self.start) as usize;
@@ -87,13 +95,14 @@ impl Fingerprint {
         }
     }
 
-    /// Compares the fitted rows with those of a recording that starts at this position.
+    /// Checks each segment that lies wholly within a recording that starts at position `start`, and
+    /// adds it to `overlap`.
     pub fn compare(&self, start: i64, recording: &Recording, overlap: &mut Overlap) {
         let befores = [&INITIAL_CHECKPOINT].into_iter().chain(&self.checksums);
         for (&(first, before), &(end, after)) in befores.zip(&self.checksums) {
             let segment = self.start + first as i64..self.start + end as i64;
             let rows = segment.start - start..segment.end - start;
-            // A file that leaves rows out does not say that they have changed.
+            // A segment with no target at all was left out of the file, and has not changed.
             let has_target = || rows.clone().any(|row| !recording.target[row as usize].is_nan());
             if rows.start >= 0 && rows.end <= recording.target.len() as i64 && has_target() {
                 let sum = rows.fold(before, |sum, row| self.add_row(sum, recording, row));
@@ -102,7 +111,8 @@ impl Fingerprint {
         }
     }
 
-    /// A row that the recording lacks, or that has no target, counts as a missing value.
+    /// Adds one row to a checksum. A row that the recording lacks, or that has no target, counts as
+    /// a missing value.
     fn add_row(&self, sum: u64, recording: &Recording, row: i64) -> u64 {
         let add = |sum: u64, value: f64| {
             (sum ^ value.to_bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
@@ -117,7 +127,7 @@ impl Fingerprint {
     }
 }
 
-/// Records the rows that an update adds, from a recording that starts at this position.
+/// Fingerprints the rows that an update adds, from a recording that starts at position `start`.
 pub fn record_update(fitted: &mut Vec<Fingerprint>, start: i64, recording: &Recording) {
     match fitted.last_mut() {
         Some(last) if last.is_summed() => last.extend(start, recording),
@@ -128,7 +138,7 @@ pub fn record_update(fitted: &mut Vec<Fingerprint>, start: i64, recording: &Reco
     }
 }
 
-/// The rows up to the last target that is not missing.
+/// The number of rows up to and including the last target that is not missing.
 pub fn known_rows(targets: &[f64]) -> usize {
     targets.iter().rposition(|value| !value.is_nan()).map_or(0, |last| last + 1)
 }

@@ -4,20 +4,20 @@ use std::{fs::File, io, path::Path};
 
 use anyhow::{Context, Result};
 
-/// It is held until it is dropped, or the process ends in any way.
+/// An exclusive lock on a model file. It is released when it is dropped, or when the process ends.
 pub struct Lock {
     _file: Option<File>,
 }
 
 impl Lock {
-    /// A model that does not exist yet needs no lock.
+    /// Locks a model file. A model that does not exist yet needs no lock.
     pub fn take(model: &Path) -> Result<Self> {
         let file = model.is_file().then(|| lock(model)).transpose();
         Ok(Self { _file: file.with_context(|| format!("cannot lock {}", model.display()))? })
     }
 }
 
-/// Waits for the model file itself.
+/// Locks the model file itself, and waits if another command holds the lock.
 #[cfg(unix)]
 fn lock(model: &Path) -> io::Result<File> {
     use std::{fs::TryLockError, os::unix::fs::MetadataExt};
@@ -39,7 +39,8 @@ fn lock(model: &Path) -> io::Result<File> {
     }
 }
 
-/// A locked file could be neither read nor replaced, so this opens one beside it, and fails if that is in use.
+/// On Windows a locked model could be neither read nor replaced, so this opens a lock file beside
+/// it. It fails at once if another command has that file open.
 #[cfg(windows)]
 fn lock(model: &Path) -> io::Result<File> {
     use std::os::windows::fs::OpenOptionsExt;

@@ -1,7 +1,17 @@
-//! `fwf`: from a file to a forecast, a plot and an equation.
+//! The `fwf` command, which fits, forecasts and explains time series.
 //!
-//! A file becomes a [`table`], its time columns a [`time`] grid, and the two together a
-//! [`load::Recording`]. The [`commands`] hand recordings to `burn-fwf`, which holds all model logic.
+//! The `burn-fwf` library holds all the model logic, and it needs evenly spaced numbers. People
+//! have files with titles, footers, decimal commas and missing days instead. Most of this crate
+//! closes that gap, in four stages:
+//!
+//! 1. [`table`] finds the table in a file: its separator, its header and its rows.
+//! 2. [`time`] reads the time columns and gives each row a position on an evenly spaced grid.
+//! 3. [`load`] uses those two to produce a [`load::Recording`], which holds a target, its inputs
+//!    and their times.
+//! 4. [`commands`] passes recordings to the library, and prints or [`plot`]s the results.
+//!
+//! A saved [`model`] also remembers how its file was read, and a [`fingerprint`] of the fitted
+//! rows. Later commands use these to read new files in the same way and to tell which rows are new.
 
 mod commands;
 mod fingerprint;
@@ -55,7 +65,8 @@ fn main() -> ExitCode {
     }
 }
 
-/// An error and its causes, with the library's settings called by their flags.
+/// Formats an error and its causes. Where the library names one of its settings, the message names
+/// the matching flag instead.
 fn describe(error: &anyhow::Error) -> String {
     let message = format!("{error:#}");
     match error.downcast_ref() {

@@ -14,12 +14,12 @@ pub struct Model {
     pub key: Key,
     pub forecaster: Forecaster,
     pub schema: Schema,
-    /// The files that were fitted or added, oldest first.
+    /// A fingerprint of each run of rows that was fitted or added by an update, oldest first.
     pub fitted: Vec<Fingerprint>,
 }
 
 impl Model {
-    /// Its target and its series, as a plot names them.
+    /// The title of this model's plots: the target's name, and the series' name if it has one.
     pub fn title(&self) -> String {
         let target = shortened(&self.schema.columns.target.title(), 50);
         if self.key.0.is_empty() {
@@ -29,12 +29,14 @@ impl Model {
         }
     }
 
-    /// Whether a recording's positions are those of the fitted rows, as both have times.
+    /// Whether both the fitted data and the recording have times, so that their positions can be
+    /// compared.
     pub fn shares_times(&self, recording: &Recording) -> bool {
         self.schema.grid.has_times() && recording.timeline.grid.has_times()
     }
 
-    /// How a recording that starts at this position compares with the series that forecasts continue.
+    /// Compares a recording that starts at position `start` with the fitted series that forecasts
+    /// continue.
     pub fn overlap(&self, start: i64, recording: &Recording) -> Overlap {
         let first = self.forecaster.fitted_rows().start;
         let continued =
@@ -46,7 +48,8 @@ impl Model {
         overlap
     }
 
-    /// How many of a recording's rows are those at the start or at the end of a fitted stretch.
+    /// Counts the recording's rows that repeat fitted rows, judging by their values alone. It tries
+    /// the recording against the start and against the end of each fingerprint.
     fn count_repeated(&self, recording: &Recording) -> usize {
         let repeats = |fingerprint: &&Fingerprint| {
             let rows = known_rows(&recording.target) as i64;
@@ -62,14 +65,18 @@ impl Model {
         longest.unwrap_or(0).min(recording.timeline.rows())
     }
 
-    /// How far a recording that starts at this position goes beyond the last fitted target.
+    /// How many rows a recording that starts at position `start` goes beyond the last fitted
+    /// target. The result is negative if the recording ends earlier.
     pub fn rows_beyond(&self, start: i64, recording: &Recording) -> i64 {
         start + known_rows(&recording.target) as i64
             - self.fitted.last().map_or(0, Fingerprint::end)
     }
 
-    /// Whether a recording may have the times of fitted rows only because its clock started again.
-    /// If it goes beyond them and agrees with most, then the others were revised.
+    /// Whether a recording seems to overlap the fitted rows only because its clock or index started
+    /// again, so that its rows are really new.
+    ///
+    /// A recording that goes beyond the fitted rows and agrees with most of them is not a restart.
+    /// It is the same series with some rows revised.
     pub fn clock_restarted(&self, recording: &Recording) -> bool {
         let (timeline, start) = (&recording.timeline, recording.timeline.start());
         if !self.shares_times(recording)
@@ -127,7 +134,8 @@ pub fn series(run: &mut [Recording], schema: &Schema, with_times: bool) -> Serie
     }
 }
 
-/// Unlike `concat`, it does not copy the first part, which is usually the only one.
+/// Concatenates vectors. Unlike `concat`, this does not copy the first, which is usually the only
+/// one.
 fn joined<T>(parts: impl IntoIterator<Item = Vec<T>>) -> Vec<T> {
     let append = |mut whole: Vec<T>, part| {
         whole.extend(part);

@@ -14,14 +14,16 @@ use crate::{
     output::uninterrupted,
 };
 
-/// There is at least one, and they are in the order of the fitted file.
+/// The models of one model file, in the order of their series in the fitted file. There is always
+/// at least one.
 pub struct Models(pub Vec<Model>);
 
-/// What is kept with each forecaster.
+/// What the command stores in each forecaster's `metadata` string, as JSON.
 #[derive(Serialize, Deserialize)]
 struct Metadata {
     #[serde(default)]
     key: Key,
+    /// The model's index in [`Models`]. The library's panel does not keep that order.
     #[serde(default)]
     place: usize,
     schema: Schema,
@@ -66,21 +68,22 @@ impl Models {
         })
     }
 
-    /// All series share its columns and its spelling.
+    /// The first model's schema. Its columns and parse options are those of every series.
     pub fn schema(&self) -> &Schema {
         &self.0[0].schema
     }
 
-    /// Whether it was fitted with `--by`.
+    /// Whether the models were fitted with `--by`.
     pub fn is_panel(&self) -> bool {
         !self.schema().columns.by.is_empty()
     }
 
-    /// The names of the columns that tell its series apart.
+    /// The names of the columns that tell the series apart.
     pub fn by(&self) -> Vec<String> {
         self.schema().columns.by.iter().map(Column::title).collect()
     }
 
+    /// Keeps the series that `--series` names, or all of them if it names none.
     pub fn only(mut self, SeriesFilter { names }: &SeriesFilter) -> Result<Self> {
         for name in names {
             ensure!(self.is_panel(), "the model has one series, so it has no use for --series");

@@ -19,7 +19,8 @@ use signal_hook::{
 
 use crate::formatting::Exact;
 
-/// Tells the user something on standard error. Nobody listening is no reason to stop.
+/// Tells the user something on standard error. A failed write is ignored, because a lost note is no
+/// reason to stop the command.
 pub fn note(message: impl fmt::Display) {
     let _ = writeln!(io::stderr(), "{message}");
 }
@@ -28,7 +29,7 @@ pub fn print(text: impl fmt::Display) -> Result<()> {
     Ok(writeln!(io::stdout(), "{text}")?)
 }
 
-/// Whether the reader of standard output has gone, as `head` does.
+/// Whether an error means that the reader of standard output has closed it, as `head` does.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
@@ -37,14 +38,15 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
 pub struct CsvWriter<const N: usize>(BufWriter<io::StdoutLock<'static>>);
 
 impl<const N: usize> CsvWriter<N> {
-    /// `by` names the cells of the keys.
+    /// Writes the header. `by` names the key's columns, and `names` the columns of numbers.
     pub fn begin(by: &[String], names: [&str; N]) -> Result<Self> {
         let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
         writeln!(out, "{}time,{}", leading_cells(by), names.join(","))?;
         Ok(Self(out))
     }
 
-    /// Neither times nor numbers ever need quotes. NaN is left empty.
+    /// Writes the rows of one series. Times and numbers never need quotes. NaN is written as an
+    /// empty cell.
     pub fn print(
         &mut self,
         key: &[String],
@@ -67,8 +69,8 @@ impl<const N: usize> CsvWriter<N> {
     }
 }
 
-/// A user's texts as CSV cells, each with a comma after it. One that a spreadsheet would run as a
-/// formula gets an apostrophe, which keeps it text.
+/// Formats a user's texts as CSV cells, each followed by a comma. A text that a spreadsheet would
+/// run as a formula gets a leading apostrophe, so that it stays text.
 fn leading_cells(texts: &[String]) -> String {
     let cell = |text: &String| {
         let is_formula = text.starts_with(['=', '+', '-', '@'])
@@ -102,7 +104,7 @@ pub fn check_outputs<'a>(
             "{shown} is already an input or output of this command; choose another name"
         );
         if let Ok(existing) = resolved.metadata() {
-            // As when `--output` is put before a list of files.
+            // This catches `--output *.csv`, where the first data file becomes the output.
             ensure!(
                 !is_named_as_data(resolved),
                 "{shown} looks like a data file, so it is not replaced"
@@ -128,7 +130,8 @@ pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Puts off an interrupt until the work is done, so that it leaves no temporary file.
+/// Runs `work` and delays any interrupt until it is done, so that an interrupt cannot leave a
+/// temporary file behind.
 pub fn uninterrupted<T, E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<T> {
     static INTERRUPTS: LazyLock<io::Result<Interrupts>> = LazyLock::new(Interrupts::catch);
     let Interrupts { end_process, received } = INTERRUPTS.as_ref()?;
@@ -143,9 +146,9 @@ pub fn uninterrupted<T, E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<T,
 
 #[derive(Default)]
 struct Interrupts {
-    /// Whether one ends the process at once.
+    /// Whether an interrupt ends the process at once.
     end_process: Arc<AtomicBool>,
-    /// The signal of the last one, or 0.
+    /// The signal number of the last interrupt, or 0 if there has been none.
     received: Arc<AtomicUsize>,
 }
 

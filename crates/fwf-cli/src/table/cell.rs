@@ -1,4 +1,4 @@
-//! What a cell holds, at a glance.
+//! Cells, the options for parsing them, and a rough classification of what they hold.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,7 @@ pub struct Cell<'a> {
     pub typed: Option<TypedValue>,
 }
 
+/// A value that a workbook stores as a number and not as text.
 #[derive(Clone, Copy)]
 pub enum TypedValue {
     Number(f64),
@@ -31,7 +32,7 @@ impl<'a> From<&'a str> for Cell<'a> {
 }
 
 impl Cell<'_> {
-    /// A finite number. The decimal mark bears only on text.
+    /// The cell's value, if it is a finite number. The decimal mark applies only to text.
     #[inline]
     pub fn number(self, decimal: Decimal) -> Option<f64> {
         match self.typed {
@@ -41,7 +42,7 @@ impl Cell<'_> {
     }
 }
 
-/// How a file spells its cells, where the user has to say.
+/// The user's options for parsing cells, for what the file itself leaves in doubt.
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
 pub struct ParseOptions {
     /// A text or number that stands for a missing value; may be repeated
@@ -84,7 +85,8 @@ impl ParseOptions {
         self.absent == Some(Absent::Zero)
     }
 
-    /// Adds the earlier answers about missing values and the zone, unless this one repeats or overrules them.
+    /// Inherits `--missing`, `--keep`, `--absent` and `--zone` from `earlier` options, except where
+    /// these options repeat or overrule them.
     pub fn inheriting_from(mut self, earlier: &Self) -> Self {
         let is_kept = |text: &str| text.parse().is_ok_and(|code| self.keep.contains(&code));
         let missing = earlier.missing.iter().filter(|&text| !is_kept(text));
@@ -111,7 +113,7 @@ pub enum CellKind {
     Number,
     /// A date, a time of day, or both.
     Time,
-    /// Meant as a value, but not one: `?0.2`, `2024-13-45`, `#DIV/0!`.
+    /// The cell was meant as a value but is not one, such as `?0.2`, `2024-13-45` or `#DIV/0!`.
     Garbled,
     Word,
 }
@@ -140,7 +142,8 @@ impl CellKind {
         matches!(self, Self::Number | Self::Time)
     }
 
-    /// The kind of a column of such cells. A tie goes to values, so that bad cells get named.
+    /// The most common kind among a column's cells, not counting missing ones. A tie goes to
+    /// numbers or times, so that the column is read and its bad cells are reported.
     pub fn of_column(cells: impl Iterator<Item = Self>) -> Self {
         let mut counts = [0usize; 5];
         cells.for_each(|kind| counts[kind as usize] += 1);
@@ -152,7 +155,7 @@ impl CellKind {
     }
 }
 
-/// With either decimal mark.
+/// Whether a cell is a number under either decimal mark.
 pub fn is_number(cell: &str) -> bool {
     Decimal::Point.parse(cell).or_else(|| Decimal::Comma.parse(cell)).is_some()
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{CellKind, Row, Separator};
 use crate::formatting::printable;
 
-/// A header may be a row of groups, one of names and some of units.
+/// The most rows in a header, which may have a row of groups, a row of names and rows of units.
 const MAX_ROWS: usize = 4;
 
 const UNITS: [&str; 22] = [
@@ -17,7 +17,7 @@ pub struct Header {
     /// The row of names as the file has it.
     pub row: Row,
     pub names: Vec<String>,
-    /// Its other rows, such as groups and units.
+    /// The header's other rows, such as groups and units.
     others: Vec<Row>,
 }
 
@@ -62,7 +62,8 @@ impl Header {
         Some(Self { row: others.remove(best), names, others })
     }
 
-    /// Whether a row repeats one of the header's, as where exports were joined end to end.
+    /// Whether a row repeats one of the header's rows, as happens where exports were joined end to
+    /// end.
     pub fn has(&self, row: &Row) -> bool {
         [&self.row]
             .into_iter()
@@ -80,7 +81,8 @@ impl Header {
             }
         }
         if names.len() + 1 == kinds.len() && kinds.last() != Some(&CellKind::Missing) {
-            // R gives row numbers no name, and a space splits a time from its date.
+            // The header is one name short. That happens when a space splits a time from its date,
+            // and when R writes row numbers, which it gives no name.
             let is_numbered = data.iter().zip(1..).all(|(row, at)| row.cell(0).parse() == Ok(at));
             if let Some(date) = kinds.windows(2).position(|pair| pair == [CellKind::Time; 2]) {
                 names.insert(date + 1, String::new());
@@ -95,7 +97,7 @@ impl Header {
         self.names.get(column).map_or("", String::as_str)
     }
 
-    /// How many of the columns in use it covers.
+    /// How many of the columns that hold data get a name from this header.
     fn named(&self, kinds: &[CellKind]) -> usize {
         let inserted = self.names.len().saturating_sub(self.row.len());
         let is_named = |&at: &usize| kinds[at] != CellKind::Missing && !self.name(at).is_empty();
@@ -111,7 +113,7 @@ impl Header {
         self.names.iter().any(is_unit) || self.names.iter().all(is_code)
     }
 
-    /// Lengthens repeated names with the rows below them.
+    /// The names, with each repeated one extended by the cells of the header rows `below` it.
     fn disambiguated_names(&self, below: &[Self]) -> Vec<String> {
         let mut sorted = self.names.clone();
         sorted.sort_unstable();

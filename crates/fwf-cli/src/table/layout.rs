@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 
 use super::{CellKind, ParseOptions, Row};
 
-/// So few rows of numbers above a header are details of the export, not data.
+/// Up to this many rows of numbers above a header are taken for details of the export, not data.
 const DETAIL_ROWS: usize = 3;
 
-/// The kind of each column, by the rows that have any value.
+/// The kind of each column, judged from the rows that have at least one number or time.
 pub fn column_kinds(rows: &[Row], parse_options: &ParseOptions) -> Vec<CellKind> {
     let kinds = |row: &Row| row.cells().map(|cell| CellKind::of(cell, parse_options)).collect();
     let mut rows: Vec<Vec<CellKind>> =
@@ -38,7 +38,8 @@ pub fn column_kinds(rows: &[Row], parse_options: &ParseOptions) -> Vec<CellKind>
         .collect()
 }
 
-/// Where a title follows a blank line, with values below it, as at the top of another table.
+/// The index of the row where a second table starts: a title that follows a blank line and has
+/// values somewhere below it.
 pub fn next_table(rows: &[Row], parse_options: &ParseOptions) -> Option<usize> {
     let has_value = |row: &Row| row.has_value(parse_options);
     let is_title = |&at: &usize| {
@@ -51,6 +52,7 @@ pub fn next_table(rows: &[Row], parse_options: &ParseOptions) -> Option<usize> {
     (1..rows.iter().rposition(has_value)?).find(is_title)
 }
 
+/// The median of some lengths, or 0 if there are none.
 pub fn usual_length(lengths: impl Iterator<Item = usize>) -> usize {
     let mut lengths: Vec<usize> = lengths.collect();
     lengths.sort_unstable();
@@ -59,7 +61,8 @@ pub fn usual_length(lengths: impl Iterator<Item = usize>) -> usize {
 
 /// The index of the first row of data.
 pub fn first_data_row(rows: &[Row], parse_options: &ParseOptions) -> Result<usize> {
-    // A long preamble may have numbers of its own, in any column.
+    // A long preamble may have numbers of its own in any column, so the columns are judged from the
+    // second half of the rows first.
     let mut kinds = column_kinds(&rows[rows.len() / 2..], parse_options);
     if !kinds.iter().any(|kind| kind.is_value()) {
         kinds = column_kinds(rows, parse_options);
@@ -89,7 +92,7 @@ pub fn first_data_row(rows: &[Row], parse_options: &ParseOptions) -> Result<usiz
             && row_kinds[at - 1] == RowKind::Names
             && ends_in_number
     };
-    // In one column, "about 5" below a name is no second name.
+    // In a file of one column, "about 5" below the name is a bad cell and not a second name.
     if let Some(bad) = top.filter(is_bad_cell) {
         return Ok(bad);
     }
@@ -113,14 +116,15 @@ fn has_several_names(row: &Row) -> bool {
 #[derive(Clone, Copy, PartialEq)]
 enum RowKind {
     Data,
-    /// Data with garbled or missing cells.
+    /// A row of data with garbled or missing cells.
     Flawed,
-    /// Words and values: a bad row, or names such as `year,1,2,3`.
+    /// A row of both words and values. It is either a bad row or a header such as `year,1,2,3`.
     Mixed,
-    /// A word above each column, or all but one.
+    /// A row with a word above each column, or above all but one.
     Names,
+    /// A title, a note or a comment.
     Text,
-    /// Blank, or a rule of dashes.
+    /// A blank row, or a line of dashes.
     Filler,
 }
 
@@ -151,7 +155,7 @@ impl RowKind {
             {
                 Self::Text
             }
-            // Codes such as `20d` and `14n`, which give each column's format.
+            // This is a header row of codes that give each column's format, such as `20d`.
             _ if cells.len() > 1 && count(CellKind::Garbled) == cells.len() => Self::Names,
             _ if words == 0 => Self::Flawed,
             _ if values > 0 => Self::Mixed,
@@ -165,7 +169,7 @@ fn is_word(cell: &str, parse_options: &ParseOptions) -> bool {
     CellKind::of(cell, parse_options) == CellKind::Word
 }
 
-/// `,0,1`, as pandas heads an index and columns that have no names.
+/// Whether a row is like `,0,1`, the header that pandas writes for an index and unnamed columns.
 fn is_numbered(row: &Row) -> bool {
     row.cell(0).is_empty() && row.cells().skip(1).zip(0..).all(|(cell, at)| cell.parse() == Ok(at))
 }

@@ -1,4 +1,5 @@
-//! Text in which every line ends in a line feed, the only ending that the parser counts.
+//! A reader that ends every line with a line feed, because the CSV parser counts no other line
+//! ending in its line numbers.
 
 use std::io::{self, Read};
 
@@ -10,7 +11,7 @@ pub struct NormalisedText<'a> {
     text: Box<dyn Read + 'a>,
     tabs_are_spaces: bool,
     after_return: bool,
-    /// Of the line that is being read.
+    /// The length so far of the line that is being read.
     line_length: usize,
 }
 
@@ -25,7 +26,7 @@ impl<'a> NormalisedText<'a> {
         })
     }
 
-    /// Rewrites bytes in place, and returns how many are left.
+    /// Rewrites line endings and tabs in place, and returns how many bytes remain.
     fn normalise(&mut self, bytes: &mut [u8]) -> usize {
         if self.tabs_are_spaces {
             bytes.iter_mut().for_each(|byte| *byte = if *byte == b'\t' { b' ' } else { *byte });

@@ -1,6 +1,24 @@
-//! The table inside a file as people save it: its separator, its header and its rows.
+//! Finds the table inside a file: its separator, its header and its rows.
 //!
-//! The first rows are kept as a sample to judge by. The rest are only ever streamed.
+//! A file seldom holds only a table, and it never says how it is laid out:
+//!
+//! ```text
+//! Monthly sales, exported 2024-04-02
+//!
+//! month;sales
+//! 2024-01;1.204,5
+//! 2024-02;n/a
+//! ```
+//!
+//! [`Table::new`] reads the first rows as a *sample* and infers the layout from them:
+//!
+//! 1. `source` unpacks the file and decodes its text, or `workbook` and `sheet` open a spreadsheet.
+//! 2. `separator` picks the semicolon, because it leaves the most dates and numbers whole.
+//! 3. `layout` finds that the data starts on line 4, using the kinds of cell that `cell` defines.
+//! 4. `header` takes the column names from line 3.
+//!
+//! Later, `number` works out that `sales` has a decimal comma. Only the sample is kept in memory.
+//! Any pass over all the rows reads the file again through `stream`.
 
 mod cell;
 mod header;
@@ -35,7 +53,7 @@ use crate::formatting::{count, quoted};
 const SAMPLE_ROWS: usize = 2000;
 const SAMPLE_BYTES: usize = 4 << 20;
 
-/// Where the table is in its file, for when that cannot be told.
+/// The user's options for finding the table in a file, for when they cannot be inferred.
 #[derive(Clone, Debug, Default, PartialEq, clap::Args, Serialize, Deserialize)]
 pub struct Dialect {
     /// What separates cells
@@ -52,7 +70,7 @@ pub struct Dialect {
 }
 
 impl Dialect {
-    /// With the answers of an `earlier` one where it has none.
+    /// Fills each option that is not set from an `earlier` dialect.
     pub fn or(&self, earlier: &Self) -> Self {
         Self {
             separator: self.separator.or(earlier.separator),
@@ -62,6 +80,7 @@ impl Dialect {
     }
 }
 
+/// A table's layout and its first rows, with the means to stream all of its rows.
 pub struct Table {
     source: Source,
     pub separator: Separator,
@@ -71,19 +90,21 @@ pub struct Table {
     pub first_line: u64,
     /// The first rows of data.
     pub sample: Vec<Row>,
-    /// Whether the sample is all of them.
+    /// Whether the sample holds every row of the table.
     pub sample_is_whole: bool,
+    /// The kind of each column.
     pub kinds: Vec<CellKind>,
-    /// The number of cells in a row: as in the header, or else as in most rows.
+    /// The number of cells in the header, or in a typical row if there is no header.
     pub width: usize,
-    /// Where its columns end, if they have fixed widths.
+    /// The byte offset at which each column ends, if the columns have fixed widths.
     column_ends: Option<Vec<usize>>,
     /// A column in which a blank cell repeats the one above.
     fill_down_column: Option<usize>,
     pub parse_options: ParseOptions,
-    /// How an earlier file was spelt, which settles what this one leaves open.
+    /// The options that the fitted file was read with. They decide what this file leaves ambiguous.
     pub fitted_options: ParseOptions,
-    /// Whether an earlier file's times were dates, which settles what numbers stand for.
+    /// Whether the fitted file's times were dates, which decides whether a number here is a date.
+    /// It is `None` if there is no fitted file, or that file had no times.
     pub had_dates: Option<bool>,
 }
 
@@ -169,7 +190,7 @@ impl Table {
         (!name.is_empty()).then_some(name)
     }
 
-    /// `column 2 ("load")`.
+    /// Names a column for a message, as in `column 2 ("load")`.
     pub fn describe(&self, column: usize) -> String {
         match self.name(column) {
             Some(name) => format!("column {} ({})", column + 1, quoted(name)),
@@ -187,13 +208,14 @@ impl Table {
             .filter(|&at| self.kinds[at] != CellKind::Missing || self.name(at).is_some())
     }
 
-    /// A column's sampled cells, less the missing ones.
+    /// A column's sampled cells, without the missing ones.
     pub fn cells(&self, column: usize) -> impl Iterator<Item = &str> + Clone {
         let cells = self.sample.iter().map(move |row| row.cell(column));
         cells.filter(|cell| !self.parse_options.is_missing(cell))
     }
 
-    /// Looks at the table with a sample of only the rows that `belong`, as if no others were sampled.
+    /// Calls `inspect` with the sample reduced to the rows that `belongs` accepts, and then
+    /// restores the sample.
     pub fn with_filtered_sample<T>(
         &mut self,
         belongs: impl Fn(&Row) -> bool,
@@ -231,7 +253,7 @@ impl Table {
     }
 }
 
-/// The first rows, and whether they are all.
+/// Reads the first rows, and says whether they are all the rows of the file.
 fn read_sample(source: &Source, separator: Separator) -> Result<(Vec<Row>, bool)> {
     let (mut sample, mut bytes, mut has_room) = (Vec::new(), 0, true);
     let mut keep = |row: &Row| {

@@ -1,4 +1,4 @@
-//! Numbers as people write them, and which mark is a column's decimal one.
+//! Parses numbers as people write them, and infers each column's decimal mark.
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
@@ -23,13 +23,15 @@ pub enum Decimal {
 }
 
 impl Decimal {
-    /// A finite number.
+    /// Parses a finite number that uses this decimal mark.
     #[inline]
     pub fn parse(self, cell: &str) -> Option<f64> {
         let plain = (self == Self::Point).then(|| fast_float2::parse(cell).ok()).flatten();
         plain.or_else(|| self.parse_formatted(cell)).filter(|value: &f64| value.is_finite())
     }
 
+    /// Parses a number that may have a unit, grouped digits, an accountant's sign or a suffix such
+    /// as `k`.
     fn parse_formatted(self, cell: &str) -> Option<f64> {
         let (mark, other) = if self == Self::Point { ('.', ',') } else { (',', '.') };
         let (negative, digits) = split_sign(without_unit(cell));
@@ -63,7 +65,8 @@ fn without_unit(cell: &str) -> &str {
     UNITS.iter().find_map(bare).map_or(cell, str::trim)
 }
 
-/// Accountants write `(5)` and `5-` for `-5`.
+/// Returns whether a number is negative, and its text without the sign. Accountants write `(5)` and
+/// `5-` for `-5`.
 fn split_sign(cell: &str) -> (bool, &str) {
     let bracketed = || cell.strip_prefix('(')?.strip_suffix(')');
     match cell.strip_prefix(MINUS).or_else(|| cell.strip_suffix(MINUS)).or_else(bracketed) {
@@ -72,7 +75,7 @@ fn split_sign(cell: &str) -> (bool, &str) {
     }
 }
 
-/// One group, or groups as in 1,234,567 and in India's 12,34,567.
+/// Whether digits are ungrouped, or grouped as in 1,234,567 or India's 12,34,567.
 fn are_thousands<'a>(mut groups: impl DoubleEndedIterator<Item = &'a str>) -> bool {
     let (Some(first), Some(last)) = (groups.next(), groups.next_back()) else { return true };
     (1..=3).contains(&first.len())
@@ -82,14 +85,16 @@ fn are_thousands<'a>(mut groups: impl DoubleEndedIterator<Item = &'a str>) -> bo
         && groups.all(|group| (2..=3).contains(&group.len()))
 }
 
-/// What cells say about their decimal mark.
+/// Counts of what a column's cells show about its decimal mark.
 #[derive(Default)]
 struct Evidence {
+    /// Cells that are numbers only with a decimal point.
     point: usize,
+    /// Cells that are numbers only with a decimal comma.
     comma: usize,
     /// Cells such as 1.234, which are a different number under each mark.
     either: usize,
-    /// The first of those, and its line.
+    /// The line and the text of the first such ambiguous cell.
     example: Option<(u64, String)>,
     /// Whole numbers with no mark, other than 0.
     bare: usize,
@@ -110,7 +115,8 @@ impl Evidence {
         }
     }
 
-    /// One mistyped cell must not multiply all the others by a thousand.
+    /// The mark that the cells show, if any. The clear cells must number more than a twentieth of
+    /// the ambiguous ones, so that one mistyped cell cannot multiply all the others by a thousand.
     fn verdict(&self) -> Option<Decimal> {
         let mark = if self.comma > self.point { Decimal::Comma } else { Decimal::Point };
         (self.point.max(self.comma) > self.either / 20).then_some(mark)
@@ -119,14 +125,16 @@ impl Evidence {
 
 /// A column's decimal mark.
 pub struct DecimalChoice {
-    /// None if nothing shows one and no cell needs one.
+    /// The mark, or `None` if nothing shows one and no cell needs one.
     pub decimal: Option<Decimal>,
-    /// What to tell the user, if only custom speaks for it.
+    /// A note for the user, if the mark was chosen by convention and not by evidence.
     pub doubt: Option<String>,
 }
 
 impl Table {
-    /// The user decides, or else the column's own cells, an earlier file, the other columns and custom.
+    /// Chooses a column's decimal mark. The first of these that gives an answer decides:
+    /// `--decimal`, the column's own cells, the fitted file, the other columns, and the convention
+    /// for the separator.
     pub fn decimal_mark(&self, column: usize) -> Result<DecimalChoice> {
         let certain = |decimal| Ok(DecimalChoice { decimal, doubt: None });
         if self.parse_options.decimal.is_some() {
@@ -140,7 +148,8 @@ impl Table {
         let mut shown: Vec<_> =
             self.evidence(&others)?.iter().filter_map(Evidence::verdict).collect();
         shown.dedup();
-        // Among 987 and 12, a mark that always has three digits after it may well group them.
+        // Among whole numbers such as 987 and 12, a mark that always has three digits after it may
+        // well be a thousands separator. Most conventions therefore need `bare` to be 0.
         let decimal = match (shown.as_slice(), self.separator, cell.contains(','), evidence.bare) {
             ([Decimal::Comma], Separator::Comma, ..) => Decimal::Comma,
             ([only], ..) => return certain(Some(*only)),
@@ -163,7 +172,8 @@ impl Table {
         Ok(DecimalChoice { decimal: Some(decimal), doubt: Some(doubt) })
     }
 
-    /// That of each of these columns in the sample, or in the whole file if the sample settles none.
+    /// Gathers the evidence for each of these columns from the sample. If that decides none of
+    /// them, it reads on through the whole file.
     fn evidence(&self, columns: &[usize]) -> Result<Vec<Evidence>> {
         let mut all: Vec<Evidence> = columns.iter().map(|_| Evidence::default()).collect();
         let add = |all: &mut [Evidence], row: &Row| {
@@ -176,7 +186,8 @@ impl Table {
         {
             return Ok(all);
         }
-        // Between commas, only a quoted cell can have a decimal comma, and a block has no quotes.
+        // In a comma-separated file only a quoted cell can have a decimal comma. A block has no
+        // quotes, so it can be skipped.
         let skips_blocks = self.separator == Separator::Comma
             || self.separator == Separator::None && all[0].either == 0;
         let sampled = self.sample.last().map_or(0, |row| row.line);

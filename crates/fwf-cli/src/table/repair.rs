@@ -1,9 +1,13 @@
-//! Rows that lack cells: those of fixed widths, which may be blank or touch, and those that repeat the one above.
+//! Repairs rows that lack cells.
+//!
+//! In a table of fixed-width columns, splitting at spaces loses a cell that is blank or that
+//! touches its neighbour, so such a line is split again by position. In a column of merged cells, a
+//! blank cell is filled from the row above.
 
 use super::{Cell, Row, Table};
 
 impl Table {
-    /// From now on, a blank cell in this column repeats the one above, as merged cells do.
+    /// Makes each blank cell in this column repeat the cell above it, as merged cells do.
     pub fn fill_down(&mut self, column: usize) {
         self.fill_down_column = Some(column);
         self.repair_sample();
@@ -18,7 +22,8 @@ impl Table {
         }
     }
 
-    /// A row with the cells that it lacks, if they can be found. `above` is the last row that began a group.
+    /// Returns the row with its missing cells restored, or `None` if it needs no repair or cannot
+    /// be repaired. `above` tracks the last row that had a cell in the fill-down column.
     pub(super) fn repaired(&self, row: &Row, above: &mut Row) -> Option<Row> {
         if let Some(column_ends) = self.column_ends.as_ref().filter(|_| row.len() < self.width) {
             return Some(row.with_cells(
@@ -35,7 +40,8 @@ impl Table {
     }
 }
 
-/// Where the cells of each column end, if they line up on the right in all the `full` rows.
+/// The byte offset at which each column ends, if the cells are right-aligned in all the `full`
+/// rows.
 pub fn column_ends<'a>(full: impl Iterator<Item = &'a Row>) -> Option<Vec<usize>> {
     let ends = |row: &Row| -> Vec<usize> {
         let text = row.spaced.as_bytes();
@@ -48,7 +54,8 @@ pub fn column_ends<'a>(full: impl Iterator<Item = &'a Row>) -> Option<Vec<usize>
     padded.all(|ends| ends == column_ends).then_some(column_ends)
 }
 
-/// A line's cells, if each is blank or ends at its edge. Only stars or a minus may touch the cell before.
+/// Splits a line at the ends of the columns. This fails unless every cell is blank or
+/// right-aligned. A cell may touch the one before it only if it starts with a star or a minus.
 fn split_fixed_width<'a>(line: &'a str, column_ends: &[usize]) -> Option<Vec<&'a str>> {
     let mut rest = line.trim_end();
     let cell = |(start, end): (&usize, &usize)| {

@@ -7,20 +7,20 @@ use csv::StringRecord;
 
 use super::{Cell, CellKind, ParseOptions, Separator, TypedValue};
 
-/// They may follow a value, to point to a footnote.
+/// Marks that may follow a value to point to a footnote.
 const FOOTNOTE_MARKS: [char; 4] = ['*', '#', '†', '‡'];
 
 /// One record of the file.
 #[derive(Clone, Default)]
 pub struct Row {
-    /// Where it starts, from 1.
+    /// The line on which the row starts, counting from 1.
     pub line: u64,
-    /// Empty lines directly above it.
+    /// The number of empty lines directly above the row.
     pub blanks_above: u64,
     /// The line as it was written, if spaces separate its cells.
     pub(super) spaced: String,
     record: StringRecord,
-    /// Empty outside a workbook.
+    /// The stored value of each cell in a workbook. A row parsed from text has none.
     typed: Vec<Option<TypedValue>>,
 }
 
@@ -54,12 +54,12 @@ impl Row {
         self.record.len()
     }
 
-    /// Roughly how many bytes it holds.
+    /// Roughly how many bytes the row holds.
     pub(super) fn size(&self) -> usize {
         self.len() + self.record.as_slice().len() + self.spaced.len()
     }
 
-    /// Empties the row, to be filled as that of another line.
+    /// Empties the row so that it can be reused for another line.
     pub(super) fn restart(&mut self, line: u64, blanks_above: u64) {
         (self.line, self.blanks_above) = (line, blanks_above);
         self.record.clear();
@@ -71,7 +71,7 @@ impl Row {
         self.typed.push(cell.typed);
     }
 
-    /// A row of the same line.
+    /// A row with the same line number as this one, and other cells.
     pub(super) fn with_cells<'a>(&self, cells: impl Iterator<Item = Cell<'a>>) -> Self {
         let mut row = Self { line: self.line, blanks_above: self.blanks_above, ..Self::default() };
         cells.for_each(|cell| row.push(cell));
@@ -92,12 +92,13 @@ impl Row {
         self.cells().any(|cell| CellKind::of(cell, parse_options).is_value())
     }
 
-    /// Blank, or a rule of dashes.
+    /// Whether the row is blank or only a line of dashes.
     pub fn is_filler(&self) -> bool {
         self.cells().all(is_rule)
     }
 
-    /// `#N/A` and `#DIV/0!` are a spreadsheet's cells, not comments.
+    /// Whether the row starts with `#`. A spreadsheet's error values, such as `#N/A` and `#DIV/0!`,
+    /// are cells and not comments.
     pub fn is_comment(&self) -> bool {
         let first = self.cell(0);
         let is_error =
@@ -110,7 +111,7 @@ fn is_rule(cell: &str) -> bool {
     cell.chars().all(|c| "-=+_".contains(c))
 }
 
-/// Parses [`Lines`](super::lines::Lines) into rows.
+/// Parses [`NormalisedText`](super::lines::NormalisedText) into rows.
 pub struct RowReader<R> {
     reader: csv::Reader<R>,
     separator: Separator,
@@ -145,7 +146,8 @@ impl<R: Read> RowReader<R> {
     }
 }
 
-/// A quote that is never closed makes one cell of the rows below it.
+/// Refuses a row with a quote that is never closed, which makes the parser read the rows below it
+/// as one cell.
 pub fn check_quotes(row: &Row, separator: Separator, width: usize) -> Result<()> {
     if !row.record.as_slice().contains('\n') {
         return Ok(());

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CellKind, Decimal, ParseOptions, Row, cell::is_number, read_sample, source::Source};
 
-/// Rows from the end of the sample that are judged, which leaves out a long preamble.
+/// How many rows are judged. They come from the end of the sample, to avoid a long preamble.
 const JUDGED_ROWS: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, Serialize, Deserialize)]
@@ -43,19 +43,22 @@ impl Separator {
             let (rows, _) = read_sample(source, separator)?;
             let split = rows.iter().rev().take(JUDGED_ROWS).filter(|row| row.len() > 1);
             let score = value_bytes(split, parse_options);
-            // A date in a title is no reason to prefer a later separator.
+            // A later separator must score a tenth more, so that one date in a title cannot tip the
+            // choice.
             if 10 * score > 11 * best_score
                 && !separator.splits_numbers(&lines, &rows, parse_options)
             {
                 (best, best_score) = (separator, score);
             }
         }
-        // In a file of one column, only a title or a footer has been split.
+        // If the lines score far better unsplit, the file has one column, and the separator has
+        // split only a title or a footer.
         let unsplit = value_bytes(lines.iter().rev().take(JUDGED_ROWS), parse_options);
         Ok(if 2 * best_score < unsplit { Self::None } else { best })
     }
 
-    /// Whether lines such as `12,5` and `1 250` are one number each, and not two.
+    /// Whether this separator would wrongly cut single numbers in two, as in lines such as `12,5`
+    /// and `1 250`.
     fn splits_numbers(self, lines: &[Row], rows: &[Row], parse_options: &ParseOptions) -> bool {
         let is_number = |line: &&Row| is_number(line.cell(0));
         let has_value = |row: &Row| row.has_value(parse_options);
@@ -75,6 +78,7 @@ impl Separator {
     }
 }
 
+/// A separator's score: the total length of the cells that are numbers or times.
 fn value_bytes<'a>(rows: impl Iterator<Item = &'a Row>, parse_options: &ParseOptions) -> usize {
     let cells = rows.flat_map(Row::cells);
     cells.filter(|cell| CellKind::of(cell, parse_options).is_value()).map(str::len).sum()

@@ -1,7 +1,7 @@
 //! The rows of one sheet of a workbook.
 //!
-//! A number or a date keeps its stored value, from which it is read. It also gets a text, which shows
-//! what kind of cell it is, and stands for it in names and messages.
+//! A number or a date is read from the value that the workbook stores. It is also given a text,
+//! which is used to classify the cell and to show it in column names and messages.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -18,20 +18,24 @@ use crate::{
     time::DayNumbers,
 };
 
-/// Counts empty cells left of a filled one, which cost nothing in the workbook.
+/// The most cells in a sheet. This counts the empty cells to the left of a filled one, which take
+/// no space in the workbook but must be created here.
 const MAX_CELLS: usize = 50_000_000;
-/// One shared string can be repeated in every cell.
+/// Cells are cut to this length, because a small workbook can repeat one huge shared string in
+/// every cell.
 const MAX_CELL_CHARS: usize = 200;
-/// A sheet with fewer rows of values is a cover or notes, if another has more.
+/// A sheet with fewer rows of values than this is taken for a cover or notes, if another sheet has
+/// more.
 const TABLE_ROWS: usize = 10;
 
 /// The text of a formula that has no stored value.
 pub const UNCOMPUTED: &str = "#FORMULA!";
 
-/// A row and a column, from 0.
+/// A row and a column, both counted from 0.
 type CellAddress = (u32, u32);
 
-/// A column has one scale, even if some of its cells have lost their format.
+/// The cells that are formatted as percentages. The majority decides for a whole column, so that
+/// the column has one scale even if some cells have lost their format.
 #[derive(Default)]
 struct Percentages {
     cells: HashSet<CellAddress>,
@@ -42,13 +46,13 @@ struct Percentages {
 pub struct Sheet {
     pub name: String,
     pub day_numbers: DayNumbers,
-    /// Only an xlsx file lets them be known.
+    /// This is `None` for xls and ods files, whose number formats cannot be read.
     percentages: Option<Percentages>,
     workbook: Mutex<Workbook>,
 }
 
 impl Sheet {
-    /// The sheet of this name or position, or else the only one with a table.
+    /// Opens the sheet with this name or position, or else the only sheet that has a table.
     pub fn choose(workbook: Workbook, wanted: Option<&str>) -> Result<Self> {
         let day_numbers = DayNumbers::new(match &workbook {
             Sheets::Xlsx(book) => book.has_1904_epoch(),
@@ -197,7 +201,8 @@ fn find(names: &[String], wanted: &str) -> Result<String> {
     })
 }
 
-/// A percent sign that is quoted or escaped is only a decoration, and scales nothing.
+/// Whether a number format shows a percentage. A percent sign that is quoted or escaped is only a
+/// decoration, and does not scale the number.
 fn shows_percent(style: &Style) -> bool {
     let code = style.number_format.as_ref().map_or("", |format| &format.format_code);
     code.replace("\\%", "").replace("_%", "").split('"').step_by(2).any(|part| part.contains('%'))

@@ -1,4 +1,4 @@
-//! From a path to text or a sheet that can be read more than once.
+//! Turns a path into text or a sheet that can be read more than once.
 
 use std::{
     fs::File,
@@ -19,14 +19,15 @@ use crate::formatting::{list, quoted};
 /// A pipe or an archive's content is copied to a temporary file, which must not fill the disk.
 const MAX_COPIED_BYTES: u64 = 4 << 30;
 
-/// How much of a file shows its encoding.
+/// How many bytes at the start of a file are used to guess its encoding.
 const HEAD_BYTES: u64 = 1 << 16;
 
 const GZIP: &[u8] = b"\x1f\x8b";
 const ZIP: &[u8] = b"PK\x03\x04";
 const XLS: &[u8] = b"\xd0\xcf\x11\xe0";
 
-/// How the files start that people may expect to be read, but are not.
+/// The first bytes of formats that people may try but that are not supported, so that the error can
+/// name the format.
 const OTHER_FORMATS: [(&str, &[&[u8]]); 6] = [
     ("Parquet", &[b"PAR1"]),
     ("Arrow", &[b"ARROW1"]),
@@ -45,7 +46,8 @@ pub enum Source {
 }
 
 impl Source {
-    /// `part` picks a workbook's sheet, or one of the files in a zip archive.
+    /// Opens a file's content. `member` picks a workbook's sheet, or one of the files in a zip
+    /// archive.
     pub fn new(file: File, member: Option<&str>) -> Result<Self> {
         let file = unpacked(file, member)?;
         let head = head(&file)?;
@@ -58,7 +60,8 @@ impl Source {
         if let Some((name, _)) = OTHER_FORMATS.iter().find(|(_, starts)| matches_any(starts)) {
             bail!("this file is {name}, which cannot be read; save its table as CSV");
         }
-        // A few accents fit many encodings, so a Western domain makes Windows-1252 the favourite.
+        // A few accented letters fit many encodings. Naming a Western domain, `de`, makes the
+        // detector prefer Windows-1252.
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(&head, false);
         Ok(Self::Text(Text { file, encoding: detector.guess(Some(b"de"), Utf8Detection::Allow) }))

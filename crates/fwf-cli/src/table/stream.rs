@@ -1,6 +1,9 @@
-//! Passes over all the rows of a table.
+//! Streams all the rows of a table.
 //!
-//! Text with no quotes can be cut at any line, so a caller may read such blocks in parallel.
+//! Text with no quotes can be cut at any line, so it is cut into blocks that are parsed in
+//! parallel. The caller supplies a fast parser for a block. If that parser declines a block, the
+//! block's rows are visited one at a time. From the first block that has a quote, the rest of the
+//! file is read row by row.
 
 use std::io::{self, BufRead, BufReader, Read};
 
@@ -15,7 +18,7 @@ use super::{
     source::{Source, Text},
 };
 
-/// A batch of blocks fits in cache, and has work enough for a few threads.
+/// These sizes let a batch of blocks fit in the cache and still have enough work for a few threads.
 const BLOCK_BYTES: u64 = 1 << 17;
 const BATCH_BLOCKS: usize = 16;
 
@@ -26,7 +29,7 @@ pub struct Block<'a> {
 }
 
 impl Block<'_> {
-    /// Visits each line's cells, with their padding, for as long as `visit` returns something.
+    /// Visits each line's cells, with their padding, and stops as soon as `visit` returns `None`.
     #[inline]
     pub fn try_each_line(&self, mut visit: impl FnMut(&[&str]) -> Option<()>) -> Option<()> {
         let (separator, mut cells, mut start) = (self.separator.byte(), Vec::new(), 0);
@@ -45,14 +48,14 @@ impl Block<'_> {
 }
 
 pub enum StreamItem<'a, T> {
-    /// What was made of a block, and its first line.
+    /// The result of parsing a whole block, and the number of the block's first line.
     Block(T, u64),
-    /// One row of a block that nothing was made of.
+    /// One row that was not parsed as part of a block.
     Row(&'a Row),
 }
 
 impl Table {
-    /// Visits the rows from the first of data, less comments and repeats of the header.
+    /// Visits every row from the start of the data, except comments and repeats of the header.
     pub fn each_row(&self, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
         self.stream(
             |_| None,
@@ -63,7 +66,8 @@ impl Table {
         )
     }
 
-    /// The same, but a block that `quick` can read is visited in place of its rows.
+    /// Like [`each_row`](Self::each_row), but where `parse_block` can read a whole block, its
+    /// result is visited in place of the block's rows.
     pub fn stream<T: Send>(
         &self,
         parse_block: impl Fn(Block) -> Option<T> + Sync,
@@ -83,7 +87,7 @@ impl Table {
                 sheet.each_row(|row| visit(StreamItem::Row(row)).map(|()| true))
             }
             Source::Text(text) => {
-                // A row that takes a cell from above cannot be read apart from the rows above.
+                // A row that is filled from the row above cannot be parsed in a separate block.
                 let parse_block =
                     |block: Block| self.fill_down_column.is_none().then(|| parse_block(block))?;
                 self.stream_text(text, parse_block, visit)
@@ -151,7 +155,8 @@ fn visit_rows<T>(
     Ok(())
 }
 
-/// Reads on to the end of a line that is not empty, so that blank lines stay with the row below.
+/// Reads about `BLOCK_BYTES`, and then on to the end of a line that is not empty, so that blank
+/// lines stay in the same block as the row below them.
 fn read_block(text: &mut impl BufRead, block: &mut Vec<u8>) -> io::Result<()> {
     block.clear();
     text.take(BLOCK_BYTES).read_to_end(block)?;

@@ -1,4 +1,4 @@
-//! Opening a workbook, within limits.
+//! Opens a workbook, and refuses one that unpacks to too large a size.
 
 use std::{
     fs::File,
