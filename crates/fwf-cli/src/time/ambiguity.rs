@@ -1,4 +1,7 @@
-//! Which format a column of dates is in, when 01/02/2024 fits several.
+//! Chooses the format of a column of dates, when a date such as 01/02/2024 fits several.
+//!
+//! Every known format is tried. The formats that parse the most cells are kept, and then those
+//! whose dates are spaced most evenly. If the survivors still disagree, the user is asked.
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -12,13 +15,14 @@ use crate::{
     table::Table,
 };
 
-/// A wrong reading jumps by a month where the right one steps by a day, so it is this much rougher.
+/// A format is rejected if its dates are this many times rougher than another format's. The wrong
+/// order of day and month jumps by a month where the right one steps by a day.
 const CLEARLY_ROUGHER: f64 = 5.0;
 
-/// A column read in one format.
+/// The result of reading a column in one format.
 struct Candidate<'a> {
     format: &'a DateFormat,
-    /// Without consecutive repeats.
+    /// The dates as days since 1970, without consecutive repeats.
     days: Vec<f64>,
     parsed: usize,
 }
@@ -37,7 +41,8 @@ impl<'a> Candidate<'a> {
         }
     }
 
-    /// The largest jump between dates, over the usual one.
+    /// The largest jump between dates divided by the median jump. If the rows come several to a
+    /// day, it is divided by one day instead.
     fn roughness(&self, is_within_days: bool) -> f64 {
         let mut jumps: Vec<f64> = self.days.windows(2).map(|two| (two[1] - two[0]).abs()).collect();
         jumps.sort_by(f64::total_cmp);
@@ -46,12 +51,13 @@ impl<'a> Candidate<'a> {
     }
 }
 
+/// Keeps the candidates that parse the most cells.
 fn keep_fullest(candidates: &mut Vec<Candidate>) {
     let most = candidates.iter().map(|candidate| candidate.parsed).max().unwrap_or(0);
     candidates.retain(|candidate| candidate.parsed == most && most > 0);
 }
 
-/// Keeps the readings that are not clearly rougher than another.
+/// Keeps the candidates that are not clearly rougher than the smoothest.
 fn keep_smoothest(candidates: &mut Vec<Candidate>) {
     let is_within_days =
         candidates.iter().all(|candidate| 2 * candidate.days.len() <= candidate.parsed);
@@ -61,8 +67,9 @@ fn keep_smoothest(candidates: &mut Vec<Candidate>) {
 }
 
 pub fn date_format(table: &Table, column: usize) -> Result<DateFormat> {
-    // A workbook's own dates look like ISO 8601. Text among them is read in no other way unless the
-    // user says so, as a spreadsheet may have swapped the days and months of those that it converted.
+    // A workbook's typed dates are given ISO 8601 text. Any text dates among them must be in that
+    // format too, unless the user gives another. Guessing would be unsafe, because a spreadsheet
+    // may have swapped the days and months of the dates that it did convert.
     let stated = table.parse_options.date_format.as_deref().map(DateFormat::new);
     let reads_some =
         |format: &DateFormat| table.cells(column).any(|cell| format.parse(cell).is_some());
@@ -121,7 +128,7 @@ pub fn date_format(table: &Table, column: usize) -> Result<DateFormat> {
     }
 }
 
-/// Refuses a column that has several periods, as statistical offices publish them.
+/// Refuses a column that mixes years, quarters and months, as some statistical offices publish.
 fn check_one_period(table: &Table, column: usize) -> Result<()> {
     const PERIODS: [&str; 3] = ["years", "quarters", "months"];
     let period = |cell: &str| match FORMATS.iter().find(|format| format.parse(cell).is_some()) {

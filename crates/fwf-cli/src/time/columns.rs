@@ -16,27 +16,28 @@ use super::{
 };
 use crate::table::{Cell, CellKind, Decimal, Table, TypedValue};
 
-/// Dates with no year are taken to be in the first of these, or in the second if one is 29 February.
+/// Dates with no year are put in the first of these years, or in the second if the file has a 29
+/// February.
 const STAND_IN_YEARS: [i16; 2] = [2001, 2004];
 
-/// What the first, or only, time column holds.
+/// What the main time column holds. Any other time columns add finer components to it.
 #[derive(Debug)]
 enum MainColumnKind {
     Date(DateFormat),
     TimeOfDay,
     Year,
-    /// A month of this year, as the file names none.
+    /// Months, in a file that names no year. They are put in this stand-in year.
     Month(i16),
-    /// A number such as 1871.1, for October.
+    /// A number such as 1871.1, which is October 1871.
     YearPointMonth,
-    /// Time since 1970, in units of so many microseconds.
+    /// Time since 1970. The field is the length of its unit in microseconds.
     Unix(f64),
     /// A spreadsheet's day number.
     Serial,
     Number,
 }
 
-/// What a further column adds, from coarse to fine.
+/// A component of a time that can have a column of its own. The order is from coarse to fine.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]
 pub enum Component {
     Year,
@@ -52,7 +53,7 @@ pub enum Component {
 }
 
 impl Component {
-    /// The part's number, or its microseconds for a time of day.
+    /// Parses a cell as this component. A time of day is returned in microseconds.
     pub fn parse(self, cell: &str) -> Option<f64> {
         let range = match self {
             Self::TimeOfDay => {
@@ -98,7 +99,8 @@ impl TimeColumns {
             .transpose()
     }
 
-    /// The given columns, with any others that it takes to tell rows apart.
+    /// Uses the given columns, and adds columns of finer components for as long as many rows still
+    /// share a time.
     pub fn new(table: &Table, columns: &[usize], taken: &[usize]) -> Result<Self> {
         let find = |test: &dyn Fn(usize) -> bool| columns.iter().copied().find(|&at| test(at));
         let column = find(&|at| detect::holds_dates(table, at))
@@ -170,7 +172,8 @@ impl TimeColumns {
         if let MainColumnKind::Date(format) = &self.kind { Some(&format.pattern) } else { None }
     }
 
-    /// `Date` also stands for `DateTime`, which only the ticks tell apart.
+    /// The style of the times. Times with both a date and a time of day also get `Date` here, and
+    /// [`Times`](super::Times) changes that to `DateTime` when it sees one that is not a midnight.
     pub fn style(&self) -> TimeStyle {
         match (&self.kind, self.components.last()) {
             (MainColumnKind::Number, _) => TimeStyle::Number,
@@ -183,7 +186,7 @@ impl TimeColumns {
         }
     }
 
-    /// A row's time, or the column that does not hold its part.
+    /// Reads a row's time. The error is the index of the column that could not be read.
     pub fn read<'a>(&self, cells: impl Fn(usize) -> Cell<'a>) -> Result<Stamp, usize> {
         let cell = cells(self.column);
         let number = || cell.number(self.decimal);
@@ -233,7 +236,7 @@ impl TimeColumns {
         Ok(stamp)
     }
 
-    /// The finest part so far, if a finer one could follow.
+    /// The finest component so far, or `None` if the main column cannot take finer components.
     fn finest(&self) -> Option<Component> {
         let kind = match &self.kind {
             MainColumnKind::Year => Component::Year,
@@ -259,6 +262,7 @@ fn year_and_month(number: f64) -> Option<(i16, i8)> {
     (is_month && (1000.0..3000.0).contains(&number)).then_some((number as i16, month.round() as i8))
 }
 
+/// The wall time of `stamp` with one more component applied to it.
 fn refine(stamp: Stamp, component: Component, value: f64) -> Option<f64> {
     let date = || stamp.civil().date();
     let date = match component {
@@ -295,11 +299,11 @@ impl MainColumnKind {
         let numbers = detect::numbers(table, column);
         let within =
             |low: f64, high: f64| numbers.iter().all(|number| (low..high).contains(number));
-        // Plain numbers would not leap from 1871.12 to 1872.01.
+        // Plain numbers would not jump by 0.89, as months do from 1871.12 to 1872.01.
         let are_months = numbers.iter().all(|&number| year_and_month(number).is_some())
             && (table.had_dates == Some(true)
                 || numbers.windows(2).any(|two| ((two[1] - two[0]).abs() - 0.89).abs() < 1e-6));
-        // From 1990 to 2100, in seconds down to nanoseconds.
+        // Unix times must lie between 1990 and 2100, in any unit from seconds to nanoseconds.
         let is_unix = |unit: &f64| within(6.3e14 / unit, 4.1e15 / unit);
         Ok(match [SECOND, 1e3, 1.0, 1e-3].into_iter().find(is_unix) {
             _ if table.had_dates == Some(false) => Self::Number,

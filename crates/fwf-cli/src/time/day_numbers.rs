@@ -1,12 +1,12 @@
-//! A spreadsheet's dates, which count days.
+//! Converts a spreadsheet's dates, which are stored as counts of days.
 
 use super::{DAY, SECOND, Stamp, TimeStyle, civil};
 
-/// The days from day 0 to 1970, in the usual system and in that of early Macs.
+/// The number of days from day 0 to 1970, in the usual date system and in that of early Macs.
 const DAYS_FROM_1900: f64 = 25569.0;
 const DAYS_FROM_1904: f64 = 24107.0;
 
-/// Excel's 29 February 1900, which never was.
+/// The day number of 29 February 1900, which Excel counts although that day did not exist.
 const FALSE_LEAP_DAY: f64 = 60.0;
 
 #[derive(Clone, Copy, Debug)]
@@ -21,8 +21,11 @@ impl DayNumbers {
         Self { days_to_1970, has_false_leap_day: !starts_in_1904 }
     }
 
-    /// For a column that starts with these days. Excel counts the false leap day, and has no days before
-    /// 1900. Programs that do have them differ, so then the first dates of 1900 must fit those before.
+    /// Decides whether a column that starts with these `days` counts the false leap day.
+    ///
+    /// Excel counts it, and has no dates before 1900. Programs that do have such dates differ on
+    /// it. So if the column has earlier dates, this picks the count under which the first dates of
+    /// 1900 continue their spacing.
     pub fn fitted_to(self, days: &[f64]) -> Self {
         let plain = Self { has_false_leap_day: false, ..self };
         let Some(at) = days.iter().position(|&day| day < 0.0).filter(|at| at + 1 < days.len())
@@ -42,13 +45,14 @@ impl DayNumbers {
         if step < 1.0 || early.is_none_or(fits) { plain } else { self }
     }
 
-    /// Rounded to a whole number of `unit`s.
+    /// Converts a day number to a tick, rounded to a whole number of `unit`s.
     pub fn tick(self, days: f64, unit: f64) -> f64 {
         let is_early = self.has_false_leap_day && (0.0..FALSE_LEAP_DAY).contains(&days);
         ((days + f64::from(is_early) - self.days_to_1970) * DAY / unit).round() * unit
     }
 
-    /// What a cell with these days looks like. Up to one day, it is taken for a time of day.
+    /// The text for a cell that holds this day number. A value from 0 to 1 is taken for a time of
+    /// day.
     pub fn text(self, days: f64, is_duration: bool) -> String {
         if is_duration || (0.0..=1.0).contains(&days) {
             TimeStyle::Duration.label(Stamp::local(duration(days)))
@@ -58,7 +62,7 @@ impl DayNumbers {
     }
 }
 
-/// A spreadsheet keeps times to the nearest one.
+/// A spreadsheet keeps times to the nearest millisecond.
 pub const MILLISECOND: f64 = SECOND / 1e3;
 
 pub fn duration(days: f64) -> f64 {

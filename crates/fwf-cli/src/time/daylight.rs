@@ -1,14 +1,16 @@
-//! Daylight saving in times that state no offset.
+//! Finds daylight saving changes in times that state no UTC offset.
 //!
-//! With a zone, clocks change whenever the zone says. Without one, they change only where the file
-//! skips or repeats an hour just as the clocks of some zone did, and nothing is known about later changes.
+//! If the user names a zone, clocks change whenever that zone says. Otherwise every zone in the
+//! database is tried, and a change is accepted only where the file skips or repeats an hour exactly
+//! as the best zone did. In that case nothing is known about later changes.
 
 use anyhow::{Result, bail};
 use jiff::{Timestamp, tz::TimeZone};
 
 use super::{DAY, HOUR, MINUTE, SECOND, Times, Zone, step::TOLERANCE};
 
-/// Skipped hours are taken for missing rows if a zone explains fewer than one in so many, and no repeated hour.
+/// A guessed zone must explain a repeated hour, or at least one in this many of the file's
+/// discontinuities. Otherwise the skipped hours are taken for missing rows.
 const MOST_UNEXPLAINED: usize = 10;
 
 /// Clocks move by `size` when they would have shown `at`.
@@ -29,14 +31,16 @@ struct Discontinuity {
 #[derive(Default)]
 pub struct ClockChanges {
     changes: Vec<Transition>,
-    /// A step, if each row is labelled with the time at which its step ends. Otherwise 0.
+    /// How far each row's label is ahead of the start of its step. This is one step if rows are
+    /// labelled with the time at which their step ends, and otherwise 0.
     pub label_shift: f64,
-    /// The rows' steady times in the hours that came again.
+    /// The absolute times of the rows that lie in the second pass through a repeated hour.
     repeats: Vec<f64>,
 }
 
 impl ClockChanges {
-    /// The changes that best explain the rows. `lead` is that of an earlier file.
+    /// Finds the changes that best explain the rows. `label_shift` is that of the fitted file, and
+    /// is kept unless the other way of labelling explains the rows better.
     pub fn find(times: &Times, step: f64, zone: Option<&Zone>, label_shift: f64) -> Self {
         // Lord Howe Island moves its clocks by half an hour, which is too rare to be guessed.
         let sizes = [HOUR, -HOUR, HOUR / 2.0, -HOUR / 2.0];
@@ -71,8 +75,10 @@ impl ClockChanges {
         best
     }
 
-    /// Gives the rows their offsets, and returns how many changes lie between them. `starts_in_repeat`
-    /// says which time is meant if the first one came twice and the rows do not show which.
+    /// Gives the rows their offsets, and returns how many clock changes lie between them.
+    ///
+    /// The first row may be in an hour that came twice. If the later rows do not show which pass it
+    /// belongs to, `starts_in_repeat` decides.
     pub fn set_offsets(
         &mut self,
         times: &mut Times,
@@ -112,25 +118,27 @@ impl ClockChanges {
         Ok(most.saturating_sub(fewest))
     }
 
-    /// Whether a time never came, as clocks went forward.
+    /// Whether a wall time never occurred, because clocks went forward over it.
     pub fn skips(&self, wall: f64) -> bool {
         let passed = &self.changes[..self.changes.partition_point(|change| change.at <= wall)];
         passed.last().is_some_and(|last| wall < last.at + last.size)
     }
 
-    /// Whether a row is in an hour that came again.
+    /// Whether a row is in the second pass through a repeated hour.
     pub fn is_repeat(&self, times: &Times, row: usize) -> bool {
         self.repeats.contains(&times.absolute(row))
     }
 }
 
-/// For rows that start in an hour that comes twice, and ends at `end`. None if they also end in it.
+/// For rows that start in a repeated hour, says whether they reach its `end` without the clock
+/// going back, which puts them in the second pass. Returns `None` if they end before showing
+/// either.
 fn leaves_without_going_back(walls: &[f64], end: f64) -> Option<bool> {
     let turn = walls.windows(2).find(|two| two[1] <= two[0] || two[1] >= end)?;
     Some(turn[1] > turn[0])
 }
 
-/// In order of time.
+/// Finds the neighbouring rows whose distance is off by one of `sizes`, in order of time.
 fn discontinuities(walls: &[f64], step: f64, sizes: &[f64]) -> Vec<Discontinuity> {
     let discontinuity = |two: &[f64]| {
         let jump = two[1] - two[0];
@@ -145,6 +153,7 @@ fn discontinuities(walls: &[f64], step: f64, sizes: &[f64]) -> Vec<Discontinuity
     discontinuities
 }
 
+/// Whether the rows skip or repeat time just as this change would make them.
 fn is_shown(change: Transition, discontinuities: &[Discontinuity]) -> bool {
     let earlier = &discontinuities
         [..discontinuities.partition_point(|discontinuity| discontinuity.before < change.at)];
@@ -153,7 +162,8 @@ fn is_shown(change: Transition, discontinuities: &[Discontinuity]) -> bool {
     })
 }
 
-/// Those of a zone from a day before the first wall time to a day after the last, as the rows label them.
+/// A zone's clock changes from a day before the first wall time to a day after the last. Each is
+/// moved by `label_shift` to match the rows' labels.
 fn changes(rules: &TimeZone, [first, last]: [f64; 2], label_shift: f64) -> Vec<Transition> {
     let Ok(start) = Timestamp::from_microsecond((first - DAY) as i64) else { return Vec::new() };
     let mut offset = f64::from(rules.to_offset(start).seconds()) * SECOND;

@@ -1,4 +1,4 @@
-//! Which columns hold the time, by their names and their cells.
+//! Detects which columns hold the time, from their names and their cells.
 
 use super::{
     columns::Component,
@@ -24,10 +24,10 @@ const COMPONENT_NAMES: [(Component, &[&str]); 9] = [
     (Component::Second, &["second", "sec", "ss"]),
 ];
 
-/// The column that the time starts from: dates before years, and years before other numbers.
+/// Finds the main time column. Dates are preferred to years, and years to other numbers.
 pub fn main_column(table: &Table, taken: &[usize]) -> Option<usize> {
     let free = || (0..table.kinds.len()).filter(|column| !taken.contains(column));
-    // The last column of numbers is the series itself.
+    // If the table has only one column of numbers, that column is the series and not the time.
     let has_numbers_to_spare = taken.iter().any(|&at| table.kinds[at] != CellKind::Word)
         || table.numeric_columns().count() > 1;
     let numeric =
@@ -59,7 +59,8 @@ pub fn main_column(table: &Table, taken: &[usize]) -> Option<usize> {
             _ => false,
         }
     });
-    // Only the first column may turn the rows round on no better evidence than this.
+    // A falling counter would reverse the rows. That is too much to conclude from even spacing
+    // alone, except in the first column.
     let rises = |at: usize| jumps(table, at).first().is_some_and(|&jump| jump > 0.0);
     let counters = numeric().filter(|&at| counts_evenly(table, at) && (at == 0 || rises(at)));
 
@@ -73,7 +74,8 @@ pub fn main_column(table: &Table, taken: &[usize]) -> Option<usize> {
         .find(|&at| is_full(table, at))
 }
 
-/// A column that gives a year or a date only where it changes, beside one with a finer part of the time.
+/// Finds a column that gives a year or a date only where it changes, as merged cells do. Another
+/// column must hold a finer component of the time.
 pub fn merged_time_column(table: &Table) -> Option<usize> {
     (0..table.kinds.len()).find(|&at| {
         let is_followed = |component| finer_column(table, component, &[at]).is_some();
@@ -86,7 +88,8 @@ pub fn merged_time_column(table: &Table) -> Option<usize> {
     })
 }
 
-/// The row at the top that has a time for each column, if no column has one for each row.
+/// Detects a transposed table. Returns the row at the top that has a time for each column, provided
+/// that no column has a time for each row.
 pub fn transposed_time_row(table: &Table) -> Option<&Row> {
     const FEWEST: usize = 4;
     let has_times = |row: &&Row| {
@@ -111,12 +114,14 @@ pub fn transposed_time_row(table: &Table) -> Option<&Row> {
     (!(0..table.kinds.len()).any(tells_time)).then_some(row)
 }
 
+/// Whether a column has a cell in more than half of the sampled rows of values.
 fn is_full(table: &Table, column: usize) -> bool {
     let filled_rows = table.sample.iter().filter(|row| row.has_value(&table.parse_options));
     2 * table.cells(column).count() > filled_rows.count()
 }
 
-/// A column with the next part after `finest`: one that is named so, or one next to the others.
+/// Finds a column that holds the next component after `finest`. It must be named for that
+/// component, or come directly after the last column that is `taken`.
 pub fn finer_column(
     table: &Table,
     finest: Component,
@@ -142,7 +147,7 @@ pub fn finer_column(
     by_name.or_else(|| neighbour.and_then(|at| Some((next_component(table, finest, at)?, at))))
 }
 
-/// The part after `finest` that a column's cells fit.
+/// The component after `finest` that a column's cells fit.
 pub fn next_component(table: &Table, finest: Component, column: usize) -> Option<Component> {
     let fits = |&component: &Component| holds(table, column, component);
     // Months that never pass 4 in three years are quarters.
@@ -177,7 +182,7 @@ pub fn holds_years(table: &Table, column: usize) -> bool {
     named_component(table, column) == Some(Component::Year)
 }
 
-/// Whether a column of numbers tells the time or counts rows, and so is no series to fit.
+/// Whether a column of numbers tells the time or counts rows, and so cannot be the series to fit.
 pub fn is_counter(table: &Table, column: usize) -> bool {
     named_component(table, column).is_some()
         || counts_evenly(table, column)
@@ -212,7 +217,8 @@ fn is_named_time(table: &Table, column: usize) -> bool {
         || name_words(table, column).first().is_some_and(|word| TIME_WORDS.contains(&word.as_str()))
 }
 
-/// A spreadsheet's day numbers: known or named to be dates, or stepping by a usual fraction of a day.
+/// Whether a column holds a spreadsheet's day numbers. They must be in a plausible range, and the
+/// fitted file had dates, the column is named as a date, or its step is a usual fraction of a day.
 pub fn holds_serials(table: &Table, column: usize) -> bool {
     let is_of_a_day = |jump: &f64| {
         [24.0, 48.0, 96.0, 144.0, 288.0, 1440.0]
@@ -225,7 +231,8 @@ pub fn holds_serials(table: &Table, column: usize) -> bool {
             || jumps(table, column).first().is_some_and(is_of_a_day))
 }
 
-/// Whether nearly all of a column's values pass a test. The others are for the reader to report.
+/// Whether nearly all of a column's cells pass a test. The few that fail are reported later, when
+/// the column is read.
 fn mostly(table: &Table, column: usize, test: impl Fn(&str) -> bool) -> bool {
     let (mut passed, mut failed) = (0, 0);
     for cell in table.cells(column) {
@@ -247,12 +254,12 @@ pub fn holds(table: &Table, column: usize, component: Component) -> bool {
     mostly(table, column, |cell| component.parse(cell).is_some())
 }
 
-/// Times of day that cannot be taken for anything else, as `18.00` can.
+/// Whether a column holds times of day with a colon. A cell such as `18.00` could be a number.
 pub fn holds_times_of_day(table: &Table, column: usize) -> bool {
     mostly(table, column, |cell| cell.contains(':') && Component::TimeOfDay.parse(cell).is_some())
 }
 
-/// Dates as text, or as numbers such as 20240131 and 202401.
+/// Whether a column holds dates, as text or as numbers such as 20240131 and 202401.
 pub fn holds_dates(table: &Table, column: usize) -> bool {
     let has_format = |pattern: &String| {
         let format = DateFormat::new(pattern);
@@ -288,14 +295,14 @@ fn jumps(table: &Table, column: usize) -> Vec<f64> {
     numbers(table, column).windows(2).map(|two| two[1] - two[0]).collect()
 }
 
-/// Rising or falling, but for a few rows.
+/// Whether a column's numbers only rise or only fall, apart from a few rows.
 fn is_ordered(table: &Table, column: usize) -> bool {
     let jumps = jumps(table, column);
     let count = |sign: f64| jumps.iter().filter(|&&jump| jump * sign > 0.0).count();
     20 * count(1.0).min(count(-1.0)) <= count(1.0) + count(-1.0)
 }
 
-/// Always one way, and nearly always by the same amount.
+/// Whether a column's numbers always move in one direction, and nearly always by the same amount.
 fn counts_evenly(table: &Table, column: usize) -> bool {
     let mut jumps = jumps(table, column);
     jumps.sort_by(f64::total_cmp);

@@ -9,7 +9,8 @@ use jiff::{
 
 use super::{DAY, HOUR, MINUTE, Stamp, TimeStyle, micros, tick};
 
-/// In order of preference. `%b` also stands for `%B`, and `%m` after a `Q` is a quarter.
+/// The known date formats, in order of preference. Each `%b` is also tried as `%B`, and `%m` after
+/// a `Q` is read as a quarter.
 #[rustfmt::skip]
 const PATTERNS: [&str; 42] = [
     "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日", "%Y%m%d",
@@ -23,7 +24,7 @@ const PATTERNS: [&str; 42] = [
     "%Y Q%m", "%Y-Q%m", "Q%m %Y", "%G-W%V",
 ];
 
-/// Two-digit years run from 1950 to this.
+/// Two-digit years run from 1950 to this year.
 const LAST_SHORT_YEAR: i16 = 2049;
 
 pub static FORMATS: LazyLock<Vec<DateFormat>> = LazyLock::new(|| {
@@ -48,9 +49,9 @@ pub struct DateFormat {
     pub style: TimeStyle,
     has_short_year: bool,
     has_short_month: bool,
-    /// Digits only, so that nothing need set the time of day apart.
+    /// Whether the date is all digits, so that a time of day may follow it with no separator.
     is_compact: bool,
-    /// What must follow the digits that a date starts with, if that is known.
+    /// The character that must follow the date's leading digits, if the pattern fixes one.
     first_mark: Option<char>,
     has_month_name: bool,
 }
@@ -90,7 +91,8 @@ impl DateFormat {
         }
         let cell = if self.pattern.starts_with("%a") { cell } else { without_weekday(cell) };
         let cell = interval_start(cell);
-        // A failed parse allocates its error, and most cells are tried with every format.
+        // These cheap checks come first because a failed parse allocates its error, and most cells
+        // are tried with every format.
         let mark = || cell.chars().find(|c| !c.is_ascii_digit() && *c != ' ');
         if self.first_mark.is_some_and(|first| mark() != Some(first))
             || self.has_month_name && !cell.contains(char::is_alphabetic)
@@ -124,7 +126,7 @@ impl DateFormat {
             let day = fields.weekday().unwrap_or(Weekday::Monday);
             return Some(ISOWeekDate::new(year, week, day).ok()?.date());
         }
-        // `%Y` would take the 24 of 01/02/24.
+        // `%Y` would accept the 24 of 01/02/24 as a year, so years before 1000 are rejected.
         let mut year = fields.year().filter(|&year| year >= 1000)?;
         if self.has_short_year && year > LAST_SHORT_YEAR {
             year -= 100;
@@ -139,13 +141,14 @@ impl DateFormat {
     }
 }
 
-/// The first half of `01.01.2024 00:00 - 01.01.2024 01:00`.
+/// The start of an interval such as `01.01.2024 00:00 - 01.01.2024 01:00`. Any other cell is
+/// returned whole.
 fn interval_start(cell: &str) -> &str {
     let halves = cell.split_at_checked(cell.len().saturating_sub(3) / 2);
     halves.filter(|(_, rest)| rest.starts_with(" - ")).map_or(cell, |(start, _)| start)
 }
 
-/// Drops the start of `Mon, 1 Jan 2024`.
+/// Drops the weekday from a date such as `Mon, 1 Jan 2024`.
 fn without_weekday(cell: &str) -> &str {
     let is_weekday =
         |word: &str| ["%a", "%A"].iter().any(|name| strtime::parse(name, word).is_ok());
@@ -156,8 +159,8 @@ fn without_weekday(cell: &str) -> &str {
     }
 }
 
-/// `14:30`, `2:30:00 PM`, `143000Z`, `14.30`, `14:30:00.5+01:00`, `36:00:00` and the like, as time
-/// since midnight.
+/// Parses a time of day or a duration as the time since midnight. It accepts forms such as `14:30`,
+/// `2:30:00 PM`, `143000Z`, `14.30`, `14:30:00.5+01:00` and `36:00:00`.
 pub fn time_of_day(text: &str) -> Option<Stamp> {
     let (clock, offset) = split_offset(text)?;
     if matches!(clock, "24:00" | "24" | "2400") {
@@ -191,7 +194,8 @@ pub fn time_of_day(text: &str) -> Option<Stamp> {
     Some(Stamp { wall: micros(time.duration_since(Time::MIN)), offset })
 }
 
-/// Splits off an offset in minutes. A name such as `CET` says only that the time is local.
+/// Splits a time into its clock reading and its UTC offset in minutes. A zone name such as `CET`
+/// gives no offset, and says only that the time is local.
 fn split_offset(text: &str) -> Option<(&str, Option<i16>)> {
     fn bare(clock: &str) -> &str {
         clock.trim_end_matches("UTC").trim_end_matches("GMT").trim_end()

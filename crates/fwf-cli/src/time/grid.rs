@@ -1,4 +1,4 @@
-//! Evenly spaced times, without end.
+//! An endless sequence of evenly spaced times.
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -8,36 +8,39 @@ use super::{
     step::{Scale, Step},
 };
 
-/// A row's time, told apart from the same wall time an hour earlier.
+/// A row's time, with a flag that tells the two passes through a repeated hour apart.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Moment {
     pub stamp: Stamp,
-    /// In the hour that comes again when clocks go back.
+    /// Whether the time is in the second pass through the hour that repeats when clocks go back.
     pub is_repeat: bool,
 }
 
-/// Numbers the times of a series, and those before and after it. A model file keeps one.
+/// Gives a whole-number position to each time of a series, and to the times before and after it. A
+/// model file stores one for each series.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Grid {
     pub style: TimeStyle,
     pub step: Step,
     pub(super) zone: Option<Zone>,
-    /// How far each row's time is ahead of its clock, as when hours are named by their ends.
+    /// How far each row's label is ahead of the start of its step. This is one step when, for
+    /// example, hours are named by their ends, and otherwise 0.
     #[serde(default)]
     pub(super) lead: f64,
     /// The series' last time.
     pub(super) last: Moment,
-    /// Its position.
+    /// The position of the series' last time.
     pub end: i64,
 }
 
 impl Grid {
-    /// If not, rows are only numbered.
+    /// Whether the rows have times. If they do not, they are only numbered.
     pub fn has_times(&self) -> bool {
         self.style != TimeStyle::Row
     }
 
-    /// Has later times follow a zone's clock, unless the last one has an offset that is not that zone's.
+    /// Makes later times follow a zone's clock. This does nothing if the last time has an offset
+    /// that differs from the zone's.
     pub fn follow_zone(&mut self, zone: &Zone) {
         let Stamp { wall, offset } = self.last.stamp;
         let absolute = offset.map(|offset| wall - f64::from(offset) * MINUTE);
@@ -70,7 +73,7 @@ impl Grid {
         Ok(self.style.label(self.stamp(position)?))
     }
 
-    /// Steps from the last time to another, which may be a fraction.
+    /// The number of steps from the last time to another time. It may be a fraction.
     pub(super) fn steps_to(&self, to: Moment) -> f64 {
         let scale = &self.step.scale;
         let has_offsets = self.last.stamp.offset.and(to.stamp.offset).is_some();
@@ -79,7 +82,7 @@ impl Grid {
                 stamp.wall - f64::from(offset) * MINUTE
             }
             (Scale::Elapsed, _, Some(zone)) => zone.absolute(stamp.wall - self.lead, is_repeat),
-            // With no zone, only the file shows that it has reached the last time's hour again.
+            // With no zone, only the new file can show that the last time's hour has come again.
             (Scale::Elapsed, _, None)
                 if is_repeat
                     && !self.last.is_repeat

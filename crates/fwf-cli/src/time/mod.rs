@@ -1,7 +1,27 @@
-//! From time columns to evenly spaced positions, and on into the future.
+//! Turns a table's time columns into evenly spaced positions, and continues them into the future.
 //!
-//! A time is a *tick*: an `f64` that is either the file's own number or microseconds since 1970
-//! on the local wall clock.
+//! A model needs one value for each step, but a file's times may be in any format, out of order or
+//! incomplete:
+//!
+//! ```text
+//! date        sales
+//! 08/01/2024  7        Monday, position 3
+//! 05/01/2024  9        Friday, position 2
+//! 03/01/2024  4        Wednesday, position 0
+//! ```
+//!
+//! In a longer file like this, the step would be one weekday, and Thursday would be an *absent
+//! time*: a position that has no row. The work has four stages:
+//!
+//! 1. `detect` finds the time columns, and `ambiguity` chooses among the date formats in `format`.
+//! 2. `columns` reads each row's [`Stamp`], and [`Times`] collects them.
+//! 3. `order` puts the rows oldest first, with `daylight` to account for clock changes.
+//! 4. `step` finds the spacing, and `timeline` puts each row on a [`Grid`], which also gives the
+//!    times of forecasts.
+//!
+//! Times are held as *ticks*. A tick is an `f64` that is either the file's own number or
+//! microseconds since 1970. A *wall* time is a tick on the local clock, as the file shows it. An
+//! *absolute* time is a wall time minus its offset, so it does not jump when clocks change.
 
 mod ambiguity;
 mod columns;
@@ -41,7 +61,7 @@ const MINUTE: f64 = 60.0 * SECOND;
 const HOUR: f64 = 60.0 * MINUTE;
 const DAY: f64 = 24.0 * HOUR;
 
-/// The way out of every error about times.
+/// The advice that ends errors about times, since `--no-time` avoids them all.
 const NO_TIME: &str = "or use --no-time to take the rows as evenly spaced and oldest first";
 
 const EPOCH: DateTime = datetime(1970, 1, 1, 0, 0, 0, 0);
@@ -96,12 +116,12 @@ impl TimeStyle {
         !matches!(self, Self::Row | Self::Number) && !self.is_clock()
     }
 
-    /// Whether it has hours but no date.
+    /// Whether the times have hours but no date.
     pub fn is_clock(self) -> bool {
         matches!(self, Self::TimeOfDay | Self::Duration)
     }
 
-    /// ISO 8601, however the file wrote it.
+    /// Formats a time for output. Dates follow ISO 8601, however the file wrote them.
     pub fn label(self, stamp: Stamp) -> String {
         let time = || stamp.civil();
         match (self, stamp.offset) {

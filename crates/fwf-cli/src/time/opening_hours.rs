@@ -1,28 +1,35 @@
-//! Times that never occur, such as Sundays and nights in a shop's sales.
+//! Detects times of the week that never have a row, such as Sundays and nights in a shop's sales.
+//!
+//! Those times are *closed*. They are left out of the grid, so they are neither missing values nor
+//! forecast.
 
 use serde::{Deserialize, Serialize};
 
 use super::{DAY, MINUTE, step::TOLERANCE};
 
-/// A time must have failed to occur on this many days, or in this many weeks.
+/// A time counts as closed only if it had no row on at least this many days, or in this many weeks.
 const FEWEST_CHANCES: usize = 3;
 
-/// If rows went missing at random, some time would fail to occur with no more than this chance.
+/// A time counts as closed only if rows that go missing at random would leave such a hole with less
+/// than this probability.
 const MOST_CHANCE: f64 = 0.01;
 
 /// The steps of the week that have rows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OpeningHours {
-    /// A midnight, plus what the rows' times of day have beyond whole steps.
+    /// The wall time of step 0. It is a midnight, shifted by any fraction of a step that the rows
+    /// are offset from midnight.
     origin: f64,
+    /// The length of a step.
     size: f64,
-    /// In rising order, counting from the origin.
+    /// The open steps of the week, counted from the origin, in rising order.
     open: Vec<i64>,
 }
 
 impl OpeningHours {
-    /// For wall times in order, if some times of the week never occur. Those that `is_closed` are
-    /// already known not to, and do not count as a finding.
+    /// Finds the opening hours of sorted wall times, or returns `None` if no time of the week is
+    /// closed. Times for which `is_closed` is true are already known to be closed, and are not
+    /// enough for a result.
     pub fn find(walls: &[f64], size: f64, is_closed: impl Fn(f64) -> bool) -> Option<Self> {
         let (first, last) = (*walls.first()?, *walls.last()?);
         let has_gaps = (last - first) / size > walls.len() as f64;
@@ -71,7 +78,7 @@ impl OpeningHours {
         self.open.binary_search(&self.nearest_step(wall).0.rem_euclid(self.per_week())).is_ok()
     }
 
-    /// On a clock that stands still while closed.
+    /// Where a wall time lies on a clock that stands still during closed times.
     pub fn coordinate(&self, wall: f64) -> f64 {
         let (step, excess) = self.nearest_step(wall);
         let (week, step) = (step.div_euclid(self.per_week()), step.rem_euclid(self.per_week()));
@@ -91,22 +98,25 @@ impl OpeningHours {
         ((7.0 * DAY / self.size) as i64).max(1)
     }
 
-    /// The nearest step from the origin, and what a time has beyond it.
+    /// The step nearest to a wall time, counted from the origin, and the time's distance past it.
     fn nearest_step(&self, wall: f64) -> (i64, f64) {
         let step = ((wall - self.origin) / self.size).round();
         (step as i64, wall - self.origin - step * self.size)
     }
 }
 
-/// A step of the week: how often it has a row, and how often it came round.
+/// For one step of the week, how often it had a row and how often it could have had one.
 struct Tally {
     step: usize,
     rows: usize,
     chances: usize,
 }
 
-/// Drops each class of steps that never has a row, if chance cannot explain that. `pool` says how many
-/// independent chances a class has had, since the steps of one day go missing together.
+/// Groups the steps by `class`, such as the time of day or the weekday, and closes each class that
+/// never has a row, unless chance could explain that.
+///
+/// `pool` combines the steps' chances into the number of independent chances that their class had.
+/// That is not always the sum, because the steps of one day tend to go missing together.
 fn close_unseen(
     open: &mut Vec<Tally>,
     class: impl Fn(usize) -> usize,

@@ -1,4 +1,4 @@
-//! Putting rows in order of time.
+//! Puts rows in order of time.
 
 use std::fmt;
 
@@ -11,12 +11,12 @@ use super::{
 };
 use crate::formatting::count;
 
-/// Two rows with one time.
+/// The error for two rows that have the same time.
 #[derive(Debug)]
 pub struct RepeatedTime {
     time: String,
     lines: [u32; 2],
-    /// Why, and what to do, if the file shows that.
+    /// The likely cause and its remedy, if the file shows one.
     pub cause: Option<String>,
 }
 
@@ -35,7 +35,8 @@ impl fmt::Display for RepeatedTime {
     }
 }
 
-/// Orders the rows and their `columns`, says what that took, and returns the clock changes.
+/// Sorts the rows and their `columns` oldest first, and returns the clock changes among them. Each
+/// correction is described in `notes`.
 pub fn put_in_order(
     times: &mut Times,
     columns: &mut [Vec<f64>],
@@ -90,7 +91,8 @@ pub fn put_in_order(
     Ok(clock)
 }
 
-/// Drops rows that have no target and fall between the steps, as a logger's records of events do.
+/// Drops rows that have no target and fall between the steps, such as a logger's records of events.
+/// Returns a note if it dropped any.
 fn skip_events(times: &mut Times, columns: &mut [Vec<f64>], step: Option<f64>) -> Option<String> {
     let target = columns.first().filter(|target| target.iter().any(|value| value.is_nan()))?;
     let readings: Vec<u32> =
@@ -104,13 +106,14 @@ fn skip_events(times: &mut Times, columns: &mut [Vec<f64>], step: Option<f64>) -
         let nearest = around
             .map(|at| (times.absolute(*row as usize) - time(at)).abs() / step)
             .reduce(f64::min);
-        // Months differ in length, so further from a reading the steps are not known so well.
+        // Months differ in length, so the tolerance grows with the distance from a reading.
         nearest.is_some_and(|steps| {
             (steps - steps.round().max(1.0)).abs() > TOLERANCE.max(0.05 * steps)
         }) && nearest != Some(0.0)
     };
     let (events, kept): (Vec<u32>, Vec<u32>) = (0..times.len() as u32).partition(is_event);
-    // With more of them, it is the target that is measured less often than the rows come.
+    // If there are many such rows, they are not events. The target is just measured less often than
+    // the rows come.
     let first = *events.first().filter(|_| 2 * events.len() < readings.len())?;
     let (rows, first) = (count(events.len(), "row"), times.describe(first as usize));
     times.select(&kept, columns);

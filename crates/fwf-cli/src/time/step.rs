@@ -1,4 +1,4 @@
-//! The distance between neighbouring rows.
+//! Finds the time step, which is the distance between neighbouring rows.
 
 use std::fmt;
 
@@ -10,12 +10,13 @@ use super::{
 };
 use crate::formatting::{Exact, rounded};
 
-/// How far a time may be from its place, in steps: loggers jitter, and holidays move a weekly date.
+/// How far a time may be from its grid position, in steps. Loggers jitter, and holidays move a
+/// weekly date.
 pub const TOLERANCE: f64 = 0.2;
 
 const WEEK: f64 = 7.0 * DAY;
 const MONTH: f64 = 365.25 / 12.0 * DAY;
-/// 1970-01-05.
+/// The tick of 1970-01-05, which was a Monday.
 const MONDAY: f64 = 4.0 * DAY;
 
 const UNITS: [(f64, &str); 6] = [
@@ -36,11 +37,11 @@ pub enum Scale {
     Elapsed,
     /// Microseconds on the wall clock, where every day has 24 hours.
     Wall,
-    /// The same, without Saturdays and Sundays.
+    /// Microseconds on the wall clock, skipping Saturdays and Sundays.
     Weekdays,
-    /// The same, without any other times of the week that never occur.
+    /// Microseconds on the wall clock, skipping every time of the week that is closed.
     Open(OpeningHours),
-    /// Calendar months, with rows on this day or else the month's last.
+    /// Calendar months. Rows fall on `day`, or on the last day of a month that is too short.
     Months {
         day: i8,
         /// Whether a row that would fall on a weekend moves to a weekday, towards mid-month.
@@ -56,7 +57,7 @@ pub struct Step {
 }
 
 impl Scale {
-    /// Where a wall time lies on the axis. On `Elapsed`, pass a steady time.
+    /// Where a wall time lies on the axis. For `Elapsed`, pass an absolute time instead.
     pub fn coordinate(&self, tick: f64) -> f64 {
         match self {
             Self::Number | Self::Elapsed | Self::Wall => tick,
@@ -68,7 +69,7 @@ impl Scale {
         }
     }
 
-    /// The distance from the row before.
+    /// The distance along the axis from the previous row to this one.
     pub fn jump(&self, times: &Times, row: usize) -> f64 {
         match self {
             Self::Elapsed => times.absolute(row) - times.absolute(row - 1),
@@ -76,12 +77,12 @@ impl Scale {
         }
     }
 
-    /// The usual distance between rows that have none absent between them.
+    /// The usual distance between neighbouring rows that have no absent time between them.
     pub fn usual_jump(&self, times: &Times) -> Option<f64> {
         usual_jump(times.len(), |row| self.jump(times, row))
     }
 
-    /// The scale for rows in order that are usually `jump` apart.
+    /// Chooses the scale for sorted rows that are usually `jump` apart.
     fn find(times: &Times, jump: f64) -> Self {
         let walls = &times.walls;
         match times.style {
@@ -95,7 +96,8 @@ impl Scale {
     }
 }
 
-/// The same for so many rows, given the distance of each from the one before.
+/// The usual distance between neighbouring rows, where `jump` gives each row's distance from the
+/// one before. It is the median of the short distances, because the long ones span absent times.
 pub fn usual_jump(rows: usize, jump: impl Fn(usize) -> f64) -> Option<f64> {
     const JUDGED: usize = 100_000;
     let judged = (1..rows).step_by(rows.div_ceil(JUDGED).max(1) | 1);
@@ -117,7 +119,7 @@ fn skips_weekends(walls: &[f64], jump: f64) -> bool {
     weekends >= enough && !walls.iter().any(|&wall| is_weekend(wall))
 }
 
-/// The scale of rows that are whole months apart and not, say, four weeks.
+/// The monthly scale, if the rows are whole calendar months apart and not, say, four weeks.
 fn months(walls: &[f64], jump: f64) -> Option<Scale> {
     let dates: Vec<Date> = walls.iter().map(|&wall| civil(wall).date()).collect();
     let mut days: Vec<i8> = dates.iter().map(|date| date.day()).collect();
@@ -129,7 +131,7 @@ fn months(walls: &[f64], jump: f64) -> Option<Scale> {
     match [31, latest].into_iter().find(|&day| all_on(day)) {
         Some(day) => Some(Scale::Months { day, on_weekdays: false }),
         None if is_fixed || latest - earliest > 7 => None,
-        // The last working day.
+        // These rows fall on the last working day of each month.
         None if earliest >= 25 => Some(Scale::Months { day: 31, on_weekdays }),
         None => Some(Scale::Months { day: usual, on_weekdays }),
     }
@@ -142,8 +144,8 @@ fn greatest_common_divisor(one: f64, other: f64) -> f64 {
 impl Step {
     pub const ROW: Self = Self { scale: Scale::Number, size: 1.0 };
 
-    /// The step of rows in order, if they have two different times. If the rows are `sparse`, it may be
-    /// one that seldom separates two of them.
+    /// Finds the step of sorted rows, or returns `None` if they lack two different times. If the
+    /// rows are `sparse`, the step may be shorter than their usual distance.
     pub fn find(times: &Times, sparse: bool) -> Option<Self> {
         let mut step = Self::usual(times)?;
         let is_daily =
@@ -155,7 +157,8 @@ impl Step {
         if !times.style.is_calendar() || matches!(step.scale, Scale::Months { .. }) {
             return Some(step);
         }
-        // Mondays, Wednesdays and Fridays are usually two days apart.
+        // Rows on Mondays, Wednesdays and Fridays are usually two days apart, but their step is one
+        // day with some days closed.
         let size = if is_daily && step.size < 6.0 * DAY { DAY } else { step.size };
         let is_closed = |wall| step.scale == Scale::Weekdays && is_weekend(wall);
         let opening = OpeningHours::find(&times.walls, size, is_closed);
@@ -166,7 +169,7 @@ impl Step {
         let scale = Scale::find(times, Scale::Elapsed.usual_jump(times)?);
         let usual = scale.usual_jump(times)?;
         if times.style == TimeStyle::Date {
-            // Dates are whole days apart, and so must their continuation be.
+            // Dates are whole days apart, so the step must not be averaged into a fraction.
             return Some(Self { scale, size: usual });
         }
         let (mut span, mut steps, mut worst) = (0.0, 0.0, 0.0f64);
@@ -182,14 +185,15 @@ impl Step {
                 UNITS.iter().map(|&(unit, _)| unit).find(|&unit| unit < 1.05 * mean).unwrap_or(1.0)
             }
         };
-        // Errors cancel within each run of rows, so the mean is known the better the fewer runs.
+        // Jitter cancels within each unbroken run of rows, so fewer runs give a more precise mean.
         let runs = times.len() as f64 - steps;
         let size =
             unit * simplest(mean / unit, (2.0 * worst * runs.sqrt() / steps + 1e-9 * mean) / unit);
         Some(Self { scale, size: if unit > 1.0 { rounded(size, 14) } else { size } })
     }
 
-    /// The wall time so many steps on, if clocks do not change and the calendar reaches that far.
+    /// The wall time `steps` steps later, ignoring clock changes. Returns `None` if that is beyond
+    /// the end of the calendar.
     pub fn advance(&self, wall: f64, steps: i64) -> Option<f64> {
         let distance = self.size * steps as f64;
         let wall = match &self.scale {

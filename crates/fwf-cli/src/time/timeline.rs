@@ -18,30 +18,33 @@ const SPARE_SLOTS: usize = 10_000;
 /// What is known about rows before they are placed.
 #[derive(Clone, Copy)]
 pub struct GridOptions<'a> {
-    /// The grid to put them on, if they are not to have their own.
+    /// The grid to put the rows on. If it is `None`, a grid is inferred from the rows.
     pub known: Option<&'a Grid>,
     pub zone: Option<&'a Zone>,
     /// Whether most times may be absent.
     pub sparse: bool,
 }
 
-/// Rows in order of time. Each has a *slot*; the slots between them are absent times.
+/// A series' rows in order of time.
+///
+/// A *slot* is a step counted from the first row. Each row has a slot, and the slots between rows
+/// are absent times. A slot plus [`start`](Self::start) is a *position* on the grid.
 pub struct Timeline {
     rows: usize,
-    /// None if rows are only numbered.
+    /// The rows' times, or `None` if the rows are only numbered.
     times: Option<Times>,
-    /// Empty if no time is absent.
+    /// The slot of each row. This is empty if no time is absent, since slots then equal rows.
     slots: Vec<u32>,
     /// The grid that ends at the last row.
     pub grid: Grid,
     /// Whether the times fall on those of the grid that was given, and not between them.
     pub is_aligned: bool,
-    /// What had to be done to the rows.
+    /// Notes for the user on how the rows were reordered or corrected.
     pub notes: Vec<String>,
 }
 
 impl Timeline {
-    /// Rows that have no time. There must be at least one.
+    /// A timeline for rows that have no times. There must be at least one row.
     pub fn numbered(rows: usize) -> Self {
         let last = Moment { stamp: Stamp::local(rows as f64), is_repeat: false };
         let grid = Grid {
@@ -75,7 +78,8 @@ impl Timeline {
         let moment =
             |row| Moment { stamp: times.stamp(row), is_repeat: clock.is_repeat(&times, row) };
 
-        // Counting from the row nearest to the grid's end keeps drift and clock changes out.
+        // Positions are counted from the row nearest to the known grid's end, so that drift and
+        // clock changes further away cannot shift them.
         let (start, is_aligned) = known.map_or((0, true), |grid| {
             let steps = |row: usize| grid.steps_to(moment(row));
             let distance = |row: usize| (times.walls[row] - grid.last.stamp.wall).abs();
@@ -143,8 +147,8 @@ impl Timeline {
         }
     }
 
-    /// Whether its times are of a kind that each file may start afresh: times of day, or a count
-    /// from 0 or 1.
+    /// Whether the times are of a kind that may start again in each file: times of day, durations,
+    /// or a count from 0 or 1.
     pub fn may_restart(&self) -> bool {
         match self.grid.style {
             TimeStyle::Number => {
@@ -182,7 +186,8 @@ impl Timeline {
     }
 }
 
-/// The grid's step, if the rows can have it. A few rows with gaps cannot show their own.
+/// Checks that the rows fit the grid's step, and returns that step. The check is lenient with short
+/// files, because a few rows with gaps cannot show a step of their own.
 fn check_step(times: &Times, grid: &Grid, sparse: bool) -> Result<Step> {
     let Step { scale, size } = &grid.step;
     let is_closed = |wall: f64| match scale {
@@ -224,7 +229,8 @@ fn check_step(times: &Times, grid: &Grid, sparse: bool) -> Result<Step> {
     }
 }
 
-/// `1st and 15th`, if the rows come round on the same two or three days of each month.
+/// If the rows fall on the same two or three days of each month, names those days, as in `1st and
+/// 15th`.
 fn few_days_of_month(times: &Times) -> Option<String> {
     const LAST: i8 = 31;
     let day = |&wall: &f64| {
@@ -244,7 +250,7 @@ fn few_days_of_month(times: &Times) -> Option<String> {
     })
 }
 
-/// Each row's slot, or nothing if that is its index.
+/// Computes each row's slot. The result is empty if every slot equals its row's index.
 fn slots(times: &Times, step: &Step) -> Result<Vec<u32>> {
     let steps = |row: usize| step.scale.jump(times, row) / step.size;
     let (mut total, mut widest) = (1.0, (0.0, 0));

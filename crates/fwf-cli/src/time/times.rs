@@ -9,7 +9,8 @@ use super::{DAY, MINUTE, Stamp, TimeStyle, civil, tick};
 pub struct Times {
     pub style: TimeStyle,
     pub(super) walls: Vec<f64>,
-    /// Minutes that each row's clock is ahead of a steady one; empty if that is always 0.
+    /// The minutes by which each row's wall time is ahead of its absolute time. This may be empty
+    /// if they are all 0.
     pub(super) offsets: Vec<i16>,
     /// Whether the file states offsets, which are otherwise inferred from daylight saving.
     pub(super) has_offsets: bool,
@@ -27,7 +28,7 @@ impl Times {
         }
     }
 
-    /// Either all times have an offset or none does.
+    /// Whether a time may be added. Either all times have an offset or none does.
     pub fn accepts(&self, stamp: Stamp) -> bool {
         self.walls.is_empty() || self.has_offsets == stamp.offset.is_some()
     }
@@ -35,7 +36,8 @@ impl Times {
     pub fn push(&mut self, mut stamp: Stamp, line: u64) {
         match self.walls.last() {
             None => self.has_offsets = stamp.offset.is_some(),
-            // With no date, a time is on whichever day is nearest.
+            // A time of day has no date, so it is put on the day that keeps it near the previous
+            // row.
             Some(last) if self.style == TimeStyle::TimeOfDay => {
                 stamp.wall += DAY * ((last - stamp.wall) / DAY + 0.25).round();
             }
@@ -53,7 +55,8 @@ impl Times {
         self.lines.push(line.try_into().unwrap_or(u32::MAX));
     }
 
-    /// Adds a row with the time that its cells state. One past 24:00 shows that these are durations.
+    /// Adds a time as it was read from the file. A time past 24:00 shows that the column holds
+    /// durations and not times of day.
     pub fn push_stated(&mut self, stamp: Stamp, line: u64) {
         if self.style == TimeStyle::TimeOfDay && stamp.wall > DAY {
             self.style = TimeStyle::Duration;
@@ -61,7 +64,8 @@ impl Times {
         self.push(stamp, line);
     }
 
-    /// For dates that were all read as of one year. The year turns where they leap from its end to its start.
+    /// Corrects dates that had no year and were all read into one year. A new year starts wherever
+    /// the dates jump from the end of the year back to its start.
     pub fn roll_over_years(&mut self) {
         let (mut years, mut previous) = (0i64, None);
         for wall in &mut self.walls {
@@ -74,7 +78,7 @@ impl Times {
         self.walls.len()
     }
 
-    /// Adds a row of other times.
+    /// Adds a copy of one row of `other`.
     pub fn push_from(&mut self, other: &Self, row: usize) {
         self.push(other.stamp(row), other.lines[row].into());
     }
@@ -107,17 +111,18 @@ impl Times {
         Stamp { wall: self.walls[row], offset: self.has_offsets.then(|| self.offset(row)) }
     }
 
-    /// The time on a clock that never changes.
+    /// A row's time on a clock that has no daylight saving changes.
     pub(super) fn absolute(&self, row: usize) -> f64 {
         self.walls[row] - f64::from(self.offset(row)) * MINUTE
     }
 
-    /// `2024-01-31 (line 32)`.
+    /// Names a row for a message, as in `2024-01-31 (line 32)`.
     pub(super) fn describe(&self, row: usize) -> String {
         format!("{} (line {})", self.style.label(self.stamp(row)), self.lines[row])
     }
 
-    /// Turns the rows round, with their `columns`, if most steps go back in time.
+    /// Reverses the rows and their `columns` if most steps go back in time, and says whether it
+    /// did.
     pub(super) fn put_oldest_first(&mut self, columns: &mut [Vec<f64>]) -> bool {
         let steps = |back: bool| {
             self.walls.windows(2).filter(|w| w[0] != w[1] && (w[1] < w[0]) == back).count()

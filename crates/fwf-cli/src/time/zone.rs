@@ -17,7 +17,7 @@ pub struct Zone {
 }
 
 impl Zone {
-    /// A wall time in UTC. `is_repeat` picks the second of two.
+    /// Converts a wall time to UTC. If the wall time came twice, `is_repeat` picks the second.
     pub fn absolute(&self, wall: f64, is_repeat: bool) -> f64 {
         let both = self.rules.to_ambiguous_timestamp(civil(wall));
         let instant = if is_repeat { both.later() } else { both.earlier() };
