@@ -1,4 +1,4 @@
-//! Cells that cannot be read.
+//! Collects the cells that cannot be read, so that one error can list them.
 
 use anyhow::{Result, bail};
 
@@ -84,7 +84,8 @@ impl BadCells {
     }
 }
 
-/// Says so if a workbook that could not be read has formulas with no values, which is the likely cause.
+/// Adds a hint to an error if the workbook has formulas with no stored values, since they are the
+/// likely cause.
 pub fn explain_uncomputed_formulas(error: anyhow::Error, table: &Table) -> anyhow::Error {
     let mut formulas = 0;
     let counted = table.sheet().map(|sheet| {

@@ -42,9 +42,9 @@ pub struct ColumnFlags {
     pub one_series: bool,
 }
 
-/// Columns of one table, from 0.
+/// The columns to read from one table, as indices from 0.
 pub struct Selection {
-    /// None in a file of future inputs.
+    /// This is `None` in a file of future inputs.
     pub target: Option<usize>,
     pub inputs: Vec<usize>,
     pub time: Option<TimeColumns>,
@@ -52,7 +52,8 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// The user's choice, then the `known` columns, then what the table leaves no doubt about.
+    /// Selects the columns. The user's flags come first, then the `known` columns of the fitted
+    /// file, and then whatever the table leaves no doubt about.
     pub fn new(
         table: &mut Table,
         column_flags: &ColumnFlags,
@@ -107,14 +108,15 @@ impl Selection {
         };
         let find_time = |table: &Table| match time_columns.as_slice() {
             _ if column_flags.no_time => Ok(None),
-            // Numbers that told no time in the fitted file do not here, however evenly they run.
+            // If the fitted file had no time column, then a column of plain numbers is not the time
+            // here either, however evenly it runs.
             [] => Ok(TimeColumns::find(table, &taken)?.filter(|time| {
                 time.style() != TimeStyle::Number
                     || known.is_none_or(|known| !known.time.is_empty())
             })),
             columns => TimeColumns::new(table, columns, &taken).map(Some),
         };
-        // Times run evenly only within one series.
+        // Times are evenly spaced only within one series, so they are detected on one series' rows.
         let time = match most_sampled(table, &by) {
             Some(key) => table.with_filtered_sample(|row| Key::of(row, &by) == key, find_time)?,
             None => find_time(table)?,
@@ -133,7 +135,7 @@ impl Selection {
         Ok(Self { target, inputs, time, by })
     }
 
-    /// The target, if any, and then the inputs.
+    /// The columns of values: the target, if there is one, and then the inputs.
     pub fn values(&self) -> Vec<usize> {
         self.target.iter().chain(&self.inputs).copied().collect()
     }
@@ -154,7 +156,8 @@ fn find_all(table: &Table, texts: &[String]) -> Result<Vec<usize>> {
     texts.iter().map(|text| find(table, text)).collect()
 }
 
-/// The columns that `flag` named, or else those that it named for the `fitted` file.
+/// Finds the columns that the user `named` with `flag`. If the user named none, it finds the
+/// `fitted` file's columns again.
 fn named_or_fitted(
     table: &Table,
     named: &[String],
@@ -183,7 +186,7 @@ fn most_sampled(table: &Table, by: &[usize]) -> Option<Key> {
     keys.chunk_by(Key::eq).max_by_key(|same| same.len()).map(|same| same[0].clone())
 }
 
-/// The one column of numbers that is left, not counting indices and constants.
+/// Infers the target: the one column of numbers that is left, not counting indices and constants.
 fn infer_target(table: &Table, taken: &[usize]) -> Result<usize> {
     let is_free = |at: &usize| !taken.contains(at) && !holds_years(table, *at);
     let free: Vec<usize> = table.numeric_columns().filter(is_free).collect();
@@ -203,7 +206,8 @@ fn infer_target(table: &Table, taken: &[usize]) -> Result<usize> {
     let is_garbled = |at: &usize| table.kinds[*at] == CellKind::Garbled && !taken.contains(at);
     if let (true, Some(garbled)) = (candidates.is_empty(), (0..table.kinds.len()).find(is_garbled))
     {
-        // Reading it names the bad cells.
+        // Choosing the garbled column makes the scan report its bad cells, which is the useful
+        // error.
         return Ok(garbled);
     }
     ensure!(

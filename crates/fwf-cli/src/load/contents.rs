@@ -14,14 +14,15 @@ use crate::{
     time::{Grid, RepeatedTime, Stamp},
 };
 
-/// The series in a file.
+/// All the series of one file, read but not yet placed on a grid.
 pub struct FileContents {
     pub(super) info: FileInfo,
-    /// In the order that they first appear.
+    /// The series, in the order that they first appear.
     pub raw_series: Vec<RawSeries>,
-    /// What was skipped or set right in the file as a whole.
+    /// Notes on what was skipped or corrected in the file as a whole.
     pub notes: Vec<String>,
-    /// None in a file of future inputs. Its grid is that of no series.
+    /// This is `None` in a file of future inputs. Its grid is a placeholder, which
+    /// [`schema`](Self::schema) replaces.
     pub(super) schema: Option<Schema>,
     pub(super) table: Table,
     pub(super) selection: Selection,
@@ -32,7 +33,7 @@ impl FileContents {
         &self.info.name
     }
 
-    /// What the file teaches about the next, for a series on this grid.
+    /// The schema to save with the model of a series on this grid.
     pub fn schema(&self, grid: &Grid) -> Result<Schema> {
         Ok(Schema { grid: grid.clone(), ..self.schema.clone().context("there is no target")? })
     }
@@ -61,8 +62,8 @@ impl FileContents {
         Ok(())
     }
 
-    /// Where absent times are zeros, a series with no rows has only zeros. This gives each such one among
-    /// `keys` a row.
+    /// Adds each series among `keys` that has no rows in the file, as a single row of 0 at the
+    /// file's last time. This applies only under `--absent zero`, where no rows means all zeros.
     pub fn add_absent_series<'a>(&mut self, keys: impl Iterator<Item = &'a Key>) {
         let Some((last, style)) =
             self.last_time().zip(self.raw_series[0].times.as_ref().map(|times| times.style))
@@ -78,7 +79,7 @@ impl FileContents {
         self.raw_series.extend(absent);
     }
 
-    /// The time that every series runs up to, if absent times are zeros.
+    /// The latest time that has a target in any series, or `None` unless absent times are zeros.
     fn last_time(&self) -> Option<Stamp> {
         let raw_series =
             self.raw_series.iter().filter(|_| self.info.absent_is_zero && self.info.has_target);
@@ -98,7 +99,7 @@ impl FileContents {
         std::mem::take(&mut self.raw_series)
     }
 
-    /// The same, to be looked up.
+    /// Like [`take_series`](Self::take_series), but returns the series by key.
     pub fn take_by_key(&mut self) -> HashMap<Key, RawSeries> {
         self.take_series().into_iter().map(|raw| (raw.key.clone(), raw)).collect()
     }
@@ -107,7 +108,8 @@ impl FileContents {
         self.info.absent_is_zero
     }
 
-    /// Puts a series on a `known` grid, or on its own. The only series of a file gets the file's notes.
+    /// Puts a series on a `known` grid, or on a grid inferred from its rows. If it is the file's
+    /// only series, it also gets the file's notes.
     pub fn place(&self, raw: RawSeries, known: Option<&Grid>) -> Result<Recording> {
         let is_alone = self.selection.by.is_empty();
         let mut placed = raw.place(&self.info, known);
@@ -123,8 +125,8 @@ impl FileContents {
         if is_alone { placed.with_context(|| self.info.name.clone()) } else { placed }
     }
 
-    /// Places each of many series. A few rows with gaps cannot show their step, so those take the
-    /// grid of the longest if they fit there.
+    /// Places every series of the file. A few rows with gaps cannot show their step, so a series
+    /// takes the grid of the longest series if it fits that grid and shows a different step alone.
     pub fn place_all(&mut self) -> Vec<(Key, Result<Recording>)> {
         let raw_series = self.take_series();
         let mut by_length: Vec<&RawSeries> = raw_series.iter().collect();
@@ -137,7 +139,8 @@ impl FileContents {
                 .map(|longest| raw.clone().place(info, Some(&longest.timeline.grid)));
             let shared = shared.and_then(Result::ok).filter(|placed| placed.timeline.is_aligned);
             let (key, alone) = (raw.key.clone(), raw.place(info, None));
-            // A series that shows the same step has its own closed days.
+            // A series that shows the same step alone keeps its own grid, and so its own closed
+            // days.
             let size = |placed: &Recording| placed.timeline.grid.step.size;
             let shared = shared
                 .filter(|shared| !alone.as_ref().is_ok_and(|alone| size(alone) == size(shared)));
@@ -146,7 +149,7 @@ impl FileContents {
         raw_series.into_par_iter().map(place).collect()
     }
 
-    /// The file's only series.
+    /// Takes out the file's only series and places it.
     pub(super) fn only(&mut self, known: Option<&Schema>) -> Result<Recording> {
         let raw = self.take_series().remove(0);
         self.place(raw, known.map(|known| &known.grid))

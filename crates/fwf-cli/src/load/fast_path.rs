@@ -1,4 +1,5 @@
-//! Blocks in which every line is plainly data. They need no judgement, and are read in parallel.
+//! The fast path for blocks in which every line is plainly data. Such lines need nothing from the
+//! rows around them, so the blocks are parsed in parallel.
 
 use super::{footer::is_label, values::ValueReader};
 use crate::{
@@ -6,16 +7,17 @@ use crate::{
     time::{Stamp, TimeColumns},
 };
 
-/// A row for each line of a block.
+/// The values and times of a block, with one row for each line.
 pub struct ParsedBlock {
     pub rows: usize,
     pub columns: Vec<Vec<f64>>,
-    /// Empty if there is no time column.
+    /// This is empty if there is no time column.
     pub stamps: Vec<Stamp>,
 }
 
 impl ParsedBlock {
-    /// None if any line is blank, ragged, unreadable or perhaps not data.
+    /// Parses a block. Returns `None` if any line is blank, ragged, unreadable or perhaps not data,
+    /// and the scan then reads the block row by row.
     pub fn read(
         block: Block,
         table: &Table,

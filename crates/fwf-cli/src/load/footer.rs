@@ -8,7 +8,7 @@ use crate::{
     time::{Stamp, Times},
 };
 
-/// More rows of numbers than this are no footer, but data that has gone wrong.
+/// A footer has at most this many rows with numbers. More than that are data that has gone wrong.
 const MAX_SUMMARY_ROWS: usize = 8;
 
 const SUMMARY_LABELS: [&str; 12] = [
@@ -16,18 +16,19 @@ const SUMMARY_LABELS: [&str; 12] = [
     "min", "max",
 ];
 
-/// Rows since the last that was surely data. They are a footer unless more data follows.
+/// The rows since the last row that was clearly data. They are a footer unless more data follows.
 #[derive(Default)]
 pub struct PendingFooter {
-    /// The counts before it.
+    /// The numbers of rows and of bad cells before the footer, to go back to if it is dropped.
     pub rows: usize,
     pub bad_cells: usize,
-    /// Its first and last lines with any text.
+    /// The footer's first and last lines that have any text.
     lines: Option<(u64, u64)>,
     rows_with_numbers: usize,
-    /// Whether it starts with words below a blank line.
+    /// Whether the footer starts with words below a blank line.
     has_title: bool,
-    /// If it has turned out to be another table, the first and last times of the one above.
+    /// The first and last times of the table above, once the footer has turned out to be a second
+    /// table.
     table_above: Option<[Stamp; 2]>,
 }
 
@@ -42,8 +43,11 @@ impl PendingFooter {
         self.rows_with_numbers += usize::from(has_number);
     }
 
-    /// Whether a line belongs to another table, which a title and then a row of data start. That must
-    /// have no time before or after the `times` above, or its rows would be lost to the series.
+    /// Whether a line belongs to a second table, which starts with a title and then a row of data.
+    ///
+    /// The line's `stamps` must lie within the `times` of the first table. If they do not, the
+    /// series itself probably goes on below the title. Skipping those rows would lose data, so that
+    /// is an error.
     pub fn belongs_to_next_table(
         &mut self,
         line: u64,
@@ -91,7 +95,7 @@ pub fn is_label(table: &Table, cell: &str) -> bool {
         }
 }
 
-/// Words, and nothing like a value where values belong.
+/// Whether a row has words, and nothing like a value in any column of numbers.
 pub fn is_prose(table: &Table, row: &Row) -> bool {
     let kind = |column| CellKind::of(row.cell(column), &table.parse_options);
     let is_like_value = |column| !matches!(kind(column), CellKind::Word | CellKind::Missing);
@@ -103,7 +107,7 @@ pub fn is_prose(table: &Table, row: &Row) -> bool {
 pub fn ends_in_total(values: &[f64]) -> bool {
     let Some((total, others)) = values.split_last() else { return false };
     let known = others.iter().filter(|value| !value.is_nan());
-    // Cells are often shown with fewer digits than were added.
+    // The sum need not be exact, because cells are often shown with fewer digits than were added.
     others.len() >= 10
         && known.clone().all(|value| 3.0 * value.abs() < total.abs())
         && (known.sum::<f64>() / total - 1.0).abs() < 1e-4

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{formatting::printable, table::Row};
 
-/// Empty if a file is all one series.
+/// The cells of a row's `--by` columns, which name its series. The key is empty if the file is all
+/// one series.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Key(pub Vec<String>);
 
@@ -15,7 +16,8 @@ impl Key {
         Self(by.iter().map(|&column| row.cell(column).into()).collect())
     }
 
-    /// Its cells with slashes between them. Those within a cell are escaped, so no two keys share one.
+    /// The key's cells with slashes between them. Slashes within a cell are escaped, so that no two
+    /// keys have the same name.
     pub fn name(&self) -> String {
         let escaped = |cell: &String| match self.0.len() {
             1 => cell.clone(),
@@ -32,7 +34,7 @@ impl std::fmt::Display for Key {
     }
 }
 
-/// Numbers keys in the order that they first appear.
+/// Gives each key an index, in the order that the keys first appear.
 #[derive(Default)]
 pub struct KeyIndex {
     pub in_order: Vec<Key>,

@@ -1,4 +1,6 @@
-//! Columns that seem to tell several series apart, in a file that is being read as one.
+//! Warns about a file that is being read as one series but seems to hold several.
+//!
+//! The sign is a column of *labels*, such as shop names, that the user did not pass to `--by`.
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,16 +13,16 @@ use crate::{
     time::{Stamp, holds_years},
 };
 
-/// A column with more different cells than this labels nothing.
+/// A column with more distinct cells than this is not a column of labels.
 const MOST_LABELS: usize = 100_000;
 
-/// On average, a series has at least this many rows.
+/// A column of labels must have at least this many rows for each label, on average.
 const FEWEST_ROWS: usize = 3;
 
-/// Columns with so many labels are likely to name the weekday or the month.
+/// A column with 7 or 12 labels is likely to name the weekday or the month.
 const CALENDAR_LABELS: [usize; 2] = [7, 12];
 
-/// What to do about a repeated time, if some columns explain it.
+/// Advice on a repeated time, if some columns of labels would explain it.
 pub fn cause_of_repeats(table: &Table, selection: &Selection) -> Result<Option<String>> {
     let columns =
         free_columns(table, selection).filter(|&at| is_text(table, at) || is_integer(table, at));
@@ -93,8 +95,9 @@ fn is_integer(table: &Table, column: usize) -> bool {
         && !holds_years(table, column)
 }
 
-/// Sorts the file's rows by each column's cells. To be quick on a large file whose labels never change,
-/// it may `skip` long stretches that have the first row's.
+/// Groups the file's rows by the cells of each of these columns. If `skip` is set, it passes over
+/// blocks in which every row has the first row's labels, which is much faster on a large file whose
+/// labels never change.
 fn group_rows(
     table: &Table,
     selection: &Selection,
@@ -130,18 +133,18 @@ fn group_rows(
     Ok(all)
 }
 
-/// The rows of a file, sorted by one column's cells.
+/// The rows of a file, grouped by the labels in one column.
 #[derive(Default)]
 struct Grouping {
     column: usize,
-    /// In the order that they first appear.
+    /// One group for each label, in the order that the labels first appear.
     groups: Vec<Group>,
     group_of_label: HashMap<String, usize>,
     rows: usize,
-    /// Of rows with one label, and the place of the latest one's group.
+    /// The number of runs of consecutive rows with the same label.
     runs: usize,
     latest_group: Option<usize>,
-    /// Whether the rows of a group repeat a time.
+    /// Whether some group has two rows with the same time.
     repeats_times: bool,
 }
 
@@ -172,16 +175,16 @@ impl Grouping {
     }
 }
 
-/// The targets of the rows with one label.
+/// A summary of the targets of the rows that have one label.
 struct Group {
     rows: usize,
     first: f64,
     last: f64,
     low: f64,
     high: f64,
-    /// The sum of the sizes of its changes.
+    /// The sum of the absolute changes from each target to the next.
     total_variation: f64,
-    /// Of its first row and of its latest.
+    /// The times of the group's first row and of its latest row.
     times: [Option<Stamp>; 2],
 }
 
@@ -209,7 +212,8 @@ impl Group {
         self.rows.min(other.rows) >= FEWEST_ROWS && (self.high < other.low || other.high < self.low)
     }
 
-    /// Whether the next group starts far from where this one ends, by the usual changes of both.
+    /// Whether the `next` group starts far from where this one ends, compared with the mean change
+    /// within each group.
     fn breaks_from(&self, next: &Self) -> bool {
         let [ours, theirs] = [self, next].map(|group| group.total_variation / group.rows as f64);
         let jump = (next.first - self.last).abs();

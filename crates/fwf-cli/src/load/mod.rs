@@ -1,4 +1,27 @@
-//! From a file to evenly spaced columns of numbers.
+//! Reads a file into evenly spaced columns of numbers.
+//!
+//! A [`Table`] has only cells. A model needs to know which cells are its target and inputs, which
+//! series they belong to, and which rows are not data at all:
+//!
+//! ```text
+//! date,shop,sales
+//! 2024-01-01,north,12
+//! 2024-01-01,south,7
+//! 2024-01-02,north,NA
+//! Total,,19
+//! ```
+//!
+//! With `--by shop`, [`ReadOptions::read`] takes these steps:
+//!
+//! 1. `columns` selects `sales` as the target and `date` as the time.
+//! 2. `scan` reads every row once. `values` turns `NA` into NaN, `footer` drops the total, and
+//!    `bad_cells` collects anything unreadable. Clean blocks of a single series take the
+//!    `fast_path`.
+//! 3. `sentinels` checks that no number such as -999 stands for a missing value.
+//!
+//! The result is a [`FileContents`], with a [`RawSeries`] for each shop. Placing a raw series on a
+//! time grid gives a [`Recording`]. A [`Schema`] records how the file was read, so that later files
+//! can be read in the same way.
 
 mod bad_cells;
 mod columns;
@@ -35,10 +58,10 @@ use crate::{
     time::Timeline,
 };
 
-/// Counts absent times too.
+/// The most rows in a series, including its absent times.
 pub const MAX_ROWS: usize = 100_000_000;
 
-/// Everything that the user may say about a file.
+/// All the flags that say how to read a file.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ReadOptions {
     #[command(flatten, next_help_heading = "Columns")]
@@ -49,20 +72,20 @@ pub struct ReadOptions {
     pub dialect: Dialect,
 }
 
-/// One file's series, with a value for each slot of its timeline. NaN is missing.
+/// One series from one file, with a value for each slot of its timeline. NaN is a missing value.
 pub struct Recording {
-    /// The file, as messages call it.
+    /// The file's name, as messages give it.
     pub name: String,
-    /// Empty in a file of future inputs.
+    /// This is empty in a file of future inputs.
     pub target: Vec<f64>,
     pub inputs: Vec<Vec<f64>>,
     pub timeline: Timeline,
-    /// What was skipped or set right.
+    /// Notes on what was skipped or corrected.
     pub notes: Vec<String>,
 }
 
 impl Recording {
-    /// Whether `next` starts at the time after this one's last.
+    /// Whether `next` starts one step after this recording ends.
     pub fn is_continued_by(&self, next: &Self) -> bool {
         let (this, next) = (&self.timeline, &next.timeline);
         this.grid.has_times()
@@ -85,12 +108,13 @@ impl ReadOptions {
         Ok((recording, schema))
     }
 
-    /// Reads one series with the columns and the time step of an earlier one.
+    /// Reads a file of one series, with the columns and the time step of an earlier file.
     pub fn read_like(&self, path: &Path, schema: &Schema) -> Result<Recording> {
         self.read(path, Some(schema), true)?.only(Some(schema))
     }
 
-    /// Reads a file, with the columns of a `known` one. A file of future inputs need have no target.
+    /// Reads a file, with the columns of the `known` schema if there is one. `has_target` is false
+    /// for a file of future inputs.
     pub fn read(
         &self,
         path: &Path,
@@ -130,7 +154,8 @@ impl ReadOptions {
         read().with_context(|| name.clone())
     }
 
-    /// Frames the table as the `known` one was, unless the file is laid out in another way.
+    /// Opens the table and selects its columns. It tries the dialect of the `known` file first, and
+    /// drops that dialect if this file turns out to be laid out in another way.
     fn open(
         &self,
         file: File,
@@ -150,8 +175,8 @@ impl ReadOptions {
         self.open_as(file, &self.dialect, known, has_target)
     }
 
-    /// Answers about missing values and the zone carry over from the `known` file. Its formats only
-    /// break ties.
+    /// Opens the table in one dialect. The options for missing values and the zone carry over from
+    /// the `known` file. That file's decimal mark and date format only break ties.
     fn open_as(
         &self,
         file: File,
@@ -165,7 +190,8 @@ impl ReadOptions {
         let grid = known.map(|known| &known.grid).filter(|grid| grid.has_times());
         table.had_dates = grid.map(|grid| grid.style.is_calendar());
         if known.is_some_and(|known| known.separator != table.separator) {
-            // Another program wrote this one.
+            // A different separator means that another program wrote this file, so the fitted
+            // file's decimal mark says nothing about it.
             table.fitted_options.decimal = None;
         }
         let column_flags =
@@ -185,7 +211,7 @@ impl ReadOptions {
             || self.column_flags.time.is_empty() && known.is_some_and(|known| known.ignores_time)
     }
 
-    /// None for a file with no target.
+    /// The schema of a file that was just read, or `None` if the file has no target.
     fn schema(
         &self,
         table: &Table,
@@ -194,7 +220,8 @@ impl ReadOptions {
         ignores_time: bool,
     ) -> Option<Schema> {
         let date_format = selection.time.as_ref().and_then(|time| time.pattern()).map(Into::into);
-        // A stated decimal comma may be all that kept a lone column from being split at it.
+        // In a file of one column, `--decimal comma` may be the only reason that lines were not
+        // split at their commas. Later files must not be split either.
         let is_lone = table.separator == Separator::None && self.parse_options.decimal.is_some();
         let separator = self.dialect.separator.or(is_lone.then_some(Separator::None));
         Some(Schema {

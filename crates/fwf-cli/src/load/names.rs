@@ -1,4 +1,4 @@
-//! Columns by name or position.
+//! Finds columns by name or position, and names them in messages.
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Column {
     pub name: Option<String>,
-    /// From 1.
+    /// The column's position, counting from 1.
     pub position: usize,
     #[serde(default)]
     pub in_percent: bool,
@@ -28,7 +28,8 @@ impl Column {
         self.name.clone().unwrap_or_else(|| format!("column {}", self.position))
     }
 
-    /// By name; its position settles a repeated name, and stands in for none.
+    /// Finds this column in a table by its name. The position is used if the column has no name, or
+    /// if several columns have that name.
     pub(super) fn find(&self, table: &Table) -> Option<usize> {
         let at = self.position.checked_sub(1).filter(|&at| at < table.kinds.len());
         let Some(name) = &self.name else { return at };
@@ -45,7 +46,7 @@ pub struct Columns {
     pub target: Column,
     pub inputs: Vec<Column>,
     pub time: Vec<Column>,
-    /// Those that tell series apart.
+    /// The columns that tell series apart.
     #[serde(default)]
     pub by: Vec<Column>,
 }

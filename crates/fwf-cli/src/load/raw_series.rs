@@ -11,20 +11,21 @@ use crate::{
 /// With this share of times absent and no target of 0, the file may list only the times of events.
 const MANY_ABSENT: f64 = 0.25;
 
+/// The rows of one series, in file order.
 #[derive(Clone)]
 pub struct RawSeries {
     pub key: Key,
     /// The target, if there is one, and then the inputs.
     pub columns: Vec<Vec<f64>>,
     pub times: Option<Times>,
-    /// The first of its cells that cannot be read.
+    /// An error message for the series' first cell that cannot be read.
     pub error: Option<String>,
 }
 
-/// What the parts of one file have in common.
+/// What all the series of one file have in common.
 #[derive(Clone)]
 pub struct FileInfo {
-    /// The file, as messages call it.
+    /// The file's name, as messages give it.
     pub name: String,
     pub has_target: bool,
     pub absent_is_zero: bool,
@@ -34,7 +35,7 @@ pub struct FileInfo {
 }
 
 impl RawSeries {
-    /// One with only a target of 0 at this time.
+    /// A series of one row, which has a target of 0 at this time.
     pub fn single_zero(key: Key, columns: usize, style: TimeStyle, stamp: Stamp) -> Self {
         let mut times = Times::new(style);
         times.push(stamp, 0);
@@ -57,7 +58,7 @@ impl RawSeries {
         self.error = self.error.take().or(other.error);
     }
 
-    /// Adds a row with a target of 0, if this time comes after all of its own.
+    /// Adds a last row with a target of 0, if `stamp` is later than every row.
     pub fn pad_end_to(&mut self, stamp: Stamp) {
         if let Some(times) = &mut self.times
             && times.bounds().is_some_and(|[_, last]| last.wall < stamp.wall)
@@ -67,7 +68,7 @@ impl RawSeries {
         }
     }
 
-    /// The same, if it comes before them.
+    /// Adds a first row with a target of 0, if `stamp` is earlier than every row.
     pub fn pad_start_to(&mut self, stamp: Stamp) {
         if let Some(times) = &mut self.times
             && times.bounds().is_some_and(|[first, _]| stamp.wall < first.wall)
@@ -82,7 +83,7 @@ impl RawSeries {
         self.columns.iter_mut().zip(values).for_each(|(column, value)| column.insert(row, value));
     }
 
-    /// Puts the rows on a `known` grid, or on their own.
+    /// Puts the rows on a `known` grid, or on a grid inferred from them.
     pub fn place(self, info: &FileInfo, known: Option<&Grid>) -> Result<Recording> {
         let (rows, grid) = (self.rows(), known.filter(|grid| grid.has_times()));
         let Self { mut columns, times, error, .. } = self;

@@ -18,11 +18,11 @@ use crate::{
     time::{Stamp, TimeColumns, Times},
 };
 
-/// The chosen columns, in file order.
+/// The values of the chosen columns, in file order.
 pub struct Scanned {
-    /// One for each series, in the order that they first appear.
+    /// The series, in the order that they first appear.
     pub raw_series: Vec<RawSeries>,
-    /// The decimal mark of the first column.
+    /// The decimal mark of the first column of values.
     pub decimal: Option<Decimal>,
     pub notes: Vec<String>,
 }
@@ -65,18 +65,19 @@ struct Scanner<'a> {
     readers: &'a [ValueReader],
     by: &'a [usize],
     keys: KeyIndex,
-    /// Each row's series, if there are several.
+    /// The index of each row's series. This is empty without `--by`.
     series: Vec<usize>,
-    /// Rows of those with a cell that cannot be read, which costs only that series.
+    /// With `--by`, the row index and the message for each value that cannot be read. Such a cell
+    /// fails only its own series.
     series_errors: Vec<(usize, String)>,
     is_one_column: bool,
     columns: Vec<Vec<f64>>,
     times: Option<Times>,
     rows: usize,
     blank_rows: usize,
-    /// The line of the last of them.
+    /// The line of the last blank row.
     last_blank: u64,
-    /// Those with a footnote mark or a remark.
+    /// The number of rows with a footnote mark or a remark.
     annotated_rows: usize,
     bad_cells: BadCells,
     footer: Option<PendingFooter>,
@@ -193,7 +194,8 @@ let (column, cell) = (self.table.describe(reader.column), quoted(row.cell(reader
         self.footer.get_or_insert(PendingFooter::after(rows, bad_cells))
     }
 
-    /// In one column, a blank line is all that a missing value leaves.
+    /// Adds missing values for blank lines. In a file of one column, a missing value leaves nothing
+    /// but a blank line.
     fn add_blanks(&mut self, blanks: usize) -> Result<()> {
         self.footer((self.rows, self.bad_cells.len()));
         self.grow(blanks)?;
@@ -255,7 +257,7 @@ let (column, cell) = (self.table.describe(reader.column), quoted(row.cell(reader
         for (row, error) in series_errors.into_iter().filter(|&(row, _)| row < rows) {
             raw_series[series[row]].error.get_or_insert(error);
         }
-        // A footer's cells were taken for keys.
+        // Keys that came from a footer's cells have no rows.
         raw_series.retain(|raw| raw.rows() > 0);
         raw_series
     }

@@ -9,14 +9,16 @@ use crate::{
     time::Grid,
 };
 
-/// What reading one file teaches about the next.
+/// How the fitted file was read, so that later files can be read in the same way.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Schema {
     pub columns: Columns,
     pub grid: Grid,
+    /// The options that the cells were parsed with, including the inferred decimal mark and date
+    /// format.
     pub(super) spelling: ParseOptions,
     pub(super) separator: Separator,
-    /// As far as the user stated it.
+    /// The parts of the dialect that the user gave as flags.
     #[serde(default)]
     pub(super) framing: Dialect,
     #[serde(default)]
@@ -25,7 +27,7 @@ pub struct Schema {
 }
 
 impl Schema {
-    /// Remembers what was said about missing values and the zone in a later file.
+    /// Remembers the options for missing values and the zone that were `given` with a later file.
     pub fn remember_options(&mut self, given: &ParseOptions) {
         let (decimal, date_format) = (self.spelling.decimal, self.spelling.date_format.take());
         self.spelling =

@@ -1,4 +1,4 @@
-//! Numbers that stand for a missing value.
+//! Detects sentinel values: numbers such as -999 that a file uses to mean "missing".
 
 use anyhow::{Result, bail};
 
@@ -7,7 +7,8 @@ use crate::{
     table::Table,
 };
 
-/// Refuses a number such as -999 that lies far from the rest, since it codes for a missing value.
+/// Refuses a column whose lowest or highest value looks like a sentinel and lies far from the rest.
+/// The user must then say whether it is missing or real.
 pub fn check<'a>(
     table: &Table,
     column: usize,
@@ -32,7 +33,8 @@ pub fn check<'a>(
         let times = times();
         let (gap, spread) = ((low - code).max(code - high), high - low);
         let is_far = gap > code.abs() / 2.0 && gap > spread * if times > 1 { 1.0 } else { 4.0 };
-        // An update may have too few rows to compare with.
+        // A negative code among values that are never negative need not be far from them, because
+        // an update may have too few rows to measure that.
         if code < 0.0 && low >= 0.0 || is_far && (spread > 0.0 || code < 0.0) {
             bail!(
                 "{} has {code} in {}, which looks like a code for a missing value; \
@@ -46,7 +48,7 @@ pub fn check<'a>(
     Ok(())
 }
 
-/// All nines, as in -99.99 and 9999, or a fill value such as 1e30.
+/// Whether a value is all nines, such as -99.99 and 9999, or is a fill value such as 1e30.
 fn is_sentinel(value: f64) -> bool {
     let is_nines = || value.abs().to_string().bytes().all(|byte| matches!(byte, b'9' | b'.'));
     value.is_finite() && (value.abs() >= 1e20 || value.abs() >= 99.0 && is_nines())

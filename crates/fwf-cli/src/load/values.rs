@@ -1,4 +1,4 @@
-//! Cells as values.
+//! Reads cells as numbers.
 
 use anyhow::Result;
 
@@ -8,8 +8,9 @@ use crate::table::{Cell, CellKind, Decimal, DecimalChoice, Table};
 pub struct ValueReader {
     pub column: usize,
     pub decimal: Option<Decimal>,
+    /// A note for the user, if the decimal mark was chosen by convention.
     pub doubt: Option<String>,
-    /// A column of true and false.
+    /// Whether the column holds true and false, or yes and no.
     is_boolean: bool,
     /// Numbers that stand for a missing value.
     sentinels: Vec<f64>,
@@ -27,6 +28,7 @@ impl ValueReader {
         Ok(Self { column, decimal, doubt, is_boolean, sentinels })
     }
 
+    /// Returns NaN for a missing value, and `None` for a cell that cannot be read.
     #[inline]
     pub fn read(&self, cell: Cell, table: &Table) -> Option<f64> {
         match if self.is_boolean {

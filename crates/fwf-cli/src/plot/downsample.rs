@@ -1,9 +1,11 @@
-//! Long series, reduced to what a picture can show.
+//! Reduces long series to the points that a picture can show.
 
-/// About one for each pixel across.
+/// The most buckets that a series is cut into, which is about one for each pixel across.
 const BUCKETS: usize = 1600;
 
-/// Unbroken runs of buckets, each summed up by `reduce` from the rows in it that are `known`.
+/// Cuts `len` rows into buckets, and has `reduce` turn each bucket's `known` rows into points. A
+/// bucket with no known row is a gap, and the result has one list of points for each run between
+/// gaps.
 fn runs<T>(
     len: usize,
     known: impl Fn(usize) -> bool,
@@ -22,7 +24,8 @@ fn runs<T>(
     runs
 }
 
-/// A line's pieces between gaps. Each bucket keeps its extremes, so that no spike is lost.
+/// Splits a line at its gaps and downsamples it. Each bucket keeps its lowest and highest point, so
+/// that no spike is lost.
 pub fn line(x: &[f64], y: &[f64]) -> Vec<Vec<(f64, f64)>> {
     let extremes = |rows: &[usize]| {
         let by_value = |a: &&usize, b: &&usize| y[**a].total_cmp(&y[**b]);
@@ -35,7 +38,7 @@ pub fn line(x: &[f64], y: &[f64]) -> Vec<Vec<(f64, f64)>> {
     runs(y.len(), |row| y[row].is_finite(), extremes)
 }
 
-/// A band's pieces between gaps, as `[x, lower, upper]`.
+/// Splits a band at its gaps and downsamples it, to points of `[x, lower, upper]`.
 pub fn band(x: &[f64], lower: &[f64], upper: &[f64]) -> Vec<Vec<[f64; 3]>> {
     let envelope = |rows: &[usize]| {
         let low = rows.iter().map(|&row| lower[row]).fold(f64::INFINITY, f64::min);

@@ -1,4 +1,12 @@
-//! Figures for a report, as PNG or SVG.
+//! Draws plots, as PNG or SVG.
+//!
+//! There are three figures: [`fit`] shows predictions above their residuals, [`forecast`] shows a
+//! forecast after the recent past, and [`modes`] shows a model's curves. The `kuva` crate renders
+//! them.
+//!
+//! Each figure is made of one or more pairs of axes, which `subplot` builds. A series may have
+//! millions of rows, far more than a picture has pixels, so `downsample` first reduces each line to
+//! the points that can be seen.
 
 mod downsample;
 mod subplot;
@@ -27,7 +35,7 @@ const MODEL: &str = "#d9600f";
 const BAND: &str = "#fbdcc2";
 const RESIDUAL: &str = "#1f6fb4";
 
-/// Where a plot goes. Its extension gives its format.
+/// The file that a plot is written to. Its extension gives its format.
 #[derive(Clone, Debug)]
 pub struct PlotFile {
     path: PathBuf,
@@ -62,7 +70,7 @@ impl PlotFile {
     }
 }
 
-/// What a figure over time is of.
+/// The title and axis labels of a plot over time, and the style of its times.
 pub struct PlotLabels {
     pub title: String,
     pub target: String,
@@ -111,7 +119,7 @@ impl PredictionBand {
     }
 }
 
-/// Actual and predicted values, above their difference.
+/// Draws actual and predicted values, with the residuals below them.
 pub fn fit(labels: &PlotLabels, actual: &[f64], fit: &PredictionBand) -> Figure {
     let x = labels.x(&fit.times);
     let residuals: Vec<f64> = actual.iter().zip(&fit.prediction).map(|(y, p)| y - p).collect();
@@ -145,7 +153,7 @@ pub fn fit(labels: &PlotLabels, actual: &[f64], fit: &PredictionBand) -> Figure 
         .with_shared_legend_right_top()
 }
 
-/// A forecast and its band, after the last known values.
+/// Draws a forecast and its band, after the last known values.
 pub fn forecast(
     labels: &PlotLabels,
     past_times: &[f64],
@@ -178,7 +186,7 @@ pub fn forecast(
         .with_shared_legend_right_top()
 }
 
-/// What one mode adds to the prediction, over the range of what it reads.
+/// What one mode adds to the prediction, over the range of the mode's variable.
 pub struct Curve {
     pub name: String,
     pub share: f64,
@@ -186,7 +194,7 @@ pub struct Curve {
     pub y: Vec<f64>,
 }
 
-/// Curves side by side, on one vertical scale.
+/// Draws the modes' curves side by side, on one vertical scale.
 pub fn modes(title: &str, curves: &[Curve]) -> Figure {
     let columns = match curves.len() {
         4 => 2,

@@ -86,7 +86,7 @@ impl Subplot {
         self
     }
 
-    /// Makes room for a point.
+    /// Extends the axes to include a point. A NaN coordinate leaves its axis as it is.
     pub fn include(&mut self, x: f64, y: f64) {
         self.x.include(x);
         self.y.include(y);
@@ -126,7 +126,8 @@ fn date_ticks(seconds: f64, axis: AxisKind) -> Option<DateTimeAxis> {
     Some(DateTimeAxis { unit: unit.clone(), step, format: format.into() })
 }
 
-/// A label that is drawn as written: between two dollars, the plotter would read mathematics.
+/// Prepares a label to be drawn as written. Dollar signs are escaped, because `kuva` reads text
+/// between two of them as mathematics.
 pub fn text(label: &str) -> String {
     shortened(&printable(label), 90).replace('$', "\\$")
 }
@@ -137,7 +138,8 @@ struct Extent(f64, f64);
 impl Extent {
     const EMPTY: Self = Self(f64::INFINITY, f64::NEG_INFINITY);
 
-    /// Leaves room for the plotter's own arithmetic, even if a simulation has run away.
+    /// Extends the range to include a value. The value is clamped so that `kuva`'s arithmetic
+    /// cannot overflow, even if a simulation has diverged.
     fn include(&mut self, value: f64) {
         let value = value.clamp(-1e300, 1e300);
         *self = Self(self.0.min(value), self.1.max(value));

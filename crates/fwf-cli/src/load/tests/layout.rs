@@ -180,7 +180,7 @@ fn long_files_read_the_same_in_blocks_and_by_rows() {
     let cells: Vec<String> = (0..700_000).map(cell).collect();
     let expected: Vec<f64> = cells.iter().map(|cell| cell.parse().unwrap_or(NAN)).collect();
     let text = format!("y\r\n{}\r\n", cells.join("\r\n"));
-    // After a quote, all is read by rows.
+    // A quote makes the rest of the file be read row by row.
     for text in [text.clone(), text.replacen("\n999\r", "\n\"999\"\r", 1)] {
         let found = read(format!("{text}\r\nEnd"), "").unwrap().0.target;
         assert!(found.iter().map(|v| v.to_bits()).eq(expected.iter().map(|v| v.to_bits())));

@@ -1,4 +1,4 @@
-//! Whatever a file holds, the reader returns an error or a series that hangs together.
+//! Whatever a file holds, the reader returns either an error or a consistent series.
 
 use proptest::{
     collection::vec,

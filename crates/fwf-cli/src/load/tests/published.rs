@@ -12,7 +12,8 @@ fn open(name: &str, flags: &str) -> Result<(Recording, Schema)> {
     read(bytes(&format!("files/{name}")), flags)
 }
 
-/// Checks the number of rows, that none is absent or missing, and the time and target of the first and last.
+/// Checks the number of rows, that none is absent or missing, and the time and target of the first
+/// and last rows.
 #[track_caller]
 fn assert_holds(name: &str, flags: &str, rows: usize, ends: [(&str, f64); 2]) -> Recording {
     let (recording, _) = open(name, flags).unwrap_or_else(|error| panic!("{name}: {error:#}"));

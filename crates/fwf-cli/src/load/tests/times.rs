@@ -7,7 +7,8 @@ use jiff::{
 
 use super::*;
 
-/// A file with these times, separated by `|`, and values that count rows but are no index.
+/// A file with these times, which are separated by `|`. Its values are the squares of the row
+/// numbers, so that they are not taken for an index.
 fn series(header: &str, times: &str) -> String {
     let rows =
         times.split('|').zip(1..).map(|(time, at): (_, u32)| format!("{time};{}\n", at * at));
@@ -235,7 +236,7 @@ fn daylight_saving_keeps_every_row_in_order() {
     assert_reads(on("2024-03-24", "00:00 01:00 03:00 04:00"), "", &[1.0, 4.0, NAN, 9.0, 16.0]);
 }
 
-/// So many times a step apart on a zone's clock, from midnight on a day.
+/// `count` wall times, `minutes` apart on a zone's clock, starting at midnight on `day`.
 fn local_times(zone: &str, day: Date, minutes: i64, count: usize) -> Vec<DateTime> {
     let first = day.in_tz(zone).unwrap();
     (0..count as i64).map(|step| (&first + (step * minutes).minutes()).datetime()).collect()
@@ -245,7 +246,8 @@ fn series_at(times: &[DateTime]) -> String {
     series("time", &times.iter().map(DateTime::to_string).collect::<Vec<_>>().join("|"))
 }
 
-/// The rows are split at each of the steps around a change, which the second file or the forecast then has.
+/// The rows are split into two files at each step around a clock change, so that the change falls
+/// in the first file, or in the second file and the forecast.
 #[test]
 fn a_zone_is_followed_through_forecasts_and_later_files() {
     for (zone, day, minutes) in [
