@@ -16,7 +16,8 @@ pub enum DeviceName {
 }
 
 impl DeviceName {
-    /// Opening a GPU that is not there would panic in the middle of the fit, so this asks first.
+    /// Opens the device. It checks first that the GPU exists, because a missing one would cause a
+    /// panic in the middle of the fit.
     pub fn open(self) -> Result<Device> {
         let (kind, name) = match self {
             Self::Cpu => return Ok(Device::flex()),

@@ -20,7 +20,7 @@ use crate::{
     plot::{self, Curve, PlotFile},
 };
 
-/// More modes than this are too many to take in, and are left to the JSON.
+/// The most modes that the text and the plot show. The JSON has all of them.
 const SHOWN_MODES: usize = 12;
 
 #[derive(clap::Args)]
@@ -70,7 +70,7 @@ impl ExplainCommand {
     }
 }
 
-/// The modes that are shown, and the others.
+/// Splits the modes into those that are shown and the rest.
 fn split(modes: &[Mode]) -> (&[Mode], &[Mode]) {
     modes.split_at(modes.len().min(SHOWN_MODES))
 }
@@ -126,7 +126,7 @@ fn line(mode: &Mode) -> String {
     )
 }
 
-/// Calls an input by its name, where the equation has `x1`.
+/// A mode's curve for the plot. It is labelled with the input's name, where the equation has `x1`.
 fn curve(mode: &Mode, inputs: &[String]) -> Curve {
     let named = || {
         let (number, lag) = mode.variable.strip_prefix('x')?.split_once('[')?;

@@ -194,7 +194,8 @@ impl FitCommand {
         })
     }
 
-    /// The model is saved first, so that nothing else can cost the user the fit.
+    /// Saves the model, prints the report and draws the plot. The model is saved first, so that a
+    /// failure in the other two cannot cost the user the fit.
     fn finish(
         &self,
         models: &Models,
@@ -211,7 +212,7 @@ impl FitCommand {
         draw().and(printed)
     }
 
-    /// Draws the end of a fitted series, which has this timeline.
+    /// Draws the last rows of a fitted `series`, which are those that `timeline` covers.
     fn draw(
         &self,
         file: &PlotFile,
@@ -231,7 +232,7 @@ impl FitCommand {
         predictions.draw_fit(file, model, title, timeline, &series.target()[earlier..])
     }
 
-    /// The rows of all the files, as if they were one.
+    /// Reads files of many series, and merges their rows as if they were one file.
     fn read_many(&self) -> Result<FileContents> {
         let mut contents = self.read_options.read(&self.files[0], None, true)?;
         let schema = contents.schema(&Timeline::numbered(1).grid)?;
@@ -241,7 +242,8 @@ impl FitCommand {
         Ok(contents)
     }
 
-    /// The recordings, in order of time if they have any. The schema's grid is the last one's.
+    /// Reads each file as a recording of one series, and sorts the recordings by time if they have
+    /// times. The schema gets the last recording's grid.
     fn read(&self) -> Result<(Vec<Recording>, Schema)> {
         let (first, mut schema) = self.read_options.read_first(&self.files[0])?;
         let others = self.files[1..].iter().map(|path| self.read_options.read_like(path, &schema));

@@ -23,7 +23,7 @@ use crate::{
 
 const MAX_HORIZON: i64 = 1_000_000;
 
-/// A plot shows this many horizons of the past, and at least so many rows.
+/// A plot shows up to `PAST_HORIZONS` horizons of the past, or `PAST_ROWS` rows if that is more.
 const PAST_HORIZONS: usize = 4;
 const PAST_ROWS: usize = 100;
 
@@ -61,16 +61,17 @@ pub struct ForecastCommand {
 /// One series' forecast.
 struct SeriesForecast {
     model: Model,
-    /// The series that it continues, if that is not the fitted one.
+    /// The series that the forecast continues, if that is not the fitted one.
     past: Option<Series>,
-    /// The position and the times of its rows.
+    /// The position of the first forecast row.
     first: i64,
+    /// The time of each forecast row.
     stamps: Vec<Stamp>,
     predictions: Predictions,
     notes: Vec<String>,
 }
 
-/// The file of future inputs, and each series' rows in it.
+/// Each series' rows in the file of future inputs, and the rest of that file's contents.
 type FutureInputs = (HashMap<Key, RawSeries>, FileContents);
 
 impl ForecastCommand {
@@ -112,7 +113,8 @@ impl ForecastCommand {
         Ok(Some((contents.take_by_key(), contents)))
     }
 
-    /// Each model with its series in the file, if one was given.
+    /// Pairs each model with the series that it should continue from `FILE`. The series is `None`
+    /// if no file was given.
     fn with_pasts(
         &self,
         models: Models,
@@ -165,7 +167,8 @@ impl ForecastCommand {
                 (values, anomalies, first - past.target().len() as i64)
             }
             None => {
-                // The fit has named the others, but this one bears on the forecast.
+                // `fwf fit` has already reported every anomaly. Only an undecided last value is
+                // reported again, because it affects the forecast.
                 let last = forecaster
                     .anomalies()
                     .iter()
@@ -208,7 +211,8 @@ impl SeriesForecast {
     }
 }
 
-/// Those with these times, which start at position `first`.
+/// Builds the rows to forecast, with their times and future inputs. They have the times `stamps`
+/// and start at position `first`.
 fn rows_to_forecast(
     model: &Model,
     first: i64,
@@ -275,7 +279,7 @@ fn future_inputs(
     model.schema.columns.input_names().iter().zip(&recording.inputs).map(join).collect()
 }
 
-/// `3 steps from 2024-01 to 2024-03`.
+/// Describes the horizon for a message, as in `3 steps from 2024-01 to 2024-03`.
 fn span(model: &Model, stamps: &[Stamp]) -> String {
     let [first, last] =
         [0, stamps.len() - 1].map(|step| model.schema.grid.style.label(stamps[step]));

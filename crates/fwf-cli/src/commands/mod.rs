@@ -1,4 +1,16 @@
-//! One file for each command: its flags, and what it does with them.
+//! The subcommands. Each has a file that holds its flags and its `run` method.
+//!
+//! A model file may hold one series or thousands, and one bad series must not stop the rest. So
+//! `predict`, `forecast` and `update` all work in the same way:
+//!
+//! 1. They load the models and read the data file as the fitted one was read.
+//! 2. [`match_series`] pairs each model with its series in the file.
+//! 3. They process each pair, and [`Notes`] collects the remarks and the failures.
+//! 4. They write the results, and then print the notes on standard error.
+//!
+//! A single series is the same case with an empty [`Key`]. The other files are shared:
+//! `predictions` adds intervals and draws plots, and `report` and `panel_report` format what `fit`
+//! prints.
 
 #[cfg(any(feature = "cuda", feature = "wgpu"))]
 mod device;
@@ -26,7 +38,7 @@ use crate::{
     model::Model,
 };
 
-/// Does work under a spinner, which only a terminal shows.
+/// Runs `work` under a spinner, which is shown only on a terminal.
 fn with_spinner<T>(message: &'static str, work: impl FnOnce(&ProgressBar) -> T) -> T {
     let bar = ProgressBar::new_spinner().with_message(message);
     if !bar.is_hidden() {
@@ -37,7 +49,8 @@ fn with_spinner<T>(message: &'static str, work: impl FnOnce(&ProgressBar) -> T) 
     result
 }
 
-/// Pairs each model with its series in a file. Series that only one of the two has are noted.
+/// Pairs each model with its series in a file. A model with no series, or a series with no model,
+/// gets a note.
 fn match_series<M: Borrow<Model>>(
     models: impl IntoIterator<Item = M>,
     contents: &mut FileContents,
@@ -59,7 +72,7 @@ fn match_series<M: Borrow<Model>>(
     pairs
 }
 
-/// Says which series a plot is of, if there was a choice.
+/// Adds a note that says which series was plotted, if there were several.
 fn note_plotted(key: &Key, among: usize, notes: &mut Notes) {
     if among > 1 {
         notes.add(&Key::default(), [format!("the plot is of {key} alone")]);

@@ -1,4 +1,5 @@
-//! What a command has to say about each series, and about those that it could not serve.
+//! Collects the notes that a command prints about each series, and the errors of series that
+//! failed.
 
 use std::collections::HashMap;
 
@@ -12,7 +13,8 @@ use crate::{
     time::Grid,
 };
 
-/// More notes than this, or more series for one note, are too many to take in.
+/// Limits on the notes that are printed and on the series that one note names, so that the output
+/// stays readable.
 const MOST_NOTES: usize = 20;
 const MOST_NAMES: usize = 5;
 
@@ -28,13 +30,15 @@ impl Notes {
         self.remarks.extend(texts.into_iter().map(|text| (key.clone(), text)));
     }
 
-    /// Those about a file of many series as a whole. A lone series carries its file's notes itself.
+    /// Adds the notes about a file of many series as a whole. A file of one series needs no such
+    /// step, because its recording already carries the file's notes.
     pub fn add_file(&mut self, contents: &FileContents, is_panel: bool) {
         let texts = contents.notes.iter().filter(|_| is_panel);
         self.add(&Key::default(), texts.map(|text| format!("{}: {text}", contents.name())));
     }
 
-    /// The series that succeeded. The others are noted, unless there is nothing but them to report.
+    /// Returns the results of the series that succeeded, and records the errors of the others. It
+    /// fails if no series succeeded.
     pub fn succeeded<T>(&mut self, outcomes: Vec<(Key, Result<T>)>) -> Result<Vec<T>> {
         let (mut done, mut first) = (Vec::new(), None);
         for (key, outcome) in outcomes {
@@ -56,7 +60,7 @@ impl Notes {
         }
     }
 
-    /// Series with the same note share a line.
+    /// The notes as lines of text. Series that have the same note share a line.
     pub fn lines(&self) -> Vec<String> {
         let mut lines = grouped(&self.remarks, MOST_NAMES);
         if self.remarks.iter().any(|(key, _)| *key != Key::default()) && lines.len() > MOST_NOTES {
@@ -92,7 +96,7 @@ fn grouped(remarks: &[(Key, String)], most_names: usize) -> Vec<String> {
     groups.into_iter().map(line).collect()
 }
 
-/// What was skipped or set right in a recording.
+/// The notes on what was skipped or corrected in a recording, each with the file's name.
 pub fn of_reading(recording: &Recording) -> Vec<String> {
     recording.notes.iter().map(|text| format!("{}: {text}", recording.name)).collect()
 }

@@ -1,4 +1,4 @@
-//! What `fwf fit --by` read and chose, for people and for scripts.
+//! The report of `fwf fit --by`, as text or JSON.
 
 use std::{fmt, path::Path};
 
@@ -17,14 +17,14 @@ use crate::{
 #[derive(Serialize)]
 pub struct PanelSummary {
     file: String,
-    /// About the file as a whole.
+    /// Notes about the file as a whole.
     notes: Vec<String>,
     by: Vec<String>,
-    /// There is at least one.
+    /// The series that were fitted. There is at least one.
     series: Vec<FittedSeries>,
     failures: Vec<FailedSeries>,
     saved: Option<String>,
-    /// About each series.
+    /// Notes about individual series, for the text report.
     #[serde(skip)]
     remarks: Notes,
 }
@@ -85,7 +85,7 @@ impl PanelSummary {
             .concat()
     }
 
-    /// The mean weight of each sort of model, the heaviest first.
+    /// A line for each family of model with its mean weight over the series, the heaviest first.
     fn choices(&self) -> Vec<String> {
         let mut weights: Vec<(String, f64)> = Vec::new();
         for choice in self.summaries().flat_map(|summary| &summary.report.choices) {

@@ -35,7 +35,7 @@ impl Predictions {
         PredictionBand { times, prediction, lower, upper, level: self.level }
     }
 
-    /// Says so if some predictions lie further past a known target than any that were measured.
+    /// A note for when some predictions lie further ahead than the intervals were calibrated for.
     pub fn calibration_note(&self) -> Option<String> {
         let known = self.values.iter().filter(|prediction| !prediction.value.is_nan());
         let furthest = known.map(|prediction| prediction.lead).max().unwrap_or(0);
@@ -60,7 +60,8 @@ impl Predictions {
         file.write(plot::fit(&labels, actual, &self.band_at(timeline.walls().collect())))
     }
 
-    /// `ticks` are those of the `past` targets and then of the forecast.
+    /// Draws the forecast. `times` holds the ticks of the `past` targets and then those of the
+    /// forecast.
     pub fn draw_forecast(
         &self,
         file: &PlotFile,
@@ -89,7 +90,7 @@ fn labels(model: &Model, style: TimeStyle, title: &str) -> PlotLabels {
     PlotLabels { title: format!("{}: {title}", model.title()), target, time, style }
 }
 
-/// Says which inputs are missing, or leave the range that they were fitted on.
+/// Notes on inputs that have missing values, or that leave the range they were fitted on.
 pub fn input_notes(forecaster: &Forecaster, series: &Series) -> Vec<String> {
     let mut notes = Vec::new();
     for (name, range) in forecaster.inputs() {
@@ -111,7 +112,7 @@ pub fn input_notes(forecaster: &Forecaster, series: &Series) -> Vec<String> {
     notes
 }
 
-/// Says how many of the targets that were read had to be predicted instead.
+/// A note that counts the missing targets that the model replaced with its own predictions.
 pub fn bridging_note(targets: &[f64], window: usize) -> Option<String> {
     let unpredicted = targets.iter().take_while(|value| value.is_nan()).count() + window;
     let bridged = targets.iter().skip(unpredicted).filter(|value| value.is_nan()).count();
@@ -119,7 +120,7 @@ pub fn bridging_note(targets: &[f64], window: usize) -> Option<String> {
     (bridged > 0).then(|| format!("bridged {targets} with the model's own predictions"))
 }
 
-/// Lets the intervals go below zero if these targets do.
+/// Lets the intervals go below zero if any of these targets is negative.
 pub fn allow_negative_if_seen(forecaster: &mut Forecaster, targets: &[f64]) {
     if targets.iter().any(|&target| target < 0.0) {
         forecaster.allow_negative();

@@ -1,4 +1,4 @@
-//! What `fwf fit` read and chose, for people and for scripts.
+//! The report of `fwf fit` on one series, as text or JSON.
 
 use std::{fmt, path::Path};
 
@@ -13,7 +13,7 @@ use crate::{
     time::Grid,
 };
 
-/// A baseline within this share of the model's error is as good.
+/// A baseline whose error is within this share of the model's counts as a tie.
 const TIE: f64 = 0.005;
 
 #[derive(Serialize)]
@@ -23,7 +23,7 @@ pub struct FileSummary {
     first: String,
     last: String,
     step: String,
-    /// Cells of the target and the inputs.
+    /// The number of missing cells in the target and the inputs.
     missing_values: usize,
     absent_times: usize,
     pub notes: Vec<String>,
@@ -69,7 +69,7 @@ pub struct FitSummary {
     time: Vec<String>,
     #[serde(flatten)]
     pub report: Report,
-    /// What was found in the series, in words.
+    /// Notes on anomalies and unused inputs.
     pub notes: Vec<String>,
     /// The baselines that the model does not beat.
     pub not_beaten: Vec<&'static str>,
@@ -85,7 +85,7 @@ pub fn baselines(held_out: &HeldOut) -> [(&'static str, Option<f64>); 3] {
 }
 
 impl FitSummary {
-    /// `places` has the grid of each fitted recording, and the position of its first row.
+    /// `grids` has the grid of each fitted recording, and the position of its first row.
     pub fn new(
         files: Vec<FileSummary>,
         grids: &[(Grid, i64)],
@@ -178,12 +178,12 @@ impl FitSummary {
     }
 }
 
-/// A line for each design in the stack.
+/// A line for each model in the chosen blend, with its weight.
 pub fn choices(report: &Report) -> Vec<String> {
     report.choices.iter().map(|choice| format!("{:.0}% {choice}", 100.0 * choice.weight)).collect()
 }
 
-/// Lines under a heading in the margin.
+/// Formats a section of a report, with its heading in the left margin.
 pub fn section(heading: &str, lines: &[String]) -> String {
     format!("{heading:10}{}", lines.join(&format!("\n{:10}", "")))
 }

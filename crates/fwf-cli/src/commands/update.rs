@@ -20,8 +20,8 @@ use crate::{
     time::Grid,
 };
 
-/// A longer gap than this, and than the fitted rows, is more likely a mistyped year. The update
-/// would move the forecasts there for good.
+/// A gap is refused if it is longer than both this many steps and the fitted rows. Such a gap is
+/// probably a mistyped year, and the update would move the forecast origin there for good.
 const HARMLESS_GAP: i64 = 100;
 
 #[derive(clap::Args)]
@@ -44,7 +44,7 @@ pub struct UpdateCommand {
     read_options: ReadOptions,
 }
 
-/// What became of one series.
+/// The result of updating one series.
 struct UpdateOutcome {
     is_changed: bool,
     notes: Vec<String>,
@@ -80,7 +80,7 @@ impl UpdateCommand {
         Ok(())
     }
 
-    /// Adds one series' rows to its model. On an error the model is as it was.
+    /// Adds one series' rows to its model. After an error, the model is unchanged.
     fn update(
         &self,
         model: &mut Model,
@@ -132,7 +132,8 @@ impl UpdateCommand {
         Ok(UpdateOutcome { is_changed, notes })
     }
 
-    /// The position of the recording's first row.
+    /// Works out the position of the recording's first row, and refuses a file in which the new
+    /// rows cannot be told from the fitted ones.
     fn start(&self, model: &Model, recording: &Recording) -> Result<i64> {
         let fitted = model.forecaster.fitted_rows();
         if model.shares_times(recording) {
@@ -167,7 +168,8 @@ impl UpdateCommand {
             "with no times to tell which rows are new, the file must start with all the fitted rows; \
              use --append if all its rows follow them, or fit afresh if they were revised"
         );
-        // A changed row could as well mean that rows were added or dropped, and have moved the others.
+        // With no times, a changed row could also mean that rows were added or dropped, which would
+        // shift all the later ones. A revision is therefore an error here.
         match revision(&overlap, &model.schema.grid) {
             Some(note) => Err(anyhow!(note)),
             None => Ok(fitted.start),
@@ -175,7 +177,7 @@ impl UpdateCommand {
     }
 }
 
-/// Says which fitted rows have come back with other values.
+/// A note that says which fitted rows have other values in the new file.
 fn revision(overlap: &Overlap, grid: &Grid) -> Option<String> {
     let label = |position| grid.label(position).unwrap_or_default();
     let ranges = overlap.changed.chunk_by(|p, q| p.end == q.start).map(|segments| {

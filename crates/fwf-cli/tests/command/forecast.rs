@@ -85,7 +85,7 @@ fn a_series_that_ends_in_a_gap_still_forecasts() {
     assert_says(&printed.err, &["ends in 2 missing targets"]);
 }
 
-/// Version 0.1.1 saved the model, with a rule for clock changes that it guessed: that of Australia.
+/// The model was saved by version 0.1.1, and holds a guessed rule for clock changes: Australia's.
 #[test]
 fn a_saved_rule_for_clock_changes_holds_until_a_zone_is_named() {
     let folder = Folder::copying(&["models/auckland.fwf"]);

@@ -6,7 +6,7 @@ use jiff::{ToSpan, civil::date};
 
 use crate::support::*;
 
-/// Rows of `region,shop,date,y` for these days of 2024, which keep within 1 of a level.
+/// Rows of `region,shop,date,y` for these days of 2024. Each `y` is within 1 of `level`.
 fn rows(key: &str, days: Range<i64>, level: f64) -> String {
     let row = |(day, error): (i64, f64)| {
         format!("{key},{},{}\n", date(2024, 1, 1) + day.days(), level + error)

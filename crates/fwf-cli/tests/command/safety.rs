@@ -116,7 +116,7 @@ fn an_output_that_cannot_be_written_is_found_before_the_file_is_read() {
     folder.refuses("fit absent.csv --output /dev/null", &["not a regular file"]);
 }
 
-/// The command waits for its input, and meanwhile the plot's folder goes.
+/// The plot's folder is removed while the command waits for its input.
 #[test]
 fn a_plot_that_fails_does_not_cost_the_model() {
     let folder = Folder::with(&[]);
@@ -147,7 +147,7 @@ fn an_interrupt_at_any_time_leaves_a_whole_model_and_nothing_else() {
         let mut child =
             folder.command("update m new.csv --append").stderr(Stdio::null()).spawn().unwrap();
         std::thread::sleep(whole_run * share / 40);
-        // The child has not been waited for, so the number is still its own.
+        // The child has not been waited for, so no other process can have its id.
         let kill = format!("kill -INT {}", child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
         child.wait().unwrap();

@@ -4,14 +4,14 @@ use std::f64::consts::TAU;
 
 use crate::support::*;
 
-/// The spike files have this pattern from Monday on, under noise of 3.
+/// The weekly pattern of the spike files, starting on Monday. They add noise of size 3 to it.
 const WEEK: [f64; 7] = [100.0, 110.0, 120.0, 110.0, 130.0, 70.0, 60.0];
 
 fn folder(names: &[&str]) -> Folder {
     Folder::copying(&names.iter().map(|name| format!("series/{name}.csv")).collect::<Vec<_>>())
 }
 
-/// The fit's report and the forecast.
+/// Fits a series and forecasts it, and returns the fit's report and the forecast.
 fn run(name: &str, flags: &str, steps: usize) -> (String, Printed) {
     let folder = folder(&[name]);
     let report = folder.run(&format!("fit {name}.csv --output m {flags}")).out;

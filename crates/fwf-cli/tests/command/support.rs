@@ -27,7 +27,7 @@ impl Folder {
         folder
     }
 
-    /// With files of this crate's `tests` folder, under their own names.
+    /// A folder with copies of these files from the crate's `tests` folder.
     pub fn copying(paths: &[impl AsRef<Path>]) -> Self {
         let (source, folder) =
             (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests"), Self::with(&[]));
@@ -91,7 +91,7 @@ pub fn assert_says(text: &str, phrases: &[&str]) {
 impl Printed {
     pub fn cells(&self, name: &str) -> Vec<&str> {
         let mut lines = self.out.lines();
-        let column = lines.next().unwrap().split(',').position(|own| own == name).unwrap();
+        let column = lines.next().unwrap().split(',').position(|header| header == name).unwrap();
         lines.map(|line| line.split(',').nth(column).unwrap()).collect()
     }
 
@@ -122,7 +122,7 @@ pub fn noise(seed: u64) -> impl Iterator<Item = f64> {
         .map(|state| (state >> 44) as f64 / 524288.0 - 1.0)
 }
 
-/// Days from 2020-01-01 of `y[t] = 5 + y[t-1]/2 + 2·u[t]`, give or take 0.01.
+/// Daily rows from 2020-01-01 that follow `y[t] = 5 + y[t-1]/2 + 2·u[t]`, with noise of up to 0.01.
 pub fn plant(days: usize) -> Vec<Day> {
     let mut y = 10.0;
     let dates = date(2020, 1, 1).series(1.day());
@@ -133,13 +133,13 @@ pub fn plant(days: usize) -> Vec<Day> {
     rows.take(days).collect()
 }
 
-/// Columns `date,u,y`, with nothing for NaN.
+/// The days as CSV with the columns `date,u,y`. NaN is written as an empty cell.
 pub fn dated(days: &[Day]) -> String {
     let rows = days.iter().map(|Day { date, u, y }| format!("{date},{u},{y}\n"));
     format!("date,u,y\n{}", rows.collect::<String>().replace("NaN", ""))
 }
 
-/// Columns `u,y`.
+/// The days as CSV with the columns `u,y`.
 pub fn undated(days: &[Day]) -> String {
     dated(days).lines().map(|line| format!("{}\n", line.split_once(',').unwrap().1)).collect()
 }

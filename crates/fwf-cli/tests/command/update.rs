@@ -79,7 +79,7 @@ fn a_refused_update_leaves_the_model() {
     folder.refuses("update deep new.csv", &["cannot be updated"]);
 }
 
-/// As pandas writes them.
+/// The days as pandas writes them, with an index in the first column.
 fn indexed(days: &[Day]) -> String {
     let rows = days.iter().enumerate().map(|(at, Day { u, y, .. })| format!("{at},{u},{y}\n"));
     format!(",u,y\n{}", rows.collect::<String>())
@@ -124,7 +124,7 @@ fn a_code_for_missing_values_is_remembered() {
     assert_says(&folder.run("update m second.csv").err, &["added 49 rows"]);
 }
 
-/// One column of rain: 16 dry days, and then these.
+/// A file of rainfall with 16 dry days and then the `wet` ones.
 fn after_a_drought(wet: impl Iterator<Item = f64>, index: bool) -> String {
     let values = std::iter::repeat_n(0.0, 16).chain(wet.map(f64::abs));
     let row = |(at, y): (usize, f64)| if index { format!("{at},{y}\n") } else { format!("{y}\n") };
@@ -188,7 +188,8 @@ fn updates_at_once_all_count() {
     assert_eq!(folder.run("forecast m --horizon 1 --future new.csv").cells("time"), ["901"]);
 }
 
-/// Version 0.1.1 fitted them on 80 rows of `spike_none.csv`, and added 20. One was given no times.
+/// Both models were saved by version 0.1.1, which fitted them on 80 rows of `spike_none.csv` and
+/// then added 20 more. `appended.fwf` was given no times.
 #[test]
 fn models_of_an_earlier_version_know_their_rows() {
     let folder =
