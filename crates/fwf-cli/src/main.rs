@@ -1,41 +1,51 @@
-//! `fwf`: from a file to a forecast, a plot and an equation.
+//! The `fwf` command, which fits, forecasts and explains time series.
 //!
-//! A file becomes a [`table`], its time columns a [`time`] grid, and the two together a
-//! [`load::Recording`]. The [`commands`] hand recordings to `burn-fwf`, which holds all model logic.
+//! The `burn-fwf` library holds all the model logic, and it needs evenly spaced numbers. People
+//! have files with titles, footers, decimal commas and missing days instead. Most of this crate
+//! closes that gap, in four stages:
+//!
+//! 1. [`table`] finds the table in a file: its separator, its header and its rows.
+//! 2. [`time`] reads the time columns and gives each row a position on an evenly spaced grid.
+//! 3. [`load`] uses those two to produce a [`load::Recording`], which holds a target, its inputs
+//!    and their times.
+//! 4. [`commands`] passes recordings to the library, and prints or [`plot`]s the results.
+//!
+//! A saved [`model`] also remembers how its file was read, and a [`fingerprint`] of the fitted
+//! rows. Later commands use these to read new files in the same way and to tell which rows are new.
 
 mod commands;
+mod fingerprint;
+mod formatting;
 mod load;
 mod lock;
 mod model;
 mod models;
 mod output;
 mod plot;
-mod stretch;
 mod table;
 mod time;
-mod words;
 
 use std::process::ExitCode;
 
 use burn_fwf::FwfError;
 use clap::Parser;
 
-use crate::commands::{Explain, Fit, Forecast, Predict, Update};
+use crate::commands::{ExplainCommand, FitCommand, ForecastCommand, PredictCommand, UpdateCommand};
 
 /// Fits, forecasts and explains time series in text files and workbooks.
 #[derive(Parser)]
 #[command(name = "fwf", version)]
 enum Command {
     /// Choose and fit a model, and compare it with simple ones on held-out rows
-    Fit(Fit),
+    Fit(FitCommand),
     /// Predict each row of a file from the rows before it
-    Predict(Predict),
+    Predict(PredictCommand),
     /// Forecast the rows to come
-    Forecast(Forecast),
+    Forecast(ForecastCommand),
     /// Show a model's modes and its equation
-    Explain(Explain),
+    Explain(ExplainCommand),
     /// Add new rows to a model
-    Update(Update),
+    Update(UpdateCommand),
 }
 
 fn main() -> ExitCode {
@@ -55,7 +65,8 @@ fn main() -> ExitCode {
     }
 }
 
-/// An error and its causes, with the library's settings called by their flags.
+/// Formats an error and its causes. Where the library names one of its settings, the message names
+/// the matching flag instead.
 fn describe(error: &anyhow::Error) -> String {
     let message = format!("{error:#}");
     match error.downcast_ref() {

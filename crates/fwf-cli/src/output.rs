@@ -17,9 +17,10 @@ use signal_hook::{
     flag, low_level,
 };
 
-use crate::words::Exact;
+use crate::formatting::Exact;
 
-/// Tells the user something on standard error. Nobody listening is no reason to stop.
+/// Tells the user something on standard error. A failed write is ignored, because a lost note is no
+/// reason to stop the command.
 pub fn note(message: impl fmt::Display) {
     let _ = writeln!(io::stderr(), "{message}");
 }
@@ -28,23 +29,24 @@ pub fn print(text: impl fmt::Display) -> Result<()> {
     Ok(writeln!(io::stdout(), "{text}")?)
 }
 
-/// Whether the reader of standard output has gone, as `head` does.
+/// Whether an error means that the reader of standard output has closed it, as `head` does.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// A CSV table on standard output. Each row has a series' key, a time and `N` numbers.
-pub struct Rows<const N: usize>(BufWriter<io::StdoutLock<'static>>);
+pub struct CsvWriter<const N: usize>(BufWriter<io::StdoutLock<'static>>);
 
-impl<const N: usize> Rows<N> {
-    /// `by` names the cells of the keys.
+impl<const N: usize> CsvWriter<N> {
+    /// Writes the header. `by` names the key's columns, and `names` the columns of numbers.
     pub fn begin(by: &[String], names: [&str; N]) -> Result<Self> {
         let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
         writeln!(out, "{}time,{}", leading_cells(by), names.join(","))?;
         Ok(Self(out))
     }
 
-    /// Neither times nor numbers ever need quotes. NaN is left empty.
+    /// Writes the rows of one series. Times and numbers never need quotes. NaN is written as an
+    /// empty cell.
     pub fn print(
         &mut self,
         key: &[String],
@@ -67,8 +69,8 @@ impl<const N: usize> Rows<N> {
     }
 }
 
-/// A user's texts as CSV cells, each with a comma after it. One that a spreadsheet would run as a
-/// formula gets an apostrophe, which keeps it text.
+/// Formats a user's texts as CSV cells, each followed by a comma. A text that a spreadsheet would
+/// run as a formula gets a leading apostrophe, so that it stays text.
 fn leading_cells(texts: &[String]) -> String {
     let cell = |text: &String| {
         let is_formula = text.starts_with(['=', '+', '-', '@'])
@@ -96,21 +98,21 @@ pub fn check_outputs<'a>(
         ensure!(output != "-", "only tables go to standard output; name a file instead of -");
         let cannot = || format!("cannot write {shown}");
         let destination = Destination::new(output).with_context(cannot)?;
-        let place = destination.path();
+        let resolved = destination.path();
         ensure!(
-            !taken.iter().any(|own| own == place),
+            !taken.iter().any(|other| other == resolved),
             "{shown} is already an input or output of this command; choose another name"
         );
-        if let Ok(existing) = place.metadata() {
-            // As when `--output` is put before a list of files.
+        if let Ok(existing) = resolved.metadata() {
+            // This catches `--output *.csv`, where the first data file becomes the output.
             ensure!(
-                !is_named_as_data(place),
+                !is_named_as_data(resolved),
                 "{shown} looks like a data file, so it is not replaced"
             );
             ensure!(!existing.permissions().readonly(), "cannot write {shown}: it is read-only");
         }
         uninterrupted(|| destination.try_out()).with_context(cannot)?;
-        taken.push(place.into());
+        taken.push(resolved.into());
     }
     Ok(())
 }
@@ -128,7 +130,8 @@ pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Puts off an interrupt until the work is done, so that it leaves no temporary file.
+/// Runs `work` and delays any interrupt until it is done, so that an interrupt cannot leave a
+/// temporary file behind.
 pub fn uninterrupted<T, E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<T> {
     static INTERRUPTS: LazyLock<io::Result<Interrupts>> = LazyLock::new(Interrupts::catch);
     let Interrupts { end_process, received } = INTERRUPTS.as_ref()?;
@@ -143,9 +146,9 @@ pub fn uninterrupted<T, E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<T,
 
 #[derive(Default)]
 struct Interrupts {
-    /// Whether one ends the process at once.
+    /// Whether an interrupt ends the process at once.
     end_process: Arc<AtomicBool>,
-    /// The signal of the last one, or 0.
+    /// The signal number of the last interrupt, or 0 if there has been none.
     received: Arc<AtomicUsize>,
 }
 

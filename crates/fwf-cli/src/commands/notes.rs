@@ -1,4 +1,5 @@
-//! What a command has to say about each series, and about those that it could not serve.
+//! Collects the notes that a command prints about each series, and the errors of series that
+//! failed.
 
 use std::collections::HashMap;
 
@@ -6,13 +7,14 @@ use anyhow::{Result, anyhow};
 use burn_fwf::{Anomaly, AnomalyKind};
 
 use crate::{
-    load::{Contents, Key, Recording},
+    formatting::{Exact, count, list, list_up_to},
+    load::{FileContents, Key, Recording},
     output::note,
     time::Grid,
-    words::{Exact, count, list, list_up_to},
 };
 
-/// More notes than this, or more series for one note, are too many to take in.
+/// Limits on the notes that are printed and on the series that one note names, so that the output
+/// stays readable.
 const MOST_NOTES: usize = 20;
 const MOST_NAMES: usize = 5;
 
@@ -28,18 +30,20 @@ impl Notes {
         self.remarks.extend(texts.into_iter().map(|text| (key.clone(), text)));
     }
 
-    /// Those about a file of many series as a whole. A lone series carries its file's notes itself.
-    pub fn add_file(&mut self, contents: &Contents, is_panel: bool) {
+    /// Adds the notes about a file of many series as a whole. A file of one series needs no such
+    /// step, because its recording already carries the file's notes.
+    pub fn add_file(&mut self, contents: &FileContents, is_panel: bool) {
         let texts = contents.notes.iter().filter(|_| is_panel);
         self.add(&Key::default(), texts.map(|text| format!("{}: {text}", contents.name())));
     }
 
-    /// The series that succeeded. The others are noted, unless there is nothing but them to report.
+    /// Returns the results of the series that succeeded, and records the errors of the others. It
+    /// fails if no series succeeded.
     pub fn succeeded<T>(&mut self, outcomes: Vec<(Key, Result<T>)>) -> Result<Vec<T>> {
         let (mut done, mut first) = (Vec::new(), None);
         for (key, outcome) in outcomes {
             match outcome {
-                Ok(own) => done.push(own),
+                Ok(result) => done.push(result),
                 Err(error) => {
                     self.failures.push((key.clone(), format!("{error:#}")));
                     first.get_or_insert((key, error));
@@ -56,7 +60,7 @@ impl Notes {
         }
     }
 
-    /// Series with the same note share a line.
+    /// The notes as lines of text. Series that have the same note share a line.
     pub fn lines(&self) -> Vec<String> {
         let mut lines = grouped(&self.remarks, MOST_NAMES);
         if self.remarks.iter().any(|(key, _)| *key != Key::default()) && lines.len() > MOST_NOTES {
@@ -77,13 +81,13 @@ impl Notes {
 }
 
 fn grouped(remarks: &[(Key, String)], most_names: usize) -> Vec<String> {
-    let (mut places, mut groups) = (HashMap::new(), Vec::<(&String, Vec<&Key>)>::new());
+    let (mut group_of_text, mut groups) = (HashMap::new(), Vec::<(&String, Vec<&Key>)>::new());
     for (key, text) in remarks {
-        let place = *places.entry(text).or_insert_with(|| {
+        let index = *group_of_text.entry(text).or_insert_with(|| {
             groups.push((text, Vec::new()));
             groups.len() - 1
         });
-        groups[place].1.extend((*key != Key::default()).then_some(key));
+        groups[index].1.extend((*key != Key::default()).then_some(key));
     }
     let line = |(text, keys): (&String, Vec<&Key>)| match keys.is_empty() {
         true => text.clone(),
@@ -92,7 +96,7 @@ fn grouped(remarks: &[(Key, String)], most_names: usize) -> Vec<String> {
     groups.into_iter().map(line).collect()
 }
 
-/// What was skipped or set right in a recording.
+/// The notes on what was skipped or corrected in a recording, each with the file's name.
 pub fn of_reading(recording: &Recording) -> Vec<String> {
     recording.notes.iter().map(|text| format!("{}: {text}", recording.name)).collect()
 }
@@ -103,14 +107,15 @@ pub fn of_anomalies<'a>(
     grid: &Grid,
     start: i64,
 ) -> Vec<String> {
-    let place = |anomaly: &Anomaly| {
+    let when = |anomaly: &Anomaly| {
         let label = grid.label(start + anomaly.row as i64).unwrap_or_default();
         if grid.has_times() { label } else { format!("row {label}") }
     };
-    let valued = |anomaly: &Anomaly| format!("{} at {}", Exact(anomaly.value), place(anomaly));
+    let value_and_time =
+        |anomaly: &Anomaly| format!("{} at {}", Exact(anomaly.value), when(anomaly));
     let of_kind = |kind| anomalies.clone().filter(move |anomaly| anomaly.kind == kind);
-    let outliers: Vec<String> = of_kind(AnomalyKind::Outlier).map(valued).collect();
-    let shifts: Vec<String> = of_kind(AnomalyKind::LevelShift).map(place).collect();
+    let outliers: Vec<String> = of_kind(AnomalyKind::Outlier).map(value_and_time).collect();
+    let shifts: Vec<String> = of_kind(AnomalyKind::LevelShift).map(when).collect();
 
     let mut notes = Vec::new();
     if !outliers.is_empty() {
@@ -123,7 +128,7 @@ pub fn of_anomalies<'a>(
         ));
     }
     notes.extend(of_kind(AnomalyKind::Undecided).map(|last| {
-        format!("set aside the last value, {}, as an outlier; it may also be a new level, which the next row will show", valued(last))
+format!("set aside the last value, {}, as an outlier; it may also be a new level, which the next row will show", value_and_time(last))
     }));
     notes
 }

@@ -4,10 +4,10 @@ use anyhow::Result;
 use burn_fwf::{Band, Forecaster, Prediction, Series};
 
 use crate::{
+    formatting::{count, list, quoted, short_number},
     model::Model,
-    plot::{self, Banded, PlotFile, Subject},
-    time::{Style, Timeline},
-    words::{count, figure, list, quoted},
+    plot::{self, PlotFile, PlotLabels, PredictionBand},
+    time::{TimeStyle, Timeline},
 };
 
 pub const DEFAULT_LEVEL: f64 = 0.9;
@@ -29,13 +29,13 @@ impl Predictions {
         [self.values[slot].value, lower, upper]
     }
 
-    fn banded(&self, ticks: Vec<f64>) -> Banded {
-        let [prediction, lower, upper] =
-            [0, 1, 2].map(|part| (0..self.values.len()).map(|slot| self.at(slot)[part]).collect());
-        Banded { ticks, prediction, lower, upper, level: self.level }
+    fn band_at(&self, times: Vec<f64>) -> PredictionBand {
+        let [prediction, lower, upper] = [0, 1, 2]
+            .map(|index| (0..self.values.len()).map(|slot| self.at(slot)[index]).collect());
+        PredictionBand { times, prediction, lower, upper, level: self.level }
     }
 
-    /// Says so if some predictions lie further past a known target than any that were measured.
+    /// A note for when some predictions lie further ahead than the intervals were calibrated for.
     pub fn calibration_note(&self) -> Option<String> {
         let known = self.values.iter().filter(|prediction| !prediction.value.is_nan());
         let furthest = known.map(|prediction| prediction.lead).max().unwrap_or(0);
@@ -56,47 +56,48 @@ impl Predictions {
         timeline: &Timeline,
         actual: &[f64],
     ) -> Result<()> {
-        let subject = subject(model, timeline.grid.style, title);
-        file.write(plot::fit(&subject, actual, &self.banded(timeline.walls().collect())))
+        let labels = labels(model, timeline.grid.style, title);
+        file.write(plot::fit(&labels, actual, &self.band_at(timeline.walls().collect())))
     }
 
-    /// `ticks` are those of the `past` targets and then of the forecast.
+    /// Draws the forecast. `times` holds the ticks of the `past` targets and then those of the
+    /// forecast.
     pub fn draw_forecast(
         &self,
         file: &PlotFile,
         model: &Model,
         past: &[f64],
-        mut ticks: Vec<f64>,
+        mut times: Vec<f64>,
     ) -> Result<()> {
         let title = format!("forecast of {}", count(self.values.len(), "step"));
-        let forecast = self.banded(ticks.split_off(past.len()));
+        let forecast = self.band_at(times.split_off(past.len()));
         file.write(plot::forecast(
-            &subject(model, model.schema.grid.style, &title),
-            &ticks,
+            &labels(model, model.schema.grid.style, &title),
+            &times,
             past,
             &forecast,
         ))
     }
 }
 
-fn subject(model: &Model, style: Style, title: &str) -> Subject {
+fn labels(model: &Model, style: TimeStyle, title: &str) -> PlotLabels {
     let target = model.schema.columns.target.title();
     let time = match model.schema.columns.time.as_slice() {
-        _ if style == Style::Row => "row".into(),
+        _ if style == TimeStyle::Row => "row".into(),
         [column] => column.name.clone().unwrap_or("time".into()),
         _ => "time".into(),
     };
-    Subject { title: format!("{}: {title}", model.title()), target, time, style }
+    PlotLabels { title: format!("{}: {title}", model.title()), target, time, style }
 }
 
-/// Says which inputs are missing, or leave the range that they were fitted on.
+/// Notes on inputs that have missing values, or that leave the range they were fitted on.
 pub fn input_notes(forecaster: &Forecaster, series: &Series) -> Vec<String> {
     let mut notes = Vec::new();
     for (name, range) in forecaster.inputs() {
         let values = series.input(name).unwrap_or_default();
         let missing = values.iter().filter(|value| value.is_nan()).count();
         let outside = values.iter().filter(|value| !range.contains(value)).count() - missing;
-        let (low, high) = (figure(*range.start()), figure(*range.end()));
+        let (low, high) = (short_number(*range.start()), short_number(*range.end()));
         let remarks = [
             (outside, format!("is outside the fitted range of {low} to {high}")),
             (missing, "is missing, and keeps its last value,".into()),
@@ -111,7 +112,7 @@ pub fn input_notes(forecaster: &Forecaster, series: &Series) -> Vec<String> {
     notes
 }
 
-/// Says how many of the targets that were read had to be predicted instead.
+/// A note that counts the missing targets that the model replaced with its own predictions.
 pub fn bridging_note(targets: &[f64], window: usize) -> Option<String> {
     let unpredicted = targets.iter().take_while(|value| value.is_nan()).count() + window;
     let bridged = targets.iter().skip(unpredicted).filter(|value| value.is_nan()).count();
@@ -119,8 +120,8 @@ pub fn bridging_note(targets: &[f64], window: usize) -> Option<String> {
     (bridged > 0).then(|| format!("bridged {targets} with the model's own predictions"))
 }
 
-/// Lets the intervals go below zero if these targets do.
-pub fn follow_sign(forecaster: &mut Forecaster, targets: &[f64]) {
+/// Lets the intervals go below zero if any of these targets is negative.
+pub fn allow_negative_if_seen(forecaster: &mut Forecaster, targets: &[f64]) {
     if targets.iter().any(|&target| target < 0.0) {
         forecaster.allow_negative();
     }

@@ -1,4 +1,4 @@
-//! What `fwf fit` read and chose, for people and for scripts.
+//! The report of `fwf fit` on one series, as text or JSON.
 
 use std::{fmt, path::Path};
 
@@ -7,13 +7,13 @@ use serde::Serialize;
 
 use super::notes;
 use crate::{
+    formatting::{count, list, printable, quoted, short_number},
     load::{Column, Recording},
     model::Model,
     time::Grid,
-    words::{count, figure, list, printable, quoted},
 };
 
-/// A baseline within this share of the model's error is as good.
+/// A baseline whose error is within this share of the model's counts as a tie.
 const TIE: f64 = 0.005;
 
 #[derive(Serialize)]
@@ -23,7 +23,7 @@ pub struct FileSummary {
     first: String,
     last: String,
     step: String,
-    /// Cells of the target and the inputs.
+    /// The number of missing cells in the target and the inputs.
     missing_values: usize,
     absent_times: usize,
     pub notes: Vec<String>,
@@ -62,14 +62,14 @@ impl FileSummary {
 }
 
 #[derive(Serialize)]
-pub struct Summary {
+pub struct FitSummary {
     pub files: Vec<FileSummary>,
     target: String,
     inputs: Vec<String>,
     time: Vec<String>,
     #[serde(flatten)]
     pub report: Report,
-    /// What was found in the series, in words.
+    /// Notes on anomalies and unused inputs.
     pub notes: Vec<String>,
     /// The baselines that the model does not beat.
     pub not_beaten: Vec<&'static str>,
@@ -84,11 +84,11 @@ pub fn baselines(held_out: &HeldOut) -> [(&'static str, Option<f64>); 3] {
     ]
 }
 
-impl Summary {
-    /// `places` has the grid of each fitted recording, and the position of its first row.
+impl FitSummary {
+    /// `grids` has the grid of each fitted recording, and the position of its first row.
     pub fn new(
         files: Vec<FileSummary>,
-        places: &[(Grid, i64)],
+        grids: &[(Grid, i64)],
         model: &Model,
         saved: Option<&Path>,
     ) -> Self {
@@ -97,9 +97,9 @@ impl Summary {
         let not_beaten = (baselines(&report.held_out).into_iter())
             .filter_map(|(name, error)| error.is_some_and(is_as_good).then_some(name))
             .collect();
-        let anomalies = places.iter().enumerate().flat_map(|(index, (grid, start))| {
+        let anomalies = grids.iter().enumerate().flat_map(|(index, (grid, start))| {
             notes::of_anomalies(
-                report.anomalies.iter().filter(|own| own.recording == index),
+                report.anomalies.iter().filter(|anomaly| anomaly.recording == index),
                 grid,
                 *start,
             )
@@ -167,7 +167,7 @@ impl Summary {
         let errors = [("this model", Some(held_out.model))].into_iter().chain(baselines(held_out));
         let errors = errors.map(|(name, error)| {
             let absent = if name == "linear" { "too little to fit" } else { "no season found" };
-            format!("{name:16}{}", error.map_or(absent.into(), figure))
+            format!("{name:16}{}", error.map_or(absent.into(), short_number))
         });
         let verdict = match self.not_beaten.as_slice() {
             [] => "the model beats every baseline".into(),
@@ -178,17 +178,17 @@ impl Summary {
     }
 }
 
-/// A line for each design in the stack.
+/// A line for each model in the chosen blend, with its weight.
 pub fn choices(report: &Report) -> Vec<String> {
     report.choices.iter().map(|choice| format!("{:.0}% {choice}", 100.0 * choice.weight)).collect()
 }
 
-/// Lines under a heading in the margin.
+/// Formats a section of a report, with its heading in the left margin.
 pub fn section(heading: &str, lines: &[String]) -> String {
     format!("{heading:10}{}", lines.join(&format!("\n{:10}", "")))
 }
 
-impl fmt::Display for Summary {
+impl fmt::Display for FitSummary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for file in &self.files {
             writeln!(f, "{}", section("read", &file.lines(!self.time.is_empty())))?;

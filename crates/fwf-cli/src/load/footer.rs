@@ -3,12 +3,12 @@
 use anyhow::{Result, ensure};
 
 use crate::{
+    formatting::lines,
     table::{CellKind, Row, Table},
     time::{Stamp, Times},
-    words::lines,
 };
 
-/// More rows of numbers than this are no footer, but data that has gone wrong.
+/// A footer has at most this many rows with numbers. More than that are data that has gone wrong.
 const MAX_SUMMARY_ROWS: usize = 8;
 
 const SUMMARY_LABELS: [&str; 12] = [
@@ -16,24 +16,25 @@ const SUMMARY_LABELS: [&str; 12] = [
     "min", "max",
 ];
 
-/// Rows since the last that was surely data. They are a footer unless more data follows.
+/// The rows since the last row that was clearly data. They are a footer unless more data follows.
 #[derive(Default)]
-pub struct Tail {
-    /// The counts before it.
+pub struct PendingFooter {
+    /// The numbers of rows and of bad cells before the footer, to go back to if it is dropped.
     pub rows: usize,
-    pub faults: usize,
-    /// Its first and last lines with any text.
+    pub bad_cells: usize,
+    /// The footer's first and last lines that have any text.
     lines: Option<(u64, u64)>,
     rows_with_numbers: usize,
-    /// Whether it starts with words below a blank line.
+    /// Whether the footer starts with words below a blank line.
     has_title: bool,
-    /// If it has turned out to be another table, the first and last times of the one above.
+    /// The first and last times of the table above, once the footer has turned out to be a second
+    /// table.
     table_above: Option<[Stamp; 2]>,
 }
 
-impl Tail {
-    pub fn after(rows: usize, faults: usize) -> Self {
-        Self { rows, faults, ..Self::default() }
+impl PendingFooter {
+    pub fn after(rows: usize, bad_cells: usize) -> Self {
+        Self { rows, bad_cells, ..Self::default() }
     }
 
     pub fn add(&mut self, line: u64, has_number: bool, follows_blank: bool) {
@@ -42,23 +43,27 @@ impl Tail {
         self.rows_with_numbers += usize::from(has_number);
     }
 
-    /// Whether a line belongs to another table, which a title and then a row of data start. That must
-    /// have no time before or after the `times` above, or its rows would be lost to the series.
-    pub fn takes(
+    /// Whether a line belongs to a second table, which starts with a title and then a row of data.
+    ///
+    /// The line's `stamps` must lie within the `times` of the first table. If they do not, the
+    /// series itself probably goes on below the title. Skipping those rows would lose data, so that
+    /// is an error.
+    pub fn belongs_to_next_table(
         &mut self,
         line: u64,
-        own: &[Stamp],
+        stamps: &[Stamp],
         is_like_data: bool,
         times: &Times,
     ) -> Result<bool> {
         if self.table_above.is_none() && self.has_title && is_like_data {
-            self.table_above = times.ends();
+            self.table_above = times.bounds();
         }
         let (Some([first, last]), Some((title, _))) = (self.table_above, self.lines) else {
             return Ok(false);
         };
         ensure!(
-            !is_like_data || own.iter().all(|time| (first.wall..=last.wall).contains(&time.wall)),
+            !is_like_data
+                || stamps.iter().all(|time| (first.wall..=last.wall).contains(&time.wall)),
             "the text on line {title} interrupts the table, whose times go on below it; remove it, or split the file there"
         );
         self.add(line, true, false);
@@ -84,15 +89,15 @@ pub fn is_label(table: &Table, cell: &str) -> bool {
     };
     cell.starts_with(char::is_alphabetic)
         && match table.kinds[0] {
-            CellKind::Number => CellKind::of(cell, &table.spelling) == CellKind::Word,
+            CellKind::Number => CellKind::of(cell, &table.parse_options) == CellKind::Word,
             // Rows of data may all be labelled "Total".
             _ => is_summary(cell) && !is_summary(table.sample[0].cell(0)),
         }
 }
 
-/// Words, and nothing like a value where values belong.
+/// Whether a row has words, and nothing like a value in any column of numbers.
 pub fn is_prose(table: &Table, row: &Row) -> bool {
-    let kind = |column| CellKind::of(row.cell(column), &table.spelling);
+    let kind = |column| CellKind::of(row.cell(column), &table.parse_options);
     let is_like_value = |column| !matches!(kind(column), CellKind::Word | CellKind::Missing);
     (0..row.len()).any(|column| kind(column) == CellKind::Word)
         && !table.numeric_columns().any(is_like_value)
@@ -102,7 +107,7 @@ pub fn is_prose(table: &Table, row: &Row) -> bool {
 pub fn ends_in_total(values: &[f64]) -> bool {
     let Some((total, others)) = values.split_last() else { return false };
     let known = others.iter().filter(|value| !value.is_nan());
-    // Cells are often shown with fewer digits than were added.
+    // The sum need not be exact, because cells are often shown with fewer digits than were added.
     others.len() >= 10
         && known.clone().all(|value| 3.0 * value.abs() < total.abs())
         && (known.sum::<f64>() / total - 1.0).abs() < 1e-4

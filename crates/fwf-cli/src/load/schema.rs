@@ -5,31 +5,33 @@ use serde::{Deserialize, Serialize};
 
 use super::{Column, columns::Selection, names::Columns};
 use crate::{
-    table::{Framing, Separator, Sheet, Spelling, Table},
+    table::{Dialect, ParseOptions, Separator, Sheet, Table},
     time::Grid,
 };
 
-/// What reading one file teaches about the next.
+/// How the fitted file was read, so that later files can be read in the same way.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Schema {
     pub columns: Columns,
     pub grid: Grid,
-    pub(super) spelling: Spelling,
+    /// The options that the cells were parsed with, including the inferred decimal mark and date
+    /// format.
+    pub(super) spelling: ParseOptions,
     pub(super) separator: Separator,
-    /// As far as the user stated it.
+    /// The parts of the dialect that the user gave as flags.
     #[serde(default)]
-    pub(super) framing: Framing,
+    pub(super) framing: Dialect,
     #[serde(default)]
     pub(super) hides_percentages: bool,
     pub(super) ignores_time: bool,
 }
 
 impl Schema {
-    /// Remembers what was said about missing values and the zone in a later file.
-    pub fn learn_answers(&mut self, said: &Spelling) {
+    /// Remembers the options for missing values and the zone that were `given` with a later file.
+    pub fn remember_options(&mut self, given: &ParseOptions) {
         let (decimal, date_format) = (self.spelling.decimal, self.spelling.date_format.take());
         self.spelling =
-            Spelling { decimal, date_format, ..said.clone().with_answers_of(&self.spelling) };
+            ParseOptions { decimal, date_format, ..given.clone().inheriting_from(&self.spelling) };
     }
 
     /// Refuses a file whose percentages may be a hundred times larger or smaller than the fitted ones.

@@ -1,4 +1,4 @@
-//! What a cell holds, at a glance.
+//! Cells, the options for parsing them, and a rough classification of what they hold.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,11 +14,12 @@ const MISSING: [&str; 16] = [
 #[derive(Clone, Copy, Default)]
 pub struct Cell<'a> {
     pub text: &'a str,
-    pub typed: Option<Typed>,
+    pub typed: Option<TypedValue>,
 }
 
+/// A value that a workbook stores as a number and not as text.
 #[derive(Clone, Copy)]
-pub enum Typed {
+pub enum TypedValue {
     Number(f64),
     /// A date as a day number, or a time of day as a fraction of a day.
     Days(f64),
@@ -31,19 +32,19 @@ impl<'a> From<&'a str> for Cell<'a> {
 }
 
 impl Cell<'_> {
-    /// A finite number. The decimal mark bears only on text.
+    /// The cell's value, if it is a finite number. The decimal mark applies only to text.
     #[inline]
     pub fn number(self, decimal: Decimal) -> Option<f64> {
         match self.typed {
-            Some(Typed::Number(number)) if number.is_finite() => Some(number),
+            Some(TypedValue::Number(number)) if number.is_finite() => Some(number),
             _ => decimal.parse(self.text),
         }
     }
 }
 
-/// How a file spells its cells, where the user has to say.
+/// The user's options for parsing cells, for what the file itself leaves in doubt.
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
-pub struct Spelling {
+pub struct ParseOptions {
     /// A text or number that stands for a missing value; may be repeated
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub missing: Vec<String>,
@@ -79,13 +80,14 @@ pub enum Absent {
     Zero,
 }
 
-impl Spelling {
+impl ParseOptions {
     pub fn absent_is_zero(&self) -> bool {
         self.absent == Some(Absent::Zero)
     }
 
-    /// Adds the earlier answers about missing values and the zone, unless this one repeats or overrules them.
-    pub fn with_answers_of(mut self, earlier: &Self) -> Self {
+    /// Inherits `--missing`, `--keep`, `--absent` and `--zone` from `earlier` options, except where
+    /// these options repeat or overrule them.
+    pub fn inheriting_from(mut self, earlier: &Self) -> Self {
         let is_kept = |text: &str| text.parse().is_ok_and(|code| self.keep.contains(&code));
         let missing = earlier.missing.iter().filter(|&text| !is_kept(text));
         let missing: Vec<_> =
@@ -111,19 +113,19 @@ pub enum CellKind {
     Number,
     /// A date, a time of day, or both.
     Time,
-    /// Meant as a value, but not one: `?0.2`, `2024-13-45`, `#DIV/0!`.
+    /// The cell was meant as a value but is not one, such as `?0.2`, `2024-13-45` or `#DIV/0!`.
     Garbled,
     Word,
 }
 
 impl CellKind {
-    pub fn of(cell: &str, spelling: &Spelling) -> Self {
+    pub fn of(cell: &str, parse_options: &ParseOptions) -> Self {
         let has_digit = || cell.contains(char::is_numeric);
         if is_number(cell) {
             Self::Number
-        } else if spelling.is_missing(cell) {
+        } else if parse_options.is_missing(cell) {
             Self::Missing
-        } else if has_digit() && time::is_time(cell, spelling.date_format.as_deref()) {
+        } else if has_digit() && time::is_time(cell, parse_options.date_format.as_deref()) {
             Self::Time
         } else if has_digit() && !cell.contains(char::is_alphabetic)
             || cell.starts_with(char::is_numeric) && cell.split_whitespace().count() <= 2
@@ -140,7 +142,8 @@ impl CellKind {
         matches!(self, Self::Number | Self::Time)
     }
 
-    /// The kind of a column of such cells. A tie goes to values, so that bad cells get named.
+    /// The most common kind among a column's cells, not counting missing ones. A tie goes to
+    /// numbers or times, so that the column is read and its bad cells are reported.
     pub fn of_column(cells: impl Iterator<Item = Self>) -> Self {
         let mut counts = [0usize; 5];
         cells.for_each(|kind| counts[kind as usize] += 1);
@@ -152,7 +155,7 @@ impl CellKind {
     }
 }
 
-/// With either decimal mark.
+/// Whether a cell is a number under either decimal mark.
 pub fn is_number(cell: &str) -> bool {
     Decimal::Point.parse(cell).or_else(|| Decimal::Comma.parse(cell)).is_some()
 }

@@ -1,13 +1,31 @@
-//! The table inside a file as people save it: its separator, its header and its rows.
+//! Finds the table inside a file: its separator, its header and its rows.
 //!
-//! The first rows are kept as a sample to judge by. The rest are only ever streamed.
+//! A file seldom holds only a table, and it never says how it is laid out:
+//!
+//! ```text
+//! Monthly sales, exported 2024-04-02
+//!
+//! month;sales
+//! 2024-01;1.204,5
+//! 2024-02;n/a
+//! ```
+//!
+//! [`Table::new`] reads the first rows as a *sample* and infers the layout from them:
+//!
+//! 1. `source` unpacks the file and decodes its text, or `workbook` and `sheet` open a spreadsheet.
+//! 2. `separator` picks the semicolon, because it leaves the most dates and numbers whole.
+//! 3. `layout` finds that the data starts on line 4, using the kinds of cell that `cell` defines.
+//! 4. `header` takes the column names from line 3.
+//!
+//! Later, `number` works out that `sales` has a decimal comma. Only the sample is kept in memory.
+//! Any pass over all the rows reads the file again through `stream`.
 
 mod cell;
 mod header;
 mod layout;
 mod lines;
-mod mend;
 mod number;
+mod repair;
 mod rows;
 mod separator;
 mod sheet;
@@ -21,23 +39,23 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    cell::{Cell, CellKind, Spelling, Typed},
-    number::{Decimal, Mark},
+    cell::{Cell, CellKind, ParseOptions, TypedValue},
+    number::{Decimal, DecimalChoice},
     rows::Row,
     separator::Separator,
     sheet::{Sheet, UNCOMPUTED},
     source::open_rewindable,
-    stream::{Block, Piece},
+    stream::{Block, StreamItem},
 };
-use self::{header::Header, lines::Lines, rows::Rows, source::Source};
-use crate::words::{count, quoted};
+use self::{header::Header, lines::NormalisedText, rows::RowReader, source::Source};
+use crate::formatting::{count, quoted};
 
 const SAMPLE_ROWS: usize = 2000;
 const SAMPLE_BYTES: usize = 4 << 20;
 
-/// Where the table is in its file, for when that cannot be told.
+/// The user's options for finding the table in a file, for when they cannot be inferred.
 #[derive(Clone, Debug, Default, PartialEq, clap::Args, Serialize, Deserialize)]
-pub struct Framing {
+pub struct Dialect {
     /// What separates cells
     #[arg(long, value_name = "NAME")]
     pub separator: Option<Separator>,
@@ -51,8 +69,8 @@ pub struct Framing {
     pub sheet: Option<String>,
 }
 
-impl Framing {
-    /// With the answers of an `earlier` one where it has none.
+impl Dialect {
+    /// Fills each option that is not set from an `earlier` dialect.
     pub fn or(&self, earlier: &Self) -> Self {
         Self {
             separator: self.separator.or(earlier.separator),
@@ -62,6 +80,7 @@ impl Framing {
     }
 }
 
+/// A table's layout and its first rows, with the means to stream all of its rows.
 pub struct Table {
     source: Source,
     pub separator: Separator,
@@ -71,54 +90,56 @@ pub struct Table {
     pub first_line: u64,
     /// The first rows of data.
     pub sample: Vec<Row>,
-    /// Whether the sample is all of them.
-    pub is_whole: bool,
+    /// Whether the sample holds every row of the table.
+    pub sample_is_whole: bool,
+    /// The kind of each column.
     pub kinds: Vec<CellKind>,
-    /// The number of cells in a row: as in the header, or else as in most rows.
+    /// The number of cells in the header, or in a typical row if there is no header.
     pub width: usize,
-    /// Where its columns end, if they have fixed widths.
-    edges: Option<Vec<usize>>,
+    /// The byte offset at which each column ends, if the columns have fixed widths.
+    column_ends: Option<Vec<usize>>,
     /// A column in which a blank cell repeats the one above.
-    grouping: Option<usize>,
-    pub spelling: Spelling,
-    /// How an earlier file was spelt, which settles what this one leaves open.
-    pub habits: Spelling,
-    /// Whether an earlier file's times were dates, which settles what numbers stand for.
+    fill_down_column: Option<usize>,
+    pub parse_options: ParseOptions,
+    /// The options that the fitted file was read with. They decide what this file leaves ambiguous.
+    pub fitted_options: ParseOptions,
+    /// Whether the fitted file's times were dates, which decides whether a number here is a date.
+    /// It is `None` if there is no fitted file, or that file had no times.
     pub had_dates: Option<bool>,
 }
 
 impl Table {
     pub fn new(
         file: File,
-        framing: &Framing,
-        spelling: Spelling,
-        habits: Spelling,
+        dialect: &Dialect,
+        parse_options: ParseOptions,
+        fitted_options: ParseOptions,
     ) -> Result<Self> {
-        let source = Source::new(file, framing.sheet.as_deref())?;
-        let separator = match framing.separator {
+        let source = Source::new(file, dialect.sheet.as_deref())?;
+        let separator = match dialect.separator {
             _ if matches!(source, Source::Sheet(_)) => Separator::Comma,
             Some(separator) => separator,
-            None => Separator::find(&source, &spelling)?,
+            None => Separator::find(&source, &parse_options)?,
         };
-        let (mut above, mut is_whole) = read_sample(&source, separator)?;
+        let (mut above, mut sample_is_whole) = read_sample(&source, separator)?;
         let is_binary = |row: &&Row| row.cells().any(|cell| cell.contains('\0'));
         ensure!(
             2 * above.iter().filter(is_binary).count() <= above.len(),
             "this is not text, or is UTF-16 with no byte-order mark; save it as CSV or xlsx"
         );
 
-        let start = match framing.header {
+        let start = match dialect.header {
             Some(line) => above.partition_point(|row| row.line <= line),
-            None => layout::first_data_row(&above, &spelling)?,
+            None => layout::first_data_row(&above, &parse_options)?,
         };
         let mut sample = above.split_off(start);
-        if let Some(end) = layout::next_table(&sample, &spelling) {
+        if let Some(end) = layout::next_table(&sample, &parse_options) {
             sample.truncate(end);
-            is_whole = false;
+            sample_is_whole = false;
         }
-        let mut kinds = layout::column_kinds(&sample, &spelling);
+        let mut kinds = layout::column_kinds(&sample, &parse_options);
         ensure!(!kinds.is_empty(), "there are no rows of numbers");
-        let header = match framing.header {
+        let header = match dialect.header {
             Some(0) => None,
             Some(line) => {
                 let row = above.last().filter(|row| row.line == line);
@@ -142,17 +163,17 @@ impl Table {
             header,
             above,
             first_line: sample[0].line,
-            edges: mend::edges(sample.iter().filter(is_full)),
-            grouping: None,
+            column_ends: repair::column_ends(sample.iter().filter(is_full)),
+            fill_down_column: None,
             sample,
-            is_whole,
+            sample_is_whole,
             kinds,
             width,
-            spelling,
-            habits,
+            parse_options,
+            fitted_options,
             had_dates: None,
         };
-        table.mend_sample();
+        table.repair_sample();
         Ok(table)
     }
 
@@ -169,7 +190,7 @@ impl Table {
         (!name.is_empty()).then_some(name)
     }
 
-    /// `column 2 ("load")`.
+    /// Names a column for a message, as in `column 2 ("load")`.
     pub fn describe(&self, column: usize) -> String {
         match self.name(column) {
             Some(name) => format!("column {} ({})", column + 1, quoted(name)),
@@ -187,23 +208,25 @@ impl Table {
             .filter(|&at| self.kinds[at] != CellKind::Missing || self.name(at).is_some())
     }
 
-    /// A column's sampled cells, less the missing ones.
+    /// A column's sampled cells, without the missing ones.
     pub fn cells(&self, column: usize) -> impl Iterator<Item = &str> + Clone {
         let cells = self.sample.iter().map(move |row| row.cell(column));
-        cells.filter(|cell| !self.spelling.is_missing(cell))
+        cells.filter(|cell| !self.parse_options.is_missing(cell))
     }
 
-    /// Looks at the table with a sample of only the rows that `belong`, as if no others were sampled.
-    pub fn narrowed<T>(
+    /// Calls `inspect` with the sample reduced to the rows that `belongs` accepts, and then
+    /// restores the sample.
+    pub fn with_filtered_sample<T>(
         &mut self,
         belongs: impl Fn(&Row) -> bool,
-        look: impl FnOnce(&Self) -> T,
+        inspect: impl FnOnce(&Self) -> T,
     ) -> T {
-        let narrow = self.sample.iter().filter(|row| belongs(row)).cloned().collect();
-        let whole = (replace(&mut self.sample, narrow), replace(&mut self.is_whole, false));
-        let seen = look(self);
-        (self.sample, self.is_whole) = whole;
-        seen
+        let filtered = self.sample.iter().filter(|row| belongs(row)).cloned().collect();
+        let whole =
+            (replace(&mut self.sample, filtered), replace(&mut self.sample_is_whole, false));
+        let result = inspect(self);
+        (self.sample, self.sample_is_whole) = whole;
+        result
     }
 
     /// Whether words follow the last of a row's numbers, beyond the table's columns.
@@ -230,7 +253,7 @@ impl Table {
     }
 }
 
-/// The first rows, and whether they are all.
+/// Reads the first rows, and says whether they are all the rows of the file.
 fn read_sample(source: &Source, separator: Separator) -> Result<(Vec<Row>, bool)> {
     let (mut sample, mut bytes, mut has_room) = (Vec::new(), 0, true);
     let mut keep = |row: &Row| {
@@ -242,7 +265,7 @@ fn read_sample(source: &Source, separator: Separator) -> Result<(Vec<Row>, bool)
     match source {
         Source::Sheet(sheet) => sheet.each_row(|row| Ok(keep(row)))?,
         Source::Text(text) => {
-            let mut rows = Rows::new(Lines::of(text, separator)?, separator, 1);
+            let mut rows = RowReader::new(NormalisedText::of(text, separator)?, separator, 1);
             while rows.next()?.is_some_and(&mut keep) {}
         }
     }

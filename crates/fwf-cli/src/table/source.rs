@@ -1,4 +1,4 @@
-//! From a path to text or a sheet that can be read more than once.
+//! Turns a path into text or a sheet that can be read more than once.
 
 use std::{
     fs::File,
@@ -14,19 +14,20 @@ use flate2::read::MultiGzDecoder;
 use zip::ZipArchive;
 
 use super::{sheet::Sheet, workbook};
-use crate::words::{list, quoted};
+use crate::formatting::{list, quoted};
 
 /// A pipe or an archive's content is copied to a temporary file, which must not fill the disk.
 const MAX_COPIED_BYTES: u64 = 4 << 30;
 
-/// How much of a file shows its encoding.
+/// How many bytes at the start of a file are used to guess its encoding.
 const HEAD_BYTES: u64 = 1 << 16;
 
 const GZIP: &[u8] = b"\x1f\x8b";
 const ZIP: &[u8] = b"PK\x03\x04";
 const XLS: &[u8] = b"\xd0\xcf\x11\xe0";
 
-/// How the files start that people may expect to be read, but are not.
+/// The first bytes of formats that people may try but that are not supported, so that the error can
+/// name the format.
 const OTHER_FORMATS: [(&str, &[&[u8]]); 6] = [
     ("Parquet", &[b"PAR1"]),
     ("Arrow", &[b"ARROW1"]),
@@ -45,20 +46,22 @@ pub enum Source {
 }
 
 impl Source {
-    /// `part` picks a workbook's sheet, or one of the files in a zip archive.
-    pub fn new(file: File, part: Option<&str>) -> Result<Self> {
-        let file = unpacked(file, part)?;
+    /// Opens a file's content. `member` picks a workbook's sheet, or one of the files in a zip
+    /// archive.
+    pub fn new(file: File, member: Option<&str>) -> Result<Self> {
+        let file = unpacked(file, member)?;
         let head = head(&file)?;
         ensure!(!head.is_empty(), "the file is empty");
         if head.starts_with(ZIP) || head.starts_with(XLS) {
             let workbook = workbook::open(file, head.starts_with(ZIP))?;
-            return Ok(Self::Sheet(Box::new(Sheet::choose(workbook, part)?)));
+            return Ok(Self::Sheet(Box::new(Sheet::choose(workbook, member)?)));
         }
-        let is_it = |starts: &[&[u8]]| starts.iter().any(|start| head.starts_with(start));
-        if let Some((name, _)) = OTHER_FORMATS.iter().find(|(_, starts)| is_it(starts)) {
+        let matches_any = |starts: &[&[u8]]| starts.iter().any(|start| head.starts_with(start));
+        if let Some((name, _)) = OTHER_FORMATS.iter().find(|(_, starts)| matches_any(starts)) {
             bail!("this file is {name}, which cannot be read; save its table as CSV");
         }
-        // A few accents fit many encodings, so a Western domain makes Windows-1252 the favourite.
+        // A few accented letters fit many encodings. Naming a Western domain, `de`, makes the
+        // detector prefer Windows-1252.
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(&head, false);
         Ok(Self::Text(Text { file, encoding: detector.guess(Some(b"de"), Utf8Detection::Allow) }))
@@ -101,7 +104,7 @@ fn head(mut file: &File) -> io::Result<Vec<u8>> {
 }
 
 /// The file inside an archive, or else the file itself.
-fn unpacked(file: File, part: Option<&str>) -> Result<File> {
+fn unpacked(file: File, member: Option<&str>) -> Result<File> {
     let head = head(&file)?;
     if head.starts_with(GZIP) {
         return copy(MultiGzDecoder::new(file)).context("cannot unpack this gzip file");
@@ -116,9 +119,11 @@ fn unpacked(file: File, part: Option<&str>) -> Result<File> {
     let mut names: Vec<String> = archive.file_names().flatten().map(Into::into).collect();
     // macOS adds hidden files to the archives that it makes.
     names.retain(|name| {
-        name.rsplit('/').next().is_some_and(|own| !own.is_empty() && !own.starts_with('.'))
+        name.rsplit('/')
+            .next()
+            .is_some_and(|file_name| !file_name.is_empty() && !file_name.starts_with('.'))
     });
-    let chosen = names.iter().find(|name| names.len() == 1 || Some(name.as_str()) == part);
+    let chosen = names.iter().find(|name| names.len() == 1 || Some(name.as_str()) == member);
     let chosen = chosen.with_context(|| {
         let names = list(names.iter().map(|name| quoted(name)));
         format!("the zip archive holds {names}; choose one with --sheet")

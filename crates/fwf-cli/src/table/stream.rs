@@ -1,6 +1,9 @@
-//! Passes over all the rows of a table.
+//! Streams all the rows of a table.
 //!
-//! Text with no quotes can be cut at any line, so a caller may read such blocks in parallel.
+//! Text with no quotes can be cut at any line, so it is cut into blocks that are parsed in
+//! parallel. The caller supplies a fast parser for a block. If that parser declines a block, the
+//! block's rows are visited one at a time. From the first block that has a quote, the rest of the
+//! file is read row by row.
 
 use std::io::{self, BufRead, BufReader, Read};
 
@@ -10,12 +13,12 @@ use rayon::prelude::*;
 
 use super::{
     Row, Separator, Table,
-    lines::Lines,
-    rows::{Rows, check_quotes},
+    lines::NormalisedText,
+    rows::{RowReader, check_quotes},
     source::{Source, Text},
 };
 
-/// A batch of blocks fits in cache, and has work enough for a few threads.
+/// These sizes let a batch of blocks fit in the cache and still have enough work for a few threads.
 const BLOCK_BYTES: u64 = 1 << 17;
 const BATCH_BLOCKS: usize = 16;
 
@@ -26,7 +29,7 @@ pub struct Block<'a> {
 }
 
 impl Block<'_> {
-    /// Visits each line's cells, with their padding, for as long as `visit` returns something.
+    /// Visits each line's cells, with their padding, and stops as soon as `visit` returns `None`.
     #[inline]
     pub fn try_each_line(&self, mut visit: impl FnMut(&[&str]) -> Option<()>) -> Option<()> {
         let (separator, mut cells, mut start) = (self.separator.byte(), Vec::new(), 0);
@@ -44,46 +47,50 @@ impl Block<'_> {
     }
 }
 
-pub enum Piece<'a, T> {
-    /// What was made of a block, and its first line.
+pub enum StreamItem<'a, T> {
+    /// The result of parsing a whole block, and the number of the block's first line.
     Block(T, u64),
-    /// One row of a block that nothing was made of.
+    /// One row that was not parsed as part of a block.
     Row(&'a Row),
 }
 
 impl Table {
-    /// Visits the rows from the first of data, less comments and repeats of the header.
+    /// Visits every row from the start of the data, except comments and repeats of the header.
     pub fn each_row(&self, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
         self.stream(
             |_| None,
-            |piece| match piece {
-                Piece::Block((), _) => Ok(()),
-                Piece::Row(row) => visit(row),
+            |item| match item {
+                StreamItem::Block((), _) => Ok(()),
+                StreamItem::Row(row) => visit(row),
             },
         )
     }
 
-    /// The same, but a block that `quick` can read is visited in place of its rows.
+    /// Like [`each_row`](Self::each_row), but where `parse_block` can read a whole block, its
+    /// result is visited in place of the block's rows.
     pub fn stream<T: Send>(
         &self,
-        quick: impl Fn(Block) -> Option<T> + Sync,
-        mut visit: impl FnMut(Piece<T>) -> Result<()>,
+        parse_block: impl Fn(Block) -> Option<T> + Sync,
+        mut visit: impl FnMut(StreamItem<T>) -> Result<()>,
     ) -> Result<()> {
         let mut above = Row::default();
-        let mut visit = |piece: Piece<T>| match piece {
-            Piece::Row(row) if self.is_skipped(row) => Ok(()),
-            Piece::Row(row) => {
+        let mut visit = |item: StreamItem<T>| match item {
+            StreamItem::Row(row) if self.is_skipped(row) => Ok(()),
+            StreamItem::Row(row) => {
                 check_quotes(row, self.separator, self.width)?;
-                visit(Piece::Row(self.mended(row, &mut above).as_ref().unwrap_or(row)))
+                visit(StreamItem::Row(self.repaired(row, &mut above).as_ref().unwrap_or(row)))
             }
             block => visit(block),
         };
         match &self.source {
-            Source::Sheet(sheet) => sheet.each_row(|row| visit(Piece::Row(row)).map(|()| true)),
+            Source::Sheet(sheet) => {
+                sheet.each_row(|row| visit(StreamItem::Row(row)).map(|()| true))
+            }
             Source::Text(text) => {
-                // A row that takes a cell from above cannot be read apart from the rows above.
-                let quick = |block: Block| self.grouping.is_none().then(|| quick(block))?;
-                self.stream_text(text, quick, visit)
+                // A row that is filled from the row above cannot be parsed in a separate block.
+                let parse_block =
+                    |block: Block| self.fill_down_column.is_none().then(|| parse_block(block))?;
+                self.stream_text(text, parse_block, visit)
             }
         }
     }
@@ -97,11 +104,11 @@ impl Table {
     fn stream_text<T: Send>(
         &self,
         text: &Text,
-        quick: impl Fn(Block) -> Option<T> + Sync,
-        mut visit: impl FnMut(Piece<T>) -> Result<()>,
+        parse_block: impl Fn(Block) -> Option<T> + Sync,
+        mut visit: impl FnMut(StreamItem<T>) -> Result<()>,
     ) -> Result<()> {
         let (separator, mut line) = (self.separator, self.first_line);
-        let mut text = BufReader::new(Lines::of(text, separator)?);
+        let mut text = BufReader::new(NormalisedText::of(text, separator)?);
         for _ in 1..line {
             text.skip_until(b'\n')?;
         }
@@ -114,38 +121,42 @@ impl Table {
                 batch.iter().take_while(|block| !block.is_empty() && memchr(b'"', block).is_none());
             let (plain, rest) = batch.split_at(plain.count());
             let read = |block: &Vec<u8>| {
-                let made =
-                    str::from_utf8(block).ok().and_then(|text| quick(Block { text, separator }));
-                (made, memchr_iter(b'\n', block).count() as u64)
+                let parsed = str::from_utf8(block)
+                    .ok()
+                    .and_then(|text| parse_block(Block { text, separator }));
+                (parsed, memchr_iter(b'\n', block).count() as u64)
             };
-            for ((made, lines), block) in
+            for ((parsed, lines), block) in
                 plain.par_iter().map(read).collect::<Vec<_>>().into_iter().zip(plain)
             {
-                match made {
-                    Some(made) => visit(Piece::Block(made, line))?,
-                    None => visit_rows(Rows::new(block.as_slice(), separator, line), &mut visit)?,
+                match parsed {
+                    Some(parsed) => visit(StreamItem::Block(parsed, line))?,
+                    None => {
+                        visit_rows(RowReader::new(block.as_slice(), separator, line), &mut visit)?
+                    }
                 }
                 line += lines;
             }
             if !rest.is_empty() {
                 let rest = rest.concat();
-                return visit_rows(Rows::new(rest.chain(text), separator, line), &mut visit);
+                return visit_rows(RowReader::new(rest.chain(text), separator, line), &mut visit);
             }
         }
     }
 }
 
 fn visit_rows<T>(
-    mut rows: Rows<impl Read>,
-    visit: &mut impl FnMut(Piece<T>) -> Result<()>,
+    mut rows: RowReader<impl Read>,
+    visit: &mut impl FnMut(StreamItem<T>) -> Result<()>,
 ) -> Result<()> {
     while let Some(row) = rows.next()? {
-        visit(Piece::Row(row))?;
+        visit(StreamItem::Row(row))?;
     }
     Ok(())
 }
 
-/// Reads on to the end of a line that is not empty, so that blank lines stay with the row below.
+/// Reads about `BLOCK_BYTES`, and then on to the end of a line that is not empty, so that blank
+/// lines stay in the same block as the row below them.
 fn read_block(text: &mut impl BufRead, block: &mut Vec<u8>) -> io::Result<()> {
     block.clear();
     text.take(BLOCK_BYTES).read_to_end(block)?;

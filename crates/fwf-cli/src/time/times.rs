@@ -2,14 +2,15 @@
 
 use jiff::ToSpan;
 
-use super::{DAY, MINUTE, Stamp, Style, civil, tick};
+use super::{DAY, MINUTE, Stamp, TimeStyle, civil, tick};
 
 /// One time for each row, and the line that it came from.
 #[derive(Clone)]
 pub struct Times {
-    pub style: Style,
+    pub style: TimeStyle,
     pub(super) walls: Vec<f64>,
-    /// Minutes that each row's clock is ahead of a steady one; empty if that is always 0.
+    /// The minutes by which each row's wall time is ahead of its absolute time. This may be empty
+    /// if they are all 0.
     pub(super) offsets: Vec<i16>,
     /// Whether the file states offsets, which are otherwise inferred from daylight saving.
     pub(super) has_offsets: bool,
@@ -17,7 +18,7 @@ pub struct Times {
 }
 
 impl Times {
-    pub fn new(style: Style) -> Self {
+    pub fn new(style: TimeStyle) -> Self {
         Self {
             style,
             walls: Vec::new(),
@@ -27,7 +28,7 @@ impl Times {
         }
     }
 
-    /// Either all times have an offset or none does.
+    /// Whether a time may be added. Either all times have an offset or none does.
     pub fn accepts(&self, stamp: Stamp) -> bool {
         self.walls.is_empty() || self.has_offsets == stamp.offset.is_some()
     }
@@ -35,14 +36,15 @@ impl Times {
     pub fn push(&mut self, mut stamp: Stamp, line: u64) {
         match self.walls.last() {
             None => self.has_offsets = stamp.offset.is_some(),
-            // With no date, a time is on whichever day is nearest.
-            Some(last) if self.style == Style::TimeOfDay => {
+            // A time of day has no date, so it is put on the day that keeps it near the previous
+            // row.
+            Some(last) if self.style == TimeStyle::TimeOfDay => {
                 stamp.wall += DAY * ((last - stamp.wall) / DAY + 0.25).round();
             }
             Some(_) => {}
         }
-        if self.style == Style::Date && (stamp.wall as i64) % (DAY as i64) != 0 {
-            self.style = Style::DateTime;
+        if self.style == TimeStyle::Date && (stamp.wall as i64) % (DAY as i64) != 0 {
+            self.style = TimeStyle::DateTime;
         }
         if let Some(offset) = stamp.offset.filter(|&offset| offset != 0 || !self.offsets.is_empty())
         {
@@ -53,16 +55,18 @@ impl Times {
         self.lines.push(line.try_into().unwrap_or(u32::MAX));
     }
 
-    /// Adds a row with the time that its cells state. One past 24:00 shows that these are durations.
+    /// Adds a time as it was read from the file. A time past 24:00 shows that the column holds
+    /// durations and not times of day.
     pub fn push_stated(&mut self, stamp: Stamp, line: u64) {
-        if self.style == Style::TimeOfDay && stamp.wall > DAY {
-            self.style = Style::Duration;
+        if self.style == TimeStyle::TimeOfDay && stamp.wall > DAY {
+            self.style = TimeStyle::Duration;
         }
         self.push(stamp, line);
     }
 
-    /// For dates that were all read as of one year. The year turns where they leap from its end to its start.
-    pub fn turn_years(&mut self) {
+    /// Corrects dates that had no year and were all read into one year. A new year starts wherever
+    /// the dates jump from the end of the year back to its start.
+    pub fn roll_over_years(&mut self) {
         let (mut years, mut previous) = (0i64, None);
         for wall in &mut self.walls {
             years += ((previous.replace(*wall).unwrap_or(*wall) - *wall) / (300.0 * DAY)) as i64;
@@ -74,18 +78,18 @@ impl Times {
         self.walls.len()
     }
 
-    /// Adds a row of other times.
+    /// Adds a copy of one row of `other`.
     pub fn push_from(&mut self, other: &Self, row: usize) {
         self.push(other.stamp(row), other.lines[row].into());
     }
 
     /// The earliest time and the latest, if there are rows.
-    pub fn ends(&self) -> Option<[Stamp; 2]> {
-        self.ends_among(0..self.len())
+    pub fn bounds(&self) -> Option<[Stamp; 2]> {
+        self.bounds_among(0..self.len())
     }
 
-    pub fn ends_among(&self, rows: impl Iterator<Item = usize> + Clone) -> Option<[Stamp; 2]> {
-        let order = |p: &usize, q: &usize| self.steady(*p).total_cmp(&self.steady(*q));
+    pub fn bounds_among(&self, rows: impl Iterator<Item = usize> + Clone) -> Option<[Stamp; 2]> {
+        let order = |p: &usize, q: &usize| self.absolute(*p).total_cmp(&self.absolute(*q));
         Some([rows.clone().min_by(order)?, rows.max_by(order)?].map(|row| self.stamp(row)))
     }
 
@@ -107,17 +111,18 @@ impl Times {
         Stamp { wall: self.walls[row], offset: self.has_offsets.then(|| self.offset(row)) }
     }
 
-    /// The time on a clock that never changes.
-    pub(super) fn steady(&self, row: usize) -> f64 {
+    /// A row's time on a clock that has no daylight saving changes.
+    pub(super) fn absolute(&self, row: usize) -> f64 {
         self.walls[row] - f64::from(self.offset(row)) * MINUTE
     }
 
-    /// `2024-01-31 (line 32)`.
+    /// Names a row for a message, as in `2024-01-31 (line 32)`.
     pub(super) fn describe(&self, row: usize) -> String {
         format!("{} (line {})", self.style.label(self.stamp(row)), self.lines[row])
     }
 
-    /// Turns the rows round, with their `columns`, if most steps go back in time.
+    /// Reverses the rows and their `columns` if most steps go back in time, and says whether it
+    /// did.
     pub(super) fn put_oldest_first(&mut self, columns: &mut [Vec<f64>]) -> bool {
         let steps = |back: bool| {
             self.walls.windows(2).filter(|w| w[0] != w[1] && (w[1] < w[0]) == back).count()
@@ -134,7 +139,7 @@ impl Times {
     /// Sorts the rows, with their `columns`.
     pub(super) fn sort(&mut self, columns: &mut [Vec<f64>]) {
         let mut order: Vec<u32> = (0..self.len() as u32).collect();
-        order.sort_by(|&a, &b| self.steady(a as usize).total_cmp(&self.steady(b as usize)));
+        order.sort_by(|&a, &b| self.absolute(a as usize).total_cmp(&self.absolute(b as usize)));
         self.select(&order, columns);
     }
 

@@ -7,7 +7,8 @@ use jiff::{
 
 use super::*;
 
-/// A file with these times, separated by `|`, and values that count rows but are no index.
+/// A file with these times, which are separated by `|`. Its values are the squares of the row
+/// numbers, so that they are not taken for an index.
 fn series(header: &str, times: &str) -> String {
     let rows =
         times.split('|').zip(1..).map(|(time, at): (_, u32)| format!("{time};{}\n", at * at));
@@ -185,7 +186,7 @@ fn an_unknown_format_is_asked_for() {
     let text = series("date", "2024_003|2024_002|2024_001");
     assert_refused(read(&text, ""), &["\"2024_003\"", "--date-format", "--no-time"]);
     let (_, schema) = assert_reads(&text, "--date-format %Y_%j", &[9.0, 4.0, 1.0]);
-    assert_eq!(reading("").like(file(&text).path(), &schema).unwrap().target, [9.0, 4.0, 1.0]);
+    assert_eq!(reading("").read_like(file(&text).path(), &schema).unwrap().target, [9.0, 4.0, 1.0]);
     assert_refused(
         read(series("Mois", "mars 2024|févr. 2024|janv. 2024") + "Fin", ""),
         &["--date-format"],
@@ -235,7 +236,7 @@ fn daylight_saving_keeps_every_row_in_order() {
     assert_reads(on("2024-03-24", "00:00 01:00 03:00 04:00"), "", &[1.0, 4.0, NAN, 9.0, 16.0]);
 }
 
-/// So many times a step apart on a zone's clock, from midnight on a day.
+/// `count` wall times, `minutes` apart on a zone's clock, starting at midnight on `day`.
 fn local_times(zone: &str, day: Date, minutes: i64, count: usize) -> Vec<DateTime> {
     let first = day.in_tz(zone).unwrap();
     (0..count as i64).map(|step| (&first + (step * minutes).minutes()).datetime()).collect()
@@ -245,7 +246,8 @@ fn series_at(times: &[DateTime]) -> String {
     series("time", &times.iter().map(DateTime::to_string).collect::<Vec<_>>().join("|"))
 }
 
-/// The rows are split at each of the steps around a change, which the second file or the forecast then has.
+/// The rows are split into two files at each step around a clock change, so that the change falls
+/// in the first file, or in the second file and the forecast.
 #[test]
 fn a_zone_is_followed_through_forecasts_and_later_files() {
     for (zone, day, minutes) in [
@@ -273,7 +275,7 @@ fn a_zone_is_followed_through_forecasts_and_later_files() {
                 assert_eq!(first.target.len(), split, "{case}");
 
                 let later =
-                    reading("").like(file(series_at(&all[split..])).path(), &schema).unwrap();
+                    reading("").read_like(file(series_at(&all[split..])).path(), &schema).unwrap();
                 assert_eq!(
                     (later.timeline.start(), later.target.len()),
                     (split as i64, all.len() - split),
@@ -286,9 +288,9 @@ fn a_zone_is_followed_through_forecasts_and_later_files() {
 
 #[test]
 fn a_time_that_a_zone_skipped_is_refused() {
-    let steady: Vec<_> = date(2024, 3, 30).at(0, 0, 0, 0).series(1.hour()).take(72).collect();
+    let absolute: Vec<_> = date(2024, 3, 30).at(0, 0, 0, 0).series(1.hour()).take(72).collect();
     assert_refused(
-        read(series_at(&steady), "--zone Europe/Berlin"),
+        read(series_at(&absolute), "--zone Europe/Berlin"),
         &["2024-03-31T02:00:00 (line 28)", "--zone"],
     );
 }
