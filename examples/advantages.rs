@@ -1,7 +1,11 @@
-//! Generalised advantage estimation as one reverse recurrence, and a critic trained on it.
+//! Trains a critic for reinforcement learning with generalised advantage estimation (GAE).
 //!
-//! An agent walks at random along a corridor. Leaving by either end finishes the episode, and the
-//! right-hand end pays 1.
+//! Each advantage is that step's temporal-difference error plus a discounted share of the next
+//! advantage. This example computes them all with one `linear_recurrence`, which runs in reverse
+//! and resets at the end of each episode.
+//!
+//! In the task, an agent walks at random along a corridor. Leaving by either end finishes the
+//! episode, and leaving by the right-hand end pays a reward of 1.
 
 #[path = "support/device.rs"]
 mod device;
@@ -17,7 +21,10 @@ const PLACES: usize = 5;
 const AGENTS: usize = 32;
 const STEPS: usize = 128;
 
-/// `values` is `[agents, steps + 1]`: its last column bootstraps the episodes that were cut short.
+/// Returns the advantage of every step, as `[agents, steps]`.
+///
+/// `values` is `[agents, steps + 1]`. Its last column is the value of the place after the last
+/// step, which stands in for the remaining rewards of an episode that the rollout cut short.
 fn advantages(rewards: Tensor<2>, ends: Tensor<2, Bool>, values: Tensor<2>) -> Tensor<2> {
     let steps = rewards.dims()[1];
     let next = values.clone().narrow(1, 1, steps).mask_fill(ends.clone(), 0.0);
@@ -27,7 +34,7 @@ fn advantages(rewards: Tensor<2>, ends: Tensor<2, Bool>, values: Tensor<2>) -> T
 }
 
 struct Rollouts {
-    /// `[agents, steps + 1]`.
+    /// Where each agent is before each step and after the last, as `[agents, steps + 1]`.
     places: Tensor<2, Int>,
     rewards: Tensor<2>,
     ends: Tensor<2, Bool>,
@@ -54,7 +61,8 @@ fn walk(seed: u64, device: &Device) -> Rollouts {
     }
 }
 
-/// Learns the value of each place, by regression on the returns that the advantages imply.
+/// Learns the value of each place by regression. The target for each step is the predicted value
+/// plus the advantage, which is an estimate of the return.
 fn train_critic(device: &Device) -> Tensor<1> {
     let device = device.clone().autodiff();
     let mut critic = Tensor::<1>::zeros([PLACES], &device);

@@ -1,7 +1,12 @@
-//! Life annuities with an interest rate for each age at purchase, through the windowed sum.
+//! Values life annuities with `windowed_cumprod_sum`, when each age at purchase has its own
+//! interest rate.
+//!
+//! An annuity's value is a sum over the years ahead. Each term is the chance of surviving that long
+//! times the discount for that many years, and so is a cumulative product. The discount differs
+//! from one buyer to the next, which is why a single `cumprod` cannot serve them all.
 //!
 //! One backward pass gives every annuity's sensitivity to its rate. Newton's method then uses those
-//! to find the rates that quoted prices imply.
+//! sensitivities to find the rates that quoted prices imply.
 
 #[path = "support/device.rs"]
 mod device;
@@ -14,27 +19,31 @@ const FIRST_AGE: i64 = 60;
 const LAST_AGE: i64 = 120;
 const AGES_SOLD: usize = 25;
 
-/// The value of 1 at the end of each year that the buyer lives through, for each age at purchase.
+/// Returns, for each age at purchase, the present value of a payment of 1 at the end of every year
+/// that the buyer lives through.
 fn annuities(survival: Tensor<1>, rates: Tensor<1>) -> Tensor<1> {
     windowed_cumprod_sum(survival, (rates + 1.0).recip(), 0)
 }
 
-/// The chance of living one more year, by Gompertz's law with made-up constants.
+/// Returns the chance at each age of living one more year, by Gompertz's law with made-up
+/// constants.
 fn survival(device: &Device) -> Tensor<1> {
     let ages = Tensor::arange(FIRST_AGE..LAST_AGE, device).float();
     (((ages - 88.0) / 10.0).exp() / -10.0).exp()
 }
 
-/// From 5% for the youngest buyers, whose money is invested longest, down to 2.6%.
+/// Returns the interest rate for each age at purchase. It falls from 5% for the youngest buyers,
+/// whose money is invested longest, to 2.6% for the oldest.
 fn rates(device: &Device) -> Tensor<1> {
     0.05 - Tensor::arange(0..AGES_SOLD as i64, device).float() * 0.001
 }
 
 struct Valuation {
     values: Tensor<1>,
-    /// Of each value, by its own rate.
+    /// The derivative of each annuity's value with respect to its own rate.
     by_rate: Tensor<1>,
-    /// Of the total, by each year's chance of survival.
+    /// The derivative of the total of all the values with respect to each year's chance of
+    /// survival.
     by_survival: Tensor<1>,
 }
 
@@ -47,6 +56,7 @@ fn value(survival: Tensor<1>, rates: Tensor<1>) -> Valuation {
     Valuation { values: values.without_autodiff(), by_rate, by_survival }
 }
 
+/// Finds the rates at which the annuities are worth `prices`, by eight steps of Newton's method.
 fn implied_rates(survival: Tensor<1>, prices: Tensor<1>) -> Tensor<1> {
     (0..8).fold(prices.zeros_like(), |rates, _| {
         let Valuation { values, by_rate, .. } = value(survival.clone(), rates.clone());

@@ -1,4 +1,7 @@
-//! Fits the classic filter to matrices that NumPy's `savetxt` wrote, and writes its predictions.
+//! Fits a Functional Wiener Filter to data that was prepared in NumPy, and writes its predictions.
+//!
+//! The example shows `Fwf::fit`, which finds the filter's weights in closed form by least squares.
+//! The input is text matrices, as NumPy's `savetxt` writes them.
 
 use std::{
     fs,
@@ -42,7 +45,7 @@ fn run(Arguments { folder, order, sigma, rcond, output }: Arguments) -> Result<(
     let (x, d, mut x_test) = (x?, d?, x_test?);
     ensure!(d.dims().contains(&1), "d.txt must be one column or one row, but is {:?}", d.dims());
     let lags = x.dims()[1];
-    // `savetxt` writes a lone row, `x_test[0]`, as a column.
+    // `savetxt` writes a single row, such as `x_test[0]`, as a column, so turn it back into a row.
     if lags > 1 && x_test.dims() == [lags, 1] {
         x_test = x_test.transpose();
     }

@@ -1,4 +1,7 @@
-//! `Fwf` as one layer of a network, saved and loaded as a Burn record and as safetensors.
+//! Uses the Functional Wiener Filter, `Fwf`, as one layer of a larger network.
+//!
+//! The network is trained with Adam like any other Burn module. It is then saved and loaded again,
+//! both as a Burn record and as safetensors.
 
 #[path = "support/device.rs"]
 mod device;
@@ -19,7 +22,8 @@ use clap::Parser;
 const SENSORS: usize = 4;
 const CHANNELS: usize = 3;
 
-/// Sensors are mixed into channels, which go through a filter with memory.
+/// A linear layer mixes the sensors' readings into channels, and a filter with memory turns those
+/// channels into one prediction at each step.
 #[derive(Module, Debug)]
 struct Network {
     encoder: Linear,
@@ -32,12 +36,13 @@ impl Network {
         Ok(Self { encoder: LinearConfig::new(SENSORS, CHANNELS).init(device), filter })
     }
 
-    /// From `[sequences, steps, sensors]` to `[sequences, steps]`.
+    /// Maps readings of shape `[sequences, steps, sensors]` to predictions, `[sequences, steps]`.
     fn forward(&self, readings: Tensor<3>) -> Result<Tensor<2>> {
         Ok(self.filter.forward_sequences(self.encoder.forward(readings))?)
     }
 
-    /// The mean squared error on fresh readings, whose target is the sine of a mixture of them.
+    /// Returns the mean squared error on new random readings. The target at each step is the sine
+    /// of twice the sum of that step's readings.
     fn loss(&self, device: &Device) -> Result<Tensor<1>> {
         let readings = Tensor::random([4, 32, SENSORS], Distribution::Normal(0.0, 0.5), device);
         let targets = readings.clone().sum_dim(2).mul_scalar(2.0).sin().squeeze_dim(2);
@@ -54,7 +59,7 @@ fn train(mut network: Network, device: &Device) -> Result<Network> {
     Ok(network)
 }
 
-/// Fresh networks that have loaded this one's parameters, one from each format.
+/// Saves `network` in both formats, and returns a new network loaded from each file.
 fn saved_and_loaded(network: &Network, folder: &Path, device: &Device) -> Result<[Network; 2]> {
     let record = folder.join("network.bpk");
     network.clone().save_file(&record)?;

@@ -1,4 +1,6 @@
-//! Serves a device on loopback, with the ops' kernels, for the other examples'
+//! Runs a Burn server on this machine, so that the other examples can use its device remotely.
+//!
+//! `register_ops` gives the server this library's kernels. To use them, run another example with
 //! `--device kernels+ws://127.0.0.1:3000`.
 
 #[path = "support/device.rs"]

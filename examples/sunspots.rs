@@ -1,7 +1,8 @@
 //! Forecasts yearly sunspot numbers one year ahead with a Functional Wiener Filter.
 //!
-//! The filters are trained on the raw counts, with the default settings. The test years are only
-//! scored.
+//! The example shows `FwfConfig::train`. It trains two filters on the raw counts with the default
+//! training settings, and compares them with a linear model and with repeating last year's count.
+//! The test years are used only to score the models.
 
 use anyhow::{Context, Result};
 use burn::tensor::{DType, Device, Tensor, TensorData};
@@ -10,7 +11,8 @@ use burn_fwf::{FwfConfig, Moments};
 const LAGS: usize = 12;
 const TRAINING_YEARS: usize = 221;
 
-/// Rows of lags, the latest first, and the count that follows each.
+/// A data set. Each row of `x` holds the counts of `LAGS` consecutive years, the latest first, and
+/// `d` holds the count of the year after them.
 struct Years {
     x: Tensor<2>,
     d: Tensor<1>,
@@ -57,7 +59,7 @@ fn main() -> Result<()> {
     report("Mixed filter", &|x| Ok(mixed.forward(x)?))
 }
 
-/// The intercept and the slopes, as a column.
+/// Fits the linear model. Returns one column that holds the intercept and then the slopes.
 fn least_squares(years: &Years) -> Result<Tensor<2>> {
     let mut moments = Moments::new(LAGS + 1)?;
     moments.add(with_intercept(years.x.clone()), years.d.clone())?;

@@ -1,7 +1,10 @@
-//! Regression on a table whose columns are in very different units, and then serving single rows.
+//! Fits a nonlinear regression to a table whose columns are in very different units.
 //!
-//! The table is simulated: the impedance of a resistor, a coil and a capacitor in series, measured with
-//! noise at some frequency.
+//! The example shows `FwfConfig::trainer`, which takes the columns unscaled, and `Fwf::stepper`,
+//! which then predicts one row at a time, as a server would.
+//!
+//! The table is simulated. Each row describes a resistor, a coil and a capacitor in series, driven
+//! at some frequency. The target is a noisy measurement of that circuit's impedance.
 
 #[path = "support/device.rs"]
 mod device;
@@ -15,10 +18,11 @@ use clap::Parser;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Random};
 use rand_distr::StandardNormal;
 
-/// In ohms.
+/// The standard deviation of the measurement noise, in ohms.
 const NOISE: f64 = 2.0;
 
-/// Ohms, hertz, henries and farads.
+/// A circuit's resistance in ohms, frequency in hertz, inductance in henries and capacitance in
+/// farads.
 type Circuit = [f64; 4];
 
 fn impedance([resistance, frequency, inductance, capacitance]: Circuit) -> f64 {
@@ -30,7 +34,8 @@ fn circuits(count: usize, random: &mut Random) -> Vec<Circuit> {
     (0..count).map(|_| ranges.clone().map(|range| random.random_range(range))).collect()
 }
 
-/// The error on new circuits, and the deviation of their impedances.
+/// Trains a filter. Returns its RMSE on new circuits, and the standard deviation of those circuits'
+/// impedances.
 fn run(device: &Device, effort: f64) -> Result<[f64; 2]> {
     let random = &mut Random::seed_from_u64(1);
     let (measured, new) = (circuits(1000, random), circuits(1000, random));

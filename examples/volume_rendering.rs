@@ -1,7 +1,11 @@
-//! Volume rendering weights by an exclusive cumprod, with fully opaque samples and no epsilon.
+//! Fits the opacities of a scene to a depth image by differentiable volume rendering, as in NeRF.
 //!
-//! The scene starts behind an opaque wall. Its gradients are exact all the same, so descent
-//! dissolves the wall and finds the surface that each ray should see.
+//! The light that reaches a sample on a ray is the product of the transparencies of the samples
+//! before it, which is an exclusive `cumprod`. A fully opaque sample puts a zero into that product.
+//! The gradient of `cumprod` is exact even then, so there is no need to add an epsilon.
+//!
+//! To show this, the scene starts behind a fully opaque wall. Gradient descent dissolves the wall
+//! and finds the surface that each ray should see.
 
 #[path = "support/device.rs"]
 mod device;
@@ -13,7 +17,8 @@ use clap::Parser;
 const RAYS: usize = 256;
 const SAMPLES: usize = 32;
 
-/// The share of each `[ray, sample]` in its pixel: its opacity, times the light that gets that far.
+/// Returns how much each sample contributes to its ray's pixel, as `[rays, samples]`. A sample's
+/// weight is its opacity times the share of the light that reaches it.
 fn weights(opacities: Tensor<2>) -> Tensor<2> {
     cumprod(1.0 - opacities.clone(), Scan::along(1).exclusive()) * opacities
 }

@@ -1,9 +1,10 @@
-//! A second-order filter section, as a fused recurrence.
+//! A biquad, or second-order filter section, written as a `Recurrence` so that `recur` can run it
+//! in one fused kernel.
 
 use burn_scan::{Real, Recurrence, operator};
 
-/// The filter `(b0 + b1/z + b2/z²) / (1 + a1/z + a2/z²)` in transposed direct form II. Its inputs are
-/// `[b0, b1, b2, a1, a2, x]`.
+/// The filter `(b0 + b1/z + b2/z²) / (1 + a1/z + a2/z²)` in transposed direct form II. The inputs
+/// of each step are the five coefficients and then the signal: `[b0, b1, b2, a1, a2, x]`.
 pub struct Biquad;
 
 #[operator]

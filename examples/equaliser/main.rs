@@ -1,7 +1,9 @@
-//! Learns the settings of an equaliser from a recording of what it did to some noise.
+//! Learns the settings of an audio equaliser from a recording of what it did to some noise. The
+//! example shows how to train through a recurrence of your own with `recur`.
 //!
-//! Each band is a biquad. Burn's ops turn its gain, pitch and width into coefficients, a recurrence
-//! filters the signal with those, and the gradient comes back through both.
+//! Each band of the equaliser is a biquad filter. Burn's ordinary ops turn the band's gain, centre
+//! frequency and quality factor into the filter's coefficients, and `recur` then filters the
+//! signal. The gradient flows back through both stages.
 
 mod biquad;
 #[path = "../support/device.rs"]
@@ -27,10 +29,12 @@ type Band = [f32; 3];
 const HIDDEN: [Band; 3] = [[6.0, 400.0, 0.8], [-8.0, 2500.0, 1.5], [4.0, 9000.0, 1.0]];
 const FLAT: [Band; 3] = [[0.0, 300.0, 1.0], [0.0, 2000.0, 1.0], [0.0, 12_000.0, 1.0]];
 
-/// A cascade of peaking filters. Each parameter is a logarithm, so that all train at one rate.
+/// A cascade of peaking filters. Each parameter is stored as its logarithm, so that one learning
+/// rate suits them all despite their different scales.
 #[derive(Module, Debug)]
 struct Equaliser {
-    /// `[bands, 3]`: the amplitude, the angle per sample and the quality factor.
+    /// The logarithms of each band's amplitude, centre frequency in radians per sample, and quality
+    /// factor, as `[bands, 3]`.
     logarithms: Param<Tensor<2>>,
 }
 
@@ -51,7 +55,7 @@ impl Equaliser {
         numbers.as_chunks().0.iter().map(band).collect()
     }
 
-    /// Filters `[clips, samples]`.
+    /// Passes a signal of shape `[clips, samples]` through each band in turn.
     fn forward(&self, signal: Tensor<2>) -> Tensor<2> {
         self.logarithms.val().exp().iter_dim(0).fold(signal, |signal, band| {
             let [b0, b1, b2, a1, a2] = peaking(band);
@@ -61,7 +65,8 @@ impl Equaliser {
     }
 }
 
-/// The coefficients of one band, by the formulas of Bristow-Johnson's Audio EQ Cookbook.
+/// Returns one band's coefficients `[b0, b1, b2, a1, a2]`, by the formulas for a peaking filter in
+/// Bristow-Johnson's Audio EQ Cookbook.
 fn peaking(band: Tensor<2>) -> [Tensor<2>; 5] {
     let [amplitude, angle, quality] = [0, 1, 2].map(|i| band.clone().narrow(1, i, 1));
     let width = angle.clone().sin() / (quality * 2.0);

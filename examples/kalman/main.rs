@@ -1,4 +1,8 @@
-//! The variance of a scalar Kalman filter over a million steps, as one fused, differentiable scan.
+//! Computes the variance of a scalar Kalman filter over a million steps, and differentiates it.
+//!
+//! The variance's update is not linear, but it is a Möbius map, and such maps compose
+//! associatively. The example shows how to define an `Operator` for them and run it with `scan`. It
+//! also tests the operator with `check_laws` and `check_gradients`.
 
 mod mobius;
 
@@ -10,8 +14,10 @@ use mobius::Mobius;
 const STEPS: usize = 1_000_000;
 const FIRST_VARIANCE: f64 = 10.0;
 
-/// The predicted variance of a random walk whose steps have variance `q`, seen through noise of
-/// variance `r[t]`: `p ↦ p·r / (p + r) + q`.
+/// Returns the filter's predicted variance `p` after each step. The filter tracks a random walk
+/// whose steps have variance `q`, and observes it through noise of variance `r[t]`.
+///
+/// The update `p ↦ p·r / (p + r) + q` is the Möbius map `p ↦ ((r + q)·p + r·q) / (p + r)`.
 fn variances(q: Tensor<1>, r: Tensor<1>) -> Tensor<1> {
     let (one, first) = (q.ones_like(), q.full_like(FIRST_VARIANCE));
     let [p] =

@@ -1,23 +1,24 @@
-//! The task: recall the latest marked value of a document, or 0 if it has had none.
+//! The training task. A document is a sequence of values, some of which are marked. At each step
+//! the model must output the document's latest marked value, or 0 if none has been marked yet.
 
 use burn::{data::dataloader::batcher::Batcher, prelude::*};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
-/// A value, and whether it is marked.
+/// Each step has two features: a value, and a flag that is 1 if the value is marked.
 pub const FEATURES: usize = 2;
 
-/// Rows of documents, packed end to end with no padding.
+/// A batch in which each row holds documents packed end to end, with no padding.
 #[derive(Clone, Debug)]
 pub struct Batch {
     /// `[rows, steps, FEATURES]`.
     pub inputs: Tensor<3>,
-    /// True at each document's first step. `[rows, steps, 1]`.
+    /// A mask of shape `[rows, steps, 1]` that is true where a new document starts.
     pub starts: Tensor<3, Bool>,
     /// `[rows, steps]`.
     pub targets: Tensor<2>,
 }
 
-/// Draws a row from each seed.
+/// Generates one random row of `steps` steps from each seed.
 pub struct Packer {
     pub steps: usize,
 }

@@ -1,4 +1,8 @@
-//! Trains a minGRU on packed documents with Burn's learner, and times it beside a serial loop.
+//! Trains a minGRU, a recurrent network whose state update is linear, with Burn's learner.
+//!
+//! The example shows `linear_recurrence`, which computes all the states in one call, and
+//! `Scan::resets`, which keeps apart the documents that are packed into one row. It then times a
+//! training step against the same model written as a loop over the steps.
 
 #[path = "../support/device.rs"]
 mod device;
@@ -68,7 +72,7 @@ fn loss(model: &MinGru, batch: &Batch) -> f32 {
     model.step(batch.clone()).loss.into_scalar()
 }
 
-/// The median time of a forward pass, a backward pass and an update.
+/// Returns the median time of a training step: a forward pass, a backward pass and an Adam update.
 fn step_seconds(
     model: &MinGru,
     batch: &Batch,

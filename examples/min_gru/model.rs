@@ -28,13 +28,15 @@ impl MinGru {
         }
     }
 
-    /// One scan over `[rows, steps, width]`, which starts again with each document.
+    /// Computes every hidden state, `[rows, steps, width]`, in one scan. The state is reset to zero
+    /// at the start of each document.
     pub fn states(&self, batch: &Batch) -> Tensor<3> {
         let (kept, added) = self.update(batch.inputs.clone());
         linear_recurrence(kept, added, Scan::along(1).resets(batch.starts.clone()))
     }
 
-    /// The same states a step at a time, as Burn's own recurrent layers find theirs.
+    /// Computes the same states as `states`, but one step at a time, as Burn's own recurrent layers
+    /// do.
     pub fn states_by_loop(&self, batch: &Batch) -> Tensor<3> {
         let mut states: Vec<Tensor<3>> = Vec::new();
         for (input, starts) in
@@ -55,6 +57,7 @@ impl MinGru {
         RegressionOutput::new(loss, output, batch.targets.clone())
     }
 
+    /// Returns `1 - z`, the share of the old state that is kept, and `z·c`, which is added to it.
     fn update(&self, inputs: Tensor<3>) -> (Tensor<3>, Tensor<3>) {
         let gate = sigmoid(self.gate.forward(inputs.clone()));
         (1.0 - gate.clone(), gate * self.candidate.forward(inputs))

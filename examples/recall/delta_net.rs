@@ -1,4 +1,5 @@
-//! The gated DeltaNet of Yang, Kautz and Hatamizadeh, arXiv 2412.06464, without its short convolutions.
+//! The gated DeltaNet block of Yang, Kautz and Hatamizadeh, arXiv 2412.06464, without its short
+//! convolutions. It is built on `linear_attention_with_state`.
 
 use burn::{
     nn::{Linear, LinearConfig},
@@ -9,7 +10,8 @@ use burn_scan::{Scan, Update, linear_attention_with_state};
 
 const HEADS: usize = 2;
 
-/// This much is taken from the decay rates before softplus, so that the state starts out slow to fade.
+/// This offset is subtracted from the decay rates before softplus, so that the state fades slowly
+/// at the start of training.
 const RATE_OFFSET: f64 = 4.0;
 
 #[derive(Module, Debug)]
@@ -37,7 +39,8 @@ impl GatedDeltaNet {
         }
     }
 
-    /// Also returns the options with which a later call goes on from here.
+    /// Returns the block's output, and a `Scan` that holds the last state. Passing that `Scan` to
+    /// the next call continues the sequence.
     pub fn forward(&self, x: Tensor<3>, along: Scan) -> (Tensor<3>, Scan) {
         let by_head = |layer: &Linear| layer.forward(x.clone()).reshape([0, 0, HEADS as i32, -1]);
         let (q, k) = (unit(by_head(&self.query)), unit(by_head(&self.key)));
@@ -52,7 +55,8 @@ impl GatedDeltaNet {
     }
 }
 
-/// With keys of length 1 and a beta below 1, the delta rule cannot make the state grow.
+/// Scales each head's vector to length 1. With such keys and a beta below 1, the delta rule cannot
+/// amplify the state.
 fn unit(vectors: Tensor<4>) -> Tensor<4> {
     vectors.clone() / (vectors.square().sum_dim(3) + 1e-6).sqrt()
 }

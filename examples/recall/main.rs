@@ -1,5 +1,8 @@
-//! Trains a Mamba block and a gated DeltaNet block on a recall task with Burn's learner, and then
-//! decodes token by token.
+//! Trains two small sequence models to recall the value that went with a key, with Burn's learner.
+//!
+//! One model is a Mamba block, which shows `selective_scan_with_state`. The other is a gated
+//! DeltaNet block, which shows `linear_attention_with_state`. After training, each model also
+//! decodes token by token from a carried state, and the result is compared with that of one scan.
 
 mod delta_net;
 #[path = "../support/device.rs"]
@@ -68,7 +71,7 @@ fn run(device: Device, batches: u64) -> Result<Vec<Outcome>> {
     blocks.into_iter().map(outcome).collect()
 }
 
-/// The trained model is outside the autodiff graph.
+/// Trains the model, and returns it outside the autodiff graph, ready for inference.
 fn train(model: Model, batches: u64, device: &Device) -> Result<Model> {
     let loader = |seeds: Range<u64>| {
         let builder = DataLoaderBuilder::new(Recall).set_device(device.clone());

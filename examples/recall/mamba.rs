@@ -1,4 +1,5 @@
-//! The block of Gu and Dao, arXiv 2312.00752, without its short convolution.
+//! The Mamba block of Gu and Dao, arXiv 2312.00752, without its short convolution. It is built on
+//! `selective_scan_with_state`.
 
 use burn::{
     module::Param,
@@ -10,7 +11,8 @@ use burn_scan::{Scan, selective_scan_with_state};
 
 const STATE: usize = 8;
 
-/// This much is taken from the step sizes before softplus, so that the state starts out slow to fade.
+/// This offset is subtracted from the step sizes before softplus, so that the state fades slowly at
+/// the start of training.
 const STEP_OFFSET: f64 = 3.0;
 
 #[derive(Module, Debug)]
@@ -20,7 +22,7 @@ pub struct Mamba {
     delta: Linear,
     b: Linear,
     c: Linear,
-    /// `a` is the negative of its exponential, and so never makes the state grow.
+    /// The scan's `a` is `-exp(log_a)`. That is always negative, so the state can only decay.
     log_a: Param<Tensor<2>>,
     skip: Param<Tensor<3>>,
     output: Linear,
@@ -42,7 +44,8 @@ impl Mamba {
         }
     }
 
-    /// Also returns the options with which a later call goes on from here.
+    /// Returns the block's output, and a `Scan` that holds the last state. Passing that `Scan` to
+    /// the next call continues the sequence.
     pub fn forward(&self, x: Tensor<3>, along: Scan) -> (Tensor<3>, Scan) {
         let u = silu(self.input.forward(x.clone()));
         let delta = softplus(self.delta.forward(u.clone()) - STEP_OFFSET, 1.0);

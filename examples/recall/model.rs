@@ -1,4 +1,4 @@
-//! One block between an embedding and a classifier.
+//! The model: an embedding, then one block of either kind, then a classifier.
 
 use burn::{
     nn::{Linear, LinearConfig, loss::CrossEntropyLossConfig},
@@ -32,12 +32,13 @@ impl Model {
         Self { embedding: linear(FEATURES, width), block, classifier: linear(width, VALUES) }
     }
 
-    /// The logits after each token, from one scan over the whole sequence.
+    /// Returns the logits after each token, from one scan over the whole sequence.
     pub fn logits(&self, tokens: Tensor<3>) -> Tensor<3> {
         self.forward(tokens, Scan::along(1)).0
     }
 
-    /// The same logits, a token at a time. Only the state is carried, and it is updated in place.
+    /// Computes the same result as `logits`, but one token at a time. Only the block's state is
+    /// carried from token to token, and it is updated in place.
     pub fn decode(&self, tokens: Tensor<3>) -> Tensor<3> {
         let (mut all, mut along) = (Vec::new(), Scan::along(1));
         for token in tokens.iter_dim(1) {

@@ -1,4 +1,6 @@
-//! Associative recall. A sequence gives each key a value, and then asks for the values in another order.
+//! The associative recall task. The first half of a sequence gives each key a value. The second
+//! half repeats the keys in a new random order, as questions, and the model must answer with the
+//! values.
 
 use burn::{data::dataloader::batcher::Batcher, prelude::*};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus, seq::SliceRandom};
@@ -6,14 +8,16 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus, seq::SliceRandom};
 pub const KEYS: usize = 4;
 pub const VALUES: usize = 6;
 
-/// A token has a one for its key and, unless it is a question, a one for its value.
+/// A token is a one-hot key followed by a one-hot value. In a question, the value part is all
+/// zeros.
 pub const FEATURES: usize = KEYS + VALUES;
 
 #[derive(Clone, Debug)]
 pub struct Batch {
     /// `[sequences, 2 · KEYS, FEATURES]`.
     pub tokens: Tensor<3>,
-    /// The value that each question asks for, for one sequence after another.
+    /// The right answer to each question. All of the first sequence's answers come first, then the
+    /// second's, and so on.
     pub answers: Tensor<1, Int>,
 }
 

@@ -1,7 +1,12 @@
-//! Trains a spiking network to tell patterns of input spikes apart, through a surrogate gradient.
+//! Trains a spiking neural network to classify patterns of input spikes.
 //!
-//! Each class fires every input at its own rate. A layer of leaky neurons, with leaks that train too,
-//! turns those spikes into its own, and a linear readout sees only how often each neuron fired.
+//! The example shows `recur` with a recurrence of your own, the neuron in `neuron.rs`. A spike is a
+//! step function and has no useful gradient, so the neuron uses `with_gradient_of` to give it a
+//! smooth surrogate.
+//!
+//! Each class makes a different set of inputs fire more often. A layer of leaky neurons turns the
+//! input spikes into spikes of its own, and its leaks are trained along with its weights. A linear
+//! readout then sees only how often each neuron fired.
 
 #[path = "../support/device.rs"]
 mod device;
@@ -27,7 +32,8 @@ const STEPS: usize = 40;
 #[derive(Module, Debug)]
 struct Network {
     synapses: Linear,
-    /// The logit of each neuron's leak.
+    /// The logit of each neuron's leak, which is the share of its potential that it keeps at each
+    /// step.
     leaks: Param<Tensor<1>>,
     readout: Linear,
 }
@@ -41,7 +47,7 @@ impl Network {
         }
     }
 
-    /// From `[batch, steps, inputs]` to each class's logit.
+    /// Maps spikes of shape `[batch, steps, inputs]` to logits of shape `[batch, classes]`.
     fn forward(&self, spikes: Tensor<3>) -> Tensor<2> {
         let leaks = sigmoid(self.leaks.val()).unsqueeze::<3>();
         let threshold = leaks.ones_like();
@@ -50,7 +56,7 @@ impl Network {
     }
 }
 
-/// Spike trains, and the class of each.
+/// Draws `count` random spike trains, and returns them with the class of each.
 fn examples(count: usize, random: &mut Random, device: &Device) -> (Tensor<3>, Tensor<1, Int>) {
     let classes: Vec<usize> = (0..count).map(|_| random.random_range(0..CLASSES)).collect();
     let mut spikes = Vec::new();
@@ -64,7 +70,8 @@ fn examples(count: usize, random: &mut Random, device: &Device) -> (Tensor<3>, T
     (spikes, Tensor::from_data(classes.as_slice(), device))
 }
 
-/// The readout stays as it was drawn, so all that is learned has come through the spikes.
+/// Trains all but the readout, which keeps its random initial weights. Any gain in accuracy must
+/// therefore come from gradients that passed through the spikes.
 fn train(mut network: Network, updates: usize, device: &Device) -> Network {
     let (mut adam, random) = (AdamConfig::new().init(), &mut Random::seed_from_u64(1));
     let loss = CrossEntropyLossConfig::new().init(device);
@@ -78,7 +85,7 @@ fn train(mut network: Network, updates: usize, device: &Device) -> Network {
     network
 }
 
-/// On examples that no training has seen.
+/// Returns the share of right answers on examples that were not used in training.
 fn accuracy(network: &Network, device: &Device) -> f32 {
     let (spikes, classes) = examples(200, &mut Random::seed_from_u64(2), device);
     network.forward(spikes).argmax(1).squeeze_dim(1).equal(classes).float().mean().into_scalar()

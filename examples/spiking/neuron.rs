@@ -1,9 +1,11 @@
-//! A leaky integrate-and-fire neuron, as a fused recurrence.
+//! A leaky integrate-and-fire neuron, written as a `Recurrence` so that `recur` can run it in one
+//! fused kernel.
 
 use burn_scan::{Real, Recurrence, operator};
 
-/// Its inputs are `[leak, threshold, current]`, its state the membrane's potential, and its output 1
-/// at a spike and otherwise 0. A spike takes the threshold off the potential at the next step.
+/// A neuron whose inputs are `[leak, threshold, current]` and whose state is the membrane
+/// potential. It outputs 1 when the potential exceeds the threshold, which is a spike, and
+/// otherwise 0. At the step after a spike, the threshold is subtracted from the potential.
 pub struct Neuron;
 
 #[operator]
@@ -13,13 +15,15 @@ impl Recurrence<3, 1, 1> for Neuron {
     }
 
     fn step<N: Real>(&self, [m]: [N; 1], [leak, threshold, current]: [N; 3]) -> ([N; 1], [N; 1]) {
-        // No gradient goes through the reset, which is known to train better so.
+        // The reset is detached from the gradient, because such networks are known to train better
+        // that way.
         let m = leak * m + current - N::select(m.greater(threshold), threshold.detach(), 0.0);
         ([m], [spike(m - threshold)])
     }
 }
 
-/// A step at zero. Its own gradient would be zero everywhere, so it takes that of a soft step.
+/// Returns 1 if `excess` is positive, and otherwise 0. The true gradient of this step function is
+/// zero, so the backward pass uses the gradient of a smooth step instead.
 #[operator]
 fn spike<N: Real>(excess: N) -> N {
     let soft = excess / (1.0 + 2.0 * excess.abs());

@@ -6,8 +6,11 @@ use burn::tensor::Device;
 #[derive(clap::Parser)]
 #[command(about = None)]
 pub struct Flag {
-    /// `flex`; or `cuda`, `wgpu` or a server's `ws://HOST:PORT`, with the feature of that name or
-    /// `remote`. `kernels+ws://HOST:PORT` asks a server that has registered the ops for its kernels.
+    /// The device to run on: `flex`, `cuda`, `wgpu` or a server's `ws://HOST:PORT`.
+    ///
+    /// `cuda` and `wgpu` need the Cargo feature of the same name, and a server needs the feature
+    /// `remote`. If the server has registered this library's ops, `kernels+ws://HOST:PORT` uses its
+    /// kernels for them.
     #[arg(long, default_value = "flex", value_parser = named)]
     pub device: Device,
 }
