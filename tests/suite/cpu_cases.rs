@@ -1,5 +1,5 @@
-//! Hard inputs for the CPU alone: they rest on its f64 accumulators, its 64-bit indices or its
-//! threads, or take many thousands of tiny ops.
+//! Hard inputs that are tested only on the CPU. Each test either relies on the CPU engine's f64
+//! accumulators, 64-bit indices or threads, or runs many thousands of tiny ops.
 
 use burn::tensor::{DType, Device, Tensor, TensorData};
 use burn_scan::{
@@ -146,7 +146,7 @@ fn a_gradient_that_burn_leaves_broadcast_is_summed_inside_a_closure() {
     assert_eq!(gradient.try_into_vec_as::<f32>().unwrap(), [1.0, unmasked]);
 }
 
-/// From -3 to 3, so that sums are exact in any order.
+/// Returns a tensor of integers from -3 to 3, so that its sums are exact in any order.
 fn small_integers<const D: usize>(shape: [usize; D], dtype: DType) -> Tensor<D> {
     let values = (0..shape.iter().product()).map(|at: usize| (at * at / 3 % 7) as f32 - 3.0);
     let data = TensorData::new(values.collect(), shape);

@@ -1,4 +1,5 @@
-//! The ops and the filter under Burn's data-parallel strategy, and shards' statistics.
+//! Tests that the ops and the filter train under Burn's data-parallel strategy, and that
+//! least-squares sums from separate shards of the data can be merged.
 
 use burn::{
     data::{
@@ -41,7 +42,8 @@ impl Network {
         Self { gates: Param::from_tensor(Tensor::full([1, 1, LAGS], 0.3, &device)), filter }
     }
 
-    /// A sum, so that the gradients of shards add up to that of the whole.
+    /// The loss is a sum and not a mean, so that the shards' gradients add up to the gradient of
+    /// the whole batch.
     fn loss(&self, x: Tensor<3>) -> Tensor<1> {
         let targets = cummax(x.clone().narrow(2, 0, 1), 1).squeeze_dim(2);
         let smoothed = linear_recurrence(self.gates.val(), x, 1);
@@ -134,7 +136,7 @@ fn the_statistics_of_shards_merge_to_those_of_one_machine() -> Result<(), FwfErr
     for (dtype, tolerance) in [(DType::F64, 1e-13), (DType::F32, 1e-6)] {
         let [first, second] = pair();
         let mut merged = moments(&first, dtype, 0..41)?;
-        // As it would come from another machine.
+        // The second shard's sums go through JSON, as if they came from another machine.
         let sent = serde_json::to_string(&moments(&second, dtype, 41..SEQUENCES * STEPS)?).unwrap();
         merged.merge(&serde_json::from_str(&sent).unwrap())?;
 

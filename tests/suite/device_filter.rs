@@ -1,5 +1,5 @@
-//! The filter on a GPU or a server, against the filter on the CPU. No size is a multiple of any
-//! block size.
+//! Compares the filter on a GPU or a server with the filter on the CPU. `ROWS`, `LAGS` and `ORDER`
+//! are chosen so that none is a multiple of a block size.
 
 use burn::{
     module::Module,
@@ -15,7 +15,7 @@ const ROWS: usize = 1031;
 const LAGS: usize = 3;
 const ORDER: usize = 7;
 
-/// Rows that f32 holds exactly, and a smooth function of them.
+/// Returns rows that f32 holds exactly, and targets that are a smooth function of them.
 fn data(device: &Device, dtype: DType) -> (Tensor<2>, Tensor<1>) {
     let x = Array::uniform([1, 1, ROWS, LAGS], DType::F32, &mut Random::seed_from_u64(3)).values;
     let x: Vec<f64> = x.into_iter().map(|x| 2.0 * x).collect();
@@ -67,7 +67,8 @@ fn features_moments_and_predictions_agree_with_the_cpu() -> Result<(), FwfError>
     Ok(())
 }
 
-/// Sums in f32 would be wrong by 1e-7, which is far above the eigenvalues that `rcond` keeps.
+/// Sums in f32 would be wrong by about 1e-7, which would swamp the smallest eigenvalues that
+/// `rcond` keeps.
 #[test]
 fn the_sums_of_the_features_have_the_precision_of_f64() -> Result<(), FwfError> {
     let (x, d) = data(&Device::flex(), DType::F32);
@@ -149,7 +150,7 @@ fn mixing_memory_and_the_linear_path_agree_with_the_cpu() -> Result<(), FwfError
     Ok(())
 }
 
-/// The device works in f32, so its steps are close to the CPU's and not the same.
+/// The device works in f32, so its training steps are close to the CPU's but not identical.
 #[test]
 fn the_trainer_does_as_well_as_on_the_cpu() -> Result<(), FwfError> {
     let config = FwfConfig::new(LAGS, 3).with_linear(true).with_mixed_modes(Some(3)).with_poles(1);

@@ -156,7 +156,8 @@ fn sums_of_other_features_are_refused() -> anyhow::Result<()> {
     );
     config.init((&device, DType::F32))?.solve(&sent)?;
 
-    // Two draws of one config have other mixtures.
+    // Each filter draws its own random mixing matrix, so two filters from the same config have
+    // different features.
     let mixed = || blank(&config.clone().with_mixed_modes(Some(2)), &device);
     let sums = mixed().moments(matrix(50, 2, 1, &device), f64s(series.as_slice(), &device))?;
     assert_eq!(mixed().solve(&sums).err(), Some(FwfError::OtherFeatures));

@@ -20,7 +20,8 @@ pub fn matrix(rows: usize, columns: usize, seed: u64, device: &Device) -> Tensor
     f64s(TensorData::new(draws(rows * columns, seed), [rows, columns]), device)
 }
 
-/// Gives a module's parameters, in turn, the values of one vector.
+/// Fills a module's parameters with consecutive values from one vector. The second field is the
+/// position of the next unused value.
 pub struct Filling(pub Tensor<1>, pub usize);
 
 impl ModuleMapper for Filling {
@@ -127,7 +128,7 @@ fn assert_same_sums(found: &Moments, expected: &Moments) {
 #[test]
 fn the_sums_of_a_series_are_those_of_its_rows_and_merge_across_shards() -> Result<(), FwfError> {
     let device = Device::flex();
-    // The last has so many rows and lags that its sums come from spectra.
+    // The last case has so many rows and lags that its sums are computed from cross-spectra.
     for (count, lags, order) in [(9, 4, 2), (300, 1, 1), (5003, 7, 5), (40_000, 31, 4)] {
         let (x, d) = (draws(count, 1), draws(count, 2));
         let config = FwfConfig::new(lags, order).with_sigma(0.7);

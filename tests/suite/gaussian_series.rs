@@ -36,7 +36,8 @@ const MIXING: usize = 4;
 const SLOPES: usize = 5;
 const INTERCEPTS: usize = 6;
 
-/// Every operand has rank four here, with its own axes last.
+/// The operands of one series, indexed by the constants above. Each is padded to rank four with
+/// leading axes of size 1.
 struct Problem {
     sizes: Sizes,
     operands: [Array; 7],
@@ -73,8 +74,12 @@ impl Problem {
         (matrix(X), GaussianSeries { curves, slopes, intercepts })
     }
 
-    /// One output on one row. Each of its terms goes to `term` with a bound on its rounding's effect,
-    /// and so does each term of each derivative, with the operand and the index that it is by.
+    /// Calls `term(by, value, size)` for every term of one output on one row, and for every term of
+    /// that output's derivatives.
+    ///
+    /// `by` is `None` for a term of the output itself. For a term of a derivative, it names the
+    /// operand and the index that the derivative is taken with respect to. `size` bounds the effect
+    /// of rounding on the term.
     fn visit(
         &self,
         row: usize,
@@ -94,7 +99,8 @@ impl Problem {
             let u = ((0..columns).map(|own| weight_of(own) * x(own)).sum::<f64>()
                 - at(CENTRES, [0, 0, 0, mode]))
                 * scale;
-            // The argument's rounding goes by the sizes of its terms, and no feature's slope exceeds 3.
+            // The rounding error in `u` is proportional to the sizes of the terms that make it up.
+            // No feature's slope exceeds 3, so a feature has at most three times that error.
             let spread = scale
                 * (1.0 + (0..columns).map(|own| (weight_of(own) * x(own)).abs()).sum::<f64>());
             let feature = |k: usize| {
@@ -135,7 +141,7 @@ impl Problem {
         }
     }
 
-    /// The sums, and each operand's gradient under this cotangent.
+    /// Returns the expected output, and each operand's expected gradient under this cotangent.
     fn expected(&self, cotangent: &Array) -> (Expected, [Expected; 7]) {
         let mut sums = Expected::zeros(cotangent.shape);
         let mut gradients = self.operands.each_ref().map(|operand| Expected::zeros(operand.shape));
@@ -157,7 +163,7 @@ fn noise(dtype: DType) -> f64 {
     if dtype == DType::F64 { f64::EPSILON } else { f64::from(f32::EPSILON) }
 }
 
-/// Shaders have no `exp` in f64.
+/// Returns the dtypes to test. A GPU is tested only in f32, because shaders have no `exp` in f64.
 fn dtypes() -> &'static [DType] {
     if crate::target::accumulator(DType::F32) == DType::F64 { FLOATS } else { &[DType::F32] }
 }
@@ -214,7 +220,7 @@ proptest! {
             });
         }
         let count = features.dims()[0];
-        // Only the CPU's kernels promise that both routes round alike.
+        // Only the CPU's kernels guarantee that `features` and `jacobian` round in the same way.
         if crate::target::accumulator(DType::F32) == DType::F64 {
             assert_eq!(values(features.clone()), values(found.by_parameters.clone().narrow(0, 0, count)));
         }

@@ -1,4 +1,5 @@
-//! The catalogue on a GPU. `crates/gpu-report` builds it, so that the plain tests need none.
+//! Runs the shared test suites on a GPU. `crates/gpu-report` builds this binary, so that plain
+//! `cargo test` needs no GPU.
 
 mod closures;
 mod device_filter;

@@ -1,4 +1,6 @@
-//! What only the GPU engine has: grids, planes, chunks that are redone, and 32-bit indices.
+//! Tests of what only the GPU engine has: launch grids, planes, chunks that are recomputed when
+//! regrouping fails, and 32-bit indices. In CubeCL's terms, a plane is a warp and a cube is a
+//! thread block.
 
 use burn::tensor::{DType, Int, Tensor};
 use burn_scan::{
@@ -16,7 +18,8 @@ fn forced(plan: GpuPlan, chunk_tiles: Option<usize>) -> Tuning {
     Tuning { gpu, ..Tuning::default() }
 }
 
-/// A software adapter takes its plane size from the environment, and may ignore it.
+/// The plane size of a software adapter is requested through an environment variable, which the
+/// adapter might ignore.
 #[test]
 fn the_plane_has_the_size_that_was_asked_for() {
     let hardware = gpu_report::properties().hardware.clone();
@@ -66,7 +69,8 @@ fn what_overflows_f32_is_redone_in_f64() {
     }
 }
 
-/// The second chunk's own product underflows, and nothing else shows that it did.
+/// The product of the second chunk alone underflows to zero, although the whole product is in
+/// range. A reduction has no other outputs that would reveal the underflow.
 #[test]
 fn a_reduction_does_not_trust_a_vanished_summary() {
     let mut x = vec![1.0; 64];

@@ -1,5 +1,6 @@
-//! The GPU engine within the limits of small devices. Every launch and every allocation asserts that
-//! it keeps to them, so these tests only have to ask for results under tight ones.
+//! Tests that the GPU engine keeps within the limits of small devices. The engine itself asserts
+//! the limits at every launch and allocation, so these tests only have to run ops under tight
+//! limits.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -93,7 +94,8 @@ fn a_lane_that_takes_several_launches_gives_the_bits_of_one() {
     assert_eq!(run(SHORT_LAUNCHES), run(ROOMY));
 }
 
-/// The product of the gates overflows, so the chunks miss their predicted ends in both passes.
+/// The product of the gates overflows. In both the forward and the backward pass, the chunks
+/// therefore end in other states than their summaries predicted, and must be recomputed.
 #[test]
 fn a_long_lane_is_redone_a_chunk_at_a_time() {
     let (device, huge) = (main_device().autodiff(), 2f64.powi(100));

@@ -1,17 +1,20 @@
-//! What the catalogue runs on when it tests the GPU engine. `cpu_target.rs` is its counterpart.
+//! The devices and tunings that the shared suites use when they test the GPU engine.
+//! `cpu_target.rs` defines the same items for the CPU, and describes them.
 
 use burn::tensor::{DType, Device};
 use burn_scan::tuning::{GpuLimits, GpuPlan, GpuTuning, Tuning};
 use proptest::{option, prelude::*, sample::select};
 
-/// Nearly every case compiles kernels of its own, so few are drawn.
+/// Property tests draw few cases on a GPU, because nearly every case compiles kernels of its own.
 pub const THINNING: u32 = 60;
 
-/// Lavapipe silently ends a unit's loops after 65,535 turns in all. This still needs three levels
-/// of marks in the backward pass.
+/// Windows are kept short because lavapipe, the software Vulkan driver, silently ends a GPU
+/// thread's loops after 65,535 iterations in all. This length is still enough for the backward pass
+/// to need three levels of saved products.
 pub const LONGEST_WINDOW: usize = 8300;
 
-/// As on the CPU, but only the one placement that puts a case across this plan's tiles.
+/// Returns a single placement, in the format of `cpu_target.rs`. For a forced plan, it puts the
+/// case across a boundary between that plan's tiles.
 pub fn placements(tuning: Tuning) -> Vec<[usize; 4]> {
     vec![match tuning.gpu.plan {
         GpuPlan::Auto => [0, 0, 1, 1],
@@ -29,17 +32,18 @@ pub fn accumulator(values: DType) -> DType {
     if values == DType::F64 { DType::F64 } else { DType::F32 }
 }
 
-/// Limits that every test is within.
+/// Limits so generous that no test reaches them.
 pub const ROOMY: GpuLimits =
     GpuLimits { elements: i32::MAX as usize, buffer_bytes: 128 << 20, buffers: 16, steps: 1 << 17 };
 
-/// WebGPU promises eight buffers, and a kernel's sizes take one.
+/// WebGPU guarantees only eight buffers for each kernel, and one of those holds the kernel's sizes.
 pub const WEBGPU: GpuLimits = GpuLimits { buffers: 7, ..ROOMY };
 
-/// As if the watchdog fired after a few steps.
+/// Limits each launch to a few steps, as if the driver's watchdog would end a longer one.
 pub const SHORT_LAUNCHES: GpuLimits = GpuLimits { steps: 40, ..ROOMY };
 
-/// Whether a matrix scan's backward pass has too many arrays for its kernels.
+/// Whether a matrix scan may fall back to the portable engine under this tuning. That happens when
+/// its backward pass has more arrays than WebGPU's limits let a kernel bind.
 pub fn is_portable(tuning: Tuning) -> bool {
     tuning.gpu.limits == Some(WEBGPU)
 }
@@ -62,8 +66,9 @@ pub fn tunings() -> impl Strategy<Value = Tuning> {
     )
 }
 
-/// The device's own choice, then every plan, whole and in chunks. Shuffles are forced because
-/// CubeCL does not advertise them on a software adapter.
+/// Returns the default tuning and then one for each forced plan, one of which also cuts lanes into
+/// chunks. The forced plans turn shuffles on, because CubeCL does not advertise them on a software
+/// adapter.
 pub fn every_tuning() -> Vec<Tuning> {
     let forced = |plan| GpuTuning { plan, shuffles: Some(true), ..GpuTuning::default() };
     let tunings = [

@@ -1,4 +1,5 @@
-//! The gradient checker on wrong rules, and then on every op.
+//! Tests that the gradient checker catches wrong gradients, and then runs it on the built-in scans,
+//! the reductions and the windowed sum.
 
 use burn::tensor::{DType, Device, Int, Tensor};
 use burn_scan::*;
@@ -17,7 +18,7 @@ fn uniform(shape: Shape, seed: u64, device: &Device) -> Tensor<4> {
     )
 }
 
-/// `value`, with the gradient of `wrong`.
+/// Returns a tensor that equals `value` but has the gradient of `wrong`.
 fn with_rule<const D: usize>(value: Tensor<D>, wrong: Tensor<D>) -> Tensor<D> {
     value.detach() + (wrong.clone() - wrong.detach())
 }

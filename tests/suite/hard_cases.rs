@@ -1,4 +1,5 @@
-//! Inputs of kinds that other libraries get wrong, with their right values.
+//! Tests on the kinds of input that other libraries get wrong, such as zeros, infinities, NaNs and
+//! ties, with the right results written out.
 
 use std::f64::consts::LN_2;
 
@@ -315,7 +316,7 @@ fn prefix_scans_go_on_from_their_state() {
             let (want, got) = tuning.apply(|| {
                 let part = |first, length| x.clone().narrow(1, first, length);
                 let (first, state) = with_state(part(0, 2), Scan::along(1));
-                // The state takes in the last element even if no output shows it.
+                // The last state includes the last element, even though no exclusive output does.
                 let (_, state) = with_state(part(2, 2), Scan::along(1).exclusive().initial(state));
                 let (last, _) = with_state(part(4, 1), Scan::along(1).initial(state.clone()));
                 let whole = at_once(x.clone(), 1);

@@ -1,4 +1,5 @@
-//! The workspace's integration tests, in one binary because each links Burn.
+//! The workspace's integration tests. They share one binary, because each separate binary would
+//! have to link Burn again.
 
 #![allow(deprecated, reason = "Burn deprecates NdArray")]
 

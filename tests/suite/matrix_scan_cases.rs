@@ -1,4 +1,5 @@
-//! Inputs on which chunked forms of the selective scan and of linear attention fail, and ONNX's numbers.
+//! Tests the selective scan and linear attention on inputs that break the usual chunked algorithms,
+//! and against reference numbers from ONNX.
 
 use burn::tensor::{DType, Tensor, TensorData};
 use burn_scan::{Scan, Update, linear_attention_with_state, tuning::Tuning};
@@ -9,7 +10,8 @@ use crate::support::{array::*, conditions::*, matrix_trial::*, *};
 const DECAYS: [Decay; 3] = [Decay::ByHead, Decay::ByKey, Decay::Selective];
 const DELTA_RULE: Rule = Rule { decay: Decay::None, delta_rule: true, low_rank: false };
 
-/// One head on each engine. A GPU gets a checkpoint at every second tile.
+/// Returns a small trial with one head for each engine. On a GPU, the trial saves a checkpoint at
+/// every second tile.
 fn trials(rule: Rule, length: usize) -> impl Iterator<Item = Trial> {
     let sizes = Sizes { batch: 1, length, groups: 1, heads: 1, keys: 2, values: 3 };
     every_engine().into_iter().map(move |mut tuning: Tuning| {
@@ -18,7 +20,8 @@ fn trials(rule: Rule, length: usize) -> impl Iterator<Item = Trial> {
     })
 }
 
-/// Sets the log decay of each step. The selective scan gets it as the step size of a rate of -1.
+/// Sets the log decay of each step. The selective scan's log decay is its rate times its step size,
+/// so there the rate is set to -1 and the step size to minus the log decay.
 fn with_log_decays(trial: Trial, log_decay: impl Fn(usize) -> f64) -> Trial {
     match trial.rule.decay {
         Decay::Selective => {
@@ -71,7 +74,8 @@ fn a_rate_of_minus_infinity_keeps_nothing() {
     }
 }
 
-/// The decay's gradient is then a hundredth of the others, and is held to its own size.
+/// Under such a strong decay, the decay's gradient is about a hundredth of the other gradients. Its
+/// tolerance is relative to its own size, so the larger ones cannot hide an error in it.
 #[test]
 fn a_strong_decay_for_200_steps_stays_finite_and_accurate() {
     for trial in DECAYS.into_iter().flat_map(|decay| trials(Rule::plain(decay), 200)) {

@@ -13,7 +13,8 @@ fn rules() -> impl Strategy<Value = Rule> {
     prop_oneof![1 => Just(Rule::plain(Decay::Selective)), 3 => attention]
 }
 
-/// They straddle the edges of vectors, panels, tiles and spans.
+/// Draws `[batch, length, groups, heads in a group, keys, values]`. The sizes fall on both sides of
+/// the boundaries of the kernels' vectors, panels, tiles and spans between checkpoints.
 fn sizes() -> impl Strategy<Value = [usize; 6]> {
     let size = |usual: &'static [usize]| prop_oneof![40 => select(usual), 1 => Just(0)];
     [
@@ -26,7 +27,8 @@ fn sizes() -> impl Strategy<Value = [usize; 6]> {
     ]
 }
 
-/// Each mask has a bit for every axis on which those operands are broadcast.
+/// The options of a trial. Each `u8` is a mask with a bit set for every axis on which the operands
+/// that it names are broadcast.
 #[derive(Clone, Debug)]
 struct Options {
     reverse: bool,
@@ -52,8 +54,9 @@ fn options() -> impl Strategy<Value = Options> {
     )
 }
 
-/// The loop takes a few dozen nanoseconds for each number of each state, and the portable engine a few
-/// dozen ops for each step.
+/// Shortens the drawn length to keep the test fast. The reference loop takes a few dozen
+/// nanoseconds for each number of the state at each step, and the portable engine runs a few dozen
+/// ops for each step.
 fn affordable(rule: Rule, drawn: [usize; 6], conditions: &Conditions) -> Sizes {
     let [batch, length, groups, in_group, keys, values] = drawn;
     let [groups, heads] =
@@ -100,7 +103,7 @@ proptest! {
         with_options(Trial::new(rule, sizes, conditions), &options).check();
     }
 
-    /// Outside the graph, a single step of a small state has code of its own.
+    /// When no gradient is tracked, a single step of a small state takes a separate code path.
     #[test]
     fn a_decoding_step_matches_the_loop(rule in rules(), mut sizes in sizes(), options in options(), conditions in conditions(FLOATS)) {
         sizes[1] = 1;
@@ -113,7 +116,9 @@ proptest! {
 proptest! {
     #![proptest_config(seeded(14))]
 
-    /// With few panels, five threads hand the adjoints on early, and one thread does not.
+    /// When there are more threads than panels of lanes, each backward task passes on the state's
+    /// gradient before it does the rest of its work. These sizes have few panels, so five threads
+    /// do that where one thread need not.
     #[test]
     fn large_scans_are_right_and_the_same_on_any_number_of_threads(
         rule in rules(),

@@ -1,4 +1,5 @@
-//! Misuse panics at the caller's line, naming the op, the rule and the values.
+//! Tests that misusing an op panics at the caller's line, with a message that names the op, the
+//! rule that was broken and the offending values.
 
 use std::{
     cell::RefCell,
@@ -13,7 +14,7 @@ thread_local! {
     static PANIC_FILE: RefCell<String> = RefCell::default();
 }
 
-/// The message of the panic in `misuse`, and the file that it points to.
+/// Runs `misuse`, and returns the message of its panic and the file that the panic points to.
 fn panic_of<R>(misuse: impl FnOnce() -> R) -> (String, String) {
     static RECORD_FILES: Once = Once::new();
     RECORD_FILES.call_once(|| {
@@ -76,7 +77,7 @@ fn shapes() {
     });
 }
 
-/// The product of these sizes wraps around to 0.
+/// Four axes of 2^16 make 2^64 elements, a count that wraps around to 0 in a `usize`.
 #[test]
 fn sizes_past_any_memory() {
     const SIZE: usize = 1 << 16;

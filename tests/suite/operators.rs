@@ -26,7 +26,8 @@ impl Operator<4> for MatrixProduct {
     }
 }
 
-/// A running power mean of `[x^power, 1]`, whose output calls many functions of `Real`.
+/// A running power mean, whose elements are `[x^power, 1]`. Its extra outputs exist to exercise
+/// many functions of `Real`.
 struct Moment {
     power: f64,
 }
@@ -53,7 +54,9 @@ impl Operator<2, 2, 3> for Moment {
     }
 }
 
-/// Weighs the earlier element by `WEIGHT` tenths, and claims that order does not matter.
+/// An operator that can be made to break each law. It multiplies the earlier element by
+/// `WEIGHT / 10` and adds the later one, yet claims to be commutative. Its field is the value that
+/// it claims as its identity.
 struct Unlawful<const WEIGHT: u8>(f64);
 
 #[operator]
@@ -80,7 +83,7 @@ fn the_law_checker_names_the_broken_law() {
     let violation = check_laws(&Unlawful::<5>(0.0), &samples).unwrap_err();
     assert!(violation.to_string().starts_with("`combine` is not associative"), "{violation}");
 
-    /// Adds in `combine`, but multiplies in `step`.
+    /// An operator whose `combine` adds an element, but whose `step` adds the element's square.
     struct Inconsistent;
     #[operator]
     impl Operator<1> for Inconsistent {
@@ -99,7 +102,8 @@ fn the_law_checker_names_the_broken_law() {
     assert_eq!(check_laws(&Inconsistent, &samples).unwrap_err().law, Law::Composition);
 }
 
-/// Disturbed rotations and reflections. They do not commute, and their products stay near 1 in size.
+/// Draws 2×2 rotations and reflections with a little noise added. They do not commute, and their
+/// products stay near 1 in size.
 fn nearly_orthogonal(shape: Shape, random: &mut Random) -> Array {
     let mut array = Array::uniform(shape, DType::F64, random);
     for matrix in array.values.chunks_mut(4) {
@@ -174,8 +178,9 @@ fn an_output_has_its_value_and_derivative() {
     }
 }
 
-/// The maps `h ↦ A·h + b` in three dimensions, as `A` by rows and then `b`. With `S` = 12 the state
-/// is the whole map so far, and otherwise it is `h`.
+/// Composes the maps `h ↦ A·h + b` in three dimensions. An element holds the rows of `A` and then
+/// `b`. When `S` is 12, the state is the composition of all the maps so far. When `S` is 3, the
+/// state is just `h`.
 struct Affine3;
 
 const IDENTITY: [f64; 12] = [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0];

@@ -1,4 +1,5 @@
-//! Both kinds of pole bank, against plain loops in f64 and against differences.
+//! Checks `PoleBank` and `InputBank` against plain loops in f64, and their derivatives against
+//! finite differences.
 
 use burn::tensor::{Bool, DType, Device, Tensor, TensorData};
 use burn_scan::{tuning::Engine, *};
@@ -7,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 
 use crate::support::{array::*, conditions::*, *};
 
-/// A pole's two parts and its gain.
+/// Returns a pole's real part, its imaginary part and its gain.
 fn rectangular(log_rate: f64, angle: f64) -> [f64; 3] {
     let radius = (-log_rate.exp()).exp();
     [radius * angle.cos(), radius * angle.sin(), 1.0 - radius]
@@ -17,7 +18,8 @@ fn advance(state: &mut [f64; 2], [re, im, _]: [f64; 3], drive: f64) {
     *state = [re * state[0] - im * state[1] + drive, re * state[1] + im * state[0]];
 }
 
-/// Rows of log rates, angles and the two residues, with a column for each pole.
+/// Builds a bank from a matrix with a column for each pole. The four rows are the log rates, the
+/// angles, and the residues of the state's real and imaginary parts.
 fn bank_of(parameters: Tensor<2>) -> PoleBank {
     let row = |index| parameters.clone().narrow(0, index, 1).squeeze_dim(0);
     PoleBank {
@@ -33,7 +35,7 @@ fn mask(flags: &Array, device: &Device) -> Tensor<4, Bool> {
     )
 }
 
-/// Shaders have no `exp` in f64.
+/// Returns the dtypes to test. A GPU is tested only in f32, because shaders have no `exp` in f64.
 fn dtypes() -> &'static [DType] {
     if crate::target::accumulator(DType::F32) == DType::F64 { FLOATS } else { &[DType::F32] }
 }
@@ -75,7 +77,8 @@ proptest! {
             }
             last.iter_mut().zip(state).for_each(|(last, part)| last.add(lane, part, 4.0 / pole[2]));
         }
-        // Without the kernel, the poles and the sum are rounded to the state's dtype.
+        // Without the fused CPU kernel, the poles and the sum are rounded to the state's dtype, so
+        // the tolerance is wider.
         let is_fused = conditions.tuning.engine == Engine::Auto && crate::target::accumulator(DType::F32) == DType::F64;
         let noise = if is_fused || dtype == DType::F64 { 1e-15 } else { 2.0 * f64::from(f32::EPSILON) };
         want.check_with("the output", output, noise);
@@ -159,7 +162,8 @@ const INPUTS: usize = 3;
 const POLES: usize = 11;
 const STEPS: usize = 150;
 
-/// Rows of taps, then of the levels, the log rates and the angles: the order of the Jacobian's.
+/// Builds an input bank from a matrix with a column for each pole. The rows are the taps, and then
+/// the levels, the log rates and the angles, in the same order as the rows of the Jacobian.
 fn input_bank(parameters: &Tensor<2>) -> InputBank {
     let row = |index| parameters.clone().narrow(0, INPUTS + index, 1).squeeze_dim(0);
     InputBank {
@@ -169,7 +173,8 @@ fn input_bank(parameters: &Tensor<2>) -> InputBank {
     }
 }
 
-/// The two parts of each state as `[2 · POLES, STEPS]`, with a reset at every seventh step.
+/// Computes the input bank's states with a plain loop and a reset at every seventh step. The result
+/// is `[2 · POLES, STEPS]`, with the real parts before the imaginary parts.
 fn states_by_loop(inputs: &[f64], parameters: &[f64]) -> Vec<f64> {
     let mut states = vec![0.0; 2 * POLES * STEPS];
     for index in 0..POLES {
@@ -186,7 +191,7 @@ fn states_by_loop(inputs: &[f64], parameters: &[f64]) -> Vec<f64> {
     states
 }
 
-/// Central differences of a vector function, as a row for each parameter.
+/// Returns the central differences of a vector-valued function, with a row for each parameter.
 fn differences(parameters: &[f64], function: impl Fn(&[f64]) -> Vec<f64>) -> Vec<f64> {
     let by = |index: usize| {
         let [up, down] = [1e-5, -1e-5].map(|step| {
@@ -199,7 +204,8 @@ fn differences(parameters: &[f64], function: impl Fn(&[f64]) -> Vec<f64>) -> Vec
     (0..parameters.len()).flat_map(by).collect()
 }
 
-/// Runs `of_chunk` on two chunks of the steps, with each one's resets, and joins the results.
+/// Splits the steps into two chunks, calls `of_chunk` with the range and the resets of each, and
+/// joins the results.
 fn in_two_chunks(
     device: &Device,
     mut of_chunk: impl FnMut(std::ops::Range<usize>, Tensor<3, Bool>) -> Tensor<2>,

@@ -1,4 +1,4 @@
-//! The functions of `Real` on every engine, beside those of `f64`.
+//! Compares the functions of `Real`, on every engine, with those of `f64`.
 
 use std::f64::consts::FRAC_PI_2;
 
@@ -7,7 +7,8 @@ use burn_scan::*;
 
 use crate::support::{conditions::*, *};
 
-/// One function of its two inputs. It has no use for a state.
+/// A recurrence that outputs a function of its two inputs and ignores its state. `WHICH` selects
+/// the function.
 struct Function<const WHICH: usize>;
 
 #[operator]
@@ -32,13 +33,16 @@ impl<const WHICH: usize> Recurrence<2, 1, 1> for Function<WHICH> {
     }
 }
 
-/// A function's value, and its derivatives by both inputs.
+/// Returns a function's exact value, and its derivatives with respect to both inputs.
 type Exact = fn(f64, f64) -> [f64; 3];
 
 const EDGES: [f64; 9] = [0.0, 1e-30, 1e-9, 0.5, 1.0, 88.0, 1000.0, f64::INFINITY, f64::NAN];
 
-/// Values must be within `roundings` of their own size, and derivatives within as many of their size
-/// or of 1. Where the exact derivative is not finite, any will do.
+/// Checks one function at `points`, allowing an error of `roundings` times the dtype's epsilon.
+///
+/// A value's error is relative to the value. A derivative's error is relative to the derivative or
+/// to 1, whichever is larger. Derivatives are not checked at a point where an input or an exact
+/// result is not finite.
 #[track_caller]
 fn check<const WHICH: usize>(points: &[[f64; 2]], roundings: f64, exact: Exact) {
     let routes = every_route().into_iter();
@@ -72,7 +76,8 @@ fn check<const WHICH: usize>(points: &[[f64; 2]], roundings: f64, exact: Exact) 
     }
 }
 
-/// Both signs of the edges, and of a sweep up to `largest`.
+/// Returns points whose first input takes each of `EDGES` and a geometric sweep down from
+/// `largest`, with both signs.
 fn on_the_line(largest: f64) -> Vec<[f64; 2]> {
     let sweep = (0..400).map(|i| largest * 0.96f64.powi(i));
     sweep.chain(EDGES).flat_map(|x| [[x, 0.0], [-x, 0.0]]).collect()
@@ -106,7 +111,8 @@ fn powers_follow_the_rules_of_f64() {
     let exponents =
         [0.0, 0.5, 1.0, 2.0, 3.0, -1.0, -2.5, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
     let points: Vec<_> = bases.iter().flat_map(|&x| exponents.map(|y| [x, y])).collect();
-    // The results reach e^7, which by the documentation costs 14 roundings.
+    // The results reach about e^7, and `powf` is documented to be off by up to 2k roundings near
+    // e^k.
     check::<6>(&points, 14.0, |x, y| {
         let by_base = if y == 0.0 { 0.0 } else { y * x.powf(y - 1.0) };
         [x.powf(y), by_base, if x == 0.0 && y > 0.0 { 0.0 } else { x.powf(y) * x.abs().ln() }]

@@ -12,8 +12,11 @@ use crate::support::{array::*, catalogue::directed, conditions::*, *};
 #[path = "../../examples/spiking/neuron.rs"]
 mod neuron;
 
-/// With `S` gates `a`, offsets `b` and weights `w`, the next state is `bend(a[i]·s[i+1] + b[i])`, and
-/// the output is that times `w[i]`. Gates below 1 make it forget its roundings.
+/// A nonlinear recurrence whose `S` state numbers form a ring. Its inputs are `S` gates `a`, `S`
+/// offsets `b` and `S` weights `w`. Number `i` of the next state is
+/// `bend(a[i]·s[(i + 1) % S] + b[i])`, and output `i` is that number times `w[i]`.
+///
+/// The tests keep the gates below 1 in size, so rounding errors fade and do not build up.
 struct Ring;
 
 const START: f64 = 0.25;
@@ -43,10 +46,13 @@ fn slope_of_bend(u: f64) -> f64 {
     (1.0 - u * u) / (1.0 + u * u).powi(2)
 }
 
-/// Bounds the size of the terms behind any value of one step, since gates are at most 0.8.
+/// An upper bound on the size of the terms that make up any result of one step. It holds because
+/// the gates are at most 0.8 in size.
 const MAGNITUDE: f64 = 25.0;
 
-/// Each mask has a bit for every axis on which that operand is broadcast. Inputs take theirs in turn.
+/// The options of a trial. Each `u8` is a mask with a bit set for every axis on which that operand
+/// is broadcast. Input `i` takes the mask `inputs[i % 5]`, except that the last input is never
+/// broadcast.
 #[derive(Clone, Debug)]
 struct Options {
     reverse: bool,
@@ -68,7 +74,7 @@ struct Trial<const I: usize, const S: usize> {
     /// The inputs, then the initial state.
     operands: Vec<Array>,
     resets: Option<Array>,
-    /// Of the outputs, then of the last state.
+    /// The cotangents of the outputs, and then of the last state.
     cotangents: Vec<Array>,
     conditions: Conditions,
 }
@@ -88,7 +94,8 @@ impl<const I: usize, const S: usize> Trial<I, S> {
         Self { shape, axis, reverse: options.reverse, operands, resets, cotangents, conditions }
     }
 
-    /// The outputs and the last state, and then the gradient of each operand.
+    /// Runs the plain loop. Returns the expected outputs, the last state, and then the gradient of
+    /// each operand.
     fn solve(&self) -> Vec<Expected> {
         let arrays = self.cotangents.iter().chain(&self.operands);
         let mut solution: Vec<_> = arrays.map(|array| Expected::zeros(array.shape)).collect();
@@ -132,7 +139,7 @@ impl<const I: usize, const S: usize> Trial<I, S> {
         }
     }
 
-    /// The same as `solve`, from the op.
+    /// Runs the op, and returns its results and gradients in the order of `solve`.
     fn run(&self) -> Vec<Tensor<4>> {
         let Conditions { dtype, tuning, .. } = self.conditions;
         let device = self.conditions.device();
@@ -213,7 +220,7 @@ proptest! {
     }
 }
 
-/// One device with each engine.
+/// Pairs the main device with the tuning of each engine.
 fn each_engine() -> impl Iterator<Item = (burn::tensor::Device, Tuning)> {
     every_engine().into_iter().map(|tuning| (main_device().autodiff(), tuning))
 }
@@ -266,7 +273,8 @@ fn a_spike_has_the_gradient_of_its_surrogate() {
             [[0.5; 2], [1.0; 2], [1.5, 1.25]].map(|row| f64s::<1>(row, &device).require_grad());
         let [spikes] = tuning.apply(|| recur(neuron::Neuron, leaves.clone(), 0));
         assert_eq!(values(spikes.clone()), [1.0, 0.0]);
-        // The excesses are 0.5 and 0, where the surrogate's slopes are 1/4 and 1.
+        // The potential exceeds the threshold by 0.5 and then by 0. The surrogate's slopes there
+        // are 1/4 and 1.
         let [leak, threshold, current] =
             gradients(spikes.clone(), spikes.ones_like(), leaves.each_ref());
         assert_eq!([leak, threshold, current], [[0.0, 1.5], [-0.25, -1.0], [0.75, 1.0]]);

@@ -12,7 +12,8 @@ use crate::support::{array::*, catalogue::Op, conditions::*, *};
 pub const REDUCTIONS: [Reduce; 6] =
     [Reduce::Sum, Reduce::Prod, Reduce::Max, Reduce::Min, Reduce::Mean, Reduce::LogSumExp];
 
-/// The indices that reduce to each index of `target`, in row-major order.
+/// Maps each index of `target` to the indices of `shape` that are reduced into it, in row-major
+/// order.
 fn groups(shape: Shape, target: Shape) -> BTreeMap<Shape, Vec<Shape>> {
     let mut groups: BTreeMap<_, _> = indices(target).map(|index| (index, Vec::new())).collect();
     for index in indices(shape) {
@@ -22,7 +23,7 @@ fn groups(shape: Shape, target: Shape) -> BTreeMap<Shape, Vec<Shape>> {
     groups
 }
 
-/// The reduction of `x`, and its derivative by each element.
+/// Returns the reduction of `x`, and its derivative with respect to each element.
 fn definition(reduction: Reduce, x: &[f64]) -> (f64, Vec<f64>) {
     let (count, sum) = (x.len() as f64, x.iter().sum::<f64>());
     let (high, low) = x

@@ -1,4 +1,4 @@
-//! The catalogue on Burn's remote backend, with a server process on loopback.
+//! Runs the shared test suites on Burn's remote backend, against a server process on loopback.
 
 mod closures;
 mod data_parallel;

@@ -8,7 +8,8 @@ use burn_scan::{
 
 use crate::{support::*, target::start};
 
-/// A recurrence's values and gradients, whose last bits depend on the engine.
+/// Returns a recurrence's values and gradients. Their last bits depend on the engine, and so show
+/// which engine ran.
 fn recurrence(device: &Device) -> (Vec<f64>, [Vec<f64>; 2]) {
     let device = device.clone().autodiff();
     let [a, b] = [f32::sin, f32::cos].map(|wave| {

@@ -1,8 +1,8 @@
-//! What the catalogue runs on when it tests the remote backend: a second copy of this program.
-//! `cpu_target.rs` is its counterpart.
+//! The devices that the shared suites use when they test the remote backend. The server is a second
+//! copy of this program. `cpu_target.rs` defines the same items for the CPU, and describes them.
 //!
-//! The variable `SERVER` chooses what it serves: `plain` for Flex with nothing registered, which is
-//! the default, or `cpu` or `gpu` for the ops on that engine.
+//! The environment variable `SERVER` chooses the kind of server. The default, `plain`, serves Flex
+//! with none of this library's ops registered. `cpu` and `gpu` register the ops on that engine.
 
 use std::{
     io::{BufRead, BufReader, Read},
@@ -22,14 +22,15 @@ use burn_scan::{
 };
 use proptest::prelude::*;
 
-/// Each of the portable engine's many ops is a message, so few cases are drawn.
+/// Property tests draw few cases here, because the portable engine runs many small ops and each is
+/// a message to the server.
 pub const THINNING: u32 = 100;
 
 pub const LONGEST_WINDOW: usize = 300;
 
 const SERVING: &str = "BURN_SCAN_TEST_SERVER";
 
-/// What a server has besides Burn's own ops.
+/// The engine, if any, that a server has registered in addition to Burn's own ops.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Engine {
     None,
@@ -109,7 +110,7 @@ pub fn is_portable(_: Tuning) -> bool {
     engine() == Engine::None
 }
 
-/// Nothing is forced: the ops must find their engine by themselves.
+/// Draws only the default tuning, so that the ops must find their engine by themselves.
 pub fn tunings() -> impl Strategy<Value = Tuning> {
     Just(Tuning::default())
 }

@@ -10,7 +10,8 @@ use rand::{RngExt, SeedableRng};
 
 use crate::support::{array::*, catalogue::*, conditions::*, oracle::Problem, *};
 
-/// Each mask has a bit for every axis on which that operand is broadcast.
+/// The options of a trial. Each `u8` is a mask with a bit set for every axis on which that operand
+/// is broadcast.
 #[derive(Clone, Debug)]
 struct Options {
     reverse: bool,
@@ -37,7 +38,7 @@ fn options() -> impl Strategy<Value = Options> {
 
 struct Trial {
     problem: Problem,
-    /// Of the inputs, then of the initial state.
+    /// The dtypes of the inputs, and then of the initial state.
     dtypes: Vec<DType>,
     conditions: Conditions,
 }
@@ -113,12 +114,13 @@ impl Trial {
         self.problem.resets.iter().map(mask).fold(scan, Scan::resets)
     }
 
-    /// The results, and the gradient of each operand.
+    /// Runs the op, and returns its results and the gradient of each operand.
     fn run(&self) -> (Vec<Tensor<4>>, Vec<Tensor<4>>) {
         let (device, problem) = (self.conditions.device(), &self.problem);
         let leaves: Vec<Tensor<4>> =
             self.operands(&device).into_iter().map(Tensor::require_grad).collect();
-        // Under checkpointing, these negations are recomputed when the backward pass asks.
+        // Under gradient checkpointing, Burn recomputes these negations during the backward pass.
+        // That tests the op on inputs that were not stored.
         let recomputed = |leaf: &Tensor<4>| {
             if self.conditions.checkpointing { leaf.clone().neg().neg() } else { leaf.clone() }
         };
@@ -161,7 +163,9 @@ impl Trial {
         }
     }
 
-    /// Each output of a scan over integers, which wrap, with its position.
+    /// Returns the expected outputs of a scan over wrapping integers. For a maximum or a minimum,
+    /// the second list gives the position that each output came from, or -1 if it came from no
+    /// element.
     fn integer_solution(&self) -> (Vec<i128>, Vec<f64>) {
         let (problem, dtype) = (&self.problem, self.conditions.dtype);
         let span = 1i128 << (8 * dtype.size());
@@ -260,7 +264,8 @@ proptest! {
     }
 }
 
-/// Large enough for threads, and for every plan that the engine picks by itself.
+/// Draws shapes that are large enough to use several threads. Between them they reach every plan
+/// that the engine picks by itself.
 fn large_shapes() -> impl Strategy<Value = (Shape, usize)> {
     let shapes = [
         [1, 140_003, 1, 1],
@@ -309,7 +314,8 @@ pub fn check_shared_gates(op: Op, shape: (Shape, usize), gates: u8, conditions: 
     Trial::new(op, shape, &options, conditions).check();
 }
 
-/// No size is a power of two, so on a GPU some of the lanes that are summed together do not exist.
+/// The GPU sums a shared gate's gradient over groups of lanes. The shared axes' sizes here are not
+/// powers of two, so some groups are only partly filled.
 #[test]
 fn a_gate_that_lanes_share_gets_the_sum_of_their_gradients() {
     for (shape, axis, gates) in [

@@ -15,7 +15,8 @@ pub struct Problem {
     pub starts: usize,
     pub length: Option<usize>,
     pub weighted: bool,
-    /// The axes on which `x`, `y` and the weights are broadcast, a bit each.
+    /// One mask each for `x`, `y` and the weights, with a bit set for every axis on which that
+    /// operand is broadcast.
     pub broadcasts: [u8; 3],
 }
 
@@ -42,7 +43,8 @@ fn problems() -> impl Strategy<Value = Problem> {
         })
 }
 
-/// The sums, then the gradients of `x`, `y` and the weights, term by term.
+/// Evaluates the definition term by term. Returns the expected sums, and then the gradients of `x`,
+/// `y` and the weights under the cotangent `g`.
 pub fn definition(problem: &Problem, inputs: &[Array], g: &Array) -> Vec<Expected> {
     let Problem { axis, shape, length, .. } = *problem;
     let mut want: Vec<Expected> =
@@ -115,7 +117,7 @@ pub fn check(problem: &Problem, conditions: Conditions) -> Vec<f64> {
         leaves.iter().map(|leaf| leaf.grad(&grads).expect("every input gets a gradient")).collect();
 
     let want = definition(problem, &inputs, &g);
-    // A GPU accumulates in f32, with three roundings a term.
+    // A GPU accumulates in f32, and rounds three times for each term.
     let in_f64 = crate::target::accumulator(dtype) == DType::F64;
     let noise = if in_f64 { 1e-14 } else { 1.5 * f64::from(f32::EPSILON) };
     want[0].check_with("the sums", sums.clone(), noise);

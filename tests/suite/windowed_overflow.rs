@@ -1,4 +1,5 @@
-//! Windows that leave the range of their dtype. These rules bind the kernels.
+//! Windowed sums that overflow their dtype. The kernels guarantee the behaviour that is tested
+//! here, and the portable engine need not.
 
 use burn::tensor::DType;
 use burn_scan::windowed_cumprod_sum;

@@ -1,4 +1,5 @@
-//! Plain f64 arrays of rank four, and tensors that hold them in awkward layouts.
+//! Plain f64 arrays of rank four, their conversion to tensors with awkward memory layouts, and the
+//! comparison of a tensor with its expected values.
 
 use burn::tensor::{DType, Device, Slice, Tensor, TensorData, kind::Basic};
 use rand::{RngExt, rngs::Xoshiro256PlusPlus};
@@ -22,7 +23,7 @@ pub enum Layout {
     Swapped(usize, usize),
     /// One axis has a negative stride.
     Flipped(usize),
-    /// It is cut from a tensor that is longer on one axis.
+    /// The tensor is a slice of one that is longer on this axis.
     Sliced(usize),
 }
 
@@ -36,7 +37,7 @@ pub fn with_size(mut shape: Shape, axis: usize, size: usize) -> Shape {
     shape
 }
 
-/// `shape` with size 1 on the axes whose bits are set in `mask`.
+/// Returns `shape` with size 1 on the axes whose bits are set in `mask`.
 pub fn squeezed(shape: Shape, mask: u8) -> Shape {
     std::array::from_fn(|axis| if mask >> axis & 1 == 1 { 1 } else { shape[axis] })
 }
@@ -46,7 +47,7 @@ impl Array {
         Self { shape, values: vec![0.0; shape.iter().product()] }
     }
 
-    /// Values that `dtype` holds exactly.
+    /// Fills an array by calling `value`, and rounds each number so that `dtype` holds it exactly.
     pub fn sample(shape: Shape, dtype: DType, mut value: impl FnMut() -> f64) -> Self {
         let drawn: Vec<f64> = indices(shape).map(|_| value()).collect();
         Self { shape, values: rounded(drawn, dtype) }
@@ -87,7 +88,7 @@ impl Array {
     }
 }
 
-/// Indexing broadcasts.
+/// Indexing broadcasts: on an axis of size 1, any index reads the one element.
 impl std::ops::Index<Shape> for Array {
     type Output = f64;
 
@@ -103,7 +104,8 @@ impl std::ops::IndexMut<Shape> for Array {
     }
 }
 
-/// What an op should return, and the sum of the magnitudes of the terms behind each value.
+/// The values that an op should return. Each value has a magnitude, the sum of the absolute values
+/// of the terms that were added to make it, which sets how much rounding error is allowed.
 #[derive(Clone, Debug)]
 pub struct Expected {
     pub values: Array,
@@ -120,13 +122,15 @@ impl Expected {
         self.magnitudes[index] += magnitude;
     }
 
-    /// Allows one rounding to the tensor's dtype, and the noise of the accumulators.
+    /// Checks `got` against the expected values. The tolerance covers one rounding to the tensor's
+    /// dtype, plus the rounding errors of the type that the target accumulates in.
     #[track_caller]
     pub fn check(&self, what: &str, got: Tensor<4>) {
         let in_f64 = crate::target::accumulator(got.dtype()) == DType::F64;
         self.check_with(what, got, if in_f64 { 1e-14 } else { 2.0 * f64::from(f32::EPSILON) });
     }
 
+    /// Checks `got`, allowing one rounding to its dtype plus `noise` times each value's magnitude.
     #[track_caller]
     pub fn check_with(&self, what: &str, got: Tensor<4>, noise: f64) {
         assert_eq!(got.dims(), self.values.shape, "the shape of {what}");

@@ -1,4 +1,5 @@
-//! A scan with known results, checked on every route and across the engine's edges.
+//! Checks a short scan with known results on every device and tuning. The scan is also padded so
+//! that it lies across the boundaries of the engine's vectors, tiles and chunks.
 
 use burn::tensor::{DType, Device, Tensor, TensorData};
 use burn_scan::Scan;
@@ -6,7 +7,7 @@ use burn_scan::Scan;
 use super::{assert_close, catalogue::*, conditions::*, values};
 use crate::target::placements;
 
-/// A short scan. Empty lists are not checked, and the cotangent defaults to ones.
+/// A short scan and its expected results. An empty list of outputs or gradients is not checked.
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
     pub op: Op,
@@ -16,12 +17,13 @@ pub struct Case<'a> {
     pub exclusive: bool,
     pub initial: Option<f64>,
     pub reset_at: Option<usize>,
-    /// Of the first output.
+    /// The cotangent of the first output. If it is empty, ones are used.
     pub cotangent: &'a [f64],
     pub outputs: &'a [&'a [f64]],
-    /// Of the inputs, then of the initial state.
+    /// The expected gradients of the inputs, and then of the initial state.
     pub gradients: &'a [&'a [f64]],
-    /// Whether it rests on a rule that binds the kernels, and not the portable engine.
+    /// Whether the case relies on a guarantee that only the kernels make. If so, it skips the
+    /// portable engine.
     pub kernels_only: bool,
 }
 
@@ -42,7 +44,8 @@ pub fn case<'a>(op: Op, inputs: &'a [&'a [f64]]) -> Case<'a> {
 }
 
 impl Case<'_> {
-    /// Runs it alone, and among identities in each of the target's placements.
+    /// Runs the case in each of the target's placements, which pad it with identity elements and
+    /// repeat it across lanes.
     #[track_caller]
     pub fn check(self) {
         for (device, tuning) in every_route()

@@ -1,4 +1,5 @@
-//! Every scan: how to call it, and its step and partial derivatives written out by hand.
+//! The catalogue of built-in scans. It says how to call each one, and writes out its step and its
+//! partial derivatives explicitly, for the oracle to use.
 
 use burn::tensor::Tensor;
 use burn_scan::*;
@@ -17,7 +18,9 @@ pub enum Op {
     Complex,
 }
 
-/// A new state, and its derivatives as `[argument][number]`.
+/// The state after one step, with its partial derivatives. `by_state[i][j]` is the derivative of
+/// number `j` of the new state with respect to number `i` of the old one. `by_element[i][j]` is its
+/// derivative with respect to input `i`.
 pub struct Step {
     pub state: Vec<f64>,
     pub by_state: Vec<Vec<f64>>,
@@ -35,7 +38,7 @@ impl Op {
         Self::Complex,
     ];
 
-    /// The outputs, then the last state if the op has a form that returns it.
+    /// Calls the op. Returns its outputs and then, for the two recurrences, the last state.
     pub fn call<const D: usize>(self, inputs: &[Tensor<D>], scan: Scan) -> Vec<Tensor<D>> {
         let input = |index: usize| inputs[index].clone();
         match self {
@@ -66,7 +69,7 @@ impl Op {
         }
     }
 
-    /// Inputs before these are gates.
+    /// Returns how many of the op's inputs are gates, which multiply the state. Gates come first.
     pub fn gates(self) -> usize {
         self.identity().len() / 2
     }
@@ -75,7 +78,8 @@ impl Op {
         &self.identity()[self.gates()..]
     }
 
-    /// A value for one input, such that long scans stay in range and meet zeros, ties and masks.
+    /// Draws a value for one of the op's inputs. The values keep long scans in range, and include
+    /// zeros, ties and masked logits of minus infinity.
     pub fn sample(self, input: usize, random: &mut Random) -> f64 {
         let (uniform, rare) = (random.random_range(-1.0..1.0f64), random.random_bool(0.01));
         match self {
@@ -129,7 +133,7 @@ impl Op {
     }
 }
 
-/// `scan` starting from a state of one or two tensors, or from none.
+/// Gives `scan` an initial state of one or two tensors. An empty `state` leaves `scan` as it is.
 pub fn starting_from<const D: usize>(scan: Scan, state: &[Tensor<D>]) -> Scan {
     match state {
         [] => scan,

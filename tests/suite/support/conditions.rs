@@ -1,4 +1,5 @@
-//! The conditions that every op must work under.
+//! The conditions that every op must work under: device, dtype, tuning, memory layout and gradient
+//! checkpointing.
 
 use burn::tensor::{DType, Device};
 use burn_scan::tuning::{Engine, Tuning};
@@ -9,18 +10,18 @@ use crate::target::{devices, every_tuning, tunings};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Conditions {
-    /// Which of the target's devices.
+    /// An index into the target's `devices()`.
     pub backend: usize,
     pub checkpointing: bool,
     pub dtype: DType,
     pub tuning: Tuning,
-    /// Operands take these in turn.
+    /// The operands' memory layouts. Operand `i` takes layout `i % 3`.
     pub layouts: [Layout; 3],
     pub seed: u64,
 }
 
 impl Conditions {
-    /// Nothing forced, and nothing awkward.
+    /// Returns the simplest conditions: the main device, the default tuning and row-major layouts.
     pub fn plain(dtype: DType) -> Self {
         let (tuning, layouts) = (Tuning::default(), [Layout::RowMajor; 3]);
         Self { backend: 0, checkpointing: false, dtype, tuning, layouts, seed: 1 }
@@ -51,7 +52,7 @@ pub fn main_device() -> Device {
     devices().remove(0)
 }
 
-/// Those of `dtypes` that the target has.
+/// Returns the members of `dtypes` that the main device supports.
 pub fn supported(dtypes: &[DType]) -> Vec<DType> {
     dtypes.iter().copied().filter(|&dtype| main_device().supports_dtype(dtype)).collect()
 }
@@ -75,7 +76,8 @@ pub fn conditions(dtypes: &'static [DType]) -> impl Strategy<Value = Conditions>
     )
 }
 
-/// Shapes of up to `most` elements, whose sizes straddle the edges of vectors and tiles.
+/// Draws shapes of up to `most` elements. The sizes fall on and around the sizes of the engine's
+/// vectors and tiles.
 pub fn shapes(most: usize) -> impl Strategy<Value = Shape> {
     let size = || {
         prop_oneof![
@@ -96,21 +98,23 @@ pub fn shapes(most: usize) -> impl Strategy<Value = Shape> {
     })
 }
 
-/// A shape and one of its axes, most often its longest.
+/// Draws a shape and one of its axes, which is most often the longest.
 pub fn shapes_with_axis(most: usize) -> impl Strategy<Value = (Shape, usize)> {
     (shapes(most), 0..8usize).prop_map(|(shape, axis)| {
         (shape, if axis < 4 { axis } else { (0..4).max_by_key(|&axis| shape[axis]).unwrap() })
     })
 }
 
-/// Every tuning on the main device, and every other device once.
+/// Returns every route, which is a pair of a device and a tuning. The main device appears with
+/// every tuning, and each other device with the default one.
 pub fn every_route() -> Vec<(Device, Tuning)> {
     let forced = every_tuning().into_iter().map(|tuning| (main_device(), tuning));
     let others = devices().into_iter().skip(1).map(|device| (device, Tuning::default()));
     forced.chain(others).map(|(device, tuning)| (device.autodiff(), tuning)).collect()
 }
 
-/// The kernels and, if the target tests it, the portable engine.
+/// Returns a tuning for each engine: the portable engine, if the target tests it, and then the
+/// default tuning, which uses the kernels if the device has them.
 pub fn every_engine() -> Vec<Tuning> {
     let portable = every_tuning().into_iter().filter(|&tuning| tuning == PORTABLE);
     portable.chain([Tuning::default()]).collect()

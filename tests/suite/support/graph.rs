@@ -7,7 +7,8 @@ use std::{
 
 use super::array::{Array, Expected, Shape, indices};
 
-/// For each number, the numbers that it was made from and its slope by each.
+/// A record of a computation. For each number it holds up to two parents, each as the parent's
+/// index and the number's derivative with respect to that parent.
 #[derive(Default)]
 pub struct Graph(RefCell<Vec<[(usize, f64); 2]>>);
 
@@ -18,11 +19,11 @@ pub struct Number<'a> {
     pub value: f64,
 }
 
-/// The numbers of an array. Indexing broadcasts.
+/// The elements of an array, as leaves of the graph. Indexing broadcasts on axes of size 1.
 pub struct Leaves<'a> {
     graph: &'a Graph,
     array: &'a Array,
-    /// The index of each in the graph.
+    /// The index of each element's node in the graph.
     places: Array,
 }
 
@@ -48,7 +49,8 @@ impl Graph {
         terms.into_iter().fold(self.constant(0.0), Add::add)
     }
 
-    /// The magnitude of each is the sum of those of its terms.
+    /// Returns the gradient of `loss` with respect to each array of leaves. The magnitude of each
+    /// derivative is the sum of the absolute values of its terms.
     pub fn gradients(&self, loss: Number, leaves: &[Leaves]) -> Vec<Expected> {
         let nodes = self.0.borrow();
         let mut sums = vec![(0.0, 0.0); nodes.len()];

@@ -14,7 +14,8 @@ pub enum Decay {
     Selective,
 }
 
-/// The selective scan has one head, and neither of the two terms.
+/// How the state is updated. The selective scan has one head, and uses neither the delta rule nor
+/// the low-rank term.
 #[derive(Clone, Copy, Debug)]
 pub struct Rule {
     pub decay: Decay,
@@ -38,7 +39,7 @@ pub struct Sizes {
     pub values: usize,
 }
 
-/// In the selective scan, `q`, `k` and `v` stand for `c`, `b` and `u`.
+/// The name of an operand. In the selective scan, `Q`, `K` and `V` stand for `c`, `b` and `u`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Name {
     Q,
@@ -54,23 +55,27 @@ pub enum Name {
     Initial,
 }
 
-/// Every array has four axes. Those of the selective scan have the size 1 where attention has heads,
-/// and its rates and state end in `[state, channels]`, like attention's state.
+/// One call of either op, with its operands and cotangents.
+///
+/// Every array has four axes, so that one loop can check both ops. The selective scan's arrays have
+/// size 1 on the axis where attention has its heads. Its rates and its state end in
+/// `[state, channels]`, to match the `[keys, values]` of attention's state.
 #[derive(Clone)]
 pub struct Trial {
     pub rule: Rule,
     pub sizes: Sizes,
     pub reverse: bool,
     pub operands: Vec<(Name, Array)>,
-    /// `[batch, length, 1, 1]`.
+    /// The reset mask, of shape `[batch, length, 1, 1]`.
     pub resets: Option<Array>,
-    /// Of the output and of the last state. One may be absent.
+    /// The cotangents of the output and of the last state. One of the two may be absent.
     pub cotangents: [Option<Array>; 2],
     pub conditions: Conditions,
 }
 
 impl Trial {
-    /// Random operands under which the state stays bounded, with an initial state and no resets.
+    /// Draws random operands that keep the state bounded. The trial has an initial state and no
+    /// resets.
     pub fn new(rule: Rule, sizes: Sizes, conditions: Conditions) -> Self {
         let Sizes { batch, length, groups, heads, keys, values } = sizes;
         let random = &mut Random::seed_from_u64(conditions.seed);
@@ -109,7 +114,7 @@ impl Trial {
         self.operands.iter().position(|&(own, _)| own == name)
     }
 
-    /// Gives each number of an operand the value that `change` finds from its index and its value.
+    /// Replaces each number of the named operand with `change(index, old_value)`.
     pub fn with(mut self, name: Name, change: impl Fn(Shape, f64) -> f64) -> Self {
         let position = self.position(name).expect("the rule has that operand");
         let array = &mut self.operands[position].1;
@@ -120,7 +125,8 @@ impl Trial {
         self
     }
 
-    /// The output, the last state and then the gradient of each operand, from the formula in f64.
+    /// Evaluates the formula in f64. Returns the expected output, the last state, and then the
+    /// gradient of each operand.
     pub fn solve(&self) -> Vec<Expected> {
         let Sizes { batch, length, heads, keys, values, .. } = self.sizes;
         let graph = Graph::default();
@@ -185,7 +191,8 @@ impl Trial {
     pub fn leaves(&self) -> Vec<Tensor<4>> {
         let (device, dtype) = (self.conditions.device(), self.conditions.dtype);
         let leaf = |(i, (name, array)): (usize, &(Name, Array))| {
-            // Beside half precision, a model keeps these in f32.
+            // A half-precision model usually keeps its decays and its state in f32, so half of the
+            // trials do the same.
             let is_wide = self.conditions.seed.is_multiple_of(2)
                 && dtype.size() == 2
                 && matches!(name, Name::LogDecay | Name::Delta | Name::Rates | Name::Initial);
@@ -197,7 +204,7 @@ impl Trial {
         self.operands.iter().enumerate().map(leaf).collect()
     }
 
-    /// The op on these tensors, one for each operand.
+    /// Calls the op with one tensor for each operand. Returns the output and the last state.
     pub fn call(&self, tensors: &[Tensor<4>]) -> (Tensor<4>, Tensor<4>) {
         let given = |name| Some(tensors[self.position(name)?].clone());
         let [q, k, v] = [Name::Q, Name::K, Name::V].map(|name| given(name).unwrap());
@@ -230,12 +237,12 @@ impl Trial {
         })
     }
 
-    /// The same as [`solve`](Self::solve), from the op.
+    /// Runs the op, and returns its results and gradients in the order of [`solve`](Self::solve).
     pub fn run(&self) -> Vec<Tensor<4>> {
         self.run_as(|leaves| self.call(leaves))
     }
 
-    /// As [`run`](Self::run), from another way to the same results.
+    /// Does what [`run`](Self::run) does, but gets the output and the last state from `call`.
     pub fn run_as(&self, call: impl Fn(&[Tensor<4>]) -> (Tensor<4>, Tensor<4>)) -> Vec<Tensor<4>> {
         let leaves = self.leaves();
         let results = <[_; 2]>::from(call(&leaves));
@@ -255,8 +262,12 @@ impl Trial {
         self.check_results(self.run())
     }
 
-    /// Allows one rounding to each tensor's dtype, and some of the state's on the tensor's largest
-    /// terms. Each step rounds the state anew, and those roundings add up like a random walk.
+    /// Checks `results` against the loop, and returns their values.
+    ///
+    /// The tolerance covers one rounding to each tensor's dtype, plus several roundings in the
+    /// state's precision, relative to the largest magnitude in that tensor. Every step rounds the
+    /// state again, and those errors add up like a random walk, so the tolerance grows with the
+    /// square root of the length.
     #[track_caller]
     pub fn check_results(&self, results: Vec<Tensor<4>>) -> Vec<Vec<f64>> {
         let is_f64 = self.conditions.dtype == DType::F64;
@@ -286,7 +297,8 @@ fn unsqueeze(tensor: Tensor<3>, axis: usize) -> Tensor<4> {
     reshape(tensor, std::array::from_fn(size))
 }
 
-/// Burn takes a size of 0 to mean that of the same axis before, so it cannot reshape an empty tensor.
+/// Reshapes a tensor that may be empty. Burn's `reshape` cannot, because it takes a size of 0 to
+/// mean "keep this axis's size".
 fn reshape<const D: usize, const E: usize>(tensor: Tensor<D>, dims: [usize; E]) -> Tensor<E> {
     if dims.contains(&0) {
         Tensor::zeros(dims, (&tensor.device(), tensor.dtype())) + tensor.sum().unsqueeze()

@@ -1,4 +1,8 @@
-//! The catalogue of ops and conditions that the suites share, and the oracle.
+//! What the test suites share: the catalogue of ops, the conditions to run them under, and the
+//! oracle, which computes the right answers with a plain loop in f64.
+//!
+//! The *target* is what the suites run on: the CPU, a GPU or a server. Each test binary supplies
+//! its own as the module `crate::target`.
 
 pub mod array;
 pub mod case;
@@ -11,7 +15,8 @@ pub mod oracle;
 use burn::tensor::{DType, Device, Tensor, TensorData, kind::Basic};
 use proptest::test_runner::{Config, RngSeed};
 
-/// Seeded, so a failure repeats. `PROPTEST_CASES` asks for a longer run.
+/// Configures a property test with a fixed seed, so that a failure can be repeated. The variable
+/// `PROPTEST_CASES` overrides the number of cases, for a longer run.
 pub fn seeded(cases: u32) -> Config {
     let cases = cases.div_ceil(crate::target::THINNING);
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
@@ -32,7 +37,7 @@ pub fn f64s<const D: usize>(data: impl Into<TensorData>, device: &Device) -> Ten
     Tensor::from_data(data, (device, DType::F64))
 }
 
-/// The gradient of each of `leaves`, for `output` weighed by `cotangent`.
+/// Returns the gradient of `sum(output * cotangent)` with respect to each of `leaves`.
 pub fn gradients<const D: usize, const R: usize, const N: usize>(
     output: Tensor<R>,
     cotangent: Tensor<R>,
@@ -42,13 +47,13 @@ pub fn gradients<const D: usize, const R: usize, const N: usize>(
     leaves.map(|leaf| values(leaf.grad(&grads).expect("every leaf gets a gradient")))
 }
 
-/// Equal to within a relative `tolerance`. NaN equals NaN.
+/// Asserts that the values are equal to within a relative `tolerance`. NaN counts as equal to NaN.
 #[track_caller]
 pub fn assert_close(got: &[f64], want: &[f64], tolerance: f64) {
     assert_each(got, want, |want| tolerance * want.abs());
 }
 
-/// Equal to within an absolute `tolerance`.
+/// Asserts that the values are equal to within an absolute `tolerance`.
 #[track_caller]
 pub fn assert_within(got: &[f64], want: &[f64], tolerance: f64) {
     assert_each(got, want, |_| tolerance);

@@ -1,4 +1,4 @@
-//! The definition of a scan and its gradient: a plain sequential loop in f64.
+//! The oracle, which defines a scan and its gradient by a plain sequential loop in f64.
 
 use super::{
     array::{Array, Expected, Shape, indices, with_size},
@@ -14,18 +14,19 @@ pub struct Problem {
     pub inputs: Vec<Array>,
     pub initial: Vec<Array>,
     pub resets: Option<Array>,
-    /// Of the outputs, then of the last state.
+    /// The cotangents of the outputs, and then of the last state.
     pub cotangents: Vec<Array>,
 }
 
 pub struct Solution {
-    /// The outputs, then the last state.
+    /// The expected outputs, and then the last state.
     pub results: Vec<Expected>,
-    /// Of the inputs, then of the initial state.
+    /// The expected gradients of the inputs, and then of the initial state.
     pub gradients: Vec<Expected>,
 }
 
-/// Numbers, each with a first-order bound on its error in roundings.
+/// Pairs of a value and a first-order bound on its error. Multiplying a bound by the machine
+/// epsilon gives an absolute error.
 type Bounded = Vec<(f64, f64)>;
 
 impl Problem {
@@ -101,7 +102,10 @@ impl Problem {
                     (*value, *bound) = (*value + cotangent[index], *bound + cotangent[index].abs());
                 }
             };
-            // Partials inherit the state's error: directly for gates, in the exponent for logits.
+            // The partial derivatives are computed from the state, so they inherit its error, which
+            // `drift` accounts for. A gate's partial is the state itself, and has the same error. A
+            // logit's partial has the state in its exponent, so its error is proportional to the
+            // partial.
             let pull =
                 |partials: &[Vec<f64>], adjoint: &Bounded, drift: &dyn Fn(f64) -> f64| -> Bounded {
                     let term = |(&partial, &(value, bound)): (&f64, &(f64, f64))| {
