@@ -1,4 +1,6 @@
-//! Peak memory use of forward with backward, as a ratio to the tensors that have to exist.
+//! Measures the peak memory of a forward and a backward pass. Each peak is also given as a ratio to
+//! the memory that any implementation needs: the inputs, the output, its cotangent and the
+//! gradients.
 
 use std::{
     alloc::{GlobalAlloc, Layout, System},
@@ -14,8 +16,10 @@ struct Counting;
 static LIVE: AtomicUsize = AtomicUsize::new(0);
 static PEAK: AtomicUsize = AtomicUsize::new(0);
 
-/// Large results are mapped apart from the heap. Each op allocates on the heap too while it holds
-/// them, so looking at every allocation finds the peak.
+/// Returns the bytes in use, both on the heap and in the memory maps that hold large results.
+///
+/// The allocator does not see a map being made. But every op also allocates on the heap while it
+/// holds its maps, so checking this total at each heap allocation still finds the peak.
 fn live() -> usize {
     LIVE.load(Relaxed) + tuning::mapped_bytes()
 }
@@ -98,7 +102,8 @@ fn main() {
     println!(
         "\n| Closed form on a series, 30 lags, order 8 | Peak beyond the series, MB |\n|---|--:|"
     );
-    // On first use, faer reserves a buffer for each thread that it mostly leaves untouched.
+    // The first call is reported separately, because faer then reserves a buffer for each thread.
+    // Most of that buffer is never touched.
     for (rows, run) in [(100_000, "first"), (100_000, "later"), (10_000_000, "later")] {
         let series: Vec<f64> = (0..rows).map(|row| f64::from(row).sin()).collect();
         let before = live();

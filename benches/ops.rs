@@ -1,4 +1,4 @@
-//! Our ops beside Burn's own, and a user's operator beside the built-in one.
+//! Times our ops against Burn's own, and a user-defined operator against the built-in one.
 
 use std::time::Duration;
 
@@ -8,7 +8,8 @@ use criterion::{Criterion, criterion_group, criterion_main};
 
 type Contender<'a, const N: usize> = (&'a str, &'a dyn Fn([Tensor<2>; N]) -> Tensor<2>);
 
-/// Times each contender forward, and forward with backward. Outputs are always fresh.
+/// Times each contender's forward pass alone, and then together with its backward pass. The inputs
+/// are kept, so no op can save time by overwriting one with its output.
 fn compare<const N: usize>(
     criterion: &mut Criterion,
     name: &str,
@@ -81,7 +82,7 @@ fn windowed(criterion: &mut Criterion) {
     );
 }
 
-/// What a call costs, with and without a node in the graph.
+/// Measures the fixed cost of a call on a tiny tensor, with and without autodiff tracking.
 fn small(criterion: &mut Criterion) {
     let plain = near_one([1, 300]);
     let tracked = plain.clone().autodiff().require_grad();

@@ -1,5 +1,5 @@
-//! Times ops on a server over loopback, beside the same ops in this process. The server is a second
-//! copy of this program, and the tensors are already on it.
+//! Compares the time of an op on a server, reached over loopback, with its time in this process.
+//! The server is a second copy of this program. The tensors are on the server before timing starts.
 
 use std::{
     io::{BufRead, BufReader, Read},
@@ -83,7 +83,8 @@ fn serve() -> Result<()> {
     Ok(())
 }
 
-/// The devices take turns, so that both see the same noise. Each call is waited for.
+/// Returns the op's median time on each device. The devices take turns, so that both see the same
+/// background load, and each timing lasts until the device has finished.
 fn median_seconds(problem: &Problem, backward: bool, devices: [Device; 2]) -> Result<[f64; 2]> {
     let inputs = devices.each_ref().map(|device| {
         let draw = |&shape| {
@@ -95,7 +96,8 @@ fn median_seconds(problem: &Problem, backward: bool, devices: [Device; 2]) -> Re
     let mut samples = [Vec::new(), Vec::new()];
     for _ in 0..SAMPLES {
         for ((device, inputs), samples) in devices.iter().zip(&inputs).zip(&mut samples) {
-            // This waits for the last call's results to be freed, and at first for the inputs.
+            // Wait until the previous call's results are freed or, on the first call, until the
+            // inputs are ready.
             device.sync()?;
             let start = Instant::now();
             let output =

@@ -1,4 +1,4 @@
-//! The public series, from a folder that is not part of this project.
+//! Reads the public data sets, from a folder that is not part of this project.
 
 use std::{fs, ops::Range, path::Path};
 
@@ -10,7 +10,7 @@ use jiff::{
     tz::Offset,
 };
 
-/// A target, its inputs and perhaps its times.
+/// A target series with its input series and, optionally, the time of each row.
 #[derive(Clone)]
 pub struct Table {
     pub target: Vec<f64>,
@@ -19,8 +19,10 @@ pub struct Table {
 }
 
 impl Table {
-    /// `columns` count from 0: the target's first, and then the inputs'. A file with one number on
-    /// each line has no header.
+    /// Reads a table from a file. `columns` gives the index of the target's column and then those
+    /// of the inputs, counting from 0. If `timed` is set, column 0 holds the times.
+    ///
+    /// A CSV file must have a header line. A file with one number on each line must have none.
     pub fn read(path: &Path, columns: &[usize], timed: bool) -> Result<Self> {
         let text =
             fs::read_to_string(path).with_context(|| format!("reading {}", path.display()))?;

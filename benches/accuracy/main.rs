@@ -1,6 +1,7 @@
-//! Fits the public series with default settings, and prints test errors beside the peers' figures.
+//! Fits the forecaster to public data sets with default settings, and prints its test errors next
+//! to those of other methods.
 //!
-//! `benches/run accuracy FOLDER`
+//! Start it with `benches/run accuracy FOLDER`.
 
 mod files;
 mod module;
@@ -17,9 +18,9 @@ use scoring::{Outcomes, timed};
 
 #[derive(Parser)]
 struct Arguments {
-    /// The folder of series.
+    /// The folder that holds the data sets.
     folder: PathBuf,
-    /// Seeds every fit.
+    /// The random seed of every fit.
     #[arg(long, default_value_t = 0)]
     seed: u64,
     /// The tables to print.
@@ -29,10 +30,10 @@ struct Arguments {
         default_value = "one-step,free-run,many-steps,module,closed-form"
     )]
     tables: Vec<Section>,
-    /// A Python with NumPy, for the closed form's peers.
+    /// A Python interpreter that has NumPy, for the closed-form table.
     #[arg(long, default_value = "python3")]
     python: PathBuf,
-    /// Passed by cargo.
+    /// `cargo bench` passes this flag, and it is ignored.
     #[arg(long, hide = true)]
     bench: bool,
 }
@@ -58,13 +59,15 @@ fn main() -> Result<()> {
     })
 }
 
-/// A series, with its rows as the first, the first of the test, and the end.
+/// A series to forecast. `rows` holds the first training row, the first test row, and the end of
+/// the test rows.
 struct Task {
     name: &'static str,
     table: Table,
     rows: [usize; 3],
     lags: usize,
-    /// The lowest test error of ridge regression, the classic filter, LightGBM and kernel ridge.
+    /// The lowest test error among ridge regression, the classic filter, LightGBM and kernel ridge,
+    /// as the mean squared error divided by the variance.
     best_peer: f64,
 }
 

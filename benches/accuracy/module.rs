@@ -1,4 +1,5 @@
-//! The Burn module alone, trained on raw values.
+//! Measures the accuracy of the `Fwf` module on its own, without the forecaster, trained on raw
+//! values.
 
 use std::{ops::Range, path::Path, time::Instant};
 
@@ -62,7 +63,8 @@ fn examples(
     )
 }
 
-/// The test errors and targets of a filter with a linear path, and the seconds that it trained for.
+/// Trains a filter with a linear path. Returns its error on each test row, the test targets, and
+/// the seconds that training took.
 fn errors(
     config: FwfConfig,
     seed: u64,

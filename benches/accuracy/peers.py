@@ -40,7 +40,11 @@ def chunked():
 
 
 def kernel_ridge_grid():
-    """Six widths and five penalties on 2,000 rows of 10 lags, judged on the last fifth, then a refit."""
+    """Tunes kernel ridge regression on 2,000 rows of 10 lags.
+
+    It tries six widths and five penalties, scores each pair on the last fifth of the rows, and
+    refits the best pair on all of them.
+    """
     x, d = rows[:2000, :10], targets[:2000]
     distances = (x * x).sum(1)[:, None] + (x * x).sum(1) - 2 * x @ x.T
 

@@ -1,4 +1,4 @@
-//! Forecasts of rows that a model has not seen.
+//! Scores a model's forecasts of rows that it was not fitted on.
 
 use std::time::Instant;
 
@@ -7,7 +7,7 @@ use burn_fwf::{Fit, Forecaster, Prediction, Series};
 
 use crate::files::Table;
 
-/// Predictions beside their targets.
+/// Predictions, each paired with its target.
 #[derive(Default)]
 pub struct Outcomes(Vec<(Prediction, f64)>);
 
@@ -16,7 +16,9 @@ impl Outcomes {
         Self(predictions.iter().copied().zip(targets.iter().copied()).collect())
     }
 
-    /// Forecasts `horizon` rows from each origin. The model was fitted on the rows before `start`.
+    /// Steps through the rows from `start` to `end`, and forecasts `horizon` rows ahead from each
+    /// one for which `is_origin` is true. The model must have been fitted on the rows before
+    /// `start`.
     pub fn rolling(
         model: &Forecaster,
         table: &Table,
@@ -74,7 +76,8 @@ impl Outcomes {
     }
 }
 
-/// The model, and the seconds that it took. What was chosen goes to standard error.
+/// Runs the fit, and returns the model and the seconds that fitting took. It also prints the chosen
+/// members and their weights to standard error.
 pub fn timed(fit: Fit, series: Series) -> Result<(Forecaster, f64)> {
     let start = Instant::now();
     let model = fit.run(&[series])?;

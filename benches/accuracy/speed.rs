@@ -1,4 +1,4 @@
-//! The closed form on a series, beside NumPy.
+//! Times the filter's closed-form fit to a series, against the same fit in NumPy.
 
 use std::{
     io::Write,
@@ -17,7 +17,7 @@ const LAGS: usize = 30;
 const ORDER: usize = 8;
 const ROWS: usize = 100_000;
 
-/// Times are in seconds.
+/// What `peers.py` prints: the seconds that each of its jobs took, and the weights that it found.
 #[derive(Deserialize)]
 struct Peers {
     direct: f64,
@@ -52,7 +52,8 @@ pub fn closed_form(python: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Seconds for the sums and the solution, and that solution.
+/// Returns the median seconds taken to accumulate the least-squares sums and solve them, and the
+/// weights that were found.
 fn median_of(series: &[f64], runs: usize) -> Result<(f64, Vec<f64>)> {
     let (config, mut timed) = (FwfConfig::new(LAGS, ORDER), Vec::new());
     for _ in 0..runs {

@@ -15,7 +15,7 @@ use clap::Parser;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Random};
 use serde::Deserialize;
 
-/// A size is drawn from each.
+/// The benchmark runs three series, with one length drawn from each of these ranges.
 const ROWS: [std::ops::Range<usize>; 3] = [500..2000, 20_000..80_000, 500_000..1_500_000];
 const HORIZON: usize = 48;
 
@@ -24,13 +24,13 @@ struct Arguments {
     /// The seed that sizes and series are drawn from.
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    /// A Python that has the peers.
+    /// A Python interpreter that has NumPy, Numba and pandas.
     #[arg(long)]
     python: PathBuf,
-    /// The command, built for release.
+    /// The path of a release build of the `fwf` command.
     #[arg(long, default_value = "target/release/fwf")]
     fwf: PathBuf,
-    /// Passed by cargo.
+    /// `cargo bench` passes this flag, and it is ignored.
     #[arg(long, hide = true)]
     bench: bool,
 }
@@ -38,7 +38,7 @@ struct Arguments {
 #[derive(Deserialize)]
 struct Outcome {
     seconds: BTreeMap<String, f64>,
-    /// One step ahead, on the new rows.
+    /// The error of predictions one step ahead, on the rows that were not used for fitting.
     rmse: f64,
 }
 
@@ -73,7 +73,7 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// The input and the target of a stable nonlinear system, to six decimals.
+/// Simulates a stable nonlinear system. Returns its input and its output, rounded to six decimals.
 fn plant(rows: usize, random: &mut Random) -> [Vec<f64>; 2] {
     let rounded = |value: f64| (value * 1e6).round() / 1e6;
     let u: Vec<f64> = (0..rows).map(|_| rounded(random.random_range(-2.0..2.0))).collect();
@@ -138,7 +138,7 @@ fn run(command: &mut Command) -> Result<Vec<u8>> {
     Ok(output.stdout)
 }
 
-/// Over at least two runs and half a second.
+/// Runs `job` at least twice and for at least half a second, and returns its median time.
 fn median_seconds<R>(mut job: impl FnMut() -> Result<R>) -> Result<f64> {
     let (start, mut times) = (Instant::now(), Vec::new());
     while times.len() < 2 || start.elapsed().as_secs_f64() < 0.5 {

@@ -16,14 +16,15 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 FOLDER, LAGS, HORIZON = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-# The orders, widths and number of penalties that ours tries. It has more folds, and also finds bands.
+# These are the orders, the widths and the number of penalties that our forecaster tries. Our
+# forecaster does more work than this script: it uses more folds, and also finds prediction bands.
 CURVES, PENALTIES = [(3, 3.0), (5, 2.0), (8, 1.0)], np.geomspace(1e-9, 1000, 13)
 SEARCHED_ROWS, CHUNK_ROWS = 120_000, 2048
 os.chdir(FOLDER)
 
 
 def features(values, order, width):
-    """Each value, and its modes."""
+    """Returns a row for each value, with the value itself and then its Gaussian features."""
     columns = [values, np.exp(-0.5 * (values / width) ** 2)]
     for k in range(1, order):
         columns.append(columns[-1] * values / (width * math.sqrt(k)))
@@ -84,7 +85,10 @@ def fill(value, order, width, columns):
 
 @numba.njit(fastmath=True)
 def loop(weights, order, width, u, y, free):
-    """Features are found once for each sample."""
+    """Predicts each sample, and computes each sample's features only once.
+
+    If `free` is set, the predictions are fed back in place of the measured `y`.
+    """
     size, step = LAGS * (order + 1), order + 1
     of_u, of_y, predictions = np.empty(len(u) * step), np.empty(len(u) * step), y.copy()
     for t in range(len(u)):
@@ -136,7 +140,7 @@ def explain():
 
 
 def seconds(job):
-    """As `main.rs` times ours."""
+    """Returns the job's median time, measured as `median_seconds` in main.rs measures ours."""
     times = []
     while len(times) < 2 or sum(times) < 0.5:
         start = time.perf_counter()

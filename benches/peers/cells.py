@@ -1,4 +1,4 @@
-"""The recurrences of cells.rs, for `lax.scan`."""
+"""The recurrences of cells.rs, written in JAX for `lax.scan`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -54,7 +54,7 @@ def damped_trend(state: Numbers, inputs: Numbers) -> tuple[Numbers, Any]:
     return [forecast + alpha * error, phi * trend + beta * error], forecast
 
 
-# Each step, and its first state.
+# Each cell's step function and initial state.
 CELLS: dict[str, tuple[Step, list[float]]] = {
     "Neuron": (neuron, [0]),
     "Biquad": (biquad, [0, 0]),
@@ -65,7 +65,11 @@ CELLS: dict[str, tuple[Step, list[float]]] = {
 
 
 def recur(name: str, checkpointed: bool, operands: Numbers, *_options: Any) -> Numbers:
-    """Operands of size 1 on the axis are parameters, which the loop's body holds."""
+    """Runs the named cell along axis 1.
+
+    An operand of size 1 on that axis is a parameter. The loop's body captures it, and the scan
+    slices only the other operands.
+    """
     step, start = CELLS[name]
     values = operands[-1]
 

@@ -1,4 +1,5 @@
-//! Five recurrences as a user would write them. `cells.py` has the same for JAX.
+//! Five recurrences, which the benchmark calls cells, written as a user would write them.
+//! `cells.py` has the same five in JAX.
 
 #[path = "../../examples/equaliser/biquad.rs"]
 mod biquad;
@@ -9,8 +10,8 @@ pub use biquad::Biquad;
 use burn_scan::{Real, Recurrence, operator};
 pub use neuron::Neuron;
 
-/// The exponential gates of an sLSTM, from their pre-activations. The state is the cell, its
-/// normaliser and their common log scale.
+/// An sLSTM cell with exponential gates, whose inputs are the gates' pre-activations. The state
+/// holds the cell's value, its normaliser, and the logarithm of a scale that those two share.
 pub struct Slstm;
 
 #[operator]
@@ -27,7 +28,8 @@ impl Recurrence<4, 3, 1> for Slstm {
     }
 }
 
-/// The volatility after each return `r`, where a fall counts for more than a rise.
+/// A GARCH model. It outputs the volatility after each return `r`, and weighs a fall and a rise
+/// differently.
 pub struct Garch;
 
 #[operator]
@@ -42,7 +44,8 @@ impl Recurrence<5, 1, 1> for Garch {
     }
 }
 
-/// The forecast of each `y` by Holt's smoothing with a damped trend.
+/// Holt's exponential smoothing with a damped trend. It outputs its forecast of each `y`, made
+/// before seeing that `y`.
 pub struct DampedTrend;
 
 #[operator]

@@ -1,4 +1,4 @@
-//! Each row through our public API, and through Burn's own ops.
+//! Builds the calls that are timed for each row: one to our public API, and one to Burn's own ops.
 
 use std::array::from_fn;
 
@@ -17,7 +17,8 @@ use crate::{
     row::{Op, Row, Trait},
 };
 
-/// One call, with a fresh output. Of a complex result it returns the real part.
+/// A call to time. It makes a new output and leaves its inputs as they are. If the result is
+/// complex, the call returns the real part.
 pub type Contender<'a> = Box<dyn Fn() -> DispatchTensor + 'a>;
 
 fn boxed<'a, K: Ordered>(call: impl Fn() -> Tensor<3, K> + 'a) -> Contender<'a> {
@@ -86,7 +87,8 @@ fn cell<const I: usize, const S: usize>(
     output
 }
 
-/// A cell on one lane, as a loop over slices that calls the same step on `f64`.
+/// Returns a baseline for a cell: a plain Rust loop over slices that calls the same step on `f64`.
+/// Returns `None` unless the row is a cell with a single lane.
 pub fn plain_loop(row: &Row, inputs: &Inputs) -> Option<Box<dyn Fn() -> Vec<f32>>> {
     /// The first `PARAMETERS` inputs have one value each.
     fn of<const PARAMETERS: usize, const I: usize, const S: usize>(
@@ -150,7 +152,8 @@ fn options<K: Ordered>(row: &Row, inputs: &Inputs) -> Scan {
     }
 }
 
-/// Builds the filter from its parameters' leaves, which have rank 3 like every operand here.
+/// Returns a function that builds a filter whose parameters are `operands[1..]`. Every operand in
+/// this benchmark has rank 3, so each is first reshaped to its parameter's rank.
 fn filter_of(operands: &[Tensor<3>]) -> impl Fn() -> Fwf + use<> {
     let (operands, id) = (operands.to_vec(), ParamId::new());
     move || {
@@ -169,7 +172,7 @@ fn filter_of(operands: &[Tensor<3>]) -> impl Fn() -> Fwf + use<> {
     }
 }
 
-/// Burn's own op, where it has one.
+/// Returns a call to Burn's own ops for this row, or `None` if Burn has no equivalent.
 pub fn burn<'a>(row: &'a Row, inputs: &Inputs) -> Option<Contender<'a>> {
     if let Some(mixer) = row.mixer {
         (row.shape[1] == 1).then(|| mixer.decoder(&typed(&inputs.operands), false))

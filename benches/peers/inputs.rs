@@ -1,4 +1,4 @@
-//! The tensors of a row.
+//! Draws the random input tensors for a row of the benchmark.
 
 use burn::{
     backend::{DispatchTensor, TensorMetadata},
@@ -11,7 +11,7 @@ use crate::row::{FilterSizes, Op, Row, Trait};
 
 #[derive(Clone)]
 pub struct Inputs {
-    /// Everything that gets a gradient.
+    /// The tensors that get a gradient in the backward pass.
     pub operands: Vec<DispatchTensor>,
     pub initial: Vec<DispatchTensor>,
     pub resets: Option<Tensor<3, Bool>>,
@@ -28,14 +28,16 @@ impl Inputs {
         use Values::*;
         let (shape @ [outer, length, inner], random) = (row.shape, &mut Random::seed_from_u64(0));
         let gates = if row.has(Trait::ConstantGates) { [outer, 1, inner] } else { shape };
-        // The longer a product is, the nearer to 1 its factors, so that it stays in range.
+        // The factors of a longer product are drawn nearer to 1, so that the product stays in
+        // range.
         let spread = (length as f32).sqrt().recip().min(0.1);
         let values = match row.op.multiplies() {
             true if row.has(Trait::Decaying) => Between(0.5, 1.0),
             true => Between(1.0 - spread, 1.0 + spread),
             false => Normal,
         };
-        // A cell has parameters for each channel, in these ranges, and then its signal.
+        // A cell's operands are its parameters and then its signal. Each parameter has a value for
+        // each channel, drawn from one of `ranges`.
         let cell = |ranges: &[(f32, f32)]| {
             let parameters = ranges.iter().map(|&(low, high)| ([1, 1, inner], Between(low, high)));
             parameters.chain([(shape, Normal)]).collect()

@@ -1,4 +1,4 @@
-"""Jitted JAX: its own ops, `lax.scan` and `lax.associative_scan`."""
+"""The peers in jitted JAX: its built-in ops, `lax.scan` and `lax.associative_scan`."""
 
 from functools import partial
 
@@ -12,7 +12,8 @@ from problem import Peer, filter_features, filter_forward, inverse_roots
 
 jax.config.update("jax_enable_x64", True)
 
-# Beyond this many elements, the gradients of the logarithmic-depth forms outgrow memory.
+# Beyond this many elements, the gradients of `lax.associative_scan` and of JAX's built-in scans do
+# not fit in memory.
 MOST_FOR_TREE_GRADIENTS = 30_000_000
 
 REDUCTIONS = {
@@ -52,7 +53,11 @@ def mobius(p, q):
 
 
 class Operator:
-    """A state is the tail of an element, unless `step` is given."""
+    """A scan's operator.
+
+    Unless `step` is given, the state is the last numbers of an element, such as `b` in `(a, b)`,
+    and a step is made with `combine`.
+    """
 
     def __init__(self, combine, start, step=None):
         def tail_step(state, element):
@@ -110,7 +115,10 @@ def sequential(op, traits, operands, initial, resets):
 
 
 def from_prefixes(prefixes_of, op, traits, operands, initial, resets):
-    """Applies every option to a scan that has only `reverse`."""
+    """Adds an initial state, resets and exclusive outputs to the scan `prefixes_of`.
+
+    JAX's own scans have only the `reverse` option.
+    """
     reverse, first = "Reverse" in traits, first_state(op, operands[-1], initial)
     prefixes, was_reset = prefixes_of(op, jnp.broadcast_arrays(*operands), resets, reverse)
     if initial or len(prefixes) == 4 and len(op.start) == 1:
@@ -132,7 +140,7 @@ def associative_prefixes(op, elements, resets, reverse):
 
 
 def windowed(operands, _initial, _resets):
-    """Horner's rule, with every start advancing together."""
+    """Computes the windowed sum by Horner's rule, adding one term to every window at each step."""
     x, y, *weights = operands
     length = x.shape[1]
     weights = weights[0].ravel()[:length] if weights else jnp.ones(length, x.dtype)
@@ -153,7 +161,11 @@ def fold(combine, operands, _initial, _resets):
 
 
 def functions(problem):
-    """Each takes operands, initial state and resets, and returns a list of outputs."""
+    """Yields a name and a function for each way to solve the problem in JAX.
+
+    Each function takes the operands, the initial state and the resets, and returns a list of
+    outputs.
+    """
     name, traits = problem.op, problem.traits
     if op := operator(problem):
         yield "JAX lax.scan", partial(sequential, op, traits)

@@ -1,4 +1,8 @@
-//! Times this library beside PyTorch, JAX, Numba, ONNX Runtime and Burn. Start it with `benches/run peers`.
+//! Times this library against its peers: PyTorch, JAX, Numba, ONNX Runtime and Burn's own ops.
+//! Start it with `benches/run peers`.
+//!
+//! A *row* is one problem to time, such as `cumsum` on a given shape and dtype, and becomes a row
+//! of the printed tables. A *suite* is a named set of rows.
 
 #![allow(deprecated, reason = "Burn deprecates NdArray")]
 
@@ -45,16 +49,16 @@ struct Arguments {
     /// Runs only rows whose description contains this.
     #[arg(long, default_value = "")]
     only: String,
-    /// Models the large rows on 16 and 64 threads, and times no peers.
+    /// Estimates how the large rows would scale to 16 and 64 threads, instead of timing the peers.
     #[arg(long)]
     schedule: bool,
-    /// A Python that has the peers. Without one, Burn is the only peer.
+    /// A Python interpreter that has the peers installed. Without one, Burn is the only peer.
     #[arg(long)]
     python: Option<PathBuf>,
     /// A folder for results.json, tables.md and chart.svg.
     #[arg(long, default_value = "target/peers")]
     output: PathBuf,
-    /// Passed by cargo.
+    /// `cargo bench` passes this flag, and it is ignored.
     #[arg(long, hide = true)]
     bench: bool,
 }

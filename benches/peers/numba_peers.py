@@ -1,4 +1,7 @@
-"""Hand-written parallel loops, forward only. They accumulate in the tensors' own precision."""
+"""The peers in Numba, which are explicit parallel loops.
+
+They have no backward pass, and they accumulate in the tensors' own precision.
+"""
 
 import numpy as np
 from numba import njit, prange
@@ -33,7 +36,10 @@ def recurrence_of_columns(a, b, initial, resets, exclusive, h):
 
 @njit(parallel=True, fastmath={"contract"})
 def windowed(x, y, weights):
-    """Horner's rule over rows, with the starts innermost so that they vectorise."""
+    """Computes the windowed sum of each row by Horner's rule.
+
+    The innermost loop runs over the windows' starts, so that it vectorises.
+    """
     sums = np.zeros(x.shape, x.dtype)
     rows, length, inner = x.shape
     x, y, flat = x.reshape(rows, -1), y.reshape(rows, -1), sums.reshape(rows, -1)

@@ -13,7 +13,11 @@ DTYPES |= {"i32": np.int32, "i64": np.int64, "u8": np.bool_}
 
 @dataclass
 class Peer:
-    """`call` is timed. It returns the output or, with backward, the operands' gradients."""
+    """Another library's way to solve a problem.
+
+    `call` is the function that is timed. `to_numpy` turns its result into a list of arrays: the
+    output or, if the backward pass is timed, the operands' gradients.
+    """
 
     call: Callable
     to_numpy: Callable
@@ -45,7 +49,7 @@ class Problem:
         return self.operands[0].dtype
 
     def widened(self):
-        """The same problem in f64, unless it is over integers."""
+        """Returns this problem in f64. A problem over integers is returned unchanged."""
         if self.dtype.kind == "i":
             return self
         operands = [array.astype(np.float64) for array in self.operands]
@@ -53,7 +57,7 @@ class Problem:
         return replace(self, operands=operands, initial=initial)
 
     def laid_out(self, array):
-        """`array` with the strides that the row asks for."""
+        """Returns `array` with the strides that the row's traits ask for."""
         if "Transposed" in self.traits:
             return np.ascontiguousarray(array.swapaxes(0, 1)).swapaxes(0, 1)
         if "Sliced" in self.traits:
@@ -67,7 +71,7 @@ class Problem:
 
 
 def filter_features(xp: Any, roots: Any, x: Any, _weights: Any, log_widths: Any, centres: Any) -> Any:
-    """The filter's features in PyTorch or JAX, as (rows, lags, order)."""
+    """Returns the filter's features as (rows, lags, order). `xp` is `torch` or `jax.numpy`."""
     u = (x - centres) * xp.exp(-log_widths)
     return xp.cumprod(xp.concatenate([xp.exp(-u * u / 2), u * roots], 2), 2)
 

@@ -1,4 +1,5 @@
-//! Talks to `worker.py`: a line of JSON each way, and tensors in files.
+//! Runs the Python peers in a `worker.py` process. Each request and each reply is one line of JSON,
+//! and tensors are passed in files.
 
 use std::{
     collections::{BTreeMap, btree_map::Entry},
@@ -27,16 +28,17 @@ const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers");
 #[derive(Deserialize)]
 pub struct Reply {
     pub seconds: BTreeMap<String, f64>,
-    /// Peers that are far from the f64 reference. Their times still count.
+    /// The peers whose results are far from the f64 reference. Their times still count.
     pub inaccurate: Vec<String>,
-    /// Whether our results match that reference.
+    /// Whether our results match the f64 reference.
     pub agrees: bool,
 }
 
 pub struct Python {
     interpreter: PathBuf,
     folder: TempDir,
-    /// By whether they are limited to AVX2, which the peers decide as they load.
+    /// The worker processes, keyed by whether they are limited to AVX2. That limit needs a process
+    /// of its own, because the peers choose their instruction set when they are loaded.
     workers: BTreeMap<bool, Child>,
 }
 

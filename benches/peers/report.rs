@@ -1,4 +1,4 @@
-//! Measurements as Markdown, the worst rows first.
+//! Formats the measurements as a Markdown table for each suite, with our smallest speed-ups first.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -6,15 +6,16 @@ use serde::Serialize;
 
 use crate::suites::Suite;
 
-/// Times are in seconds.
+/// The timings of one row, in seconds.
 #[derive(Serialize)]
 pub struct Measurement {
     pub suite: Suite,
     pub row: String,
     pub backward: bool,
     pub ours: f64,
+    /// Our time divided by that of copying as many bytes. Only the `Floor` suite measures it.
     pub over_copy: Option<f64>,
-    /// Our time over that of a plain Rust loop, for a cell on one lane.
+    /// Our time divided by that of a plain Rust loop. It is measured only for a cell on one lane.
     pub over_loop: Option<f64>,
     pub peers: BTreeMap<String, f64>,
     pub inaccurate: Vec<String>,

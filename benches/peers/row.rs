@@ -1,4 +1,4 @@
-//! One problem to time.
+//! A row of the benchmark, which is one problem to time: an op, a shape, a dtype and options.
 
 use std::fmt;
 
@@ -8,11 +8,12 @@ use serde::Serialize;
 
 use crate::sequences::Mixer;
 
-/// The sizes of a filter, beyond its lags.
+/// A filter's sizes, other than its number of lags, which is in the row's shape.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct FilterSizes {
     pub order: usize,
-    /// A mixed filter also has a linear path, as the trained ones do.
+    /// The number of modes, if the filter is mixed. A mixed filter here also has a linear path, as
+    /// trained filters do.
     pub mixed_modes: Option<usize>,
 }
 
@@ -32,25 +33,26 @@ pub enum Op {
     Max,
     Min,
     LogSumExp,
-    /// The recurrence through `associative_scan`.
+    /// The linear recurrence, computed by `associative_scan` with a closure.
     ClosureScan,
-    /// A product through `associative_reduce`.
+    /// A product, computed by `associative_reduce` with a closure.
     ClosureReduce,
-    /// `p/2 + q` through `array_reduce_with`.
+    /// A fold with the closure `p/2 + q`, computed by `array_reduce_with`.
     ClosureFold,
     /// The Möbius operator of the Kalman example.
     UserOperator,
-    /// These five are the recurrences of `cells`.
+    /// This variant and the next four are the recurrences in `cells.rs`.
     Neuron,
     Biquad,
     Slstm,
     Garch,
     DampedTrend,
-    /// `Fwf::forward` on (rows, lags, 1). With backward, its gradients by all parameters.
+    /// `Fwf::forward` on an input of shape (rows, lags, 1). The backward pass finds the gradients
+    /// of the input and of every parameter.
     Filter,
-    /// `Fwf::features` on the same.
+    /// `Fwf::features` on an input of shape (rows, lags, 1).
     FilterFeatures,
-    /// The selective scan or linear attention, whose values have the row's shape.
+    /// The selective scan or linear attention. The row's shape is that of the values, `u` or `v`.
     Mixer,
 }
 
@@ -68,34 +70,35 @@ impl Op {
     }
 }
 
-/// Something unusual about a row. Each is a word of its description.
+/// An option or a memory layout that sets a row apart. Each trait's name appears in the row's
+/// description.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub enum Trait {
     Reverse,
     Exclusive,
     Initial,
     Resets,
-    /// Gates have size 1 on the axis.
+    /// The gates have size 1 on the scanned axis, so every step uses the same ones.
     ConstantGates,
-    /// Factors in (0.5, 1), whose products pass through subnormal numbers.
+    /// The factors lie between 0.5 and 1, so their products shrink through the subnormal numbers.
     Decaying,
     /// Inputs are stored with the first two axes swapped.
     Transposed,
     /// Inputs are cut from longer rows.
     Sliced,
     NdArray,
-    /// We and the Python peers are limited to AVX2.
+    /// Both this library and the Python peers are limited to AVX2.
     Avx2,
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Row {
     pub op: Op,
-    /// (outer, length, inner). Ops run along the middle axis.
+    /// The sizes (outer, length, inner). Every op runs along the middle axis.
     pub shape: [usize; 3],
     pub dtype: DType,
     pub traits: Vec<Trait>,
-    /// The length of a weighted window, or `None` for the whole suffix.
+    /// The length of a weighted window. With `None`, each window runs to the end of the axis.
     pub window: Option<usize>,
     pub filter: Option<FilterSizes>,
     pub mixer: Option<Mixer>,

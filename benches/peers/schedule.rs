@@ -1,8 +1,12 @@
-//! A model of what more threads would gain, for machines that do not have them.
+//! Estimates the speed-up from more threads than this machine has.
 //!
-//! The engine plans for that many threads, and its tasks are timed one by one on a single thread. They
-//! are then dealt out in order, each to the thread that is free first. Whatever lies outside the tasks is
-//! serial, and so are the turns in which tasks carry a state along. Memory is taken to keep up.
+//! The engine plans its tasks as if it had that many threads, but runs and times them one by one on
+//! a single thread. A simulation then deals out the tasks in order, each to the thread that is free
+//! first.
+//!
+//! Two kinds of work stay serial in the simulation: everything outside the tasks, and each
+//! task's *turn*, in which it takes a state from the previous task and passes it on. The simulation
+//! assumes that memory bandwidth is never the limit.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -16,7 +20,7 @@ const THREADS: [usize; 2] = [16, 64];
 /// Only rows with more elements than this are modelled.
 const LARGE: usize = 10_000_000;
 
-/// The best of this many runs counts, since one interrupted task would hold up a whole schedule.
+/// The best of this many runs is used, since one interrupted task would hold up a whole schedule.
 const RUNS: usize = 3;
 
 pub fn table(rows: impl Iterator<Item = Row>) -> String {
@@ -54,7 +58,7 @@ pub fn table(rows: impl Iterator<Item = Row>) -> String {
     table
 }
 
-/// In seconds.
+/// Returns the seconds that the recorded call would take on this many threads.
 fn finish_time(timeline: &Timeline, threads: usize) -> f64 {
     let in_tasks: Duration = timeline.batches.iter().flatten().map(|task| task.duration).sum();
     let shared: Duration = timeline.batches.iter().map(|batch| batch_time(batch, threads)).sum();

@@ -17,17 +17,22 @@ from numba import njit, prange
 from onnx import TensorProto, helper
 from problem import Peer, Problem
 
-# The steps in a chunk, for PyTorch and between JAX's checkpoints.
+# The number of steps between two of JAX's checkpoints, and in a chunk of PyTorch's linear
+# attention. PyTorch's selective scan uses chunks a quarter as long.
 CHUNK = 64
 
-# With no checkpoints, the states of more steps of one number than this outgrow memory.
+# Without checkpoints, JAX stores the state at every step. If those states hold more than this many
+# numbers in all, they do not fit in memory.
 MOST_FOR_STORED_STATES = 100_000_000
 
 Mixer = dict[str, Any]
 
 
 def unpacked(mixer: Mixer, operands: list[Any]) -> list[Any]:
-    """`v, q, k, g, beta, a, b` as (batch, length, heads or groups, size). Absent ones are None."""
+    """Returns `v, q, k, g, beta, a, b`, each as (batch, length, heads or groups, size).
+
+    An operand that the rule does not have is None.
+    """
     counts = [mixer["heads"], mixer["groups"], mixer["groups"], *[mixer["heads"]] * 3]
     given = [x.reshape(*x.shape[:2], count, -1) for x, count in zip(operands, counts)]
     if mixer["rule"] == "LowRank":
@@ -36,7 +41,10 @@ def unpacked(mixer: Mixer, operands: list[Any]) -> list[Any]:
 
 
 def lax_scan(step: Any, first: Any, steps: list[Any], checkpoints: str) -> Any:
-    """The outputs of a scan along axis 1."""
+    """Runs `lax.scan` along axis 1, and returns its outputs.
+
+    `checkpoints` is "none", "step" or "chunk".
+    """
     steps = jax.tree.map(lambda x: x.swapaxes(0, 1), steps)
     if checkpoints == "step":
         step = jax.checkpoint(step, prevent_cse=False)
@@ -52,7 +60,11 @@ def lax_scan(step: Any, first: Any, steps: list[Any], checkpoints: str) -> Any:
 
 
 def jax_selective(checkpoints: str, operands: list[Any], *_options: Any) -> list[Any]:
-    """The state is (batch, state, channels), so that its sum adds whole rows."""
+    """The selective scan in JAX.
+
+    The state is laid out as (batch, state, channels), so that the sum over the state axis adds
+    whole rows.
+    """
     u, delta, a, b, c = operands
     rates = a.swapaxes(1, 2)
 
@@ -85,7 +97,11 @@ def jax_attention(mixer: Mixer, checkpoints: str, operands: list[Any], *_options
 
 
 def torch_selective(u: Any, delta: Any, a: Any, b: Any, c: Any) -> Any:
-    """Within a chunk it divides by the decay, which only the mild decays of these rows allow."""
+    """The selective scan in PyTorch, computed in chunks.
+
+    Within a chunk it divides by the cumulative decay. That is safe only because this benchmark's
+    decays are mild.
+    """
     h, outputs = 0, []
     for own_u, own_delta, own_b, own_c in zip(*(x.split(CHUNK // 4, 1) for x in (u, delta, b, c))):
         decay = (own_delta.cumsum(1)[..., None] * a).exp()
@@ -96,11 +112,11 @@ def torch_selective(u: Any, delta: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 def torch_attention(mixer: Mixer, *operands: Any) -> Any:
-    """The chunked form: products of matrices within each chunk, and a loop over the chunks."""
+    """Linear attention in PyTorch, with matrix products inside each chunk and a loop over them."""
     batch, length, width = operands[0].shape
 
     def in_chunks(x: Any) -> Any:
-        """As (batch, groups, heads in a group or 1, chunks, steps, size)."""
+        """Reshapes `x` to (batch, groups, heads in a group or 1, chunks, steps, size)."""
         x = torch.nn.functional.pad(x, (0, 0, 0, 0, 0, -length % CHUNK)) if length % CHUNK else x
         x = x.reshape(batch, -1, CHUNK, mixer["groups"], x.shape[2] // mixer["groups"], x.shape[3])
         return x.permute(0, 3, 4, 1, 2, 5).contiguous()
@@ -120,7 +136,8 @@ def torch_attention(mixer: Mixer, *operands: Any) -> Any:
             return times(reader @ writer.mT, between).tril(diagonal)
         return ((reader * since_start) @ (writer / since_start).mT).tril(diagonal)
 
-    # A term that depends on the state at a chunk's start has the lanes `offset + reader @ state`.
+    # The delta rule and the low-rank term write rows that depend on the state at the chunk's start.
+    # Those rows, called `lanes` below, equal `offset + reader @ state`.
     writer, offset, reader = k, v, None
     solve = partial(torch.linalg.solve_triangular, upper=False, unitriangular=True)
     if beta is not None:
@@ -208,7 +225,10 @@ def numba_attention(v: Any, q: Any, k: Any, g: Any, beta: Any, a: Any, b: Any) -
 
 
 def onnx_runtime(mixer: Mixer, operands: list[Any]) -> Peer:
-    """Its queries and keys are repeated for each head beforehand."""
+    """Builds a call to ONNX Runtime's LinearAttention.
+
+    The queries and keys are repeated for each head here, outside the timed call.
+    """
     v, q, k, g, beta, _, _ = unpacked(mixer, operands)
     q, k = (np.repeat(x, mixer["heads"] // mixer["groups"], 2) for x in (q, k))
     arrays = {"q": q, "k": k, "v": v, "past": None, "g": g, "beta": beta}
@@ -234,7 +254,7 @@ def onnx_runtime(mixer: Mixer, operands: list[Any]) -> Peer:
 
 
 def peers(problem: Problem, mixer: Mixer) -> Iterator[tuple[str, Peer]]:
-    """The first is the plain loop, which is the reference."""
+    """Yields each peer. The first is JAX's sequential loop, which also serves as the reference."""
     operands, is_selective = problem.operands, mixer["rule"] == "Selective"
     forms = {"JAX lax.scan": "none"}
     if problem.backward:

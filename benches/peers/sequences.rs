@@ -1,7 +1,8 @@
-//! The selective scan and linear attention: their rows, their operands and our calls.
+//! The benchmark's rows for the selective scan and linear attention, with their operands and our
+//! calls. `sequences.py` has the peers.
 //!
-//! Every operand has three axes, with heads and their numbers packed into the last, as in ONNX. The
-//! values come first. `sequences.py` has the peers.
+//! Every operand has three axes. As in ONNX, the last axis packs together the vectors of all the
+//! heads. The first operand is always the values.
 
 use std::{cell::Cell, fmt};
 
@@ -23,17 +24,17 @@ use crate::{
 pub enum Rule {
     Selective,
     Plain,
-    /// As in Mamba-2 and RetNet.
+    /// Linear attention with one decay for each head, as in Mamba-2 and RetNet.
     HeadDecay,
-    /// As in GLA.
+    /// Linear attention with one decay for each component of the key, as in GLA.
     KeyDecay,
     /// The delta rule, with a decay for each head.
     GatedDelta,
-    /// The low-rank term, with a decay for each key, as in RWKV-7.
+    /// The low-rank update, with one decay for each component of the key, as in RWKV-7.
     LowRank,
 }
 
-/// What a row has besides its shape, which is that of the values.
+/// The rule and the sizes of a sequence model. The row's own shape is that of the values.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Mixer {
     pub rule: Rule,
@@ -71,7 +72,8 @@ pub fn fixed() -> Vec<Row> {
     ]
 }
 
-/// Each rule three times, on up to 10^8 steps of one number of the state.
+/// Draws three rows for each rule. A row's size, counted as its steps times the numbers in its
+/// state, is at most about 10^8.
 pub fn drawn(random: &mut Random) -> Vec<Row> {
     use Rule::*;
     let draw = |rule| {
@@ -97,7 +99,7 @@ pub fn drawn(random: &mut Random) -> Vec<Row> {
         .collect()
 }
 
-/// Single steps, from a tiny state to that of a large model.
+/// Returns rows of a single step, whose states range from tiny to the size of a large model's.
 pub fn decoding() -> Vec<Row> {
     let selective = [[1, 4, 4], [1, 16, 64], [32, 4, 8], [1, 16, 1536], [16, 16, 1536]]
         .map(|[batch, keys, channels]| row(Rule::Selective, [batch, 1, 1, 1, keys, channels]));
@@ -110,7 +112,8 @@ pub fn decoding() -> Vec<Row> {
 }
 
 impl Mixer {
-    /// They are `u, delta, a, b, c`, or `v, q, k` and then those of the update.
+    /// Returns the shape and the distribution of each operand. The selective scan has
+    /// `u, delta, a, b, c`. Linear attention has `v, q, k`, and then the operands of its update.
     pub fn operands(
         self,
         shape @ [batch, length, channels]: [usize; 3],
@@ -118,7 +121,8 @@ impl Mixer {
         use Values::*;
         let Self { rule, groups, heads, keys } = self;
         let by_step = |size, values| ([batch, length, size], values);
-        // Vectors of these have a length of about 1.
+        // A vector whose `keys` components are uniform between `-unit` and `unit` has a length of
+        // about 1.
         let unit = (3.0 / keys as f32).sqrt();
         let (vector, log_decay) = (Between(-unit, unit), Between(-0.2, 0.0));
         let attention =
@@ -155,7 +159,8 @@ impl Mixer {
         linear_attention(q, k, v, update(&unpacked), 1).flatten(2, 3)
     }
 
-    /// One step from a carried state, as our op or else as Burn's.
+    /// Returns a call that takes one decoding step from the state that the previous call left. It
+    /// uses our op if `is_ours` is set, and otherwise Burn's ordinary ops.
     pub fn decoder(self, operands: &[Tensor<3>], is_ours: bool) -> Box<dyn Fn() -> DispatchTensor> {
         let ([batch, _, width], device) = (operands[0].dims(), operands[0].device());
         if self.rule == Rule::Selective {
@@ -179,7 +184,8 @@ impl Mixer {
             });
         }
 
-        // Burn's ops get their operands as columns and rows of the state, ready made.
+        // For Burn's ops, the operands are reshaped here, outside the timed call, into rows and
+        // columns that broadcast against the state.
         let mut x = self.unpacked(operands);
         if !is_ours {
             let (v, others) = x.split_first_mut().expect("there are values");
@@ -232,7 +238,7 @@ fn update(operands: &[Tensor<4>]) -> Update {
     }
 }
 
-/// Calls `step` with the state that its last call returned.
+/// Returns a call that runs `step` on the state that the previous call left, starting from `first`.
 fn carrying<const D: usize>(
     first: Tensor<D>,
     step: impl Fn(Tensor<D>) -> (Tensor<D>, Tensor<D>) + 'static,

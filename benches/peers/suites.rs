@@ -14,11 +14,11 @@ use crate::{
 pub enum Suite {
     /// Common shapes.
     Fixed,
-    /// Scans larger than the cache, to set against a copy.
+    /// Scans larger than the cache, compared with the time to copy as many bytes.
     Floor,
     /// Large jobs with few lanes, which are the hardest to share among threads.
     FewLanes,
-    /// 300 elements, where the cost of a call shows.
+    /// Tensors of 300 elements, on which the fixed cost of a call dominates.
     Small,
     /// Closures, a user's operator and the filter's features.
     Features,
@@ -28,11 +28,12 @@ pub enum Suite {
     Cells,
     /// The selective scan and linear attention, at the sizes of small models.
     Sequences,
-    /// The same with sizes drawn from a seed.
+    /// The selective scan and linear attention, with sizes drawn from a seed.
     DrawnSequences,
-    /// One step of those from a carried state, beside the same step in Burn's ops.
+    /// One decoding step of the selective scan or linear attention, compared with the same step in
+    /// Burn's ops.
     Decoding,
-    /// Rows drawn from a seed.
+    /// Scans, reductions and windowed sums whose shapes, dtypes and options are drawn from a seed.
     Sweep,
 }
 
@@ -84,7 +85,8 @@ impl Suite {
     }
 }
 
-/// An additive and a mixed filter at each of several numbers of rows.
+/// Returns two fixed rows, and then draws an additive and a mixed filter for each of several batch
+/// sizes.
 fn filters(random: &mut Random) -> Vec<Row> {
     let mut rows =
         vec![Row::filter(Filter, [7001, 37, 5], None), Row::filter(Filter, [50_000, 24, 8], None)];
@@ -97,7 +99,8 @@ fn filters(random: &mut Random) -> Vec<Row> {
     rows
 }
 
-/// Each cell on one lane, on a few rows, on many, on a batch of channels, and on many short rows.
+/// Draws five shapes for each cell: one long lane, a few long sequences, many sequences, a batch
+/// with channels, and thousands of short sequences.
 fn cells(random: &mut Random) -> Vec<Row> {
     let lowest_shapes =
         [[1, 100_000, 1], [2, 20_000, 1], [24, 4000, 1], [4, 400, 48], [2000, 20, 1]];
@@ -131,7 +134,8 @@ const SWEPT: [Op; 17] = [
 ];
 
 fn draw(op: Op, random: &mut Random) -> Row {
-    // Peers keep many copies of these ops' tensors for the backward pass.
+    // Some ops get a lower limit on their size, because the peers keep many copies of their tensors
+    // for the backward pass.
     let most = match op {
         Windowed => 1e6,
         Recurrence | ComplexRecurrence | Logcumsumexp => 2e7,

@@ -1,4 +1,5 @@
-//! The clock, and the copy that no scan can beat. `worker.py` times the same way.
+//! Times a call, by the same method as `worker.py`. This module also has the plain memory copy that
+//! serves as a baseline for large scans.
 
 use std::{
     hint::black_box,
@@ -13,7 +14,7 @@ const SHORTEST_SAMPLE: f64 = 1e-4;
 const FEWEST_SAMPLES: usize = 5;
 const ALTERNATIONS: usize = 31;
 
-/// A call that takes this long is timed once.
+/// A call that takes more than this many seconds is timed only once.
 const SLOW: f64 = 1.0;
 
 /// The median time of a call, including the release of its result.
@@ -32,8 +33,8 @@ pub fn median_seconds<R>(call: impl Fn() -> R) -> f64 {
     median(samples)
 }
 
-/// The median of one call's time over another's. They take turns, because the cost of fresh pages
-/// drifts from second to second.
+/// Returns the median ratio of the time of `call` to the time of `other`. The two take turns,
+/// because the cost of getting fresh pages from the operating system drifts from second to second.
 pub fn median_ratio<P, Q>(call: impl Fn() -> P, other: impl Fn() -> Q) -> f64 {
     median((0..ALTERNATIONS).map(|_| sample(&call, 1) / sample(&other, 1)).collect())
 }
@@ -49,8 +50,11 @@ fn median(mut samples: Vec<f64>) -> f64 {
     samples[samples.len() / 2]
 }
 
-/// Reads as many bytes as a row's one or two inputs and writes as many as its output, on every thread and
-/// into a fresh allocation like ours.
+/// Returns a call that only moves memory, on every thread. It reads `read` bytes, the size of a
+/// row's one or two inputs, and writes `written` bytes, the size of its output.
+///
+/// The copy writes to a fresh allocation and so pays for page faults, whereas our large results
+/// reuse memory from the pool.
 pub fn copier(read: usize, written: usize) -> impl Fn() -> Vec<u8> {
     const PIECE: usize = 1 << 16;
     let source = vec![1u8; read];

@@ -1,4 +1,4 @@
-"""PyTorch's own ops. It has no recurrence, windowed sum or resets."""
+"""The peers that use PyTorch's own ops. PyTorch has no recurrence, windowed sum or resets."""
 
 import ml_dtypes
 import numpy as np

@@ -1,4 +1,7 @@
-"""Times the Python peers on one row for each line of input, and checks results against f64."""
+"""Times the Python peers, and checks their results and ours against an f64 reference.
+
+Each line of standard input is a JSON request for one row, and gets one line of JSON in reply.
+"""
 
 import json
 import statistics
@@ -14,10 +17,10 @@ import sequences
 import torch_peers
 from problem import Problem
 
-# The method of `median_seconds` in timing.rs.
+# These match the constants of `median_seconds` in timing.rs.
 WARM_UP, BUDGET, SHORTEST_SAMPLE, FEWEST_SAMPLES, SLOW = 0.03, 0.12, 1e-4, 5, 1.0
 
-# Lets one library's threads stop spinning before the next is timed.
+# This pause, in seconds, lets one library's threads stop spinning before the next is timed.
 PAUSE = 0.03
 
 # The error beyond which a peer is marked as inaccurate.
@@ -44,7 +47,11 @@ def median_seconds(call):
 
 
 def error(results, reference, dtype):
-    """The worst root-mean-square relative error, on a sample of the values that `dtype` holds."""
+    """Returns the largest root-mean-square relative error of any of the results.
+
+    It looks at a sample of each result, and skips values that are too large for `dtype`. For
+    integers, the error is the share of values that differ.
+    """
     worst = 0.0
     for got, want in zip(results, reference, strict=True):
         stride = want.size // 100_000 | 1
@@ -66,7 +73,8 @@ def allowed_error(problem):
         return 0.0
     if problem.mixer:
         return 1e-5
-    # These compute in the tensors' own precision.
+    # Our windowed sum, closures and filter compute in the tensors' own precision and not in f64, so
+    # they are allowed a larger error.
     narrow = problem.op.startswith(("Windowed", "Closure", "Filter"))
     epsilon = float(ml_dtypes.finfo(problem.dtype).eps)
     return max(epsilon, 1e-4 if narrow and problem.dtype.itemsize < 8 else 1e-9)
@@ -97,7 +105,8 @@ def peers(problem):
 
 
 if __name__ == "__main__":
-    # Freeing such a block makes glibc keep the peers' freed results, as our pool keeps ours.
+    # Freeing a block of nearly 32 MiB raises glibc's threshold for returning memory to the system.
+    # The peers then reuse the memory of their freed results, as our pool does for ours.
     np.empty((32 << 20) - (64 << 10), np.uint8)
     for line in sys.stdin:
         print(json.dumps(compare(json.loads(line))), flush=True)

@@ -1,4 +1,5 @@
-//! The names that cubecl-cuda takes from cubecl-llvm, whose build downloads LLVM.
+//! A stand-in for cubecl-llvm, whose build downloads LLVM. It declares only the names that
+//! cubecl-cuda imports from that crate.
 //!
 //! Nothing here can compile a kernel, so a binary needs CubeCL's other CUDA compiler, NVRTC.
 
@@ -64,7 +65,7 @@ pub mod nvptx {
     pub mod ptx_version {
         use std::fmt;
 
-        /// There are none.
+        /// This enum has no variants, because the stand-in supports no version of PTX.
         #[derive(Clone, Copy, Debug)]
         pub enum PtxVersion {}
 
