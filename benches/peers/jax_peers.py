@@ -5,9 +5,8 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
-
 from cells import CELLS, recur
+from jax import lax
 from problem import Peer, filter_features, filter_forward, inverse_roots
 
 jax.config.update("jax_enable_x64", True)

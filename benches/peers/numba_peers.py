@@ -5,7 +5,6 @@ They have no backward pass, and they accumulate in the tensors' own precision.
 
 import numpy as np
 from numba import njit, prange
-
 from problem import Peer
 
 

@@ -3,7 +3,6 @@
 import ml_dtypes
 import numpy as np
 import torch
-
 from problem import Peer, filter_features, filter_forward, inverse_roots
 
 REDUCTIONS = {

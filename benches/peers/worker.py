@@ -8,11 +8,10 @@ import statistics
 import sys
 import time
 
-import ml_dtypes
-import numpy as np
-
 import jax_peers
+import ml_dtypes
 import numba_peers
+import numpy as np
 import sequences
 import torch_peers
 from problem import Problem
