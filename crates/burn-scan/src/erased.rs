@@ -209,6 +209,14 @@ pub(crate) fn cat(tensors: Vec<Erased>, axis: usize) -> Erased {
     by_kind!(tensors[0].dtype(), float_cat | int_cat | bool_cat: (tensors, axis))
 }
 
+/// Burn's own `reshape` would take a size of 0 to mean the old size.
+pub(crate) fn reshaped<const D: usize, const R: usize>(
+    tensor: Tensor<D>,
+    shape: [usize; R],
+) -> Tensor<R> {
+    Tensor::from_dispatch(tensor.into_dispatch().reshape(shape.into()))
+}
+
 fn ones(rank: usize) -> Shape {
     vec![1usize; rank].into()
 }

@@ -1,42 +1,10 @@
-//! What a GPU can bind and for how long it may run, and which calls stay within that.
-//!
-//! An op decides between the kernels and the portable engine before its forward pass, so these
-//! bounds cover the backward pass too. They need no device, because the client of a server
-//! applies them to the server's limits.
+//! What a GPU can bind and index, and for how long a kernel may run on it.
 
-use burn::tensor::DType;
-use burn_scan_core::cpu::matrix_scan::{Input, MatrixScan};
 #[cfg(feature = "cube")]
 use cubecl::prelude::{AddressType, Client, DeviceProperties};
 
-use crate::{
-    call::{MatrixScanCall, ScanCall, WindowCall},
-    dtype::state_dtype,
-    shape::resized,
-};
-
 /// Numbers in a vector load or store.
 pub(crate) const VECTOR: usize = 4;
-
-/// The steps of a matrix scan over which a unit keeps one number's history in its registers.
-/// With 16, RWKV-7's five sums for each step no longer fit beside that history.
-pub(crate) const TILE_STEPS: usize = 12;
-
-/// The most lanes of a matrix scan whose terms of a gradient one unit adds up.
-pub(crate) const SHARE_LANES: usize = 64;
-
-/// A unit keeps a column of a matrix scan's state in registers, and has about this many.
-const MOST_ROWS: usize = 256;
-
-/// Scratch of this many numbers is always acceptable, so smaller jobs are not cut up to save it.
-pub(crate) const SMALL_SCRATCH: usize = 1 << 24;
-
-/// The buffers of a scan that are never packed with others: the reset mask, two for the chunks of
-/// a long lane, and one for positions, summaries or a reduction's last state.
-const UNPACKED_BUFFERS: usize = 4;
-
-/// The buffers that the backward pass of a matrix scan binds besides the call's inputs.
-const MATRIX_BACKWARD_BUFFERS: usize = 6;
 
 /// The limits of one GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,85 +18,6 @@ pub struct GpuLimits {
     pub buffers: usize,
     /// The most steps of one lane that a launch may take, so that no watchdog ends it.
     pub steps: usize,
-}
-
-impl GpuLimits {
-    /// How many arrays of this many numbers fit in one buffer. It is never less than one.
-    pub(crate) fn arrays_in_a_buffer(&self, numbers: usize, dtype: DType) -> usize {
-        let bytes = numbers.max(1).next_multiple_of(VECTOR).saturating_mul(dtype.size());
-        (self.buffer_bytes / bytes).max(1)
-    }
-
-    /// Whether a scan's arrays fit in the buffers of a kernel, once they are packed together.
-    pub(crate) fn fit_scan(
-        &self,
-        call: &ScanCall,
-        operands: usize,
-        values: DType,
-        is_tracked: bool,
-    ) -> bool {
-        let states = call.program.traits().states;
-        let results = call.outputs.len() + if call.state.is_some() { states } else { 0 };
-        let packed = self.arrays_in_a_buffer(call.shape.num_elements(), state_dtype(values));
-        // Arrays that are read, arrays that are written, and checkpoints are packed separately.
-        let kinds = match is_tracked {
-            true => [operands + results, operands, states],
-            false => [operands, results, 0],
-        };
-        let needed: usize = kinds.iter().map(|arrays| arrays.div_ceil(packed)).sum();
-        needed + UNPACKED_BUFFERS <= self.buffers
-    }
-
-    /// Whether a windowed sum's backward pass has room for two copies of the gradient of `x`, which
-    /// it needs if several teams are to work on one lane.
-    pub(crate) fn fit_windowed_backward(&self, call: &WindowCall, values: DType) -> bool {
-        let numbers = resized(&call.shape, call.axis, call.elements).num_elements();
-        self.arrays_in_a_buffer(numbers, state_dtype(values)) >= 2
-    }
-
-    /// Whether the kernels can run a matrix scan. One with checkpoints will have a backward pass.
-    pub(crate) fn fit_matrix_scan(&self, call: &MatrixScanCall) -> bool {
-        let scan = &call.scan;
-        if [scan.batch, scan.length, scan.heads, scan.rows, scan.lanes].contains(&0)
-            || scan.rows > MOST_ROWS
-        {
-            return false;
-        }
-        let inputs = scan.inputs().count();
-        let Some(interval) = scan.checkpoint_interval else {
-            let writes_state = scan.returns_state || scan.length > self.steps;
-            // The other two are the reset mask and the output.
-            return inputs + usize::from(writes_state) + 2 <= self.buffers;
-        };
-        let scratch = interval.min(scan.length).div_ceil(TILE_STEPS) * scratch_for_a_tile(scan);
-        let largest = scratch.max(scan.checkpoints_shape().iter().product());
-        inputs + MATRIX_BACKWARD_BUFFERS <= self.buffers
-            && largest * state_dtype(call.dtype).size() <= self.buffer_bytes
-    }
-
-    /// The steps between a matrix scan's checkpoints.
-    ///
-    /// The backward pass keeps two states for each tile of one interval, so the fewest states exist
-    /// at once if the interval grows as the square root of the length.
-    pub(crate) fn checkpoint_interval(&self, call: &MatrixScanCall) -> usize {
-        let room = self.buffer_bytes / state_dtype(call.dtype).size();
-        let tiles_in = |numbers: usize| numbers / scratch_for_a_tile(&call.scan).max(1);
-        let balanced = (call.scan.length / (2 * TILE_STEPS)).isqrt();
-        let tiles = call.tuning.gpu.chunk_tiles.unwrap_or(balanced.max(tiles_in(SMALL_SCRATCH)));
-        TILE_STEPS * tiles.min(tiles_in(room)).min(self.steps / TILE_STEPS).max(1)
-    }
-}
-
-/// The numbers that each tile adds to the largest scratch buffer of a matrix scan's backward pass.
-fn scratch_for_a_tile(scan: &MatrixScan) -> usize {
-    use Input::{Key, LogDecay, LowRankA, LowRankB, Query};
-    let MatrixScan { rule, batch, heads, rows, lanes, .. } = *scan;
-    let states = 2 + usize::from(rule.is_selective());
-    let by_lane = 2 * (1 + usize::from(rule.delta_rule) + usize::from(rule.low_rank));
-    let has_rows = |input: &Input| matches!(input, Query | Key | LogDecay | LowRankA | LowRankB);
-    let by_row = scan.inputs().filter(has_rows).count() * lanes.div_ceil(SHARE_LANES);
-    let for_a_step = (by_lane * lanes).max(by_row * rows);
-    batch * heads * (states * rows * lanes).max(TILE_STEPS * for_a_step)
 }
 
 /// Shaders usually run on the GPU that draws the display, and so does everything on Windows. The

@@ -51,6 +51,7 @@ mod dtype;
 mod erased;
 #[cfg(feature = "cube")]
 mod gpu;
+mod gpu_fit;
 mod gpu_limits;
 mod gradcheck;
 mod kernels;

@@ -2,21 +2,17 @@
 //!
 //! This is compiled whether or not fusion is on, because a crate cannot tell.
 
-use super::ScanGradients;
-use super::Tensors;
-use super::converted;
-use super::deferred::Command;
-use super::deferred::Defer;
-use super::deferred::defer_every_op;
 use burn_cubecl::CubeBackend;
-use burn_fusion::Fusion;
-use burn_fusion::FusionBackend;
-use burn_fusion::custom::OperationFn;
-use burn_fusion::custom::StreamId;
-use burn_ir::CustomOpIr;
-use burn_ir::HandleContainer;
-use burn_ir::OperationIr;
-use burn_ir::TensorIr;
+use burn_fusion::{
+    Fusion, FusionBackend,
+    custom::{OperationFn, StreamId},
+};
+use burn_ir::{CustomOpIr, HandleContainer, OperationIr, TensorIr};
+
+use super::{
+    ScanGradients, Tensors, converted,
+    deferred::{Command, Defer, defer_every_op},
+};
 
 /// A backend with kernels under fusion. Fusion also wraps the remote backend, which has none.
 pub(crate) trait InnerBackend: FusionBackend + ScanGradients {}

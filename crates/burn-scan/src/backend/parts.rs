@@ -3,16 +3,15 @@
 //! On the host, Burn's strided slices make every later op slow, and each one's gradient has the
 //! size of the whole. So there the parts are copied out together, under one node of the graph.
 
+use burn::backend::{Backend, Dispatch, TensorMetadata, backend_extension};
+
 use super::Tensors;
-use crate::call::PartsCall;
-use crate::erased::Erased;
-use crate::erased::ErasedOps;
-use crate::kernels::uses_cpu_kernels;
-use crate::tuning::Tuning;
-use burn::backend::Backend;
-use burn::backend::Dispatch;
-use burn::backend::TensorMetadata;
-use burn::backend::backend_extension;
+use crate::{
+    call::PartsCall,
+    erased::{Erased, ErasedOps},
+    kernels::uses_cpu_kernels,
+    tuning::Tuning,
+};
 
 /// Whether [`cut`] takes one pass, forwards and backwards, however many parts there are.
 pub(crate) fn cuts_at_once(tensor: &Erased) -> bool {

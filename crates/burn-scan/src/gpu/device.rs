@@ -1,6 +1,6 @@
 //! What the engine needs to know about a device, and to ask of it.
 
-use std::sync::Arc;
+use std::{hash::Hash, sync::Arc};
 
 use burn::tensor::{DType, Shape};
 use cubecl::{
@@ -12,8 +12,9 @@ use cubecl::{
 
 use super::{
     Array,
+    arguments::Arguments,
     code::{Language, kind_of},
-    launch::Launch,
+    launch::{KernelSource, Launch},
 };
 use crate::{
     gpu_limits::{GpuLimits, runs_shaders},
@@ -95,6 +96,23 @@ impl<'a> Gpu<'a> {
     pub fn new(queue: &'a dyn Queue, tuning: GpuTuning) -> Self {
         let limits = tuning.limits.unwrap_or_else(|| queue.limits());
         Self { queue, properties: queue.properties(), limits, tuning }
+    }
+
+    /// Launches `cubes` cubes of `units` units each. The device may start a few more cubes than
+    /// that, and the kernel must leave those idle.
+    pub(super) fn launch(
+        &self,
+        source: impl KernelSource + Eq + Hash,
+        arguments: Arguments,
+        cubes: usize,
+        units: usize,
+    ) {
+        let reach = arguments.reach;
+        assert!(reach <= self.limits.elements, "this device cannot index {reach} numbers");
+        let buffers = arguments.buffers.len();
+        assert!(buffers <= self.limits.buffers, "this device cannot bind {buffers} buffers");
+        let (language, properties) = (self.queue.language(), self.properties.clone());
+        self.queue.submit(Launch::new(source, arguments, [cubes, units], language, properties));
     }
 
     /// Uninitialised and row-major.

@@ -5,155 +5,28 @@
 
 use std::ops::Range;
 
-use burn::tensor::Shape;
-
 use super::{
-    Array,
-    broadcast::{LaneBox, SummedLanes},
+    arguments::{Buffer, Size},
     code::{Value, cube_position, when},
-    formation::Formation,
     group::Group,
-    launch::{Arguments, Buffer, Size},
 };
-
-/// The lanes of a shape, and how they are shared among cubes.
-pub(super) struct Lanes {
-    axis: usize,
-    formation: Formation,
-    /// The size of each run of merged axes and its last axis, the last run first.
-    runs: Vec<(usize, usize)>,
-    /// Without a box, each cube takes consecutive lanes, and axes are merged wherever every array
-    /// allows it.
-    lane_box: Option<LaneBox>,
-}
-
-impl Lanes {
-    pub fn new(
-        shape: &Shape,
-        axis: usize,
-        arrays: &[&Array],
-        formation: Formation,
-        lane_box: Option<LaneBox>,
-    ) -> Self {
-        let mut runs: Vec<(usize, usize)> = Vec::new();
-        for other in (0..shape.num_dims()).rev().filter(|&d| d != axis && shape[d] != 1) {
-            match runs.last_mut() {
-                Some((size, last))
-                    if lane_box.is_none()
-                        && arrays.iter().all(|x| x.stride(other) == x.stride(*last) * *size) =>
-                {
-                    *size *= shape[other];
-                }
-                _ => runs.push((shape[other], other)),
-            }
-        }
-        if runs.is_empty() {
-            runs.push((1, axis));
-        }
-        Self { axis, formation, runs, lane_box }
-    }
-
-    /// Whether every lane of `array` starts at a multiple of `width`.
-    pub fn are_aligned(&self, array: &Array, width: usize) -> bool {
-        self.strides(array).chain([array.offset]).all(|stride| stride.is_multiple_of(width))
-    }
-
-    /// With `summed`, the array holds partial sums, and so has one lane for each group of lanes.
-    pub fn view(
-        &self,
-        arguments: &mut Arguments,
-        array: &Array,
-        buffer: Buffer,
-        summed: Option<&SummedLanes>,
-    ) -> View {
-        View {
-            buffer,
-            offset: arguments.size(array.offset),
-            strides: self.strides(array).map(|stride| arguments.size(stride)).collect(),
-            step: arguments.size(array.stride(self.axis)),
-            grouping: summed.map(|summed| self.grouping(arguments, summed)),
-        }
-    }
-
-    /// A grid for the `launched` pieces of lanes that have `pieces` in all, and how many cubes it takes.
-    pub fn grid(
-        &self,
-        arguments: &mut Arguments,
-        pieces: usize,
-        launched: Range<usize>,
-    ) -> (Grid, usize) {
-        let formation = self.formation;
-        let (assignment, cubes) = match &self.lane_box {
-            None => {
-                let count = self.runs.iter().map(|&(size, _)| size).product();
-                let inner = &self.runs[..self.runs.len() - 1];
-                let sizes = inner.iter().map(|&(size, _)| arguments.size(size)).collect();
-                (
-                    Assignment::Consecutive { sizes, lanes: arguments.size(count) },
-                    formation.cubes(count),
-                )
-            }
-            Some(LaneBox(bits)) => {
-                let boxes = |&(size, axis): &(usize, usize)| size.div_ceil(1 << bits[axis]);
-                let side = |run: &(usize, usize)| Side {
-                    size: arguments.size(run.0),
-                    bits: arguments.size(bits[run.1] as usize),
-                    boxes: arguments.size(boxes(run)),
-                };
-                let sides = self.runs.iter().map(side).collect();
-                (Assignment::Boxes(sides), self.runs.iter().map(boxes).product())
-            }
-        };
-        let grid = Grid {
-            units: formation.units,
-            size_bits: arguments.size(formation.size.ilog2() as usize),
-            spacing_bits: arguments.size(formation.spacing.ilog2() as usize),
-            assignment,
-            cubes: arguments.size(cubes),
-            pieces: arguments.size(pieces),
-            launched: arguments.size(launched.start)..arguments.size(launched.end),
-        };
-        (grid, cubes * launched.len())
-    }
-
-    fn strides(&self, array: &Array) -> impl Iterator<Item = usize> {
-        self.runs.iter().map(|&(size, last)| if size == 1 { 0 } else { array.stride(last) })
-    }
-
-    fn grouping(&self, arguments: &mut Arguments, SummedLanes(summed): &SummedLanes) -> Grouping {
-        let LaneBox(bits) = self.lane_box.as_ref().expect("lanes are summed within a box");
-        // A team's number holds its place on each side of the box, the last axis in its lowest bits.
-        let place = |mask: usize, &(_, axis): &(usize, usize)| {
-            (mask << bits[axis]) + (1 << summed[axis]) - 1
-        };
-        let team_bits = self.runs.iter().rev().fold(0, place);
-        Grouping {
-            unit_bits: arguments.size(self.formation.unit_bits(team_bits)),
-            shifts: self
-                .runs
-                .iter()
-                .map(|&(_, axis)| arguments.size(summed[axis] as usize))
-                .collect(),
-        }
-    }
-}
 
 /// [`Lanes`] as a kernel's arguments, so that one kernel serves every shape.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Grid {
     pub units: usize,
-    size_bits: Size,
-    spacing_bits: Size,
-    assignment: Assignment,
+    pub size_bits: Size,
+    pub spacing_bits: Size,
+    pub assignment: Assignment,
     /// The cubes for each piece.
-    cubes: Size,
+    pub cubes: Size,
     pub pieces: Size,
-    launched: Range<Size>,
+    pub launched: Range<Size>,
 }
 
 /// How a team finds its lane.
 #[derive(Debug, PartialEq, Eq, Hash)]
-enum Assignment {
+pub(super) enum Assignment {
     /// `sizes` are those of all runs but the outermost.
     Consecutive {
         sizes: Vec<Size>,
@@ -164,22 +37,22 @@ enum Assignment {
 
 /// One axis of a [`LaneBox`].
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Side {
+pub(super) struct Side {
     /// The size of the tensor on this axis.
-    size: Size,
-    bits: Size,
+    pub size: Size,
+    pub bits: Size,
     /// How many boxes cover the axis.
-    boxes: Size,
+    pub boxes: Size,
 }
 
 /// An array as a kernel's arguments.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct View {
     pub buffer: Buffer,
-    offset: Size,
-    strides: Vec<Size>,
-    step: Size,
-    grouping: Option<Grouping>,
+    pub offset: Size,
+    pub strides: Vec<Size>,
+    pub step: Size,
+    pub grouping: Option<Grouping>,
 }
 
 impl View {
@@ -191,11 +64,11 @@ impl View {
 
 /// [`SummedLanes`] as a kernel's arguments.
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Grouping {
+pub(super) struct Grouping {
     /// The bits in which the numbers of a group's units differ.
-    unit_bits: Size,
+    pub unit_bits: Size,
     /// For each run, how far a lane's coordinate is shifted to give that of its partial sum.
-    shifts: Vec<Size>,
+    pub shifts: Vec<Size>,
 }
 
 /// A unit's place in its cube.

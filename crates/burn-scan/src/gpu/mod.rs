@@ -5,6 +5,7 @@
 //! distinct kernel and leave CubeCL's IR behind. `grid` gives each unit a lane, and `team` lets
 //! the units of a lane work together. No cube ever waits for another, and nothing is atomic.
 
+mod arguments;
 mod array;
 mod broadcast;
 mod code;
@@ -12,6 +13,7 @@ mod device;
 mod formation;
 mod grid;
 mod group;
+mod lanes;
 mod launch;
 pub(crate) mod matrix_scan;
 pub(crate) mod scan;

@@ -1,11 +1,13 @@
 //! What the units of a team do together. Every unit of the cube must make the same calls.
 
-use super::Gpu;
-use super::code::*;
-use super::formation::Formation;
-use super::formation::PLANE;
-use super::grid::Place;
 use burn::tensor::DType;
+
+use super::{
+    Gpu,
+    code::*,
+    formation::{Formation, PLANE},
+    grid::Place,
+};
 
 /// How the members of a team reach each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,16 +1,15 @@
 //! Compares any Burn function's gradient with central differences.
 
 mod probe;
+mod report;
 
-use std::fmt;
-
-use probe::{Function, Probe, signed_weights};
+use probe::{CHECK, Function, Probe, signed_weights};
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
+pub use report::GradientReport;
 
 use crate::{
     TensorTuple,
     erased::Erased,
-    ops::check::Check,
     tuple::{flatten, rebuild},
 };
 
@@ -54,41 +53,6 @@ impl Default for GradientCheck {
         Self { tolerance: 1e-6, step: STEP, directions: None, seed: 0 }
     }
 }
-
-/// The worst disagreement that a [`GradientCheck`] found.
-#[derive(Clone, Debug, PartialEq)]
-pub struct GradientReport {
-    /// The position of the tensor among the function's inputs.
-    pub input: usize,
-    /// The index of the element in that tensor. It is `None` when a random direction was checked
-    /// and no single element is to blame.
-    pub index: Option<Vec<usize>>,
-    /// The derivative that the backward pass gave.
-    pub analytic: f64,
-    /// The derivative by central differences.
-    pub numeric: f64,
-    /// The smallest disagreement that the differences can show. If it is not small beside the
-    /// derivatives, as when outputs have a huge offset, the check says little: use a larger step.
-    pub resolution: f64,
-    /// Their relative difference, beyond the resolution. Infinite if either is not finite.
-    pub error: f64,
-}
-
-impl fmt::Display for GradientReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { input, analytic, numeric, resolution, error, .. } = self;
-        match &self.index {
-            Some(index) => write!(f, "input {input} at {index:?}")?,
-            None => write!(f, "input {input} along a random direction")?,
-        }
-        write!(
-            f,
-            ": backward gives {analytic:e}, differences give {numeric:e} ± {resolution:.0e} (relative error {error:.1e})"
-        )
-    }
-}
-
-impl std::error::Error for GradientReport {}
 
 impl GradientCheck {
     /// The largest relative error that passes. The default is `1e-6`.
@@ -154,5 +118,3 @@ impl GradientCheck {
         }
     }
 }
-
-const CHECK: Check = Check("gradient check");

@@ -6,8 +6,13 @@ use burn::{
 };
 use rand::{RngExt, rngs::Xoshiro256PlusPlus};
 
-use super::{CHECK, GradientReport};
-use crate::erased::{Erased, ErasedOps};
+use super::report::GradientReport;
+use crate::{
+    erased::{Erased, ErasedOps},
+    ops::check::Check,
+};
+
+pub(super) const CHECK: Check = Check("gradient check");
 
 /// Roundings that a function's outputs are assumed to be off by, which no difference can resolve.
 const OUTPUT_ROUNDINGS: f64 = 16.0;

@@ -8,12 +8,12 @@ use burn::{
 };
 use burn_scan_core::cpu::bank::DrivenCall;
 
-use super::{check::Check, series_columns::reshaped};
+use super::check::Check;
 use crate::{
     GaussianSeries, PoleBank, RowInputBank, Scan, StablePoles,
     backend::{Tensors, fused::ColumnOps, uses_column_kernels},
     complex_recurrence_with_state,
-    erased::{Erased, ErasedOps},
+    erased::{Erased, ErasedOps, reshaped},
     gaussian_series,
     tuning::Tuning,
     tuple::{flatten, rebuild},

@@ -1,18 +1,16 @@
 //! Tries a user's operator on a sample of its real inputs, before an engine relies on its laws.
 
-use super::check::Check;
-use super::request::Request;
-use crate::backend::cpu_may_regroup;
-use crate::erased::Erased;
-use crate::erased::ErasedOps;
-use crate::kernels::uses_cpu_kernels;
-use burn::backend::Dispatch;
-use burn::backend::TensorMetadata;
-use burn::backend::ops::FloatTensorOps;
+use std::{any::TypeId, collections::BTreeSet, sync::Mutex};
+
+use burn::backend::{Dispatch, TensorMetadata, ops::FloatTensorOps};
 use burn_scan_core::shape::Part;
-use std::any::TypeId;
-use std::collections::BTreeSet;
-use std::sync::Mutex;
+
+use super::{check::Check, request::Request};
+use crate::{
+    backend::cpu_may_regroup,
+    erased::{Erased, ErasedOps},
+    kernels::uses_cpu_kernels,
+};
 
 /// The sample has up to this many steps of this many lanes, evenly spaced.
 const STEPS: usize = 64;

@@ -7,6 +7,7 @@ mod input_bank;
 mod laws;
 mod matmul;
 mod matrix_scan;
+mod modes;
 mod options;
 mod pole_bank;
 mod prefix;
@@ -22,6 +23,7 @@ mod windowed;
 pub use attention::{Update, linear_attention, linear_attention_with_state};
 pub use custom::{recur, recur_with_state, reduce, scan, scan_with_state};
 pub use input_bank::InputBank;
+pub use modes::Modes;
 pub use options::Scan;
 pub use pole_bank::{PoleBank, pole_bank, pole_bank_with_state};
 pub use prefix::{
@@ -34,7 +36,7 @@ pub use recurrence::{
 };
 pub use reduce::{Reduce, array_reduce};
 pub use selective::{selective_scan, selective_scan_with_state};
-pub use series::{GaussianSeries, Modes, gaussian_series};
+pub use series::{GaussianSeries, gaussian_series};
 pub use series_columns::SeriesJacobian;
 pub use stable_poles::StablePoles;
 pub use windowed::{Window, windowed_cumprod_sum};

@@ -1,29 +1,23 @@
 //! Complex recurrences that share one signal, with their states summed into one output.
 
-use super::check::Check;
-use crate::Reduce;
-use crate::RowBank;
-use crate::Scan;
-use crate::StablePoles;
-use crate::array_reduce;
-use crate::backend::Tensors;
-use crate::backend::converted;
-use crate::backend::fused::FusedOps;
-use crate::complex_recurrence_with_state;
-use crate::dtype::state_dtype;
-use crate::erased::Erased;
-use crate::erased::ErasedOps;
-use crate::kernels::uses_cpu_kernels;
-use crate::shape::resized;
-use crate::tuning::Tuning;
-use crate::tuple::flatten;
-use crate::tuple::rebuild;
-use burn::backend::Dispatch;
-use burn::backend::TensorMetadata;
-use burn::tensor::Shape;
-use burn::tensor::Tensor;
-use burn::tensor::TensorReadError;
+use burn::{
+    backend::{Dispatch, TensorMetadata},
+    tensor::{Shape, Tensor, TensorReadError},
+};
 use burn_scan_core::cpu::bank::BankCall;
+
+use super::check::Check;
+use crate::{
+    Reduce, RowBank, Scan, StablePoles, array_reduce,
+    backend::{Tensors, converted, fused::FusedOps},
+    complex_recurrence_with_state,
+    dtype::state_dtype,
+    erased::{Erased, ErasedOps},
+    kernels::uses_cpu_kernels,
+    shape::resized,
+    tuning::Tuning,
+    tuple::{flatten, rebuild},
+};
 
 /// The parameters of [`pole_bank`]: a stable linear filter, as a sum of first-order sections.
 #[derive(Clone, Debug)]

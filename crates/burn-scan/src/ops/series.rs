@@ -1,39 +1,23 @@
 //! Sums of curves in the Gaussian kernel's features.
 
-use super::check::Check;
-use super::matmul::matmul;
-use super::series_columns::Expansion;
-use super::series_columns::reshaped;
-use crate::Reduce;
-use crate::RowSeries;
-use crate::array_reduce;
-use crate::backend::Tensors;
-use crate::backend::fused::FusedOps;
-use crate::erased::Erased;
-use crate::erased::ErasedOps;
-use crate::kernels::uses_cpu_kernels;
-use crate::tuning::Tuning;
-use burn::backend::Dispatch;
-use burn::backend::TensorMetadata;
-use burn::tensor::DType;
-use burn::tensor::Tensor;
-use burn::tensor::TensorReadError;
-use burn_scan_core::cpu::series::SeriesCall;
-use burn_scan_core::cpu::series::SeriesOperands;
+use burn::{
+    backend::{Dispatch, TensorMetadata},
+    tensor::{DType, Tensor, TensorReadError},
+};
+use burn_scan_core::cpu::series::{SeriesCall, SeriesOperands};
 
-/// What each curve of a [`GaussianSeries`] sees: the argument `u = (value - centre) / width`.
-///
-/// The value is a mixture of the columns of `x`. Without `mixing`, each mode has one column, and
-/// any further columns have none.
-#[derive(Clone, Debug)]
-pub struct Modes {
-    /// `[modes]`.
-    pub centres: Tensor<1>,
-    /// The logarithm of each width. `[modes]`.
-    pub log_widths: Tensor<1>,
-    /// `[columns, modes]`.
-    pub mixing: Option<Tensor<2>>,
-}
+use super::{
+    check::Check,
+    matmul::matmul,
+    modes::{Expansion, Modes},
+};
+use crate::{
+    Reduce, RowSeries, array_reduce,
+    backend::{Tensors, fused::FusedOps},
+    erased::{Erased, ErasedOps, reshaped},
+    kernels::uses_cpu_kernels,
+    tuning::Tuning,
+};
 
 /// The parameters of [`gaussian_series`]. It needs at least one of the three parts.
 #[derive(Clone, Debug)]
@@ -111,13 +95,6 @@ impl GaussianSeries {
         let (weights, slopes) =
             (weights.map(Tensor::into_dispatch), self.slopes.map(Tensor::into_dispatch));
         [centres, log_widths, weights, mixing, slopes, self.intercepts.map(Tensor::into_dispatch)]
-    }
-}
-
-impl Modes {
-    fn into_operands(self) -> [Option<Erased>; 3] {
-        let [centres, log_widths] = [self.centres, self.log_widths].map(Tensor::into_dispatch);
-        [Some(centres), Some(log_widths), self.mixing.map(Tensor::into_dispatch)]
     }
 }
 

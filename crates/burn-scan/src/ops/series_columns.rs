@@ -3,27 +3,25 @@
 //! Results have a row for each term and a column for each row of `x`. One term's values are then one
 //! run of memory, so even a few terms fill vectors, and joining results is a plain copy.
 
-use super::check::Check;
-use super::matmul::matmul;
-use super::series::validate;
-use crate::GaussianSeries;
-use crate::Modes;
-use crate::Scan;
-use crate::Window;
-use crate::backend::Tensors;
-use crate::backend::fused::ColumnOps;
-use crate::backend::uses_column_kernels;
-use crate::cumprod;
-use crate::erased::Erased;
-use crate::erased::ErasedOps;
-use crate::gaussian_series;
-use crate::tuple::rebuild;
-use crate::windowed_cumprod_sum;
-use burn::backend::Dispatch;
-use burn::tensor::DType;
-use burn::tensor::Tensor;
-use burn::tensor::TensorData;
+use burn::{
+    backend::Dispatch,
+    tensor::{DType, Tensor},
+};
 use burn_scan_core::cpu::series::SeriesCall;
+
+use super::{
+    check::Check,
+    matmul::matmul,
+    modes::{Expansion, roots},
+    series::validate,
+};
+use crate::{
+    GaussianSeries,
+    backend::{Tensors, fused::ColumnOps, uses_column_kernels},
+    erased::Erased,
+    gaussian_series,
+    tuple::rebuild,
+};
 
 /// The derivatives of a series with one output, for each row. See [`GaussianSeries::jacobian`].
 #[derive(Clone, Debug)]
@@ -42,7 +40,7 @@ impl GaussianSeries {
     /// `φ_k = exp(-u²/2) · u^k / √(k!)`, then the columns if there are slopes, then ones if there are
     /// intercepts.
     ///
-    /// The features are the [`cumprod`] of `φ_k = φ_{k-1} · u/√k`, so there are no powers or factorials
+    /// The features are the [`cumprod`](crate::cumprod) of `φ_k = φ_{k-1} · u/√k`, so there are no powers or factorials
     /// to overflow. They are in the dtype of `x`, and orders above 32 need f64.
     #[track_caller]
     pub fn features(&self, x: Tensor<2>) -> Tensor<2> {
@@ -133,68 +131,6 @@ impl GaussianSeries {
     }
 }
 
-impl Modes {
-    /// Each mode's `u` for `[rows, columns]`, clamped as in [`gaussian_series`]. `[modes, rows]`.
-    pub fn arguments(&self, x: Tensor<2>) -> Tensor<2> {
-        let (reach, columns) = (SeriesCall::reach(x.dtype() == DType::F64), x.transpose());
-        let seen = match &self.mixing {
-            Some(mixing) => matmul(mixing.clone().transpose(), columns),
-            None => {
-                Tensor::from_dispatch(columns.into_dispatch().narrow(0, 0..self.centres.dims()[0]))
-            }
-        };
-        let scales = self.log_widths.clone().neg().exp().unsqueeze_dim(1);
-        ((seen - self.centres.clone().unsqueeze_dim(1)) * scales).clamp(-reach, reach)
-    }
-}
-
-/// The modes of a series in terms of the scans, for tensors that the fused kernels do not serve.
-pub(super) struct Expansion {
-    /// `[modes, rows]`.
-    arguments: Tensor<2>,
-    /// `exp(-u²/2)`.
-    envelopes: Tensor<2>,
-}
-
-impl Expansion {
-    pub fn new(modes: &Modes, x: Tensor<2>) -> Self {
-        let arguments = modes.arguments(x);
-        Self { envelopes: (arguments.clone().square() * -0.5).exp(), arguments }
-    }
-
-    /// `[modes · order, rows]`.
-    fn features(&self, order: usize) -> Tensor<2> {
-        let [modes, rows] = self.arguments.dims();
-        let [arguments, envelopes] =
-            [&self.arguments, &self.envelopes].map(|own| reshaped(own.clone(), [modes, 1, rows]));
-        let ratios =
-            arguments * roots(&self.arguments, order, -1.0).unsqueeze_dim::<2>(1).unsqueeze();
-        reshaped(
-            cumprod(ratios, Scan::along(1).exclusive().initial(envelopes)),
-            [modes * order, rows],
-        )
-    }
-
-    /// Each mode's curve `Σ_k weights[k] · φ_k`, without forming the features. It takes weights as
-    /// `[outputs, modes, order]`, and returns `[outputs, modes, rows]`.
-    pub fn curves(&self, weights: Tensor<3>) -> Tensor<3> {
-        let ([outputs, modes, order], [_, rows]) = (weights.dims(), self.arguments.dims());
-        let mut polynomials = weights.clone().narrow(2, 0, 1);
-        if order > 1 {
-            let higher =
-                Window::along(2).weights(weights.narrow(2, 1, order - 1).unsqueeze_dim::<4>(3));
-            let factors = roots(&self.arguments, order - 1, -1.0).reshape([1, 1, order - 1, 1]);
-            let sums = windowed_cumprod_sum(
-                factors,
-                reshaped(self.arguments.clone(), [1, modes, 1, rows]),
-                higher,
-            );
-            polynomials = reshaped(sums, [outputs, modes, rows]) + polynomials;
-        }
-        polynomials * reshaped(self.envelopes.clone(), [1, modes, rows])
-    }
-}
-
 /// The weights of each curve's derivative, from `φ_k' = √k · φ_{k-1} - √(k+1) · φ_{k+1}`.
 fn derivative_weights(weights: Tensor<3>) -> Tensor<3> {
     let [outputs, modes, order] = weights.dims();
@@ -204,18 +140,4 @@ fn derivative_weights(weights: Tensor<3>) -> Tensor<3> {
     let raised =
         Tensor::cat(vec![zeros(1), weights.clone() * roots(&weights, order, 1.0).unsqueeze()], 2);
     lowered * roots(&weights, order + 1, 1.0).unsqueeze() - raised
-}
-
-/// `√k` to a power, for `k` from 1 to `count`.
-fn roots<const D: usize>(like: &Tensor<D>, count: usize, power: f64) -> Tensor<1> {
-    let roots: Vec<f64> = (1..=count).map(|k| (k as f64).powf(power / 2.0)).collect();
-    Tensor::from_data(TensorData::new(roots, [count]), (&like.device(), like.dtype()))
-}
-
-/// Burn's own `reshape` would take a size of 0 to mean the old size.
-pub(super) fn reshaped<const D: usize, const R: usize>(
-    tensor: Tensor<D>,
-    shape: [usize; R],
-) -> Tensor<R> {
-    Tensor::from_dispatch(tensor.into_dispatch().reshape(shape.into()))
 }

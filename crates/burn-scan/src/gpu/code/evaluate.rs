@@ -7,7 +7,11 @@ use burn_scan_core::{
 };
 use cubecl::ir::dialect::math::{CosOp, LogOp, SinOp, SqrtOp};
 
-use super::{IntoValue, Kind, Language, Value, emit, language, math};
+use super::{
+    math,
+    scope::{Language, language},
+    value::{IntoValue, Kind, Value, emit},
+};
 use crate::dtype::stored_as;
 
 pub struct Evaluator {

@@ -2,11 +2,14 @@
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E, SQRT_2};
 
-use cubecl::ir::{IntKind, dialect::math::RoundOp};
+use cubecl::ir::{
+    IntKind,
+    dialect::math::{ExpOp, RoundOp},
+};
 
 use super::{
-    IntoValue, Kind, Value, emit,
-    value::{U32, unsigned},
+    scope::{Language, language},
+    value::{IntoValue, Kind, U32, Value, emit, unsigned},
 };
 
 const I32: Kind = Kind::Int(IntKind::I32);
@@ -47,7 +50,16 @@ impl Format {
     }
 }
 
-pub(super) fn exp(x: Value) -> Value {
+impl Value {
+    pub fn exp(self) -> Self {
+        match language() {
+            Language::Native => emit(self.kind, |ctx| ExpOp::new(ctx, self.id)),
+            Language::Shader => exp(self),
+        }
+    }
+}
+
+fn exp(x: Value) -> Value {
     let format = Format::of(x.kind);
     // Beyond this the result is 0 or inf already.
     let reach = (format.bias + format.fraction_bits + 4) as f64 * LN_2;

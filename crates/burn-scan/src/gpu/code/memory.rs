@@ -13,7 +13,10 @@ use cubecl::{
     prelude::broadcast_value,
 };
 
-use super::{IntoValue, Kind, SCOPE, Value, emit};
+use super::{
+    scope::SCOPE,
+    value::{IntoValue, Kind, Value, emit},
+};
 use crate::gpu_limits::VECTOR;
 
 /// Values that a loop or a branch can change.

@@ -15,10 +15,10 @@ use cubecl::ir::{
         math::*,
         plane::{ShuffleDownOp, ShuffleUpOp},
     },
-    pliron,
+    pliron::{self, builtin::op_interfaces::OneResultInterface, context::Context},
 };
 
-use super::{Language, SCOPE, emit, language};
+use super::scope::{Language, SCOPE, language};
 
 pub(super) const U32: Kind = Kind::UInt(UIntKind::U32);
 const F32: Kind = Kind::Float(FloatKind::F32);
@@ -36,6 +36,11 @@ pub fn kind_of(dtype: DType) -> Kind {
 pub struct Value {
     pub(super) id: pliron::value::Value,
     pub kind: Kind,
+}
+
+/// Writes one instruction.
+pub(super) fn emit<O: OneResultInterface>(kind: Kind, op: impl FnOnce(&mut Context) -> O) -> Value {
+    SCOPE.with(|scope| Value { id: scope.register_with_result(&op(scope.ctx_mut())), kind })
 }
 
 /// A value, or a literal that takes the kind of the value beside it.
@@ -147,13 +152,6 @@ impl Value {
 
     pub fn abs(self) -> Self {
         emit(self.kind, |ctx| FAbsOp::new(ctx, self.id))
-    }
-
-    pub fn exp(self) -> Self {
-        match language() {
-            Language::Native => emit(self.kind, |ctx| ExpOp::new(ctx, self.id)),
-            Language::Shader => super::math::exp(self),
-        }
     }
 
     pub fn is_nan(self) -> Self {

@@ -3,11 +3,10 @@
 use burn_scan_core::cpu::matrix_scan::Input;
 
 use super::{
-    TILE_STEPS,
     kernel::{MatrixKernel, Slot},
     step::{Factors, Step},
 };
-use crate::gpu::code::*;
+use crate::{gpu::code::*, gpu_fit::TILE_STEPS};
 
 /// The numbers of one lane of one head.
 struct Column<'a> {

@@ -4,11 +4,13 @@
 use burn_scan_core::cpu::matrix_scan::Input;
 
 use super::{
-    SHARE_LANES, TILE_STEPS,
     kernel::{MatrixKernel, Slot},
     step::Step,
 };
-use crate::gpu::code::*;
+use crate::{
+    gpu::code::*,
+    gpu_fit::{SHARE_LANES, TILE_STEPS},
+};
 
 /// The steps of one head's tile. Those past the end of the launch repeat its last.
 struct Tile<'a> {

@@ -13,20 +13,22 @@
 
 mod by_lane;
 mod by_tile;
+mod entry;
 mod kernel;
+mod launcher;
 mod step;
 mod totals;
 
 use burn::tensor::DType;
 use burn_scan_core::cpu::matrix_scan::{Input, MatrixScan};
-pub(super) use kernel::MatrixKernel;
-use kernel::{Launcher, Slot, Work};
+use kernel::{Slot, Work};
+use launcher::{Launcher, as_state, by_step};
 
 use super::{Array, Gpu};
 use crate::{
     call::{MatrixScanCall, Operand},
     dtype::state_dtype,
-    gpu_limits::{SHARE_LANES, TILE_STEPS},
+    gpu_fit::{SHARE_LANES, TILE_STEPS},
 };
 
 /// The output, then the last state and the checkpoints if the call asks for them. With
@@ -164,19 +166,5 @@ fn differentiate_span<'a>(
             if input.has_steps() { by_step(&scan, gradient) } else { as_state(&scan, gradient) };
         launcher.set(Slot::Total, Some(total));
         launcher.launch(Work::Total(input), TILE_STEPS);
-    }
-}
-
-/// A tensor that has steps, as `[batch, length, heads or groups, size]`.
-fn by_step(scan: &MatrixScan, array: &Array) -> Array {
-    if scan.rule.is_selective() { array.clone().with_unit_axis(2) } else { array.clone() }
-}
-
-/// A tensor of the state's shape, as `[batch, heads, rows, lanes]`.
-fn as_state(scan: &MatrixScan, array: &Array) -> Array {
-    if scan.rule.is_selective() {
-        array.clone().swapped(1, 2).with_unit_axis(1)
-    } else {
-        array.clone()
     }
 }

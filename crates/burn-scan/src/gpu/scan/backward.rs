@@ -7,8 +7,9 @@ use super::{
     algebra::Algebra,
     forward::summarise,
     in_order,
-    sweep::{Role, Stage, Unit},
+    sweep::{Role, Stage},
     tile::{Results, Tile},
+    unit::Unit,
 };
 use crate::gpu::{code::*, team::Team};
 

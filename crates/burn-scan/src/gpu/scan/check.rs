@@ -3,7 +3,7 @@
 //! A unit learns the state after its steps twice: from the team's scan, and by stepping through
 //! them. Overflow, underflow and cancellation in a regrouping all make the two disagree.
 
-use super::{algebra::Algebra, sweep::Unit};
+use super::{algebra::Algebra, unit::Unit};
 use crate::gpu::{
     code::*,
     team::{Prefix, Team},

@@ -1,6 +1,9 @@
 //! What a team does before its first tile and after its last, in each stage.
 
-use super::sweep::{Flow, Role, Stage, Unit};
+use super::{
+    sweep::{Flow, Role, Stage},
+    unit::Unit,
+};
 use crate::gpu::code::*;
 
 impl Unit<'_> {

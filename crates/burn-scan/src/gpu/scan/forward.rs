@@ -2,8 +2,9 @@
 
 use super::{
     in_order,
-    sweep::{Role, Stage, Unit},
+    sweep::{Role, Stage},
     tile::{Results, Tile},
+    unit::Unit,
 };
 use crate::gpu::{code::*, team::Team};
 

@@ -1,10 +1,7 @@
 //! The tiles of a unit that has a lane to itself and takes its steps in order. Nothing is regrouped,
 //! so nothing has to be checked or redone.
 
-use super::{
-    sweep::{Role, Unit},
-    tile::Tile,
-};
+use super::{sweep::Role, tile::Tile, unit::Unit};
 use crate::gpu::code::*;
 
 /// Writes a tile's outputs, and takes `carry` through it.

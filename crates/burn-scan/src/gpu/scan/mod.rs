@@ -11,25 +11,26 @@ mod algebra;
 mod backward;
 mod check;
 mod ends;
+mod entry;
 mod forward;
 mod in_order;
 mod job;
 mod packing;
 mod plan;
+mod stages;
 mod sweep;
 mod tile;
+mod unit;
 
-use algebra::Rule;
 use burn::tensor::{DType, Shape};
 use burn_scan_core::{Dtype, builtin};
 use job::Job;
 use plan::Plan;
-pub(super) use sweep::Sweep;
 use sweep::{Flow, Role};
 
 use super::{Array, Gpu, broadcast::partial_shape, device::Precision};
 use crate::{
-    call::{F32_INTEGERS, GradientRule, Operand, ScanCall},
+    call::{GradientRule, Operand, ScanCall},
     shape::merge_neighbours,
 };
 
@@ -40,7 +41,7 @@ pub(crate) fn forward(
     call: &ScanCall,
 ) -> Vec<Array> {
     let values = operands[call.inputs - 1].dtype;
-    let mut job = read_operands(gpu, operands.iter().map(Some), resets, values, call);
+    let mut job = Job::new(gpu, operands.iter().map(Some), resets, values, call);
     let results: Vec<Array> =
         call.results().into_iter().map(|(shape, dtype)| gpu.array(shape, dtype)).collect();
     let (outputs, state) = results.split_at(call.outputs.len());
@@ -60,7 +61,7 @@ pub(crate) fn backward(
 ) -> Vec<Option<Array>> {
     let (arrays, values) =
         (operands.iter().map(|x| x.tensor.as_ref()), operands[call.inputs - 1].dtype);
-    let mut states = read_operands(gpu, arrays, resets, values, call);
+    let mut states = Job::new(gpu, arrays, resets, values, call);
     let has_steps = |operand: &Operand<Array>| operand.shape[call.axis] == call.length();
     let wanted =
         operands[..call.inputs].iter().filter(|input| input.wants_gradient && has_steps(input));
@@ -133,44 +134,4 @@ pub(super) fn sum_to(gpu: &Gpu, terms: Array, target: &Shape, dtype: DType) -> A
         sums = forward(gpu, vec![sums], None, &call).remove(0);
     }
     sums.reshaped(target.clone())
-}
-
-fn read_operands<'a>(
-    gpu: &Gpu,
-    operands: impl Iterator<Item = Option<&'a Array>>,
-    resets: Option<Array>,
-    values: DType,
-    call: &ScanCall,
-) -> Job {
-    let (rule, parameters) = Rule::new(call, values, resets.is_some());
-    let mut precision = gpu.precision(values);
-    if call.positions && values.is_float() && call.length() > F32_INTEGERS {
-        precision = gpu.precision(DType::F64);
-    } else if call.positions
-        && values != DType::U64
-        && call.outputs[1] == DType::I64
-        && !values.is_float()
-    {
-        precision = gpu.precision(DType::I64);
-    }
-    let mut job = Job {
-        rule,
-        parameters,
-        precision,
-        flow: Flow::States,
-        shape: call.shape.clone(),
-        axis: call.axis,
-        reverse: call.reverse,
-        position: call.positions.then_some(call.inputs),
-        step_gradients: Vec::new(),
-        operands: Vec::new(),
-    };
-    for (index, operand) in operands.enumerate() {
-        match index.checked_sub(call.inputs) {
-            None => job.read(Role::Input, index, operand),
-            Some(number) => job.read(Role::Initial, number, operand),
-        }
-    }
-    job.read(Role::Input, job.rule.numbers(), &resets);
-    job
 }

@@ -3,20 +3,17 @@
 //! WebGPU promises only 8 buffers and Metal 31, but the backward pass of a step with 24 inputs has
 //! over 50 arrays. They are then laid side by side in a few buffers, at the cost of a copy in or out.
 
-use super::job::Job;
-use super::plan::Plan;
-use super::read_operands;
-use super::sweep::Role;
-use crate::call::ScanCall;
-use crate::dtype::state_dtype;
-use crate::gpu::Array;
-use crate::gpu::Gpu;
-use crate::gpu::code::VECTOR;
-use burn::tensor::DType;
-use burn::tensor::Shape;
-use burn_scan_core::Dtype;
-use burn_scan_core::builtin;
 use std::sync::Arc;
+
+use burn::tensor::{DType, Shape};
+use burn_scan_core::{Dtype, builtin};
+
+use super::{job::Job, plan::Plan, sweep::Role};
+use crate::{
+    call::ScanCall,
+    dtype::state_dtype,
+    gpu::{Array, Gpu, code::VECTOR},
+};
 
 /// The most buffers that a launch adds, for the chunks of a long lane.
 const ADDED_BY_A_LAUNCH: usize = 3;
@@ -94,7 +91,7 @@ fn copy(gpu: &Gpu, from: &Array, to: &Array) {
     });
     let call =
         ScanCall::plain(builtin::max(Dtype::F64), shape.clone(), shape.num_dims() - 1, from.dtype);
-    let mut job = read_operands(gpu, [Some(&from)].into_iter(), None, from.dtype, &call);
+    let mut job = Job::new(gpu, [Some(&from)].into_iter(), None, from.dtype, &call);
     job.write(Role::Output, 0, [&to]);
     job.run(gpu, &Plan::new(gpu, &job));
 }

@@ -1,13 +1,12 @@
 //! Chooses how a scan is laid over the device.
 
-use super::job::Job;
-use super::sweep::Flow;
-use crate::gpu::Gpu;
-use crate::gpu::broadcast::shared_axes;
-use crate::gpu::code::VECTOR;
-use crate::gpu::formation::Formation;
-use crate::gpu::formation::PLANE;
-use crate::gpu::formation::SECTOR;
+use super::{job::Job, sweep::Flow};
+use crate::gpu::{
+    Gpu,
+    broadcast::shared_axes,
+    code::VECTOR,
+    formation::{Formation, PLANE, SECTOR},
+};
 
 /// Units for each core that keep enough loads in flight to fill the memory bus.
 const BUSY_UNITS: usize = 1024;

@@ -1,6 +1,9 @@
 //! Moves a team's steps between memory and registers. Steps count in the scan's own direction.
 
-use super::sweep::{Access, Port, Role, Unit};
+use super::{
+    sweep::{Access, Port, Role},
+    unit::Unit,
+};
 use crate::gpu::{code::*, grid::Lane};
 
 /// The steps that a team takes together. Those beyond the lane's end repeat its last.

@@ -5,7 +5,7 @@
 //! levels of marks. The team then adds up the leaf's gradients through shared memory. Each entry
 //! of a result always goes to the same member, so it can be added to in place.
 
-use super::{Window, Windows};
+use super::kernel::{Window, Windows};
 use crate::gpu::{
     code::*,
     grid::{Lane, Place, Seat, View},

@@ -1,6 +1,6 @@
 //! Horner's rule for one start in each unit.
 
-use super::{Window, Windows};
+use super::kernel::{Window, Windows};
 use crate::gpu::{code::*, grid::Seat};
 
 pub(super) fn write(windows: &Windows, seat: &Seat) {

@@ -1,31 +1,26 @@
 //! The windowed sum on a GPU. Each unit takes one start, so neighbours read neighbouring memory.
 
 mod backward;
+mod entry;
 mod forward;
+mod kernel;
 
-use super::Array;
-use super::Gpu;
-use super::broadcast::LaneBox;
-use super::broadcast::SummedLanes;
-use super::broadcast::partial_shape;
-use super::code::*;
-use super::device::Precision;
-use super::formation::Formation;
-use super::formation::PLANE;
-use super::grid::Grid;
-use super::grid::Lane;
-use super::grid::Lanes;
-use super::grid::Seat;
-use super::grid::View;
-use super::launch::Arguments;
-use super::launch::Code;
-use super::launch::Size;
-use super::scan::sum_to;
-use crate::call::Operand;
-use crate::call::WindowCall;
-use crate::gpu_limits::SMALL_SCRATCH;
-use crate::shape::resized;
 use burn::tensor::Shape;
+use kernel::Windows;
+
+use super::{
+    Array, Gpu,
+    arguments::Arguments,
+    broadcast::{LaneBox, SummedLanes, partial_shape},
+    formation::{Formation, PLANE},
+    lanes::Lanes,
+    scan::sum_to,
+};
+use crate::{
+    call::{Operand, WindowCall},
+    gpu_fit::SMALL_SCRATCH,
+    shape::resized,
+};
 
 /// The backward pass's scratch is at most this many times the size of `x`, unless that is small.
 const SCRATCH_PER_ELEMENT: usize = 9;
@@ -166,68 +161,5 @@ fn launch(
         layers,
         weights,
     };
-    gpu.launch(Code::Windows(Box::new(windows)), arguments, cubes, formation.units);
-}
-
-/// One kernel as data. Empty arrays have no view.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) struct Windows {
-    precision: Precision,
-    /// `x`, `y` and the weights.
-    inputs: [Option<View>; 3],
-    /// Or, in the backward pass, their cotangent.
-    sums: Option<View>,
-    gradients: Option<[Option<View>; 3]>,
-    levels: usize,
-    grid: Grid,
-    elements: Size,
-    starts: Size,
-    length: Size,
-    range: Size,
-    layers: Size,
-    weights: Size,
-}
-
-impl Windows {
-    pub fn name(&self) -> &'static str {
-        if self.gradients.is_some() { "windowed_sum_backward" } else { "windowed_sum" }
-    }
-
-    pub fn write(&self) {
-        self.grid.enter(unit_position(), |seat| match &self.gradients {
-            Some(gradients) => backward::write(self, seat, gradients),
-            None => forward::write(self, seat),
-        });
-    }
-}
-
-/// One start's operands, in one kind.
-struct Window {
-    x: Lane,
-    weights: Option<Lane>,
-    start: Value,
-    y: Value,
-    /// At least one.
-    terms: Value,
-}
-
-impl Window {
-    /// There must be starts. One beyond the last repeats it.
-    fn new(windows: &Windows, seat: &Seat, start: Value, kind: Kind) -> Self {
-        let [x, y, weights] =
-            windows.inputs.each_ref().map(|view| view.as_ref().map(|view| seat.lane(view)));
-        let (x, y) = x.zip(y).expect("there are starts, and so elements");
-        let start = start.min(windows.starts.get() - 1);
-        let terms = windows.length.get().min(windows.elements.get() - start);
-        Self { x, weights, start, y: y.load(start).cast(kind), terms }
-    }
-
-    fn x(&self, term: Value) -> Value {
-        self.x.load(self.start + term).cast(self.y.kind)
-    }
-
-    fn weight(&self, term: Value) -> Value {
-        let kind = self.y.kind;
-        self.weights.map_or_else(|| 1.of_kind(kind), |weights| weights.load(term).cast(kind))
-    }
+    gpu.launch(windows, arguments, cubes, formation.units);
 }

@@ -1,0 +1,17 @@
+//! The entry point of the windowed sum's kernels.
+
+use super::{backward, forward, kernel::Windows};
+use crate::gpu::{code::unit_position, launch::KernelSource};
+
+impl KernelSource for Windows {
+    fn name(&self) -> &'static str {
+        if self.gradients.is_some() { "windowed_sum_backward" } else { "windowed_sum" }
+    }
+
+    fn write(&self) {
+        self.grid.enter(unit_position(), |seat| match &self.gradients {
+            Some(gradients) => backward::write(self, seat, gradients),
+            None => forward::write(self, seat),
+        });
+    }
+}
