@@ -19,7 +19,7 @@ use crate::{
 pub(crate) const TILE_STEPS: usize = 12;
 
 /// The most lanes of a matrix scan whose terms of a gradient one unit adds up.
-pub(crate) const SHARE_LANES: usize = 64;
+pub(crate) const LANES_PER_BLOCK: usize = 64;
 
 /// A unit keeps a column of a matrix scan's state in registers, and has about this many.
 const MOST_ROWS: usize = 256;
@@ -108,7 +108,7 @@ fn scratch_for_a_tile(scan: &MatrixScan) -> usize {
     let states = 2 + usize::from(rule.is_selective());
     let by_lane = 2 * (1 + usize::from(rule.delta_rule) + usize::from(rule.low_rank));
     let has_rows = |input: &Input| matches!(input, Query | Key | LogDecay | LowRankA | LowRankB);
-    let by_row = scan.inputs().filter(has_rows).count() * lanes.div_ceil(SHARE_LANES);
+    let by_row = scan.inputs().filter(has_rows).count() * lanes.div_ceil(LANES_PER_BLOCK);
     let for_a_step = (by_lane * lanes).max(by_row * rows);
     batch * heads * (states * rows * lanes).max(TILE_STEPS * for_a_step)
 }

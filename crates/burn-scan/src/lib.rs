@@ -76,9 +76,9 @@ pub use burn_scan_core::{
 };
 pub use burn_scan_macros::operator;
 pub use closures::{array_reduce_with, associative_reduce, associative_scan};
-#[cfg(feature = "survey")]
+#[cfg(feature = "dry-run")]
 #[doc(hidden)]
-pub use gpu::survey;
+pub use gpu::dry_run;
 pub use gradcheck::{GradientCheck, GradientReport, check_gradients};
 pub use methods::ScanExt;
 pub use ops::*;

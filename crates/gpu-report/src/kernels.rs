@@ -3,7 +3,7 @@
 use std::{collections::HashSet, fs, path::Path};
 
 use anyhow::Result;
-use burn_scan::survey::{Pass, survey};
+use burn_scan::dry_run::{Pass, dry_run};
 use cubecl::{
     Compiler,
     features::Plane,
@@ -27,7 +27,7 @@ pub fn write(folder: &Path) -> Result<String> {
     let mut table =
         heading(&["Op", "Shape", "Axis", "Pass", "Kernels (MB)", "Least (MB)", "Ratio"]);
     let mut written = HashSet::new();
-    for Pass { op, layout: (shape, axis), backward, least_bytes, kernels } in survey(h100()) {
+    for Pass { op, layout: (shape, axis), backward, least_bytes, kernels } in dry_run(h100()) {
         let (mut moved, mut parts) = (0, Vec::new());
         for (kernel, bytes) in kernels {
             if written.insert(kernel.id()) {

@@ -41,7 +41,7 @@ fn chosen(arguments: &[&str]) -> Result<Vec<problems::Problem>> {
             bail!("fusion may skip unused results; time without it")
         }
         [] => Ok(problems::fixed()),
-        ["--seed", seed] => Ok(problems::drawn(seed.parse()?)),
+        ["--seed", seed] => Ok(problems::random_shapes(seed.parse()?)),
         _ => bail!(USAGE),
     }
 }

@@ -33,7 +33,7 @@ def operands(op: str, shape: Shape) -> list[tuple[Shape, float, float]]:
         return inputs if op == "DeltaRule" else inputs[:-1]
     if op == "Series":
         shapes = [shape, [1, length, 1], [1, length, 1], [1, length, request["order"]]]
-        return [(own, -1, 1) for own in shapes]
+        return [(sizes, -1, 1) for sizes in shapes]
     return [(shape, -1, 1)]
 
 
@@ -143,8 +143,8 @@ def with_jax(op: str, shape: Shape, backward: bool) -> float:
 
     with jax.default_device(jax.devices("cpu" if request["on_cpu"] else "gpu")[0]):
         inputs = [
-            jax.random.uniform(jax.random.key(seed), own, minval=low, maxval=high)
-            for seed, (own, low, high) in enumerate(operands(op, shape))
+            jax.random.uniform(jax.random.key(seed), sizes, minval=low, maxval=high)
+            for seed, (sizes, low, high) in enumerate(operands(op, shape))
         ]
         if backward:
             inputs.insert(0, jax.numpy.ones(jax.eval_shape(function, *inputs).shape))

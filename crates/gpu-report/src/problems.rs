@@ -106,7 +106,7 @@ pub fn small() -> Vec<Problem> {
 }
 
 /// Each op on several shapes of 10^4 to 10^8 elements, which are drawn from a seed.
-pub fn drawn(seed: u64) -> Vec<Problem> {
+pub fn random_shapes(seed: u64) -> Vec<Problem> {
     let mut random = Random::seed_from_u64(seed);
     let draw = |op| {
         if LAYERS.contains(&op) {
@@ -207,7 +207,7 @@ impl Problem {
         }
     }
 
-    pub fn burns(&self) -> Option<fn(Tensor<3>) -> Tensor<3>> {
+    pub fn burn_builtin(&self) -> Option<fn(Tensor<3>) -> Tensor<3>> {
         match self.op {
             Sum => Some(|x| x.sum_dim(1)),
             Max => Some(|x| x.max_dim(1)),

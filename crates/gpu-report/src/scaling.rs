@@ -12,8 +12,8 @@ pub fn table(problems: &[Problem]) -> Result<String> {
     let cores = available_parallelism()?.get();
     let fewer = (0..).map(|power| 1 << power).take_while(|&threads| threads < cores);
     let counts: Vec<usize> = fewer.chain([cores]).collect();
-    let own = |problem| seconds_by_threads(problem, &counts);
-    let own = problems.iter().map(own).collect::<Result<Vec<_>>>()?;
+    let measure = |problem| seconds_by_threads(problem, &counts);
+    let timings = problems.iter().map(measure).collect::<Result<Vec<_>>>()?;
     let [torch, jax] = ["torch", "jax"].map(|library| peers::seconds(library, problems, true));
 
     let mut names = ["Op", "Shape", "Pass", "One thread, ms"].map(String::from).to_vec();
@@ -21,7 +21,7 @@ pub fn table(problems: &[Problem]) -> Result<String> {
     names.push("Over the faster of PyTorch and JAX".into());
     let mut table = format!("The CPU engine on {cores} cores, f32, along the middle axis.\n\n");
     table += &heading(&names);
-    for (index, (problem, seconds)) in problems.iter().zip(own).enumerate() {
+    for (index, (problem, seconds)) in problems.iter().zip(timings).enumerate() {
         let peer = [torch[index], jax[index]].into_iter().flatten().reduce(f64::min);
         let mut cells = problem.cells().to_vec();
         cells.push(format!("{:.2}", seconds[0] * 1e3));

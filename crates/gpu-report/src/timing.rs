@@ -17,7 +17,7 @@ pub const SLOW_SECONDS: f64 = 0.05;
 pub fn table(problems: &[Problem]) -> Result<String> {
     let (device, name) = (gpu_report::device(), gpu_report::properties().identity.name.clone());
     let software = name.contains("llvmpipe");
-    let own =
+    let timings =
         problems.iter().map(|problem| measure(problem, &device)).collect::<Result<Vec<_>>>()?;
     let [torch, jax] = ["torch", "jax"].map(|library| peers::seconds(library, problems, software));
 
@@ -36,7 +36,8 @@ pub fn table(problems: &[Problem]) -> Result<String> {
         "JAX",
     ]);
     let mut speed_ups = Vec::new();
-    for (index, (problem, Own { ours, copy, burn })) in problems.iter().zip(own).enumerate() {
+    for (index, (problem, Timings { ours, copy, burn })) in problems.iter().zip(timings).enumerate()
+    {
         let fastest = [burn, torch[index], jax[index]].into_iter().flatten().reduce(f64::min);
         speed_ups.extend(fastest.map(|theirs| theirs / ours));
         let time = |seconds: Option<f64>| seconds.map_or("-".into(), |s| format!("{:.4}", s * 1e3));
@@ -66,23 +67,23 @@ fn summary(speed_ups: &[f64]) -> String {
     )
 }
 
-struct Own {
+struct Timings {
     ours: f64,
     copy: Option<f64>,
     burn: Option<f64>,
 }
 
-fn measure(problem: &Problem, device: &Device) -> Result<Own> {
+fn measure(problem: &Problem, device: &Device) -> Result<Timings> {
     let timer = Timer::new(problem, device.clone());
-    let own = Own {
+    let timings = Timings {
         ours: timer.ours()?,
         // Negation moves the bytes of a copy, and Burn cannot skip it.
         copy: (!problem.backward).then(|| timer.of(Tensor::neg)).transpose()?,
-        burn: problem.burns().map(|op| timer.of(op)).transpose()?,
+        burn: problem.burn_builtin().map(|op| timer.of(op)).transpose()?,
     };
     drop(timer);
     device.memory_cleanup();
-    Ok(own)
+    Ok(timings)
 }
 
 /// A problem with its inputs on a device.

@@ -11,39 +11,41 @@ use crate::{
     call::{MatrixScanCall, Operand, ScanCall, WindowCall},
     dtype::state_dtype,
     gpu,
-    gpu::{Array, Gpu},
+    gpu::{DeviceArray, Gpu},
 };
 
 impl ScanOps for CubeBackend {
     fn scan(mut operands: Tensors<Self>, call: ScanCall) -> Tensors<Self> {
         let (resets, operands) = (operands.mask.take().map(array), operands.into_numbers());
-        let home = Home::of(&operands[0]);
-        let gpu = Gpu::new(&home.client, call.tuning.gpu);
+        let placement = Placement::of(&operands[0]);
+        let gpu = Gpu::new(&placement.client, call.tuning.gpu);
         let results = gpu::scan::forward(&gpu, converted(operands, array), resets, &call);
-        Tensors::new(converted(results, |result| home.tensor(result)), None)
+        Tensors::new(converted(results, |result| placement.tensor(result)), None)
     }
 
     fn windowed_sum(operands: Tensors<Self>, call: WindowCall) -> Tensors<Self> {
-        let home = Home::of(&operands.floats[0]);
-        let gpu = Gpu::new(&home.client, call.tuning.gpu);
+        let placement = Placement::of(&operands.floats[0]);
+        let gpu = Gpu::new(&placement.client, call.tuning.gpu);
         let sums = gpu::windowed::forward(&gpu, &converted(operands.floats, array), &call);
-        Tensors::of_floats(vec![home.tensor(sums)])
+        Tensors::of_floats(vec![placement.tensor(sums)])
     }
 
     fn matrix_scan(
         Tensors { floats, mask, .. }: Tensors<Self>,
         call: MatrixScanCall,
     ) -> Tensors<Self> {
-        let home = Home::of(&floats[0]);
-        let gpu = Gpu::new(&home.client, call.tuning.gpu);
+        let placement = Placement::of(&floats[0]);
+        let gpu = Gpu::new(&placement.client, call.tuning.gpu);
         let overwrites_initial =
-            floats.last().filter(|_| call.scan.has_initial).is_some_and(|own| {
-                own.dtype == state_dtype(call.dtype) && own.can_mut() && own.is_contiguous()
+            floats.last().filter(|_| call.scan.has_initial).is_some_and(|initial| {
+                initial.dtype == state_dtype(call.dtype)
+                    && initial.can_mut()
+                    && initial.is_contiguous()
             });
         let (operands, resets) = (converted(floats, array), mask.map(array));
         let results =
             gpu::matrix_scan::forward(&gpu, &operands, resets.as_ref(), overwrites_initial, &call);
-        Tensors::of_floats(converted(results, |result| home.tensor(result)))
+        Tensors::of_floats(converted(results, |result| placement.tensor(result)))
     }
 }
 
@@ -59,15 +61,16 @@ impl ScanGradients for CubeBackend {
         (): (),
         call: &ScanCall,
     ) -> Vec<Option<CubeTensor>> {
-        let home = Home::of(cotangents.iter().flatten().next().expect("a result was used"));
+        let placement =
+            Placement::of(cotangents.iter().flatten().next().expect("a result was used"));
         let gradients = gpu::scan::backward(
-            &Gpu::new(&home.client, call.tuning.gpu),
+            &Gpu::new(&placement.client, call.tuning.gpu),
             &converted(operands, |operand| operand.map(array)),
             resets.map(array),
             converted(cotangents, |cotangent| cotangent.map(array)),
             call,
         );
-        home.gradients(gradients)
+        placement.gradients(gradients)
     }
 
     fn windowed_sum_backward(
@@ -75,9 +78,10 @@ impl ScanGradients for CubeBackend {
         cotangent: CubeTensor,
         call: &WindowCall,
     ) -> Vec<Option<CubeTensor>> {
-        let (home, operands) = (Home::of(&cotangent), converted(operands, |x| x.map(array)));
-        let gpu = Gpu::new(&home.client, call.tuning.gpu);
-        home.gradients(gpu::windowed::backward(&gpu, &operands, &array(cotangent), call))
+        let (placement, operands) =
+            (Placement::of(&cotangent), converted(operands, |x| x.map(array)));
+        let gpu = Gpu::new(&placement.client, call.tuning.gpu);
+        placement.gradients(gpu::windowed::backward(&gpu, &operands, &array(cotangent), call))
     }
 
     fn matrix_scan_backward(
@@ -86,9 +90,9 @@ impl ScanGradients for CubeBackend {
         cotangents: Vec<Option<CubeTensor>>,
         call: &MatrixScanCall,
     ) -> Vec<Option<CubeTensor>> {
-        let home = Home::of(cotangents[0].as_ref().expect("the output has a cotangent"));
-        home.gradients(gpu::matrix_scan::backward(
-            &Gpu::new(&home.client, call.tuning.gpu),
+        let placement = Placement::of(cotangents[0].as_ref().expect("the output has a cotangent"));
+        placement.gradients(gpu::matrix_scan::backward(
+            &Gpu::new(&placement.client, call.tuning.gpu),
             &converted(operands, |operand| operand.map(array)),
             resets.map(array).as_ref(),
             &converted(cotangents, |cotangent| cotangent.map(array)),
@@ -97,30 +101,36 @@ impl ScanGradients for CubeBackend {
     }
 }
 
-fn array(tensor: CubeTensor) -> Array {
+fn array(tensor: CubeTensor) -> DeviceArray {
     let tensor = untile(tensor);
     let (shape, strides) = (tensor.shape(), tensor.meta.strides().iter().copied().collect());
-    Array { memory: Arc::new(Some(tensor.handle)), offset: 0, dtype: tensor.dtype, shape, strides }
+    DeviceArray {
+        memory: Arc::new(Some(tensor.handle)),
+        offset: 0,
+        dtype: tensor.dtype,
+        shape,
+        strides,
+    }
 }
 
 /// Where an op's tensors live.
-struct Home {
+struct Placement {
     client: Client,
     device: CubeDevice,
 }
 
-impl Home {
+impl Placement {
     fn of(tensor: &CubeTensor) -> Self {
         Self { client: tensor.client.clone(), device: tensor.device.clone() }
     }
 
     /// Results are fresh, and so row-major.
-    fn tensor(&self, Array { memory, shape, dtype, .. }: Array) -> CubeTensor {
+    fn tensor(&self, DeviceArray { memory, shape, dtype, .. }: DeviceArray) -> CubeTensor {
         let handle = Arc::unwrap_or_clone(memory).expect("a client allocated it");
         CubeTensor::new_contiguous(self.client.clone(), self.device.clone(), shape, handle, dtype)
     }
 
-    fn gradients(&self, gradients: Vec<Option<Array>>) -> Vec<Option<CubeTensor>> {
+    fn gradients(&self, gradients: Vec<Option<DeviceArray>>) -> Vec<Option<CubeTensor>> {
         converted(gradients, |gradient| gradient.map(|gradient| self.tensor(gradient)))
     }
 }

@@ -17,10 +17,10 @@ use crate::call::{MatrixScanCall, Operand, ScanCall, WindowCall};
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "remote", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum Command {
-    Forward(Op),
+    Forward(OpCall),
     /// Each operand that was kept, and each cotangent that exists, is an index into the float tensors.
     Backward {
-        op: Op,
+        op: OpCall,
         operands: Vec<Operand<usize>>,
         cotangents: Vec<Option<usize>>,
     },
@@ -28,7 +28,7 @@ pub(crate) enum Command {
 
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "remote", derive(serde::Serialize, serde::Deserialize))]
-pub(crate) enum Op {
+pub(crate) enum OpCall {
     Scan(ScanCall),
     WindowedSum(WindowCall),
     MatrixScan(MatrixScanCall),
@@ -38,9 +38,9 @@ impl Command {
     /// The shape and dtype of each result. `first` is the dtype of the first tensor.
     pub fn results(&self, first: DType) -> Vec<(Shape, DType)> {
         match self {
-            Self::Forward(Op::Scan(call)) => call.results(),
-            Self::Forward(Op::WindowedSum(call)) => vec![(call.shape.clone(), first)],
-            Self::Forward(Op::MatrixScan(call)) => call.results(),
+            Self::Forward(OpCall::Scan(call)) => call.results(),
+            Self::Forward(OpCall::WindowedSum(call)) => vec![(call.shape.clone(), first)],
+            Self::Forward(OpCall::MatrixScan(call)) => call.results(),
             Self::Backward { operands, .. } => {
                 let wanted = operands.iter().filter(|operand| operand.wants_gradient);
                 wanted.map(|operand| (operand.shape.clone(), operand.dtype)).collect()
@@ -76,9 +76,9 @@ impl Command {
 
     fn run_on<B: ScanGradients>(self, tensors: Tensors<B>) -> Tensors<B> {
         let (op, operands, cotangents) = match self {
-            Self::Forward(Op::Scan(call)) => return B::scan(tensors, call),
-            Self::Forward(Op::WindowedSum(call)) => return B::windowed_sum(tensors, call),
-            Self::Forward(Op::MatrixScan(call)) => return B::matrix_scan(tensors, call),
+            Self::Forward(OpCall::Scan(call)) => return B::scan(tensors, call),
+            Self::Forward(OpCall::WindowedSum(call)) => return B::windowed_sum(tensors, call),
+            Self::Forward(OpCall::MatrixScan(call)) => return B::matrix_scan(tensors, call),
             Self::Backward { op, operands, cotangents } => (op, operands, cotangents),
         };
         // Tensors are moved out of the list, since a kernel may overwrite one that nothing else holds.
@@ -87,14 +87,14 @@ impl Command {
         let operands = converted(operands, |operand| operand.map(&mut take));
         let mut cotangents = converted(cotangents, |cotangent| cotangent.map(&mut take));
         let gradients = match &op {
-            Op::Scan(call) => {
+            OpCall::Scan(call) => {
                 B::scan_backward(operands, resets, cotangents, Default::default(), call)
             }
-            Op::WindowedSum(call) => {
+            OpCall::WindowedSum(call) => {
                 let cotangent = cotangents.remove(0).expect("a lone result has its cotangent");
                 B::windowed_sum_backward(operands, cotangent, call)
             }
-            Op::MatrixScan(call) => B::matrix_scan_backward(operands, resets, cotangents, call),
+            OpCall::MatrixScan(call) => B::matrix_scan_backward(operands, resets, cotangents, call),
         };
         Tensors::of_floats(gradients.into_iter().flatten().collect())
     }
@@ -106,7 +106,7 @@ pub(super) trait Defer: Backend {
 
     /// Defers a backward pass, and returns the gradient of each operand that wants one.
     fn defer_backward(
-        op: Op,
+        op: OpCall,
         operands: Vec<Operand<FloatTensor<Self>>>,
         mask: Option<Self::BoolTensorPrimitive>,
         cotangents: Vec<Option<FloatTensor<Self>>>,
@@ -134,21 +134,21 @@ macro_rules! defer_every_op {
         const _: () = {
             use burn::backend::tensor::{BoolTensor, FloatTensor};
             use $crate::{
-                backend::{ScanGradients, ScanOps, deferred::Op},
+                backend::{ScanGradients, ScanOps, deferred::OpCall},
                 call::{MatrixScanCall, Operand, ScanCall, WindowCall},
             };
 
             impl<$($parameter: $bound)?> ScanOps for $backend {
                 fn scan(operands: Tensors<Self>, call: ScanCall) -> Tensors<Self> {
-                    Self::defer(Command::Forward(Op::Scan(call)), operands)
+                    Self::defer(Command::Forward(OpCall::Scan(call)), operands)
                 }
 
                 fn windowed_sum(operands: Tensors<Self>, call: WindowCall) -> Tensors<Self> {
-                    Self::defer(Command::Forward(Op::WindowedSum(call)), operands)
+                    Self::defer(Command::Forward(OpCall::WindowedSum(call)), operands)
                 }
 
                 fn matrix_scan(operands: Tensors<Self>, call: MatrixScanCall) -> Tensors<Self> {
-                    Self::defer(Command::Forward(Op::MatrixScan(call)), operands)
+                    Self::defer(Command::Forward(OpCall::MatrixScan(call)), operands)
                 }
             }
 
@@ -164,7 +164,7 @@ macro_rules! defer_every_op {
                     (): (),
                     call: &ScanCall,
                 ) -> Vec<Option<FloatTensor<Self>>> {
-                    Self::defer_backward(Op::Scan(call.clone()), operands, resets, cotangents)
+                    Self::defer_backward(OpCall::Scan(call.clone()), operands, resets, cotangents)
                 }
 
                 fn windowed_sum_backward(
@@ -172,7 +172,7 @@ macro_rules! defer_every_op {
                     cotangent: FloatTensor<Self>,
                     call: &WindowCall,
                 ) -> Vec<Option<FloatTensor<Self>>> {
-                    let op = Op::WindowedSum(call.clone());
+                    let op = OpCall::WindowedSum(call.clone());
                     Self::defer_backward(op, operands, None, vec![Some(cotangent)])
                 }
 
@@ -182,7 +182,7 @@ macro_rules! defer_every_op {
                     cotangents: Vec<Option<FloatTensor<Self>>>,
                     call: &MatrixScanCall,
                 ) -> Vec<Option<FloatTensor<Self>>> {
-                    Self::defer_backward(Op::MatrixScan(*call), operands, resets, cotangents)
+                    Self::defer_backward(OpCall::MatrixScan(*call), operands, resets, cotangents)
                 }
             }
         };

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::erased::Erased;
 
-pub(crate) type Results = SmallVec<[Erased; 2]>;
+pub(crate) type ResultTensors = SmallVec<[Erased; 2]>;
 
 /// A scan with no resets, whose results have the dtype of its inputs.
 pub(crate) struct DirectCall<'a> {
@@ -25,12 +25,12 @@ pub(crate) struct DirectCall<'a> {
 
 impl DirectCall<'_> {
     #[cfg(not(feature = "flex"))]
-    pub fn try_run(&self) -> Option<Results> {
+    pub fn try_run(&self) -> Option<ResultTensors> {
         None
     }
 
     #[cfg(feature = "flex")]
-    pub fn try_run(&self) -> Option<Results> {
+    pub fn try_run(&self) -> Option<ResultTensors> {
         on_flex::try_run(self)
     }
 }
@@ -47,10 +47,10 @@ mod on_flex {
     use burn_scan_core::{cpu::scan, operator::MOST_STATES};
     use smallvec::SmallVec;
 
-    use super::{DirectCall, Erased, Results};
+    use super::{DirectCall, Erased, ResultTensors};
     use crate::{backend::host::into_bytes, dtype::stored_as, shape::resized, tuning::Tuning};
 
-    pub fn try_run(direct: &DirectCall) -> Option<Results> {
+    pub fn try_run(direct: &DirectCall) -> Option<ResultTensors> {
         let DirectCall { program, inputs, initial, reverse, exclusive, reduces, .. } = *direct;
         let first = plain(inputs.first()?)?;
         let (shape, dtype) = (first.layout().shape(), first.dtype());
@@ -63,9 +63,9 @@ mod on_flex {
         for (index, operand) in inputs.iter().chain(initial).enumerate() {
             let (tensor, length) =
                 (plain(operand)?, if index < inputs.len() { shape[axis] } else { 1 });
-            let own = tensor.layout().shape();
-            let has_size = |dim: usize| own[dim] == if dim == axis { length } else { shape[dim] };
-            let fits = own.len() == shape.len() && (0..own.len()).all(has_size);
+            let found = tensor.layout().shape();
+            let has_size = |dim: usize| found[dim] == if dim == axis { length } else { shape[dim] };
+            let fits = found.len() == shape.len() && (0..found.len()).all(has_size);
             if !fits || tensor.dtype() != dtype || tensor.layout().contiguous_offsets()?.0 != 0 {
                 return None;
             }
@@ -82,7 +82,7 @@ mod on_flex {
             state: direct.returns_state.then_some(stored),
             ..scan::Call::plain(program, shape, axis, &dtypes[..outputs])
         };
-        let mut results = Results::new();
+        let mut results = ResultTensors::new();
         for (index, buffer) in
             scan::try_forward_dense(&call, stored, &operands)?.into_iter().enumerate()
         {

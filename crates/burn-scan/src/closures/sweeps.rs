@@ -109,8 +109,8 @@ impl Sequence<'_> {
     fn cut(&self, parts: &[Part]) -> Vec<Vec<Erased>> {
         let mut pieces = vec![Vec::new(); parts.len()];
         for (member, call) in self.calls(parts) {
-            let own = parts::cut(member.clone(), call);
-            pieces.iter_mut().zip(own).for_each(|(piece, own)| piece.push(own));
+            let cuts = parts::cut(member.clone(), call);
+            pieces.iter_mut().zip(cuts).for_each(|(piece, cut)| piece.push(cut));
         }
         pieces
     }
@@ -118,8 +118,8 @@ impl Sequence<'_> {
     /// A sequence like this one, made of these pieces.
     fn joined(&self, parts: &[Part], mut pieces: Vec<Vec<Erased>>) -> Self {
         let join = |(member, call): (&Erased, PartsCall)| {
-            let own = pieces.iter_mut().map(|piece| piece.remove(0)).collect();
-            parts::join(member.clone(), own, call)
+            let tensors = pieces.iter_mut().map(|piece| piece.remove(0)).collect();
+            parts::join(member.clone(), tensors, call)
         };
         Self { members: self.calls(parts).map(join).collect(), ..*self }
     }

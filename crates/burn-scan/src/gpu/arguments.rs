@@ -9,23 +9,23 @@ use burn::tensor::DType;
 use cubecl::server::Handle;
 
 use super::{
-    Array,
+    DeviceArray,
     code::{Kind, Memory, NON_FINITE, Value, kind_of},
 };
 
 /// A count or a stride that is given at launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Size(usize);
+pub(super) struct SizeArgument(usize);
 
 /// A float that is given at launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Parameter {
+pub(super) struct FloatArgument {
     position: usize,
     pub dtype: DType,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Buffer {
+pub(super) struct BufferArgument {
     position: usize,
     pub dtype: DType,
     /// Whether it is indexed by vectors.
@@ -33,71 +33,75 @@ pub(super) struct Buffer {
     pub written: bool,
 }
 
-impl Size {
+impl SizeArgument {
     pub fn get(self) -> Value {
         Value::argument(self.0, Kind::Index)
     }
 }
 
-impl Parameter {
+impl FloatArgument {
     pub fn get(self) -> Value {
         Value::argument(self.position, kind_of(self.dtype))
     }
 }
 
-impl Buffer {
+impl BufferArgument {
     pub fn get(self) -> Memory {
         Memory::global(self.position, kind_of(self.dtype))
     }
 }
 
 pub(super) struct Arguments {
-    pub buffers: Vec<(Buffer, Arc<Option<Handle>>)>,
+    pub buffers: Vec<(BufferArgument, Arc<Option<Handle>>)>,
     pub sizes: Vec<usize>,
-    pub parameters: Vec<(Parameter, f64)>,
+    pub parameters: Vec<(FloatArgument, f64)>,
     /// The largest count or index in any of them.
     pub reach: usize,
     /// The size of the arrays.
-    #[cfg(feature = "survey")]
+    #[cfg(feature = "dry-run")]
     pub bytes: usize,
 }
 
 impl Arguments {
     pub fn new() -> Self {
         let non_finite = |(position, value): (usize, f32)| {
-            (Parameter { position, dtype: DType::F32 }, value.into())
+            (FloatArgument { position, dtype: DType::F32 }, value.into())
         };
         Self {
             buffers: Vec::new(),
             sizes: Vec::new(),
             parameters: NON_FINITE.into_iter().enumerate().map(non_finite).collect(),
             reach: 0,
-            #[cfg(feature = "survey")]
+            #[cfg(feature = "dry-run")]
             bytes: 0,
         }
     }
 
-    pub fn size(&mut self, size: usize) -> Size {
+    pub fn size(&mut self, size: usize) -> SizeArgument {
         self.reach = self.reach.max(size);
         self.sizes.push(size);
-        Size(self.sizes.len() - 1)
+        SizeArgument(self.sizes.len() - 1)
     }
 
-    pub fn parameter(&mut self, value: f64, dtype: DType) -> Parameter {
+    pub fn parameter(&mut self, value: f64, dtype: DType) -> FloatArgument {
         let earlier = self.parameters.iter().filter(|(parameter, _)| parameter.dtype == dtype);
-        let parameter = Parameter { position: earlier.count(), dtype };
+        let parameter = FloatArgument { position: earlier.count(), dtype };
         self.parameters.push((parameter, value));
         parameter
     }
 
-    pub fn buffer(&mut self, array: &Array, vectors: bool, written: bool) -> Buffer {
+    pub fn buffer(&mut self, array: &DeviceArray, vectors: bool, written: bool) -> BufferArgument {
         self.reach = self.reach.max(array.extent());
-        #[cfg(feature = "survey")]
+        #[cfg(feature = "dry-run")]
         (self.bytes += array.bytes());
         let bound = self.buffers.iter().find(|(_, memory)| Arc::ptr_eq(memory, &array.memory));
         bound.map(|&(buffer, _)| buffer).unwrap_or_else(|| {
-            let buffer =
-                Buffer { position: self.buffers.len(), dtype: array.dtype, vectors, written };
+            let buffer = BufferArgument {
+                position: self.buffers.len(),
+                dtype: array.dtype,
+                vectors,
+                written,
+            };
             self.buffers.push((buffer, array.memory.clone()));
             buffer
         })

@@ -8,7 +8,7 @@ use cubecl::server::Handle;
 
 /// A strided view of device memory. Its offset and strides count elements.
 #[derive(Clone)]
-pub(crate) struct Array {
+pub(crate) struct DeviceArray {
     /// Shared by the views of one allocation, which then share a binding. A survey has no handles.
     pub memory: Arc<Option<Handle>>,
     pub offset: usize,
@@ -17,7 +17,7 @@ pub(crate) struct Array {
     pub strides: Dims<usize>,
 }
 
-impl Array {
+impl DeviceArray {
     pub(super) fn row_major(memory: Option<Handle>, shape: Shape, dtype: DType) -> Self {
         let strides =
             (0..shape.num_dims()).map(|axis| shape[axis + 1..].iter().product()).collect();
@@ -68,7 +68,7 @@ impl Array {
     }
 
     /// The size of its distinct elements.
-    #[cfg(feature = "survey")]
+    #[cfg(feature = "dry-run")]
     pub(super) fn bytes(&self) -> usize {
         let distinct = self.shape.iter().zip(&self.strides).filter(|&(_, &stride)| stride != 0);
         distinct.map(|(size, _)| size).product::<usize>() * self.dtype.size()

@@ -9,7 +9,7 @@
 use burn::tensor::Shape;
 use burn_scan_core::shape::Dims;
 
-use super::formation::{Formation, SECTOR};
+use super::team_layout::{SECTOR, TeamLayout};
 
 /// A group has up to 32 units. One unit adds up a group's terms, so larger ones would be slow.
 const MOST_GROUP_BITS: u32 = 5;
@@ -32,7 +32,7 @@ impl LaneBox {
     pub fn new(
         shape: &Shape,
         axis: usize,
-        formation: Formation,
+        team_layout: TeamLayout,
         operands: &[Shape],
     ) -> Option<Self> {
         let mut shared: Vec<_> =
@@ -42,7 +42,7 @@ impl LaneBox {
         let spare = *shared.first()?.last()?;
 
         let mut bits: Dims<u32> = smallvec::smallvec![0; shape.num_dims()];
-        for doubling in 0..formation.teams().ilog2() {
+        for doubling in 0..team_layout.teams().ilog2() {
             let can_grow = |&d: &usize| d != axis && 1 << bits[d] < shape[d];
             let group_bits = |axes: &Dims<usize>| axes.iter().map(|&d| bits[d]).sum::<u32>();
             // First neighbouring units must read neighbouring memory. Then the smallest group grows.

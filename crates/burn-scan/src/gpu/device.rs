@@ -11,7 +11,7 @@ use cubecl::{
 };
 
 use super::{
-    Array,
+    DeviceArray,
     arguments::Arguments,
     code::{Language, kind_of},
     launch::{KernelSource, Launch},
@@ -37,7 +37,7 @@ pub(crate) trait Queue {
 
     /// Waits for the launches so far and tells whether the array is all zero bits. A browser cannot
     /// wait, so there the answer is always no.
-    fn is_known_zero(&self, _: &Array) -> bool {
+    fn is_known_zero(&self, _: &DeviceArray) -> bool {
         false
     }
 }
@@ -69,7 +69,7 @@ impl Queue for Client {
         }
     }
 
-    fn is_known_zero(&self, array: &Array) -> bool {
+    fn is_known_zero(&self, array: &DeviceArray) -> bool {
         let handle = Option::clone(&array.memory).expect("a client allocated it");
         let bytes = array.extent() * array.dtype.size();
         let read = try_read_sync(self.read_async(vec![handle]));
@@ -116,24 +116,30 @@ impl<'a> Gpu<'a> {
     }
 
     /// Uninitialised and row-major.
-    pub(super) fn array(&self, shape: Shape, dtype: DType) -> Array {
+    pub(super) fn array(&self, shape: Shape, dtype: DType) -> DeviceArray {
         let (bytes, most) = (shape.num_elements() * dtype.size(), self.limits.buffer_bytes);
         assert!(
             bytes <= most,
             "a scan needs a buffer of {bytes} bytes, but this device's largest has {most}; split it"
         );
-        Array::row_major(self.queue.allocate(bytes), shape, dtype)
+        DeviceArray::row_major(self.queue.allocate(bytes), shape, dtype)
     }
 
     /// Several arrays in as few buffers as will hold them, since a kernel can bind only so many.
-    pub(super) fn table(&self, count: usize, shape: Shape, dtype: DType) -> Vec<Array> {
+    pub(super) fn packed_arrays(
+        &self,
+        count: usize,
+        shape: Shape,
+        dtype: DType,
+    ) -> Vec<DeviceArray> {
         let (size, mut arrays) = (shape.num_elements(), Vec::with_capacity(count));
         let fitting = self.limits.buffer_bytes.checked_div(size * dtype.size()).unwrap_or(count);
         while arrays.len() < count {
             let together = fitting.clamp(1, count - arrays.len());
             let first = self.array([together * size].into(), dtype).reshaped(shape.clone());
-            arrays
-                .extend((0..together).map(|index| Array { offset: index * size, ..first.clone() }));
+            arrays.extend(
+                (0..together).map(|index| DeviceArray { offset: index * size, ..first.clone() }),
+            );
         }
         arrays
     }

@@ -6,22 +6,22 @@
 use std::ops::Range;
 
 use super::{
-    arguments::{Buffer, Size},
+    arguments::{BufferArgument, SizeArgument},
     code::{Value, cube_position, when},
     group::Group,
 };
 
-/// [`Lanes`] as a kernel's arguments, so that one kernel serves every shape.
+/// [`LanePlan`] as a kernel's arguments, so that one kernel serves every shape.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Grid {
     pub units: usize,
-    pub size_bits: Size,
-    pub spacing_bits: Size,
+    pub size_bits: SizeArgument,
+    pub spacing_bits: SizeArgument,
     pub assignment: Assignment,
     /// The cubes for each piece.
-    pub cubes: Size,
-    pub pieces: Size,
-    pub launched: Range<Size>,
+    pub cubes: SizeArgument,
+    pub chunks: SizeArgument,
+    pub launched: Range<SizeArgument>,
 }
 
 /// How a team finds its lane.
@@ -29,33 +29,33 @@ pub(super) struct Grid {
 pub(super) enum Assignment {
     /// `sizes` are those of all runs but the outermost.
     Consecutive {
-        sizes: Vec<Size>,
-        lanes: Size,
+        sizes: Vec<SizeArgument>,
+        lanes: SizeArgument,
     },
-    Boxes(Vec<Side>),
+    Boxes(Vec<BoxAxis>),
 }
 
 /// One axis of a [`LaneBox`].
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) struct Side {
+pub(super) struct BoxAxis {
     /// The size of the tensor on this axis.
-    pub size: Size,
-    pub bits: Size,
+    pub size: SizeArgument,
+    pub bits: SizeArgument,
     /// How many boxes cover the axis.
-    pub boxes: Size,
+    pub boxes: SizeArgument,
 }
 
 /// An array as a kernel's arguments.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) struct View {
-    pub buffer: Buffer,
-    pub offset: Size,
-    pub strides: Vec<Size>,
-    pub step: Size,
+pub(super) struct LaneView {
+    pub buffer: BufferArgument,
+    pub offset: SizeArgument,
+    pub strides: Vec<SizeArgument>,
+    pub step: SizeArgument,
     pub grouping: Option<Grouping>,
 }
 
-impl View {
+impl LaneView {
     /// Whether the array holds sums over lanes.
     pub fn is_summed(&self) -> bool {
         self.grouping.is_some()
@@ -66,38 +66,38 @@ impl View {
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Grouping {
     /// The bits in which the numbers of a group's units differ.
-    pub unit_bits: Size,
+    pub unit_bits: SizeArgument,
     /// For each run, how far a lane's coordinate is shifted to give that of its partial sum.
-    pub shifts: Vec<Size>,
+    pub shifts: Vec<SizeArgument>,
 }
 
 /// A unit's place in its cube.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct Member {
     pub unit: Value,
-    /// As in [`Formation`].
+    /// As in [`TeamLayout`].
     pub size: Value,
     pub spacing: Value,
     /// Its place in its team.
     pub rank: Value,
 }
 
-impl Place {
+impl Member {
     /// The units that a team is spread over.
     pub fn span(self) -> Value {
         self.size * self.spacing
     }
 
     /// The unit in this team that has `rank`.
-    pub fn member(self, rank: Value) -> Value {
+    pub fn unit_with_rank(self, rank: Value) -> Value {
         self.unit - self.rank * self.spacing + rank * self.spacing
     }
 }
 
 /// What a unit works on.
-pub(super) struct Seat {
-    pub place: Place,
-    pub piece: Value,
+pub(super) struct WorkItem {
+    pub member: Member,
+    pub chunk: Value,
     /// Teams beyond the last lane repeat it, so as to reach every barrier, and must not write.
     pub live: Value,
     units: usize,
@@ -108,12 +108,12 @@ pub(super) struct Seat {
 
 impl Grid {
     /// Runs `body` in every cube that has work. `unit` numbers the units of a cube.
-    pub fn enter(&self, unit: Value, body: impl FnOnce(&Seat)) {
+    pub fn enter(&self, unit: Value, body: impl FnOnce(&WorkItem)) {
         let (size_bits, spacing_bits) = (self.size_bits.get(), self.spacing_bits.get());
         let [size, spacing] = [size_bits, spacing_bits].map(|bits| Value::index(1) << bits);
-        let (earlier_pieces, cube) = divide(cube_position(), self.cubes.get());
-        let piece = self.launched.start.get() + earlier_pieces;
-        when(piece.less(self.launched.end.get()), || {
+        let (earlier_chunks, cube) = divide(cube_position(), self.cubes.get());
+        let chunk = self.launched.start.get() + earlier_chunks;
+        when(chunk.less(self.launched.end.get()), || {
             let mut team =
                 (unit >> (size_bits + spacing_bits) << spacing_bits) + (unit & (spacing - 1));
             let (mut coordinates, mut excess) = (Vec::new(), Vec::new());
@@ -129,9 +129,9 @@ impl Grid {
                     coordinates.push(rest);
                     lane.less(lanes.get())
                 }
-                Assignment::Boxes(sides) => {
+                Assignment::Boxes(box_axes) => {
                     let mut rest = cube;
-                    for Side { size, bits, boxes } in sides {
+                    for BoxAxis { size, bits, boxes } in box_axes {
                         let (outer, index) = divide(rest, boxes.get());
                         let within = team & ((Value::index(1) << bits.get()) - 1);
                         let coordinate = (index << bits.get()) + within;
@@ -142,8 +142,8 @@ impl Grid {
                     excess.iter().fold(Value::truth(true), |live, excess| live & excess.equals(0))
                 }
             };
-            let place = Place { unit, size, spacing, rank: (unit >> spacing_bits) & (size - 1) };
-            body(&Seat { place, piece, live, units: self.units, coordinates, excess });
+            let member = Member { unit, size, spacing, rank: (unit >> spacing_bits) & (size - 1) };
+            body(&WorkItem { member, chunk, live, units: self.units, coordinates, excess });
         });
     }
 }
@@ -157,15 +157,15 @@ fn divide(dividend: Value, divisor: Value) -> (Value, Value) {
 /// One lane of an array.
 #[derive(Clone, Copy)]
 pub(super) struct Lane {
-    pub buffer: Buffer,
+    pub buffer: BufferArgument,
     pub origin: Value,
     step: Value,
     /// For an array of partial sums, the units that have this same lane of it.
     pub group: Option<Group>,
 }
 
-impl Seat {
-    pub fn lane(&self, view: &View) -> Lane {
+impl WorkItem {
+    pub fn lane(&self, view: &LaneView) -> Lane {
         let (mut coordinates, mut group) = (self.coordinates.clone(), None);
         if let Some(Grouping { unit_bits, shifts }) = &view.grouping {
             // The group is live if its first lane is, and then it has this unit's partial sum.
@@ -177,7 +177,7 @@ impl Seat {
                 *coordinate = *coordinate >> shift.get();
                 live = live & unclamped.equals(*coordinate);
             }
-            group = Some(Group::new(self.place.unit, self.units, unit_bits.get(), live));
+            group = Some(Group::new(self.member.unit, self.units, unit_bits.get(), live));
         }
         let terms = coordinates.iter().zip(&view.strides);
         let origin = terms.fold(view.offset.get(), |sum, (&at, stride)| sum + at * stride.get());

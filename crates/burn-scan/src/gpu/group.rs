@@ -12,7 +12,7 @@ pub(super) struct Group {
     /// The number of members, which is a power of two.
     pub size: Value,
     /// This unit's place among them.
-    pub member: Value,
+    pub rank: Value,
     /// Whether any member has a lane of the tensor, so that the sum has somewhere to go.
     pub live: Value,
 }
@@ -20,13 +20,13 @@ pub(super) struct Group {
 impl Group {
     /// The group of `unit` in a cube of `units`.
     pub fn new(unit: Value, units: usize, bits: Value, live: Value) -> Self {
-        let (mut size, mut member) = (Value::index(1), Value::index(0));
+        let (mut size, mut rank) = (Value::index(1), Value::index(0));
         for position in 0..units.ilog2() as usize {
             let is_in_group = (bits >> position) & 1;
-            member = member + ((unit >> position) & is_in_group) * size;
+            rank = rank + ((unit >> position) & is_in_group) * size;
             size = size << is_in_group;
         }
-        Self { unit, units, bits, size, member, live }
+        Self { unit, units, bits, size, rank, live }
     }
 
     /// The sum of `term` over the members, in a fixed order. It is given each one's number in the cube.
@@ -54,7 +54,7 @@ impl Group {
         }
         barrier();
         when(self.live, || {
-            repeat(self.member, terms.len(), self.size, |index| {
+            repeat(self.rank, terms.len(), self.size, |index| {
                 store(index, self.sum(shared.kind(), |unit| shared.load(unit + index * row)));
             });
         });

@@ -5,17 +5,17 @@ use std::ops::Range;
 use burn::tensor::Shape;
 
 use super::{
-    Array,
-    arguments::{Arguments, Buffer},
+    DeviceArray,
+    arguments::{Arguments, BufferArgument},
     broadcast::{LaneBox, SummedLanes},
-    formation::Formation,
-    grid::{Assignment, Grid, Grouping, Side, View},
+    grid::{Assignment, BoxAxis, Grid, Grouping, LaneView},
+    team_layout::TeamLayout,
 };
 
 /// The lanes of a shape, and how they are shared among cubes.
-pub(super) struct Lanes {
+pub(super) struct LanePlan {
     axis: usize,
-    formation: Formation,
+    team_layout: TeamLayout,
     /// The size of each run of merged axes and its last axis, the last run first.
     runs: Vec<(usize, usize)>,
     /// Without a box, each cube takes consecutive lanes, and axes are merged wherever every array
@@ -23,12 +23,12 @@ pub(super) struct Lanes {
     lane_box: Option<LaneBox>,
 }
 
-impl Lanes {
+impl LanePlan {
     pub fn new(
         shape: &Shape,
         axis: usize,
-        arrays: &[&Array],
-        formation: Formation,
+        arrays: &[&DeviceArray],
+        team_layout: TeamLayout,
         lane_box: Option<LaneBox>,
     ) -> Self {
         let mut runs: Vec<(usize, usize)> = Vec::new();
@@ -46,11 +46,11 @@ impl Lanes {
         if runs.is_empty() {
             runs.push((1, axis));
         }
-        Self { axis, formation, runs, lane_box }
+        Self { axis, team_layout, runs, lane_box }
     }
 
     /// Whether every lane of `array` starts at a multiple of `width`.
-    pub fn are_aligned(&self, array: &Array, width: usize) -> bool {
+    pub fn are_aligned(&self, array: &DeviceArray, width: usize) -> bool {
         self.strides(array).chain([array.offset]).all(|stride| stride.is_multiple_of(width))
     }
 
@@ -58,11 +58,11 @@ impl Lanes {
     pub fn view(
         &self,
         arguments: &mut Arguments,
-        array: &Array,
-        buffer: Buffer,
+        array: &DeviceArray,
+        buffer: BufferArgument,
         summed: Option<&SummedLanes>,
-    ) -> View {
-        View {
+    ) -> LaneView {
+        LaneView {
             buffer,
             offset: arguments.size(array.offset),
             strides: self.strides(array).map(|stride| arguments.size(stride)).collect(),
@@ -71,14 +71,14 @@ impl Lanes {
         }
     }
 
-    /// A grid for the `launched` pieces of lanes that have `pieces` in all, and how many cubes it takes.
+    /// A grid for the `launched` pieces of lanes that have `chunks` in all, and how many cubes it takes.
     pub fn grid(
         &self,
         arguments: &mut Arguments,
-        pieces: usize,
+        chunks: usize,
         launched: Range<usize>,
     ) -> (Grid, usize) {
-        let formation = self.formation;
+        let team_layout = self.team_layout;
         let (assignment, cubes) = match &self.lane_box {
             None => {
                 let count = self.runs.iter().map(|&(size, _)| size).product();
@@ -86,45 +86,45 @@ impl Lanes {
                 let sizes = inner.iter().map(|&(size, _)| arguments.size(size)).collect();
                 (
                     Assignment::Consecutive { sizes, lanes: arguments.size(count) },
-                    formation.cubes(count),
+                    team_layout.cubes(count),
                 )
             }
             Some(LaneBox(bits)) => {
                 let boxes = |&(size, axis): &(usize, usize)| size.div_ceil(1 << bits[axis]);
-                let side = |run: &(usize, usize)| Side {
+                let box_axis = |run: &(usize, usize)| BoxAxis {
                     size: arguments.size(run.0),
                     bits: arguments.size(bits[run.1] as usize),
                     boxes: arguments.size(boxes(run)),
                 };
-                let sides = self.runs.iter().map(side).collect();
-                (Assignment::Boxes(sides), self.runs.iter().map(boxes).product())
+                let box_axes = self.runs.iter().map(box_axis).collect();
+                (Assignment::Boxes(box_axes), self.runs.iter().map(boxes).product())
             }
         };
         let grid = Grid {
-            units: formation.units,
-            size_bits: arguments.size(formation.size.ilog2() as usize),
-            spacing_bits: arguments.size(formation.spacing.ilog2() as usize),
+            units: team_layout.units,
+            size_bits: arguments.size(team_layout.size.ilog2() as usize),
+            spacing_bits: arguments.size(team_layout.spacing.ilog2() as usize),
             assignment,
             cubes: arguments.size(cubes),
-            pieces: arguments.size(pieces),
+            chunks: arguments.size(chunks),
             launched: arguments.size(launched.start)..arguments.size(launched.end),
         };
         (grid, cubes * launched.len())
     }
 
-    fn strides(&self, array: &Array) -> impl Iterator<Item = usize> {
+    fn strides(&self, array: &DeviceArray) -> impl Iterator<Item = usize> {
         self.runs.iter().map(|&(size, last)| if size == 1 { 0 } else { array.stride(last) })
     }
 
     fn grouping(&self, arguments: &mut Arguments, SummedLanes(summed): &SummedLanes) -> Grouping {
         let LaneBox(bits) = self.lane_box.as_ref().expect("lanes are summed within a box");
         // A team's number holds its place on each side of the box, the last axis in its lowest bits.
-        let place = |mask: usize, &(_, axis): &(usize, usize)| {
+        let append_axis = |mask: usize, &(_, axis): &(usize, usize)| {
             (mask << bits[axis]) + (1 << summed[axis]) - 1
         };
-        let team_bits = self.runs.iter().rev().fold(0, place);
+        let team_bits = self.runs.iter().rev().fold(0, append_axis);
         Grouping {
-            unit_bits: arguments.size(self.formation.unit_bits(team_bits)),
+            unit_bits: arguments.size(self.team_layout.unit_bits(team_bits)),
             shifts: self
                 .runs
                 .iter()

@@ -6,7 +6,7 @@ use burn::tensor::DType;
 use cubecl::{ir::types::VectorType, prelude::*};
 
 use super::{
-    arguments::{Arguments, Buffer, Parameter},
+    arguments::{Arguments, BufferArgument, FloatArgument},
     code::{self, Kind, Language, VECTOR, kind_of},
 };
 use crate::gpu_limits::MOST_NARROW_ELEMENTS;
@@ -23,7 +23,7 @@ pub(super) trait KernelSource: Debug + Send + Sync + 'static {
 }
 
 pub(crate) struct Launch {
-    pub(super) kernel: Kernel,
+    pub(super) kernel: CachedKernel,
     pub(super) arguments: Arguments,
     cubes: CubeCount,
 }
@@ -52,14 +52,18 @@ impl Launch {
         });
         let source = Arc::new(source);
         // CubeCL compares the type of `info` as well as its value, so kernel families never collide.
-        let id = KernelId::new::<Kernel>()
+        let id = KernelId::new::<CachedKernel>()
             .cube_dim(settings.cube_dim)
             .address_type(settings.address_type)
             .mode(settings.execution_mode)
             .info((signature.clone(), source.clone()));
         let rows = cubes.div_ceil(properties.hardware.max_cube_count.0 as usize);
         let cubes = CubeCount::Static(cubes.div_ceil(rows) as u32, rows as u32, 1);
-        Self { kernel: Kernel { id, signature, source, settings, properties }, arguments, cubes }
+        Self {
+            kernel: CachedKernel { id, signature, source, settings, properties },
+            arguments,
+            cubes,
+        }
     }
 
     pub(super) fn send(self, client: &Client) {
@@ -88,12 +92,12 @@ impl Launch {
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Signature {
     language: Language,
-    buffers: Vec<Buffer>,
+    buffers: Vec<BufferArgument>,
     sizes: usize,
-    parameters: Vec<Parameter>,
+    parameters: Vec<FloatArgument>,
 }
 
-pub(super) struct Kernel {
+pub(super) struct CachedKernel {
     id: KernelId,
     signature: Arc<Signature>,
     source: Arc<dyn KernelSource>,
@@ -101,7 +105,7 @@ pub(super) struct Kernel {
     properties: Arc<DeviceProperties>,
 }
 
-impl KernelMetadata for Kernel {
+impl KernelMetadata for CachedKernel {
     fn name(&self) -> &'static str {
         self.source.name()
     }
@@ -115,7 +119,7 @@ impl KernelMetadata for Kernel {
     }
 }
 
-impl CubeKernel for Kernel {
+impl CubeKernel for CachedKernel {
     fn define(&self) -> KernelDefinition {
         let signature = &self.signature;
         let name = self.id().entrypoint_name(self.name());

@@ -10,17 +10,17 @@ mod array;
 mod broadcast;
 mod code;
 mod device;
-mod formation;
+#[cfg(feature = "dry-run")]
+pub mod dry_run;
 mod grid;
 mod group;
 mod lanes;
 mod launch;
 pub(crate) mod matrix_scan;
 pub(crate) mod scan;
-#[cfg(feature = "survey")]
-pub mod survey;
 mod team;
+mod team_layout;
 pub(crate) mod windowed;
 
-pub(crate) use array::Array;
+pub(crate) use array::DeviceArray;
 pub(crate) use device::Gpu;

@@ -5,13 +5,13 @@ use burn::tensor::DType;
 use super::{
     Gpu,
     code::*,
-    formation::{Formation, PLANE},
-    grid::Place,
+    grid::Member,
+    team_layout::{PLANE, TeamLayout},
 };
 
 /// How the members of a team reach each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Link {
+pub(super) enum Exchange {
     /// Each team is one unit.
     Alone,
     /// By shuffles within a plane, and through shared memory between planes.
@@ -19,15 +19,15 @@ pub(super) enum Link {
     Shared,
 }
 
-impl Link {
+impl Exchange {
     /// This unit's number in its cube.
     pub fn unit(self) -> Value {
         if self == Self::Shuffles { unit_position_by_plane() } else { unit_position() }
     }
 
     /// For teams that pass numbers of this dtype.
-    pub fn of(gpu: &Gpu, formation: Formation, dtype: DType) -> Self {
-        match formation.size {
+    pub fn of(gpu: &Gpu, team_layout: TeamLayout, dtype: DType) -> Self {
+        match team_layout.size {
             1 => Self::Alone,
             _ if gpu.shuffles(dtype) => Self::Shuffles,
             _ => Self::Shared,
@@ -37,19 +37,19 @@ impl Link {
 
 #[derive(Clone)]
 pub(super) struct Team {
-    pub place: Place,
-    link: Link,
+    pub member: Member,
+    exchange: Exchange,
     units: usize,
     /// Whether ranks run against the order of units.
     mirrored: bool,
     /// Shared memory, for each kind of number. Each use ends with a barrier, so the next is safe.
-    boards: Vec<Memory>,
+    shared_arrays: Vec<Memory>,
     /// Set by any unit that votes yes, and otherwise zero.
-    ballot: Memory,
+    vote_flag: Memory,
 }
 
 /// A unit's share of a scan over its team.
-pub(super) struct Prefix {
+pub(super) struct TeamPrefix {
     /// The state that the unit's part of a plane starts from.
     pub origin: Vec<Value>,
     /// The states on either side of the unit's own element.
@@ -62,55 +62,67 @@ pub(super) type Merge<'a> = &'a dyn Fn(&[Value], &[Value]) -> Vec<Value>;
 
 impl Team {
     /// `rows` says how many numbers of each kind a unit passes at a time, the largest count first.
-    pub fn new(place: Place, link: Link, units: usize, rows: &[(Kind, usize)]) -> Self {
-        let boards = rows.iter().map(|&(kind, rows)| Memory::shared(kind, rows * units)).collect();
-        let ballot = Memory::shared(Kind::Index, 1);
-        let team = Self { place, link, units, mirrored: false, boards, ballot };
-        if link != Link::Alone {
-            team.clear_ballot();
+    pub fn new(member: Member, exchange: Exchange, units: usize, rows: &[(Kind, usize)]) -> Self {
+        let shared_arrays =
+            rows.iter().map(|&(kind, rows)| Memory::shared(kind, rows * units)).collect();
+        let vote_flag = Memory::shared(Kind::Index, 1);
+        let team = Self { member, exchange, units, mirrored: false, shared_arrays, vote_flag };
+        if exchange != Exchange::Alone {
+            team.clear_vote_flag();
         }
         team
     }
 
     /// The same team with its ranks in reverse.
     pub fn mirrored(&self) -> Self {
-        let Place { unit, size, rank, .. } = self.place;
+        let Member { unit, size, rank, .. } = self.member;
         let (unit, rank) = (Value::index(self.units - 1) - unit, size - 1 - rank);
-        Self { place: Place { unit, rank, ..self.place }, mirrored: true, ..self.clone() }
+        Self { member: Member { unit, rank, ..self.member }, mirrored: true, ..self.clone() }
     }
 
-    pub fn board(&self, kind: Kind) -> Memory {
-        *self.boards.iter().find(|board| board.kind() == kind).expect("a board was declared")
+    pub fn shared_array(&self, kind: Kind) -> Memory {
+        *self
+            .shared_arrays
+            .iter()
+            .find(|shared_array| shared_array.kind() == kind)
+            .expect("a board was declared")
     }
 
     /// Applies each member's element in turn to `state`, which all members must share.
-    pub fn scan(&self, state: &[Value], element: &[Value], combine: Merge, step: Merge) -> Prefix {
-        if self.link == Link::Alone {
+    pub fn scan(
+        &self,
+        state: &[Value],
+        element: &[Value],
+        combine: Merge,
+        step: Merge,
+    ) -> TeamPrefix {
+        if self.exchange == Exchange::Alone {
             let after = step(state, element);
-            return Prefix { origin: state.to_vec(), before: state.to_vec(), after };
+            return TeamPrefix { origin: state.to_vec(), before: state.to_vec(), after };
         }
-        let Place { unit, spacing, .. } = self.place;
-        let plane = if self.link == Link::Shuffles { plane_size() } else { Value::index(PLANE) };
-        let width = plane.min(self.place.span());
+        let Member { unit, spacing, .. } = self.member;
+        let plane =
+            if self.exchange == Exchange::Shuffles { plane_size() } else { Value::index(PLANE) };
+        let width = plane.min(self.member.span());
         let offset = unit & (width - 1);
 
         let running = Registers::new(element);
         self.converge();
         repeat_doubling(spacing, width, |distance| {
-            let own = running.get();
-            let combined = combine(&self.earlier(&own, distance), &own);
-            running.set(&select_all(distance.at_most(offset), &combined, &own));
+            let current = running.get();
+            let combined = combine(&self.earlier(&current, distance), &current);
+            running.set(&select_all(distance.at_most(offset), &combined, &current));
         });
         let running = running.get();
 
         // The team's last member in each plane holds that plane's total.
         let (origin, stride) = (Registers::new(state), width.max(spacing));
-        when(stride.less(self.place.span()), || {
-            when(width.at_most(offset + spacing), || self.post(&running));
+        when(stride.less(self.member.span()), || {
+            when(width.at_most(offset + spacing), || self.write_shared(&running));
             barrier();
-            let first = self.place.member(Value::index(0)) + stride - spacing;
+            let first = self.member.unit_with_rank(Value::index(0)) + stride - spacing;
             repeat(first, unit - (unit & (stride - 1)), stride, |last| {
-                origin.set(&step(&origin.get(), &self.posted(last, &running)));
+                origin.set(&step(&origin.get(), &self.read_shared(last, &running)));
             });
             barrier();
         });
@@ -119,51 +131,56 @@ impl Team {
         let after = step(&origin, &running);
         self.converge();
         let handed = self.earlier(&after, spacing & (plane - 1));
-        Prefix { before: select_all(spacing.at_most(offset), &handed, &origin), origin, after }
+        TeamPrefix { before: select_all(spacing.at_most(offset), &handed, &origin), origin, after }
     }
 
     /// The values of the member with `rank`, and whether any unit of the cube voted yes.
-    pub fn share(&self, rank: Value, values: &[Value], vote: Option<Value>) -> (Vec<Value>, Value) {
-        if self.link == Link::Alone {
+    pub fn broadcast(
+        &self,
+        rank: Value,
+        values: &[Value],
+        vote: Option<Value>,
+    ) -> (Vec<Value>, Value) {
+        if self.exchange == Exchange::Alone {
             return (values.to_vec(), vote.unwrap_or(Value::truth(false)));
         }
-        when(self.place.rank.equals(rank), || self.post(values));
+        when(self.member.rank.equals(rank), || self.write_shared(values));
         let any = vote.map(|vote| {
-            when(vote, || self.ballot.store(0, 1));
-            self.ballot.load_together(0).equals(1)
+            when(vote, || self.vote_flag.store(0, 1));
+            self.vote_flag.load_together(0).equals(1)
         });
         if any.is_none() {
             barrier();
         }
-        let shared = self.posted(self.place.member(rank), values);
+        let shared = self.read_shared(self.member.unit_with_rank(rank), values);
         barrier();
         if let Some(any) = any {
-            when(any, || self.clear_ballot());
+            when(any, || self.clear_vote_flag());
         }
         (shared, any.unwrap_or(Value::truth(false)))
     }
 
     /// Whether any unit of the cube votes yes, or this one if it is alone.
     pub fn any(&self, vote: Value) -> Value {
-        self.share(self.place.rank, &[], Some(vote)).1
+        self.broadcast(self.member.rank, &[], Some(vote)).1
     }
 
-    /// Gives each member a turn, in order, and hands `baton` from each to all.
-    pub fn relay(&self, baton: &Registers, turn: impl FnOnce()) {
-        if self.link == Link::Alone {
+    /// Gives each member a turn, in order, and hands `carry` from each to all.
+    pub fn take_turns(&self, carry: &Registers, turn: impl FnOnce()) {
+        if self.exchange == Exchange::Alone {
             return turn();
         }
-        repeat(0, self.place.size, 1, |rank| {
-            when(self.place.rank.equals(rank), turn);
-            baton.set(&self.share(rank, &baton.get(), None).0);
+        repeat(0, self.member.size, 1, |rank| {
+            when(self.member.rank.equals(rank), turn);
+            carry.set(&self.broadcast(rank, &carry.get(), None).0);
         });
     }
 
     /// Members hold a tile's values *striped*, each taking one in turn, or *blocked*, each taking
     /// a run. This turns one into the other.
     pub fn transpose(&self, values: &[Value], into_blocks: bool) -> Vec<Value> {
-        let (Place { unit, spacing, rank, .. }, count) = (self.place, values.len());
-        let (board, span) = (self.board(values[0].kind), self.place.span());
+        let (Member { unit, spacing, rank, .. }, count) = (self.member, values.len());
+        let (shared_array, span) = (self.shared_array(values[0].kind), self.member.span());
         let offset = unit & (span - 1);
         let slot = |index: usize, blocked: bool| {
             let within = match blocked {
@@ -174,47 +191,48 @@ impl Team {
             let slot = (unit - offset) * count + within;
             slot + slot / PLANE
         };
-        (0..count).for_each(|index| board.store(slot(index, !into_blocks), values[index]));
+        (0..count).for_each(|index| shared_array.store(slot(index, !into_blocks), values[index]));
         barrier();
-        let moved = (0..count).map(|index| board.load(slot(index, into_blocks))).collect();
+        let moved = (0..count).map(|index| shared_array.load(slot(index, into_blocks))).collect();
         barrier();
         moved
     }
 
     /// Comes before shuffles that follow a branch.
     fn converge(&self) {
-        if self.link == Link::Shuffles {
+        if self.exchange == Exchange::Shuffles {
             converge_plane();
         }
     }
 
     /// The values of the unit that is `distance` before this one, if that is in the same plane.
     fn earlier(&self, values: &[Value], distance: Value) -> Vec<Value> {
-        if self.link == Link::Shuffles {
+        if self.exchange == Exchange::Shuffles {
             return values.iter().map(|value| value.shuffled(distance, !self.mirrored)).collect();
         }
-        self.post(values);
+        self.write_shared(values);
         barrier();
-        let moved = self.posted(self.place.unit.saturating_sub(distance), values);
+        let moved = self.read_shared(self.member.unit.saturating_sub(distance), values);
         barrier();
         moved
     }
 
-    fn post(&self, values: &[Value]) {
+    fn write_shared(&self, values: &[Value]) {
         for (row, &value) in values.iter().enumerate() {
-            self.board(value.kind).store(self.place.unit + row * self.units, value);
+            self.shared_array(value.kind).store(self.member.unit + row * self.units, value);
         }
     }
 
     /// What `unit` posted where this one posted `like`.
-    fn posted(&self, unit: Value, like: &[Value]) -> Vec<Value> {
-        let read =
-            |(row, like): (usize, &Value)| self.board(like.kind).load(unit + row * self.units);
+    fn read_shared(&self, unit: Value, like: &[Value]) -> Vec<Value> {
+        let read = |(row, like): (usize, &Value)| {
+            self.shared_array(like.kind).load(unit + row * self.units)
+        };
         like.iter().enumerate().map(read).collect()
     }
 
-    fn clear_ballot(&self) {
-        when(self.place.unit.equals(0), || self.ballot.store(0, 0));
+    fn clear_vote_flag(&self) {
+        when(self.member.unit.equals(0), || self.vote_flag.store(0, 0));
         barrier();
     }
 }

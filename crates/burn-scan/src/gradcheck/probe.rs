@@ -19,7 +19,7 @@ const OUTPUT_ROUNDINGS: f64 = 16.0;
 
 pub(super) type Function<'a> = dyn Fn(Vec<Erased>) -> Vec<Erased> + 'a;
 
-pub(super) struct Input {
+pub(super) struct FloatInput {
     position: usize,
     shape: Shape,
     device: Device,
@@ -27,7 +27,7 @@ pub(super) struct Input {
     gradient: Vec<f64>,
 }
 
-impl Input {
+impl FloatInput {
     fn tensor(&self, values: Vec<f64>) -> Tensor<1> {
         Tensor::from_data(TensorData::new(values, [self.values.len()]), (&self.device, DType::F64))
     }
@@ -38,7 +38,7 @@ pub(super) struct Probe<'a> {
     function: &'a Function<'a>,
     arguments: Vec<Erased>,
     /// `None` for arguments that are not floats.
-    pub inputs: Vec<Option<Input>>,
+    pub inputs: Vec<Option<FloatInput>>,
     cotangents: Vec<f64>,
     step: f64,
 }
@@ -51,7 +51,7 @@ impl<'a> Probe<'a> {
         step: f64,
         random: &mut Xoshiro256PlusPlus,
     ) -> Self {
-        let mut inputs: Vec<Option<Input>> = Vec::new();
+        let mut inputs: Vec<Option<FloatInput>> = Vec::new();
         let mut leaves = Vec::new();
         let mut tracked = arguments.clone();
         for (position, argument) in arguments.iter_mut().enumerate() {
@@ -59,8 +59,13 @@ impl<'a> Probe<'a> {
                 let (shape, flat) = (argument.shape(), as_vector(argument.clone()));
                 let device =
                     if flat.is_autodiff() { flat.device() } else { flat.device().autodiff() };
-                let input =
-                    Input { position, shape, device, values: numbers(flat), gradient: Vec::new() };
+                let input = FloatInput {
+                    position,
+                    shape,
+                    device,
+                    values: numbers(flat),
+                    gradient: Vec::new(),
+                };
                 let [constant, leaf] = [(); 2].map(|()| input.tensor(input.values.clone()));
                 let leaf = leaf.require_grad();
                 *argument = constant.into_dispatch().reshape(input.shape.clone());
@@ -96,7 +101,7 @@ impl<'a> Probe<'a> {
     }
 
     /// Compares derivatives along `direction`, which covers the elements from `first` on.
-    pub fn compare(&self, input: &Input, first: usize, direction: &[f64]) -> GradientReport {
+    pub fn compare(&self, input: &FloatInput, first: usize, direction: &[f64]) -> GradientReport {
         let range = first..first + direction.len();
         let scales = input.values[range.clone()]
             .iter()
@@ -152,7 +157,7 @@ impl<'a> Probe<'a> {
     }
 
     /// Follows the half of a direction that disagrees more, down to one element.
-    pub fn bisect(&self, input: &Input, first: usize, direction: &[f64]) -> GradientReport {
+    pub fn bisect(&self, input: &FloatInput, first: usize, direction: &[f64]) -> GradientReport {
         if direction.len() == 1 {
             return self.compare(input, first, direction);
         }

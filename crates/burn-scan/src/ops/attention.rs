@@ -5,8 +5,8 @@ use burn_scan_core::cpu::matrix_scan::{Decay, Rule};
 
 use super::{
     check::Check,
-    matrix_scan::{Layout, run},
-    request::State,
+    matrix_scan::{MatrixSizes, run},
+    request::LastState,
 };
 use crate::{Scan, erased::Erased, tuple::rebuild};
 
@@ -85,7 +85,7 @@ pub fn linear_attention(
     update: Update,
     along: impl Into<Scan>,
 ) -> Tensor<4> {
-    rebuild(attend(Check("linear_attention"), [q, k, v], update, along.into(), State::Dropped))
+    rebuild(attend(Check("linear_attention"), [q, k, v], update, along.into(), LastState::Dropped))
 }
 
 /// [`linear_attention`], and its last state: the next call's [`Scan::initial`].
@@ -101,7 +101,7 @@ pub fn linear_attention_with_state(
     along: impl Into<Scan>,
 ) -> (Tensor<4>, Tensor<4>) {
     let check = Check("linear_attention_with_state");
-    rebuild(attend(check, [q, k, v], update, along.into(), State::Returned))
+    rebuild(attend(check, [q, k, v], update, along.into(), LastState::Returned))
 }
 
 #[track_caller]
@@ -110,7 +110,7 @@ fn attend(
     tensors: [Tensor<4>; 3],
     Update { log_decay, beta, low_rank }: Update,
     scan: Scan,
-    state: State,
+    state: LastState,
 ) -> Vec<Erased> {
     let [q, k, v] = tensors.map(Tensor::into_dispatch);
     let ([batch, length, heads, lanes], [_, _, groups, rows]) =
@@ -121,7 +121,7 @@ fn attend(
              if several queries share each value, repeat `k` and `v` for each of them"
         ));
     }
-    let layout = Layout { batch, length, groups, heads, rows, lanes };
+    let sizes = MatrixSizes { batch, length, groups, heads, rows, lanes };
     let decay = match log_decay.as_ref().map(|g| g.dims()[3]) {
         None => Decay::None,
         Some(1) => Decay::ByHead,
@@ -139,5 +139,5 @@ fn attend(
             ("the low-rank `b`", b.into_dispatch()),
         ]);
     }
-    run(check, rule, layout, operands, scan, state)
+    run(check, rule, sizes, operands, scan, state)
 }

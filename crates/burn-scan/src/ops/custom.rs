@@ -7,9 +7,11 @@ use burn_scan_core::Program;
 
 use super::{
     check::Check,
-    request::{Request, State, erase, run_scan},
+    request::{LastState, Request, erase, run_scan},
 };
-use crate::{Operator, Recurrence, Scan, backend::direct::Results, erased::Erased, tuple::rebuild};
+use crate::{
+    Operator, Recurrence, Scan, backend::direct::ResultTensors, erased::Erased, tuple::rebuild,
+};
 
 /// Runs your own [`Recurrence`] along an axis, in fused kernels, forward and backward.
 ///
@@ -49,7 +51,7 @@ pub fn recur<const D: usize, const I: usize, const S: usize, const O: usize>(
     along: impl Into<Scan>,
 ) -> [Tensor<D>; O] {
     let program = Program::of_recurrence(recurrence);
-    rebuild(run_recurrence("recur", program, erase(inputs), along.into(), State::Dropped))
+    rebuild(run_recurrence("recur", program, erase(inputs), along.into(), LastState::Dropped))
 }
 
 /// [`recur`], and its last state: the next chunk's [`Scan::initial`].
@@ -60,7 +62,7 @@ pub fn recur_with_state<const D: usize, const I: usize, const S: usize, const O:
     along: impl Into<Scan>,
 ) -> ([Tensor<D>; O], [Tensor<D>; S]) {
     let (name, program) = ("recur_with_state", Program::of_recurrence(recurrence));
-    rebuild(run_recurrence(name, program, erase(inputs), along.into(), State::Returned))
+    rebuild(run_recurrence(name, program, erase(inputs), along.into(), LastState::Returned))
 }
 
 #[track_caller]
@@ -69,8 +71,8 @@ fn run_recurrence<const I: usize>(
     program: Program,
     inputs: [Erased; I],
     scan: Scan,
-    state: State,
-) -> Results {
+    state: LastState,
+) -> ResultTensors {
     if scan.exclusive {
         Check(name).fail(
             "a recurrence has no output before its step, so it cannot be `exclusive`; \
@@ -119,7 +121,7 @@ pub fn scan<const D: usize, const E: usize, const S: usize, const O: usize>(
     inputs: [Tensor<D>; E],
     along: impl Into<Scan>,
 ) -> [Tensor<D>; O] {
-    rebuild(run_operator(Check("scan"), operator, erase(inputs), along.into(), State::Dropped))
+    rebuild(run_operator(Check("scan"), operator, erase(inputs), along.into(), LastState::Dropped))
 }
 
 /// [`scan`], and its last state: the next chunk's [`Scan::initial`].
@@ -130,7 +132,7 @@ pub fn scan_with_state<const D: usize, const E: usize, const S: usize, const O: 
     along: impl Into<Scan>,
 ) -> ([Tensor<D>; O], [Tensor<D>; S]) {
     let check = Check("scan_with_state");
-    rebuild(run_operator(check, operator, erase(inputs), along.into(), State::Returned))
+    rebuild(run_operator(check, operator, erase(inputs), along.into(), LastState::Returned))
 }
 
 #[track_caller]
@@ -139,10 +141,10 @@ fn run_operator<P: Operator<E, S, O>, const E: usize, const S: usize, const O: u
     operator: P,
     inputs: [Erased; E],
     scan: Scan,
-    state: State,
-) -> Results {
+    state: LastState,
+) -> ResultTensors {
     let program = Program::of_operator(operator);
-    if let Some(results) = scan.try_directly(&program, &inputs, S, state == State::Returned) {
+    if let Some(results) = scan.try_directly(&program, &inputs, S, state == LastState::Returned) {
         return results;
     }
     let request = Request::new(check, program, inputs.into(), scan, S).returning(state);

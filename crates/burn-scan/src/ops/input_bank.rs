@@ -8,7 +8,7 @@ use burn::{
 };
 use burn_scan_core::cpu::bank::DrivenCall;
 
-use super::check::Check;
+use super::{check::Check, recurrence::Complex};
 use crate::{
     GaussianSeries, PoleBank, RowInputBank, Scan, StablePoles,
     backend::{Tensors, fused::ColumnOps, uses_column_kernels},
@@ -18,9 +18,6 @@ use crate::{
     tuning::Tuning,
     tuple::{flatten, rebuild},
 };
-
-/// The real and the imaginary parts.
-type Complex = (Tensor<3>, Tensor<3>);
 
 /// Poles that are each driven by a mixture of some inputs: `s = level + Σ taps · input`.
 ///
@@ -46,11 +43,11 @@ impl InputBank {
         &self,
         inputs: Tensor<3>,
         resets: Option<Tensor<3, Bool>>,
-        state: &mut Option<Complex>,
+        state: &mut Option<Complex<3>>,
     ) -> Tensor<3> {
         let ([_, sequences, steps], poles) = (inputs.dims(), self.poles.count());
         let wanted = DrivenCall { inputs: true, states: true, ..DrivenCall::default() };
-        let run = Run::new(
+        let run = BankRun::new(
             Check("InputBank::extend"),
             self,
             inputs,
@@ -61,7 +58,7 @@ impl InputBank {
         if let Some(columns) = run.in_one_kernel(wanted, None, state) {
             return columns;
         }
-        let [re, im, gains] = self.poles.rectangular().map(|own| own.reshape([poles, 1, 1]));
+        let [re, im, gains] = self.poles.rectangular().map(|part| part.reshape([poles, 1, 1]));
         let drive = (reshaped(run.drives(), [poles, sequences, steps]), gains.zeros_like());
         let ((re, im), last) =
             complex_recurrence_with_state((re, im), drive, run.scan(state.take()));
@@ -80,7 +77,7 @@ impl InputBank {
         inputs: Tensor<2>,
         weights: Tensor<2>,
         resets: Option<Tensor<3, Bool>>,
-        carry: &mut Option<Complex>,
+        carry: &mut Option<Complex<3>>,
     ) -> Tensor<2> {
         let wanted = DrivenCall { by_taps: true, by_poles: true, ..DrivenCall::default() };
         self.derivatives(Check("InputBank::jacobian"), wanted, [inputs, weights], resets, carry)
@@ -105,11 +102,11 @@ impl InputBank {
         wanted: DrivenCall,
         [inputs, weights]: [Tensor<2>; 2],
         resets: Option<Tensor<3, Bool>>,
-        carry: &mut Option<Complex>,
+        carry: &mut Option<Complex<3>>,
     ) -> Tensor<2> {
         let ([count, steps], poles) = (inputs.dims(), self.poles.count());
         let chains = wanted.chains(count);
-        let run = Run::new(
+        let run = BankRun::new(
             check,
             self,
             reshaped(inputs, [count, 1, steps]),
@@ -157,7 +154,7 @@ impl PoleBank {
         &self,
         signal: Tensor<2>,
         resets: Option<Tensor<3, Bool>>,
-        carry: &mut Option<Complex>,
+        carry: &mut Option<Complex<3>>,
     ) -> Tensor<2> {
         let poles = self.poles.count();
         let taps = Tensor::ones([1, poles], (&signal.device(), signal.dtype()));
@@ -170,7 +167,7 @@ impl PoleBank {
 }
 
 /// A bank with its checked inputs.
-struct Run<'a> {
+struct BankRun<'a> {
     bank: &'a InputBank,
     inputs: Tensor<3>,
     resets: Option<Tensor<3, Bool>>,
@@ -179,14 +176,14 @@ struct Run<'a> {
     state_shape: [usize; 3],
 }
 
-impl<'a> Run<'a> {
+impl<'a> BankRun<'a> {
     #[track_caller]
     fn new(
         check: Check,
         bank: &'a InputBank,
         inputs: Tensor<3>,
         resets: Option<Tensor<3, Bool>>,
-        state: &Option<Complex>,
+        state: &Option<Complex<3>>,
         state_shape: [usize; 3],
     ) -> Self {
         let (values, [count, sequences, steps]) = (inputs.clone().into_dispatch(), inputs.dims());
@@ -223,7 +220,7 @@ impl<'a> Run<'a> {
         &self,
         wanted: DrivenCall,
         weights: Option<Erased>,
-        state: &mut Option<Complex>,
+        state: &mut Option<Complex<3>>,
     ) -> Option<Tensor<3>> {
         let mut operands = self.operands.clone();
         operands.extend(weights);
@@ -253,7 +250,7 @@ impl<'a> Run<'a> {
         gaussian_series(rows, GaussianSeries { curves: None, slopes, intercepts }).transpose()
     }
 
-    fn scan(&self, state: Option<Complex>) -> Scan {
+    fn scan(&self, state: Option<Complex<3>>) -> Scan {
         let (initial, resets) = (
             state.map(flatten).unwrap_or_default(),
             self.resets.clone().map(Tensor::into_dispatch),
@@ -266,7 +263,7 @@ impl<'a> Run<'a> {
         &self,
         wanted: DrivenCall,
         weights: Tensor<2>,
-        carry: &mut Option<Complex>,
+        carry: &mut Option<Complex<3>>,
     ) -> Tensor<3> {
         let (poles, [count, _, steps]) = (self.bank.poles.count(), self.inputs.dims());
         let by_pole = |values: Tensor<1>| values.reshape([1, poles, 1]);
@@ -274,9 +271,9 @@ impl<'a> Run<'a> {
         let [by_re, by_im] =
             [0, poles].map(|first| weights.clone().narrow(0, first, poles).unsqueeze::<3>());
         let (earlier, mut last) = (carry.take(), (Vec::new(), Vec::new()));
-        let mut recur = |first: usize, drive: Complex| {
-            let own = |part: &Tensor<3>| part.clone().narrow(0, first, drive.0.dims()[0]);
-            let scan = self.scan(earlier.as_ref().map(|(re, im)| (own(re), own(im))));
+        let mut recur = |first: usize, drive: Complex<3>| {
+            let chains = |part: &Tensor<3>| part.clone().narrow(0, first, drive.0.dims()[0]);
+            let scan = self.scan(earlier.as_ref().map(|(re, im)| (chains(re), chains(im))));
             let (states, (re, im)) =
                 complex_recurrence_with_state((pole_re.clone(), pole_im.clone()), drive, scan);
             last.0.push(re);

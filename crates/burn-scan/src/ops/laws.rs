@@ -59,11 +59,11 @@ struct Sample<'a> {
     /// Along the largest other axis. Every further axis gives only its first entry.
     lanes: Part,
     /// For each operand.
-    grids: Vec<Grid>,
+    operands: Vec<SampledOperand>,
 }
 
 /// One operand's sampled values. A stride is zero where the operand broadcasts.
-struct Grid {
+struct SampledOperand {
     values: Vec<f64>,
     lane_stride: usize,
     step_stride: usize,
@@ -76,7 +76,7 @@ impl<'a> Sample<'a> {
         let steps = spread(shape[axis], STEPS);
         let lanes = spread(across.map_or(1, |dim| shape[dim]), LANES);
 
-        let grid = |operand: &Erased| {
+        let sampled = |operand: &Erased| {
             let mut sample = Dispatch::float_detach(operand.clone());
             for dim in (0..shape.num_dims()).filter(|&dim| operand.size(dim) > 1) {
                 let part = if Some(dim) == across { lanes } else { Part::run(0..1) };
@@ -86,15 +86,19 @@ impl<'a> Sample<'a> {
             let stride =
                 |dim: usize| if sizes[dim] > 1 { sizes[dim + 1..].iter().product() } else { 0 };
             let values = sample.read().expect("a float tensor can be read");
-            Grid { values, lane_stride: across.map_or(0, stride), step_stride: stride(axis) }
+            SampledOperand {
+                values,
+                lane_stride: across.map_or(0, stride),
+                step_stride: stride(axis),
+            }
         };
-        Self { request, steps, lanes, grids: request.operands.iter().map(grid).collect() }
+        Self { request, steps, lanes, operands: request.operands.iter().map(sampled).collect() }
     }
 
     fn state(&self, lane: usize) -> Vec<f64> {
-        match &self.grids[self.request.call.inputs..] {
+        match &self.operands[self.request.call.inputs..] {
             [] => self.request.call.program.start().to_vec(),
-            initial => initial.iter().map(|grid| grid.at(lane, 0)).collect(),
+            initial => initial.iter().map(|sampled| sampled.at(lane, 0)).collect(),
         }
     }
 
@@ -102,12 +106,13 @@ impl<'a> Sample<'a> {
     fn elements(&self, lane: usize) -> Vec<f64> {
         let (call, count) = (&self.request.call, self.steps.count);
         let steps = (0..count).map(|turn| if call.reverse { count - 1 - turn } else { turn });
-        let element = |step| self.grids[..call.inputs].iter().map(move |grid| grid.at(lane, step));
+        let element =
+            |step| self.operands[..call.inputs].iter().map(move |sampled| sampled.at(lane, step));
         steps.flat_map(element).collect()
     }
 }
 
-impl Grid {
+impl SampledOperand {
     fn at(&self, lane: usize, step: usize) -> f64 {
         self.values[lane * self.lane_stride + step * self.step_stride]
     }

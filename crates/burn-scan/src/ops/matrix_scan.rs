@@ -6,7 +6,7 @@ use burn::{
 };
 use burn_scan_core::cpu::matrix_scan::{Input, MatrixScan, Rule, checkpoint_interval};
 
-use super::{check::Check, request::State};
+use super::{check::Check, request::LastState};
 use crate::{
     Scan,
     backend::{ScanOps, Tensors},
@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// The sizes of a [`MatrixScan`], which every operand is checked against.
-pub(super) struct Layout {
+pub(super) struct MatrixSizes {
     pub batch: usize,
     pub length: usize,
     pub groups: usize,
@@ -33,10 +33,10 @@ pub(super) struct Layout {
 pub(super) fn run(
     check: Check,
     rule: Rule,
-    Layout { batch, length, groups, heads, rows, lanes }: Layout,
+    MatrixSizes { batch, length, groups, heads, rows, lanes }: MatrixSizes,
     named: impl IntoIterator<Item = (&'static str, Erased)>,
     Scan { axis, reverse, exclusive, mut initial, mut resets }: Scan,
-    state: State,
+    state: LastState,
 ) -> Vec<Erased> {
     let mut named = named.into_iter();
     let (_, values) = named.next().expect("the values come first");
@@ -65,7 +65,7 @@ pub(super) fn run(
         dtype: stored_as(dtype),
         reverse,
         has_initial: !initial.is_empty(),
-        returns_state: state == State::Returned,
+        returns_state: state == LastState::Returned,
         checkpoint_interval: None,
     };
     check.addressable(&values, &shape);

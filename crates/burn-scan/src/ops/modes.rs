@@ -61,8 +61,8 @@ impl Expansion {
     /// `[modes · order, rows]`.
     pub fn features(&self, order: usize) -> Tensor<2> {
         let [modes, rows] = self.arguments.dims();
-        let [arguments, envelopes] =
-            [&self.arguments, &self.envelopes].map(|own| reshaped(own.clone(), [modes, 1, rows]));
+        let [arguments, envelopes] = [&self.arguments, &self.envelopes]
+            .map(|tensor| reshaped(tensor.clone(), [modes, 1, rows]));
         let ratios =
             arguments * roots(&self.arguments, order, -1.0).unsqueeze_dim::<2>(1).unsqueeze();
         reshaped(

@@ -3,7 +3,7 @@ use burn_scan_core::Program;
 
 use crate::{
     TensorTuple,
-    backend::direct::{DirectCall, Results},
+    backend::direct::{DirectCall, ResultTensors},
     erased::Erased,
     tuple::flatten,
 };
@@ -77,7 +77,7 @@ impl Scan {
         inputs: &[Erased],
         parts: usize,
         returns_state: bool,
-    ) -> Option<Results> {
+    ) -> Option<ResultTensors> {
         let Self { axis, reverse, exclusive, ref initial, resets: None } = *self else {
             return None;
         };

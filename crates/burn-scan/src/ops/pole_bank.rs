@@ -144,9 +144,9 @@ fn from_scans(mut operands: Vec<Erased>, resets: Option<Erased>, call: &BankCall
     });
     let signal = Tensor::<4>::from_dispatch(by_step(operands.remove(0).cast(working)));
     let (log_rates, angles, residues): (_, _, Tensor<2>) =
-        rebuild(converted(operands, |own| own.cast(working)));
+        rebuild(converted(operands, |operand| operand.cast(working)));
     let [pole_re, pole_im, gains] =
-        StablePoles { log_rates, angles }.rectangular().map(|own| own.reshape([1, 1, poles, 1]));
+        StablePoles { log_rates, angles }.rectangular().map(|part| part.reshape([1, 1, poles, 1]));
     let [by_re, by_im] = [0, 1]
         .map(|part| residues.clone().narrow(0, part, 1).reshape([1, 1, poles, 1]) * gains.clone());
 

@@ -10,11 +10,11 @@ use burn_scan_core::builtin;
 
 use super::{
     check::Check,
-    request::{Request, State, erase, run_scan},
+    request::{LastState, Request, erase, run_scan},
 };
 use crate::{
     Scan,
-    backend::direct::Results,
+    backend::direct::ResultTensors,
     call::{F32_INTEGERS, GradientRule},
     dtype::stored_as,
     erased::{Erased, ErasedOps, index_dtype},
@@ -31,7 +31,7 @@ use crate::{
 /// ```
 #[track_caller]
 pub fn cumsum<const D: usize, K: Numeric>(x: Tensor<D, K>, along: impl Into<Scan>) -> Tensor<D, K> {
-    rebuild(Prefix::Sum.run("cumsum", x.into_dispatch(), along.into(), State::Dropped))
+    rebuild(PrefixOp::Sum.run("cumsum", x.into_dispatch(), along.into(), LastState::Dropped))
 }
 
 /// `y[t] = y[t-1] · x[t]`, for floats and integers. The gradient never divides, so it is exact at
@@ -48,7 +48,7 @@ pub fn cumprod<const D: usize, K: Numeric>(
     x: Tensor<D, K>,
     along: impl Into<Scan>,
 ) -> Tensor<D, K> {
-    rebuild(Prefix::Product.run("cumprod", x.into_dispatch(), along.into(), State::Dropped))
+    rebuild(PrefixOp::Product.run("cumprod", x.into_dispatch(), along.into(), LastState::Dropped))
 }
 
 /// `y[t] = max(y[t-1], x[t])`, for floats and integers.
@@ -63,7 +63,7 @@ pub fn cumprod<const D: usize, K: Numeric>(
 /// ```
 #[track_caller]
 pub fn cummax<const D: usize, K: Numeric>(x: Tensor<D, K>, along: impl Into<Scan>) -> Tensor<D, K> {
-    rebuild(Prefix::Max.run("cummax", x.into_dispatch(), along.into(), State::Dropped))
+    rebuild(PrefixOp::Max.run("cummax", x.into_dispatch(), along.into(), LastState::Dropped))
 }
 
 /// [`cummax`], and the position in `x` of each maximum. That is -1 where the output is the initial
@@ -80,11 +80,11 @@ pub fn cummax_with_indices<const D: usize, K: Numeric>(
     x: Tensor<D, K>,
     along: impl Into<Scan>,
 ) -> (Tensor<D, K>, Tensor<D, Int>) {
-    rebuild(Prefix::IndexedMax.run(
+    rebuild(PrefixOp::IndexedMax.run(
         "cummax_with_indices",
         x.into_dispatch(),
         along.into(),
-        State::Dropped,
+        LastState::Dropped,
     ))
 }
 
@@ -98,7 +98,7 @@ pub fn cummax_with_indices<const D: usize, K: Numeric>(
 /// ```
 #[track_caller]
 pub fn cummin<const D: usize, K: Numeric>(x: Tensor<D, K>, along: impl Into<Scan>) -> Tensor<D, K> {
-    rebuild(Prefix::Min.run("cummin", x.into_dispatch(), along.into(), State::Dropped))
+    rebuild(PrefixOp::Min.run("cummin", x.into_dispatch(), along.into(), LastState::Dropped))
 }
 
 /// [`cummin`], and the position in `x` of each minimum, as in [`cummax_with_indices`].
@@ -107,11 +107,11 @@ pub fn cummin_with_indices<const D: usize, K: Numeric>(
     x: Tensor<D, K>,
     along: impl Into<Scan>,
 ) -> (Tensor<D, K>, Tensor<D, Int>) {
-    rebuild(Prefix::IndexedMin.run(
+    rebuild(PrefixOp::IndexedMin.run(
         "cummin_with_indices",
         x.into_dispatch(),
         along.into(),
-        State::Dropped,
+        LastState::Dropped,
     ))
 }
 
@@ -125,7 +125,12 @@ pub fn cummin_with_indices<const D: usize, K: Numeric>(
 /// ```
 #[track_caller]
 pub fn logcumsumexp<const D: usize>(x: Tensor<D>, along: impl Into<Scan>) -> Tensor<D> {
-    rebuild(Prefix::LogSumExp.run("logcumsumexp", x.into_dispatch(), along.into(), State::Dropped))
+    rebuild(PrefixOp::LogSumExp.run(
+        "logcumsumexp",
+        x.into_dispatch(),
+        along.into(),
+        LastState::Dropped,
+    ))
 }
 
 /// [`cumsum`], and its last state: the next chunk's [`Scan::initial`].
@@ -147,7 +152,12 @@ pub fn cumsum_with_state<const D: usize, K: Numeric>(
     x: Tensor<D, K>,
     along: impl Into<Scan>,
 ) -> (Tensor<D, K>, Tensor<D, K>) {
-    rebuild(Prefix::Sum.run("cumsum_with_state", x.into_dispatch(), along.into(), State::Returned))
+    rebuild(PrefixOp::Sum.run(
+        "cumsum_with_state",
+        x.into_dispatch(),
+        along.into(),
+        LastState::Returned,
+    ))
 }
 
 /// [`cumprod`], and its last state, as in [`cumsum_with_state`].
@@ -156,11 +166,11 @@ pub fn cumprod_with_state<const D: usize, K: Numeric>(
     x: Tensor<D, K>,
     along: impl Into<Scan>,
 ) -> (Tensor<D, K>, Tensor<D, K>) {
-    rebuild(Prefix::Product.run(
+    rebuild(PrefixOp::Product.run(
         "cumprod_with_state",
         x.into_dispatch(),
         along.into(),
-        State::Returned,
+        LastState::Returned,
     ))
 }
 
@@ -170,7 +180,12 @@ pub fn cummax_with_state<const D: usize, K: Numeric>(
     x: Tensor<D, K>,
     along: impl Into<Scan>,
 ) -> (Tensor<D, K>, Tensor<D, K>) {
-    rebuild(Prefix::Max.run("cummax_with_state", x.into_dispatch(), along.into(), State::Returned))
+    rebuild(PrefixOp::Max.run(
+        "cummax_with_state",
+        x.into_dispatch(),
+        along.into(),
+        LastState::Returned,
+    ))
 }
 
 /// [`cummin`], and its last state, as in [`cumsum_with_state`].
@@ -179,7 +194,12 @@ pub fn cummin_with_state<const D: usize, K: Numeric>(
     x: Tensor<D, K>,
     along: impl Into<Scan>,
 ) -> (Tensor<D, K>, Tensor<D, K>) {
-    rebuild(Prefix::Min.run("cummin_with_state", x.into_dispatch(), along.into(), State::Returned))
+    rebuild(PrefixOp::Min.run(
+        "cummin_with_state",
+        x.into_dispatch(),
+        along.into(),
+        LastState::Returned,
+    ))
 }
 
 /// [`logcumsumexp`], and its last state, as in [`cumsum_with_state`].
@@ -191,16 +211,16 @@ pub fn logcumsumexp_with_state<const D: usize>(
     const NAME: &str = "logcumsumexp_with_state";
     let scan = along.into();
     let along = Scan::along(scan.axis);
-    let results = Prefix::LogSumExp.run(NAME, x.into_dispatch(), scan, State::Returned);
+    let results = PrefixOp::LogSumExp.run(NAME, x.into_dispatch(), scan, LastState::Returned);
     let (y, parts): (_, [Tensor<D>; 2]) = rebuild(results);
     // The kernel's state has two numbers. One more step turns them into the one that `initial` takes.
     let program = builtin::log_sum_exp();
-    (y, rebuild(run_scan(Check(NAME), program, erase(parts), along, (0, State::Dropped))))
+    (y, rebuild(run_scan(Check(NAME), program, erase(parts), along, (0, LastState::Dropped))))
 }
 
 /// Names an operator, so that the code for all of them is compiled once, in this crate.
 #[derive(Clone, Copy, PartialEq)]
-enum Prefix {
+enum PrefixOp {
     Sum,
     Product,
     Max,
@@ -210,9 +230,9 @@ enum Prefix {
     LogSumExp,
 }
 
-impl Prefix {
+impl PrefixOp {
     #[track_caller]
-    fn run(self, name: &'static str, x: Erased, scan: Scan, state: State) -> Results {
+    fn run(self, name: &'static str, x: Erased, scan: Scan, state: LastState) -> ResultTensors {
         Check(name).numeric(&x);
         let (dtype, stored) = (x.dtype(), stored_as(x.dtype()));
         let program = match self {
@@ -227,7 +247,7 @@ impl Prefix {
         let is_indexed = matches!(self, Self::IndexedMax | Self::IndexedMin);
         if !is_indexed
             && let Some(results) =
-                scan.try_directly(&program, from_ref(&x), 1, state == State::Returned)
+                scan.try_directly(&program, from_ref(&x), 1, state == LastState::Returned)
         {
             return results;
         }

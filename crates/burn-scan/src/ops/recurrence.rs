@@ -5,12 +5,12 @@ use burn_scan_core::builtin;
 
 use super::{
     check::Check,
-    request::{State, erase, run_scan},
+    request::{LastState, erase, run_scan},
 };
-use crate::{Scan, backend::direct::Results, erased::Erased, tuple::rebuild};
+use crate::{Scan, backend::direct::ResultTensors, erased::Erased, tuple::rebuild};
 
 /// The real and imaginary parts of a complex tensor.
-type Complex<const D: usize> = (Tensor<D>, Tensor<D>);
+pub(super) type Complex<const D: usize> = (Tensor<D>, Tensor<D>);
 
 /// `h[t] = a[t] · h[t-1] + b[t]`, from 0.
 ///
@@ -31,7 +31,7 @@ pub fn linear_recurrence<const D: usize>(
     b: Tensor<D>,
     along: impl Into<Scan>,
 ) -> Tensor<D> {
-    rebuild(run("linear_recurrence", erase([a, b]), along.into(), State::Dropped))
+    rebuild(run("linear_recurrence", erase([a, b]), along.into(), LastState::Dropped))
 }
 
 /// [`linear_recurrence`], and its last state: the next chunk's [`Scan::initial`].
@@ -56,7 +56,7 @@ pub fn linear_recurrence_with_state<const D: usize>(
     b: Tensor<D>,
     along: impl Into<Scan>,
 ) -> (Tensor<D>, Tensor<D>) {
-    rebuild(run("linear_recurrence_with_state", erase([a, b]), along.into(), State::Returned))
+    rebuild(run("linear_recurrence_with_state", erase([a, b]), along.into(), LastState::Returned))
 }
 
 /// [`linear_recurrence`] over complex numbers, each a (real, imaginary) pair of tensors. So is the
@@ -75,7 +75,12 @@ pub fn complex_recurrence<const D: usize>(
     b: Complex<D>,
     along: impl Into<Scan>,
 ) -> Complex<D> {
-    rebuild(run("complex_recurrence", erase([a.0, a.1, b.0, b.1]), along.into(), State::Dropped))
+    rebuild(run(
+        "complex_recurrence",
+        erase([a.0, a.1, b.0, b.1]),
+        along.into(),
+        LastState::Dropped,
+    ))
 }
 
 /// [`complex_recurrence`], and its last state, as in [`linear_recurrence_with_state`].
@@ -86,7 +91,7 @@ pub fn complex_recurrence_with_state<const D: usize>(
     along: impl Into<Scan>,
 ) -> (Complex<D>, Complex<D>) {
     let inputs = erase([a.0, a.1, b.0, b.1]);
-    rebuild(run("complex_recurrence_with_state", inputs, along.into(), State::Returned))
+    rebuild(run("complex_recurrence_with_state", inputs, along.into(), LastState::Returned))
 }
 
 #[track_caller]
@@ -94,8 +99,8 @@ fn run<const N: usize>(
     name: &'static str,
     inputs: [Erased; N],
     scan: Scan,
-    state: State,
-) -> Results {
+    state: LastState,
+) -> ResultTensors {
     let program = if N == 2 { builtin::affine() } else { builtin::complex_affine() };
     run_scan(Check(name), program, inputs, scan, (N / 2, state))
 }

@@ -11,7 +11,7 @@ use super::{check::Check, request::Request};
 use crate::{
     Scan,
     backend::{
-        direct::{DirectCall, Results},
+        direct::{DirectCall, ResultTensors},
         is_strided,
     },
     call::GradientRule,
@@ -143,7 +143,7 @@ impl Reduce {
     }
 }
 
-fn reduced_directly(program: &Program, x: &Erased, axis: usize) -> Option<Results> {
+fn reduced_directly(program: &Program, x: &Erased, axis: usize) -> Option<ResultTensors> {
     let call = DirectCall {
         program,
         inputs: std::slice::from_ref(x),

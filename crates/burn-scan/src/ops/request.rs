@@ -9,7 +9,7 @@ use burn_scan_core::Program;
 use super::check::Check;
 use crate::{
     Scan,
-    backend::{ScanOps, Tensors, direct::Results},
+    backend::{ScanOps, Tensors, direct::ResultTensors},
     call::ScanCall,
     dtype::state_dtype,
     erased::Erased,
@@ -62,8 +62,8 @@ impl Request {
         Self { check, call, operands, resets: scan.resets }
     }
 
-    pub fn returning(mut self, state: State) -> Self {
-        self.call.state = (state == State::Returned).then(|| state_dtype(self.call.outputs[0]));
+    pub fn returning(mut self, state: LastState) -> Self {
+        self.call.state = (state == LastState::Returned).then(|| state_dtype(self.call.outputs[0]));
         self
     }
 
@@ -96,7 +96,7 @@ impl Request {
 
 /// Whether an op returns its last state after its outputs.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum State {
+pub(super) enum LastState {
     Dropped,
     Returned,
 }
@@ -108,9 +108,9 @@ pub(super) fn run_scan<const N: usize>(
     program: Program,
     inputs: [Erased; N],
     scan: Scan,
-    (initial, state): (usize, State),
-) -> Results {
-    match scan.try_directly(&program, &inputs, initial, state == State::Returned) {
+    (initial, state): (usize, LastState),
+) -> ResultTensors {
+    match scan.try_directly(&program, &inputs, initial, state == LastState::Returned) {
         Some(results) => results,
         None => {
             Request::new(check, program, inputs.into(), scan, initial).returning(state).run().into()

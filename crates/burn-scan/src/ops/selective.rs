@@ -5,8 +5,8 @@ use burn_scan_core::cpu::matrix_scan::Rule;
 
 use super::{
     check::Check,
-    matrix_scan::{Layout, run},
-    request::State,
+    matrix_scan::{MatrixSizes, run},
+    request::LastState,
 };
 use crate::{Scan, erased::Erased, tuple::rebuild};
 
@@ -49,7 +49,7 @@ pub fn selective_scan(
     c: Tensor<3>,
     along: impl Into<Scan>,
 ) -> Tensor<3> {
-    rebuild(select(Check("selective_scan"), [u, delta, b, c], a, along.into(), State::Dropped))
+    rebuild(select(Check("selective_scan"), [u, delta, b, c], a, along.into(), LastState::Dropped))
 }
 
 /// [`selective_scan`], and its last state: the next call's [`Scan::initial`].
@@ -66,7 +66,7 @@ pub fn selective_scan_with_state(
     along: impl Into<Scan>,
 ) -> (Tensor<3>, Tensor<3>) {
     let check = Check("selective_scan_with_state");
-    rebuild(select(check, [u, delta, b, c], a, along.into(), State::Returned))
+    rebuild(select(check, [u, delta, b, c], a, along.into(), LastState::Returned))
 }
 
 #[track_caller]
@@ -75,11 +75,11 @@ fn select(
     by_step: [Tensor<3>; 4],
     a: Tensor<2>,
     scan: Scan,
-    state: State,
+    state: LastState,
 ) -> Vec<Erased> {
     let ([u, delta, b, c], a) = (by_step.map(Tensor::into_dispatch), a.into_dispatch());
     let ([batch, length, lanes], rows) = (u.shape().dims(), c.shape()[2]);
-    let layout = Layout { batch, length, groups: 1, heads: 1, rows, lanes };
+    let sizes = MatrixSizes { batch, length, groups: 1, heads: 1, rows, lanes };
     let operands = [("`u`", u), ("`c`", c), ("`b`", b), ("`delta`", delta), ("`a`", a)];
-    run(check, Rule::SELECTIVE, layout, operands, scan, state)
+    run(check, Rule::SELECTIVE, sizes, operands, scan, state)
 }

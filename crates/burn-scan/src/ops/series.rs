@@ -104,7 +104,8 @@ fn from_scans(x: Tensor<2>, series: GaussianSeries, call: &SeriesCall) -> Tensor
     let x = x.cast(working);
     let curves = series.curves.map(|(modes, weights)| {
         let mixing = modes.mixing.map(|mixing| mixing.cast(working));
-        let [centres, log_widths] = [modes.centres, modes.log_widths].map(|own| own.cast(working));
+        let [centres, log_widths] =
+            [modes.centres, modes.log_widths].map(|part| part.cast(working));
         let expansion = Expansion::new(&Modes { centres, log_widths, mixing }, x.clone());
         let curves = expansion.curves(weights.cast(working));
         reshaped(
@@ -143,7 +144,7 @@ fn validate_for(
     let Some(like) = like.filter(|_| operands.iter().any(Option::is_some)) else {
         check.fail("the series needs curves, slopes or intercepts");
     };
-    let size = |operand: &Option<Erased>, axis| operand.as_ref().map(|own| own.size(axis));
+    let size = |operand: &Option<Erased>, axis| operand.as_ref().map(|tensor| tensor.size(axis));
     let (modes, order) = (size(centres, 0).unwrap_or(0), size(weights, 2).unwrap_or(0));
     let outputs = size(weights, 0).or(size(slopes, 0)).or(size(intercepts, 0)).unwrap_or(0);
     let expected: [(&str, &[usize]); 6] = [

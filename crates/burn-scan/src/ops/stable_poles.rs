@@ -43,7 +43,7 @@ impl StablePoles {
 
     #[track_caller]
     pub(super) fn checked(&self, check: Check, dtypes: &[DType], values: &Erased) -> [Erased; 2] {
-        let operands = [&self.log_rates, &self.angles].map(|own| own.clone().into_dispatch());
+        let operands = [&self.log_rates, &self.angles].map(|tensor| tensor.clone().into_dispatch());
         for (operand, name) in operands.iter().zip(["`log_rates`", "`angles`"]) {
             check.parameter(name, operand, &[self.count()], dtypes, values);
         }

@@ -36,7 +36,7 @@ pub(crate) fn matrix_scan(
 ) -> Vec<Erased> {
     let (scan, working) = (&call.scan, state_dtype(call.dtype));
     let MatrixScan { batch, length, heads, rows, lanes, .. } = *scan;
-    let operands: Vec<Erased> = operands.into_iter().map(|own| own.cast(working)).collect();
+    let operands: Vec<Erased> = operands.into_iter().map(|operand| operand.cast(working)).collect();
     let device = operands[0].device();
     let zeros = |shape: &[usize]| Dispatch::float_zeros(shape.into(), &device, working.into());
     let link = link_to(operands.iter());
@@ -83,8 +83,8 @@ fn with_five_axes(scan: &MatrixScan, input: Input, tensor: Erased) -> Erased {
         // A rate of -inf clears the state. The step size's gradient would be `0 · inf` there.
         Input::Rate => {
             let rate = transposed(1);
-            let lowest =
-                rate.constant(Number::Float(rate.dtype().finfo().map_or(0.0, |own| -own.max)));
+            let lowest = rate
+                .constant(Number::Float(rate.dtype().finfo().map_or(0.0, |limits| -limits.max)));
             Dispatch::float_lower(rate.clone(), lowest.clone(), rate.bool_dtype())
                 .select(lowest, rate)
         }
@@ -101,7 +101,8 @@ fn take_steps(
     mut state: Erased,
 ) -> (Erased, Erased) {
     let with_steps = || scan.inputs().filter(|input| input.has_steps());
-    let mut members: Vec<_> = with_steps().filter_map(|own| inputs[own as usize].take()).collect();
+    let mut members: Vec<_> =
+        with_steps().filter_map(|input| inputs[input as usize].take()).collect();
     members.extend(resets);
     let axes = vec![STEPS; members.len()];
     let (steps, mut outputs) = (Sequence { members, axes: &axes }, Vec::new());

@@ -33,8 +33,9 @@ pub(super) fn recur(operands: Vec<Erased>, resets: Option<Erased>, call: &ScanCa
     let steps = Sequence { members, axes: &axes };
     let mut take_step = |slices: Vec<Erased>| {
         let mut slices = slices.into_iter();
-        let own = |input: &Erased| if varies(&input) { slices.next() } else { Some(input.clone()) };
-        state.extend(inputs.iter().filter_map(own));
+        let at_this_step =
+            |input: &Erased| if varies(&input) { slices.next() } else { Some(input.clone()) };
+        state.extend(inputs.iter().filter_map(at_this_step));
         state = replay(&transition, &state);
         outputs.iter_mut().zip(state.split_off(start.len())).for_each(|(all, one)| all.push(one));
     };

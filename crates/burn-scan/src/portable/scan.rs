@@ -34,7 +34,7 @@ pub(crate) fn scan(operands: Vec<Erased>, resets: Option<Erased>, call: &ScanCal
     }
 
     let combine = &mut |earlier, later| scanner.combine(earlier, later);
-    let (shown, last) = if empty {
+    let (output_states, last) = if empty {
         let last = scanner.apply(scanner.identity_of(&elements.members));
         (if call.reduces { last.clone() } else { scanner.apply(elements.members) }, last)
     } else if call.reduces {
@@ -51,8 +51,9 @@ pub(crate) fn scan(operands: Vec<Erased>, resets: Option<Erased>, call: &ScanCal
         (if reverse { states.flip() } else { states }.members, last)
     };
 
-    let outputs =
-        replay(&scanner.regrouping.output, &shown).into_iter().zip(call.outputs.iter().copied());
+    let outputs = replay(&scanner.regrouping.output, &output_states)
+        .into_iter()
+        .zip(call.outputs.iter().copied());
     let state = call
         .state
         .into_iter()

@@ -17,14 +17,14 @@ pub(crate) fn windowed_sum(operands: Vec<Erased>, call: &WindowCall) -> Erased {
         let totals = operands.chain([x]).map(|operand| Dispatch::float_sum_dim(operand, axis));
         return totals.fold(y, ErasedOps::plus).cast(dtype).into_result();
     }
-    let mut windows = Windows { axis, y, running: None, ended: Vec::new() };
+    let mut windows = RunningSums { axis, y, running: None, ended: Vec::new() };
     windows.add_terms(x, operands.next(), call.length);
     windows.ended.extend(windows.running.map(|(_, sums)| sums));
     windows.ended.reverse();
     cat(windows.ended, axis).cast(dtype).into_result()
 }
 
-struct Windows {
+struct RunningSums {
     axis: usize,
     /// Of the starts whose windows have not reached the end of the row.
     y: Erased,
@@ -34,7 +34,7 @@ struct Windows {
     ended: Vec<Erased>,
 }
 
-impl Windows {
+impl RunningSums {
     /// Adds the next `terms` terms; `x` and `weights` begin at the first of them. Halving keeps
     /// Burn's backward pass from visiting all of `x` for each term.
     fn add_terms(&mut self, x: Erased, weights: Option<Erased>, terms: usize) {

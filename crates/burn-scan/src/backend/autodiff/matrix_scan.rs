@@ -6,7 +6,7 @@ use burn::{
 };
 use burn_scan_core::cpu::matrix_scan::Input;
 
-use super::{Rule, record};
+use super::{BackwardRule, record};
 use crate::{
     backend::{ScanGradients, Tensors},
     call::{MatrixScanCall, Operand},
@@ -35,7 +35,7 @@ struct MatrixScanRule<B: ScanGradients> {
     checkpoints: Option<B::FloatTensorPrimitive>,
 }
 
-impl<B: ScanGradients> Rule<B> for MatrixScanRule<B> {
+impl<B: ScanGradients> BackwardRule<B> for MatrixScanRule<B> {
     fn gradients(
         self,
         mut operands: Vec<Operand<B::FloatTensorPrimitive>>,
@@ -45,7 +45,8 @@ impl<B: ScanGradients> Rule<B> for MatrixScanRule<B> {
         cotangents[0].get_or_insert_with(|| {
             B::float_zeros(operands[0].shape.clone(), &checkpoints.device(), call.dtype.into())
         });
-        let wanted: Vec<_> = operands.iter().map(|own| (own.shape.clone(), own.dtype)).collect();
+        let wanted: Vec<_> =
+            operands.iter().map(|operand| (operand.shape.clone(), operand.dtype)).collect();
         for (input, operand) in call.scan.inputs().zip(&mut operands) {
             if !input.has_steps() {
                 operand.shape = call.scan.gradient_shape(input)[..].into();

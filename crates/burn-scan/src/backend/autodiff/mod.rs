@@ -7,7 +7,7 @@ use burn::{
     backend::{Autodiff, TensorMetadata, autodiff::checkpoint::strategy::CheckpointStrategy},
     tensor::{DType, FloatDType},
 };
-pub(super) use node::{Rule, record};
+pub(super) use node::{BackwardRule, record};
 
 use super::{ScanGradients, ScanOps, Tensors, converted};
 use crate::{
@@ -55,7 +55,7 @@ struct ScanRule<B: ScanGradients> {
     checkpoints: B::Checkpoints,
 }
 
-impl<B: ScanGradients> Rule<B> for ScanRule<B> {
+impl<B: ScanGradients> BackwardRule<B> for ScanRule<B> {
     fn gradients(
         self,
         mut operands: Vec<Operand<B::FloatTensorPrimitive>>,
@@ -115,7 +115,7 @@ fn broadcast<B: ScanGradients>(
     B::float_expand(cotangent, operand.shape.clone())
 }
 
-impl<B: ScanGradients> Rule<B> for WindowCall {
+impl<B: ScanGradients> BackwardRule<B> for WindowCall {
     fn gradients(
         self,
         operands: Vec<Operand<B::FloatTensorPrimitive>>,

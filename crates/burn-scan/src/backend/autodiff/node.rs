@@ -30,7 +30,7 @@ use crate::{
 };
 
 /// An op's backward pass.
-pub(crate) trait Rule<B: Backend>: Clone + Debug + Send + 'static {
+pub(crate) trait BackwardRule<B: Backend>: Clone + Debug + Send + 'static {
     /// `operands` are the float ones. `cotangents` has an entry for every float result.
     fn gradients(
         self,
@@ -40,7 +40,7 @@ pub(crate) trait Rule<B: Backend>: Clone + Debug + Send + 'static {
 }
 
 /// Runs `forward` on the inner backend, and tracks its float results with the rule that it returns.
-pub(crate) fn record<B: Backend, C: CheckpointStrategy, R: Rule<B>>(
+pub(crate) fn record<B: Backend, C: CheckpointStrategy, R: BackwardRule<B>>(
     operands: Tensors<Autodiff<B, C>>,
     keep_operands: bool,
     forward: impl FnOnce(Tensors<B>) -> (Tensors<B>, R),
@@ -57,7 +57,7 @@ pub(crate) fn record<B: Backend, C: CheckpointStrategy, R: Rule<B>>(
     }
 }
 
-fn record_with<B: Backend, C: CheckpointStrategy, R: Rule<B>, const PARENTS: usize>(
+fn record_with<B: Backend, C: CheckpointStrategy, R: BackwardRule<B>, const PARENTS: usize>(
     operands: Tensors<Autodiff<B, C>>,
     keep_operands: bool,
     forward: impl FnOnce(Tensors<B>) -> (Tensors<B>, R),
@@ -69,7 +69,7 @@ fn record_with<B: Backend, C: CheckpointStrategy, R: Rule<B>, const PARENTS: usi
     });
     let parents = from_fn(|index| operands.floats.get(index).unwrap_or_else(|| &spare).node());
     drop(spare);
-    let mut node = Backward::<B, PARENTS>::prepare::<C>(Hub::<R>(PhantomData), parents)
+    let mut node = Backward::<B, PARENTS>::prepare::<C>(OpNode::<R>(PhantomData), parents)
         .compute_bound()
         .stateful();
     let mut saved = Vec::new();
@@ -82,9 +82,9 @@ fn record_with<B: Backend, C: CheckpointStrategy, R: Rule<B>, const PARENTS: usi
         }));
     }
     let (values, rule) = forward(untracked(operands));
-    let finish = |output: FloatTensor<B>, parked| match node {
+    let finish = |output: FloatTensor<B>, slots| match node {
         OpsKind::Tracked(node) => {
-            node.finish(HubState { rule, operands: saved, shape: output.shape(), parked }, output)
+            node.finish(OpNodeState { rule, operands: saved, shape: output.shape(), slots }, output)
         }
         OpsKind::UnTracked(node) => node.finish(output),
     };
@@ -94,22 +94,23 @@ fn record_with<B: Backend, C: CheckpointStrategy, R: Rule<B>, const PARENTS: usi
             return vec![finish(values.remove(0), None)];
         }
         // Each result parks its cotangent. The hub is their parent, so it runs after all of them.
-        let parked: Parked<B> = Arc::new(Mutex::new(vec![None; values.len()]));
-        let token = B::float_zeros([1].into(), &values[0].device(), values[0].dtype().into());
-        let hub = finish(token.clone(), Some(parked.clone()));
-        let spoke = |(index, value): (usize, FloatTensor<B>)| match Backward::<B, 1>::prepare::<C>(
-            Spoke,
-            [hub.node()],
-        )
-        .compute_bound()
-        .stateful()
-        {
-            OpsKind::Tracked(node) => {
-                node.finish((parked.clone(), index, value.shape(), token.clone()), value)
-            }
-            OpsKind::UnTracked(node) => node.finish(value),
-        };
-        values.into_iter().enumerate().map(spoke).collect()
+        let slots: CotangentSlots<B> = Arc::new(Mutex::new(vec![None; values.len()]));
+        let placeholder = B::float_zeros([1].into(), &values[0].device(), values[0].dtype().into());
+        let op_node = finish(placeholder.clone(), Some(slots.clone()));
+        let result_node =
+            |(index, value): (usize, FloatTensor<B>)| match Backward::<B, 1>::prepare::<C>(
+                ResultNode,
+                [op_node.node()],
+            )
+            .compute_bound()
+            .stateful()
+            {
+                OpsKind::Tracked(node) => {
+                    node.finish((slots.clone(), index, value.shape(), placeholder.clone()), value)
+                }
+                OpsKind::UnTracked(node) => node.finish(value),
+            };
+        values.into_iter().enumerate().map(result_node).collect()
     })
 }
 
@@ -125,24 +126,24 @@ fn with_floats<B: Backend, C: CheckpointStrategy>(
     Tensors { floats: track(floats), integers, mask }
 }
 
-type Parked<B> = Arc<Mutex<Vec<Option<FloatTensor<B>>>>>;
+type CotangentSlots<B> = Arc<Mutex<Vec<Option<FloatTensor<B>>>>>;
 
 /// The node that runs a rule.
 #[derive(Debug)]
-struct Hub<R>(PhantomData<R>);
+struct OpNode<R>(PhantomData<R>);
 
 #[derive(Clone, Debug)]
-struct HubState<B: Backend, R> {
+struct OpNodeState<B: Backend, R> {
     rule: R,
     operands: Vec<Operand<NodeId>>,
     /// Of this node's own output.
     shape: Shape,
     /// Absent when the only float result is this node's own output.
-    parked: Option<Parked<B>>,
+    slots: Option<CotangentSlots<B>>,
 }
 
-impl<B: Backend, R: Rule<B>, const PARENTS: usize> Backward<B, PARENTS> for Hub<R> {
-    type State = HubState<B, R>;
+impl<B: Backend, R: BackwardRule<B>, const PARENTS: usize> Backward<B, PARENTS> for OpNode<R> {
+    type State = OpNodeState<B, R>;
 
     fn backward(
         self,
@@ -150,10 +151,10 @@ impl<B: Backend, R: Rule<B>, const PARENTS: usize> Backward<B, PARENTS> for Hub<
         grads: &mut Gradients,
         saved: &mut Checkpointer,
     ) {
-        let own = grads.consume::<B>(&ops.node);
-        let cotangents = match ops.state.parked {
-            Some(parked) => std::mem::take(&mut *parked.lock().expect("spokes do not panic")),
-            None => vec![Some(summed_to::<B>(own, &ops.state.shape))],
+        let cotangent = grads.consume::<B>(&ops.node);
+        let cotangents = match ops.state.slots {
+            Some(slots) => std::mem::take(&mut *slots.lock().expect("spokes do not panic")),
+            None => vec![Some(summed_to::<B>(cotangent, &ops.state.shape))],
         };
         let restore = |operand: Operand<NodeId>| operand.map(|id| saved.retrieve_node_output(id));
         let operands = ops.state.operands.into_iter().map(restore).collect();
@@ -169,17 +170,17 @@ impl<B: Backend, R: Rule<B>, const PARENTS: usize> Backward<B, PARENTS> for Hub<
 
 /// The node of one result among several.
 #[derive(Debug)]
-struct Spoke;
+struct ResultNode;
 
-impl<B: Backend> Backward<B, 1> for Spoke {
-    type State = (Parked<B>, usize, Shape, FloatTensor<B>);
+impl<B: Backend> Backward<B, 1> for ResultNode {
+    type State = (CotangentSlots<B>, usize, Shape, FloatTensor<B>);
 
     fn backward(self, ops: Ops<Self::State, 1>, grads: &mut Gradients, _: &mut Checkpointer) {
-        let (parked, index, shape, token) = ops.state;
+        let (slots, index, shape, placeholder) = ops.state;
         unary::<B, _>(ops.parents, ops.node, grads, |cotangent| {
             let cotangent = summed_to::<B>(cotangent, &shape);
-            parked.lock().expect("spokes do not panic")[index] = Some(cotangent);
-            token
+            slots.lock().expect("spokes do not panic")[index] = Some(cotangent);
+            placeholder
         });
     }
 }

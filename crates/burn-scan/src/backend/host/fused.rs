@@ -10,11 +10,11 @@ use burn_scan_core::cpu::{
     series::{self, SeriesCall},
 };
 
-use super::{Host, HostTensor, Tensor, saved_views, views};
+use super::{Host, HostTensor, Primitive, saved_views, views};
 use crate::{
     backend::{
         Tensors,
-        autodiff::{Rule, record},
+        autodiff::{BackwardRule, record},
         converted,
         fused::{ColumnOps, FusedOps},
     },
@@ -24,7 +24,7 @@ use crate::{
 };
 
 fn current_settings<B: Host>() -> Settings {
-    Tensor::<B>::settings(Tuning::current())
+    Primitive::<B>::settings(Tuning::current())
 }
 
 impl<B: Host> FusedOps for B {
@@ -38,7 +38,9 @@ impl<B: Host> FusedOps for B {
         let results =
             bank::forward(current_settings::<B>(), &call, &views(&floats), resets.as_ref());
         let results = results.into_iter().zip([dtype, state_dtype(dtype), state_dtype(dtype)]);
-        Tensors::of_floats(results.map(|(own, dtype)| HostTensor::from_array(own, dtype)).collect())
+        Tensors::of_floats(
+            results.map(|(array, dtype)| HostTensor::from_array(array, dtype)).collect(),
+        )
     }
 }
 
@@ -49,7 +51,9 @@ impl<B: Host> ColumnOps for B {
         derivatives: bool,
     ) -> Tensors<B> {
         let results = series::columns(current_settings::<B>(), &call, &views(&floats), derivatives);
-        Tensors::of_floats(converted(results, |own| HostTensor::from_array(own, floats[0].dtype())))
+        Tensors::of_floats(converted(results, |array| {
+            HostTensor::from_array(array, floats[0].dtype())
+        }))
     }
 
     fn driven_poles(Tensors { floats, mask, .. }: Tensors<B>, call: DrivenCall) -> Tensors<B> {
@@ -80,12 +84,12 @@ struct SeriesRule {
     settings: Settings,
 }
 
-impl<B: Host> Rule<B> for SeriesRule {
+impl<B: Host> BackwardRule<B> for SeriesRule {
     fn gradients(
         self,
-        operands: Vec<Operand<Tensor<B>>>,
-        cotangents: Vec<Option<Tensor<B>>>,
-    ) -> Vec<Option<Tensor<B>>> {
+        operands: Vec<Operand<Primitive<B>>>,
+        cotangents: Vec<Option<Primitive<B>>>,
+    ) -> Vec<Option<Primitive<B>>> {
         let cotangent = cotangents[0].as_ref().expect("a lone result has its cotangent").view();
         let (x, views) = (&operands[0], saved_views(&operands));
         let (dx, parameters) =
@@ -99,17 +103,18 @@ impl<B: Host> Rule<B> for SeriesRule {
 struct BankRule<B: Host> {
     call: BankCall,
     settings: Settings,
-    resets: Option<Tensor<B>>,
+    resets: Option<Primitive<B>>,
 }
 
-impl<B: Host> Rule<B> for BankRule<B> {
+impl<B: Host> BackwardRule<B> for BankRule<B> {
     fn gradients(
         self,
-        operands: Vec<Operand<Tensor<B>>>,
-        cotangents: Vec<Option<Tensor<B>>>,
-    ) -> Vec<Option<Tensor<B>>> {
+        operands: Vec<Operand<Primitive<B>>>,
+        cotangents: Vec<Option<Primitive<B>>>,
+    ) -> Vec<Option<Primitive<B>>> {
         let wanted: Vec<bool> = operands.iter().map(|operand| operand.wants_gradient).collect();
-        let cotangents: Vec<_> = cotangents.iter().map(|own| Some(own.as_ref()?.view())).collect();
+        let cotangents: Vec<_> =
+            cotangents.iter().map(|cotangent| Some(cotangent.as_ref()?.view())).collect();
         let bank::Gradients { signal, parameters, initial } = bank::backward(
             self.settings,
             &self.call,

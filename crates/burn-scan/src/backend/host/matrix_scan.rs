@@ -9,7 +9,7 @@ use burn_scan_core::{
 };
 use smallvec::SmallVec;
 
-use super::{Host, HostTensor, Tensor, saved_views};
+use super::{Host, HostTensor, Primitive, saved_views};
 use crate::{
     backend::Tensors,
     call::{MatrixScanCall, Operand},
@@ -23,7 +23,7 @@ pub(crate) fn matrix_scan<B: Host>(operands: Tensors<B>, call: &MatrixScanCall) 
         views.push(if input == Input::Initial { operand.view_mut() } else { operand.view() });
     }
     let (settings, resets) =
-        (Tensor::<B>::settings(call.tuning), mask.as_ref().map(HostTensor::view));
+        (Primitive::<B>::settings(call.tuning), mask.as_ref().map(HostTensor::view));
     let Forward { output, state, checkpoints } =
         matrix_scan::forward(settings, &call.scan, &mut views, resets.as_ref());
     drop(views);

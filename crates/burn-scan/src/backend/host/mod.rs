@@ -51,7 +51,7 @@ pub(crate) trait Host:
 {
 }
 
-type Tensor<B> = <B as BackendTypes>::FloatTensorPrimitive;
+type Primitive<B> = <B as BackendTypes>::FloatTensorPrimitive;
 
 type Views<'a> = smallvec::SmallVec<[View<'a>; 3]>;
 

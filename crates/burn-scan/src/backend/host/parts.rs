@@ -3,11 +3,11 @@
 use burn::backend::{Autodiff, autodiff::checkpoint::strategy::CheckpointStrategy};
 use burn_scan_core::cpu::parts;
 
-use super::{Host, HostTensor, Tensor};
+use super::{Host, HostTensor, Primitive};
 use crate::{
     backend::{
         Tensors,
-        autodiff::{Rule, record},
+        autodiff::{BackwardRule, record},
         converted,
         parts::PartOps,
     },
@@ -27,26 +27,26 @@ impl<B: Host> PartOps for B {
 
 impl<B: Host, C: CheckpointStrategy> PartOps for Autodiff<B, C> {
     fn cut(whole: Tensors<Self>, call: PartsCall) -> Tensors<Self> {
-        record(whole, false, |whole| (B::cut(whole, call.clone()), Gradient::OfCut(call)))
+        record(whole, false, |whole| (B::cut(whole, call.clone()), PartsRule::OfCut(call)))
     }
 
     fn join(parts: Tensors<Self>, call: PartsCall) -> Tensors<Self> {
-        record(parts, false, |parts| (B::join(parts, call.clone()), Gradient::OfJoin(call)))
+        record(parts, false, |parts| (B::join(parts, call.clone()), PartsRule::OfJoin(call)))
     }
 }
 
 #[derive(Clone, Debug)]
-enum Gradient {
+enum PartsRule {
     OfCut(PartsCall),
     OfJoin(PartsCall),
 }
 
-impl<B: Host> Rule<B> for Gradient {
+impl<B: Host> BackwardRule<B> for PartsRule {
     fn gradients(
         self,
-        _: Vec<Operand<Tensor<B>>>,
-        cotangents: Vec<Option<Tensor<B>>>,
-    ) -> Vec<Option<Tensor<B>>> {
+        _: Vec<Operand<Primitive<B>>>,
+        cotangents: Vec<Option<Primitive<B>>>,
+    ) -> Vec<Option<Primitive<B>>> {
         match self {
             Self::OfCut(call) => vec![Some(join(&cotangents, &call))],
             Self::OfJoin(call) => {
@@ -68,6 +68,6 @@ fn join<T: HostTensor>(tensors: &[Option<T>], call: &PartsCall) -> T {
     let dtype = tensors.iter().flatten().next().expect("a part is given").dtype();
     let given = tensors.iter().zip(&*call.parts);
     let given: Vec<_> =
-        given.filter_map(|(own, &part)| Some((own.as_ref()?.view(), part))).collect();
+        given.filter_map(|(tensor, &part)| Some((tensor.as_ref()?.view(), part))).collect();
     T::from_array(parts::join(T::settings(Tuning::DEFAULT), &call.shape, call.axis, &given), dtype)
 }

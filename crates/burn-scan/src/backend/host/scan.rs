@@ -9,7 +9,7 @@ use burn_scan_core::{
 };
 use smallvec::SmallVec;
 
-use super::{Host, HostTensor, Tensor, Views, saved_views, views};
+use super::{Host, HostTensor, Primitive, Views, saved_views, views};
 use crate::{
     backend::{ScanGradients, Tensors},
     call::{MatrixScanCall, Operand, ScanCall, WindowCall},
@@ -56,7 +56,7 @@ pub(crate) fn forward<B: Host>(
     for operand in &mut operands {
         views.push(if call.reduces { operand.view() } else { operand.view_mut() });
     }
-    let (settings, outputs) = (Tensor::<B>::settings(call.tuning), output_dtypes(call));
+    let (settings, outputs) = (Primitive::<B>::settings(call.tuning), output_dtypes(call));
     let scan::Forward { results, checkpoints } = scan::forward(
         settings,
         &scan::Call { keeps_checkpoints, ..scan_call(call, &outputs) },
@@ -78,13 +78,13 @@ pub(crate) fn may_regroup(call: &ScanCall) -> bool {
 }
 
 pub(crate) fn windowed_sum<B: Host>(operands: Tensors<B>, call: &WindowCall) -> Tensors<B> {
-    let (settings, dtype) = (Tensor::<B>::settings(call.tuning), operands.floats[0].dtype());
+    let (settings, dtype) = (Primitive::<B>::settings(call.tuning), operands.floats[0].dtype());
     let sums = windowed::forward(settings, &window_call(call), &views(&operands.floats));
     Tensors::of_floats(vec![HostTensor::from_array(sums, dtype)])
 }
 
 impl<B: Host + crate::backend::ScanOps> ScanGradients for B {
-    const EXPANDS_WITHOUT_COPYING: bool = Tensor::<B>::EXPANDS_WITHOUT_COPYING;
+    const EXPANDS_WITHOUT_COPYING: bool = Primitive::<B>::EXPANDS_WITHOUT_COPYING;
 
     type Checkpoints = Option<Arc<scan::Checkpoints>>;
 
@@ -96,17 +96,17 @@ impl<B: Host + crate::backend::ScanOps> ScanGradients for B {
         (results, checkpoints.map(Arc::new))
     }
 
-    fn is_known_below_infinity(tensor: &Tensor<B>) -> bool {
+    fn is_known_below_infinity(tensor: &Primitive<B>) -> bool {
         tensor.view().to_f64().iter().all(|&value| value < f64::INFINITY)
     }
 
     fn scan_backward(
-        operands: Vec<Operand<Tensor<B>>>,
-        resets: Option<Tensor<B>>,
-        mut cotangents: Vec<Option<Tensor<B>>>,
+        operands: Vec<Operand<Primitive<B>>>,
+        resets: Option<Primitive<B>>,
+        mut cotangents: Vec<Option<Primitive<B>>>,
         checkpoints: Self::Checkpoints,
         call: &ScanCall,
-    ) -> Vec<Option<Tensor<B>>> {
+    ) -> Vec<Option<Primitive<B>>> {
         let (views, resets) = (saved_views(&operands), resets.as_ref().map(HostTensor::view));
         let saved = scan::Saved {
             operands: &views,
@@ -114,9 +114,11 @@ impl<B: Host + crate::backend::ScanOps> ScanGradients for B {
             checkpoints: checkpoints.as_deref(),
         };
         let wanted: SmallVec<[_; 4]> = operands.iter().map(gradient_of).collect();
-        let mut lent: SmallVec<[_; 2]> =
-            cotangents.iter_mut().map(|own| own.as_mut().map(HostTensor::view_mut)).collect();
-        let (settings, outputs) = (Tensor::<B>::settings(call.tuning), output_dtypes(call));
+        let mut lent: SmallVec<[_; 2]> = cotangents
+            .iter_mut()
+            .map(|cotangent| cotangent.as_mut().map(HostTensor::view_mut))
+            .collect();
+        let (settings, outputs) = (Primitive::<B>::settings(call.tuning), output_dtypes(call));
         let gradients =
             scan::backward(settings, &scan_call(call, &outputs), saved, &mut lent, &wanted);
         drop(lent);
@@ -128,12 +130,12 @@ impl<B: Host + crate::backend::ScanOps> ScanGradients for B {
     }
 
     fn windowed_sum_backward(
-        operands: Vec<Operand<Tensor<B>>>,
-        cotangent: Tensor<B>,
+        operands: Vec<Operand<Primitive<B>>>,
+        cotangent: Primitive<B>,
         call: &WindowCall,
-    ) -> Vec<Option<Tensor<B>>> {
+    ) -> Vec<Option<Primitive<B>>> {
         let wanted: Vec<bool> = operands.iter().map(|operand| operand.wants_gradient).collect();
-        let (settings, views) = (Tensor::<B>::settings(call.tuning), saved_views(&operands));
+        let (settings, views) = (Primitive::<B>::settings(call.tuning), saved_views(&operands));
         let gradients =
             windowed::backward(settings, &window_call(call), &views, &cotangent.view(), &wanted);
         let dtype: DType = operands[0].dtype;
@@ -141,11 +143,11 @@ impl<B: Host + crate::backend::ScanOps> ScanGradients for B {
     }
 
     fn matrix_scan_backward(
-        operands: Vec<Operand<Tensor<B>>>,
-        resets: Option<Tensor<B>>,
-        cotangents: Vec<Option<Tensor<B>>>,
+        operands: Vec<Operand<Primitive<B>>>,
+        resets: Option<Primitive<B>>,
+        cotangents: Vec<Option<Primitive<B>>>,
         call: &MatrixScanCall,
-    ) -> Vec<Option<Tensor<B>>> {
+    ) -> Vec<Option<Primitive<B>>> {
         super::matrix_scan::backward(&operands, resets.as_ref(), &cotangents, call)
     }
 }

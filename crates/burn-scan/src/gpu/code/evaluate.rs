@@ -25,7 +25,7 @@ impl Evaluator {
     /// The tape's results, in the kind of its arguments.
     pub fn call(&self, tape: &Tape, arguments: &[&[Value]]) -> Vec<Value> {
         let kind = arguments[0][0].kind;
-        let mut call = Call {
+        let mut call = Evaluation {
             evaluator: self,
             tape,
             kind,
@@ -69,7 +69,7 @@ impl Evaluator {
 }
 
 /// Writes each node when it is first needed, so those that no result needs cost nothing.
-struct Call<'a> {
+struct Evaluation<'a> {
     evaluator: &'a Evaluator,
     tape: &'a Tape,
     kind: Kind,
@@ -77,7 +77,7 @@ struct Call<'a> {
     written: Vec<Option<Value>>,
 }
 
-impl Call<'_> {
+impl Evaluation<'_> {
     fn value(&mut self, Symbol(index): Symbol) -> Value {
         if let Some(value) = self.written[index] {
             return value;

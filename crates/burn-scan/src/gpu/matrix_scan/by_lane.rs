@@ -4,7 +4,7 @@ use burn_scan_core::cpu::matrix_scan::Input;
 
 use super::{
     kernel::{MatrixKernel, Slot},
-    step::{Factors, Step},
+    step::{Factors, HeadStep},
 };
 use crate::{gpu::code::*, gpu_fit::TILE_STEPS};
 
@@ -39,13 +39,13 @@ impl Column<'_> {
     }
 
     /// `Σ_n weights[n] · numbers[n]`.
-    fn read(&self, step: &Step, weights: Input, numbers: &[Value]) -> Value {
+    fn read(&self, step: &HeadStep, weights: Input, numbers: &[Value]) -> Value {
         let terms = self.map(numbers, |row, number| step.input(weights, row) * number);
         terms.into_iter().reduce(|sum, term| sum + term).expect("the state has a row")
     }
 }
 
-pub(super) fn advance(kernel: &MatrixKernel, [sequence, _, head, lane]: [Value; 4]) {
+pub(super) fn forward(kernel: &MatrixKernel, [sequence, _, head, lane]: [Value; 4]) {
     let (rule, column) = (kernel.rule, Column { kernel, sequence, head, lane });
     let state = Registers::new(&column.load(Slot::Operand(Input::Initial)));
     repeat(0, kernel.steps.get(), 1, |t| {
@@ -55,7 +55,7 @@ pub(super) fn advance(kernel: &MatrixKernel, [sequence, _, head, lane]: [Value; 
                 column.store(Slot::States, t / interval, &state.get())
             });
         }
-        let step = Step::new(kernel, sequence, head, t);
+        let step = HeadStep::new(kernel, sequence, head, t);
         let before = column.map(&state.get(), |_, number| step.unless_reset(number));
         let decayed = column.map(&before, |row, number| step.decay(row, lane) * number);
 
@@ -87,36 +87,36 @@ pub(super) fn advance(kernel: &MatrixKernel, [sequence, _, head, lane]: [Value; 
     column.store(Slot::Last, 0, &state.get());
 }
 
-pub(super) fn retreat(kernel: &MatrixKernel, [sequence, _, head, lane]: [Value; 4]) {
+pub(super) fn adjoint(kernel: &MatrixKernel, [sequence, _, head, lane]: [Value; 4]) {
     let (rule, column) = (kernel.rule, Column { kernel, sequence, head, lane });
     let adjoint = Registers::new(&column.load(Slot::LaterAdjoint));
     repeat(0, kernel.steps.get(), 1, |turn| {
         let t = kernel.steps.get() - 1 - turn;
         let ends_tile = turn.equals(0) | (t % TILE_STEPS).equals(TILE_STEPS - 1);
         when(ends_tile, || column.store(Slot::Adjoints, t / TILE_STEPS, &adjoint.get()));
-        let step = Step::new(kernel, sequence, head, t);
+        let step = HeadStep::new(kernel, sequence, head, t);
         let cotangent = step.cotangent(lane);
         let gradients =
-            column.map(&adjoint.get(), |row, own| step.with_output(row, own, cotangent));
+            column.map(&adjoint.get(), |row, number| step.with_output(row, number, cotangent));
 
-        let by_written = column.read(&step, Input::Key, &gradients);
-        let mut read = Factors { main: by_written, low_rank: kernel.zero() };
+        let d_written = column.read(&step, Input::Key, &gradients);
+        let mut read = Factors { main: d_written, low_rank: kernel.zero() };
         if rule.delta_rule {
             let error = kernel.load(Slot::Error, step.in_scratch(lane));
-            kernel.store(Slot::Gradient(Input::Beta), step.in_scratch(lane), by_written * error);
-            read.main = step.input(Input::Beta, Value::index(0)) * by_written;
+            kernel.store(Slot::Gradient(Input::Beta), step.in_scratch(lane), d_written * error);
+            read.main = step.input(Input::Beta, Value::index(0)) * d_written;
         }
         if rule.low_rank {
             read.low_rank = column.read(&step, Input::LowRankB, &gradients);
-            kernel.store(Slot::ByRecalled, step.in_scratch(lane), read.low_rank);
+            kernel.store(Slot::RecalledGradient, step.in_scratch(lane), read.low_rank);
         }
-        kernel.store(Slot::ByWritten, step.in_scratch(lane), read.main);
-        let by_value = if rule.is_selective() {
+        kernel.store(Slot::WrittenGradient, step.in_scratch(lane), read.main);
+        let d_value = if rule.is_selective() {
             step.input(Input::StepSize, lane) * read.main
         } else {
             read.main
         };
-        kernel.store(Slot::Gradient(Input::Value), step.in_tensor(lane), by_value);
+        kernel.store(Slot::Gradient(Input::Value), step.in_tensor(lane), d_value);
 
         adjoint.set(&column.map(&gradients, |row, gradient| {
             step.previous_adjoint(row, gradient, step.decay(row, lane), read)[1]

@@ -5,38 +5,39 @@ use burn_scan_core::cpu::matrix_scan::Input;
 
 use super::{
     kernel::{MatrixKernel, Slot},
-    step::Step,
+    step::HeadStep,
 };
 use crate::{
     gpu::code::*,
-    gpu_fit::{SHARE_LANES, TILE_STEPS},
+    gpu_fit::{LANES_PER_BLOCK, TILE_STEPS},
 };
 
 /// The steps of one head's tile. Those past the end of the launch repeat its last.
-struct Tile<'a> {
+struct HeadTile<'a> {
     kernel: &'a MatrixKernel,
     sequence: Value,
     /// Its place among the stacked states.
     matrix: Value,
-    steps: Vec<Step<'a>>,
+    steps: Vec<HeadStep<'a>>,
     exists: Vec<Value>,
 }
 
 /// What one number of the state is at one step.
-struct Moment {
+struct EntryAtStep {
     before: Value,
     after: Value,
     decay: Value,
     /// That of `after`.
     gradient: Value,
-    by_log_decay: Value,
+    d_log_decay: Value,
 }
 
-impl<'a> Tile<'a> {
+impl<'a> HeadTile<'a> {
     fn new(kernel: &'a MatrixKernel, sequence: Value, index: Value, head: Value) -> Self {
         let (end, times) = (kernel.steps.get(), (0..TILE_STEPS).map(|t| index * TILE_STEPS + t));
-        let (steps, exists) =
-            times.map(|t| (Step::new(kernel, sequence, head, t.min(end - 1)), t.less(end))).unzip();
+        let (steps, exists) = times
+            .map(|t| (HeadStep::new(kernel, sequence, head, t.min(end - 1)), t.less(end)))
+            .unzip();
         Self { kernel, sequence, matrix: index * kernel.heads.get() + head, steps, exists }
     }
 
@@ -49,7 +50,7 @@ impl<'a> Tile<'a> {
         &self,
         [row, lane]: [Value; 2],
         decays: &[Value],
-        mut visit: impl FnMut(usize, Moment),
+        mut visit: impl FnMut(usize, EntryAtStep),
     ) {
         let load = |slot| self.kernel.load(slot, [self.sequence, self.matrix, row, lane]);
         let (mut state, mut history) = (load(Slot::States), Vec::new());
@@ -64,12 +65,12 @@ impl<'a> Tile<'a> {
         for (t, step) in self.steps.iter().enumerate().rev() {
             let ([before, after], decay) = (history[t], decays[t]);
             let gradient = step.with_output(row, adjoint, step.cotangent(lane));
-            let read = step.factors([Slot::ByWritten, Slot::ByRecalled], lane);
+            let read = step.factors([Slot::WrittenGradient, Slot::RecalledGradient], lane);
             let [through_decay, previous] = step.previous_adjoint(row, gradient, decay, read);
             adjoint = self.exists[t].select(previous, adjoint);
             visit(
                 t,
-                Moment { before, after, decay, gradient, by_log_decay: through_decay * before },
+                EntryAtStep { before, after, decay, gradient, d_log_decay: through_decay * before },
             );
         }
     }
@@ -80,75 +81,90 @@ impl<'a> Tile<'a> {
 }
 
 /// One row's terms of the gradients that all lanes share.
-pub(super) fn sum_over_lanes(kernel: &MatrixKernel, [sequence, index, share, row]: [Value; 4]) {
+pub(super) fn sum_over_lanes(
+    kernel: &MatrixKernel,
+    [sequence, index, lane_block, row]: [Value; 4],
+) {
     let lanes = kernel.lanes.get();
-    let shares = lanes.div_ceil(SHARE_LANES);
-    let (tile, first) =
-        (Tile::new(kernel, sequence, index, share / shares), share % shares * SHARE_LANES);
+    let lane_blocks = lanes.div_ceil(LANES_PER_BLOCK);
+    let (tile, first) = (
+        HeadTile::new(kernel, sequence, index, lane_block / lane_blocks),
+        lane_block % lane_blocks * LANES_PER_BLOCK,
+    );
     let wanted = Input::ALL.into_iter().filter(|&input| kernel.has(Slot::Gradient(input)));
     let sums: Vec<(Input, Registers)> = wanted.map(|input| (input, tile.zeros())).collect();
     let shared_decays = (!kernel.rule.is_selective()).then(|| tile.decays(row, first));
 
-    repeat(first, lanes.min(first + SHARE_LANES), 1, |lane| {
+    repeat(first, lanes.min(first + LANES_PER_BLOCK), 1, |lane| {
         let decays = shared_decays.unwrap_or_else(|| tile.decays(row, lane));
-        let mut running: Vec<Vec<Value>> = sums.iter().map(|(_, own)| own.get()).collect();
-        tile.walk([row, lane], &decays, |t, moment| {
+        let mut running: Vec<Vec<Value>> = sums.iter().map(|(_, sum)| sum.get()).collect();
+        tile.walk([row, lane], &decays, |t, entry| {
             for (&(input, _), running) in sums.iter().zip(&mut running) {
-                running[t] = running[t] + term(kernel, input, &tile.steps[t], lane, &moment);
+                running[t] = running[t] + term(kernel, input, &tile.steps[t], lane, &entry);
             }
         });
-        sums.iter().zip(running).for_each(|((_, own), running)| own.set(&running));
+        sums.iter().zip(running).for_each(|((_, sum), running)| sum.set(&running));
     });
 
     for (t, step) in tile.steps.iter().enumerate() {
         let [sequence, time, ..] = step.in_scratch(row);
         when(tile.exists[t], || {
-            for (input, own) in &sums {
-                kernel.store(Slot::Gradient(*input), [sequence, time, share, row], own.get()[t]);
+            for (input, sum) in &sums {
+                kernel.store(
+                    Slot::Gradient(*input),
+                    [sequence, time, lane_block, row],
+                    sum.get()[t],
+                );
             }
         });
     }
 }
 
 /// What one lane adds to an input's gradient.
-fn term(kernel: &MatrixKernel, input: Input, step: &Step, lane: Value, moment: &Moment) -> Value {
+fn term(
+    kernel: &MatrixKernel,
+    input: Input,
+    step: &HeadStep,
+    lane: Value,
+    entry: &EntryAtStep,
+) -> Value {
     let scratch = |slot| kernel.load(slot, step.in_scratch(lane));
     match input {
-        Input::Query => moment.after * step.cotangent(lane),
+        Input::Query => entry.after * step.cotangent(lane),
         Input::Key if kernel.rule.delta_rule => {
-            let as_reader = moment.decay * moment.before * scratch(Slot::ByWritten);
-            moment.gradient * scratch(Slot::Written) - as_reader
+            let as_reader = entry.decay * entry.before * scratch(Slot::WrittenGradient);
+            entry.gradient * scratch(Slot::Written) - as_reader
         }
-        Input::Key => moment.gradient * scratch(Slot::Written),
-        Input::LogDecay => moment.by_log_decay,
-        Input::LowRankA => moment.before * scratch(Slot::ByRecalled),
-        Input::LowRankB => moment.gradient * scratch(Slot::Recalled),
+        Input::Key => entry.gradient * scratch(Slot::Written),
+        Input::LogDecay => entry.d_log_decay,
+        Input::LowRankA => entry.before * scratch(Slot::RecalledGradient),
+        Input::LowRankB => entry.gradient * scratch(Slot::Recalled),
         _ => unreachable!("the gradient of {input:?} is no sum over lanes"),
     }
 }
 
 /// The gradient of one lane's step sizes, and this tile's terms of that of its rates.
 pub(super) fn sum_over_rows(kernel: &MatrixKernel, [sequence, index, head, lane]: [Value; 4]) {
-    let tile = Tile::new(kernel, sequence, index, head);
-    let by_step_size = tile.zeros();
+    let tile = HeadTile::new(kernel, sequence, index, head);
+    let d_step_size = tile.zeros();
     repeat(0, kernel.rows.get(), 1, |row| {
-        let (mut running, mut by_rate) = (by_step_size.get(), kernel.zero());
+        let (mut running, mut d_rate) = (d_step_size.get(), kernel.zero());
         let rate = tile.steps[0].rate(row, lane);
-        tile.walk([row, lane], &tile.decays(row, lane), |t, Moment { by_log_decay, .. }| {
-            running[t] = running[t] + by_log_decay * rate;
-            let term = by_log_decay * tile.steps[t].input(Input::StepSize, lane);
-            by_rate = by_rate + tile.exists[t].select(term, 0.0);
+        tile.walk([row, lane], &tile.decays(row, lane), |t, EntryAtStep { d_log_decay, .. }| {
+            running[t] = running[t] + d_log_decay * rate;
+            let term = d_log_decay * tile.steps[t].input(Input::StepSize, lane);
+            d_rate = d_rate + tile.exists[t].select(term, 0.0);
         });
-        by_step_size.set(&running);
-        kernel.store(Slot::Gradient(Input::Rate), [sequence, tile.matrix, row, lane], by_rate);
+        d_step_size.set(&running);
+        kernel.store(Slot::Gradient(Input::Rate), [sequence, tile.matrix, row, lane], d_rate);
     });
 
     for ((step, &exists), through_decay) in
-        tile.steps.iter().zip(&tile.exists).zip(by_step_size.get())
+        tile.steps.iter().zip(&tile.exists).zip(d_step_size.get())
     {
         when(exists, || {
-            let by_written = kernel.load(Slot::ByWritten, step.in_scratch(lane));
-            let total = through_decay + by_written * step.input(Input::Value, lane);
+            let d_written = kernel.load(Slot::WrittenGradient, step.in_scratch(lane));
+            let total = through_decay + d_written * step.input(Input::Value, lane);
             kernel.store(Slot::Gradient(Input::StepSize), step.in_tensor(lane), total);
         });
     }

@@ -10,8 +10,8 @@ use crate::gpu::{code::*, launch::KernelSource};
 impl KernelSource for MatrixKernel {
     fn name(&self) -> &'static str {
         match self.work {
-            Work::Advance => "matrix_scan",
-            Work::Retreat => "matrix_scan_adjoint",
+            Work::Forward => "matrix_scan",
+            Work::Adjoint => "matrix_scan_adjoint",
             Work::SumOverLanes | Work::SumOverRows => "matrix_scan_gradients",
             Work::Total(_) => "matrix_scan_totals",
         }
@@ -19,18 +19,18 @@ impl KernelSource for MatrixKernel {
 
     fn write(&self) {
         let mut rest = cube_position() * UNITS + unit_position();
-        let mut place = [rest; 4];
+        let mut index = [rest; 4];
         for axis in (1..4).rev() {
             let outer = rest / self.grid[axis].get();
-            (place[axis], rest) = (rest - outer * self.grid[axis].get(), outer);
+            (index[axis], rest) = (rest - outer * self.grid[axis].get(), outer);
         }
-        place[0] = rest;
+        index[0] = rest;
         when(rest.less(self.grid[0].get()), || match self.work {
-            Work::Advance => by_lane::advance(self, place),
-            Work::Retreat => by_lane::retreat(self, place),
-            Work::SumOverLanes => by_tile::sum_over_lanes(self, place),
-            Work::SumOverRows => by_tile::sum_over_rows(self, place),
-            Work::Total(input) => totals::add_up(self, input, place),
+            Work::Forward => by_lane::forward(self, index),
+            Work::Adjoint => by_lane::adjoint(self, index),
+            Work::SumOverLanes => by_tile::sum_over_lanes(self, index),
+            Work::SumOverRows => by_tile::sum_over_rows(self, index),
+            Work::Total(input) => totals::add_up(self, input, index),
         });
     }
 }

@@ -4,8 +4,8 @@ use burn::tensor::DType;
 use burn_scan_core::cpu::matrix_scan::{Input, Rule};
 
 use crate::gpu::{
-    Array,
-    arguments::{Arguments, Buffer, Size},
+    DeviceArray,
+    arguments::{Arguments, BufferArgument, SizeArgument},
     code::*,
 };
 
@@ -33,8 +33,8 @@ pub(super) enum Slot {
     EarlierAdjoint,
     Adjoints,
     /// Scratch for the gradient of `w`, or under the delta rule of the error, and for that of `z`.
-    ByWritten,
-    ByRecalled,
+    WrittenGradient,
+    RecalledGradient,
     /// For values and step sizes, the gradient itself. For the others, scratch for its terms.
     Gradient(Input),
     /// The gradient that some terms are added up into.
@@ -44,8 +44,8 @@ pub(super) enum Slot {
 /// What a launch does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Work {
-    Advance,
-    Retreat,
+    Forward,
+    Adjoint,
     SumOverLanes,
     SumOverRows,
     Total(Input),
@@ -55,8 +55,8 @@ impl Work {
     pub fn writes(self, slot: Slot) -> bool {
         use Slot::*;
         match (self, slot) {
-            (Self::Advance, Output | Last | States | Written | Error | Recalled) => true,
-            (Self::Retreat, EarlierAdjoint | Adjoints | ByWritten | ByRecalled) => true,
+            (Self::Forward, Output | Last | States | Written | Error | Recalled) => true,
+            (Self::Adjoint, EarlierAdjoint | Adjoints | WrittenGradient | RecalledGradient) => true,
             (Self::Total(_), Total) => true,
             (_, Gradient(input)) => self == Self::finding_gradient_of(input),
             _ => false,
@@ -67,21 +67,27 @@ impl Work {
         use Slot::*;
         match (self, slot) {
             (Self::Total(input), _) => slot == Gradient(input),
-            (_, Operand(Input::Initial)) => self == Self::Advance,
-            (Self::Retreat, Operand(Input::Value)) => false,
+            (_, Operand(Input::Initial)) => self == Self::Forward,
+            (Self::Adjoint, Operand(Input::Value)) => false,
             (_, Operand(_) | Resets) => true,
-            (Self::Advance, _) => false,
-            (Self::Retreat, _) => matches!(slot, Cotangent | LaterAdjoint | Error),
+            (Self::Forward, _) => false,
+            (Self::Adjoint, _) => matches!(slot, Cotangent | LaterAdjoint | Error),
             _ => matches!(
                 slot,
-                Cotangent | States | Adjoints | Written | Recalled | ByWritten | ByRecalled
+                Cotangent
+                    | States
+                    | Adjoints
+                    | Written
+                    | Recalled
+                    | WrittenGradient
+                    | RecalledGradient
             ),
         }
     }
 
     fn finding_gradient_of(input: Input) -> Self {
         match input {
-            Input::Value | Input::Beta | Input::Initial => Self::Retreat,
+            Input::Value | Input::Beta | Input::Initial => Self::Adjoint,
             Input::StepSize | Input::Rate => Self::SumOverRows,
             Input::Query | Input::Key | Input::LogDecay | Input::LowRankA | Input::LowRankB => {
                 Self::SumOverLanes
@@ -92,16 +98,16 @@ impl Work {
 
 /// An array as a kernel's arguments.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) struct Bound {
-    buffer: Buffer,
-    offset: Size,
-    strides: [Size; 3],
+pub(super) struct MatrixView {
+    buffer: BufferArgument,
+    offset: SizeArgument,
+    strides: [SizeArgument; 3],
     /// That of the last axis, unless it is 1. Unrolled rows are then found at constant offsets.
-    last_stride: Option<Size>,
+    last_stride: Option<SizeArgument>,
 }
 
-impl Bound {
-    pub fn new(arguments: &mut Arguments, array: &Array, is_written: bool) -> Self {
+impl MatrixView {
+    pub fn new(arguments: &mut Arguments, array: &DeviceArray, is_written: bool) -> Self {
         Self {
             buffer: arguments.buffer(array, false, is_written),
             offset: arguments.size(array.offset),
@@ -111,7 +117,7 @@ impl Bound {
         }
     }
 
-    fn place(&self, [outer @ .., last]: [Value; 4]) -> Value {
+    fn element_index(&self, [outer @ .., last]: [Value; 4]) -> Value {
         let terms = outer.into_iter().zip(self.strides);
         let start = terms.fold(self.offset.get(), |sum, (at, stride)| sum + at * stride.get());
         start + self.last_stride.map_or(last, |stride| last * stride.get())
@@ -126,40 +132,42 @@ pub(super) struct MatrixKernel {
     pub working: DType,
     /// The rows of the state, for the kernels that keep them in registers.
     pub unrolled_rows: usize,
-    pub arrays: Vec<(Slot, Bound)>,
+    pub arrays: Vec<(Slot, MatrixView)>,
     /// There is a unit for each index of this shape.
-    pub grid: [Size; 4],
+    pub grid: [SizeArgument; 4],
     /// How many matrices and columns go into each total.
-    pub terms: [Size; 2],
-    pub first_step: Size,
-    pub steps: Size,
-    pub interval: Size,
-    pub length: Size,
-    pub is_reversed: Size,
-    pub heads: Size,
-    pub heads_in_group: Size,
-    pub rows: Size,
-    pub lanes: Size,
+    pub terms: [SizeArgument; 2],
+    pub first_step: SizeArgument,
+    pub steps: SizeArgument,
+    pub interval: SizeArgument,
+    pub length: SizeArgument,
+    pub is_reversed: SizeArgument,
+    pub heads: SizeArgument,
+    pub heads_in_group: SizeArgument,
+    pub rows: SizeArgument,
+    pub lanes: SizeArgument,
 }
 
 impl MatrixKernel {
     pub fn has(&self, slot: Slot) -> bool {
-        self.bound(slot).is_some()
+        self.view(slot).is_some()
     }
 
     /// A number in the working precision, or zero if the kernel has no such array.
     pub fn load(&self, slot: Slot, index: [Value; 4]) -> Value {
-        match self.bound(slot) {
-            Some(own) => own.buffer.get().load(own.place(index)).cast(kind_of(self.working)),
+        match self.view(slot) {
+            Some(view) => {
+                view.buffer.get().load(view.element_index(index)).cast(kind_of(self.working))
+            }
             None => self.zero(),
         }
     }
 
     /// Does nothing if the kernel has no such array.
     pub fn store(&self, slot: Slot, index: [Value; 4], value: Value) {
-        if let Some(own) = self.bound(slot) {
-            let memory = own.buffer.get();
-            memory.store(own.place(index), value.cast(memory.kind()));
+        if let Some(view) = self.view(slot) {
+            let memory = view.buffer.get();
+            memory.store(view.element_index(index), value.cast(memory.kind()));
         }
     }
 
@@ -173,7 +181,7 @@ impl MatrixKernel {
         self.is_reversed.get().equals(0).select(step, self.length.get() - 1 - step)
     }
 
-    fn bound(&self, slot: Slot) -> Option<&Bound> {
-        self.arrays.iter().find(|&&(own, _)| own == slot).map(|(_, bound)| bound)
+    fn view(&self, slot: Slot) -> Option<&MatrixView> {
+        self.arrays.iter().find(|&&(other, _)| other == slot).map(|(_, view)| view)
     }
 }

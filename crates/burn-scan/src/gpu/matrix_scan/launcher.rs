@@ -6,13 +6,13 @@ use burn::tensor::DType;
 use burn_scan_core::cpu::matrix_scan::{Input, MatrixScan};
 
 use super::{
-    kernel::{Bound, MatrixKernel, Slot, UNITS, Work},
+    kernel::{MatrixKernel, MatrixView, Slot, UNITS, Work},
     totals,
 };
 use crate::{
     call::MatrixScanCall,
-    gpu::{Array, Gpu, arguments::Arguments},
-    gpu_fit::{SHARE_LANES, TILE_STEPS},
+    gpu::{DeviceArray, Gpu, arguments::Arguments},
+    gpu_fit::{LANES_PER_BLOCK, TILE_STEPS},
 };
 
 /// Gathers the arrays for the launches over some steps, which are counted in the order of the scan.
@@ -21,15 +21,15 @@ pub(super) struct Launcher<'a> {
     pub scan: MatrixScan,
     pub steps: Range<usize>,
     working: DType,
-    arrays: Vec<(Slot, Array)>,
+    arrays: Vec<(Slot, DeviceArray)>,
 }
 
 impl<'a> Launcher<'a> {
     pub fn new(
         gpu: &'a Gpu<'a>,
         call: &MatrixScanCall,
-        inputs: &[Array],
-        resets: Option<&Array>,
+        inputs: &[DeviceArray],
+        resets: Option<&DeviceArray>,
         steps: Range<usize>,
     ) -> Self {
         let (scan, working) = (call.scan, gpu.precision(call.dtype).working);
@@ -43,12 +43,12 @@ impl<'a> Launcher<'a> {
             launcher.set(Slot::Operand(input), Some(array));
         }
         launcher
-            .set(Slot::Resets, resets.map(|own| own.clone().with_unit_axis(2).with_unit_axis(3)));
+            .set(Slot::Resets, resets.map(|mask| mask.clone().with_unit_axis(2).with_unit_axis(3)));
         launcher
     }
 
-    pub fn set(&mut self, slot: Slot, array: Option<Array>) {
-        self.arrays.retain(|&(own, _)| own != slot);
+    pub fn set(&mut self, slot: Slot, array: Option<DeviceArray>) {
+        self.arrays.retain(|&(other, _)| other != slot);
         self.arrays.extend(array.map(|array| (slot, array)));
     }
 
@@ -56,17 +56,18 @@ impl<'a> Launcher<'a> {
         self.arrays.iter().any(|&(slot, _)| work.writes(slot))
     }
 
-    fn get(&self, slot: Slot) -> Option<&Array> {
-        self.arrays.iter().find(|&&(own, _)| own == slot).map(|(_, array)| array)
+    fn get(&self, slot: Slot) -> Option<&DeviceArray> {
+        self.arrays.iter().find(|&&(other, _)| other == slot).map(|(_, array)| array)
     }
 
     /// `interval` is the number of steps from each of [`Slot::States`] to the next.
     pub fn launch(&self, work: Work, interval: usize) {
         let MatrixScan { rule, batch, length, heads, rows, lanes, .. } = self.scan;
-        let (tiles, shares) = (self.steps.len().div_ceil(TILE_STEPS), lanes.div_ceil(SHARE_LANES));
+        let (tiles, lane_blocks) =
+            (self.steps.len().div_ceil(TILE_STEPS), lanes.div_ceil(LANES_PER_BLOCK));
         let (grid, terms) = match work {
-            Work::Advance | Work::Retreat => ([batch, 1, heads, lanes], [1, 1]),
-            Work::SumOverLanes => ([batch, tiles, heads * shares, rows], [1, 1]),
+            Work::Forward | Work::Adjoint => ([batch, 1, heads, lanes], [1, 1]),
+            Work::SumOverLanes => ([batch, tiles, heads * lane_blocks, rows], [1, 1]),
             Work::SumOverRows => ([batch, tiles, heads, lanes], [1, 1]),
             Work::Total(input) => {
                 let shape = |slot| self.get(slot).expect("both have been set").shape.dims();
@@ -78,17 +79,17 @@ impl<'a> Launcher<'a> {
         let mut arrays = Vec::new();
         // The first array in a buffer decides whether it is bound for writing.
         for (slot, array) in self.arrays.iter().filter(|(slot, _)| work.writes(*slot)) {
-            arrays.push((*slot, Bound::new(&mut arguments, array, true)));
+            arrays.push((*slot, MatrixView::new(&mut arguments, array, true)));
         }
         for (slot, array) in self.arrays.iter().filter(|(slot, _)| work.reads(*slot)) {
-            arrays.push((*slot, Bound::new(&mut arguments, array, false)));
+            arrays.push((*slot, MatrixView::new(&mut arguments, array, false)));
         }
         let mut size = |size| arguments.size(size);
         let kernel = MatrixKernel {
             work,
             rule,
             working: self.working,
-            unrolled_rows: if matches!(work, Work::Advance | Work::Retreat) { rows } else { 0 },
+            unrolled_rows: if matches!(work, Work::Forward | Work::Adjoint) { rows } else { 0 },
             arrays,
             grid: grid.map(&mut size),
             terms: terms.map(&mut size),
@@ -108,12 +109,12 @@ impl<'a> Launcher<'a> {
 }
 
 /// A tensor that has steps, as `[batch, length, heads or groups, size]`.
-pub(super) fn by_step(scan: &MatrixScan, array: &Array) -> Array {
+pub(super) fn by_step(scan: &MatrixScan, array: &DeviceArray) -> DeviceArray {
     if scan.rule.is_selective() { array.clone().with_unit_axis(2) } else { array.clone() }
 }
 
 /// A tensor of the state's shape, as `[batch, heads, rows, lanes]`.
-pub(super) fn as_state(scan: &MatrixScan, array: &Array) -> Array {
+pub(super) fn as_state(scan: &MatrixScan, array: &DeviceArray) -> DeviceArray {
     if scan.rule.is_selective() {
         array.clone().swapped(1, 2).with_unit_axis(1)
     } else {

@@ -24,22 +24,22 @@ use burn_scan_core::cpu::matrix_scan::{Input, MatrixScan};
 use kernel::{Slot, Work};
 use launcher::{Launcher, as_state, by_step};
 
-use super::{Array, Gpu};
+use super::{DeviceArray, Gpu};
 use crate::{
     call::{MatrixScanCall, Operand},
     dtype::state_dtype,
-    gpu_fit::{SHARE_LANES, TILE_STEPS},
+    gpu_fit::{LANES_PER_BLOCK, TILE_STEPS},
 };
 
 /// The output, then the last state and the checkpoints if the call asks for them. With
 /// `overwrites_initial`, the last state takes the memory of the first, which must be row-major.
 pub(crate) fn forward(
     gpu: &Gpu,
-    operands: &[Array],
-    resets: Option<&Array>,
+    operands: &[DeviceArray],
+    resets: Option<&DeviceArray>,
     overwrites_initial: bool,
     call: &MatrixScanCall,
-) -> Vec<Array> {
+) -> Vec<DeviceArray> {
     let (scan, working) = (&call.scan, state_dtype(call.dtype));
     let array = |shape: &[usize], dtype| gpu.array(shape.into(), dtype);
     let output = array(&scan.shape(Input::Value), call.dtype);
@@ -55,7 +55,7 @@ pub(crate) fn forward(
 
     for first in (0..scan.length).step_by(launch_steps) {
         let steps = first..scan.length.min(first.saturating_add(launch_steps));
-        let (earlier, own) =
+        let (earlier, count) =
             (first / interval * scan.heads, steps.len().div_ceil(interval) * scan.heads);
         let mut launcher = Launcher::new(gpu, call, operands, resets, steps);
         let last = state.as_ref().map(|state| as_state(scan, state));
@@ -65,8 +65,8 @@ pub(crate) fn forward(
         }
         launcher.set(Slot::Output, Some(by_step(scan, &output)));
         launcher.set(Slot::Last, last);
-        launcher.set(Slot::States, checkpoints.clone().map(|all| all.narrowed(1, earlier, own)));
-        launcher.launch(Work::Advance, interval);
+        launcher.set(Slot::States, checkpoints.clone().map(|all| all.narrowed(1, earlier, count)));
+        launcher.launch(Work::Forward, interval);
     }
     [output].into_iter().chain(state.filter(|_| scan.returns_state)).chain(checkpoints).collect()
 }
@@ -74,22 +74,23 @@ pub(crate) fn forward(
 /// The gradient of each operand that wants one. The checkpoints follow the operands.
 pub(crate) fn backward(
     gpu: &Gpu,
-    operands: &[Operand<Array>],
-    resets: Option<&Array>,
-    cotangents: &[Option<Array>],
+    operands: &[Operand<DeviceArray>],
+    resets: Option<&DeviceArray>,
+    cotangents: &[Option<DeviceArray>],
     call: &MatrixScanCall,
-) -> Vec<Option<Array>> {
+) -> Vec<Option<DeviceArray>> {
     let (scan, working) = (&call.scan, state_dtype(call.dtype));
-    let saved: Vec<Array> = operands.iter().filter_map(|own| own.tensor.clone()).collect();
+    let saved: Vec<DeviceArray> =
+        operands.iter().filter_map(|operand| operand.tensor.clone()).collect();
     let (checkpoints, inputs) = saved.split_last().expect("the operands are kept");
     let adjoint = gpu.array(scan.shape(Input::Initial)[..].into(), working);
-    let gradient = |(input, operand): (Input, &Operand<Array>)| {
+    let gradient = |(input, operand): (Input, &Operand<DeviceArray>)| {
         operand.wants_gradient.then(|| match input {
             Input::Initial => adjoint.clone(),
             _ => gpu.array(operand.shape.clone(), operand.dtype),
         })
     };
-    let gradients: Vec<Option<Array>> = scan.inputs().zip(operands).map(gradient).collect();
+    let gradients: Vec<Option<DeviceArray>> = scan.inputs().zip(operands).map(gradient).collect();
 
     let interval = scan.checkpoint_interval.expect("the forward pass kept checkpoints");
     let mut later_adjoint = cotangents.get(1).and_then(Option::as_ref);
@@ -98,11 +99,14 @@ pub(crate) fn backward(
         let mut launcher = Launcher::new(gpu, call, inputs, resets, steps);
         let checkpoint = checkpoints.clone().narrowed(1, index * scan.heads, scan.heads);
         launcher.set(Slot::Operand(Input::Initial), Some(checkpoint));
-        launcher.set(Slot::Cotangent, cotangents[0].as_ref().map(|own| by_step(scan, own)));
-        launcher.set(Slot::LaterAdjoint, later_adjoint.map(|own| as_state(scan, own)));
+        launcher
+            .set(Slot::Cotangent, cotangents[0].as_ref().map(|cotangent| by_step(scan, cotangent)));
+        launcher.set(Slot::LaterAdjoint, later_adjoint.map(|later| as_state(scan, later)));
         launcher.set(Slot::EarlierAdjoint, Some(as_state(scan, &adjoint)));
-        let wanted =
-            scan.inputs().zip(&gradients).filter_map(|(own, array)| Some((own, array.as_ref()?)));
+        let wanted = scan
+            .inputs()
+            .zip(&gradients)
+            .filter_map(|(input, array)| Some((input, array.as_ref()?)));
         differentiate_span(launcher, wanted, working);
         later_adjoint = Some(&adjoint);
         if scan.length > gpu.limits.steps {
@@ -114,18 +118,18 @@ pub(crate) fn backward(
 
 fn differentiate_span<'a>(
     mut launcher: Launcher,
-    wanted: impl Iterator<Item = (Input, &'a Array)>,
+    wanted: impl Iterator<Item = (Input, &'a DeviceArray)>,
     working: DType,
 ) {
     let (gpu, scan, steps) = (launcher.gpu, launcher.scan, launcher.steps.len());
     let MatrixScan { rule, batch, heads, rows, lanes, .. } = scan;
-    let (tiles, shares) = (steps.div_ceil(TILE_STEPS), lanes.div_ceil(SHARE_LANES));
-    let mut by_lane = vec![Slot::Written, Slot::ByWritten];
+    let (tiles, lane_blocks) = (steps.div_ceil(TILE_STEPS), lanes.div_ceil(LANES_PER_BLOCK));
+    let mut by_lane = vec![Slot::Written, Slot::WrittenGradient];
     if rule.delta_rule {
         by_lane.push(Slot::Error);
     }
     if rule.low_rank {
-        by_lane.extend([Slot::Recalled, Slot::ByRecalled]);
+        by_lane.extend([Slot::Recalled, Slot::RecalledGradient]);
     }
     let (mut by_tile, mut by_row, mut totals) =
         (vec![Slot::States, Slot::Adjoints], vec![], vec![]);
@@ -146,16 +150,16 @@ fn differentiate_span<'a>(
     for (slots, shape) in [
         (&by_lane, [batch, steps, heads, lanes]),
         (&by_tile, [batch, tiles * heads, rows, lanes]),
-        (&by_row, [batch, steps, heads * shares, rows]),
+        (&by_row, [batch, steps, heads * lane_blocks, rows]),
     ] {
         if !slots.is_empty() {
-            let arrays = gpu.table(slots.len(), shape.into(), working);
+            let arrays = gpu.packed_arrays(slots.len(), shape.into(), working);
             slots.iter().zip(arrays).for_each(|(&slot, array)| launcher.set(slot, Some(array)));
         }
     }
 
-    launcher.launch(Work::Advance, TILE_STEPS);
-    launcher.launch(Work::Retreat, TILE_STEPS);
+    launcher.launch(Work::Forward, TILE_STEPS);
+    launcher.launch(Work::Adjoint, TILE_STEPS);
     for work in [Work::SumOverLanes, Work::SumOverRows] {
         if launcher.has_results_of(work) {
             launcher.launch(work, TILE_STEPS);

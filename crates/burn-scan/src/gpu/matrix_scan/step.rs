@@ -9,7 +9,7 @@ use crate::gpu::code::*;
 const LOWEST_RATE: f64 = -1e38;
 
 /// One step of one head.
-pub(super) struct Step<'a> {
+pub(super) struct HeadStep<'a> {
     kernel: &'a MatrixKernel,
     sequence: Value,
     head: Value,
@@ -28,7 +28,7 @@ pub(super) struct Factors {
     pub low_rank: Value,
 }
 
-impl<'a> Step<'a> {
+impl<'a> HeadStep<'a> {
     pub fn new(kernel: &'a MatrixKernel, sequence: Value, head: Value, t: Value) -> Self {
         let (position, first) = (kernel.position(t), Value::index(0));
         let mut step =

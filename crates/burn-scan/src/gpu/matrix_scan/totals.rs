@@ -13,20 +13,20 @@ pub(super) fn grid(input: Input, terms: [usize; 4], total: [usize; 4]) -> ([usiz
     }
 }
 
-pub(super) fn add_up(kernel: &MatrixKernel, input: Input, place: [Value; 4]) {
+pub(super) fn add_up(kernel: &MatrixKernel, input: Input, index: [Value; 4]) {
     let [matrices, columns] = kernel.terms.map(|size| size.get());
     let sum = Registers::new(&[kernel.zero()]);
     let add = |slot, index| sum.set(&[sum.get()[0] + kernel.load(slot, index)]);
 
     if input == Input::Rate {
-        let [sequence, _, row, lane] = place;
+        let [sequence, _, row, lane] = index;
         // The launches for later steps have already been added.
         let end = kernel.first_step.get() + kernel.steps.get();
-        when(end.less(kernel.length.get()), || add(Slot::Total, place));
+        when(end.less(kernel.length.get()), || add(Slot::Total, index));
         repeat(0, matrices, 1, |tile| add(Slot::Gradient(input), [sequence, tile, row, lane]));
-        return kernel.store(Slot::Total, place, sum.get()[0]);
+        return kernel.store(Slot::Total, index, sum.get()[0]);
     }
-    let [sequence, t, matrix, column] = place;
+    let [sequence, t, matrix, column] = index;
     repeat(matrix * matrices, (matrix + 1) * matrices, 1, |matrix| {
         repeat(column, column + columns, 1, |column| {
             add(Slot::Gradient(input), [sequence, t, matrix, column]);

@@ -9,13 +9,13 @@ use burn_scan_core::operator::{
     tape::{Symbol, Tape},
 };
 
-use super::algebra::{Algebra, Rule};
+use super::{algebra::Algebra, spec::ScanSpec};
 use crate::Real;
 
 /// The maps of a larger state would not fit in a unit's registers.
 const MOST_STATES_TO_REGROUP: usize = 4;
 
-impl Rule {
+impl ScanSpec {
     /// Whether every matrix is the identity, and so is left out.
     fn only_offsets(&self) -> bool {
         self.additive && !self.resets
@@ -82,7 +82,7 @@ impl Rule {
         self.trace(sizes, |[state, element, cotangent, adjoint]| {
             let step = self.transition.linearise(&self.arguments(&[state, element]));
             let cotangents = slopes(&[adjoint, cotangent].concat());
-            values(step.pull_back(&cotangents, first..first + size + self.numbers()))
+            values(step.pull_back(&cotangents, first..first + size + self.input_size()))
         })
     }
 
@@ -93,8 +93,8 @@ impl Rule {
         tape
     }
 
-    /// `pull(state, cotangent)`: what the cotangent of a state's output adds to its adjoint.
-    pub fn pull(&self) -> Tape {
+    /// `output_adjoint(state, cotangent)`: what the cotangent of a state's output adds to its adjoint.
+    pub fn output_adjoint(&self) -> Tape {
         let (size, first) = (self.state_size(), self.parameters);
         self.trace([size, self.output_size()], |[state, cotangent]| {
             let output = self.output().linearise(&self.arguments(&[state]));

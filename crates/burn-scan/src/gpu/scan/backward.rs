@@ -7,8 +7,8 @@ use super::{
     algebra::Algebra,
     forward::summarise,
     in_order,
-    sweep::{Role, Stage},
-    tile::{Results, Tile},
+    kernel::{Role, Stage},
+    tile::{StepRegisters, Tile},
     unit::Unit,
 };
 use crate::gpu::{code::*, team::Team};
@@ -27,28 +27,28 @@ struct Backward<'a> {
 }
 
 pub(super) fn write(unit: &Unit) {
-    let (rule, opening) = (&unit.sweep.rule, unit.opening());
-    let zeros = vec![0.of_kind(unit.working); rule.numbers()];
+    let (spec, carry_in) = (&unit.kernel.spec, unit.carry_in());
+    let zeros = vec![0.of_kind(unit.working); spec.input_size()];
     let backward = Backward {
         unit,
         mirrored: unit.team.mirrored(),
-        algebra: rule.algebra(),
-        map: rule.map(),
-        gradient: rule.gradient(),
-        adjoint: Registers::new(&opening),
+        algebra: spec.algebra(),
+        map: spec.map(),
+        gradient: spec.gradient(),
+        adjoint: Registers::new(&carry_in),
         sums: Registers::new(&zeros),
     };
     unit.each_tile(true, |tile, fetch_next| backward.tile(tile, fetch_next));
-    unit.close(&opening, &backward.adjoint.get());
+    unit.store_carry_out(&carry_in, &backward.adjoint.get());
 
     // A redo has one chunk, and clears the entries of the others.
-    let (place, entries) = (unit.seat.place, unit.sweep.sums_per_chunk.get());
-    for (port, lane) in unit.ports(Role::GradientSum) {
-        let sum = backward.sums.get()[port.number];
-        when(unit.seat.live, || {
-            repeat(place.rank, entries, place.size, |entry| {
-                let entry_sum = entry.equals(place.rank).select(sum, 0.0);
-                lane.store(unit.seat.piece * entries + entry, entry_sum);
+    let (member, entries) = (unit.work_item.member, unit.kernel.sums_per_chunk.get());
+    for (binding, lane) in unit.bindings(Role::GradientSum) {
+        let sum = backward.sums.get()[binding.number];
+        when(unit.work_item.live, || {
+            repeat(member.rank, entries, member.size, |entry| {
+                let entry_sum = entry.equals(member.rank).select(sum, 0.0);
+                lane.store(unit.work_item.chunk * entries + entry, entry_sum);
             });
         });
     }
@@ -78,15 +78,15 @@ impl Backward<'_> {
         state: Vec<Value>,
         fetch_next: &dyn Fn(),
     ) -> Option<Vec<Vec<Value>>> {
-        let (unit, rule, valid) = (self.unit, &self.unit.sweep.rule, tile.valid());
-        let elements = tile.read(Role::Input, rule.element_size());
-        let cotangents = tile.read(Role::Cotangent, rule.output_size());
+        let (unit, spec, valid) = (self.unit, &self.unit.kernel.spec, tile.valid());
+        let elements = tile.read(Role::Input, spec.element_size());
+        let cotangents = tile.read(Role::Cotangent, spec.output_size());
         // A sum's partial derivatives are the same at every state.
-        let forward = (!rule.additive)
-            .then(|| unit.walk(&unit.team, &self.algebra, &state, &elements, &valid));
+        let forward = (!spec.additive)
+            .then(|| unit.scan_tile(&unit.team, &self.algebra, &state, &elements, &valid));
         let any_state = cast_all(&state, unit.working);
         let lists = |step: usize| {
-            let before = forward.as_ref().map_or(&any_state, |walk| &walk.states[step]);
+            let before = forward.as_ref().map_or(&any_state, |tile_scan| &tile_scan.states[step]);
             [&before[..], &elements[step], &cotangents[step]]
         };
 
@@ -95,27 +95,29 @@ impl Backward<'_> {
         let map =
             |step: usize| select_all(valid[step], &unit.call(&self.map, &lists(step)), &identity);
         let maps: Vec<_> = (0..valid.len()).rev().map(map).collect();
-        let (always, last_rank) = (vec![Value::truth(true); maps.len()], unit.seat.place.size - 1);
-        if unit.sweep.stage == Stage::Summarise {
+        let (always, last_rank) =
+            (vec![Value::truth(true); maps.len()], unit.work_item.member.size - 1);
+        if unit.kernel.stage == Stage::Summarise {
             summarise(unit, &self.mirrored, &self.adjoint, &maps, &always, last_rank);
             return None;
         }
 
         let adjoint = self.adjoint.get();
-        let backward = unit.walk(&self.mirrored, &unit.algebra, &adjoint, &maps, &always);
-        let gradients = Results::new((0..valid.len()).map(|step| {
+        let backward = unit.scan_tile(&self.mirrored, &unit.algebra, &adjoint, &maps, &always);
+        let gradients = StepRegisters::new((0..valid.len()).map(|step| {
             let after = &backward.states[valid.len() - 1 - step];
             unit.call(&self.gradient, &[&lists(step).concat(), after])
         }));
-        let bad_states =
-            forward.as_ref().and_then(|walk| unit.is_suspect(&self.algebra, &state, walk));
+        let bad_states = forward
+            .as_ref()
+            .and_then(|tile_scan| unit.is_suspect(&self.algebra, &state, tile_scan));
         let bad_adjoints = unit.is_suspect(&unit.algebra, &adjoint, &backward);
         let suspect = bad_states
             .map(|bad| bad & valid[0])
             .into_iter()
             .chain(bad_adjoints)
             .reduce(|p, q| p | q);
-        let (end, redo) = self.mirrored.share(last_rank, &backward.jumped, suspect);
+        let (end, redo) = self.mirrored.broadcast(last_rank, &backward.scanned, suspect);
         self.adjoint.set(&cast_all(&end, unit.wide));
         when(redo, || {
             self.adjoint.set(&adjoint);
@@ -145,31 +147,31 @@ impl Backward<'_> {
 
     /// The tile in order and in the wide kind. To spare registers, a unit keeps only its first
     /// state and steps forward from there again and again.
-    fn redo(&self, tile: &Tile, checkpoint: &[Value], gradients: &Results) {
-        let (unit, rule, count) = (self.unit, &self.unit.sweep.rule, tile.own_steps());
+    fn redo(&self, tile: &Tile, checkpoint: &[Value], gradients: &StepRegisters) {
+        let (unit, spec, count) = (self.unit, &self.unit.kernel.spec, tile.own_steps());
         let element =
-            |step: Value| unit.read_step(Role::Input, tile.own + step, rule.element_size());
+            |step: Value| unit.read_step(Role::Input, tile.unit_first + step, spec.element_size());
         let advance = |state: &Registers, steps: Value| {
-            if !rule.additive {
+            if !spec.additive {
                 repeat(0, steps, 1, |step| {
                     state.set(&unit.call(&self.algebra.step, &[&state.get(), &element(step)]));
                 });
             }
         };
         let first = Registers::new(checkpoint);
-        if !rule.additive {
-            let baton = Registers::new(checkpoint);
-            unit.team.relay(&baton, || {
-                first.set(&baton.get());
-                advance(&baton, count);
+        if !spec.additive {
+            let carry = Registers::new(checkpoint);
+            unit.team.take_turns(&carry, || {
+                first.set(&carry.get());
+                advance(&carry, count);
             });
         }
-        self.mirrored.relay(&self.adjoint, || {
+        self.mirrored.take_turns(&self.adjoint, || {
             repeat(0, count, 1, |turn| {
                 let (step, state) = (count - 1 - turn, Registers::new(&first.get()));
                 advance(&state, step);
                 let cotangent =
-                    unit.read_step(Role::Cotangent, tile.own + step, rule.output_size());
+                    unit.read_step(Role::Cotangent, tile.unit_first + step, spec.output_size());
                 let (lists, after) =
                     ([state.get(), element(step), cotangent].concat(), self.adjoint.get());
                 gradients.replace(

@@ -6,15 +6,15 @@
 use super::{algebra::Algebra, unit::Unit};
 use crate::gpu::{
     code::*,
-    team::{Prefix, Team},
+    team::{Team, TeamPrefix},
 };
 
 /// One unit's steps through a tile.
-pub(super) struct Walk {
+pub(super) struct TileScan {
     /// The state before each step, and after the last.
     pub states: Vec<Vec<Value>>,
     /// That last state as the team's scan found it, which has fewer roundings.
-    pub jumped: Vec<Value>,
+    pub scanned: Vec<Value>,
     origin: Vec<Value>,
 }
 
@@ -35,42 +35,47 @@ impl Unit<'_> {
         totals
     }
 
-    pub fn walk(
+    pub fn scan_tile(
         &self,
         team: &Team,
         algebra: &Algebra,
         carry: &[Value],
         elements: &[Vec<Value>],
         valid: &[Value],
-    ) -> Walk {
+    ) -> TileScan {
         let totals = self.fold(algebra, elements, valid);
         let combine = |p: &[Value], q: &[Value]| self.call(algebra.combine(), &[p, q]);
         let step = |p: &[Value], q: &[Value]| self.call(&algebra.step, &[p, q]);
-        let Prefix { origin, before, after } =
+        let TeamPrefix { origin, before, after } =
             team.scan(&cast_all(carry, self.working), &totals[totals.len() - 1], &combine, &step);
         let mut states = vec![before];
         for (index, (element, &valid)) in elements.iter().zip(valid).enumerate() {
-            states.push(match self.sweep.rule.additive {
+            states.push(match self.kernel.spec.additive {
                 // Small terms add up before they meet a large sum.
                 true => step(&states[0], &totals[index]),
                 false => select_all(valid, &step(&states[index], element), &states[index]),
             });
         }
-        Walk { states, jumped: after, origin }
+        TileScan { states, scanned: after, origin }
     }
 
     /// Whether a walk from `carry` has to be redone in order.
-    pub fn is_suspect(&self, algebra: &Algebra, carry: &[Value], walk: &Walk) -> Option<Value> {
+    pub fn is_suspect(
+        &self,
+        algebra: &Algebra,
+        carry: &[Value],
+        tile_scan: &TileScan,
+    ) -> Option<Value> {
         if !self.working.is_float() {
             return None;
         }
-        let Walk { states, jumped, origin } = walk;
+        let TileScan { states, scanned, origin } = tile_scan;
         let (first, last) = (&states[0], &states[states.len() - 1]);
         let suspect =
-            Registers::new(&[self.disagree(last, jumped, &[origin, first], Value::index(0))]);
+            Registers::new(&[self.disagree(last, scanned, &[origin, first], Value::index(0))]);
 
         // A number that has just left the range may not leave the wide one.
-        let additive = self.sweep.rule.additive;
+        let additive = self.kernel.spec.additive;
         if additive || self.wide != self.working {
             when(any(states[1..].iter().flatten().map(|number| !number.is_finite())), || {
                 let start = self.constants(&algebra.start, self.working);
@@ -92,26 +97,27 @@ impl Unit<'_> {
     pub fn disagree(
         &self,
         stepped: &[Value],
-        jumped: &[Value],
+        scanned: &[Value],
         around: &[&[Value]],
         steps: Value,
     ) -> Value {
-        let Limits { digits, floor, rounding } = Limits::of(self.working);
-        let share = steps.cast(stepped[0].kind) * rounding + digits.recip();
+        let Tolerances { digits, floor, rounding } = Tolerances::of(self.working);
+        let relative_error = steps.cast(stepped[0].kind) * rounding + digits.recip();
         let sizes = around.iter().copied().chain([stepped]).flatten();
         let sizes = sizes.map(|number| number.is_finite().select(number.abs(), 0.0));
-        let allowed = sizes.reduce(Value::max).expect("a state has numbers") * share + floor;
-        let differs = |(&stepped, &jumped): (&Value, &Value)| {
-            let close = match self.sweep.rule.additive {
-                true => stepped.is_finite() & jumped.is_finite(),
+        let allowed =
+            sizes.reduce(Value::max).expect("a state has numbers") * relative_error + floor;
+        let differs = |(&stepped, &scanned): (&Value, &Value)| {
+            let close = match self.kernel.spec.additive {
+                true => stepped.is_finite() & scanned.is_finite(),
                 false => {
-                    let vanished = jumped.equals(0.0) & !stepped.abs().at_most(floor);
-                    (stepped - jumped).abs().at_most(allowed) & !vanished
+                    let vanished = scanned.equals(0.0) & !stepped.abs().at_most(floor);
+                    (stepped - scanned).abs().at_most(allowed) & !vanished
                 }
             };
-            !(close | same(stepped, jumped))
+            !(close | same(stepped, scanned))
         };
-        any(stepped.iter().zip(jumped).map(differs))
+        any(stepped.iter().zip(scanned).map(differs))
     }
 
     /// Whether a chunk's summary may not act as its elements do: it is not finite, or a number
@@ -120,7 +126,7 @@ impl Unit<'_> {
         if !self.working.is_float() {
             return Value::truth(false);
         }
-        let Limits { digits, floor, .. } = Limits::of(self.working);
+        let Tolerances { digits, floor, .. } = Tolerances::of(self.working);
         any(summary.iter().zip(&self.algebra.identity).map(|(&number, &identity)| match identity {
             1.0 => number.abs().at_most(floor) | !number.abs().less(digits),
             _ => !(number.is_finite() | number.equals(identity)),
@@ -128,7 +134,7 @@ impl Unit<'_> {
     }
 }
 
-struct Limits {
+struct Tolerances {
     /// An error of one part in this many has lost about half of the digits.
     digits: f64,
     /// Just above the subnormal numbers, which some devices flush to zero.
@@ -136,7 +142,7 @@ struct Limits {
     rounding: f64,
 }
 
-impl Limits {
+impl Tolerances {
     fn of(kind: Kind) -> Self {
         let (digits, smallest, rounding) = match kind.size() {
             4 => (1 << 11, f32::MIN_POSITIVE.into(), f32::EPSILON.into()),

@@ -2,12 +2,12 @@
 
 use super::{
     backward, forward,
-    sweep::{Access, Flow, Stage, Sweep},
+    kernel::{Access, Flow, ScanKernel, Stage},
     unit::Unit,
 };
 use crate::gpu::{code::*, launch::KernelSource, team::Team};
 
-impl KernelSource for Sweep {
+impl KernelSource for ScanKernel {
     fn name(&self) -> &'static str {
         match (self.stage, self.flow) {
             (Stage::Whole | Stage::Chunks, Flow::States) => "scan",
@@ -20,26 +20,32 @@ impl KernelSource for Sweep {
     }
 
     fn write(&self) {
-        let Self { rule, precision, .. } = self;
+        let Self { spec, precision, .. } = self;
         let (working, wide) = (kind_of(precision.working), kind_of(precision.wide));
-        let exchanges_steps =
-            self.ports.iter().any(|port| port.access == Access::Striped || port.view.is_summed());
-        let rows = [rule.element_size(), rule.state_size(), self.flow.element_size(rule)];
+        let exchanges_steps = self
+            .bindings
+            .iter()
+            .any(|binding| binding.access == Access::Striped || binding.view.is_summed());
+        let rows = [spec.element_size(), spec.state_size(), self.flow.element_size(spec)];
         let rows = rows.into_iter().chain(exchanges_steps.then_some(self.steps + 1)).max();
-        let boards = [(working, rows.unwrap_or(1)), (wide, rule.state_size())];
+        let shared_arrays = [(working, rows.unwrap_or(1)), (wide, spec.state_size())];
 
-        self.grid.enter(self.link.unit(), |seat| {
+        self.grid.enter(self.exchange.unit(), |work_item| {
             let parameters = self.parameters.iter().map(|parameter| parameter.get()).collect();
             let unit = Unit {
-                sweep: self,
-                seat,
-                team: Team::new(seat.place, self.link, self.grid.units, &boards),
-                evaluator: Evaluator { parameters, values: rule.values },
-                ports: self.ports.iter().map(|port| (port, seat.lane(&port.view))).collect(),
+                kernel: self,
+                work_item,
+                team: Team::new(work_item.member, self.exchange, self.grid.units, &shared_arrays),
+                evaluator: Evaluator { parameters, values: spec.values },
+                bindings: self
+                    .bindings
+                    .iter()
+                    .map(|binding| (binding, work_item.lane(&binding.view)))
+                    .collect(),
                 algebra: if self.flow == Flow::States {
-                    rule.algebra()
+                    spec.algebra()
                 } else {
-                    rule.adjoint_algebra()
+                    spec.adjoint_algebra()
                 },
                 length: self.length.get(),
                 working,

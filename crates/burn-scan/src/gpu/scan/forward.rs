@@ -2,28 +2,28 @@
 
 use super::{
     in_order,
-    sweep::{Role, Stage},
-    tile::{Results, Tile},
+    kernel::{Role, Stage},
+    tile::{StepRegisters, Tile},
     unit::Unit,
 };
 use crate::gpu::{code::*, team::Team};
 
 pub(super) fn write(unit: &Unit) {
-    let opening = unit.opening();
-    let carry = Registers::new(&opening);
+    let carry_in = unit.carry_in();
+    let carry = Registers::new(&carry_in);
     unit.each_tile(false, |tile, fetch_next| {
         if unit.algebra.combine.is_none() {
             return in_order::forward(unit, tile, &carry);
         }
         let elements = tile.read(Role::Input, unit.algebra.identity.len());
-        match unit.sweep.stage {
+        match unit.kernel.stage {
             Stage::Summarise => {
                 summarise(unit, &unit.team, &carry, &elements, &tile.valid(), tile.last_rank());
             }
             _ => scan(unit, tile, &carry, &elements, fetch_next),
         }
     });
-    unit.close(&opening, &carry.get());
+    unit.store_carry_out(&carry_in, &carry.get());
 }
 
 /// Combines a tile's elements onto `total`. A bad summary is found out when its chunk is scanned.
@@ -35,10 +35,10 @@ pub(super) fn summarise(
     valid: &[Value],
     last_rank: Value,
 ) {
-    let own = unit.fold(&unit.algebra, elements, valid).pop().expect("a unit has steps");
+    let unit_total = unit.fold(&unit.algebra, elements, valid).pop().expect("a unit has steps");
     let combine = |p: &[Value], q: &[Value]| unit.call(unit.algebra.combine(), &[p, q]);
-    let after = team.scan(&total.get(), &own, &combine, &combine).after;
-    total.set(&team.share(last_rank, &after, None).0);
+    let after = team.scan(&total.get(), &unit_total, &combine, &combine).after;
+    total.set(&team.broadcast(last_rank, &after, None).0);
 }
 
 fn scan(
@@ -50,34 +50,38 @@ fn scan(
 ) {
     let (algebra, state, valid) = (&unit.algebra, carry.get(), tile.valid());
     unit.store(Role::Checkpoint, tile.index, &state);
-    let shown = unit.sweep.rule.shown();
-    let show = |before: &[Value], element: &[Value], after: &[Value]| match unit.sweep.stage {
+    let step_output = unit.kernel.spec.step_output();
+    let output_of = |before: &[Value], element: &[Value], after: &[Value]| match unit.kernel.stage {
         _ if !unit.has(Role::Output) => Vec::new(),
         Stage::Carry => after.to_vec(),
-        _ => unit.call(&shown, &[before, element, after]),
+        _ => unit.call(&step_output, &[before, element, after]),
     };
 
-    let walk = unit.walk(&unit.team, algebra, &state, elements, &valid);
-    let steps = walk.states.windows(2).zip(elements);
-    let outputs =
-        Results::new(steps.map(|(states, element)| show(&states[0], element, &states[1])));
-    let suspect = unit.is_suspect(algebra, &state, &walk).map(|suspect| suspect & valid[0]);
+    let tile_scan = unit.scan_tile(&unit.team, algebra, &state, elements, &valid);
+    let steps = tile_scan.states.windows(2).zip(elements);
+    let outputs = StepRegisters::new(
+        steps.map(|(states, element)| output_of(&states[0], element, &states[1])),
+    );
+    let suspect = unit.is_suspect(algebra, &state, &tile_scan).map(|suspect| suspect & valid[0]);
     // The last state is the one that the last output showed.
-    let end = select_all(tile.ends_lane(), &walk.states[elements.len()], &walk.jumped);
-    let (end, redo) = unit.team.share(tile.last_rank(), &end, suspect);
+    let end = select_all(tile.ends_lane(), &tile_scan.states[elements.len()], &tile_scan.scanned);
+    let (end, redo) = unit.team.broadcast(tile.last_rank(), &end, suspect);
     carry.set(&cast_all(&end, unit.wide));
 
     if suspect.is_some() {
         when(redo, || {
             carry.set(&state);
             outputs.clear();
-            unit.team.relay(carry, || {
+            unit.team.take_turns(carry, || {
                 repeat(0, tile.own_steps(), 1, |step| {
-                    let element = unit.read_step(Role::Input, tile.own + step, elements[0].len());
+                    let element =
+                        unit.read_step(Role::Input, tile.unit_first + step, elements[0].len());
                     let before = carry.get();
                     let after = unit.call(&algebra.step, &[&before, &element]);
-                    outputs
-                        .replace(step, &cast_all(&show(&before, &element, &after), unit.working));
+                    outputs.replace(
+                        step,
+                        &cast_all(&output_of(&before, &element, &after), unit.working),
+                    );
                     carry.set(&after);
                 });
             });

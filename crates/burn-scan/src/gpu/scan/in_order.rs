@@ -1,16 +1,16 @@
 //! The tiles of a unit that has a lane to itself and takes its steps in order. Nothing is regrouped,
 //! so nothing has to be checked or redone.
 
-use super::{sweep::Role, tile::Tile, unit::Unit};
+use super::{kernel::Role, tile::Tile, unit::Unit};
 use crate::gpu::code::*;
 
 /// Writes a tile's outputs, and takes `carry` through it.
 pub(super) fn forward(unit: &Unit, tile: &Tile, carry: &Registers) {
-    let rule = &unit.sweep.rule;
+    let spec = &unit.kernel.spec;
     unit.store(Role::Checkpoint, tile.index, &carry.get());
     let (mut state, mut outputs) = (cast_all(&carry.get(), unit.working), Vec::new());
-    for (element, valid) in tile.read(Role::Input, rule.element_size()).iter().zip(tile.valid()) {
-        let mut next = unit.call(&rule.transition, &[&state, element]);
+    for (element, valid) in tile.read(Role::Input, spec.element_size()).iter().zip(tile.valid()) {
+        let mut next = unit.call(&spec.transition, &[&state, element]);
         outputs.push(next.split_off(state.len()));
         state = select_all(valid, &next, &state);
     }
@@ -25,10 +25,10 @@ pub(super) fn backward(
     state: &[Value],
     adjoint: &Registers,
 ) -> Vec<Vec<Value>> {
-    let (rule, valid) = (&unit.sweep.rule, tile.valid());
-    let elements = tile.read(Role::Input, rule.element_size());
-    let cotangents = tile.read(Role::Cotangent, rule.output_size());
-    let (step, step_back) = (rule.algebra().step, rule.step_back());
+    let (spec, valid) = (&unit.kernel.spec, tile.valid());
+    let elements = tile.read(Role::Input, spec.element_size());
+    let cotangents = tile.read(Role::Cotangent, spec.output_size());
+    let (step, step_back) = (spec.algebra().step, spec.step_back());
     let mut states = vec![cast_all(state, unit.working)];
     for element in &elements[..elements.len() - 1] {
         states.push(unit.call(&step, &[&states[states.len() - 1], element]));

@@ -3,23 +3,23 @@
 use burn::tensor::{DType, Shape};
 
 use super::{
-    algebra::Rule,
-    sweep::{Flow, Role},
+    kernel::{Flow, Role},
+    spec::ScanSpec,
 };
 use crate::{
     call::{F32_INTEGERS, ScanCall},
     gpu::{
-        Array, Gpu,
+        DeviceArray, Gpu,
         broadcast::{LaneBox, SummedLanes},
         device::Precision,
-        formation::Formation,
+        team_layout::TeamLayout,
     },
     shape::resized,
 };
 
 #[derive(Clone)]
 pub(super) struct Job {
-    pub rule: Rule,
+    pub spec: ScanSpec,
     pub parameters: Vec<f64>,
     pub precision: Precision,
     pub flow: Flow,
@@ -30,14 +30,14 @@ pub(super) struct Job {
     pub position: Option<usize>,
     /// The shape of each operand that wants a gradient at every step.
     pub step_gradients: Vec<Shape>,
-    pub operands: Vec<Bound>,
+    pub operands: Vec<JobArray>,
 }
 
 #[derive(Clone)]
-pub(super) struct Bound {
+pub(super) struct JobArray {
     pub role: Role,
     pub number: usize,
-    pub array: Array,
+    pub array: DeviceArray,
     pub written: bool,
     /// For an array of partial sums, the lanes that go into each.
     pub summed: Option<SummedLanes>,
@@ -47,12 +47,12 @@ impl Job {
     /// A forward job that reads these operands and has no results yet.
     pub fn new<'a>(
         gpu: &Gpu,
-        operands: impl Iterator<Item = Option<&'a Array>>,
-        resets: Option<Array>,
+        operands: impl Iterator<Item = Option<&'a DeviceArray>>,
+        resets: Option<DeviceArray>,
         values: DType,
         call: &ScanCall,
     ) -> Self {
-        let (rule, parameters) = Rule::new(call, values, resets.is_some());
+        let (spec, parameters) = ScanSpec::new(call, values, resets.is_some());
         let mut precision = gpu.precision(values);
         if call.positions && values.is_float() && call.length() > F32_INTEGERS {
             precision = gpu.precision(DType::F64);
@@ -64,7 +64,7 @@ impl Job {
             precision = gpu.precision(DType::I64);
         }
         let mut job = Self {
-            rule,
+            spec,
             parameters,
             precision,
             flow: Flow::States,
@@ -81,7 +81,7 @@ impl Job {
                 Some(number) => job.read(Role::Initial, number, operand),
             }
         }
-        job.read(Role::Input, job.rule.numbers(), &resets);
+        job.read(Role::Input, job.spec.input_size(), &resets);
         job
     }
 
@@ -95,12 +95,12 @@ impl Job {
 
     /// Whether its steps may be combined, and so shared among units.
     pub fn regroups(&self) -> bool {
-        if self.flow == Flow::States { self.rule.regroups() } else { self.rule.regroups_adjoints() }
+        if self.flow == Flow::States { self.spec.regroups() } else { self.spec.regroups_adjoints() }
     }
 
     /// The lanes that are neighbours in memory, or 1 if steps are.
     pub fn inner(&self) -> usize {
-        let reads_rows = self.streams().all(|bound| bound.array.stride(self.axis) <= 1);
+        let reads_rows = self.streams().all(|operand| operand.array.stride(self.axis) <= 1);
         if reads_rows && !self.streams_out() {
             1
         } else {
@@ -110,11 +110,11 @@ impl Job {
 
     /// The numbers that are loaded for each step.
     pub fn loads(&self) -> usize {
-        self.streams().filter(|bound| !bound.written).count()
+        self.streams().filter(|operand| !operand.written).count()
     }
 
     pub fn streams_out(&self) -> bool {
-        self.streams().any(|bound| bound.written)
+        self.streams().any(|operand| operand.written)
     }
 
     pub fn with_length(&self, length: usize) -> Shape {
@@ -126,7 +126,7 @@ impl Job {
         &mut self,
         role: Role,
         first: usize,
-        arrays: impl IntoIterator<Item = &'a Array>,
+        arrays: impl IntoIterator<Item = &'a DeviceArray>,
     ) {
         self.bind(role, first, arrays, false);
     }
@@ -135,14 +135,14 @@ impl Job {
         &mut self,
         role: Role,
         first: usize,
-        arrays: impl IntoIterator<Item = &'a Array>,
+        arrays: impl IntoIterator<Item = &'a DeviceArray>,
     ) {
         self.bind(role, first, arrays, true);
     }
 
     /// The lanes of each cube, if some gradient is to be summed across them.
-    pub fn lane_box(&self, formation: Formation) -> Option<LaneBox> {
-        LaneBox::new(&self.shape, self.axis, formation, &self.step_gradients)
+    pub fn lane_box(&self, team_layout: TeamLayout) -> Option<LaneBox> {
+        LaneBox::new(&self.shape, self.axis, team_layout, &self.step_gradients)
     }
 
     /// Writes the terms of an operand's gradient, which are partial sums if lanes are `summed`.
@@ -150,35 +150,47 @@ impl Job {
         &mut self,
         role: Role,
         number: usize,
-        terms: &Array,
+        terms: &DeviceArray,
         summed: Option<SummedLanes>,
     ) {
         if !terms.is_empty() {
-            self.operands.push(Bound { role, number, array: terms.clone(), written: true, summed });
+            self.operands.push(JobArray {
+                role,
+                number,
+                array: terms.clone(),
+                written: true,
+                summed,
+            });
         }
     }
 
     /// The same job with only the arrays that it reads in some roles.
     pub fn reading(&self, keeps: impl Fn(Role) -> bool) -> Self {
         let mut job = self.clone();
-        job.operands.retain(|bound| !bound.written && keeps(bound.role));
+        job.operands.retain(|operand| !operand.written && keeps(operand.role));
         job.step_gradients.clear();
         job
     }
 
-    fn streams(&self) -> impl Iterator<Item = &Bound> {
-        self.operands.iter().filter(|bound| bound.role.streams())
+    fn streams(&self) -> impl Iterator<Item = &JobArray> {
+        self.operands.iter().filter(|operand| operand.role.streams())
     }
 
     fn bind<'a>(
         &mut self,
         role: Role,
         first: usize,
-        arrays: impl IntoIterator<Item = &'a Array>,
+        arrays: impl IntoIterator<Item = &'a DeviceArray>,
         written: bool,
     ) {
         for (number, array) in (first..).zip(arrays).filter(|(_, array)| !array.is_empty()) {
-            self.operands.push(Bound { role, number, array: array.clone(), written, summed: None });
+            self.operands.push(JobArray {
+                role,
+                number,
+                array: array.clone(),
+                written,
+                summed: None,
+            });
         }
     }
 }

@@ -9,26 +9,27 @@
 mod adjoint;
 mod algebra;
 mod backward;
+mod carry;
 mod check;
-mod ends;
 mod entry;
 mod forward;
 mod in_order;
 mod job;
+mod kernel;
 mod packing;
 mod plan;
+mod spec;
 mod stages;
-mod sweep;
 mod tile;
 mod unit;
 
 use burn::tensor::{DType, Shape};
 use burn_scan_core::{Dtype, builtin};
 use job::Job;
-use plan::Plan;
-use sweep::{Flow, Role};
+use kernel::{Flow, Role};
+use plan::ScanPlan;
 
-use super::{Array, Gpu, broadcast::partial_shape, device::Precision};
+use super::{DeviceArray, Gpu, broadcast::partial_shape, device::Precision};
 use crate::{
     call::{GradientRule, Operand, ScanCall},
     shape::merge_neighbours,
@@ -36,33 +37,33 @@ use crate::{
 
 pub(crate) fn forward(
     gpu: &Gpu,
-    operands: Vec<Array>,
-    resets: Option<Array>,
+    operands: Vec<DeviceArray>,
+    resets: Option<DeviceArray>,
     call: &ScanCall,
-) -> Vec<Array> {
+) -> Vec<DeviceArray> {
     let values = operands[call.inputs - 1].dtype;
     let mut job = Job::new(gpu, operands.iter().map(Some), resets, values, call);
-    let results: Vec<Array> =
+    let results: Vec<DeviceArray> =
         call.results().into_iter().map(|(shape, dtype)| gpu.array(shape, dtype)).collect();
     let (outputs, state) = results.split_at(call.outputs.len());
     job.write(if call.reduces { Role::Reduced } else { Role::Output }, 0, outputs);
     job.write(Role::Last, 0, state);
-    packing::run(gpu, &job, &Plan::new(gpu, &job));
+    packing::run(gpu, &job, &ScanPlan::new(gpu, &job));
     results
 }
 
 /// The gradient of each operand that wants one. `cotangents` has an entry for each float result.
 pub(crate) fn backward(
     gpu: &Gpu,
-    operands: &[Operand<Array>],
-    resets: Option<Array>,
-    cotangents: Vec<Option<Array>>,
+    operands: &[Operand<DeviceArray>],
+    resets: Option<DeviceArray>,
+    cotangents: Vec<Option<DeviceArray>>,
     call: &ScanCall,
-) -> Vec<Option<Array>> {
+) -> Vec<Option<DeviceArray>> {
     let (arrays, values) =
         (operands.iter().map(|x| x.tensor.as_ref()), operands[call.inputs - 1].dtype);
     let mut states = Job::new(gpu, arrays, resets, values, call);
-    let has_steps = |operand: &Operand<Array>| operand.shape[call.axis] == call.length();
+    let has_steps = |operand: &Operand<DeviceArray>| operand.shape[call.axis] == call.length();
     let wanted =
         operands[..call.inputs].iter().filter(|input| input.wants_gradient && has_steps(input));
     let step_gradients = wanted.map(|input| input.shape.clone()).collect();
@@ -76,11 +77,11 @@ pub(crate) fn backward(
         }
     }
 
-    let (Precision { working, wide }, plan) = (job.precision, Plan::new(gpu, &job));
-    let (tiles, size) = (call.length().div_ceil(plan.tile()), job.rule.state_size());
-    if !job.rule.additive && (tiles > 1 || call.reduces) {
+    let (Precision { working, wide }, plan) = (job.precision, ScanPlan::new(gpu, &job));
+    let (tiles, size) = (call.length().div_ceil(plan.tile()), job.spec.state_size());
+    if !job.spec.additive && (tiles > 1 || call.reduces) {
         for (role, length) in [(Role::Checkpoint, tiles), (Role::Last, usize::from(call.reduces))] {
-            let table = gpu.table(size, job.with_length(length), wide);
+            let table = gpu.packed_arrays(size, job.with_length(length), wide);
             states.write(role, 0, &table);
             job.read(role, 0, &table);
         }
@@ -88,7 +89,7 @@ pub(crate) fn backward(
     }
 
     // Where an operand broadcasts, the kernel writes partial sums, which are then added in a fixed order.
-    let (chunks, lane_box) = (plan.cut.chunks(call.length()), job.lane_box(plan.formation));
+    let (chunks, lane_box) = (plan.chunking.chunks(call.length()), job.lane_box(plan.team_layout));
     let mut terms = vec![None; operands.len()];
     for (index, operand) in
         operands.iter().enumerate().filter(|(_, operand)| operand.wants_gradient)
@@ -96,7 +97,7 @@ pub(crate) fn backward(
         let (role, number, length) = match index.checked_sub(call.inputs) {
             Some(number) => (Role::InitialGradient, number, 1),
             None if has_steps(operand) => (Role::Gradient, index, call.length()),
-            None => (Role::GradientSum, index, chunks * plan.formation.size),
+            None => (Role::GradientSum, index, chunks * plan.team_layout.size),
         };
         let lanes = lane_box.as_ref().filter(|_| role == Role::Gradient);
         let summed = lanes.and_then(|lanes| lanes.summed(&call.shape, call.axis, &operand.shape));
@@ -105,13 +106,14 @@ pub(crate) fn backward(
         job.write_terms(role, number, terms[index].insert(gpu.array(shape, dtype)), summed);
     }
     packing::run(gpu, &job, &plan);
-    let total =
-        |(terms, x): (Option<Array>, &Operand<Array>)| Some(sum_to(gpu, terms?, &x.shape, x.dtype));
+    let total = |(terms, x): (Option<DeviceArray>, &Operand<DeviceArray>)| {
+        Some(sum_to(gpu, terms?, &x.shape, x.dtype))
+    };
     terms.into_iter().zip(operands).map(total).collect()
 }
 
 /// Adds up a row-major array over the axes on which `target` is 1.
-pub(super) fn sum_to(gpu: &Gpu, terms: Array, target: &Shape, dtype: DType) -> Array {
+pub(super) fn sum_to(gpu: &Gpu, terms: DeviceArray, target: &Shape, dtype: DType) -> DeviceArray {
     let axes: Vec<usize> =
         (0..target.num_dims()).filter(|&d| terms.shape[d] != target[d]).collect();
     let (shape, mut axes) = match axes.is_empty() {

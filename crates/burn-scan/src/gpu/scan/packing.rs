@@ -8,20 +8,20 @@ use std::sync::Arc;
 use burn::tensor::{DType, Shape};
 use burn_scan_core::{Dtype, builtin};
 
-use super::{job::Job, plan::Plan, sweep::Role};
+use super::{job::Job, kernel::Role, plan::ScanPlan};
 use crate::{
     call::ScanCall,
     dtype::state_dtype,
-    gpu::{Array, Gpu, code::VECTOR},
+    gpu::{DeviceArray, Gpu, code::VECTOR},
 };
 
 /// The most buffers that a launch adds, for the chunks of a long lane.
 const ADDED_BY_A_LAUNCH: usize = 3;
 
 /// Runs the job, with its arrays packed if they would not fit otherwise.
-pub(super) fn run(gpu: &Gpu, job: &Job, plan: &Plan) {
+pub(super) fn run(gpu: &Gpu, job: &Job, plan: &ScanPlan) {
     let mut buffers: Vec<_> =
-        job.operands.iter().map(|own| Arc::as_ptr(&own.array.memory)).collect();
+        job.operands.iter().map(|original| Arc::as_ptr(&original.array.memory)).collect();
     buffers.sort_unstable();
     buffers.dedup();
     if buffers.len() + ADDED_BY_A_LAUNCH <= gpu.limits.buffers {
@@ -31,22 +31,23 @@ pub(super) fn run(gpu: &Gpu, job: &Job, plan: &Plan) {
     let mut packed = job.clone();
     for pack in packs(gpu, job) {
         let (dtype, mut offset) = (packed_dtype(job, pack[0]), 0);
-        let total: usize = pack.iter().map(|&index| room(&job.operands[index].array)).sum();
+        let total: usize = pack.iter().map(|&index| padded_size(&job.operands[index].array)).sum();
         let whole = gpu.array([total].into(), dtype);
         for index in pack {
             let array = &mut packed.operands[index].array;
-            *array = Array { offset, ..whole.clone() }.reshaped(array.shape.clone());
-            offset += room(array);
+            *array = DeviceArray { offset, ..whole.clone() }.reshaped(array.shape.clone());
+            offset += padded_size(array);
         }
     }
     let pairs = job.operands.iter().zip(&packed.operands);
-    let moved = pairs.filter(|(own, packed)| !Arc::ptr_eq(&own.array.memory, &packed.array.memory));
-    for (own, packed) in moved.clone().filter(|(own, _)| !own.written) {
-        copy(gpu, &own.array, &packed.array);
+    let moved = pairs
+        .filter(|(original, packed)| !Arc::ptr_eq(&original.array.memory, &packed.array.memory));
+    for (original, packed) in moved.clone().filter(|(original, _)| !original.written) {
+        copy(gpu, &original.array, &packed.array);
     }
     packed.run(gpu, plan);
-    for (own, packed) in moved.filter(|(own, _)| own.written) {
-        copy(gpu, &packed.array, &own.array);
+    for (original, packed) in moved.filter(|(original, _)| original.written) {
+        copy(gpu, &packed.array, &original.array);
     }
 }
 
@@ -58,12 +59,13 @@ fn packs(gpu: &Gpu, job: &Job) -> Vec<Vec<usize>> {
             continue;
         }
         let dtype = packed_dtype(job, index);
-        let has_place = |pack: &&mut Vec<usize>| {
-            let size: usize = pack.iter().chain([&index]).map(|&i| room(&operands[i].array)).sum();
+        let has_room = |pack: &&mut Vec<usize>| {
+            let size: usize =
+                pack.iter().chain([&index]).map(|&i| padded_size(&operands[i].array)).sum();
             (packed_dtype(job, pack[0]), operands[pack[0]].written) == (dtype, operand.written)
                 && size * dtype.size() <= gpu.limits.buffer_bytes
         };
-        match packs.iter_mut().find(has_place) {
+        match packs.iter_mut().find(has_room) {
             Some(pack) => pack.push(index),
             None => packs.push(vec![index]),
         }
@@ -78,20 +80,20 @@ fn packed_dtype(job: &Job, operand: usize) -> DType {
 }
 
 /// Its elements, and padding that lets the next array start on a whole vector.
-fn room(array: &Array) -> usize {
+fn padded_size(array: &DeviceArray) -> usize {
     array.shape.num_elements().next_multiple_of(VECTOR)
 }
 
 /// A copy is a running maximum along a new axis of size 1.
-fn copy(gpu: &Gpu, from: &Array, to: &Array) {
+fn copy(gpu: &Gpu, from: &DeviceArray, to: &DeviceArray) {
     let shape: Shape = [&from.shape[..], &[1]].concat().into();
     let [from, to] = [from, to].map(|array| {
         let strides = array.strides.iter().copied().chain([1]).collect();
-        Array { shape: shape.clone(), strides, ..array.clone() }
+        DeviceArray { shape: shape.clone(), strides, ..array.clone() }
     });
     let call =
         ScanCall::plain(builtin::max(Dtype::F64), shape.clone(), shape.num_dims() - 1, from.dtype);
     let mut job = Job::new(gpu, [Some(&from)].into_iter(), None, from.dtype, &call);
     job.write(Role::Output, 0, [&to]);
-    job.run(gpu, &Plan::new(gpu, &job));
+    job.run(gpu, &ScanPlan::new(gpu, &job));
 }

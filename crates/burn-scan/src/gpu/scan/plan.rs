@@ -1,11 +1,11 @@
 //! Chooses how a scan is laid over the device.
 
-use super::{job::Job, sweep::Flow};
+use super::{job::Job, kernel::Flow};
 use crate::gpu::{
     Gpu,
     broadcast::shared_axes,
     code::VECTOR,
-    formation::{Formation, PLANE, SECTOR},
+    team_layout::{PLANE, SECTOR, TeamLayout},
 };
 
 /// Units for each core that keep enough loads in flight to fill the memory bus.
@@ -25,7 +25,7 @@ const FEWEST_SUMMED_LANES: usize = 8;
 
 /// Whether lanes are cut into chunks. A chunk's length is a whole number of tiles of either size.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Cut {
+pub(super) enum Chunking {
     Whole,
     /// Chunks of this length are worked on at the same time, by different cubes.
     Parallel(usize),
@@ -33,7 +33,7 @@ pub(super) enum Cut {
     Sequential(usize),
 }
 
-impl Cut {
+impl Chunking {
     pub fn chunks(self, length: usize) -> usize {
         match self {
             Self::Whole => 1,
@@ -43,48 +43,48 @@ impl Cut {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Plan {
-    pub formation: Formation,
+pub(super) struct ScanPlan {
+    pub team_layout: TeamLayout,
     /// Consecutive steps that a unit takes in each tile.
     pub steps: usize,
     /// The same when chunks are only summarised.
     pub summary_steps: usize,
-    pub cut: Cut,
+    pub chunking: Chunking,
 }
 
-impl Plan {
+impl ScanPlan {
     pub fn new(gpu: &Gpu, job: &Job) -> Self {
-        let units = Formation::units(gpu, shared_bytes(job));
-        let plan = match Formation::forced(gpu.tuning.plan, units) {
+        let units = TeamLayout::units(gpu, shared_bytes(job));
+        let plan = match TeamLayout::forced(gpu.tuning.plan, units) {
             // Each lane has one unit. Small cubes spread a few lanes over more cores.
             _ if !job.regroups() => {
-                Self::plain(Formation { units: units.min(2 * PLANE), size: 1, spacing: 1 })
+                Self::plain(TeamLayout { units: units.min(2 * PLANE), size: 1, spacing: 1 })
             }
-            Some(formation) => Self::plain(formation),
+            Some(team_layout) => Self::plain(team_layout),
             None => Self::by_shape(gpu, job, units),
         };
-        let summary_tile = plan.formation.size * plan.summary_steps;
+        let summary_tile = plan.team_layout.size * plan.summary_steps;
         let longest = (gpu.limits.steps / summary_tile).max(1) * summary_tile;
-        let cut = match plan.parallel_chunk(gpu, job).filter(|&chunk| chunk < job.length()) {
-            Some(chunk) => Cut::Parallel(chunk.min(longest)),
-            None if job.length() > longest => Cut::Sequential(longest),
-            None => Cut::Whole,
+        let chunking = match plan.parallel_chunk(gpu, job).filter(|&chunk| chunk < job.length()) {
+            Some(chunk) => Chunking::Parallel(chunk.min(longest)),
+            None if job.length() > longest => Chunking::Sequential(longest),
+            None => Chunking::Whole,
         };
-        Self { cut, ..plan }
+        Self { chunking, ..plan }
     }
 
     pub fn tile(&self) -> usize {
-        self.formation.size * self.steps
+        self.team_layout.size * self.steps
     }
 
-    fn plain(formation: Formation) -> Self {
-        Self { formation, steps: VECTOR, summary_steps: VECTOR, cut: Cut::Whole }
+    fn plain(team_layout: TeamLayout) -> Self {
+        Self { team_layout, steps: VECTOR, summary_steps: VECTOR, chunking: Chunking::Whole }
     }
 
     /// The length of the chunks that would keep every core busy, if the lanes are too few to do so.
     fn parallel_chunk(&self, gpu: &Gpu, job: &Job) -> Option<usize> {
-        let summary_tile = self.formation.size * self.summary_steps;
-        let cubes = self.formation.cubes(job.lanes()).max(1);
+        let summary_tile = self.team_layout.size * self.summary_steps;
+        let cubes = self.team_layout.cubes(job.lanes()).max(1);
         let few_and_long =
             cubes < gpu.cores() && job.length() > FEWEST_TILES_TO_CHUNK * self.tile();
         match gpu.tuning.chunk_tiles {
@@ -125,10 +125,10 @@ impl Plan {
         // The backward pass finds its states by tile, so it keeps one size of tile.
         let summary_steps = if job.flow == Flow::States { most_steps.min(needed) } else { steps };
         Self {
-            formation: Formation { units, size, spacing },
+            team_layout: TeamLayout { units, size, spacing },
             steps,
             summary_steps,
-            cut: Cut::Whole,
+            chunking: Chunking::Whole,
         }
     }
 }
@@ -147,9 +147,9 @@ fn fewest_teams(job: &Job, spacing: usize) -> usize {
 
 /// A bound on the shared memory that a unit needs in any of a job's kernels.
 fn shared_bytes(job: &Job) -> usize {
-    let rule = &job.rule;
+    let spec = &job.spec;
     let (working, wide) = (job.precision.working.size(), job.precision.wide.size());
     let numbers =
-        rule.element_size().max(if rule.regroups_adjoints() { rule.map_size() } else { 0 });
-    numbers.max(LOADS + 1) * working + rule.state_size() * wide + 1
+        spec.element_size().max(if spec.regroups_adjoints() { spec.map_size() } else { 0 });
+    numbers.max(LOADS + 1) * working + spec.state_size() * wide + 1
 }

@@ -5,18 +5,18 @@ use std::sync::Arc;
 use burn::tensor::{DType, Shape};
 
 use super::{
-    job::{Bound, Job},
-    plan::{Cut, Plan},
-    sweep::{Access, Flow, Port, Role, Stage, Sweep},
+    job::{Job, JobArray},
+    kernel::{Access, Binding, Flow, Role, ScanKernel, Stage},
+    plan::{Chunking, ScanPlan},
 };
 use crate::gpu::{
-    Array, Gpu,
+    DeviceArray, Gpu,
     arguments::Arguments,
     code::VECTOR,
     device::Precision,
-    formation::{Formation, SECTOR},
-    lanes::Lanes,
-    team::Link,
+    lanes::LanePlan,
+    team::Exchange,
+    team_layout::{SECTOR, TeamLayout},
 };
 
 /// The part of each lane that one launch takes.
@@ -32,46 +32,61 @@ enum Extent {
 }
 
 impl Job {
-    pub fn run(&self, gpu: &Gpu, plan: &Plan) {
-        match plan.cut {
+    pub fn run(&self, gpu: &Gpu, plan: &ScanPlan) {
+        match plan.chunking {
             _ if self.lanes() == 0 => {}
-            Cut::Whole => self.launch(gpu, Stage::Whole, plan.formation, plan.steps, Extent::Whole),
-            Cut::Parallel(chunk) => self.run_in_chunks(gpu, plan, chunk),
-            Cut::Sequential(chunk) => self.clone().run_in_turn(gpu, Stage::Whole, plan, chunk),
+            Chunking::Whole => {
+                self.launch(gpu, Stage::Whole, plan.team_layout, plan.steps, Extent::Whole)
+            }
+            Chunking::Parallel(chunk_length) => self.run_in_chunks(gpu, plan, chunk_length),
+            Chunking::Sequential(chunk_length) => {
+                self.clone().run_sequentially(gpu, Stage::Whole, plan, chunk_length)
+            }
         }
     }
 
     /// Launches each chunk by itself. It starts from the state that the one before left in memory.
-    fn run_in_turn(mut self, gpu: &Gpu, stage: Stage, plan: &Plan, length: usize) {
+    fn run_sequentially(mut self, gpu: &Gpu, stage: Stage, plan: &ScanPlan, length: usize) {
         let chunks = self.length().div_ceil(length);
-        let ends = gpu.table(self.rule.state_size(), self.with_length(chunks), self.precision.wide);
+        let ends = gpu.packed_arrays(
+            self.spec.state_size(),
+            self.with_length(chunks),
+            self.precision.wide,
+        );
         self.write(Role::End, 0, &ends);
         for turn in 0..chunks {
             let index = if self.flow == Flow::States { turn } else { chunks - 1 - turn };
-            self.launch(gpu, stage, plan.formation, plan.steps, Extent::OneChunk { length, index });
+            self.launch(
+                gpu,
+                stage,
+                plan.team_layout,
+                plan.steps,
+                Extent::OneChunk { length, index },
+            );
             gpu.queue.flush();
         }
     }
 
     /// Summarises each chunk, carries the state over the summaries, and scans each chunk from its
     /// own start. A chunk that does not end where it was expected to has the whole job redone.
-    fn run_in_chunks(&self, gpu: &Gpu, plan: &Plan, chunk: usize) {
+    fn run_in_chunks(&self, gpu: &Gpu, plan: &ScanPlan, chunk_length: usize) {
         let Precision { working, wide } = self.precision;
-        let shape = self.with_length(self.length().div_ceil(chunk));
-        let summaries = gpu.table(self.flow.element_size(&self.rule), shape.clone(), working);
-        let ends = gpu.table(self.rule.state_size(), shape.clone(), wide);
+        let shape = self.with_length(self.length().div_ceil(chunk_length));
+        let summaries =
+            gpu.packed_arrays(self.flow.element_size(&self.spec), shape.clone(), working);
+        let ends = gpu.packed_arrays(self.spec.state_size(), shape.clone(), wide);
         let single: Shape = vec![1usize; shape.num_dims()].into();
-        let verdict = working.is_float().then(|| gpu.array(single, DType::U32));
+        let redo_flag = working.is_float().then(|| gpu.array(single, DType::U32));
 
         let mut summarise = self.reading(|role| self.flow == Flow::Adjoints || role == Role::Input);
         summarise.write(Role::Summary, 0, &summaries);
-        summarise.write(Role::Verdict, 0, &verdict);
+        summarise.write(Role::RedoFlag, 0, &redo_flag);
         summarise.launch(
             gpu,
             Stage::Summarise,
-            plan.formation,
+            plan.team_layout,
             plan.summary_steps,
-            Extent::AllChunks(chunk),
+            Extent::AllChunks(chunk_length),
         );
 
         let mut carry = Self {
@@ -82,43 +97,57 @@ impl Job {
         };
         carry.read(Role::Input, 0, &summaries);
         carry.write(Role::Output, 0, &ends);
-        carry.launch(gpu, Stage::Carry, Plan::new(gpu, &carry).formation, VECTOR, Extent::Whole);
+        carry.launch(
+            gpu,
+            Stage::Carry,
+            ScanPlan::new(gpu, &carry).team_layout,
+            VECTOR,
+            Extent::Whole,
+        );
 
         let mut chunks = self.clone();
         chunks.read(Role::End, 0, &ends);
-        chunks.write(Role::Verdict, 0, &verdict);
+        chunks.write(Role::RedoFlag, 0, &redo_flag);
         let only_last =
-            self.operands.iter().all(|bound| !bound.written || bound.role.is_at_the_end());
+            self.operands.iter().all(|operand| !operand.written || operand.role.is_final_result());
         let stage =
             if only_last && self.flow == Flow::States { Stage::Verify } else { Stage::Chunks };
         chunks.read(Role::Summary, 0, summaries.iter().filter(|_| stage == Stage::Verify));
-        chunks.launch(gpu, stage, plan.formation, plan.steps, Extent::AllChunks(chunk));
+        chunks.launch(gpu, stage, plan.team_layout, plan.steps, Extent::AllChunks(chunk_length));
 
-        let Some(verdict) = verdict else { return };
+        let Some(redo_flag) = redo_flag else { return };
         let mut redo = self.clone();
-        redo.read(Role::Verdict, 0, [&verdict]);
+        redo.read(Role::RedoFlag, 0, [&redo_flag]);
         if self.length() <= gpu.limits.steps {
-            redo.launch(gpu, Stage::Redo, plan.formation, plan.steps, Extent::Whole);
-        } else if !gpu.queue.is_known_zero(&verdict) {
+            redo.launch(gpu, Stage::Redo, plan.team_layout, plan.steps, Extent::Whole);
+        } else if !gpu.queue.is_known_zero(&redo_flag) {
             // Waiting for the verdict costs less than a launch for each chunk that has nothing to do.
-            redo.run_in_turn(gpu, Stage::Redo, plan, chunk);
+            redo.run_sequentially(gpu, Stage::Redo, plan, chunk_length);
         }
     }
 
-    fn launch(&self, gpu: &Gpu, stage: Stage, formation: Formation, steps: usize, extent: Extent) {
-        let arrays: Vec<&Array> = self.operands.iter().map(|bound| &bound.array).collect();
+    fn launch(
+        &self,
+        gpu: &Gpu,
+        stage: Stage,
+        team_layout: TeamLayout,
+        steps: usize,
+        extent: Extent,
+    ) {
+        let arrays: Vec<&DeviceArray> =
+            self.operands.iter().map(|operand| &operand.array).collect();
         let lanes =
-            Lanes::new(&self.shape, self.axis, &arrays, formation, self.lane_box(formation));
+            LanePlan::new(&self.shape, self.axis, &arrays, team_layout, self.lane_box(team_layout));
         let mut arguments = Arguments::new();
-        let port = |bound: &Bound| {
-            let Bound { role, number, ref array, written, ref summed } = *bound;
-            let access = self.access(bound, &lanes, formation);
+        let binding = |operand: &JobArray| {
+            let JobArray { role, number, ref array, written, ref summed } = *operand;
+            let access = self.access(operand, &lanes, team_layout);
             let buffer = arguments.buffer(array, access == Access::Vectors, written);
             let view = lanes.view(&mut arguments, array, buffer, summed.as_ref());
-            Port { role, number, access, written, view }
+            Binding { role, number, access, written, view }
         };
-        let ports = self.operands.iter().map(port).collect();
-        let (chunk, chunks) = match extent {
+        let bindings = self.operands.iter().map(binding).collect();
+        let (chunk_length, chunks) = match extent {
             Extent::Whole => (self.length(), 1),
             Extent::AllChunks(length) | Extent::OneChunk { length, .. } => {
                 (length, self.length().div_ceil(length))
@@ -127,31 +156,31 @@ impl Job {
         let launched =
             if let Extent::OneChunk { index, .. } = extent { index..index + 1 } else { 0..chunks };
         let (grid, cubes) = lanes.grid(&mut arguments, chunks, launched);
-        let sums = self.operands.iter().find(|bound| bound.role == Role::GradientSum);
+        let sums = self.operands.iter().find(|operand| operand.role == Role::GradientSum);
         let parameter = |&value| arguments.parameter(value, self.precision.wide);
-        let sweep = Sweep {
+        let kernel = ScanKernel {
             parameters: self.parameters.iter().map(parameter).collect(),
-            rule: self.rule.clone(),
+            spec: self.spec.clone(),
             precision: self.precision,
             flow: self.flow,
             stage,
             reverse: self.reverse,
             position: self.position,
             steps,
-            link: Link::of(gpu, formation, self.precision.working),
+            exchange: Exchange::of(gpu, team_layout, self.precision.working),
             grid,
-            ports,
+            bindings,
             length: arguments.size(self.length()),
-            chunk: arguments.size(chunk),
+            chunk_length: arguments.size(chunk_length),
             sums_per_chunk: arguments
                 .size(sums.map_or(0, |sums| sums.array.shape[self.axis] / chunks)),
         };
-        gpu.launch(sweep, arguments, cubes, formation.units);
+        gpu.launch(kernel, arguments, cubes, team_layout.units);
     }
 
-    fn access(&self, bound: &Bound, lanes: &Lanes, formation: Formation) -> Access {
-        let Bound { role, ref array, .. } = *bound;
-        let has_vectors = |other: &Bound| {
+    fn access(&self, operand: &JobArray, lanes: &LanePlan, team_layout: TeamLayout) -> Access {
+        let JobArray { role, ref array, .. } = *operand;
+        let has_vectors = |other: &JobArray| {
             other.role.streams()
                 && other.summed.is_none()
                 && other.array.stride(self.axis) == 1
@@ -162,10 +191,14 @@ impl Job {
         let mut in_buffer =
             self.operands.iter().filter(|other| Arc::ptr_eq(&other.array.memory, &array.memory));
         match array.stride(self.axis) {
-            _ if !role.streams() || bound.summed.is_some() || self.length() == 1 => Access::Direct,
+            _ if !role.streams() || operand.summed.is_some() || self.length() == 1 => {
+                Access::Direct
+            }
             0 => Access::Fixed,
             _ if in_buffer.all(has_vectors) => Access::Vectors,
-            ..SECTOR if formation.spacing < SECTOR && formation.size >= SECTOR => Access::Striped,
+            ..SECTOR if team_layout.spacing < SECTOR && team_layout.size >= SECTOR => {
+                Access::Striped
+            }
             _ => Access::Direct,
         }
     }

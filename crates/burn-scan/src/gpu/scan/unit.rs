@@ -4,21 +4,21 @@ use burn_scan_core::operator::tape::Tape;
 
 use super::{
     algebra::Algebra,
-    sweep::{Port, Role, Sweep},
+    kernel::{Binding, Role, ScanKernel},
 };
 use crate::gpu::{
     code::*,
-    grid::{Lane, Seat},
+    grid::{Lane, WorkItem},
     team::Team,
 };
 
 /// A kernel from one unit's point of view.
 pub(super) struct Unit<'a> {
-    pub sweep: &'a Sweep,
-    pub seat: &'a Seat,
+    pub kernel: &'a ScanKernel,
+    pub work_item: &'a WorkItem,
     pub team: Team,
     pub evaluator: Evaluator,
-    pub ports: Vec<(&'a Port, Lane)>,
+    pub bindings: Vec<(&'a Binding, Lane)>,
     /// Of the flow.
     pub algebra: Algebra,
     pub length: Value,
@@ -35,18 +35,18 @@ impl Unit<'_> {
         numbers.iter().map(|&number| self.evaluator.constant(number, kind)).collect()
     }
 
-    pub fn ports(&self, role: Role) -> impl Iterator<Item = (&Port, Lane)> {
-        self.ports.iter().copied().filter(move |(port, _)| port.role == role)
+    pub fn bindings(&self, role: Role) -> impl Iterator<Item = (&Binding, Lane)> {
+        self.bindings.iter().copied().filter(move |(binding, _)| binding.role == role)
     }
 
     pub fn has(&self, role: Role) -> bool {
-        self.ports(role).next().is_some()
+        self.bindings(role).next().is_some()
     }
 
     /// One entry of each array in a role. Numbers that have no array keep their `defaults`.
     pub fn load(&self, role: Role, entry: Value, mut defaults: Vec<Value>) -> Vec<Value> {
-        for (port, lane) in self.ports(role) {
-            defaults[port.number] = lane.load(entry).cast(defaults[port.number].kind);
+        for (binding, lane) in self.bindings(role) {
+            defaults[binding.number] = lane.load(entry).cast(defaults[binding.number].kind);
         }
         defaults
     }
@@ -54,8 +54,9 @@ impl Unit<'_> {
     /// The team's first member writes what the whole team knows.
     pub fn store(&self, role: Role, entry: Value, numbers: &[Value]) {
         if self.has(role) {
-            when(self.seat.live & self.seat.place.rank.equals(0), || {
-                self.ports(role).for_each(|(port, lane)| lane.store(entry, numbers[port.number]));
+            when(self.work_item.live & self.work_item.member.rank.equals(0), || {
+                self.bindings(role)
+                    .for_each(|(binding, lane)| lane.store(entry, numbers[binding.number]));
             });
         }
     }

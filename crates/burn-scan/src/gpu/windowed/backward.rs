@@ -5,45 +5,60 @@
 //! levels of marks. The team then adds up the leaf's gradients through shared memory. Each entry
 //! of a result always goes to the same member, so it can be added to in place.
 
-use super::kernel::{Window, Windows};
+use super::kernel::{WindowOperands, WindowedKernel};
 use crate::gpu::{
     code::*,
-    grid::{Lane, Place, Seat, View},
-    team::{Link, Team},
+    grid::{Lane, LaneView, Member, WorkItem},
+    team::{Exchange, Team},
 };
 
 /// Terms whose products are held in registers.
 const LEAF: usize = 8;
 
 /// Marks on each level.
-const FAN: usize = 32;
+const CHECKPOINTS_PER_LEVEL: usize = 32;
 
 /// For `x` and for the weights, with a spare row for each that spreads them over the banks.
 pub(super) const SHARED_ROWS: usize = 2 * (LEAF + 1);
 
 /// The levels of marks that windows of `length` terms need.
 pub(super) fn levels(length: usize) -> usize {
-    (0..).find(|&levels| LEAF * FAN.pow(levels) >= length).unwrap_or(0) as usize
+    (0..).find(|&levels| LEAF * CHECKPOINTS_PER_LEVEL.pow(levels) >= length).unwrap_or(0) as usize
 }
 
-pub(super) fn write(windows: &Windows, seat: &Seat, gradients: &[Option<View>; 3]) {
-    let [working, wide] = [windows.precision.working, windows.precision.wide].map(kind_of);
-    let team = Team::new(seat.place, Link::Shared, windows.grid.units, &[(working, SHARED_ROWS)]);
-    let [dx, dy, dw] = gradients.each_ref().map(|view| view.as_ref().map(|view| seat.lane(view)));
-    let first = seat.piece * windows.range.get();
+pub(super) fn write(
+    kernel: &WindowedKernel,
+    work_item: &WorkItem,
+    gradients: &[Option<LaneView>; 3],
+) {
+    let [working, wide] = [kernel.precision.working, kernel.precision.wide].map(kind_of);
+    let team =
+        Team::new(work_item.member, Exchange::Shared, kernel.grid.units, &[(working, SHARED_ROWS)]);
+    let [dx, dy, dw] =
+        gradients.each_ref().map(|view| view.as_ref().map(|view| work_item.lane(view)));
+    let first = work_item.chunk * kernel.range.get();
     let overflowed = Registers::new(&[Value::truth(false)]);
-    let range = Range { windows, seat, board: team.board(working), first, dx, dy, dw, overflowed };
-    range.run(working);
+    let starts = TeamStarts {
+        kernel,
+        work_item,
+        shared_array: team.shared_array(working),
+        first,
+        dx,
+        dy,
+        dw,
+        overflowed,
+    };
+    starts.run(working);
     if wide != working {
-        when(team.any(range.overflowed.get()[0]), || range.run(wide));
+        when(team.any(starts.overflowed.get()[0]), || starts.run(wide));
     }
 }
 
 /// A team's starts.
-struct Range<'a> {
-    windows: &'a Windows,
-    seat: &'a Seat,
-    board: Memory,
+struct TeamStarts<'a> {
+    kernel: &'a WindowedKernel,
+    work_item: &'a WorkItem,
+    shared_array: Memory,
     first: Value,
     dx: Option<Lane>,
     dy: Option<Lane>,
@@ -52,8 +67,8 @@ struct Range<'a> {
 }
 
 /// One start for each member.
-struct Block {
-    window: Window,
+struct StartBatch {
+    window: WindowOperands,
     /// The team's first start, and the terms in its window, which is the longest.
     first: Value,
     terms: Value,
@@ -63,66 +78,66 @@ struct Block {
     running: Registers,
 }
 
-impl Range<'_> {
+impl TeamStarts<'_> {
     fn run(&self, kind: Kind) {
-        let (windows, seat) = (self.windows, self.seat);
+        let (kernel, work_item) = (self.kernel, self.work_item);
         self.clear();
-        let Some(cotangents) = &windows.sums else { return };
-        let starts = windows.starts.get();
+        let Some(cotangents) = &kernel.sums else { return };
+        let starts = kernel.starts.get();
         repeat(
             self.first,
-            starts.min(self.first + windows.range.get()),
-            seat.place.size,
+            starts.min(self.first + kernel.range.get()),
+            work_item.member.size,
             |first| {
-                let start = first + seat.place.rank;
-                let window = Window::new(windows, seat, start, kind);
-                let cotangent = seat.lane(cotangents).load(window.start).cast(kind);
-                let block = Block {
+                let start = first + work_item.member.rank;
+                let window = WindowOperands::new(kernel, work_item, start, kind);
+                let cotangent = work_item.lane(cotangents).load(window.start).cast(kind);
+                let batch = StartBatch {
                     window,
                     first,
-                    terms: windows.length.get().min(windows.elements.get() - first),
-                    cotangent: (seat.live & start.less(starts)).select(cotangent, 0.0),
+                    terms: kernel.length.get().min(kernel.elements.get() - first),
+                    cotangent: (work_item.live & start.less(starts)).select(cotangent, 0.0),
                     running: Registers::new(&[0.of_kind(kind); 2]),
                 };
-                self.walk(&block, windows.levels, Value::index(0), 1.of_kind(kind));
+                self.walk(&batch, kernel.levels, Value::index(0), 1.of_kind(kind));
                 if let Some(dy) = self.dy {
-                    self.store_for_start(dy, start, block.running.get()[1]);
+                    self.store_for_start(dy, start, batch.running.get()[1]);
                 }
             },
         );
     }
 
     fn store_for_start(&self, lane: Lane, start: Value, term: Value) {
-        let exists = start.less(self.windows.starts.get());
+        let exists = start.less(self.kernel.starts.get());
         match lane.group {
-            Some(group) => group.store_sums(self.board, &[term], |_, sum| {
+            Some(group) => group.store_sums(self.shared_array, &[term], |_, sum| {
                 when(exists, || lane.store(start, sum));
             }),
-            None => when(self.seat.live & exists, || lane.store(start, term)),
+            None => when(self.work_item.live & exists, || lane.store(start, term)),
         }
     }
 
     /// Runs `body` for the indices below `count` whose entries of `lane`, counted from `first`, belong
     /// to this unit. Entries go in turn to the members of the team, or of all teams that share the lane.
     fn each_own_entry(&self, lane: Lane, first: Value, count: Value, body: impl FnOnce(Value)) {
-        let Place { rank, size, .. } = self.seat.place;
+        let Member { rank, size, .. } = self.work_item.member;
         let (turn, turns, live) = match lane.group {
-            Some(group) => (rank + size * group.member, size * group.size, group.live),
-            None => (rank, size, self.seat.live),
+            Some(group) => (rank + size * group.rank, size * group.size, group.live),
+            None => (rank, size, self.work_item.live),
         };
-        let own = (turn + turns - (first & (turns - 1))) & (turns - 1);
-        when(live, || repeat(own, count, turns, body));
+        let first_own = (turn + turns - (first & (turns - 1))) & (turns - 1);
+        when(live, || repeat(first_own, count, turns, body));
     }
 
     /// Zeroes this team's weights, and its layer of `x` up to where the next team on it begins.
     fn clear(&self) {
-        let (windows, seat) = (self.windows, self.seat);
-        let (elements, layers) = (windows.elements.get(), windows.layers.get());
-        let from = seat.piece.less(layers).select(Value::index(0), self.first);
-        let followed = (seat.piece + layers).less(windows.grid.pieces.get());
-        let to = followed.select(self.first + layers * windows.range.get(), elements);
-        let zero = 0.of_kind(self.board.kind());
-        let parts = [(self.dx, from, to), (self.dw, Value::index(0), windows.weights.get())];
+        let (kernel, work_item) = (self.kernel, self.work_item);
+        let (elements, layers) = (kernel.elements.get(), kernel.layers.get());
+        let from = work_item.chunk.less(layers).select(Value::index(0), self.first);
+        let followed = (work_item.chunk + layers).less(kernel.grid.chunks.get());
+        let to = followed.select(self.first + layers * kernel.range.get(), elements);
+        let zero = 0.of_kind(self.shared_array.kind());
+        let parts = [(self.dx, from, to), (self.dw, Value::index(0), kernel.weights.get())];
         for ((lane, from, to), origin) in parts.into_iter().zip(self.origins()) {
             let Some(lane) = lane else { continue };
             self.each_own_entry(lane, from, to - from, |at| lane.store(origin + from + at, zero));
@@ -131,34 +146,35 @@ impl Range<'_> {
 
     /// Where this team's copies of the gradients of `x` and of the weights begin.
     fn origins(&self) -> [Value; 2] {
-        let (windows, piece) = (self.windows, self.seat.piece);
-        [piece % windows.layers.get() * windows.elements.get(), piece * windows.weights.get()]
+        let (kernel, chunk) = (self.kernel, self.work_item.chunk);
+        [chunk % kernel.layers.get() * kernel.elements.get(), chunk * kernel.weights.get()]
     }
 
     /// Visits the leaves under one mark, last first. `product` is that of the terms before `first`.
-    fn walk(&self, block: &Block, level: usize, first: Value, product: Value) {
+    fn walk(&self, batch: &StartBatch, level: usize, first: Value, product: Value) {
         if level == 0 {
-            return self.leaf(block, first, product);
+            return self.leaf(batch, first, product);
         }
-        let (window, stride) = (&block.window, LEAF * FAN.pow(level as u32 - 1));
-        let count = (block.terms - first).div_ceil(stride).min(FAN);
-        let (marks, running) = (Memory::private(product.kind, FAN), Registers::new(&[product]));
-        marks.store(0, product);
-        repeat(1, count, 1, |mark| {
-            let end = first + mark * stride;
+        let (window, stride) = (&batch.window, LEAF * CHECKPOINTS_PER_LEVEL.pow(level as u32 - 1));
+        let count = (batch.terms - first).div_ceil(stride).min(CHECKPOINTS_PER_LEVEL);
+        let (checkpoints, running) =
+            (Memory::private(product.kind, CHECKPOINTS_PER_LEVEL), Registers::new(&[product]));
+        checkpoints.store(0, product);
+        repeat(1, count, 1, |checkpoint| {
+            let end = first + checkpoint * stride;
             repeat(end - stride, end.min(window.terms), 1, |term| {
                 running.set(&[running.get()[0] * (window.x(term) * window.y)]);
             });
-            marks.store(mark, running.get()[0]);
+            checkpoints.store(checkpoint, running.get()[0]);
         });
         repeat(0, count, 1, |turn| {
-            let mark = count - 1 - turn;
-            self.walk(block, level - 1, first + mark * stride, marks.load(mark));
+            let checkpoint = count - 1 - turn;
+            self.walk(batch, level - 1, first + checkpoint * stride, checkpoints.load(checkpoint));
         });
     }
 
-    fn leaf(&self, block: &Block, first: Value, product: Value) {
-        let Block { window, cotangent, running, .. } = block;
+    fn leaf(&self, batch: &StartBatch, first: Value, product: Value) {
+        let StartBatch { window, cotangent, running, .. } = batch;
         let terms: Vec<Value> = (0..LEAF).map(|k| (first + k).min(window.terms - 1)).collect();
         let x: Vec<Value> = terms.iter().map(|&term| window.x(term)).collect();
         let mut products = vec![product];
@@ -174,8 +190,10 @@ impl Range<'_> {
                 [(self.dx, k, times(slope, window.y)), (self.dw, LEAF + k, dw)]
             {
                 if wanted.is_some() {
-                    self.board
-                        .store(self.slot(row, self.seat.place.unit), term.cast(self.board.kind()));
+                    self.shared_array.store(
+                        self.slot(row, self.work_item.member.unit),
+                        term.cast(self.shared_array.kind()),
+                    );
                 }
             }
             sizes = sizes + adjoint.abs() + slope.abs() + dw.abs();
@@ -184,25 +202,25 @@ impl Range<'_> {
         running.set(&[adjoint, dy]);
         self.overflowed.set(&[self.overflowed.get()[0] | !sizes.is_finite()]);
         barrier();
-        self.gather(block, first);
+        self.gather(batch, first);
         barrier();
     }
 
     /// Element `j` takes a diagonal of the board, and weight `k` a row.
-    fn gather(&self, block: &Block, first: Value) {
-        let (place, [x_origin, weights_origin]) = (self.seat.place, self.origins());
-        let leaf = (block.terms - first).min(LEAF);
+    fn gather(&self, batch: &StartBatch, first: Value) {
+        let (member, [x_origin, weights_origin]) = (self.work_item.member, self.origins());
+        let leaf = (batch.terms - first).min(LEAF);
         if let Some(dx) = self.dx {
-            let element = block.first + first;
-            let reach = (place.size + leaf - 1).min(self.windows.elements.get() - element);
+            let element = batch.first + first;
+            let reach = (member.size + leaf - 1).min(self.kernel.elements.get() - element);
             self.each_own_entry(dx, element, reach, |j| {
-                let rows = ((j + 1).saturating_sub(place.size), leaf.min(j + 1));
+                let rows = ((j + 1).saturating_sub(member.size), leaf.min(j + 1));
                 self.add(dx, x_origin + element + j, rows, |row| [row, j - row]);
             });
         }
         if let Some(dw) = self.dw {
             self.each_own_entry(dw, first, leaf, |k| {
-                let ranks = (Value::index(0), place.size);
+                let ranks = (Value::index(0), member.size);
                 self.add(dw, weights_origin + first + k, ranks, |rank| [k + LEAF, rank]);
             });
         }
@@ -217,25 +235,25 @@ impl Range<'_> {
         (from, to): (Value, Value),
         term: impl FnOnce(Value) -> [Value; 2],
     ) {
-        let (place, kind) = (self.seat.place, self.board.kind());
+        let (member, kind) = (self.work_item.member, self.shared_array.kind());
         let sum_in_team_of = |unit: Value| {
             let sum = Registers::new(&[0.of_kind(kind)]);
             repeat(from, to, 1, |index| {
                 let [row, rank] = term(index);
-                let slot = self.slot(row, Place { unit, ..place }.member(rank));
-                sum.set(&[sum.get()[0] + self.board.load(slot)]);
+                let slot = self.slot(row, Member { unit, ..member }.unit_with_rank(rank));
+                sum.set(&[sum.get()[0] + self.shared_array.load(slot)]);
             });
             sum.get()[0]
         };
         let sum = match lane.group {
             Some(group) => group.sum(kind, sum_in_team_of),
-            None => sum_in_team_of(place.unit),
+            None => sum_in_team_of(member.unit),
         };
         lane.store(at, lane.load(at) + sum);
     }
 
     fn slot(&self, row: impl IntoValue, unit: Value) -> Value {
-        Value::index(row) * (self.windows.grid.units + 1) + unit
+        Value::index(row) * (self.kernel.grid.units + 1) + unit
     }
 }
 

@@ -1,20 +1,20 @@
 //! Horner's rule for one start in each unit.
 
-use super::kernel::{Window, Windows};
-use crate::gpu::{code::*, grid::Seat};
+use super::kernel::{WindowOperands, WindowedKernel};
+use crate::gpu::{code::*, grid::WorkItem};
 
-pub(super) fn write(windows: &Windows, seat: &Seat) {
-    let start = seat.piece * windows.range.get() + seat.place.rank;
-    let sums = seat.lane(windows.sums.as_ref().expect("there are starts"));
-    let open = |dtype| Window::new(windows, seat, start, kind_of(dtype));
-    when(seat.live & start.less(windows.starts.get()), || {
-        let sum = horner(&open(windows.precision.working));
+pub(super) fn write(kernel: &WindowedKernel, work_item: &WorkItem) {
+    let start = work_item.chunk * kernel.range.get() + work_item.member.rank;
+    let sums = work_item.lane(kernel.sums.as_ref().expect("there are starts"));
+    let open = |dtype| WindowOperands::new(kernel, work_item, start, kind_of(dtype));
+    when(work_item.live & start.less(kernel.starts.get()), || {
+        let sum = horner(&open(kernel.precision.working));
         sums.store(start, sum);
-        when(!sum.is_finite(), || sums.store(start, by_definition(&open(windows.precision.wide))));
+        when(!sum.is_finite(), || sums.store(start, by_definition(&open(kernel.precision.wide))));
     });
 }
 
-fn horner(window: &Window) -> Value {
+fn horner(window: &WindowOperands) -> Value {
     let sum = Registers::new(&[0.of_kind(window.y.kind)]);
     repeat(0, window.terms, 1, |turn| {
         let term = window.terms - 1 - turn;
@@ -25,7 +25,7 @@ fn horner(window: &Window) -> Value {
 
 /// First term first. Horner's rule starts from the far end, and so can overflow on a suffix that a
 /// small prefix would have brought back.
-fn by_definition(window: &Window) -> Value {
+fn by_definition(window: &WindowOperands) -> Value {
     let [product, sum] = [1, 0].map(|first| Registers::new(&[first.of_kind(window.y.kind)]));
     repeat(0, window.terms, 1, |term| {
         product.set(&[product.get()[0] * (window.x(term) * window.y)]);

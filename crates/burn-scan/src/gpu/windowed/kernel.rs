@@ -1,33 +1,33 @@
 //! The description of a windowed sum's kernel, and how a unit reads the operands of one window.
 
 use crate::gpu::{
-    arguments::Size,
+    arguments::SizeArgument,
     code::*,
     device::Precision,
-    grid::{Grid, Lane, Seat, View},
+    grid::{Grid, Lane, LaneView, WorkItem},
 };
 
 /// One kernel as data. Empty arrays have no view.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) struct Windows {
+pub(super) struct WindowedKernel {
     pub precision: Precision,
     /// `x`, `y` and the weights.
-    pub inputs: [Option<View>; 3],
+    pub inputs: [Option<LaneView>; 3],
     /// Or, in the backward pass, their cotangent.
-    pub sums: Option<View>,
-    pub gradients: Option<[Option<View>; 3]>,
+    pub sums: Option<LaneView>,
+    pub gradients: Option<[Option<LaneView>; 3]>,
     pub levels: usize,
     pub grid: Grid,
-    pub elements: Size,
-    pub starts: Size,
-    pub length: Size,
-    pub range: Size,
-    pub layers: Size,
-    pub weights: Size,
+    pub elements: SizeArgument,
+    pub starts: SizeArgument,
+    pub length: SizeArgument,
+    pub range: SizeArgument,
+    pub layers: SizeArgument,
+    pub weights: SizeArgument,
 }
 
 /// One start's operands, in one kind.
-pub(super) struct Window {
+pub(super) struct WindowOperands {
     x: Lane,
     weights: Option<Lane>,
     pub start: Value,
@@ -36,14 +36,14 @@ pub(super) struct Window {
     pub terms: Value,
 }
 
-impl Window {
+impl WindowOperands {
     /// There must be starts. One beyond the last repeats it.
-    pub fn new(windows: &Windows, seat: &Seat, start: Value, kind: Kind) -> Self {
+    pub fn new(kernel: &WindowedKernel, work_item: &WorkItem, start: Value, kind: Kind) -> Self {
         let [x, y, weights] =
-            windows.inputs.each_ref().map(|view| view.as_ref().map(|view| seat.lane(view)));
+            kernel.inputs.each_ref().map(|view| view.as_ref().map(|view| work_item.lane(view)));
         let (x, y) = x.zip(y).expect("there are starts, and so elements");
-        let start = start.min(windows.starts.get() - 1);
-        let terms = windows.length.get().min(windows.elements.get() - start);
+        let start = start.min(kernel.starts.get() - 1);
+        let terms = kernel.length.get().min(kernel.elements.get() - start);
         Self { x, weights, start, y: y.load(start).cast(kind), terms }
     }
 

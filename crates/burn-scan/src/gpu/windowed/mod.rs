@@ -6,15 +6,15 @@ mod forward;
 mod kernel;
 
 use burn::tensor::Shape;
-use kernel::Windows;
+use kernel::WindowedKernel;
 
 use super::{
-    Array, Gpu,
+    DeviceArray, Gpu,
     arguments::Arguments,
     broadcast::{LaneBox, SummedLanes, partial_shape},
-    formation::{Formation, PLANE},
-    lanes::Lanes,
+    lanes::LanePlan,
     scan::sum_to,
+    team_layout::{PLANE, TeamLayout},
 };
 use crate::{
     call::{Operand, WindowCall},
@@ -25,12 +25,13 @@ use crate::{
 /// The backward pass's scratch is at most this many times the size of `x`, unless that is small.
 const SCRATCH_PER_ELEMENT: usize = 9;
 
-pub(crate) fn forward(gpu: &Gpu, operands: &[Array], call: &WindowCall) -> Array {
+pub(crate) fn forward(gpu: &Gpu, operands: &[DeviceArray], call: &WindowCall) -> DeviceArray {
     let sums = gpu.array(call.shape.clone(), operands[0].dtype);
-    let formation = formation(gpu, call, 0, usize::MAX);
-    let layout = Layout { formation, range: formation.size, layers: 1, weights: 0, lane_box: None };
+    let team_layout = team_layout(gpu, call, 0, usize::MAX);
+    let plan =
+        WindowPlan { team_layout, range: team_layout.size, layers: 1, weights: 0, lane_box: None };
     if !sums.is_empty() {
-        launch(gpu, call, layout, operands.iter().collect(), &sums, None);
+        launch(gpu, call, plan, operands.iter().collect(), &sums, None);
     }
     sums
 }
@@ -41,20 +42,20 @@ pub(crate) fn forward(gpu: &Gpu, operands: &[Array], call: &WindowCall) -> Array
 /// the same place. Their windows overlap, so for `x` teams take turns among a few layers.
 pub(crate) fn backward(
     gpu: &Gpu,
-    operands: &[Operand<Array>],
-    cotangent: &Array,
+    operands: &[Operand<DeviceArray>],
+    cotangent: &DeviceArray,
     call: &WindowCall,
-) -> Vec<Option<Array>> {
+) -> Vec<Option<DeviceArray>> {
     let WindowCall { ref shape, axis, elements, length, .. } = *call;
     let (starts, lanes) = (shape[axis], resized(shape, axis, 1).num_elements());
     let working = gpu.precision(cotangent.dtype).working;
-    let formation = formation(gpu, call, backward::SHARED_ROWS * working.size() + 1, PLANE);
+    let team_layout = team_layout(gpu, call, backward::SHARED_ROWS * working.size() + 1, PLANE);
     let weights = operands.get(2).map_or(0, |weights| weights.shape[axis]);
 
     // Shorter ranges give more teams, but need more copies of the gradients.
     let wanted = (SCRATCH_PER_ELEMENT * elements).max(SMALL_SCRATCH / lanes.max(1));
     let scratch = wanted.min(gpu.limits.buffer_bytes / working.size() / lanes.max(1));
-    let mut range = formation.size;
+    let mut range = team_layout.size;
     let (teams, layers) = loop {
         let teams = starts.div_ceil(range).max(1);
         let layers = (range + length).div_ceil(range).min(teams);
@@ -66,23 +67,28 @@ pub(crate) fn backward(
 
     let wanting = operands.iter().filter(|operand| operand.wants_gradient);
     let shapes: Vec<Shape> = wanting.map(|operand| operand.shape.clone()).collect();
-    let lane_box = LaneBox::new(shape, axis, formation, &shapes);
-    let terms = |(operand, copies): (&Operand<Array>, usize)| {
+    let lane_box = LaneBox::new(shape, axis, team_layout, &shapes);
+    let terms = |(operand, copies): (&Operand<DeviceArray>, usize)| {
         let summed = lane_box.as_ref().and_then(|lanes| lanes.summed(shape, axis, &operand.shape));
         let shape =
             partial_shape(&resized(shape, axis, copies * operand.shape[axis]), summed.as_ref());
-        operand.wants_gradient.then(|| Terms { array: gpu.array(shape, working), copies, summed })
+        operand.wants_gradient.then(|| PartialSums {
+            array: gpu.array(shape, working),
+            copies,
+            summed,
+        })
     };
-    let terms: Vec<Option<Terms>> = operands.iter().zip([layers, 1, teams]).map(terms).collect();
+    let terms: Vec<Option<PartialSums>> =
+        operands.iter().zip([layers, 1, teams]).map(terms).collect();
     if lanes > 0 && elements > 0 {
         let inputs =
             operands.iter().map(|x| x.tensor.as_ref().expect("operands are kept")).collect();
-        let layout = Layout { formation, range, layers, weights, lane_box };
-        launch(gpu, call, layout, inputs, cotangent, Some(&terms));
+        let plan = WindowPlan { team_layout, range, layers, weights, lane_box };
+        launch(gpu, call, plan, inputs, cotangent, Some(&terms));
     }
 
-    let total = |(terms, operand): (Option<Terms>, &Operand<Array>)| {
-        let Terms { array, copies, .. } = terms?;
+    let total = |(terms, operand): (Option<PartialSums>, &Operand<DeviceArray>)| {
+        let PartialSums { array, copies, .. } = terms?;
         let split = |shape: &Shape, copies: usize| -> Shape {
             [&shape[..axis], &[copies, operand.shape[axis]], &shape[axis + 1..]].concat().into()
         };
@@ -94,26 +100,26 @@ pub(crate) fn backward(
 }
 
 /// What the backward kernel writes for one operand, which is added up to give its gradient.
-struct Terms {
-    array: Array,
+struct PartialSums {
+    array: DeviceArray,
     /// How many copies of the operand's axis lie end to end in each lane.
     copies: usize,
     summed: Option<SummedLanes>,
 }
 
 /// Teams of up to `most` units, each of which needs `bytes` of shared memory.
-fn formation(gpu: &Gpu, call: &WindowCall, bytes: usize, most: usize) -> Formation {
-    let units = Formation::units(gpu, bytes);
-    Formation::forced(gpu.tuning.plan, units).unwrap_or_else(|| {
+fn team_layout(gpu: &Gpu, call: &WindowCall, bytes: usize, most: usize) -> TeamLayout {
+    let units = TeamLayout::units(gpu, bytes);
+    TeamLayout::forced(gpu.tuning.plan, units).unwrap_or_else(|| {
         let inner: usize = call.shape[call.axis + 1..].iter().product();
         let spacing = inner.next_power_of_two().min(PLANE).min(units);
         let size = call.shape[call.axis].next_power_of_two().min(most).min(units / spacing);
-        Formation { units, size, spacing }
+        TeamLayout { units, size, spacing }
     })
 }
 
-struct Layout {
-    formation: Formation,
+struct WindowPlan {
+    team_layout: TeamLayout,
     /// Starts for each team: a multiple of its size.
     range: usize,
     layers: usize,
@@ -125,24 +131,24 @@ struct Layout {
 fn launch(
     gpu: &Gpu,
     call: &WindowCall,
-    Layout { formation, range, layers, weights, lane_box }: Layout,
-    inputs: Vec<&Array>,
-    sums: &Array,
-    gradients: Option<&[Option<Terms>]>,
+    WindowPlan { team_layout, range, layers, weights, lane_box }: WindowPlan,
+    inputs: Vec<&DeviceArray>,
+    sums: &DeviceArray,
+    gradients: Option<&[Option<PartialSums>]>,
 ) {
     let written = gradients.unwrap_or_default().iter().flatten().map(|terms| &terms.array);
-    let arrays: Vec<&Array> = inputs.iter().copied().chain([sums]).chain(written).collect();
-    let lanes = Lanes::new(&call.shape, call.axis, &arrays, formation, lane_box);
+    let arrays: Vec<&DeviceArray> = inputs.iter().copied().chain([sums]).chain(written).collect();
+    let lanes = LanePlan::new(&call.shape, call.axis, &arrays, team_layout, lane_box);
     let (starts, mut arguments) = (call.shape[call.axis], Arguments::new());
     let teams = starts.div_ceil(range).max(1);
     let (grid, cubes) = lanes.grid(&mut arguments, teams, 0..teams);
     let sizes = [call.elements, starts, call.length, range, layers, weights];
     let [elements, starts, length, range, layers, weights] = sizes.map(|size| arguments.size(size));
-    let mut view = |array: &Array, written: bool, summed: Option<&SummedLanes>| {
+    let mut view = |array: &DeviceArray, written: bool, summed: Option<&SummedLanes>| {
         let buffer = (!array.is_empty()).then(|| arguments.buffer(array, false, written))?;
         Some(lanes.view(&mut arguments, array, buffer, summed))
     };
-    let windows = Windows {
+    let kernel = WindowedKernel {
         precision: gpu.precision(sums.dtype),
         inputs: std::array::from_fn(|index| view(inputs.get(index)?, false, None)),
         sums: view(sums, gradients.is_none(), None),
@@ -161,5 +167,5 @@ fn launch(
         layers,
         weights,
     };
-    gpu.launch(windows, arguments, cubes, formation.units);
+    gpu.launch(kernel, arguments, cubes, team_layout.units);
 }

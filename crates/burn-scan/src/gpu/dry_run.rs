@@ -14,7 +14,7 @@ use cubecl::{
 };
 
 use super::{
-    Array, Gpu, code::Language, device::Queue, launch::Launch, matrix_scan, scan, windowed,
+    DeviceArray, Gpu, code::Language, device::Queue, launch::Launch, matrix_scan, scan, windowed,
 };
 use crate::{
     call::{GradientRule, MatrixScanCall, Operand, ScanCall, WindowCall},
@@ -51,25 +51,25 @@ const OTHER_LAYOUTS: [(&[usize], usize); 3] =
     [(&[300, 8001], 1), (&[64, 1 << 20], 0), (&[1 << 16, 1 << 16], 1)];
 
 /// Every operator under every plan, and then every dtype, option and way of indexing.
-pub fn survey(properties: DeviceProperties) -> Vec<Pass> {
+pub fn dry_run(properties: DeviceProperties) -> Vec<Pass> {
     let (properties, launched, passes) =
         (Arc::new(properties), RefCell::default(), RefCell::default());
-    let survey = Survey { properties, launched, passes };
+    let dry_run = DryRun { properties, launched, passes };
     let (rows, lane) = (MAIN_LAYOUTS[4], MAIN_LAYOUTS[2]);
     for layout in MAIN_LAYOUTS {
-        scans(layout, DType::F32).into_iter().for_each(|op| survey.scan(op, DType::F32, false));
+        scans(layout, DType::F32).into_iter().for_each(|op| dry_run.scan(op, DType::F32, false));
     }
     for layout in [rows, MAIN_LAYOUTS[1], lane] {
-        reductions(layout).into_iter().for_each(|op| survey.scan(op, DType::F32, false));
+        reductions(layout).into_iter().for_each(|op| dry_run.scan(op, DType::F32, false));
     }
     for layout in OTHER_LAYOUTS {
         let mut ops = scans(layout, DType::F32);
         ops.retain(|(name, _)| name.ends_with("recurrence"));
-        ops.into_iter().for_each(|op| survey.scan(op, DType::F32, false));
+        ops.into_iter().for_each(|op| dry_run.scan(op, DType::F32, false));
     }
     for dtype in [DType::F32, DType::F64, DType::BF16] {
-        scans(rows, dtype).into_iter().for_each(|op| survey.scan(op, dtype, true));
-        survey.windowed(&[512, 8000], 32, dtype);
+        scans(rows, dtype).into_iter().for_each(|op| dry_run.scan(op, dtype, true));
+        dry_run.windowed(&[512, 8000], 32, dtype);
     }
     // Gates that are shared by the numbers of a state, by the sequences of a batch, and by rows.
     for (shape, gate, axis) in [
@@ -77,13 +77,13 @@ pub fn survey(properties: DeviceProperties) -> Vec<Pass> {
         (&[16, 4096, 1024], &[1, 4096, 1024], 1),
         (&[8, 1536, 4096], &[8, 1, 4096], 2),
     ] {
-        survey.shared_gate(shape.into(), gate.into(), axis);
+        dry_run.shared_gate(shape.into(), gate.into(), axis);
     }
-    survey.windowed(&[1, 100_000], 400, DType::F32);
-    survey.windowed(&[1, 100_000], 100_000, DType::F32);
+    dry_run.windowed(&[1, 100_000], 400, DType::F32);
+    dry_run.windowed(&[1, 100_000], 100_000, DType::F32);
     for dtype in [DType::F16, DType::I8, DType::U32, DType::I64] {
         let program = builtin::product(stored_as(dtype));
-        survey.scan(("cumprod", ScanCall::plain(program, lane.0.into(), 0, dtype)), dtype, false);
+        dry_run.scan(("cumprod", ScanCall::plain(program, lane.0.into(), 0, dtype)), dtype, false);
     }
     let attention = |decay, delta_rule, low_rank| Rule { decay, delta_rule, low_rank };
     for (name, rule, [groups, heads, rows, lanes], dtype) in [
@@ -107,9 +107,9 @@ pub fn survey(properties: DeviceProperties) -> Vec<Pass> {
             returns_state: true,
             checkpoint_interval: None,
         };
-        survey.matrix_scan(name, MatrixScanCall { scan, dtype, tuning: Tuning::DEFAULT });
+        dry_run.matrix_scan(name, MatrixScanCall { scan, dtype, tuning: Tuning::DEFAULT });
     }
-    survey.passes.take()
+    dry_run.passes.take()
 }
 
 type Named = (&'static str, ScanCall);
@@ -150,13 +150,13 @@ fn reductions((shape, axis): (&[usize], usize)) -> Vec<Named> {
     ]
 }
 
-struct Survey {
+struct DryRun {
     properties: Arc<DeviceProperties>,
     launched: RefCell<Vec<(Box<dyn CubeKernel>, usize)>>,
     passes: RefCell<Vec<Pass>>,
 }
 
-impl Queue for Survey {
+impl Queue for DryRun {
     fn properties(&self) -> Arc<DeviceProperties> {
         self.properties.clone()
     }
@@ -178,10 +178,10 @@ impl Queue for Survey {
     }
 }
 
-impl Survey {
+impl DryRun {
     fn scan(&self, (name, mut call): Named, dtype: DType, with_options: bool) {
         let gpu = Gpu::new(self, GpuTuning::default());
-        let mut operands = gpu.table(call.inputs, call.shape.clone(), dtype);
+        let mut operands = gpu.packed_arrays(call.inputs, call.shape.clone(), dtype);
         let resets =
             with_options.then(|| gpu.array(call.shape.clone(), DType::Bool(BoolStore::U8)));
         if with_options {
@@ -189,7 +189,7 @@ impl Survey {
             (call.reverse, call.exclusive) = (true, true);
             call.state = (call.inputs > 1).then_some(state);
             operands[..call.inputs / 2].fill(gpu.array(call.state_shape(), state));
-            operands.extend(gpu.table(states, call.state_shape(), state));
+            operands.extend(gpu.packed_arrays(states, call.state_shape(), state));
         }
         let options = if with_options { " with every option" } else { "" };
         let (op, layout) = (format!("{name}, {}{options}", dtype.name()), (&call.shape, call.axis));
@@ -197,7 +197,7 @@ impl Survey {
         let results = scan::forward(&gpu, separate(&operands), resets.clone(), &call);
         self.finish(&op, layout, false, operands.iter().chain(&resets).chain(&results));
         if let GradientRule::Scanned(share) = &call.gradient {
-            operands.extend(gpu.table(3, call.state_shape(), dtype));
+            operands.extend(gpu.packed_arrays(3, call.state_shape(), dtype));
             let call = ScanCall::plain(share.clone(), call.shape.clone(), call.axis, dtype);
             let gradient = scan::forward(&gpu, separate(&operands), None, &call);
             self.finish(&op, layout, true, operands.iter().chain(&gradient));
@@ -271,25 +271,28 @@ impl Survey {
         op: &str,
         (shape, axis): (&Shape, usize),
         backward: bool,
-        arrays: impl Iterator<Item = &'a Array>,
+        arrays: impl Iterator<Item = &'a DeviceArray>,
     ) {
         self.passes.borrow_mut().push(Pass {
             op: op.to_owned(),
             layout: (shape.to_vec(), axis),
             backward,
-            least_bytes: arrays.map(Array::bytes).sum(),
+            least_bytes: arrays.map(DeviceArray::bytes).sum(),
             kernels: self.launched.take(),
         });
     }
 }
 
 /// Each with memory of its own, as tensors have.
-fn separate(arrays: &[Array]) -> Vec<Array> {
-    arrays.iter().map(|array| Array::row_major(None, array.shape.clone(), array.dtype)).collect()
+fn separate(arrays: &[DeviceArray]) -> Vec<DeviceArray> {
+    arrays
+        .iter()
+        .map(|array| DeviceArray::row_major(None, array.shape.clone(), array.dtype))
+        .collect()
 }
 
-fn tracked(arrays: &[Array], kept: bool) -> Vec<Operand<Array>> {
-    let operand = |array: Array| Operand {
+fn tracked(arrays: &[DeviceArray], kept: bool) -> Vec<Operand<DeviceArray>> {
+    let operand = |array: DeviceArray| Operand {
         shape: array.shape.clone(),
         dtype: array.dtype,
         tensor: kept.then_some(array),

@@ -14,7 +14,7 @@ pub(super) const SECTOR: usize = 8;
 
 /// How teams lie in a cube. All three numbers are powers of two.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Formation {
+pub(super) struct TeamLayout {
     /// Units in the cube.
     pub units: usize,
     /// Units in a team.
@@ -23,7 +23,7 @@ pub(super) struct Formation {
     pub spacing: usize,
 }
 
-impl Formation {
+impl TeamLayout {
     /// The largest cube in which each unit gets `bytes` of shared memory.
     pub fn units(gpu: &Gpu, bytes: usize) -> usize {
         let hardware = &gpu.properties.hardware;

@@ -1,11 +1,11 @@
 //! One scan kernel as data, and what all parts of it share while it is being written.
 
-use super::algebra::Rule;
+use super::spec::ScanSpec;
 use crate::gpu::{
-    arguments::{Parameter, Size},
+    arguments::{FloatArgument, SizeArgument},
     device::Precision,
-    grid::{Grid, View},
-    team::Link,
+    grid::{Grid, LaneView},
+    team::Exchange,
 };
 
 /// What an array is to a kernel.
@@ -32,7 +32,7 @@ pub(super) enum Role {
     ReducedCotangent,
     InitialGradient,
     /// One number, which is not zero if some chunk missed its `End`.
-    Verdict,
+    RedoFlag,
 }
 
 impl Role {
@@ -40,7 +40,7 @@ impl Role {
         matches!(self, Self::Input | Self::Output | Self::Cotangent | Self::Gradient)
     }
 
-    pub fn is_at_the_end(self) -> bool {
+    pub fn is_final_result(self) -> bool {
         matches!(self, Self::Last | Self::Reduced)
     }
 }
@@ -59,12 +59,12 @@ pub(super) enum Access {
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) struct Port {
+pub(super) struct Binding {
     pub role: Role,
     pub number: usize,
     pub access: Access,
     pub written: bool,
-    pub view: View,
+    pub view: LaneView,
 }
 
 /// What is carried along the lanes.
@@ -77,10 +77,10 @@ pub(super) enum Flow {
 
 impl Flow {
     /// The numbers that a team passes around for each step.
-    pub fn element_size(self, rule: &Rule) -> usize {
+    pub fn element_size(self, spec: &ScanSpec) -> usize {
         match self {
-            Self::Adjoints if rule.regroups_adjoints() => rule.map_size(),
-            _ => rule.element_size(),
+            Self::Adjoints if spec.regroups_adjoints() => spec.map_size(),
+            _ => spec.element_size(),
         }
     }
 }
@@ -100,9 +100,9 @@ pub(super) enum Stage {
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) struct Sweep {
-    pub rule: Rule,
-    pub parameters: Vec<Parameter>,
+pub(super) struct ScanKernel {
+    pub spec: ScanSpec,
+    pub parameters: Vec<FloatArgument>,
     pub precision: Precision,
     pub flow: Flow,
     pub stage: Stage,
@@ -110,10 +110,10 @@ pub(super) struct Sweep {
     pub position: Option<usize>,
     /// A unit's steps in each tile.
     pub steps: usize,
-    pub link: Link,
+    pub exchange: Exchange,
     pub grid: Grid,
-    pub ports: Vec<Port>,
-    pub length: Size,
-    pub chunk: Size,
-    pub sums_per_chunk: Size,
+    pub bindings: Vec<Binding>,
+    pub length: SizeArgument,
+    pub chunk_length: SizeArgument,
+    pub sums_per_chunk: SizeArgument,
 }
