@@ -1,8 +1,8 @@
-//! What a GPU can bind and for how long it may run, and which calls stay within that.
+//! Decides whether a call stays within a GPU's limits.
 //!
-//! An op decides between the kernels and the portable engine before its forward pass, so these
-//! bounds cover the backward pass too. They need no device, because the client of a server
-//! applies them to the server's limits.
+//! An op chooses between the kernels and the portable engine before its forward pass, so these
+//! checks cover the backward pass too. They need only the limits and no device, so the client of a
+//! server can apply them to that server's limits.
 
 use burn::tensor::DType;
 use burn_scan_core::cpu::matrix_scan::{Input, MatrixScan};
@@ -14,28 +14,33 @@ use crate::{
     shape::resized,
 };
 
-/// The steps of a matrix scan over which a unit keeps one number's history in its registers.
-/// With 16, RWKV-7's five sums for each step no longer fit beside that history.
+/// The number of steps in a tile of a matrix scan. A unit keeps the history of one number of the
+/// state over a tile in its registers. With 16 steps, RWKV-7's five sums for each step would no
+/// longer fit beside that history.
 pub(crate) const TILE_STEPS: usize = 12;
 
-/// The most lanes of a matrix scan whose terms of a gradient one unit adds up.
+/// In the backward pass of a matrix scan, one unit adds up a gradient's terms over a block of this
+/// many lanes.
 pub(crate) const LANES_PER_BLOCK: usize = 64;
 
-/// A unit keeps a column of a matrix scan's state in registers, and has about this many.
+/// The most rows that the state of a matrix scan may have. A unit keeps a column of the state in
+/// registers, and has about this many registers.
 const MOST_ROWS: usize = 256;
 
 /// Scratch of this many numbers is always acceptable, so smaller jobs are not cut up to save it.
 pub(crate) const SMALL_SCRATCH: usize = 1 << 24;
 
-/// The buffers of a scan that are never packed with others: the reset mask, two for the chunks of
-/// a long lane, and one for positions, summaries or a reduction's last state.
+/// The number of buffers that a scan may need besides its packed ones. One is the reset mask, and
+/// two serve the chunks of a long lane. The last holds positions, summaries or a reduction's last
+/// state.
 const UNPACKED_BUFFERS: usize = 4;
 
 /// The buffers that the backward pass of a matrix scan binds besides the call's inputs.
 const MATRIX_BACKWARD_BUFFERS: usize = 6;
 
 impl GpuLimits {
-    /// How many arrays of this many numbers fit in one buffer. It is never less than one.
+    /// How many arrays of `numbers` elements fit in one buffer. The answer is at least 1, even if a
+    /// single array is too large.
     pub(crate) fn arrays_in_a_buffer(&self, numbers: usize, dtype: DType) -> usize {
         let bytes = numbers.max(1).next_multiple_of(VECTOR).saturating_mul(dtype.size());
         (self.buffer_bytes / bytes).max(1)
@@ -68,7 +73,8 @@ impl GpuLimits {
         self.arrays_in_a_buffer(numbers, state_dtype(values)) >= 2
     }
 
-    /// Whether the kernels can run a matrix scan. One with checkpoints will have a backward pass.
+    /// Whether the kernels can run a matrix scan. If the call asks for checkpoints, its backward
+    /// pass must fit too.
     pub(crate) fn fit_matrix_scan(&self, call: &MatrixScanCall) -> bool {
         let scan = &call.scan;
         if [scan.batch, scan.length, scan.heads, scan.rows, scan.lanes].contains(&0)
@@ -79,7 +85,7 @@ impl GpuLimits {
         let inputs = scan.inputs().count();
         let Some(interval) = scan.checkpoint_interval else {
             let writes_state = scan.returns_state || scan.length > self.steps;
-            // The other two are the reset mask and the output.
+            // The 2 counts the reset mask and the output.
             return inputs + usize::from(writes_state) + 2 <= self.buffers;
         };
         let scratch = interval.min(scan.length).div_ceil(TILE_STEPS) * scratch_for_a_tile(scan);
@@ -88,10 +94,11 @@ impl GpuLimits {
             && largest * state_dtype(call.dtype).size() <= self.buffer_bytes
     }
 
-    /// The steps between a matrix scan's checkpoints.
+    /// Chooses the number of steps between a matrix scan's checkpoints.
     ///
-    /// The backward pass keeps two states for each tile of one interval, so the fewest states exist
-    /// at once if the interval grows as the square root of the length.
+    /// The backward pass keeps every checkpoint, and also a state and an adjoint for each tile of
+    /// the current interval. That total is smallest if the interval grows as the square root of the
+    /// length.
     pub(crate) fn checkpoint_interval(&self, call: &MatrixScanCall) -> usize {
         let room = self.buffer_bytes / state_dtype(call.dtype).size();
         let tiles_in = |numbers: usize| numbers / scratch_for_a_tile(&call.scan).max(1);
@@ -101,7 +108,7 @@ impl GpuLimits {
     }
 }
 
-/// The numbers that each tile adds to the largest scratch buffer of a matrix scan's backward pass.
+/// How many numbers each tile adds to the largest scratch buffer of a matrix scan's backward pass.
 fn scratch_for_a_tile(scan: &MatrixScan) -> usize {
     use Input::{Key, LogDecay, LowRankA, LowRankB, Query};
     let MatrixScan { rule, batch, heads, rows, lanes, .. } = *scan;

@@ -3,7 +3,7 @@
 #[cfg(feature = "cube")]
 use cubecl::prelude::{AddressType, Client, DeviceProperties};
 
-/// Numbers in a vector load or store.
+/// How many numbers a vector load or store moves.
 pub(crate) const VECTOR: usize = 4;
 
 /// The limits of one GPU.
@@ -14,19 +14,22 @@ pub struct GpuLimits {
     pub elements: usize,
     /// The size of the largest buffer.
     pub buffer_bytes: usize,
-    /// The most buffers that a kernel can bind, besides the one with its sizes.
+    /// The most buffers that a kernel can bind, besides the one that holds its scalar arguments.
     pub buffers: usize,
     /// The most steps of one lane that a launch may take, so that no watchdog ends it.
     pub steps: usize,
 }
 
+/// The most steps of one lane that a launch may take on a GPU with a watchdog.
+///
 /// Shaders usually run on the GPU that draws the display, and so does everything on Windows. The
 /// driver then ends a launch after about two seconds. A step that is redone in order and in f64
-/// takes some microseconds, so this many leave a margin.
+/// takes some microseconds, so this many steps leave a margin.
 #[cfg(feature = "cube")]
 const STEPS_UNDER_A_WATCHDOG: usize = 1 << 17;
 
-/// With 32-bit indices, the sum of two of them must not wrap.
+/// The most elements that a kernel with 32-bit indices can reach. It is half of their range, so
+/// that the sum of two indices cannot wrap.
 #[cfg(feature = "cube")]
 pub(crate) const MOST_NARROW_ELEMENTS: usize = i32::MAX as usize;
 

@@ -13,22 +13,23 @@ use super::{
     code::{Kind, Memory, NON_FINITE, Value, kind_of},
 };
 
-/// A count or a stride that is given at launch.
+/// A handle to a count or a stride whose value is given at launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct SizeArgument(usize);
 
-/// A float that is given at launch.
+/// A handle to a float whose value is given at launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct FloatArgument {
     position: usize,
     pub dtype: DType,
 }
 
+/// A handle to one of the buffers that a kernel binds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct BufferArgument {
     position: usize,
     pub dtype: DType,
-    /// Whether it is indexed by vectors.
+    /// Whether an index into the buffer counts vectors instead of single numbers.
     pub vectors: bool,
     pub written: bool,
 }
@@ -51,13 +52,14 @@ impl BufferArgument {
     }
 }
 
+/// The values of one launch's arguments, in the order of their positions.
 pub(super) struct Arguments {
     pub buffers: Vec<(BufferArgument, Arc<Option<Handle>>)>,
     pub sizes: Vec<usize>,
     pub parameters: Vec<(FloatArgument, f64)>,
-    /// The largest count or index in any of them.
+    /// The largest size or array index among the arguments. It decides how wide indices must be.
     pub reach: usize,
-    /// The size of the arrays.
+    /// The total size of the arrays that have been registered.
     #[cfg(feature = "dry-run")]
     pub bytes: usize,
 }
@@ -90,6 +92,8 @@ impl Arguments {
         parameter
     }
 
+    /// Registers an array. Arrays in the same allocation share one buffer, and the first of them
+    /// decides `vectors` and `written` for all.
     pub fn buffer(&mut self, array: &DeviceArray, vectors: bool, written: bool) -> BufferArgument {
         self.reach = self.reach.max(array.extent());
         #[cfg(feature = "dry-run")]

@@ -9,7 +9,8 @@ use cubecl::server::Handle;
 /// A strided view of device memory. Its offset and strides count elements.
 #[derive(Clone)]
 pub(crate) struct DeviceArray {
-    /// Shared by the views of one allocation, which then share a binding. A survey has no handles.
+    /// All views of one allocation share this `Arc`, and a kernel binds them as one buffer. A dry
+    /// run allocates nothing, so there it holds `None`.
     pub memory: Arc<Option<Handle>>,
     pub offset: usize,
     pub dtype: DType,
@@ -24,7 +25,7 @@ impl DeviceArray {
         Self { memory: Arc::new(memory), offset: 0, dtype, shape, strides }
     }
 
-    /// Another shape for a row-major array.
+    /// Gives the array another shape. The array must be row-major.
     pub(super) fn reshaped(self, shape: Shape) -> Self {
         Self {
             memory: self.memory,
@@ -33,7 +34,7 @@ impl DeviceArray {
         }
     }
 
-    /// `size` indices of one axis, from `first` on.
+    /// Keeps only `size` indices of one axis, starting at `first`.
     pub(super) fn narrowed(mut self, axis: usize, first: usize, size: usize) -> Self {
         self.offset += first * self.strides[axis];
         self.shape[axis] = size;
@@ -56,7 +57,8 @@ impl DeviceArray {
         self.shape.num_elements() == 0
     }
 
-    /// Zero where the array broadcasts.
+    /// The stride of an axis, or zero if the axis has size 1, so that the array broadcasts along
+    /// it.
     pub(super) fn stride(&self, axis: usize) -> usize {
         if self.shape[axis] == 1 { 0 } else { self.strides[axis] }
     }
@@ -67,7 +69,7 @@ impl DeviceArray {
         self.offset + self.shape.iter().zip(&self.strides).map(last).sum::<usize>() + 1
     }
 
-    /// The size of its distinct elements.
+    /// The bytes that the array's elements take, counting a broadcast element only once.
     #[cfg(feature = "dry-run")]
     pub(super) fn bytes(&self) -> usize {
         let distinct = self.shape.iter().zip(&self.strides).filter(|&(_, &stride)| stride != 0);

@@ -1,20 +1,23 @@
 //! Sums the gradient of a broadcast operand inside the backward kernel.
 //!
-//! A gate of shape `[batch, length, channels, 1]` serves every number of a state, so its gradient is
-//! a sum over those lanes. Writing each lane's term out would take a tensor of the whole broadcast
-//! shape. Instead each cube is given a box of lanes that is long on the broadcast axes, and the
-//! units whose lanes share an element add their terms in shared memory. Only those partial sums are
-//! written. Where an axis is longer than the box, a reduction then adds the partial sums.
+//! A gate of shape `[batch, length, channels, 1]` serves every number of a state, so its gradient
+//! is a sum over those lanes. Writing out each lane's term would take a tensor of the whole
+//! broadcast shape. Instead, each cube is given a box of lanes that is long on the broadcast axes.
+//! The units whose lanes share an element of the operand form a *group*, which adds up its terms in
+//! shared memory. Only those partial sums are written. If a broadcast axis is longer than the box,
+//! a reduction then adds up the partial sums.
 
 use burn::tensor::Shape;
 use burn_scan_core::shape::Dims;
 
 use super::team_layout::{SECTOR, TeamLayout};
 
-/// A group has up to 32 units. One unit adds up a group's terms, so larger ones would be slow.
+/// The base-2 logarithm of the size of the largest group. A single unit adds up a group's terms, so
+/// groups of over 32 units would be slow.
 const MOST_GROUP_BITS: u32 = 5;
 
-/// The lanes that one cube works on. It has the base-2 logarithm of their extent on each axis.
+/// The box of lanes that one cube works on, given as the base-2 logarithm of its extent on each
+/// axis.
 #[derive(Clone, Debug)]
 pub(super) struct LaneBox(pub Dims<u32>);
 
@@ -28,7 +31,8 @@ pub(super) fn shared_axes(shape: &Shape, axis: usize, operand: &Shape) -> Dims<u
 }
 
 impl LaneBox {
-    /// The box that best sums the gradients of `operands`, unless none is broadcast across lanes.
+    /// The box that best sums the gradients of `operands`. Returns `None` if no operand is
+    /// broadcast across lanes.
     pub fn new(
         shape: &Shape,
         axis: usize,
@@ -38,14 +42,16 @@ impl LaneBox {
         let mut shared: Vec<_> =
             operands.iter().map(|operand| shared_axes(shape, axis, operand)).collect();
         shared.retain(|axes| !axes.is_empty());
-        // Lanes beyond the tensor's are idle, so any axis can take a doubling that no other needs.
+        // The box grows by doubling one axis at a time. If no axis needs a doubling, this axis
+        // takes it, which is harmless because lanes outside the tensor are idle.
         let spare = *shared.first()?.last()?;
 
         let mut bits: Dims<u32> = smallvec::smallvec![0; shape.num_dims()];
         for doubling in 0..team_layout.teams().ilog2() {
             let can_grow = |&d: &usize| d != axis && 1 << bits[d] < shape[d];
             let group_bits = |axes: &Dims<usize>| axes.iter().map(|&d| bits[d]).sum::<u32>();
-            // First neighbouring units must read neighbouring memory. Then the smallest group grows.
+            // The first doublings make neighbouring units read neighbouring memory. Later ones
+            // enlarge whichever operand's group is smallest.
             let coalescing = (axis + 1..shape.num_dims()).rev().find(can_grow);
             let smallest_group = shared
                 .iter()
@@ -60,7 +66,7 @@ impl LaneBox {
         Some(Self(bits))
     }
 
-    /// The lanes of this box that share an element of `operand`, unless no two of them do.
+    /// The lanes of this box that share an element of `operand`, or `None` if no two of them do.
     pub fn summed(&self, shape: &Shape, axis: usize, operand: &Shape) -> Option<SummedLanes> {
         let (mut bits, mut left): (Dims<u32>, _) =
             (smallvec::smallvec![0; shape.num_dims()], MOST_GROUP_BITS);
@@ -72,7 +78,7 @@ impl LaneBox {
     }
 }
 
-/// The shape of the terms that a kernel writes, for lanes of this shape.
+/// The shape of the partial sums that a kernel writes, when the unsummed terms have `shape`.
 pub(super) fn partial_shape(shape: &Shape, summed: Option<&SummedLanes>) -> Shape {
     let Some(SummedLanes(bits)) = summed else { return shape.clone() };
     shape.iter().zip(bits).map(|(size, bits)| size.div_ceil(1 << bits)).collect::<Vec<_>>().into()

@@ -21,10 +21,10 @@ use crate::{
     tuning::GpuTuning,
 };
 
-/// For devices that do not say: a large desktop GPU.
+/// The number of cores assumed for a device that does not report it. It suits a large desktop GPU.
 const ASSUMED_CORES: usize = 64;
 
-/// Where kernels go: a device, or a survey.
+/// Receives allocations and launches. It is either a device's client or a dry run.
 pub(crate) trait Queue {
     fn properties(&self) -> Arc<DeviceProperties>;
     fn language(&self) -> Language;
@@ -32,11 +32,12 @@ pub(crate) trait Queue {
     fn allocate(&self, bytes: usize) -> Option<Handle>;
     fn submit(&self, launch: Launch);
 
-    /// Starts the launches so far, so that a watchdog times them apart from those that follow.
+    /// Sends the launches so far to the device, so that the driver's watchdog times them separately
+    /// from later ones.
     fn flush(&self) {}
 
-    /// Waits for the launches so far and tells whether the array is all zero bits. A browser cannot
-    /// wait, so there the answer is always no.
+    /// Waits for the launches so far, and returns whether every bit of the array is zero. A browser
+    /// cannot wait, so there the answer is always `false`.
     fn is_known_zero(&self, _: &DeviceArray) -> bool {
         false
     }
@@ -77,6 +78,7 @@ impl Queue for Client {
     }
 }
 
+/// A device as one op sees it, with that op's overrides applied.
 pub(crate) struct Gpu<'a> {
     pub(super) queue: &'a dyn Queue,
     pub(super) properties: Arc<DeviceProperties>,
@@ -88,7 +90,7 @@ pub(crate) struct Gpu<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Precision {
     pub working: DType,
-    /// For what is carried from tile to tile, and for work that is redone.
+    /// The dtype of the state that is carried from tile to tile, and of work that is redone.
     pub wide: DType,
 }
 
@@ -115,7 +117,7 @@ impl<'a> Gpu<'a> {
         self.queue.submit(Launch::new(source, arguments, [cubes, units], language, properties));
     }
 
-    /// Uninitialised and row-major.
+    /// Allocates a row-major array, and leaves it uninitialised.
     pub(super) fn array(&self, shape: Shape, dtype: DType) -> DeviceArray {
         let (bytes, most) = (shape.num_elements() * dtype.size(), self.limits.buffer_bytes);
         assert!(
@@ -125,7 +127,8 @@ impl<'a> Gpu<'a> {
         DeviceArray::row_major(self.queue.allocate(bytes), shape, dtype)
     }
 
-    /// Several arrays in as few buffers as will hold them, since a kernel can bind only so many.
+    /// Allocates `count` arrays of one shape. They share as few buffers as will hold them, because
+    /// a kernel can bind only a limited number of buffers.
     pub(super) fn packed_arrays(
         &self,
         count: usize,
@@ -144,7 +147,7 @@ impl<'a> Gpu<'a> {
         arrays
     }
 
-    /// Streaming multiprocessors, or their like.
+    /// The number of streaming multiprocessors, or of their equivalent on other makers' GPUs.
     pub(super) fn cores(&self) -> usize {
         let cores = self.properties.hardware.num_streaming_multiprocessors;
         cores.map_or(ASSUMED_CORES, |cores| cores as usize)

@@ -1,5 +1,5 @@
-//! The kernels that ops would launch on a device that need not be present, and the bytes that each
-//! would move.
+//! A dry run of the GPU engine. It lists the kernels that ops would launch and the bytes that each
+//! would move, and needs only a description of the device.
 
 use std::{cell::RefCell, sync::Arc};
 
@@ -23,7 +23,7 @@ use crate::{
     tuning::{GpuLimits, GpuTuning, Tuning},
 };
 
-/// One op on one shape, in one direction.
+/// The forward or the backward pass of one op on one shape.
 pub struct Pass {
     /// The op, its dtype and its options.
     pub op: String,
@@ -31,7 +31,7 @@ pub struct Pass {
     pub layout: (Vec<usize>, usize),
     /// Whether this is the backward pass.
     pub backward: bool,
-    /// The size of the operands and the results, which must each be moved once.
+    /// The total size of the operands and the results. No implementation can move fewer bytes.
     pub least_bytes: usize,
     /// Each kernel, with the size of the arrays that it is given.
     pub kernels: Vec<(Box<dyn CubeKernel>, usize)>,
@@ -46,11 +46,13 @@ const MAIN_LAYOUTS: [(&[usize], usize); 5] = [
     (&[512, 8000], 1),
 ];
 
-/// Rows that vectors do not fit, a unit for each lane, and 64-bit indices.
+/// Shapes that need other kernels: rows that are not aligned to vectors, lanes that get one unit
+/// each, and 64-bit indices.
 const OTHER_LAYOUTS: [(&[usize], usize); 3] =
     [(&[300, 8001], 1), (&[64, 1 << 20], 0), (&[1 << 16, 1 << 16], 1)];
 
-/// Every operator under every plan, and then every dtype, option and way of indexing.
+/// Lists the passes of every operator under every plan, followed by cases that cover every dtype,
+/// option and way of indexing.
 pub fn dry_run(properties: DeviceProperties) -> Vec<Pass> {
     let (properties, launched, passes) =
         (Arc::new(properties), RefCell::default(), RefCell::default());
@@ -283,7 +285,7 @@ impl DryRun {
     }
 }
 
-/// Each with memory of its own, as tensors have.
+/// Copies of the arrays that each have their own allocation, as real tensors do.
 fn separate(arrays: &[DeviceArray]) -> Vec<DeviceArray> {
     arrays
         .iter()

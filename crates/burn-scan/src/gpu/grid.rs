@@ -1,7 +1,7 @@
-//! Shares lanes among cubes and units, and finds each lane in each array.
+//! How a unit finds its work inside a kernel: its team, its lane, and that lane in each array.
 //!
-//! A *team* of units works on one lane. A cube holds the teams of several lanes, and a launch may
-//! cut each lane into *pieces* that go to different cubes.
+//! A cube holds the teams of several lanes, and a launch may cut each lane into *chunks* that go to
+//! different cubes. The host chooses all this in `lanes`.
 
 use std::ops::Range;
 
@@ -11,14 +11,15 @@ use super::{
     group::Group,
 };
 
-/// [`LanePlan`] as a kernel's arguments, so that one kernel serves every shape.
+/// The assignment of lanes to teams. Its sizes are arguments, so that one kernel serves every
+/// shape.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Grid {
     pub units: usize,
     pub size_bits: SizeArgument,
     pub spacing_bits: SizeArgument,
     pub assignment: Assignment,
-    /// The cubes for each piece.
+    /// The number of cubes that work on each chunk.
     pub cubes: SizeArgument,
     pub chunks: SizeArgument,
     pub launched: Range<SizeArgument>,
@@ -27,30 +28,31 @@ pub(super) struct Grid {
 /// How a team finds its lane.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) enum Assignment {
-    /// `sizes` are those of all runs but the outermost.
-    Consecutive {
-        sizes: Vec<SizeArgument>,
-        lanes: SizeArgument,
-    },
+    /// Teams take the lanes in order. `sizes` has the size of each run of merged axes, except the
+    /// outermost.
+    Consecutive { sizes: Vec<SizeArgument>, lanes: SizeArgument },
+    /// Each cube takes a box of lanes, so that it can sum the gradient of a broadcast operand.
     Boxes(Vec<BoxAxis>),
 }
 
-/// One axis of a [`LaneBox`].
+/// One axis of a [`LaneBox`](super::broadcast::LaneBox).
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct BoxAxis {
     /// The size of the tensor on this axis.
     pub size: SizeArgument,
+    /// The base-2 logarithm of the box's extent on this axis.
     pub bits: SizeArgument,
     /// How many boxes cover the axis.
     pub boxes: SizeArgument,
 }
 
-/// An array as a kernel's arguments.
+/// The arguments that locate each lane of one array.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct LaneView {
     pub buffer: BufferArgument,
     pub offset: SizeArgument,
     pub strides: Vec<SizeArgument>,
+    /// The stride along the scanned axis.
     pub step: SizeArgument,
     pub grouping: Option<Grouping>,
 }
@@ -62,7 +64,7 @@ impl LaneView {
     }
 }
 
-/// [`SummedLanes`] as a kernel's arguments.
+/// The arguments that tell a kernel which lanes go into each partial sum of an array.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Grouping {
     /// The bits in which the numbers of a group's units differ.
@@ -71,19 +73,21 @@ pub(super) struct Grouping {
     pub shifts: Vec<SizeArgument>,
 }
 
-/// A unit's place in its cube.
+/// A unit as a member of its team.
 #[derive(Clone, Copy)]
 pub(super) struct Member {
+    /// The unit's number in its cube.
     pub unit: Value,
-    /// As in [`TeamLayout`].
+    /// The number of units in the team.
     pub size: Value,
+    /// The distance from one member of the team to the next.
     pub spacing: Value,
-    /// Its place in its team.
+    /// The unit's index in its team.
     pub rank: Value,
 }
 
 impl Member {
-    /// The units that a team is spread over.
+    /// The number of consecutive units that the team is spread over.
     pub fn span(self) -> Value {
         self.size * self.spacing
     }
@@ -98,11 +102,13 @@ impl Member {
 pub(super) struct WorkItem {
     pub member: Member,
     pub chunk: Value,
-    /// Teams beyond the last lane repeat it, so as to reach every barrier, and must not write.
+    /// Whether the team has a lane of its own. A team without one repeats the last lane's work, so
+    /// that it reaches every barrier, and it must not write.
     pub live: Value,
     units: usize,
     coordinates: Vec<Value>,
-    /// In a box, how far each coordinate would have been beyond the end of its axis, or zero.
+    /// How far each coordinate was beyond the end of its axis before it was clamped. This is empty
+    /// unless cubes take boxes of lanes.
     excess: Vec<Value>,
 }
 
@@ -160,7 +166,7 @@ pub(super) struct Lane {
     pub buffer: BufferArgument,
     pub origin: Value,
     step: Value,
-    /// For an array of partial sums, the units that have this same lane of it.
+    /// If the array holds partial sums, this is the group of units that add into this lane of it.
     pub group: Option<Group>,
 }
 
@@ -168,7 +174,8 @@ impl WorkItem {
     pub fn lane(&self, view: &LaneView) -> Lane {
         let (mut coordinates, mut group) = (self.coordinates.clone(), None);
         if let Some(Grouping { unit_bits, shifts }) = &view.grouping {
-            // The group is live if its first lane is, and then it has this unit's partial sum.
+            // A group is live if its first lane is inside the tensor. That is so exactly when
+            // clamping has not moved this unit to another partial sum.
             let mut live = Value::truth(true);
             for ((coordinate, &excess), shift) in
                 coordinates.iter_mut().zip(&self.excess).zip(shifts)

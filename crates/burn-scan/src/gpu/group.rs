@@ -2,8 +2,8 @@
 
 use super::code::*;
 
-/// Units that have the same rank in different teams, and whose terms go into one sum. Their numbers
-/// in the cube differ only in some bits.
+/// The units whose terms go into one sum. They have the same rank in different teams, and their
+/// numbers in the cube differ only in the mask `bits`.
 #[derive(Clone, Copy)]
 pub(super) struct Group {
     unit: Value,
@@ -11,9 +11,9 @@ pub(super) struct Group {
     bits: Value,
     /// The number of members, which is a power of two.
     pub size: Value,
-    /// This unit's place among them.
+    /// This unit's index among the members.
     pub rank: Value,
-    /// Whether any member has a lane of the tensor, so that the sum has somewhere to go.
+    /// Whether any member's lane is inside the tensor. If none is, the sum must not be stored.
     pub live: Value,
 }
 
@@ -29,7 +29,8 @@ impl Group {
         Self { unit, units, bits, size, rank, live }
     }
 
-    /// The sum of `term` over the members, in a fixed order. It is given each one's number in the cube.
+    /// Adds up `term` over the members, in a fixed order. `term` takes a member's number in the
+    /// cube.
     pub fn sum(self, kind: Kind, term: impl FnOnce(Value) -> Value) -> Value {
         let first = self.unit - (self.unit & self.bits);
         let (sum, offset) =
@@ -38,14 +39,18 @@ impl Group {
             let current = offset.get()[0];
             let term = term(first + current);
             sum.set(&[sum.get()[0] + term]);
-            // This counts up within `bits`, since the carry passes through all the other bits.
+            // This steps to the next number that has no bit outside `bits`. The other bits are set
+            // first, so that the carry passes through them.
             offset.set(&[(current + self.units - self.bits) & self.bits]);
         });
         sum.get()[0]
     }
 
-    /// Adds up the members' `terms`, index by index, and has one member call `store` with each index
-    /// and its sum. Every unit of the cube must call this. `shared` needs a row more than there are terms.
+    /// Adds up the members' `terms`, index by index. For each index, one member calls `store` with
+    /// the index and its sum.
+    ///
+    /// Every unit of the cube must call this, because it has barriers. `shared` needs room for
+    /// `terms.len() + 1` numbers for each unit.
     pub fn store_sums(self, shared: Memory, terms: &[Value], store: impl FnOnce(Value, Value)) {
         // The padding puts one unit's terms in different banks of shared memory.
         let row = self.units + 1;

@@ -16,7 +16,8 @@ use super::{
 pub(super) struct LanePlan {
     axis: usize,
     team_layout: TeamLayout,
-    /// The size of each run of merged axes and its last axis, the last run first.
+    /// The axes other than the scanned one, with neighbours merged into runs. Each entry is a run's
+    /// size and its innermost axis. The innermost run comes first.
     runs: Vec<(usize, usize)>,
     /// Without a box, each cube takes consecutive lanes, and axes are merged wherever every array
     /// allows it.
@@ -54,7 +55,8 @@ impl LanePlan {
         self.strides(array).chain([array.offset]).all(|stride| stride.is_multiple_of(width))
     }
 
-    /// With `summed`, the array holds partial sums, and so has one lane for each group of lanes.
+    /// Registers the strides of `array` as arguments. If `summed` is given, the array holds partial
+    /// sums, and so has one lane for each group of lanes.
     pub fn view(
         &self,
         arguments: &mut Arguments,
@@ -71,7 +73,8 @@ impl LanePlan {
         }
     }
 
-    /// A grid for the `launched` pieces of lanes that have `chunks` in all, and how many cubes it takes.
+    /// Registers the grid of a launch, and returns it with the number of cubes to launch. Each lane
+    /// has `chunks` chunks, of which this launch takes those in `launched`.
     pub fn grid(
         &self,
         arguments: &mut Arguments,
@@ -118,7 +121,8 @@ impl LanePlan {
 
     fn grouping(&self, arguments: &mut Arguments, SummedLanes(summed): &SummedLanes) -> Grouping {
         let LaneBox(bits) = self.lane_box.as_ref().expect("lanes are summed within a box");
-        // A team's number holds its place on each side of the box, the last axis in its lowest bits.
+        // A team's number holds its coordinate on each axis of the box, with the last axis in the
+        // lowest bits.
         let append_axis = |mask: usize, &(_, axis): &(usize, usize)| {
             (mask << bits[axis]) + (1 << summed[axis]) - 1
         };

@@ -22,6 +22,7 @@ pub(super) trait KernelSource: Debug + Send + Sync + 'static {
     fn write(&self);
 }
 
+/// A kernel with its arguments, ready to be sent to a device.
 pub(crate) struct Launch {
     pub(super) kernel: CachedKernel,
     pub(super) arguments: Arguments,
@@ -89,6 +90,7 @@ impl Launch {
     }
 }
 
+/// What a kernel's declaration depends on: its language and the types of its arguments.
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Signature {
     language: Language,
@@ -97,6 +99,7 @@ struct Signature {
     parameters: Vec<FloatArgument>,
 }
 
+/// A kernel as CubeCL sees it. CubeCL asks for its definition only if `id` is not in the cache.
 pub(super) struct CachedKernel {
     id: KernelId,
     signature: Arc<Signature>,

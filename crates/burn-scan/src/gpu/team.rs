@@ -9,13 +9,14 @@ use super::{
     team_layout::{PLANE, TeamLayout},
 };
 
-/// How the members of a team reach each other.
+/// How the members of a team exchange values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Exchange {
-    /// Each team is one unit.
+    /// Each team is one unit, so nothing is exchanged.
     Alone,
-    /// By shuffles within a plane, and through shared memory between planes.
+    /// Members use shuffles within a plane, and shared memory between planes.
     Shuffles,
+    /// Members use only shared memory.
     Shared,
 }
 
@@ -25,7 +26,7 @@ impl Exchange {
         if self == Self::Shuffles { unit_position_by_plane() } else { unit_position() }
     }
 
-    /// For teams that pass numbers of this dtype.
+    /// Chooses the exchange for teams that pass numbers of this dtype.
     pub fn of(gpu: &Gpu, team_layout: TeamLayout, dtype: DType) -> Self {
         match team_layout.size {
             1 => Self::Alone,
@@ -42,26 +43,28 @@ pub(super) struct Team {
     units: usize,
     /// Whether ranks run against the order of units.
     mirrored: bool,
-    /// Shared memory, for each kind of number. Each use ends with a barrier, so the next is safe.
+    /// An array of shared memory for each kind of number. Every use of one ends with a barrier, so
+    /// the next use may overwrite it.
     shared_arrays: Vec<Memory>,
-    /// Set by any unit that votes yes, and otherwise zero.
+    /// One number in shared memory. It is zero, except after a unit has voted yes.
     vote_flag: Memory,
 }
 
-/// A unit's share of a scan over its team.
+/// What one unit learns from a scan over its team.
 pub(super) struct TeamPrefix {
-    /// The state that the unit's part of a plane starts from.
+    /// The state before the first member of the team that is in this unit's plane.
     pub origin: Vec<Value>,
     /// The states on either side of the unit's own element.
     pub before: Vec<Value>,
     pub after: Vec<Value>,
 }
 
-/// Puts two lists of numbers together.
+/// A binary operation on lists of numbers: either `combine` or `step`.
 pub(super) type Merge<'a> = &'a dyn Fn(&[Value], &[Value]) -> Vec<Value>;
 
 impl Team {
-    /// `rows` says how many numbers of each kind a unit passes at a time, the largest count first.
+    /// `rows` says how many numbers of each kind a unit exchanges at a time. If a kind appears
+    /// twice, only its first array is used, so the larger count must come first.
     pub fn new(member: Member, exchange: Exchange, units: usize, rows: &[(Kind, usize)]) -> Self {
         let shared_arrays =
             rows.iter().map(|&(kind, rows)| Memory::shared(kind, rows * units)).collect();
@@ -88,7 +91,8 @@ impl Team {
             .expect("a board was declared")
     }
 
-    /// Applies each member's element in turn to `state`, which all members must share.
+    /// Scans the members' elements in order of rank, starting from `state`. Every member must pass
+    /// the same `state`.
     pub fn scan(
         &self,
         state: &[Value],
@@ -134,7 +138,8 @@ impl Team {
         TeamPrefix { before: select_all(spacing.at_most(offset), &handed, &origin), origin, after }
     }
 
-    /// The values of the member with `rank`, and whether any unit of the cube voted yes.
+    /// Gives every member the `values` of the member with `rank`. It also returns whether any unit
+    /// of the cube voted yes, which shares the same barriers.
     pub fn broadcast(
         &self,
         rank: Value,
@@ -160,12 +165,14 @@ impl Team {
         (shared, any.unwrap_or(Value::truth(false)))
     }
 
-    /// Whether any unit of the cube votes yes, or this one if it is alone.
+    /// Whether any unit of the cube votes yes. A unit that is a team by itself gets its own vote
+    /// back.
     pub fn any(&self, vote: Value) -> Value {
         self.broadcast(self.member.rank, &[], Some(vote)).1
     }
 
-    /// Gives each member a turn, in order, and hands `carry` from each to all.
+    /// Runs `turn` on one member at a time, in order of rank. After each turn, that member's
+    /// `carry` is copied to the whole team.
     pub fn take_turns(&self, carry: &Registers, turn: impl FnOnce()) {
         if self.exchange == Exchange::Alone {
             return turn();
@@ -176,8 +183,8 @@ impl Team {
         });
     }
 
-    /// Members hold a tile's values *striped*, each taking one in turn, or *blocked*, each taking
-    /// a run. This turns one into the other.
+    /// Converts a tile's values between two arrangements. They are *striped* if consecutive values
+    /// go to consecutive members, and *blocked* if each member has a run of consecutive values.
     pub fn transpose(&self, values: &[Value], into_blocks: bool) -> Vec<Value> {
         let (Member { unit, spacing, rank, .. }, count) = (self.member, values.len());
         let (shared_array, span) = (self.shared_array(values[0].kind), self.member.span());
@@ -198,7 +205,7 @@ impl Team {
         moved
     }
 
-    /// Comes before shuffles that follow a branch.
+    /// Reconverges the plane. Call this between a branch and a shuffle.
     fn converge(&self) {
         if self.exchange == Exchange::Shuffles {
             converge_plane();
@@ -223,7 +230,7 @@ impl Team {
         }
     }
 
-    /// What `unit` posted where this one posted `like`.
+    /// Reads the values that `unit` wrote to shared memory. `like` gives their number and kinds.
     fn read_shared(&self, unit: Value, like: &[Value]) -> Vec<Value> {
         let read = |(row, like): (usize, &Value)| {
             self.shared_array(like.kind).load(unit + row * self.units)

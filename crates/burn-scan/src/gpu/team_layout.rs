@@ -6,32 +6,33 @@ use crate::tuning::GpuPlan;
 /// Every device allows this many units in a cube.
 const MOST_UNITS: usize = 256;
 
-/// The units that usually share a memory transaction.
+/// The usual size of a plane. The loads of this many neighbouring units are coalesced.
 pub(super) const PLANE: usize = 32;
 
-/// Four-byte numbers in the smallest memory transaction.
+/// How many four-byte numbers the smallest memory transaction holds.
 pub(super) const SECTOR: usize = 8;
 
-/// How teams lie in a cube. All three numbers are powers of two.
+/// How the teams of a cube are arranged. All three numbers are powers of two.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct TeamLayout {
     /// Units in the cube.
     pub units: usize,
     /// Units in a team.
     pub size: usize,
-    /// The distance from one member of a team to the next. The units in between serve neighbouring lanes.
+    /// The distance from one member of a team to the next. The units in between serve neighbouring
+    /// lanes.
     pub spacing: usize,
 }
 
 impl TeamLayout {
-    /// The largest cube in which each unit gets `bytes` of shared memory.
+    /// The number of units in the largest cube that can give each unit `bytes` of shared memory.
     pub fn units(gpu: &Gpu, bytes: usize) -> usize {
         let hardware = &gpu.properties.hardware;
         let fitting = hardware.max_shared_memory_size / bytes.max(1);
         1 << fitting.min(MOST_UNITS).min(hardware.max_units_per_cube as usize).ilog2()
     }
 
-    /// The formation that a test has asked for, if any.
+    /// The layout that a test has asked for, if any.
     pub fn forced(plan: GpuPlan, units: usize) -> Option<Self> {
         let fitted = |size: usize| size.next_power_of_two().min(units);
         let (size, spacing) = match plan {
@@ -43,17 +44,18 @@ impl TeamLayout {
         Some(Self { units, size, spacing })
     }
 
-    /// The teams in a cube, which is the number of lanes that it works on.
+    /// The number of teams in a cube, which is also the number of lanes that the cube works on.
     pub fn teams(self) -> usize {
         self.units / self.size
     }
 
-    /// The cubes that one piece of every lane takes.
+    /// The number of cubes needed to give each of `lanes` lanes one team.
     pub fn cubes(self, lanes: usize) -> usize {
         lanes.div_ceil(self.teams())
     }
 
-    /// The bits of a unit's number that hold these bits of its team's number.
+    /// Converts a mask over the bits of a team's number into a mask over the bits of a unit's
+    /// number.
     pub fn unit_bits(self, team_bits: usize) -> usize {
         team_bits / self.spacing * self.spacing * self.size + team_bits % self.spacing
     }

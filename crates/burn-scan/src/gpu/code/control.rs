@@ -11,6 +11,7 @@ use super::{
     value::{IntoValue, Kind, Value},
 };
 
+/// Runs `body` in the units where `condition` holds.
 pub fn when(condition: Value, body: impl FnOnce()) {
     SCOPE.with(|scope| if_expand(scope, condition.id.into(), |scope| within(scope, body)));
 }
@@ -32,7 +33,8 @@ pub fn repeat(
     });
 }
 
-/// Runs `body` for `start`, which is positive, then twice that and so on, below `end`.
+/// Runs `body` for `start`, `2 · start`, `4 · start` and so on, below `end`. `start` must be
+/// positive.
 pub fn repeat_doubling(start: Value, end: Value, mut body: impl FnMut(Value)) {
     let counter = Registers::new(&[start]);
     SCOPE.with(|scope| {
@@ -52,8 +54,9 @@ pub fn barrier() {
     SCOPE.with(sync_cube::expand);
 }
 
-/// Brings a plane together again after a branch, so that a shuffle reaches all of its units.
-/// CUDA shuffles only among the units that happen to be active. Shaders join up by themselves.
+/// Reconverges a plane after a branch, so that a shuffle reaches all of its units. CUDA needs this,
+/// because it shuffles only among the units that happen to be active. Shaders reconverge by
+/// themselves.
 pub fn converge_plane() {
     if language() == Language::Native {
         SCOPE.with(sync_plane::expand);

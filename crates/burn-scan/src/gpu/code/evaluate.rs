@@ -17,12 +17,13 @@ use crate::dtype::stored_as;
 pub struct Evaluator {
     /// The first arguments of every tape.
     pub parameters: Vec<Value>,
-    /// The dtype of the tensors, whose extremes stand for infinities if it is an integer.
+    /// The dtype of the tensors. If it is an integer, its extreme values stand in for the
+    /// infinities.
     pub values: DType,
 }
 
 impl Evaluator {
-    /// The tape's results, in the kind of its arguments.
+    /// Emits the tape and returns its results. It computes in the kind of the first argument.
     pub fn call(&self, tape: &Tape, arguments: &[&[Value]]) -> Vec<Value> {
         let kind = arguments[0][0].kind;
         let mut call = Evaluation {
@@ -62,13 +63,15 @@ impl Evaluator {
             Unary::ExpM1 => math::exp_m1(x, x.exp()),
             Unary::Exp => x.exp(),
             Unary::Ln => math::ln(x),
-            // CubeCL may lower its own to `ln(1 + x)`.
+            // CubeCL may lower its own `ln_1p` to `ln(1 + x)`, which loses the digits of a small
+            // `x`.
             Unary::Ln1p => math::ln_1p(x),
         }
     }
 }
 
-/// Writes each node when it is first needed, so those that no result needs cost nothing.
+/// One evaluation of a tape. It emits each node when the node is first needed, so nodes that no
+/// result depends on cost nothing.
 struct Evaluation<'a> {
     evaluator: &'a Evaluator,
     tape: &'a Tape,

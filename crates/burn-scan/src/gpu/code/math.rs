@@ -1,4 +1,5 @@
-//! Elementary functions for shading languages, whose own lose digits and lack f64.
+//! Elementary functions for shaders. The shading languages' own versions lose digits, and do not
+//! exist for f64.
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E, SQRT_2};
 
@@ -18,13 +19,13 @@ const I32: Kind = Kind::Int(IntKind::I32);
 const LN_2_FRACTION: (f64, f64) = (355.0, 512.0);
 const LN_2_REMAINDER: f64 = -2.121_944_400_546_905_8e-4;
 
-/// What `f64` leaves of π/2.
+/// The difference between π/2 and the nearest `f64`.
 const HALF_PI_REMAINDER: f64 = 6.123_233_995_736_766e-17;
 
 struct Format {
     fraction_bits: usize,
     bias: usize,
-    /// Terms of each series that reach the last bit.
+    /// How many terms the series for `exp` and `ln` need in order to be accurate to the last bit.
     exp_terms: u32,
     ln_terms: u32,
 }
@@ -37,7 +38,8 @@ impl Format {
         }
     }
 
-    /// A product, because WGSL shifts only by 32-bit counts.
+    /// The lowest bit of the exponent field. Callers multiply or divide by it instead of shifting,
+    /// because WGSL shifts only by 32-bit counts.
     fn exponent_unit(&self, kind: Kind) -> Value {
         Value::literal(1u64 << self.fraction_bits, unsigned(kind))
     }
@@ -61,7 +63,7 @@ impl Value {
 
 fn exp(x: Value) -> Value {
     let format = Format::of(x.kind);
-    // Beyond this the result is 0 or inf already.
+    // Beyond this magnitude of `x`, the result is 0 or inf anyway.
     let reach = (format.bias + format.fraction_bits + 4) as f64 * LN_2;
     let clamped = x.max(-reach).min(reach);
     let twos = round(clamped * LOG2_E);
@@ -69,19 +71,20 @@ fn exp(x: Value) -> Value {
     let whole = round(twos * LN_2_FRACTION.0) * LN_2_FRACTION.1.recip();
     let rest = (clamped - whole) - twos * LN_2_REMAINDER;
     let power = polynomial(rest, (0..format.exp_terms).map(|n| factorial(n).recip()));
-    // In two halves, so that each is a normal number.
+    // The power of two is applied in two halves, so that each factor is a normal number.
     let half = round(twos * 0.5);
     x.is_nan().select(x, power * format.power_of_two(half) * format.power_of_two(twos - half))
 }
 
-/// `power` is `e^x`, which has digits enough unless `x` is small.
+/// `e^x - 1`, given `power = e^x`. Subtracting 1 would cancel for a small `x`, so a series is used
+/// there.
 pub(super) fn exp_m1(x: Value, power: Value) -> Value {
     let terms = 1..Format::of(x.kind).exp_terms + 2;
     x.abs().less(0.5).select(x * polynomial(x, terms.map(|n| factorial(n).recip())), power - 1.0)
 }
 
-/// The sine of `x` plus some quarter turns. Its error grows once the angle has more digits than half
-/// of the mantissa.
+/// `sin(x + quarters · π/2)`. The error grows once the whole part of `x` takes more than half of
+/// the mantissa's digits.
 pub(super) fn sine(x: Value, quarters: f64) -> Value {
     let format = Format::of(x.kind);
     let turns = round(x * FRAC_2_PI);
@@ -144,7 +147,7 @@ pub(super) fn round(x: Value) -> Value {
     emit(x.kind, |ctx| RoundOp::new(ctx, x.id))
 }
 
-/// Coefficients come lowest first.
+/// Evaluates a polynomial by Horner's rule. The constant coefficient comes first.
 fn polynomial(x: Value, coefficients: impl DoubleEndedIterator<Item = f64>) -> Value {
     let literals = coefficients.rev().map(|coefficient| coefficient.of_kind(x.kind));
     literals.reduce(|sum, coefficient| sum * x + coefficient).expect("a series has terms")

@@ -1,4 +1,4 @@
-//! Places that a kernel can write to.
+//! A kernel's mutable storage: registers, and global, shared and private arrays.
 
 use cubecl::{
     ir::{
@@ -45,7 +45,7 @@ impl Registers {
     }
 }
 
-/// Numbers, or vectors of them, that are reached by index. Nothing checks the index.
+/// An array of numbers or of vectors. Indices into it are not checked.
 #[derive(Clone, Copy)]
 pub struct Memory(Value);
 
@@ -81,7 +81,8 @@ impl Memory {
         load(self.pointer(index))
     }
 
-    /// A barrier and then a load, whose result may decide whether the cube reaches other barriers.
+    /// Waits at a barrier and then loads. The compiler knows that the result is the same in every
+    /// unit, so a branch on it may contain further barriers.
     pub fn load_together(self, index: impl IntoValue) -> Value {
         let pointer = self.pointer(index);
         emit(self.kind(), |ctx| UniformLoadOp::new(ctx, pointer.id))
@@ -98,12 +99,12 @@ impl Memory {
 }
 
 impl Value {
-    /// The numbers of a vector that was loaded.
+    /// Splits a vector into its numbers.
     pub fn unpacked(self) -> [Self; VECTOR] {
         std::array::from_fn(|i| emit(self.kind, |ctx| CompositeExtractOp::new(ctx, self.id, i)))
     }
 
-    /// A vector to store.
+    /// Joins numbers into a vector.
     pub fn packed(numbers: &[Self]) -> Self {
         let Self { id, kind } = numbers[0];
         let first = Self { id: SCOPE.with(|scope| broadcast_value(scope, id, VECTOR)), kind };

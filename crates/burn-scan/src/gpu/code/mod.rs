@@ -1,7 +1,11 @@
 //! Writes CubeCL's IR from ordinary Rust.
 //!
-//! Rust's own `if`, `for` and `Vec` act while a kernel is being written, so they specialise and
-//! unroll it. [`Value`], [`when`] and [`repeat`] act on the device.
+//! Code that uses this module runs at two different times. Rust's own `if`, `for` and `Vec` run on
+//! the host while a kernel is being written, so they specialise and unroll the kernel. Arithmetic
+//! on a [`Value`], [`when`] and [`repeat`] emit instructions, which run later on the device.
+//!
+//! `scope` holds the block that instructions go into. `value`, `math`, `memory`, `control` and
+//! `topology` each emit one class of instruction, and `evaluate` emits a whole tape.
 
 mod control;
 mod evaluate;

@@ -2,7 +2,8 @@
 
 use cubecl::ir::Scope;
 
-// Operators take no context, so the block being written and its language have to be ambient.
+// Rust's arithmetic operators cannot take a context, so the current block and its language are kept
+// in thread-local variables.
 scoped_tls::scoped_thread_local!(pub(super) static SCOPE: Scope);
 scoped_tls::scoped_thread_local!(static LANGUAGE: Language);
 

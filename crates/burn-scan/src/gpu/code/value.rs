@@ -23,15 +23,16 @@ use super::scope::{Language, SCOPE, language};
 pub(super) const U32: Kind = Kind::UInt(UIntKind::U32);
 const F32: Kind = Kind::Float(FloatKind::F32);
 
-/// Every kernel takes these as its first f32 arguments. WGSL has no literal for either, and a
-/// compiler that assumes finite numbers would fold away comparisons with a constant one.
+/// Every kernel takes infinity and NaN as its first two f32 arguments. They cannot be constants:
+/// WGSL has no literal for either, and a compiler that assumes finite numbers would fold away
+/// comparisons with them.
 pub const NON_FINITE: [f32; 2] = [f32::INFINITY, f32::NAN];
 
 pub fn kind_of(dtype: DType) -> Kind {
     dtype_to_storage_type(dtype)
 }
 
-/// What each unit computes at one place in a kernel.
+/// The result of one instruction. Each unit has its own copy.
 #[derive(Clone, Copy)]
 pub struct Value {
     pub(super) id: pliron::value::Value,
@@ -75,7 +76,8 @@ impl IntoValue for f64 {
     }
 }
 
-/// Writes whichever of a float, a signed and an unsigned instruction suits the operands.
+/// Emits the float, the signed or the unsigned form of an instruction, as the operands' kind
+/// demands.
 macro_rules! by_kind {
     ($result:expr, $p:expr, $q:expr; $float:ident, $signed:ident, $unsigned:ident) => {{
         let (p, q) = ($p, $q.of_kind($p.kind));
@@ -92,7 +94,8 @@ impl Value {
         Self { id: SCOPE.with(|scope| kind.constant(value.into()).value(scope)), kind }
     }
 
-    /// One of the kernel's scalars. Positions count each kind separately.
+    /// Reads one of the kernel's scalar arguments. `position` counts only the arguments of this
+    /// kind.
     pub fn argument(position: usize, kind: Kind) -> Self {
         emit(kind, |ctx| ReadScalarOp::new(ctx, kind.to_type(ctx), position))
     }
@@ -144,7 +147,7 @@ impl Value {
         (self + divisor - 1) / divisor
     }
 
-    /// Treats `self` as a mask.
+    /// `yes` where the mask `self` is true, and `no` elsewhere.
     pub fn select(self, yes: Self, no: impl IntoValue) -> Self {
         let no = no.of_kind(yes.kind);
         emit(yes.kind, |ctx| SelectOp::new(ctx, self.id, yes.id, no.id))
@@ -177,8 +180,8 @@ impl Value {
         }
     }
 
-    /// A float's bits without the sign, and those of infinity. Integer comparisons survive a
-    /// compiler that assumes finite numbers.
+    /// The bits of this float without its sign, and the bits of infinity. They are compared as
+    /// integers, which a compiler that assumes finite numbers cannot fold away.
     fn magnitude_bits(self) -> (Self, Self) {
         let (mask, infinity) = match self.kind {
             F32 => (u64::from(u32::MAX >> 1), f32::INFINITY.to_bits().into()),
@@ -188,7 +191,8 @@ impl Value {
         (self.reinterpret(kind) & Self::literal(mask, kind), Self::literal(infinity, kind))
     }
 
-    /// This value in the unit that is `distance` before this one in the plane, or else after it.
+    /// Reads this value from the unit that is `distance` away in the plane. That unit is an earlier
+    /// one if `from_before` is set, and a later one otherwise.
     pub fn shuffled(self, distance: Self, from_before: bool) -> Self {
         let distance = distance.cast(U32).id;
         match from_before {

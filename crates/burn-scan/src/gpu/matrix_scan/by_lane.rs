@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{gpu::code::*, gpu_fit::TILE_STEPS};
 
-/// The numbers of one lane of one head.
+/// One column of one head's state, which is one lane.
 struct Column<'a> {
     kernel: &'a MatrixKernel,
     sequence: Value,
@@ -26,7 +26,8 @@ impl Column<'_> {
         self.rows().map(load).collect()
     }
 
-    /// Stores it in the state with this index, since states are stacked like heads.
+    /// Stores the column in state number `index` of a slot. The states of a slot follow each other
+    /// along the axis of the heads.
     fn store(&self, slot: Slot, index: impl IntoValue, numbers: &[Value]) {
         let matrix = self.kernel.heads.get() * index + self.head;
         for (row, &number) in self.rows().zip(numbers) {

@@ -12,22 +12,23 @@ use crate::{
     gpu_fit::{LANES_PER_BLOCK, TILE_STEPS},
 };
 
-/// The steps of one head's tile. Those past the end of the launch repeat its last.
+/// One tile of one head. Steps beyond the end of the launch repeat its last step, and `exists` is
+/// false for them.
 struct HeadTile<'a> {
     kernel: &'a MatrixKernel,
     sequence: Value,
-    /// Its place among the stacked states.
+    /// The index of this tile and head in the arrays of states and adjoints.
     matrix: Value,
     steps: Vec<HeadStep<'a>>,
     exists: Vec<Value>,
 }
 
-/// What one number of the state is at one step.
+/// One number of the state at one step, with its derivatives.
 struct EntryAtStep {
     before: Value,
     after: Value,
     decay: Value,
-    /// That of `after`.
+    /// The gradient of `after`.
     gradient: Value,
     d_log_decay: Value,
 }
@@ -45,7 +46,8 @@ impl<'a> HeadTile<'a> {
         self.steps.iter().map(|step| step.decay(row, lane)).collect()
     }
 
-    /// Shows `visit` each moment of one number with the index of its step, the last one first.
+    /// Takes one number of the state forwards through the tile and then backwards. On the way back
+    /// it calls `visit` with the index of each step and the number's values at that step.
     fn walk(
         &self,
         [row, lane]: [Value; 2],
@@ -80,7 +82,7 @@ impl<'a> HeadTile<'a> {
     }
 }
 
-/// One row's terms of the gradients that all lanes share.
+/// Sums the gradients that all lanes share, for one row and one block of lanes.
 pub(super) fn sum_over_lanes(
     kernel: &MatrixKernel,
     [sequence, index, lane_block, row]: [Value; 4],
@@ -143,7 +145,8 @@ fn term(
     }
 }
 
-/// The gradient of one lane's step sizes, and this tile's terms of that of its rates.
+/// Finds the gradient of one lane's step sizes, and this tile's terms of the gradient of that
+/// lane's rates.
 pub(super) fn sum_over_rows(kernel: &MatrixKernel, [sequence, index, head, lane]: [Value; 4]) {
     let tile = HeadTile::new(kernel, sequence, index, head);
     let d_step_size = tile.zeros();

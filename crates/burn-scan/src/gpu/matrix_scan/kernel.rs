@@ -1,4 +1,4 @@
-//! The arrays of a matrix scan's kernels, and how a unit finds its place in them.
+//! The description of a matrix scan's kernel, and how a unit loads and stores its arrays.
 
 use burn::tensor::DType;
 use burn_scan_core::cpu::matrix_scan::{Input, Rule};
@@ -9,10 +9,12 @@ use crate::gpu::{
     code::*,
 };
 
-/// Units have many registers here, and small cubes spread few lanes over more of the device.
+/// The number of units in a cube. It is small because each unit needs many registers, and because
+/// small cubes spread a few lanes over more of the device.
 pub(super) const UNITS: usize = 64;
 
-/// What an array is for. Every array has four axes. Scratch has only the steps of the launch.
+/// What an array is for. Every array has four axes. A scratch array covers only the steps of the
+/// current launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Slot {
     Operand(Input),
@@ -20,22 +22,28 @@ pub(super) enum Slot {
     Output,
     /// The state after the last step.
     Last,
-    /// The state before each interval, stacked like heads.
+    /// The state before each interval. The states follow each other along the axis of the heads.
     States,
-    /// Scratch for `w`, for the delta rule's error and for `z`.
+    /// Scratch for `w`, the vector that each step writes into the state.
     Written,
+    /// Scratch for the delta rule's error, which is `w` before it is scaled by `beta`.
     Error,
+    /// Scratch for `z`, the vector that the low-rank term reads from the state.
     Recalled,
-    /// That of the output.
+    /// The cotangent of the output.
     Cotangent,
-    /// The adjoint on either side of the launch's steps, and after each tile.
+    /// The adjoint after the last step of the launch.
     LaterAdjoint,
+    /// The adjoint before the first step of the launch.
     EarlierAdjoint,
+    /// The adjoint after each tile.
     Adjoints,
-    /// Scratch for the gradient of `w`, or under the delta rule of the error, and for that of `z`.
+    /// Scratch for the gradient of `w`. Under the delta rule it holds the gradient of the error.
     WrittenGradient,
+    /// Scratch for the gradient of `z`.
     RecalledGradient,
-    /// For values and step sizes, the gradient itself. For the others, scratch for its terms.
+    /// The gradient of the values or of the step sizes. For any other input, this is scratch for
+    /// the terms of its gradient.
     Gradient(Input),
     /// The gradient that some terms are added up into.
     Total,
@@ -96,13 +104,14 @@ impl Work {
     }
 }
 
-/// An array as a kernel's arguments.
+/// The arguments that locate the elements of an array with four axes.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct MatrixView {
     buffer: BufferArgument,
     offset: SizeArgument,
     strides: [SizeArgument; 3],
-    /// That of the last axis, unless it is 1. Unrolled rows are then found at constant offsets.
+    /// The stride of the last axis, or `None` if it is 1. Knowing that it is 1 lets the compiler
+    /// find unrolled rows at constant offsets.
     last_stride: Option<SizeArgument>,
 }
 
@@ -124,13 +133,13 @@ impl MatrixView {
     }
 }
 
-/// One kernel as data.
+/// Everything that shapes the instructions of one kernel of a matrix scan.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct MatrixKernel {
     pub work: Work,
     pub rule: Rule,
     pub working: DType,
-    /// The rows of the state, for the kernels that keep them in registers.
+    /// The number of rows in the state if the kernel keeps them in registers, and otherwise zero.
     pub unrolled_rows: usize,
     pub arrays: Vec<(Slot, MatrixView)>,
     /// There is a unit for each index of this shape.
@@ -153,7 +162,7 @@ impl MatrixKernel {
         self.view(slot).is_some()
     }
 
-    /// A number in the working precision, or zero if the kernel has no such array.
+    /// Loads a number in the working precision. It is zero if the kernel has no array in this slot.
     pub fn load(&self, slot: Slot, index: [Value; 4]) -> Value {
         match self.view(slot) {
             Some(view) => {
@@ -163,7 +172,7 @@ impl MatrixKernel {
         }
     }
 
-    /// Does nothing if the kernel has no such array.
+    /// Stores a number, or does nothing if the kernel has no array in this slot.
     pub fn store(&self, slot: Slot, index: [Value; 4], value: Value) {
         if let Some(view) = self.view(slot) {
             let memory = view.buffer.get();

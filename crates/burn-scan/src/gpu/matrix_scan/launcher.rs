@@ -15,7 +15,8 @@ use crate::{
     gpu_fit::{LANES_PER_BLOCK, TILE_STEPS},
 };
 
-/// Gathers the arrays for the launches over some steps, which are counted in the order of the scan.
+/// The arrays for the launches that cover one range of steps. Steps are counted in the order of the
+/// scan.
 pub(super) struct Launcher<'a> {
     pub gpu: &'a Gpu<'a>,
     pub scan: MatrixScan,
@@ -60,7 +61,8 @@ impl<'a> Launcher<'a> {
         self.arrays.iter().find(|&&(other, _)| other == slot).map(|(_, array)| array)
     }
 
-    /// `interval` is the number of steps from each of [`Slot::States`] to the next.
+    /// Launches one kernel. `interval` is the number of steps between the states in
+    /// [`Slot::States`].
     pub fn launch(&self, work: Work, interval: usize) {
         let MatrixScan { rule, batch, length, heads, rows, lanes, .. } = self.scan;
         let (tiles, lane_blocks) =
@@ -108,12 +110,12 @@ impl<'a> Launcher<'a> {
     }
 }
 
-/// A tensor that has steps, as `[batch, length, heads or groups, size]`.
+/// Views a tensor that has steps as `[batch, length, heads or groups, size]`.
 pub(super) fn by_step(scan: &MatrixScan, array: &DeviceArray) -> DeviceArray {
     if scan.rule.is_selective() { array.clone().with_unit_axis(2) } else { array.clone() }
 }
 
-/// A tensor of the state's shape, as `[batch, heads, rows, lanes]`.
+/// Views a tensor that has the state's shape as `[batch, heads, rows, lanes]`.
 pub(super) fn as_state(scan: &MatrixScan, array: &DeviceArray) -> DeviceArray {
     if scan.rule.is_selective() {
         array.clone().swapped(1, 2).with_unit_axis(1)

@@ -1,15 +1,27 @@
 //! The selective scan and linear attention on a GPU.
 //!
-//! In the forward pass each unit takes one lane through every step, with that column of the state in
-//! its registers. The backward pass works through the steps between two checkpoints at a time, from
-//! the last to the first, in launches whose units never have to talk to each other:
+//! The state of a head is a matrix, and it is too large to store for every step. Its columns are
+//! independent, so they are the lanes. In the forward pass each unit takes one lane through every
+//! step, with that column in its registers. The formulas, and the names `w` and `z`, are those of
+//! [`burn_scan_core::cpu::matrix_scan`].
 //!
-//! 1. The forward kernel runs again. It leaves the state before each tile, and what each step wrote.
-//! 2. Each lane's adjoint goes back through the same steps, and is left after each tile. That gives
-//!    the gradients that are sums over rows.
-//! 3. Given those, each number of the state in each tile is a problem of its own. A unit solves them
-//!    for one row and some lanes, and so gets its share of the gradients that are sums over lanes.
-//! 4. The shares are added up.
+//! The backward pass takes one interval between checkpoints at a time, from the last interval to
+//! the first. A *tile* is a few consecutive steps of an interval. Each interval takes these
+//! launches, whose units never exchange anything:
+//!
+//! 1. The forward kernel runs again. It stores the state before each tile, and each step's `w` and
+//!    `z`.
+//! 2. Each lane's adjoint goes back through the same steps, and is stored at the end of each tile.
+//!    This also gives the gradients of the values, and the terms of the gradient of `beta`.
+//! 3. Each number of the state can now be differentiated within each tile, independently of all
+//!    others. A unit does that for one row and a block of lanes, which gives partial sums of the
+//!    gradients that all lanes share. The selective scan also needs sums over rows, where a unit
+//!    takes one lane.
+//! 4. The partial sums are added up.
+//!
+//! `by_lane` has the kernels for 1 and 2, `by_tile` those for 3, and `totals` the one for 4. `step`
+//! has the arithmetic that they share. `kernel` describes a kernel, `entry` is its entry point, and
+//! `launcher` binds its arrays.
 
 mod by_lane;
 mod by_tile;
@@ -31,8 +43,9 @@ use crate::{
     gpu_fit::{LANES_PER_BLOCK, TILE_STEPS},
 };
 
-/// The output, then the last state and the checkpoints if the call asks for them. With
-/// `overwrites_initial`, the last state takes the memory of the first, which must be row-major.
+/// Returns the output, followed by the last state and the checkpoints if the call asks for them.
+/// With `overwrites_initial`, the last state is written over the initial state, which must be
+/// row-major.
 pub(crate) fn forward(
     gpu: &Gpu,
     operands: &[DeviceArray],
@@ -71,7 +84,8 @@ pub(crate) fn forward(
     [output].into_iter().chain(state.filter(|_| scan.returns_state)).chain(checkpoints).collect()
 }
 
-/// The gradient of each operand that wants one. The checkpoints follow the operands.
+/// Returns the gradient of each operand that wants one. The last entry of `operands` holds the
+/// checkpoints.
 pub(crate) fn backward(
     gpu: &Gpu,
     operands: &[Operand<DeviceArray>],
@@ -146,7 +160,8 @@ fn differentiate_span<'a>(
         }
         totals.push((input, gradient));
     }
-    // Arrays of one shape share a buffer, since a kernel can bind only so many.
+    // Arrays of one shape share a buffer, because a kernel can bind only a limited number of
+    // buffers.
     for (slots, shape) in [
         (&by_lane, [batch, steps, heads, lanes]),
         (&by_tile, [batch, tiles * heads, rows, lanes]),

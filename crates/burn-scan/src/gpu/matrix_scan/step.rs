@@ -13,15 +13,15 @@ pub(super) struct HeadStep<'a> {
     kernel: &'a MatrixKernel,
     sequence: Value,
     head: Value,
-    /// Its index among the launch's steps.
+    /// The step's index among the steps of the launch.
     t: Value,
     position: Value,
     is_kept: Option<Value>,
     head_decay: Option<Value>,
 }
 
-/// What a step's two outer products have in one lane: `w` and `z`. Going backwards, it is their
-/// counterparts, the gradients of the delta rule's error and of `z`.
+/// One lane's factors in a step's two outer products: `main` is `w` and `low_rank` is `z`. In the
+/// backward pass they hold the gradients of the delta rule's error and of `z` instead.
 #[derive(Clone, Copy)]
 pub(super) struct Factors {
     pub main: Value,
@@ -40,12 +40,12 @@ impl<'a> HeadStep<'a> {
         step
     }
 
-    /// Where a row or a lane of this step lies in a tensor.
+    /// The index of a row or a lane of this step in an operand or a result.
     pub fn in_tensor(&self, column: Value) -> [Value; 4] {
         [self.sequence, self.position, self.head, column]
     }
 
-    /// Where it lies in scratch.
+    /// The index of a row or a lane of this step in a scratch array.
     pub fn in_scratch(&self, column: Value) -> [Value; 4] {
         [self.sequence, self.t, self.head, column]
     }
@@ -97,13 +97,15 @@ impl<'a> HeadStep<'a> {
         }
     }
 
-    /// The gradient of the number after the step: its adjoint, and what this step's output adds.
+    /// The gradient of a number of the state after this step. It is the adjoint from later steps,
+    /// plus what this step's output adds.
     pub fn with_output(&self, row: Value, adjoint: Value, cotangent: Value) -> Value {
         adjoint + self.input(Input::Query, row) * cotangent
     }
 
-    /// From that gradient, the part of the adjoint before the step that comes through the decay, and
-    /// the whole of it.
+    /// Takes the gradient from [`with_output`](Self::with_output) back through the step. Returns
+    /// the part of the earlier adjoint that comes through the decay, and then the whole of that
+    /// adjoint.
     pub fn previous_adjoint(
         &self,
         row: Value,

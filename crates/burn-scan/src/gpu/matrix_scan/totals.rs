@@ -5,7 +5,8 @@ use burn_scan_core::cpu::matrix_scan::Input;
 use super::kernel::{MatrixKernel, Slot};
 use crate::gpu::code::*;
 
-/// The shape of the units, and how many matrices and columns of `terms` each adds up.
+/// Returns the shape of the grid of units, and how many matrices and columns of `terms` each unit
+/// adds up.
 pub(super) fn grid(input: Input, terms: [usize; 4], total: [usize; 4]) -> ([usize; 4], [usize; 2]) {
     match input {
         Input::Rate => (total, [terms[1], 1]),
@@ -20,7 +21,8 @@ pub(super) fn add_up(kernel: &MatrixKernel, input: Input, index: [Value; 4]) {
 
     if input == Input::Rate {
         let [sequence, _, row, lane] = index;
-        // The launches for later steps have already been added.
+        // The total already holds the terms of the later intervals, unless this interval is the
+        // last.
         let end = kernel.first_step.get() + kernel.steps.get();
         when(end.less(kernel.length.get()), || add(Slot::Total, index));
         repeat(0, matrices, 1, |tile| add(Slot::Gradient(input), [sequence, tile, row, lane]));

@@ -1,8 +1,12 @@
 //! The backward pass as a scan of its own.
 //!
-//! The adjoint before a step is an affine function of the adjoint after it. Those maps are the
-//! elements of the reverse scan, each an offset and then a matrix by rows. Reverse mode over the
-//! program's tapes gives them, and in every product zero beats inf and NaN.
+//! The *adjoint* is the gradient of the loss with respect to the state. The adjoint before a step
+//! is an affine function of the adjoint after it, and affine maps compose associatively. So those
+//! maps are the elements of a reverse scan. Each is stored as its offset, followed by its matrix in
+//! row-major order.
+//!
+//! The maps come from reverse-mode differentiation of the program's tapes. In every product here,
+//! zero times inf or NaN is zero.
 
 use burn_scan_core::operator::{
     Slope,
@@ -30,7 +34,8 @@ impl ScanSpec {
         self.state_size() * if self.only_offsets() { 1 } else { 1 + self.state_size() }
     }
 
-    /// The maps, and the adjoints that they step.
+    /// The algebra of the reverse scan, whose elements are affine maps and whose states are
+    /// adjoints.
     pub fn adjoint_algebra(&self) -> Algebra {
         let (size, maps) = (self.state_size(), self.map_size());
         let step = |adjoint: &[Symbol], map: &[Symbol]| match self.only_offsets() {
@@ -54,7 +59,7 @@ impl ScanSpec {
         }
     }
 
-    /// `map(state, element, cotangent)`: one step's element of the reverse scan.
+    /// The tape `map(state, element, cotangent)`, which gives one step's affine map.
     pub fn map(&self) -> Tape {
         let (size, states) =
             (self.state_size(), self.parameters..self.parameters + self.state_size());
@@ -74,8 +79,8 @@ impl ScanSpec {
         )
     }
 
-    /// `step_back(state, element, cotangent, adjoint after the step)`: the adjoint before the step,
-    /// and then the gradient of each number of the element.
+    /// The tape `step_back(state, element, cotangent, adjoint after the step)`. It gives the
+    /// adjoint before the step, followed by the gradient of each number of the element.
     pub fn step_back(&self) -> Tape {
         let (size, first) = (self.state_size(), self.parameters);
         let sizes = [size, self.element_size(), self.output_size(), size];
@@ -86,14 +91,16 @@ impl ScanSpec {
         })
     }
 
-    /// The same, for the gradients alone.
+    /// The tape of [`step_back`](Self::step_back), with only the element's gradients as its
+    /// results.
     pub fn gradient(&self) -> Tape {
         let mut tape = self.step_back();
         tape.results.drain(..self.state_size());
         tape
     }
 
-    /// `output_adjoint(state, cotangent)`: what the cotangent of a state's output adds to its adjoint.
+    /// The tape `output_adjoint(state, cotangent)`. It gives what the cotangent of a state's output
+    /// adds to that state's adjoint.
     pub fn output_adjoint(&self) -> Tape {
         let (size, first) = (self.state_size(), self.parameters);
         self.trace([size, self.output_size()], |[state, cotangent]| {

@@ -2,10 +2,11 @@
 
 use burn_scan_core::operator::tape::Tape;
 
-/// Elements that combine, and the states that they step.
+/// How a scan combines two elements, and how an element steps a state.
 pub(super) struct Algebra {
-    /// Absent if the steps must be taken in order.
+    /// `combine(earlier, later)`. It is `None` if the steps must be taken in order.
     pub combine: Option<Tape>,
+    /// `step(state, element)`, which gives the next state.
     pub step: Tape,
     pub identity: Vec<f64>,
     pub start: Vec<f64>,

@@ -15,14 +15,14 @@ use crate::gpu::{code::*, team::Team};
 
 struct Backward<'a> {
     unit: &'a Unit<'a>,
-    /// The team, last member first.
+    /// The team with its ranks reversed, since adjoints flow from the last step to the first.
     mirrored: Team,
-    /// Of the states. The unit's own is that of the adjoints.
+    /// The algebra that recomputes the states. `unit.algebra` is the one that scans the adjoints.
     algebra: Algebra,
     map: Tape,
     gradient: Tape,
     adjoint: Registers,
-    /// Each number's gradient, over this unit's steps so far.
+    /// For each number of an element, the sum of its gradients over this unit's steps so far.
     sums: Registers,
 }
 
@@ -41,7 +41,8 @@ pub(super) fn write(unit: &Unit) {
     unit.each_tile(true, |tile, fetch_next| backward.tile(tile, fetch_next));
     unit.store_carry_out(&carry_in, &backward.adjoint.get());
 
-    // A redo has one chunk, and clears the entries of the others.
+    // Each member stores its sum in one entry. A redo that takes the whole lane as one chunk also
+    // zeroes the entries that the other chunks wrote before it.
     let (member, entries) = (unit.work_item.member, unit.kernel.sums_per_chunk.get());
     for (binding, lane) in unit.bindings(Role::GradientSum) {
         let sum = backward.sums.get()[binding.number];
@@ -71,7 +72,8 @@ impl Backward<'_> {
         }
     }
 
-    /// The gradients of each of this unit's steps, unless the stage only summarises.
+    /// Scans one tile's maps, and returns the gradients at each of this unit's steps. Returns
+    /// `None` if the stage only summarises.
     fn regroup(
         &self,
         tile: &Tile,
@@ -90,7 +92,8 @@ impl Backward<'_> {
             [&before[..], &elements[step], &cotangents[step]]
         };
 
-        // Here the identity is exact, because zero beats inf.
+        // Steps beyond the end of the lane get the identity map. That is exact even for an infinite
+        // adjoint, because zero times inf is zero in these tapes.
         let identity = unit.constants(&unit.algebra.identity, unit.working);
         let map =
             |step: usize| select_all(valid[step], &unit.call(&self.map, &lists(step)), &identity);
@@ -145,8 +148,8 @@ impl Backward<'_> {
         }
     }
 
-    /// The tile in order and in the wide kind. To spare registers, a unit keeps only its first
-    /// state and steps forward from there again and again.
+    /// Redoes the tile in order and in the wide precision. To save registers, a unit keeps only the
+    /// state before its first step, and recomputes each later state from that one.
     fn redo(&self, tile: &Tile, checkpoint: &[Value], gradients: &StepRegisters) {
         let (unit, spec, count) = (self.unit, &self.unit.kernel.spec, tile.own_steps());
         let element =

@@ -1,4 +1,4 @@
-//! What a team does before its first tile and after its last, in each stage.
+//! The value that a team carries into its chunk and out of it, in each stage.
 
 use super::{
     kernel::{Flow, Role, Stage},
@@ -7,7 +7,8 @@ use super::{
 use crate::gpu::code::*;
 
 impl Unit<'_> {
-    /// The same for a whole cube, unless its units are alone.
+    /// Whether this unit has anything to do in this stage. If teams have several units, the answer
+    /// is the same for the whole cube, so that all units reach the same barriers.
     pub fn has_work(&self) -> Value {
         match self.kernel.stage {
             Stage::Redo => {
@@ -22,14 +23,16 @@ impl Unit<'_> {
         }
     }
 
-    /// What the team carries into its chunk: a wide state or, when summarising, an element.
+    /// The value that the team starts its chunk from. This is an element when the stage summarises,
+    /// and otherwise a state in the wide precision.
     pub fn carry_in(&self) -> Vec<Value> {
         match (self.kernel.stage, self.kernel.flow) {
             (Stage::Summarise, Flow::States) => {
                 self.constants(&self.algebra.identity, self.working)
             }
             (Stage::Summarise, Flow::Adjoints) => {
-                // The adjoint enters as an offset, so that the carry over the chunks starts from 0.
+                // The lane's incoming adjoint becomes the offset of the first map, so that the scan
+                // over the summaries can start from zero.
                 let mut map = self.constants(&self.algebra.identity, self.working);
                 let entering = cast_all(&self.entering(), self.working);
                 let offset = select_all(self.chunk_is(LaneEnd::Entry), &entering, &map);
@@ -49,7 +52,8 @@ impl Unit<'_> {
         }
     }
 
-    /// Takes what the team carried into its chunk and out of it.
+    /// Stores the value that the team ends its chunk with. If the summaries predicted a different
+    /// value, it sets the redo flag.
     pub fn store_carry_out(&self, carry_in: &[Value], carry: &[Value]) {
         let (zero, chunk) = (Value::index(0), self.work_item.chunk);
         if self.kernel.stage == Stage::Summarise {
@@ -98,8 +102,8 @@ impl Unit<'_> {
         adjoint.into_iter().zip(from_output).map(|(p, q)| p + q).collect()
     }
 
-    fn chunk_is(&self, side: LaneEnd) -> Value {
-        match (side, self.kernel.flow) {
+    fn chunk_is(&self, end: LaneEnd) -> Value {
+        match (end, self.kernel.flow) {
             (LaneEnd::Entry, Flow::States) | (LaneEnd::Exit, Flow::Adjoints) => {
                 self.work_item.chunk.equals(0)
             }
@@ -108,7 +112,7 @@ impl Unit<'_> {
     }
 }
 
-/// Where the flow enters a lane, and where it leaves.
+/// The two ends of a lane. States enter at the first step, and adjoints enter at the last.
 enum LaneEnd {
     Entry,
     Exit,

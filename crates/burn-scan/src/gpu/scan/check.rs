@@ -1,4 +1,4 @@
-//! Scans one tile, and tells when regrouping has gone wrong.
+//! Scans one tile, and detects when regrouping has gone wrong.
 //!
 //! A unit learns the state after its steps twice: from the team's scan, and by stepping through
 //! them. Overflow, underflow and cancellation in a regrouping all make the two disagree.
@@ -9,18 +9,21 @@ use crate::gpu::{
     team::{Team, TeamPrefix},
 };
 
-/// One unit's steps through a tile.
+/// The states that one unit finds while its team scans a tile.
 pub(super) struct TileScan {
     /// The state before each step, and after the last.
     pub states: Vec<Vec<Value>>,
-    /// That last state as the team's scan found it, which has fewer roundings.
+    /// The state after this unit's last step, as the team's scan found it. It has been rounded
+    /// fewer times than the last of `states`.
     pub scanned: Vec<Value>,
     origin: Vec<Value>,
 }
 
 impl Unit<'_> {
-    /// The combination of each of the first few elements. Those that are not valid come last.
-    /// They are skipped and not replaced, since the identity can turn an inf into NaN.
+    /// The running totals of this unit's elements.
+    ///
+    /// Elements beyond the end of the lane are not `valid`, and are skipped. They are not replaced
+    /// by the identity, because combining with the identity can turn an inf into NaN.
     pub fn fold(
         &self,
         algebra: &Algebra,
@@ -35,6 +38,7 @@ impl Unit<'_> {
         totals
     }
 
+    /// Scans the team's elements, starting from the state `carry`.
     pub fn scan_tile(
         &self,
         team: &Team,
@@ -51,7 +55,8 @@ impl Unit<'_> {
         let mut states = vec![before];
         for (index, (element, &valid)) in elements.iter().zip(valid).enumerate() {
             states.push(match self.kernel.spec.additive {
-                // Small terms add up before they meet a large sum.
+                // Adding the small terms to each other first loses fewer digits than adding each to
+                // a large sum.
                 true => step(&states[0], &totals[index]),
                 false => select_all(valid, &step(&states[index], element), &states[index]),
             });
@@ -59,7 +64,8 @@ impl Unit<'_> {
         TileScan { states, scanned: after, origin }
     }
 
-    /// Whether a walk from `carry` has to be redone in order.
+    /// Whether a tile that was scanned from `carry` has to be redone in order. Returns `None` for
+    /// integers, which regroup exactly.
     pub fn is_suspect(
         &self,
         algebra: &Algebra,
@@ -74,7 +80,8 @@ impl Unit<'_> {
         let suspect =
             Registers::new(&[self.disagree(last, scanned, &[origin, first], Value::index(0))]);
 
-        // A number that has just left the range may not leave the wide one.
+        // A number that became inf or NaN within this tile may stay finite if the tile is redone in
+        // order and in the wide precision.
         let additive = self.kernel.spec.additive;
         if additive || self.wide != self.working {
             when(any(states[1..].iter().flatten().map(|number| !number.is_finite())), || {
@@ -92,8 +99,10 @@ impl Unit<'_> {
         suspect.get().pop()
     }
 
-    /// Whether two routes to a state differ by more than rounding does near the states `around`,
-    /// even if it errs the same way for `steps` steps.
+    /// Whether the stepped state and the scanned state differ by more than rounding can explain.
+    ///
+    /// The tolerance is relative to the largest finite number in `stepped` and `around`. It allows
+    /// for `steps` roundings that all err in the same direction.
     pub fn disagree(
         &self,
         stepped: &[Value],
@@ -120,8 +129,11 @@ impl Unit<'_> {
         any(stepped.iter().zip(scanned).map(differs))
     }
 
-    /// Whether a chunk's summary may not act as its elements do: it is not finite, or a number
-    /// that starts as 1 has vanished or grown enough to cancel.
+    /// Whether applying a chunk's summary might not give the same state as applying its elements.
+    ///
+    /// That is so if a number of the summary has become inf or NaN. It is also so if a factor,
+    /// which is a number whose identity is 1, has underflowed or has grown enough to cause
+    /// cancellation.
     pub fn is_doubtful(&self, summary: &[Value]) -> Value {
         if !self.working.is_float() {
             return Value::truth(false);
@@ -137,7 +149,7 @@ impl Unit<'_> {
 struct Tolerances {
     /// An error of one part in this many has lost about half of the digits.
     digits: f64,
-    /// Just above the subnormal numbers, which some devices flush to zero.
+    /// A magnitude just above the subnormal numbers, which some devices flush to zero.
     floor: f64,
     rounding: f64,
 }

@@ -26,7 +26,8 @@ pub(super) fn write(unit: &Unit) {
     unit.store_carry_out(&carry_in, &carry.get());
 }
 
-/// Combines a tile's elements onto `total`. A bad summary is found out when its chunk is scanned.
+/// Combines a tile's elements onto `total`. Nothing is checked here, because a wrong summary is
+/// detected later, when its chunk is scanned.
 pub(super) fn summarise(
     unit: &Unit,
     team: &Team,
@@ -63,7 +64,8 @@ fn scan(
         steps.map(|(states, element)| output_of(&states[0], element, &states[1])),
     );
     let suspect = unit.is_suspect(algebra, &state, &tile_scan).map(|suspect| suspect & valid[0]);
-    // The last state is the one that the last output showed.
+    // At the end of the lane the stepped state is kept, so that the last state agrees exactly with
+    // the last output.
     let end = select_all(tile.ends_lane(), &tile_scan.states[elements.len()], &tile_scan.scanned);
     let (end, redo) = unit.team.broadcast(tile.last_rank(), &end, suspect);
     carry.set(&cast_all(&end, unit.wide));

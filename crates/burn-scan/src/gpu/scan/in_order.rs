@@ -1,10 +1,10 @@
-//! The tiles of a unit that has a lane to itself and takes its steps in order. Nothing is regrouped,
-//! so nothing has to be checked or redone.
+//! The forward and backward passes for a unit that has a lane to itself and takes its steps in
+//! order. Nothing is regrouped, so nothing has to be checked or redone.
 
 use super::{kernel::Role, tile::Tile, unit::Unit};
 use crate::gpu::code::*;
 
-/// Writes a tile's outputs, and takes `carry` through it.
+/// Advances `carry` through a tile, and writes the tile's outputs.
 pub(super) fn forward(unit: &Unit, tile: &Tile, carry: &Registers) {
     let spec = &unit.kernel.spec;
     unit.store(Role::Checkpoint, tile.index, &carry.get());
@@ -18,7 +18,8 @@ pub(super) fn forward(unit: &Unit, tile: &Tile, carry: &Registers) {
     tile.write(Role::Output, &outputs);
 }
 
-/// The gradients of each step of a tile that starts from `state`. Takes `adjoint` back through it.
+/// Takes `adjoint` back through a tile that starts from `state`, and returns the gradients at each
+/// step.
 pub(super) fn backward(
     unit: &Unit,
     tile: &Tile,

@@ -1,4 +1,4 @@
-//! A scan's arrays by role, and the launches that it takes.
+//! One pass of a scan as the host sees it: what it computes, and the role of each of its arrays.
 
 use burn::tensor::{DType, Shape};
 
@@ -26,20 +26,23 @@ pub(super) struct Job {
     pub shape: Shape,
     pub axis: usize,
     pub reverse: bool,
-    /// Which number of an element is its position.
+    /// If elements include their position along the axis, this says which of their numbers holds
+    /// it.
     pub position: Option<usize>,
     /// The shape of each operand that wants a gradient at every step.
     pub step_gradients: Vec<Shape>,
     pub operands: Vec<JobArray>,
 }
 
+/// One array of a job.
 #[derive(Clone)]
 pub(super) struct JobArray {
     pub role: Role,
+    /// Which number of the element, the output or the state this array holds.
     pub number: usize,
     pub array: DeviceArray,
     pub written: bool,
-    /// For an array of partial sums, the lanes that go into each.
+    /// If the array holds partial sums, these are the lanes that go into each sum.
     pub summed: Option<SummedLanes>,
 }
 
@@ -93,12 +96,12 @@ impl Job {
         self.with_length(1).num_elements()
     }
 
-    /// Whether its steps may be combined, and so shared among units.
+    /// Whether the job's steps may be combined, which lets several units share a lane.
     pub fn regroups(&self) -> bool {
         if self.flow == Flow::States { self.spec.regroups() } else { self.spec.regroups_adjoints() }
     }
 
-    /// The lanes that are neighbours in memory, or 1 if steps are.
+    /// How many lanes lie side by side in memory. It is 1 if consecutive steps lie side by side.
     pub fn inner(&self) -> usize {
         let reads_rows = self.streams().all(|operand| operand.array.stride(self.axis) <= 1);
         if reads_rows && !self.streams_out() {
@@ -108,11 +111,12 @@ impl Job {
         }
     }
 
-    /// The numbers that are loaded for each step.
+    /// How many numbers are loaded for each step.
     pub fn loads(&self) -> usize {
         self.streams().filter(|operand| !operand.written).count()
     }
 
+    /// Whether the job writes an array that has an entry for each step.
     pub fn streams_out(&self) -> bool {
         self.streams().any(|operand| operand.written)
     }
@@ -121,7 +125,8 @@ impl Job {
         resized(&self.shape, self.axis, length)
     }
 
-    /// Gives arrays the numbers from `first` on. An absent input reads as zeros.
+    /// Adds arrays that the job reads, and numbers them from `first` on. An input number that has
+    /// no array reads as zero.
     pub fn read<'a>(
         &mut self,
         role: Role,
@@ -140,12 +145,13 @@ impl Job {
         self.bind(role, first, arrays, true);
     }
 
-    /// The lanes of each cube, if some gradient is to be summed across them.
+    /// The box of lanes that each cube takes, or `None` if no gradient is summed across lanes.
     pub fn lane_box(&self, team_layout: TeamLayout) -> Option<LaneBox> {
         LaneBox::new(&self.shape, self.axis, team_layout, &self.step_gradients)
     }
 
-    /// Writes the terms of an operand's gradient, which are partial sums if lanes are `summed`.
+    /// Adds the array that receives the terms of an operand's gradient. If `summed` is given, the
+    /// terms are partial sums over those lanes.
     pub fn write_terms(
         &mut self,
         role: Role,
@@ -164,7 +170,7 @@ impl Job {
         }
     }
 
-    /// The same job with only the arrays that it reads in some roles.
+    /// A copy of the job that writes nothing, and reads only the arrays whose role passes `keeps`.
     pub fn reading(&self, keeps: impl Fn(Role) -> bool) -> Self {
         let mut job = self.clone();
         job.operands.retain(|operand| !operand.written && keeps(operand.role));

@@ -1,4 +1,4 @@
-//! One scan kernel as data, and what all parts of it share while it is being written.
+//! The description of one scan kernel, from which `entry` writes its instructions.
 
 use super::spec::ScanSpec;
 use crate::gpu::{
@@ -8,10 +8,10 @@ use crate::gpu::{
     team::Exchange,
 };
 
-/// What an array is to a kernel.
+/// What a kernel uses an array for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Role {
-    // These have an entry for each step. The reset mask is the last input.
+    // The first four roles have an entry for each step. The reset mask is the last input.
     Input,
     Output,
     Cotangent,
@@ -20,22 +20,24 @@ pub(super) enum Role {
     Checkpoint,
     /// Each chunk's elements, combined.
     Summary,
-    /// The state after each chunk. The summaries predict it, unless chunks are launched in turn.
+    /// The state after each chunk. If chunks run in parallel, it is predicted from the summaries.
+    /// If they run one after another, each launch writes it for the next.
     End,
-    /// Each unit's total of a gradient over its steps.
+    /// For an input that is the same at every step, each unit's sum of that input's gradient.
     GradientSum,
-    // These have an entry for each lane.
+    // The next six roles have one entry for each lane.
     Initial,
     Last,
     Reduced,
     LastCotangent,
     ReducedCotangent,
     InitialGradient,
-    /// One number, which is not zero if some chunk missed its `End`.
+    /// A single number, which is nonzero if some chunk did not reach its predicted `End`.
     RedoFlag,
 }
 
 impl Role {
+    /// Whether arrays in this role have an entry for each step, and so are moved tile by tile.
     pub fn streams(self) -> bool {
         matches!(self, Self::Input | Self::Output | Self::Cotangent | Self::Gradient)
     }
@@ -50,14 +52,15 @@ impl Role {
 pub(super) enum Access {
     /// Each unit moves its own steps, one at a time.
     Direct,
-    /// The same, a vector at a time.
+    /// Each unit moves its own steps, a vector at a time.
     Vectors,
     /// Neighbouring units move neighbouring steps, and swap them through shared memory.
     Striped,
-    /// All steps are one number.
+    /// The array is broadcast along the axis, so one load serves all steps.
     Fixed,
 }
 
+/// How a kernel reaches one array.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Binding {
     pub role: Role,
@@ -71,12 +74,12 @@ pub(super) struct Binding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Flow {
     States,
-    /// From the last step to the first.
+    /// Adjoints flow from the last step to the first.
     Adjoints,
 }
 
 impl Flow {
-    /// The numbers that a team passes around for each step.
+    /// How many numbers each element of this flow's scan has.
     pub fn element_size(self, spec: &ScanSpec) -> usize {
         match self {
             Self::Adjoints if spec.regroups_adjoints() => spec.map_size(),
@@ -85,20 +88,25 @@ impl Flow {
     }
 }
 
+/// What one launch does. `stages` explains how they follow each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Stage {
-    /// Each lane from its first step to its last, in one launch or in several.
+    /// Scans each lane from its first step to its last, in one launch or in several.
     Whole,
+    /// Combines each chunk's elements into a summary.
     Summarise,
-    /// A scan whose inputs are summaries and whose outputs are states.
+    /// Scans the summaries, which gives the state after each chunk.
     Carry,
+    /// Scans each chunk from the state that `Carry` predicted for it.
     Chunks,
-    /// As `Chunks`, but only the last chunk and those with a doubtful summary.
+    /// Replaces `Chunks` when only a final result is wanted. It scans only the last chunk and those
+    /// whose summary is doubtful.
     Verify,
-    /// As `Whole`, but only after a bad verdict.
+    /// Scans each whole lane again if the redo flag is set, and otherwise returns at once.
     Redo,
 }
 
+/// Everything that shapes the instructions of one scan kernel.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct ScanKernel {
     pub spec: ScanSpec,
@@ -108,7 +116,7 @@ pub(super) struct ScanKernel {
     pub stage: Stage,
     pub reverse: bool,
     pub position: Option<usize>,
-    /// A unit's steps in each tile.
+    /// The number of steps that a unit takes in each tile.
     pub steps: usize,
     pub exchange: Exchange,
     pub grid: Grid,

@@ -1,10 +1,27 @@
-//! Scans and reductions on a GPU: allocates results and describes operands as a job.
+//! Scans and reductions on a GPU.
 //!
-//! A team takes its lane a tile at a time, and each member takes a run of steps in the tile. It
-//! combines its elements, the team scans those totals, and it steps through its run from the state
-//! that this gives it. `check` tells when regrouping went wrong, and the tile is then redone in
-//! order. A few long lanes are cut into chunks for many cubes, as `job` describes. A recurrence
-//! cannot be regrouped, so there each unit takes a lane of its own, `in_order`.
+//! A scan is sequential by definition, but a GPU needs thousands of units to be busy. So the steps
+//! are *regrouped*, which associativity allows. A team takes its lane one *tile* at a time, and
+//! each member of the team takes a few consecutive steps of the tile:
+//!
+//! 1. Each member combines its own elements into a total.
+//! 2. The team scans those totals, which gives each member the state before its first step.
+//! 3. Each member steps through its own elements from that state.
+//!
+//! In floating point, regrouping can overflow or cancel where a plain loop would not. `check`
+//! detects that, and the tile is then redone in order. If the lanes are few and long, they are also
+//! cut into *chunks* for different cubes, as `stages` describes. A recurrence cannot be regrouped
+//! at all, so each unit takes a whole lane, as `in_order` describes.
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `spec`, `algebra`, `adjoint` | The tapes that the forward and backward passes evaluate. |
+//! | `job`, `plan`, `stages`, `packing` | On the host: the arrays, the layout, and the launches. |
+//! | `kernel`, `entry` | The description of one kernel, and its entry point. |
+//! | `unit`, `tile`, `check`, `carry` | The parts that every kernel is made of. |
+//! | `forward`, `backward`, `in_order` | The kernels' bodies. |
+//!
+//! This file allocates an op's results and describes its arrays as a job.
 
 mod adjoint;
 mod algebra;
@@ -88,7 +105,8 @@ pub(crate) fn backward(
         packing::run(gpu, &states, &plan);
     }
 
-    // Where an operand broadcasts, the kernel writes partial sums, which are then added in a fixed order.
+    // Where an operand broadcasts, the kernel writes partial sums, which are then added in a fixed
+    // order.
     let (chunks, lane_box) = (plan.chunking.chunks(call.length()), job.lane_box(plan.team_layout));
     let mut terms = vec![None; operands.len()];
     for (index, operand) in

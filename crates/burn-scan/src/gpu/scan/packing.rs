@@ -1,7 +1,8 @@
 //! Runs a job that has more arrays than a kernel can bind.
 //!
 //! WebGPU promises only 8 buffers and Metal 31, but the backward pass of a step with 24 inputs has
-//! over 50 arrays. They are then laid side by side in a few buffers, at the cost of a copy in or out.
+//! over 50 arrays. In such a case the arrays are packed side by side into a few buffers. That costs
+//! one copy of each array: inputs are copied in beforehand, and results are copied out afterwards.
 
 use std::sync::Arc;
 
@@ -15,7 +16,8 @@ use crate::{
     gpu::{DeviceArray, Gpu, code::VECTOR},
 };
 
-/// The most buffers that a launch adds, for the chunks of a long lane.
+/// The most buffers that a launch binds besides the job's own. A long lane's chunks need them for
+/// their summaries, their end states and the redo flag.
 const ADDED_BY_A_LAUNCH: usize = 3;
 
 /// Runs the job, with its arrays packed if they would not fit otherwise.
@@ -51,7 +53,8 @@ pub(super) fn run(gpu: &Gpu, job: &Job, plan: &ScanPlan) {
     }
 }
 
-/// The indices of the operands that share each buffer. Checkpoints share one already.
+/// Chooses which operands to pack together, and returns their indices for each new buffer.
+/// Checkpoints are left out, because they were allocated side by side.
 fn packs(gpu: &Gpu, job: &Job) -> Vec<Vec<usize>> {
     let (operands, mut packs) = (&job.operands, Vec::<Vec<usize>>::new());
     for (index, operand) in operands.iter().enumerate() {
@@ -79,12 +82,13 @@ fn packed_dtype(job: &Job, operand: usize) -> DType {
     state_dtype(job.operands[operand].array.dtype)
 }
 
-/// Its elements, and padding that lets the next array start on a whole vector.
+/// The number of elements in an array, rounded up so that the next array starts on a whole vector.
 fn padded_size(array: &DeviceArray) -> usize {
     array.shape.num_elements().next_multiple_of(VECTOR)
 }
 
-/// A copy is a running maximum along a new axis of size 1.
+/// Copies an array, converting its dtype. A running maximum along a new axis of size 1 leaves every
+/// number unchanged, so no separate kernel is needed.
 fn copy(gpu: &Gpu, from: &DeviceArray, to: &DeviceArray) {
     let shape: Shape = [&from.shape[..], &[1]].concat().into();
     let [from, to] = [from, to].map(|array| {

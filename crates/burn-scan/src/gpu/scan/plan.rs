@@ -1,4 +1,4 @@
-//! Chooses how a scan is laid over the device.
+//! Chooses how a scan's work is divided among units, teams and cubes.
 
 use super::{job::Job, kernel::Flow};
 use crate::gpu::{
@@ -8,22 +8,26 @@ use crate::gpu::{
     team_layout::{PLANE, SECTOR, TeamLayout},
 };
 
-/// Units for each core that keep enough loads in flight to fill the memory bus.
+/// A core needs this many units in order to keep enough loads in flight to fill the memory bus.
 const BUSY_UNITS: usize = 1024;
 
-/// A unit loads about this many numbers for each tile, where stores do not limit it to one vector.
+/// A unit loads about this many numbers for each tile, unless its stores limit it to one vector of
+/// steps.
 const LOADS: usize = 16;
 
-/// Up to this many tiles, one cube finishes a lane before several launches would.
+/// A lane of up to this many tiles is not cut into chunks, because one cube finishes it sooner than
+/// several launches would.
 const FEWEST_TILES_TO_CHUNK: usize = 32;
 
-/// So many chunks that the last wave of them hardly matters.
+/// With this many chunks for each core, little time is lost when the last wave of cubes leaves some
+/// cores idle.
 const CHUNKS_PER_CORE: usize = 32;
 
 /// A cube has room for at least this many lanes that share an element of a broadcast operand.
 const FEWEST_SUMMED_LANES: usize = 8;
 
-/// Whether lanes are cut into chunks. A chunk's length is a whole number of tiles of either size.
+/// Whether lanes are cut into chunks. A chunk is a whole number of tiles, both when it is
+/// summarised and when it is scanned.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Chunking {
     Whole,
@@ -45,9 +49,9 @@ impl Chunking {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct ScanPlan {
     pub team_layout: TeamLayout,
-    /// Consecutive steps that a unit takes in each tile.
+    /// The number of consecutive steps that a unit takes in each tile.
     pub steps: usize,
-    /// The same when chunks are only summarised.
+    /// The number of steps that a unit takes in each tile when chunks are only summarised.
     pub summary_steps: usize,
     pub chunking: Chunking,
 }
@@ -73,6 +77,7 @@ impl ScanPlan {
         Self { chunking, ..plan }
     }
 
+    /// The number of steps in a tile.
     pub fn tile(&self) -> usize {
         self.team_layout.size * self.steps
     }
@@ -103,8 +108,9 @@ impl ScanPlan {
         let loads = job.loads().next_power_of_two();
         let most_steps = (LOADS / loads).max(VECTOR);
 
-        // Neighbouring units read neighbouring memory: along a row, or else across lanes, but over
-        // fewer lanes if that gives every core a cube.
+        // Neighbouring units should read neighbouring memory. They take neighbouring steps if those
+        // are adjacent, and otherwise neighbouring lanes. A cube takes fewer lanes if that is
+        // needed to give every core a cube.
         let mut spacing = inner.next_power_of_two().min(PLANE).min(units);
         while spacing > SECTOR && lanes / spacing < 3 * gpu.cores() / 2 {
             spacing /= 2;
@@ -122,7 +128,8 @@ impl ScanPlan {
             _ => most_steps.min(2 * VECTOR),
         };
         let steps = steps.min(needed);
-        // The backward pass finds its states by tile, so it keeps one size of tile.
+        // The backward pass has one checkpoint for each tile, so all its stages need the same tile
+        // size.
         let summary_steps = if job.flow == Flow::States { most_steps.min(needed) } else { steps };
         Self {
             team_layout: TeamLayout { units, size, spacing },
@@ -133,8 +140,8 @@ impl ScanPlan {
     }
 }
 
-/// The lanes that a cube needs in order to sum the gradients of broadcast operands. `spacing` is how
-/// many neighbouring lanes it would take anyway.
+/// The fewest teams that a cube needs in order to sum the gradients of broadcast operands.
+/// `spacing` is the number of neighbouring lanes that the cube would take anyway.
 fn fewest_teams(job: &Job, spacing: usize) -> usize {
     let innermost = job.shape.iter().rposition(|&size| size > 1);
     let teams = |operand| match shared_axes(&job.shape, job.axis, operand).first() {

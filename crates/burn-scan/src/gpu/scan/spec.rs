@@ -12,29 +12,29 @@ use crate::{
     call::{GradientRule, ScanCall},
 };
 
-/// All that a kernel knows about what it computes.
+/// Everything that a kernel knows about the function it computes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct ScanSpec {
-    /// `transition(state, element)`: the next state and then the output. Each tape takes the
-    /// parameters first.
+    /// `transition(state, element)` gives the next state, followed by the output. This tape and all
+    /// others take the parameters before their own arguments.
     pub transition: Tape,
     regrouping: Option<Regrouping>,
     inputs: usize,
     pub parameters: usize,
-    /// Bits, which hash where floats do not.
+    /// The identity and the starting state are stored as bits, because floats cannot be hashed.
     identity: Vec<u64>,
     start: Vec<u64>,
     pub values: DType,
-    /// Whether an element ends with a flag, which is not zero at a reset.
+    /// Whether each element ends with a reset flag, which is nonzero at a reset.
     pub resets: bool,
     pub exclusive: bool,
-    /// Whether it only adds, so that regrouping can overflow but loses nothing else.
+    /// Whether the operator only adds. Regrouping a sum can overflow, but does no other harm.
     pub additive: bool,
 }
 
 impl ScanSpec {
-    /// Also returns the parameters: the operator's constants, so that a new value of one of its
-    /// fields does not need a new kernel.
+    /// Returns the spec and the values of its parameters. The operator's constants become
+    /// parameters, so that changing one of the operator's fields does not need a new kernel.
     pub fn new(call: &ScanCall, values: DType, resets: bool) -> (Self, Vec<f64>) {
         let (inputs, start, tapes) =
             (call.program.traits().elements, call.program.start(), call.program.tapes());
@@ -85,7 +85,7 @@ impl ScanSpec {
         (spec, parameters)
     }
 
-    /// Numbers in an element, without its flag.
+    /// How many numbers an element has, not counting its reset flag.
     pub fn input_size(&self) -> usize {
         self.inputs
     }
@@ -106,7 +106,7 @@ impl ScanSpec {
         self.regrouping.is_some()
     }
 
-    /// `output(state)`, which only an operator has.
+    /// The tape `output(state)`. An operator has one, but a recurrence does not.
     pub fn output(&self) -> &Tape {
         &self.regrouping.as_ref().expect("a recurrence has outputs only at its steps").output
     }
@@ -125,7 +125,7 @@ impl ScanSpec {
         Algebra { combine, step, identity, start: floats(&self.start).collect() }
     }
 
-    /// `step_output(state, element, next state)`: the output at one step.
+    /// The tape `step_output(state, element, next state)`, which gives the output at one step.
     pub fn step_output(&self) -> Tape {
         let sizes = [self.state_size(), self.element_size(), self.state_size()];
         self.trace(sizes, |[state, element, next]| match self.exclusive {
@@ -134,7 +134,8 @@ impl ScanSpec {
         })
     }
 
-    /// Records a function of the parameters and then of lists with these sizes.
+    /// Records `function` as a tape. The tape's arguments are the parameters, followed by one list
+    /// of numbers for each of `sizes`.
     pub fn trace<const N: usize>(
         &self,
         sizes: [usize; N],

@@ -1,4 +1,9 @@
 //! Launches the kernels that a job takes under its plan.
+//!
+//! Usually one launch scans every lane from end to end. If the lanes are too few to fill the
+//! device, they are cut into chunks that are scanned in parallel, in the stages of a
+//! reduce-then-scan. If a lane is so long that a watchdog could end the launch, its chunks are
+//! launched one after another.
 
 use std::sync::Arc;
 
@@ -45,7 +50,8 @@ impl Job {
         }
     }
 
-    /// Launches each chunk by itself. It starts from the state that the one before left in memory.
+    /// Launches one chunk at a time. Each chunk starts from the state that the previous launch left
+    /// in memory.
     fn run_sequentially(mut self, gpu: &Gpu, stage: Stage, plan: &ScanPlan, length: usize) {
         let chunks = self.length().div_ceil(length);
         let ends = gpu.packed_arrays(
@@ -67,8 +73,13 @@ impl Job {
         }
     }
 
-    /// Summarises each chunk, carries the state over the summaries, and scans each chunk from its
-    /// own start. A chunk that does not end where it was expected to has the whole job redone.
+    /// Scans all chunks in parallel, in four stages:
+    ///
+    /// 1. Combine each chunk's elements into a summary.
+    /// 2. Scan the summaries, which predicts the state after each chunk.
+    /// 3. Scan each chunk from its predicted start, and set the redo flag if its end is not as
+    ///    predicted.
+    /// 4. If the flag is set, redo the whole job without summaries.
     fn run_in_chunks(&self, gpu: &Gpu, plan: &ScanPlan, chunk_length: usize) {
         let Precision { working, wide } = self.precision;
         let shape = self.with_length(self.length().div_ceil(chunk_length));
@@ -121,7 +132,8 @@ impl Job {
         if self.length() <= gpu.limits.steps {
             redo.launch(gpu, Stage::Redo, plan.team_layout, plan.steps, Extent::Whole);
         } else if !gpu.queue.is_known_zero(&redo_flag) {
-            // Waiting for the verdict costs less than a launch for each chunk that has nothing to do.
+            // This redo takes a launch for each chunk. Waiting to read the flag costs less than all
+            // those launches, which usually have nothing to do.
             redo.run_sequentially(gpu, Stage::Redo, plan, chunk_length);
         }
     }
@@ -178,6 +190,7 @@ impl Job {
         gpu.launch(kernel, arguments, cubes, team_layout.units);
     }
 
+    /// Chooses how a team moves the tiles of one array.
     fn access(&self, operand: &JobArray, lanes: &LanePlan, team_layout: TeamLayout) -> Access {
         let JobArray { role, ref array, .. } = *operand;
         let has_vectors = |other: &JobArray| {

@@ -6,13 +6,14 @@ use super::{
 };
 use crate::gpu::{code::*, grid::Lane};
 
-/// The steps that a team takes together. Those beyond the lane's end repeat its last.
+/// The steps that a team takes together. Steps beyond the end of the lane load its last step again.
 pub(super) struct Tile<'a> {
     unit: &'a Unit<'a>,
-    /// Among all the lane's tiles.
+    /// The tile's index among all the tiles of the lane.
     pub index: Value,
-    /// The team's first step, and this unit's.
+    /// The first step of the tile.
     team_first: Value,
+    /// The first of this unit's steps.
     pub unit_first: Value,
     /// What was loaded from each array, in the order of [`Unit::streams_in`].
     loaded: Vec<Value>,
@@ -21,8 +22,8 @@ pub(super) struct Tile<'a> {
 impl<'a> Unit<'a> {
     /// Visits the tiles of this team's chunk. Each is loaded while the one before it is worked on.
     ///
-    /// `body` also gets a function that loads the next tile again. A branch that ends by calling
-    /// it has that tile's registers to spare.
+    /// `body` also gets a function that loads the next tile again. If a branch ends by calling that
+    /// function, the compiler can use the next tile's registers for other values within the branch.
     pub fn each_tile(&'a self, backwards: bool, body: impl FnOnce(&Tile<'a>, &dyn Fn())) {
         let (size, chunk_length) = (self.tile_size(), self.kernel.chunk_length.get());
         let start = self.work_item.chunk * chunk_length;
@@ -59,7 +60,7 @@ impl<'a> Unit<'a> {
         if self.kernel.reverse { last - step.min(last) } else { step.min(last) }
     }
 
-    /// The numbers of a role at one step, straight from memory and in the wide kind.
+    /// Loads the numbers of a role at one step straight from memory, in the wide precision.
     pub fn read_step(&self, role: Role, step: Value, count: usize) -> Vec<Value> {
         let (mut numbers, position) =
             (self.blank(role, step, count, self.wide), self.position(step, 1));
@@ -78,7 +79,8 @@ impl<'a> Unit<'a> {
         numbers
     }
 
-    /// The numbers that come from no array: zeros, and perhaps the position.
+    /// The values of numbers that have no array. They are zero, except for the one that holds the
+    /// step's position.
     fn blank(&self, role: Role, step: Value, count: usize, kind: Kind) -> Vec<Value> {
         let number = |index| match role == Role::Input && self.kernel.position == Some(index) {
             true => self.position(step, 1).cast(kind),
@@ -96,7 +98,7 @@ impl Tile<'_> {
             .collect()
     }
 
-    /// How many of them are.
+    /// How many of this unit's steps are in the lane.
     pub fn own_steps(&self) -> Value {
         self.unit.length.saturating_sub(self.unit_first).min(self.unit.kernel.steps)
     }
@@ -138,7 +140,7 @@ impl Tile<'_> {
         numbers
     }
 
-    /// `numbers` has a list for each of this unit's steps.
+    /// Stores the arrays of a role. `numbers` has a list for each of this unit's steps.
     pub fn write(&self, role: Role, numbers: &[Vec<Value>]) {
         let unit = self.unit;
         for (binding, lane) in unit.bindings(role) {
@@ -171,7 +173,7 @@ impl Tile<'_> {
         }
     }
 
-    /// Only starts the loads: nothing here waits for one.
+    /// Issues this tile's loads. It does not use their results, so the unit does not wait for them.
     fn fetch(&self) -> Vec<Value> {
         let unit = self.unit;
         let fetch = |(binding, lane): (&Binding, Lane)| {
@@ -199,7 +201,7 @@ impl Tile<'_> {
         }
     }
 
-    /// Between the order of memory and that of the scan.
+    /// Converts a vector from the order of memory to the order of the scan, or back.
     fn in_order(&self, vector: &[Value]) -> Vec<Value> {
         let mut numbers = vector.to_vec();
         if self.unit.kernel.reverse {
@@ -209,7 +211,7 @@ impl Tile<'_> {
     }
 }
 
-/// A list of numbers for each of a unit's steps, which a repair may replace one step at a time.
+/// A list of numbers for each of a unit's steps. A redo may replace them one step at a time.
 pub(super) struct StepRegisters(Vec<Registers>);
 
 impl StepRegisters {
@@ -221,14 +223,15 @@ impl StepRegisters {
         self.0.iter().map(Registers::get).collect()
     }
 
-    /// Tells the compiler that the present numbers need not be kept.
+    /// Zeroes the numbers, which tells the compiler that it need not keep their present values.
     pub fn clear(&self) {
         for registers in &self.0 {
             registers.set(&Vec::from_iter(registers.get().iter().map(|x| 0.of_kind(x.kind))));
         }
     }
 
-    /// Selects, since an index would push all of them out of registers.
+    /// Replaces the numbers of one step. It uses a select for every step, because indexing by a
+    /// run-time value would move all the numbers from registers to memory.
     pub fn replace(&self, step: Value, numbers: &[Value]) {
         for (index, registers) in self.0.iter().enumerate() {
             registers.set(&select_all(step.equals(index), numbers, &registers.get()));

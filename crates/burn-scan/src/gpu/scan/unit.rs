@@ -19,7 +19,7 @@ pub(super) struct Unit<'a> {
     pub team: Team,
     pub evaluator: Evaluator,
     pub bindings: Vec<(&'a Binding, Lane)>,
-    /// Of the flow.
+    /// The algebra of the states in a forward pass, and of the adjoints in a backward pass.
     pub algebra: Algebra,
     pub length: Value,
     pub working: Kind,
@@ -43,7 +43,7 @@ impl Unit<'_> {
         self.bindings(role).next().is_some()
     }
 
-    /// One entry of each array in a role. Numbers that have no array keep their `defaults`.
+    /// Loads one entry from each array in a role. Numbers that have no array keep their `defaults`.
     pub fn load(&self, role: Role, entry: Value, mut defaults: Vec<Value>) -> Vec<Value> {
         for (binding, lane) in self.bindings(role) {
             defaults[binding.number] = lane.load(entry).cast(defaults[binding.number].kind);
@@ -51,7 +51,8 @@ impl Unit<'_> {
         defaults
     }
 
-    /// The team's first member writes what the whole team knows.
+    /// Stores one entry in each array of a role. Every member has the same `numbers`, so only the
+    /// team's first member writes them.
     pub fn store(&self, role: Role, entry: Value, numbers: &[Value]) {
         if self.has(role) {
             when(self.work_item.live & self.work_item.member.rank.equals(0), || {

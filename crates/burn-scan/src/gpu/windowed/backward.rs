@@ -1,9 +1,10 @@
-//! The gradients of a team's starts, with no division and no atomics.
+//! The backward pass of the windowed sum, which uses no division and no atomics.
 //!
-//! A term's gradient needs the product before it and the adjoint after it. So a unit walks its
-//! window backwards a leaf of terms at a time, and recomputes each leaf's products from a few
-//! levels of marks. The team then adds up the leaf's gradients through shared memory. Each entry
-//! of a result always goes to the same member, so it can be added to in place.
+//! A term's gradient needs the product of the factors before it and the adjoint after it. So a unit
+//! walks its window backwards, one *leaf* of a few terms at a time. It recomputes each leaf's
+//! products from a tree of checkpoints, since it has no room to store them all. The team then adds
+//! up the leaf's gradients through shared memory. Each entry of a result is always updated by the
+//! same unit, so it can be added to in place without a race.
 
 use super::kernel::{WindowOperands, WindowedKernel};
 use crate::gpu::{
@@ -12,16 +13,17 @@ use crate::gpu::{
     team::{Exchange, Team},
 };
 
-/// Terms whose products are held in registers.
+/// The number of terms in a leaf. Their products are held in registers.
 const LEAF: usize = 8;
 
-/// Marks on each level.
+/// The branching factor of the tree of checkpoints.
 const CHECKPOINTS_PER_LEVEL: usize = 32;
 
-/// For `x` and for the weights, with a spare row for each that spreads them over the banks.
+/// The rows of shared memory. The gradients of `x` and of the weights each take a row for each term
+/// of a leaf. The spare rows leave room for padding, which avoids bank conflicts.
 pub(super) const SHARED_ROWS: usize = 2 * (LEAF + 1);
 
-/// The levels of marks that windows of `length` terms need.
+/// The number of levels of checkpoints that windows of `length` terms need.
 pub(super) fn levels(length: usize) -> usize {
     (0..).find(|&levels| LEAF * CHECKPOINTS_PER_LEVEL.pow(levels) >= length).unwrap_or(0) as usize
 }
@@ -54,7 +56,7 @@ pub(super) fn write(
     }
 }
 
-/// A team's starts.
+/// The range of starts that one team takes, and the gradients that it adds to.
 struct TeamStarts<'a> {
     kernel: &'a WindowedKernel,
     work_item: &'a WorkItem,
@@ -66,13 +68,14 @@ struct TeamStarts<'a> {
     overflowed: Registers,
 }
 
-/// One start for each member.
+/// The starts that a team works on at the same time, one for each member.
 struct StartBatch {
     window: WindowOperands,
-    /// The team's first start, and the terms in its window, which is the longest.
+    /// The first start of the batch.
     first: Value,
+    /// The number of terms in the first start's window, which is the longest in the batch.
     terms: Value,
-    /// It is zero beyond the last start and the last lane.
+    /// The cotangent of this unit's sum. It is zero beyond the last start and the last lane.
     cotangent: Value,
     /// The adjoint, and the gradient of `y` so far.
     running: Registers,
@@ -117,8 +120,11 @@ impl TeamStarts<'_> {
         }
     }
 
-    /// Runs `body` for the indices below `count` whose entries of `lane`, counted from `first`, belong
-    /// to this unit. Entries go in turn to the members of the team, or of all teams that share the lane.
+    /// Runs `body` for each index below `count` such that this unit owns entry `first + index` of
+    /// `lane`.
+    ///
+    /// Entries are dealt round-robin to the members of the team. If several teams share the lane,
+    /// they are dealt to the members of all those teams.
     fn each_own_entry(&self, lane: Lane, first: Value, count: Value, body: impl FnOnce(Value)) {
         let Member { rank, size, .. } = self.work_item.member;
         let (turn, turns, live) = match lane.group {
@@ -129,7 +135,8 @@ impl TeamStarts<'_> {
         when(live, || repeat(first_own, count, turns, body));
     }
 
-    /// Zeroes this team's weights, and its layer of `x` up to where the next team on it begins.
+    /// Zeroes this team's copy of the weights' gradient. It also zeroes its layer of the gradient
+    /// of `x`, up to where the next team on that layer begins.
     fn clear(&self) {
         let (kernel, work_item) = (self.kernel, self.work_item);
         let (elements, layers) = (kernel.elements.get(), kernel.layers.get());
@@ -150,7 +157,8 @@ impl TeamStarts<'_> {
         [chunk % kernel.layers.get() * kernel.elements.get(), chunk * kernel.weights.get()]
     }
 
-    /// Visits the leaves under one mark, last first. `product` is that of the terms before `first`.
+    /// Visits the leaves under one checkpoint, from the last to the first. `product` is the product
+    /// of the factors before term `first`.
     fn walk(&self, batch: &StartBatch, level: usize, first: Value, product: Value) {
         if level == 0 {
             return self.leaf(batch, first, product);
@@ -206,7 +214,8 @@ impl TeamStarts<'_> {
         barrier();
     }
 
-    /// Element `j` takes a diagonal of the board, and weight `k` a row.
+    /// Adds a leaf's terms from shared memory to the results. Shared memory has a row for each term
+    /// and a column for each start. So an element of `x` sums a diagonal, and a weight sums a row.
     fn gather(&self, batch: &StartBatch, first: Value) {
         let (member, [x_origin, weights_origin]) = (self.work_item.member, self.origins());
         let leaf = (batch.terms - first).min(LEAF);
@@ -226,8 +235,8 @@ impl TeamStarts<'_> {
         }
     }
 
-    /// Adds terms from the board to one entry of `lane`. For each index in the range, `term` gives
-    /// the row of a term and the rank of the member that left it.
+    /// Adds terms from shared memory to one entry of `lane`. For each index in `from..to`, `term`
+    /// gives the row of a term and the rank of the member that wrote it.
     fn add(
         &self,
         lane: Lane,
@@ -257,7 +266,8 @@ impl TeamStarts<'_> {
     }
 }
 
-/// A product in which zero beats inf and NaN, so that an unused value contributes no gradient.
+/// A product in which zero times inf or NaN is zero, so that an unused value adds nothing to a
+/// gradient.
 fn times(p: Value, q: Value) -> Value {
     (p.equals(0.0) | q.equals(0.0)).select(0.of_kind(p.kind), p * q)
 }

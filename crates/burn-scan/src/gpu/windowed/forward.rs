@@ -1,4 +1,4 @@
-//! Horner's rule for one start in each unit.
+//! The forward pass, in which each unit sums one window by Horner's rule.
 
 use super::kernel::{WindowOperands, WindowedKernel};
 use crate::gpu::{code::*, grid::WorkItem};
@@ -23,8 +23,9 @@ fn horner(window: &WindowOperands) -> Value {
     sum.get()[0]
 }
 
-/// First term first. Horner's rule starts from the far end, and so can overflow on a suffix that a
-/// small prefix would have brought back.
+/// Sums the window from its first term to its last, for use when Horner's rule has overflowed. That
+/// rule starts from the far end, where a product of late factors can overflow even though the early
+/// factors would have made the term small.
 fn by_definition(window: &WindowOperands) -> Value {
     let [product, sum] = [1, 0].map(|first| Registers::new(&[first.of_kind(window.y.kind)]));
     repeat(0, window.terms, 1, |term| {

@@ -7,15 +7,17 @@ use crate::gpu::{
     grid::{Grid, Lane, LaneView, WorkItem},
 };
 
-/// One kernel as data. Empty arrays have no view.
+/// Everything that shapes the instructions of one windowed kernel. An empty array has no view.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct WindowedKernel {
     pub precision: Precision,
     /// `x`, `y` and the weights.
     pub inputs: [Option<LaneView>; 3],
-    /// Or, in the backward pass, their cotangent.
+    /// The sums in the forward pass, and their cotangent in the backward pass.
     pub sums: Option<LaneView>,
+    /// The gradients of the three inputs. This is `None` in the forward pass.
     pub gradients: Option<[Option<LaneView>; 3]>,
+    /// The levels of checkpoints that the backward pass keeps.
     pub levels: usize,
     pub grid: Grid,
     pub elements: SizeArgument,
@@ -26,18 +28,18 @@ pub(super) struct WindowedKernel {
     pub weights: SizeArgument,
 }
 
-/// One start's operands, in one kind.
+/// The operands of one start's window, converted to one kind of number.
 pub(super) struct WindowOperands {
     x: Lane,
     weights: Option<Lane>,
     pub start: Value,
     pub y: Value,
-    /// At least one.
+    /// The number of terms in the window, which is at least one.
     pub terms: Value,
 }
 
 impl WindowOperands {
-    /// There must be starts. One beyond the last repeats it.
+    /// The call must have at least one start. A `start` beyond the last is clamped to the last.
     pub fn new(kernel: &WindowedKernel, work_item: &WorkItem, start: Value, kind: Kind) -> Self {
         let [x, y, weights] =
             kernel.inputs.each_ref().map(|view| view.as_ref().map(|view| work_item.lane(view)));

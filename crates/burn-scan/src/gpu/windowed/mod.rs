@@ -1,4 +1,11 @@
-//! The windowed sum on a GPU. Each unit takes one start, so neighbours read neighbouring memory.
+//! The windowed sum on a GPU.
+//!
+//! Each start has its own window of `x`, and its sum depends on no other start. So each unit takes
+//! one start, and neighbouring units read neighbouring memory. The backward pass is harder, because
+//! windows overlap and many starts add to the gradient of the same element.
+//!
+//! This file plans the launches and allocates their results. `kernel` describes a kernel, `entry`
+//! is its entry point, and `forward` and `backward` are its two bodies.
 
 mod backward;
 mod entry;
@@ -38,8 +45,11 @@ pub(crate) fn forward(gpu: &Gpu, operands: &[DeviceArray], call: &WindowCall) ->
 
 /// The gradient of each operand that wants one.
 ///
-/// Each team takes a range of starts, and adds its terms into a lane that no other team touches at
-/// the same place. Their windows overlap, so for `x` teams take turns among a few layers.
+/// Each team takes a range of starts, and adds its terms into memory that no other team writes.
+/// Every team has its own copy of the weights' gradient. The windows of neighbouring teams overlap,
+/// so the gradient of `x` has a few copies, called *layers*. Team `i` uses layer `i % layers`, and
+/// there are enough layers that teams on the same one never overlap. The copies are added up
+/// afterwards.
 pub(crate) fn backward(
     gpu: &Gpu,
     operands: &[Operand<DeviceArray>],
@@ -107,7 +117,7 @@ struct PartialSums {
     summed: Option<SummedLanes>,
 }
 
-/// Teams of up to `most` units, each of which needs `bytes` of shared memory.
+/// Chooses teams of up to `most` units, where each unit needs `bytes` of shared memory.
 fn team_layout(gpu: &Gpu, call: &WindowCall, bytes: usize, most: usize) -> TeamLayout {
     let units = TeamLayout::units(gpu, bytes);
     TeamLayout::forced(gpu.tuning.plan, units).unwrap_or_else(|| {
@@ -120,7 +130,7 @@ fn team_layout(gpu: &Gpu, call: &WindowCall, bytes: usize, most: usize) -> TeamL
 
 struct WindowPlan {
     team_layout: TeamLayout,
-    /// Starts for each team: a multiple of its size.
+    /// The number of starts that each team takes. It is a multiple of the team's size.
     range: usize,
     layers: usize,
     /// The size of the weights on the axis.
