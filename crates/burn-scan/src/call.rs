@@ -12,25 +12,28 @@ use smallvec::SmallVec;
 
 use crate::{dtype::state_dtype, shape::resized, tuning::Tuning};
 
-/// Positions travel as numbers of the state, and f32 holds them exactly up to here.
+/// f32 holds every integer up to this one exactly. That limits the length of an axis, because
+/// positions are carried as numbers of the state.
 pub(crate) const F32_INTEGERS: usize = 1 << f32::MANTISSA_DIGITS;
 
 /// A scan or a reduction along one axis.
 ///
-/// Its operands are the inputs, then the initial state, and perhaps a reset mask. Its results are the
-/// outputs, then the last state. Numbers of an element that have no input are zero, and numbers
-/// of the initial state that have no operand are the operator's own.
+/// Its operands are the inputs, then the initial state, and perhaps a reset mask. Its results are
+/// the outputs, then the last state. If there are fewer inputs than an element has numbers, the
+/// remaining numbers are zero. Likewise, any missing numbers of the initial state come from the
+/// operator's own starting state.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "remote", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct ScanCall {
     pub program: Program,
-    /// What all operands broadcast to.
+    /// The shape that all operands broadcast to.
     pub shape: Shape,
     pub axis: usize,
     pub reverse: bool,
     pub exclusive: bool,
     pub inputs: usize,
-    /// Whether each element's position along the axis follows its inputs.
+    /// Whether each element has one more number after its inputs, which is its position along the
+    /// axis.
     pub positions: bool,
     /// Whether only the last state's output is returned, and not one for each step.
     pub reduces: bool,
@@ -45,16 +48,20 @@ pub(crate) struct ScanCall {
     pub tuning: Tuning,
 }
 
+/// How the backward pass finds a scan's gradients.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "remote", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum GradientRule {
     /// The reverse scan, with partial derivatives from the operator.
     Derived,
-    /// The same, for an operator whose partials are constant: inputs need not be kept.
+    /// The reverse scan for an operator whose partial derivatives are constant, so that the inputs
+    /// need not be kept.
     Additive,
-    /// The cotangent over `divisor`, as a broadcast view: a plain sum or mean.
+    /// The gradient of a plain sum or mean: the cotangent divided by `divisor`, as a broadcast
+    /// view.
     Broadcast { divisor: f64 },
-    /// The output of this scan over the input, the last state and the cotangent.
+    /// The gradient is the output of another scan. That scan runs this program on the input, the
+    /// last state and the cotangent.
     Scanned(Program),
 }
 
@@ -123,7 +130,7 @@ pub(crate) struct WindowCall {
 #[cfg_attr(feature = "remote", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct MatrixScanCall {
     pub scan: MatrixScan,
-    /// That of the values.
+    /// The dtype of the values.
     pub dtype: DType,
     #[cfg_attr(feature = "remote", serde(skip))]
     pub tuning: Tuning,
@@ -145,7 +152,7 @@ impl MatrixScanCall {
 /// Cuts an axis into parts that do not overlap, or joins them.
 #[derive(Clone, Debug)]
 pub(crate) struct PartsCall {
-    /// Of the whole.
+    /// The shape of the whole tensor.
     pub shape: Shape,
     pub axis: usize,
     pub parts: Arc<[Part]>,
@@ -155,7 +162,7 @@ pub(crate) struct PartsCall {
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "remote", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Operand<T> {
-    /// Absent if the gradient does not depend on it.
+    /// The saved tensor, or `None` if no gradient depends on its values.
     pub tensor: Option<T>,
     pub shape: Shape,
     pub dtype: DType,

@@ -23,7 +23,8 @@ pub(crate) fn stored_as(dtype: DType) -> Dtype {
     }
 }
 
-/// The dtype of a state beside values of this one, which is f32 for half precision.
+/// The dtype of the state of a scan over `values`. It is f32 for half precision, and otherwise the
+/// same as `values`.
 #[inline]
 pub(crate) fn state_dtype(values: DType) -> DType {
     if stored_as(values).of_state() == stored_as(values) { values } else { DType::F32 }

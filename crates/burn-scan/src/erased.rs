@@ -1,6 +1,7 @@
 //! Burn's ops on tensors whose rank and kind are known only at run time.
 //!
-//! The portable engine and the closure scans are compiled once this way, and not for each rank.
+//! With these, the portable engine and the closure scans are compiled once instead of once for each
+//! rank.
 //!
 //! With fusion, Burn's remote server fails on Burn's own `flip` and `permute`, so neither is used.
 
@@ -42,16 +43,16 @@ pub(crate) trait ErasedOps: Sized {
     fn flip(self, axis: usize) -> Self;
     fn move_to_end(self, axis: usize) -> Self;
     fn reshape(self, shape: Shape) -> Self;
-    /// The result of an op that Burn differentiates. Its cotangent is summed down to its shape, as
-    /// a kernel's is.
+    /// Marks the result of an op that Burn differentiates. If a later op hands back a cotangent of
+    /// a broadcast shape, it is summed down to this tensor's shape, as it is for our kernels.
     fn into_result(self) -> Self;
     fn expand(self, shape: &Shape) -> Self;
-    /// Repeats each entry on `axis` so many times, next to itself.
+    /// Repeats each entry on `axis`, so that `[a, b]` becomes `[a, a, b, b]` if `times` is 2.
     fn repeat_each(self, axis: usize, times: usize) -> Self;
     fn cast(self, dtype: DType) -> Self;
     fn plus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
-    /// Treats `self` as a mask.
+    /// `yes` where the mask `self` is true, and `no` elsewhere.
     fn select(self, yes: Self, no: Self) -> Self;
     /// One number with this tensor's rank, dtype and device.
     fn constant(&self, value: Number) -> Self;
@@ -133,7 +134,8 @@ impl ErasedOps for Erased {
             (true, true) => Dispatch::float_cast(self, dtype.into()),
             (true, false) => Dispatch::float_into_int(self, dtype.into()),
             (false, true) => Dispatch::int_into_float(self, dtype.into()),
-            // The server cannot cast integers. These have 32 bits or are positions, so f64 is exact.
+            // Burn's server cannot cast one integer dtype to another. These integers have at most
+            // 32 bits or are positions, so going through f64 is exact.
             (false, false) if is_remote(&self.kind) => self.cast(DType::F64).cast(dtype),
             (false, false) => Dispatch::int_cast(self, dtype.into()),
         }
@@ -185,7 +187,8 @@ impl ErasedOps for Erased {
     }
 
     fn widest_float(&self) -> DType {
-        // Asking a server takes a round trip, and its shaders may have f64 but no `exp` for it.
+        // A server is not asked whether it has f64. That would take a round trip, and its shaders
+        // may have f64 but no `exp` for it.
         let has_f64 = match is_remote(&self.kind) {
             true => {
                 self.dtype() == DType::F64
@@ -197,7 +200,8 @@ impl ErasedOps for Erased {
     }
 }
 
-/// The device's Int dtype, unless it cannot hold every position below `length`, and -1.
+/// The dtype for positions along an axis of `length`. It is I32 if that is the device's Int dtype
+/// and can hold them all, and otherwise I64.
 pub(crate) fn index_dtype(tensor: &Erased, length: usize) -> DType {
     match Device::new(tensor.device()).settings().int_dtype.into() {
         DType::I32 if i32::try_from(length).is_ok() => DType::I32,
@@ -209,7 +213,8 @@ pub(crate) fn cat(tensors: Vec<Erased>, axis: usize) -> Erased {
     by_kind!(tensors[0].dtype(), float_cat | int_cat | bool_cat: (tensors, axis))
 }
 
-/// Burn's own `reshape` would take a size of 0 to mean the old size.
+/// Reshapes a tensor that may be empty. Burn's own `reshape` would take a size of 0 to mean the old
+/// size.
 pub(crate) fn reshaped<const D: usize, const R: usize>(
     tensor: Tensor<D>,
     shape: [usize; R],

@@ -56,7 +56,8 @@ impl Kernels {
         }
     }
 
-    /// Records what a server has said about one of its devices. `None` forgets it.
+    /// Records which kernels a server has for one of its devices. Passing `None` removes the
+    /// record.
     #[cfg(feature = "remote")]
     pub fn set_for_remote(device: &DispatchDevice, kernels: Option<Self>) {
         let mut served = SERVED.write().expect("nothing panics under this lock");

@@ -26,13 +26,17 @@
 //! | With your own fused [`Recurrence`] | [`recur`], [`recur_with_state`] |
 //! | With your own fused [`Operator`] | [`scan`], [`scan_with_state`], [`reduce`] |
 //!
-//! Every scan takes an axis or a [`Scan`] with options. [`ScanExt`] has the ops as methods: note that
-//! `x.cumsum(1)` is Burn's own, slower op, and `x.scan_sum(1)` is this crate's. [`GradientCheck`]
-//! tests the gradient of any Burn function.
+//! Every scan takes an axis, or a [`Scan`] with options. [`ScanExt`] offers the ops as methods.
+//! Note that `x.cumsum(1)` is Burn's own, slower op, and `x.scan_sum(1)` is this crate's.
+//! [`GradientCheck`] tests the gradient of any Burn function.
+//!
+//! With the `remote` feature, the `remote` module runs the built-in ops on the kernels of a Burn
+//! server.
 //!
 //! # Panics
 //!
-//! A bad shape, axis or dtype panics at the caller's line, naming the op and the values.
+//! An op that is given a bad shape, axis or dtype panics at the caller's line. The message names
+//! the op and the offending values.
 
 #![cfg_attr(feature = "ndarray", allow(deprecated, reason = "Burn deprecates NdArray"))]
 #![cfg_attr(

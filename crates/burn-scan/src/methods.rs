@@ -6,8 +6,8 @@ use crate::{Reduce, Scan, Window, ops};
 
 /// Method syntax for the ops, to chain them with Burn's own.
 ///
-/// The prefix scans have other names here, because Rust prefers a type's own methods to a trait's:
-/// `x.cumsum(1)` is always Burn's op, which is slower and takes no options.
+/// The prefix scans have different names here, because Rust prefers a type's own methods to a
+/// trait's. `x.cumsum(1)` is always Burn's op, which is slower and takes no options.
 ///
 /// ```
 /// use burn::tensor::{Device, Tensor};

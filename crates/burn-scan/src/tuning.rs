@@ -29,8 +29,8 @@ pub enum Engine {
     Portable,
 }
 
-/// How the GPU engine shares lanes among units. Team sizes are rounded up to a power of two, and
-/// down to what a cube holds.
+/// How the GPU engine shares lanes among units. A unit is a thread, a plane is a warp and a cube is
+/// a block. A team's size is rounded up to a power of two, and is at most the size of a cube.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum GpuPlan {
     /// Chosen from the shape and the device.
@@ -49,10 +49,10 @@ pub enum GpuPlan {
 pub struct GpuTuning {
     /// How lanes are shared among units.
     pub plan: GpuPlan,
-    /// Cuts lanes into chunks of this many tiles, each with a team of its own. For the selective scan
-    /// and linear attention, it is the tiles between checkpoints.
+    /// Cuts lanes into chunks of this many tiles, each with a team of its own. For the selective
+    /// scan and linear attention, this is the number of tiles between checkpoints.
     pub chunk_tiles: Option<usize>,
-    /// Whether units talk through plane shuffles, whatever the device says that it has.
+    /// Whether units exchange values by plane shuffles. This overrides what the device reports.
     pub shuffles: Option<bool>,
     /// Acts as if the device had no f64, except for f64 tensors.
     pub without_f64: bool,

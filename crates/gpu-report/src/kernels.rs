@@ -1,4 +1,4 @@
-//! The kernels that an H100 would run, found with no GPU.
+//! Writes out the kernels that an H100 would run. A dry run finds them, so no GPU is needed.
 
 use std::{collections::HashSet, fs, path::Path};
 
@@ -18,7 +18,7 @@ use cubecl_cpp::{
 
 use crate::{heading, row};
 
-/// These are launched, but move next to nothing unless regrouping has gone wrong.
+/// These kernels are launched, but move almost no bytes unless regrouping has gone wrong.
 const IDLE_KERNELS: [&str; 2] = ["verify", "redo"];
 
 /// Writes each distinct kernel to `folder`, and returns a table of the bytes that each op moves.
@@ -62,7 +62,7 @@ fn cuda_source(kernel: &dyn CubeKernel) -> Result<String> {
     Ok(CppCompiler::<Cuda>::default().compile(kernel.define(), &options)?.to_string())
 }
 
-/// The SXM5 model, as CubeCL would describe it.
+/// The properties of an H100 SXM5, as CubeCL would report them.
 fn h100() -> DeviceProperties {
     let hardware = HardwareProperties {
         num_streaming_multiprocessors: Some(132),

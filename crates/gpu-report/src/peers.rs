@@ -10,7 +10,8 @@ use crate::{
     timing::{SAMPLE_SECONDS, SAMPLES, SLOW_SECONDS},
 };
 
-/// A time for each problem that the library can run. Beside a software adapter it runs on the CPU.
+/// The library's time for each problem, or `None` where it cannot run one. With `on_cpu` the
+/// library runs on the CPU, for comparison with the CPU engine or a software adapter.
 pub fn seconds(library: &str, problems: &[Problem], on_cpu: bool) -> Vec<Option<f64>> {
     run(library, problems, on_cpu).unwrap_or_else(|error| {
         eprintln!("skipped {library}: {error}");

@@ -1,4 +1,4 @@
-//! What is timed. `peers.py` defines the same ops.
+//! The ops and shapes that are timed. `peers.py` defines the same ops.
 
 use burn::tensor::{Device, Distribution, Tensor};
 use burn_scan::*;
@@ -35,7 +35,7 @@ pub enum Op {
     SharedGate,
     /// A recurrence of the user's own: [`TanhCell`].
     Cell,
-    /// The shape of these three is batch, length and channels.
+    /// The selective scan. Its shape is batch, length and channels, as it is for the next two ops.
     Selective,
     Attention,
     DeltaRule,
@@ -58,7 +58,7 @@ impl burn_scan::Recurrence<2, 1, 1> for TanhCell {
 
 use Op::*;
 
-/// Those that work along any axis.
+/// The ops that work along any axis.
 const ALONG_AN_AXIS: [Op; 9] =
     [Cumsum, Cumprod, Cummax, Logcumsumexp, Recurrence, Windowed, Sum, Max, LogSumExp];
 
@@ -99,7 +99,7 @@ pub fn for_many_cores() -> Vec<Problem> {
     )
 }
 
-/// These only show that everything runs.
+/// Small problems, which only show that every op runs.
 pub fn small() -> Vec<Problem> {
     let scans = ALONG_AN_AXIS.into_iter().chain([Series]).map(|op| (op, [8, 100, 1]));
     both_passes(scans.chain(LAYERS.map(|op| (op, [2, 20, HEAD]))))
@@ -130,7 +130,7 @@ fn both_passes(cases: impl Iterator<Item = (Op, [usize; 3])>) -> Vec<Problem> {
 }
 
 impl Problem {
-    /// Its op, shape and passes, as they begin a row of a table.
+    /// The first cells of the problem's row in a table: its op, its shape and its passes.
     pub fn cells(&self) -> [String; 3] {
         let passes = if self.backward { "with backward" } else { "forward" };
         [format!("{:?}", self.op), format!("{:?}", self.shape), passes.into()]
@@ -207,6 +207,7 @@ impl Problem {
         }
     }
 
+    /// Burn's own op for this problem, if it has one that finishes in a reasonable time.
     pub fn burn_builtin(&self) -> Option<fn(Tensor<3>) -> Tensor<3>> {
         match self.op {
             Sum => Some(|x| x.sum_dim(1)),
@@ -219,7 +220,8 @@ impl Problem {
         }
     }
 
-    /// The least traffic of the forward pass, in copies of an input that has the problem's shape.
+    /// The fewest bytes that the forward pass can move, as a multiple of the bytes moved by copying
+    /// a tensor of the problem's shape.
     pub fn copies(&self) -> f64 {
         match self.op {
             Sum | Max | LogSumExp | Series => 0.5,

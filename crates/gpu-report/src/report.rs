@@ -1,4 +1,4 @@
-//! A whole first run on a GPU: the conformance tests, the timings, and a report to send in.
+//! Runs the conformance tests and the timings on a GPU, and writes a report to send in.
 
 use std::{
     env::{self, consts},
@@ -61,7 +61,8 @@ fn description(features: &str) -> String {
     )
 }
 
-/// Whether the tests pass, and their count with the messages of any that fail.
+/// Runs the tests. Returns whether they passed, and a summary with their count and the messages of
+/// any failures.
 fn conformance(features: &str) -> Result<(bool, String)> {
     let mut command = match env::var_os("CONFORMANCE_TESTS") {
         // The bundle carries the tests' executable to a machine that has no cargo.

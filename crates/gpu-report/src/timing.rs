@@ -1,4 +1,4 @@
-//! The clock, and the table of times. `peers.py` times the same way.
+//! Times each problem and builds the table of times. `peers.py` measures in the same way.
 
 use std::time::Instant;
 
@@ -67,6 +67,7 @@ fn summary(speed_ups: &[f64]) -> String {
     )
 }
 
+/// The seconds that one problem takes in this process.
 struct Timings {
     ours: f64,
     copy: Option<f64>,
@@ -77,7 +78,7 @@ fn measure(problem: &Problem, device: &Device) -> Result<Timings> {
     let timer = Timer::new(problem, device.clone());
     let timings = Timings {
         ours: timer.ours()?,
-        // Negation moves the bytes of a copy, and Burn cannot skip it.
+        // Negation stands in for a copy: it moves the same bytes, and Burn cannot skip it.
         copy: (!problem.backward).then(|| timer.of(Tensor::neg)).transpose()?,
         burn: problem.burn_builtin().map(|op| timer.of(op)).transpose()?,
     };
@@ -128,7 +129,7 @@ fn median_seconds<R>(device: &Device, call: impl Fn() -> R) -> Result<f64> {
         device.sync()?;
         Ok(start.elapsed().as_secs_f64() / calls as f64)
     };
-    // The first call compiles.
+    // The first call compiles the kernels, so its time is discarded.
     sample(1)?;
     let once = sample(1)?;
     if once > SLOW_SECONDS {

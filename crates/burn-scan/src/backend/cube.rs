@@ -1,4 +1,4 @@
-//! CubeCL's tensors as the GPU engine's arrays.
+//! Runs the ops on CubeCL's tensors, by handing them to the GPU engine as arrays.
 
 use std::sync::Arc;
 
@@ -124,7 +124,7 @@ impl Placement {
         Self { client: tensor.client.clone(), device: tensor.device.clone() }
     }
 
-    /// Results are fresh, and so row-major.
+    /// Wraps a result as a tensor. The engine's results are always row-major.
     fn tensor(&self, DeviceArray { memory, shape, dtype, .. }: DeviceArray) -> CubeTensor {
         let handle = Arc::unwrap_or_clone(memory).expect("a client allocated it");
         CubeTensor::new_contiguous(self.client.clone(), self.device.clone(), shape, handle, dtype)

@@ -18,7 +18,8 @@ use crate::call::{MatrixScanCall, Operand, ScanCall, WindowCall};
 #[cfg_attr(feature = "remote", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum Command {
     Forward(OpCall),
-    /// Each operand that was kept, and each cotangent that exists, is an index into the float tensors.
+    /// A backward pass. The saved operands and the cotangents travel in one list of float tensors,
+    /// and these fields hold indices into that list.
     Backward {
         op: OpCall,
         operands: Vec<Operand<usize>>,
@@ -127,8 +128,8 @@ pub(super) trait Defer: Backend {
     }
 }
 
-/// Implements the ops and their gradients through [`Defer`]. The host's blanket implementation
-/// rules out a second one.
+/// Implements the ops and their gradients through [`Defer`]. This has to be a macro, because a
+/// blanket implementation would conflict with the one for the host's backends.
 macro_rules! defer_every_op {
     (<$($parameter:ident: $bound:path)?> $backend:ty) => {
         const _: () = {

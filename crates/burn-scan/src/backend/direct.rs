@@ -1,7 +1,8 @@
 //! Small scans of plain Flex tensors, which skip Burn's dispatch and the ops' validation.
 //!
-//! Those would cost more than the scan. Only calls that are plainly valid come this way, and all
-//! others get `None` and take the usual one, with its messages.
+//! For a small scan, dispatch and validation would cost more than the scan itself. Only calls that
+//! are plainly valid take this shortcut. Any other call gets `None` and takes the usual path, which
+//! reports its errors.
 
 use burn_scan_core::Program;
 use smallvec::SmallVec;
@@ -14,7 +15,7 @@ pub(crate) type ResultTensors = SmallVec<[Erased; 2]>;
 pub(crate) struct DirectCall<'a> {
     pub program: &'a Program,
     pub inputs: &'a [Erased],
-    /// Empty, or with as many tensors as the op takes.
+    /// The initial state. It is either empty or has as many tensors as the op takes.
     pub initial: &'a [Erased],
     pub axis: isize,
     pub reverse: bool,

@@ -28,7 +28,8 @@ pub(crate) trait ScanOps: Backend {
 
 /// The backward kernels of [`ScanOps`]. Each returns a gradient for every operand that wants one.
 pub(crate) trait ScanGradients: ScanOps {
-    /// If not, the backward kernel writes a broadcast gradient faster than `expand` would.
+    /// Whether the backend's `expand` returns a view. If it copies instead, the backward kernel
+    /// writes a broadcast gradient faster than `expand` would.
     const EXPANDS_WITHOUT_COPYING: bool;
 
     /// What a forward scan leaves for its backward pass, besides its operands.
@@ -41,7 +42,8 @@ pub(crate) trait ScanGradients: ScanOps {
         (Self::scan(operands, call), Default::default())
     }
 
-    /// Whether no element is NaN or +inf, if that can be seen without waiting for a device.
+    /// Whether the tensor is known to hold no NaN and no +inf. A backend that would have to wait
+    /// for a device to find out returns `false`.
     fn is_known_below_infinity(_: &Self::FloatTensorPrimitive) -> bool {
         false
     }
@@ -60,8 +62,8 @@ pub(crate) trait ScanGradients: ScanOps {
         call: &WindowCall,
     ) -> Vec<Option<Self::FloatTensorPrimitive>>;
 
-    /// The last operand is the checkpoints. Each other has the shape and dtype in which its gradient is
-    /// returned. The output must have a cotangent.
+    /// The last operand holds the checkpoints. For every other operand, `shape` and `dtype` say how
+    /// its gradient is to be returned. The output must have a cotangent.
     fn matrix_scan_backward(
         operands: Vec<Operand<Self::FloatTensorPrimitive>>,
         resets: Option<Self::BoolTensorPrimitive>,

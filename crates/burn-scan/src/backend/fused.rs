@@ -18,7 +18,8 @@ pub(crate) trait FusedOps: Backend {
     fn pole_bank(#[extension_type] operands: Tensors<Self>, call: BankCall) -> Tensors<Self>;
 }
 
-/// These have no backward rules, so they serve only tensors outside the graph.
+/// The fused kernels that give features and Jacobians. They have no backward rules, so they serve
+/// only tensors outside the autodiff graph.
 #[backend_extension(Flex: cfg(feature = "flex"), NdArray: cfg(feature = "ndarray"))]
 pub(crate) trait ColumnOps: Backend {
     fn series_columns(

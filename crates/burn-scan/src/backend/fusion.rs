@@ -1,6 +1,7 @@
 //! Under Burn's fusion, each op joins the stream as an opaque operation on the inner backend.
 //!
-//! This is compiled whether or not fusion is on, because a crate cannot tell.
+//! This module is compiled whether or not fusion is on, because a crate cannot see which of Burn's
+//! features are enabled.
 
 use burn_cubecl::CubeBackend;
 use burn_fusion::{
@@ -14,12 +15,14 @@ use super::{
     deferred::{Command, Defer, defer_every_op},
 };
 
-/// A backend with kernels under fusion. Fusion also wraps the remote backend, which has none.
+/// A backend that has our kernels and that fusion can wrap. Fusion can also wrap the remote
+/// backend, which this trait leaves out.
 pub(crate) trait InnerBackend: FusionBackend + ScanGradients {}
 
 impl<B: FusionBackend + ScanGradients + IsCube> InnerBackend for B {}
 
-/// `CubeBackend` is a `FusionBackend` only if fusion is on, so it cannot be named above.
+/// Selects `CubeBackend` in the implementation above. Naming it there would not compile with fusion
+/// off, because it is then not a `FusionBackend`.
 trait IsCube {}
 
 impl IsCube for CubeBackend {}

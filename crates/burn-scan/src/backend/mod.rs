@@ -1,4 +1,18 @@
-//! The Burn backend extension, and which backends have it.
+//! Connects the engines to Burn's backends.
+//!
+//! An op holds tensors whose backend is known only at run time, but each engine needs one backend's
+//! own tensors. Burn bridges that gap with a *backend extension*: a trait that each backend
+//! implements, and that Burn's `Dispatch` forwards to the right one.
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `extension`, `fused`, `parts` | Declare the extension traits. |
+//! | `tensors` | Passes lists of tensors through those traits. |
+//! | `host`, `flex`, `ndarray` | Implement them with the CPU engine. |
+//! | `cube` | Implements the scans with the GPU engine. |
+//! | `deferred`, `fusion`, `remote` | Queue an op, or send it to a server. |
+//! | `autodiff` | Records an op in Burn's graph. |
+//! | `direct` | Skips all of this for small scans on Flex. |
 
 mod autodiff;
 #[cfg(feature = "cube")]
@@ -42,7 +56,7 @@ pub(crate) fn cpu_may_regroup(call: &ScanCall) -> bool {
     false
 }
 
-/// Whether these operands go to [`ColumnOps`](fused::ColumnOps).
+/// Whether the CPU kernels of [`ColumnOps`](fused::ColumnOps) can take these operands.
 pub(crate) fn uses_column_kernels(operands: &[DispatchTensor]) -> bool {
     matches!(operands[0].dtype(), DType::F32 | DType::F64)
         && uses_cpu_kernels(&operands[0], Tuning::current())

@@ -23,7 +23,7 @@ macro_rules! with_array {
 }
 
 impl HostTensor for NdArrayTensor {
-    // NdArray would copy any other memory at each later op.
+    // NdArray would copy pooled memory in every later op that used it.
     const ALLOCATION: Allocation = Allocation::Heap;
     const EXPANDS_WITHOUT_COPYING: bool = false;
 

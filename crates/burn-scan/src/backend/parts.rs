@@ -1,7 +1,8 @@
 //! Cutting an axis into parts, and joining them. Each is the other's gradient.
 //!
-//! On the host, Burn's strided slices make every later op slow, and each one's gradient has the
-//! size of the whole. So there the parts are copied out together, under one node of the graph.
+//! On the host, Burn's strided slices make every later op slow, and the gradient of each slice is
+//! as large as the whole tensor. So on the host all the parts are copied out together, under one
+//! node of the graph.
 
 use burn::backend::{Backend, Dispatch, TensorMetadata, backend_extension};
 

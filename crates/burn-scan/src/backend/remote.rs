@@ -29,8 +29,8 @@ impl Defer for Remote {
     }
 }
 
-/// A custom operation has no arguments but tensors and scalars, so the command's CBOR travels as
-/// one integer for every eight bytes.
+/// Encodes a command. A custom operation takes only tensors and scalars, so the command is written
+/// as CBOR and sent as one integer for every eight bytes.
 fn to_scalars(command: &Command) -> Vec<ScalarIr> {
     let mut bytes = Vec::new();
     ciborium::into_writer(command, &mut bytes).expect("only built-in programs are sent");

@@ -18,7 +18,7 @@ impl<B: Backend> Tensors<B> {
     }
 }
 
-/// For backends with one type of tensor.
+/// These methods are for backends that use one type for float, integer and Bool tensors.
 impl<T: TensorMetadata, B> Tensors<B>
 where
     B: Backend<FloatTensorPrimitive = T, IntTensorPrimitive = T, BoolTensorPrimitive = T>,
@@ -82,7 +82,8 @@ impl<B: Backend> ExtensionType<B> for Tensors<B> {
     }
 }
 
-/// `collect` would reuse the allocation and then resize it, which costs a tenth of a small op.
+/// Maps a `Vec` into a new one. `collect` would reuse the allocation and then resize it, which
+/// takes a tenth of the time of a small op.
 pub(crate) fn converted<A, B>(items: Vec<A>, convert: impl FnMut(A) -> B) -> Vec<B> {
     let mut results = Vec::with_capacity(items.len());
     results.extend(items.into_iter().map(convert));

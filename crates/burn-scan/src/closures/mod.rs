@@ -1,5 +1,8 @@
-//! Scans and reductions with a closure over tensors. Burn differentiates them, so gradients also
-//! reach tensors that the closure captures.
+//! Scans and reductions with a closure over tensors.
+//!
+//! A closure cannot be compiled into a kernel, so these ops call it on whole slices of the axis, as
+//! few times as they can. Burn differentiates the closure's own ops, so gradients also reach any
+//! tensors that it captures. This file checks the arguments, and `sweeps` has the algorithms.
 
 pub(crate) mod sweeps;
 
@@ -23,10 +26,10 @@ use crate::{
 
 /// `y[0] = x[0]`, `y[t] = combine(y[t-1], x[t])`, for any associative closure.
 ///
-/// `x` is a tensor or a tuple of tensors with one size on the axis. The closure gets many earlier
-/// and later elements at once, stacked along the axis, and must keep their shapes. It is called
-/// about `2·log2(length)` times. The only option is [`Scan::reverse`]. For a scan over numbers,
-/// an [`Operator`](crate::Operator) is far faster.
+/// `x` is a tensor, or a tuple of tensors that all have the same size on the axis. The closure gets
+/// many earlier and later elements at once, stacked along the axis, and must keep their shapes. It
+/// is called about `2·log2(length)` times. The only option is [`Scan::reverse`]. For a scan over
+/// numbers, an [`Operator`](crate::Operator) is far faster.
 ///
 /// ```
 /// # use burn::tensor::{Device, Tensor};
@@ -140,7 +143,8 @@ fn reduce_axes(
     x.reshape(target.into()).into_result()
 }
 
-/// The closure over flattened tuples, checked for keeping shapes and dtypes.
+/// Wraps the closure so that it takes lists of tensors. The wrapper panics if the closure changes a
+/// shape or a dtype.
 #[track_caller]
 fn erase<T: TensorTuple>(
     check: Check,

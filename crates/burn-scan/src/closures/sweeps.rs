@@ -22,8 +22,9 @@ pub(crate) struct Sequence<'a> {
 }
 
 impl Sequence<'_> {
-    /// Work-efficient: neighbours are combined, those pairs are scanned to give every second
-    /// prefix, and one more combination gives the others.
+    /// The work-efficient parallel scan. It combines neighbouring elements in pairs, and scans the
+    /// pairs recursively, which gives every second prefix. One more combination gives the other
+    /// prefixes.
     pub fn scan(self, combine: &mut Combine) -> Self {
         let length = self.length();
         if length < 2 || self.members.iter().all(|member| member.shape().num_elements() == 0) {
@@ -45,7 +46,7 @@ impl Sequence<'_> {
         self.joined(parts, pieces)
     }
 
-    /// Leaves one element. There must be at least one.
+    /// Combines neighbours in pairs until one element is left. The sequence must not be empty.
     pub fn reduce(mut self, combine: &mut Combine) -> Self {
         while let length @ 2.. = self.length() {
             let [earlier, later] = [0..length - 1, 1..length].map(Part::every_other);
@@ -61,7 +62,7 @@ impl Sequence<'_> {
         self
     }
 
-    /// Folds left to right, with no identity. There must be an element.
+    /// Folds from left to right, with no identity. The sequence must not be empty.
     pub fn fold(self, combine: &mut Combine) -> Vec<Erased> {
         let mut total = None;
         self.for_each(&mut |element| {
@@ -73,10 +74,11 @@ impl Sequence<'_> {
         total.expect("there is an element")
     }
 
-    /// Visits each element in order. There must be at least one.
+    /// Visits each element in order. The sequence must not be empty.
     ///
-    /// Where each slice's gradient has the size of its source, elements are reached by halving.
-    /// Slicing each from the whole would make the backward pass quadratic.
+    /// The gradient of one of Burn's slices is as large as the tensor that it was cut from, so
+    /// slicing every element from the whole would make the backward pass quadratic. Unless the
+    /// backend can cut all the parts at once, the sequence is therefore halved recursively.
     pub fn for_each(self, visit: &mut dyn FnMut(Vec<Erased>)) {
         let length = self.length();
         if length == 1 {
@@ -105,7 +107,7 @@ impl Sequence<'_> {
         Self { members: self.cut(&[Part::run(range)]).remove(0), ..*self }
     }
 
-    /// For each part, that part of every member.
+    /// Cuts every member into `parts`. The result has one list of members for each part.
     fn cut(&self, parts: &[Part]) -> Vec<Vec<Erased>> {
         let mut pieces = vec![Vec::new(); parts.len()];
         for (member, call) in self.calls(parts) {

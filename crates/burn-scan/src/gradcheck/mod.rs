@@ -1,4 +1,8 @@
 //! Compares any Burn function's gradient with central differences.
+//!
+//! A wrong backward rule gives no error, only wrong numbers. So the checker finds each derivative a
+//! second way, from the forward pass alone. `probe` compares the two along one direction, this file
+//! chooses the directions, and `report` describes the worst disagreement.
 
 mod probe;
 mod report;
@@ -13,7 +17,8 @@ use crate::{
     tuple::{flatten, rebuild},
 };
 
-/// Small, so that few differences straddle a kink, yet far above `f64` rounding.
+/// The default step. It is small enough that few differences straddle a kink, yet far larger than
+/// the rounding error of `f64`.
 const STEP: f64 = 6e-6;
 
 /// Checks the gradient of `function` at `inputs` with the default [`GradientCheck`].
@@ -36,9 +41,9 @@ pub fn check_gradients<I: TensorTuple, O: TensorTuple>(
 
 /// A gradient check by fourth-order central differences in f64.
 ///
-/// The function takes and returns a tensor or a tuple of tensors. Its float inputs are cast to
-/// f64 and checked; Int and Bool ones are passed through. Its float outputs are weighed by seeded
-/// random cotangents, so that errors which a plain sum would cancel still show.
+/// The function takes and returns a tensor or a tuple of tensors. Its float inputs are cast to f64
+/// and checked, while Int and Bool inputs are passed through. Its float outputs are weighted by
+/// seeded random cotangents, which exposes errors that would cancel in a plain sum.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct GradientCheck {
@@ -60,13 +65,15 @@ impl GradientCheck {
         Self { tolerance, ..self }
     }
 
-    /// The step for an element of size at most 1; larger ones scale it. The default is `6e-6`.
+    /// Sets the step of the differences. For an element whose magnitude is above 1, the step is
+    /// multiplied by that magnitude. The default is `6e-6`.
     pub fn step(self, step: f64) -> Self {
         Self { step, ..self }
     }
 
-    /// Checks this many random directions per input, and not each element: four evaluations each,
-    /// however long the input is. A direction that fails is bisected down to an element.
+    /// Checks this many random directions for each input, instead of every element. A direction
+    /// takes four evaluations of the function, however large the input is. If one fails, it is
+    /// bisected to find an element to blame.
     pub fn random_directions(self, count: usize) -> Self {
         Self { directions: Some(count), ..self }
     }

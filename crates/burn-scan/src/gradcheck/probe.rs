@@ -14,7 +14,8 @@ use crate::{
 
 pub(super) const CHECK: Check = Check("gradient check");
 
-/// Roundings that a function's outputs are assumed to be off by, which no difference can resolve.
+/// A function's outputs are assumed to be off by this many roundings. Differences cannot detect a
+/// smaller change.
 const OUTPUT_ROUNDINGS: f64 = 16.0;
 
 pub(super) type Function<'a> = dyn Fn(Vec<Erased>) -> Vec<Erased> + 'a;
@@ -129,7 +130,8 @@ impl<'a> Probe<'a> {
                 curvature += cotangent * (2.0 * near - far) / (12.0 * self.step);
                 moved = moved.hypot(far_above[i]);
             } else if above[i].is_finite() {
-                // It may have moved by less than a rounding.
+                // This output may have changed by less than one rounding, which limits the
+                // resolution.
                 unmoved = unmoved.max(above[i].abs());
             }
         }

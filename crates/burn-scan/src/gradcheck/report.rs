@@ -14,10 +14,12 @@ pub struct GradientReport {
     pub analytic: f64,
     /// The derivative by central differences.
     pub numeric: f64,
-    /// The smallest disagreement that the differences can show. If it is not small beside the
-    /// derivatives, as when outputs have a huge offset, the check says little: use a larger step.
+    /// The smallest disagreement that the differences can detect. If this is not much smaller than
+    /// the derivatives, the check says little, and you should use a larger step. That happens when
+    /// the outputs have a huge offset.
     pub resolution: f64,
-    /// Their relative difference, beyond the resolution. Infinite if either is not finite.
+    /// The relative difference between the two derivatives, after subtracting the resolution. It is
+    /// infinite if either derivative is not finite.
     pub error: f64,
 }
 

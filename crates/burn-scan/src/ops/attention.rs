@@ -35,8 +35,8 @@ impl Update {
         Self { beta: Some(beta), ..self }
     }
 
-    /// Also adds `b · (Sᵀ·a)ᵀ`, as RWKV-7 does, where `S` is the state before it decays. Both are
-    /// `[batch, length, heads, K]`, or have the shape of `k`.
+    /// Also adds `b · (Sᵀ·a)ᵀ`, as RWKV-7 does, where `S` is the state before it decays. `a` and
+    /// `b` are `[batch, length, heads, K]`, or have the shape of `k`.
     pub fn low_rank(self, a: Tensor<4>, b: Tensor<4>) -> Self {
         Self { low_rank: Some([a, b]), ..self }
     }
@@ -49,7 +49,7 @@ impl Update {
 /// S' = diag(exp g[t]) · S[t-1]        S[t] = S' + k[t] · wᵀ        o[t] = S[t]ᵀ · q[t]
 /// ```
 ///
-/// `w` is `v[t]`, unless the [`Update`] has the delta rule.
+/// The written vector `w` is `v[t]`, unless the [`Update`] has the delta rule.
 ///
 /// | Argument | Shape |
 /// |---|---|
@@ -88,7 +88,8 @@ pub fn linear_attention(
     rebuild(attend(Check("linear_attention"), [q, k, v], update, along.into(), LastState::Dropped))
 }
 
-/// [`linear_attention`], and its last state: the next call's [`Scan::initial`].
+/// Returns the result of [`linear_attention`] and its last state. Pass that state to
+/// [`Scan::initial`] to continue the sequence in another call.
 ///
 /// The state is f32 when `v` is half precision. Outside the autodiff graph, an initial state that
 /// nothing else holds is updated in place, so decoding token by token allocates no new one.

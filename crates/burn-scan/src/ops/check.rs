@@ -1,4 +1,4 @@
-//! The rules that arguments must meet. A broken one panics at the line that called the op.
+//! The rules that arguments must meet. Breaking one causes a panic at the line that called the op.
 
 use std::fmt::Display;
 
@@ -70,7 +70,7 @@ impl Check {
         }
     }
 
-    /// As [`goes_with`](Self::goes_with), for a parameter with a shape of its own.
+    /// `tensor` must have exactly `shape`, one of `dtypes`, and the device of `values`.
     #[track_caller]
     pub fn parameter(
         self,
@@ -100,8 +100,8 @@ impl Check {
         }
     }
 
-    /// The initial state must be absent or have `parts` tensors. It must broadcast to the second of
-    /// `shapes`, and the reset mask to the first.
+    /// Checks a scan's options. The reset mask must broadcast to `shapes[0]`. The initial state
+    /// must be absent, or have `parts` tensors that each broadcast to `shapes[1]`.
     #[track_caller]
     pub fn options(
         self,
@@ -132,7 +132,8 @@ impl Check {
             self.fail(format_args!("{shape:?} has more elements than any memory can address"));
         }
         let elements: usize = shape.iter().product();
-        // Every device manages 32-bit indices, and asking one takes time.
+        // Every device supports 32-bit indices, so only a larger shape is worth the time that it
+        // takes to look up the device's limits.
         if i32::try_from(elements).is_err()
             && let Some(Kernels::Gpu(limits)) = Kernels::of_device(&values.kind.device())
             && elements > limits.elements

@@ -15,10 +15,12 @@ use crate::{
 
 /// Runs your own [`Recurrence`] along an axis, in fused kernels, forward and backward.
 ///
-/// `inputs` has a tensor for each input of a step. They broadcast together, so a parameter is an
-/// input with size 1 on the axis. The result has a tensor for each output, in the dtype of the last
-/// input. [`Scan::initial`] takes an array with a tensor for each number of the state. It takes
-/// every option but [`Scan::exclusive`].
+/// `inputs` has a tensor for each input of a step. The inputs broadcast together, so a parameter is
+/// simply an input with size 1 on the axis. The result has a tensor for each output, in the dtype
+/// of the last input.
+///
+/// Every option works except [`Scan::exclusive`]. [`Scan::initial`] takes an array with a tensor
+/// for each number of the state.
 ///
 /// ```
 /// use burn::tensor::{Device, Tensor};
@@ -54,7 +56,8 @@ pub fn recur<const D: usize, const I: usize, const S: usize, const O: usize>(
     rebuild(run_recurrence("recur", program, erase(inputs), along.into(), LastState::Dropped))
 }
 
-/// [`recur`], and its last state: the next chunk's [`Scan::initial`].
+/// Returns the result of [`recur`] and its last state. Pass that state to [`Scan::initial`] to
+/// continue the sequence in another call.
 #[track_caller]
 pub fn recur_with_state<const D: usize, const I: usize, const S: usize, const O: usize>(
     recurrence: impl Recurrence<I, S, O>,
@@ -114,7 +117,8 @@ fn run_recurrence<const I: usize>(
 ///
 /// # Panics
 ///
-/// If its elements are about to be regrouped, and a sample of them shows that it breaks a law.
+/// If the operator breaks one of its [laws](crate::Law) on a sample of the inputs. The sample is
+/// only tested when the engine may regroup the elements.
 #[track_caller]
 pub fn scan<const D: usize, const E: usize, const S: usize, const O: usize>(
     operator: impl Operator<E, S, O>,
@@ -124,7 +128,8 @@ pub fn scan<const D: usize, const E: usize, const S: usize, const O: usize>(
     rebuild(run_operator(Check("scan"), operator, erase(inputs), along.into(), LastState::Dropped))
 }
 
-/// [`scan`], and its last state: the next chunk's [`Scan::initial`].
+/// Returns the result of [`scan`] and its last state. Pass that state to [`Scan::initial`] to
+/// continue the sequence in another call.
 #[track_caller]
 pub fn scan_with_state<const D: usize, const E: usize, const S: usize, const O: usize>(
     operator: impl Operator<E, S, O>,
@@ -152,7 +157,8 @@ fn run_operator<P: Operator<E, S, O>, const E: usize, const S: usize, const O: u
     request.run().into()
 }
 
-/// The last output of [`scan`], with size 1 on the axis. The others are never computed.
+/// Returns only the last output of [`scan`], with size 1 on the axis. The earlier outputs are never
+/// computed.
 ///
 /// It takes every option but [`Scan::exclusive`].
 #[track_caller]

@@ -1,6 +1,7 @@
-//! Poles that each have a drive of their own, and the derivatives of both kinds of bank.
+//! Banks in which each pole has its own input signal, and the Jacobians of those banks and of pole
+//! banks.
 //!
-//! As with a series' features, time is the last axis of everything here.
+//! Time is the last axis of every tensor here, as rows are in the features of a Gaussian series.
 
 use burn::{
     backend::{Dispatch, TensorMetadata},
@@ -19,25 +20,29 @@ use crate::{
     tuple::{flatten, rebuild},
 };
 
-/// Poles that are each driven by a mixture of some inputs: `s = level + Σ taps · input`.
+/// A bank of poles, each of which is driven by its own mixture of the inputs:
+/// `s = level + Σ taps · input`.
 ///
-/// On the CPU, one sequence outside the autodiff graph goes through one kernel, whose lanes are the
-/// poles. Otherwise this is a [`complex_recurrence`](crate::complex_recurrence).
+/// On the CPU, a single sequence outside the autodiff graph runs in one fused kernel. In every
+/// other case the bank runs as a [`complex_recurrence`](crate::complex_recurrence).
 #[derive(Clone, Debug)]
 pub struct InputBank {
     /// The poles.
     pub poles: StablePoles,
-    /// `[inputs, poles]`.
+    /// The weight of each input in each pole's drive, as `[inputs, poles]`.
     pub taps: Tensor<2>,
-    /// `[poles]`.
+    /// The constant term of each pole's drive, as `[poles]`.
     pub levels: Option<Tensor<1>>,
 }
 
 impl InputBank {
-    /// Appends the states' real and then imaginary parts to `[inputs, sequences, steps]`.
+    /// Runs the bank on `inputs`, of shape `[inputs, sequences, steps]`, and appends the poles'
+    /// states to them. Along its first axis the result has the inputs, then the real parts of the
+    /// states, and then their imaginary parts.
     ///
-    /// It goes on from `state`, whose parts are `[poles, sequences, 1]`, and leaves the last one there.
-    /// `resets` is `[1, sequences, steps]`.
+    /// The bank starts from `state`, or from zero if that is `None`, and leaves its last state
+    /// there. The real and imaginary parts of `state` are each `[poles, sequences, 1]`. `resets` is
+    /// `[1, sequences, steps]`.
     #[track_caller]
     pub fn extend(
         &self,
@@ -66,11 +71,15 @@ impl InputBank {
         Tensor::cat(vec![run.inputs, re, im], 0)
     }
 
-    /// The derivatives, at each step of one sequence, of a weighted sum of that step's states. They
-    /// are by the taps, the levels, the log rates and the angles, as `[parameters, steps]`.
+    /// Differentiates a weighted sum of the poles' states, at each step of one sequence.
     ///
-    /// `inputs` is `[inputs, steps]`, and `weights` is `[2 · poles, steps]` with the real parts' first.
-    /// `carry` starts as `None`, and hands on to the next chunk of steps.
+    /// The result is `[parameters, steps]`. Its rows are the derivatives with respect to the taps,
+    /// the levels, the log rates and the angles, in that order. The rows for the levels are there
+    /// even if `levels` is `None`.
+    ///
+    /// `inputs` is `[inputs, steps]`. `weights` is `[2 · poles, steps]`, with the weights of the
+    /// real parts first. Pass `None` as `carry` for the first chunk of steps. Each call updates it,
+    /// so that the next call continues the sequence.
     #[track_caller]
     pub fn jacobian(
         &self,
@@ -83,7 +92,7 @@ impl InputBank {
         self.derivatives(Check("InputBank::jacobian"), wanted, [inputs, weights], resets, carry)
     }
 
-    /// Copies the parameters to the host, to take single steps.
+    /// Copies the parameters to the host, into a bank that takes one step at a time.
     #[track_caller]
     pub fn for_rows(&self) -> Result<RowInputBank, TensorReadError> {
         let operands = self.checked(
@@ -146,8 +155,10 @@ impl InputBank {
 }
 
 impl PoleBank {
-    /// The derivatives of the bank's output at each step of one `[1, steps]` signal. They are by the
-    /// log rates, the angles and the residues, as `[parameters, steps]`. The rest is as in
+    /// Differentiates the bank's output at each step of one `[1, steps]` signal.
+    ///
+    /// The result is `[parameters, steps]`. Its rows are the derivatives with respect to the log
+    /// rates, the angles and the residues, in that order. `resets` and `carry` work as they do in
     /// [`InputBank::jacobian`].
     #[track_caller]
     pub fn jacobian(
@@ -159,7 +170,8 @@ impl PoleBank {
         let poles = self.poles.count();
         let taps = Tensor::ones([1, poles], (&signal.device(), signal.dtype()));
         let bank = InputBank { poles: self.poles.clone(), taps, levels: None };
-        // The output's derivative by a residue is the state that it weighs.
+        // The output's derivative with respect to a residue is the state that the residue
+        // multiplies.
         let wanted = DrivenCall { by_poles: true, states: true, ..DrivenCall::default() };
         let weights = self.residues.clone().reshape([-1, 1]);
         bank.derivatives(Check("PoleBank::jacobian"), wanted, [signal, weights], resets, carry)
@@ -215,7 +227,8 @@ impl<'a> BankRun<'a> {
         Self { bank, inputs, resets, operands, state_shape }
     }
 
-    /// The wanted columns as `[columns, 1, steps]`, if the CPU's kernel serves these tensors.
+    /// Returns the wanted columns as `[columns, 1, steps]`, or `None` if the CPU's fused kernel
+    /// cannot take these tensors.
     fn in_one_kernel(
         &self,
         wanted: DrivenCall,
@@ -258,7 +271,9 @@ impl<'a> BankRun<'a> {
         Scan { initial, resets, ..Scan::along(2) }
     }
 
-    /// The CPU kernel's formulas in terms of the complex recurrence. Tensors are `[chains, poles, steps]`.
+    /// Finds the same derivatives as the CPU's kernel, by means of the complex recurrence. Tensors
+    /// here are `[chains, poles, steps]`, where each chain is one recurrence that the derivatives
+    /// need.
     fn derivatives_from_scans(
         &self,
         wanted: DrivenCall,

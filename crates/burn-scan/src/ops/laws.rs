@@ -16,12 +16,14 @@ use crate::{
 const STEPS: usize = 64;
 const LANES: usize = 3;
 
-/// Reading a sample waits for a GPU, so that is done once for each operator. Its kernels also check
-/// each tile against the steps themselves.
+/// The operators that have passed on a GPU. Reading a sample makes the host wait for the GPU, so
+/// each operator is tested there only once. The GPU's kernels also compare each regrouped tile with
+/// its steps taken in order.
 static PASSED_ON_A_GPU: Mutex<BTreeSet<TypeId>> = Mutex::new(BTreeSet::new());
 
 impl Request {
-    /// Panics if the operator, whose type is `kind`, may be regrouped and is seen to break a law.
+    /// Panics if the engine may regroup the elements and the operator breaks a law on a sample of
+    /// them. `kind` is the operator's type.
     #[track_caller]
     pub fn check_laws(&self, check: Check, kind: TypeId) {
         let (values, call) = (&self.operands[0], &self.call);
@@ -53,12 +55,13 @@ impl Request {
     }
 }
 
+/// Some steps of some lanes of a request's operands, copied to the host.
 struct Sample<'a> {
     request: &'a Request,
     steps: Part,
-    /// Along the largest other axis. Every further axis gives only its first entry.
+    /// The sampled lanes, which lie along the largest axis that is not scanned. Every further axis
+    /// gives only its first entry.
     lanes: Part,
-    /// For each operand.
     operands: Vec<SampledOperand>,
 }
 
@@ -102,7 +105,7 @@ impl<'a> Sample<'a> {
         }
     }
 
-    /// In the order of the scan.
+    /// The sampled elements of one lane, in the order of the scan.
     fn elements(&self, lane: usize) -> Vec<f64> {
         let (call, count) = (&self.request.call, self.steps.count);
         let steps = (0..count).map(|turn| if call.reverse { count - 1 - turn } else { turn });
@@ -118,7 +121,8 @@ impl SampledOperand {
     }
 }
 
-/// Up to `most` of `size` positions. An odd spacing meets both phases of an alternating input.
+/// Chooses up to `most` evenly spaced positions below `size`. The spacing is odd, so that the
+/// sample sees both phases of an alternating input.
 fn spread(size: usize, most: usize) -> Part {
     let step = size.div_ceil(most) | 1;
     Part { first: 0, step, count: size.div_ceil(step) }

@@ -8,7 +8,7 @@ use burn::tensor::{DType, Tensor};
 
 use crate::{Reduce, array_reduce, kernels::Kernels};
 
-/// The products are formed for as many rows of `left` at a time as make about this many numbers.
+/// `left` is taken a few rows at a time, so that about this many products exist at once.
 const PRODUCTS_AT_ONCE: usize = 1 << 24;
 
 /// `left · right`, where `left` is a small matrix of parameters and `right` has a column for each

@@ -28,7 +28,8 @@ pub(super) struct MatrixSizes {
     pub lanes: usize,
 }
 
-/// `named` has each of the rule's inputs in the order of [`Input`], with its name for messages.
+/// Validates a matrix scan and runs it. `named` has each of the rule's inputs in the order of
+/// [`Input`], with the name that error messages use for it.
 #[track_caller]
 pub(super) fn run(
     check: Check,
@@ -97,7 +98,7 @@ pub(super) fn run(
     }
 }
 
-/// The call with the checkpoints that its kernels would need for a backward pass, or nothing if no
+/// Returns the call with the checkpoint interval that its backward pass needs, or `None` if no
 /// kernels can run it.
 #[track_caller]
 fn for_kernels(
@@ -149,7 +150,8 @@ fn fitted(
     widened(tensor).expand(&Shape::from(shape))
 }
 
-/// Burn sums a broadcast tensor's gradient in that tensor's dtype, which must not be half precision.
+/// Casts half precision to f32 before a broadcast. Burn sums the gradient of a broadcast tensor in
+/// that tensor's dtype, and half precision would lose too many digits.
 fn widened(tensor: Erased) -> Erased {
     let dtype = state_dtype(tensor.dtype());
     tensor.cast(dtype)

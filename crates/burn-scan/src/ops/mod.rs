@@ -1,4 +1,10 @@
-//! The public ops. Each validates its arguments once, and hands a call to an engine.
+//! The public ops.
+//!
+//! The engines trust their arguments, so each op validates them once, describes the work as a call,
+//! and hands that call to an engine. `check` has the rules for arguments. `request` does the rest
+//! for every scan and reduction, and `matrix_scan` does it for the selective scan and linear
+//! attention. `laws` tests a user's operator before an engine relies on it. Most other files hold
+//! one family of ops.
 
 mod attention;
 pub(crate) mod check;

@@ -10,17 +10,18 @@ use crate::{
     windowed_cumprod_sum,
 };
 
-/// What each curve of a [`GaussianSeries`](crate::GaussianSeries) sees: the argument `u = (value - centre) / width`.
+/// The argument of each curve of a [`GaussianSeries`](crate::GaussianSeries), which is
+/// `u = (value - centre) / width`.
 ///
-/// The value is a mixture of the columns of `x`. Without `mixing`, each mode has one column, and
-/// any further columns have none.
+/// With `mixing`, each mode's value is a linear combination of the columns of `x`. Without it, mode
+/// `i` takes column `i`, and any further columns have no mode.
 #[derive(Clone, Debug)]
 pub struct Modes {
-    /// `[modes]`.
+    /// The centre of each mode, as `[modes]`.
     pub centres: Tensor<1>,
-    /// The logarithm of each width. `[modes]`.
+    /// The logarithm of each mode's width, as `[modes]`.
     pub log_widths: Tensor<1>,
-    /// `[columns, modes]`.
+    /// The weight of each column in each mode's value, as `[columns, modes]`.
     pub mixing: Option<Tensor<2>>,
 }
 
@@ -30,7 +31,8 @@ impl Modes {
         [Some(centres), Some(log_widths), self.mixing.map(Tensor::into_dispatch)]
     }
 
-    /// Each mode's `u` for `[rows, columns]`, clamped as in [`gaussian_series`](crate::gaussian_series). `[modes, rows]`.
+    /// Returns each mode's argument `u` as `[modes, rows]`, for an `x` of shape `[rows, columns]`.
+    /// The arguments are clamped as they are in [`gaussian_series`](crate::gaussian_series).
     pub fn arguments(&self, x: Tensor<2>) -> Tensor<2> {
         let (reach, columns) = (SeriesCall::reach(x.dtype() == DType::F64), x.transpose());
         let seen = match &self.mixing {
@@ -46,9 +48,9 @@ impl Modes {
 
 /// The modes of a series in terms of the scans, for tensors that the fused kernels do not serve.
 pub(super) struct Expansion {
-    /// `[modes, rows]`.
+    /// Each mode's `u`, as `[modes, rows]`.
     pub arguments: Tensor<2>,
-    /// `exp(-u²/2)`.
+    /// Each mode's envelope, `exp(-u²/2)`.
     envelopes: Tensor<2>,
 }
 
@@ -58,7 +60,7 @@ impl Expansion {
         Self { envelopes: (arguments.clone().square() * -0.5).exp(), arguments }
     }
 
-    /// `[modes · order, rows]`.
+    /// The features `φ_k` of every mode, as `[modes · order, rows]`.
     pub fn features(&self, order: usize) -> Tensor<2> {
         let [modes, rows] = self.arguments.dims();
         let [arguments, envelopes] = [&self.arguments, &self.envelopes]

@@ -1,3 +1,5 @@
+//! The axis and the options that every scan takes.
+
 use burn::tensor::{AsIndex, Bool, Tensor};
 use burn_scan_core::Program;
 
@@ -49,28 +51,33 @@ impl Scan {
         Self { reverse: true, ..self }
     }
 
-    /// Makes each output the state before its element.
+    /// Makes the scan exclusive: each output comes from the state before its element, and so leaves
+    /// that element out.
     pub fn exclusive(self) -> Self {
         Self { exclusive: true, ..self }
     }
 
-    /// Sets the state before the first element: a tensor, or a tuple or array of them for a state
-    /// of several numbers. Each has size 1 on the axis, broadcasts elsewhere, and gets a gradient.
+    /// Sets the state before the first element.
+    ///
+    /// `state` is a tensor, or a tuple or array of tensors if the state has several numbers. Each
+    /// tensor has size 1 on the axis, broadcasts along the other axes, and gets a gradient.
     pub fn initial(self, state: impl TensorTuple) -> Self {
         Self { initial: flatten(state), ..self }
     }
 
-    /// Starts again, from the identity and not from `initial`, at each element where `mask` is
-    /// true: each segment's first element or, in reverse, its last. The mask broadcasts.
-    /// Nothing crosses a reset, not even NaN.
+    /// Restarts the scan at each element where `mask` is true.
+    ///
+    /// Mark the first element of each segment, or its last element if the scan is reversed. The
+    /// scan restarts from the identity, and not from [`initial`](Self::initial). Nothing crosses a
+    /// reset, not even NaN. The mask broadcasts.
     pub fn resets<const D: usize>(self, mask: Tensor<D, Bool>) -> Self {
         Self { resets: Some(mask.into_dispatch()), ..self }
     }
 }
 
 impl Scan {
-    /// The results of a small scan with these options, if it needs no validation. `parts` is how many
-    /// tensors the op's initial state consists of.
+    /// Runs a small scan by the shortcut that skips validation, or returns `None` if the shortcut
+    /// does not apply. `parts` is the number of tensors in the op's initial state.
     pub(super) fn try_directly(
         &self,
         program: &Program,

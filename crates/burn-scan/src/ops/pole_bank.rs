@@ -24,7 +24,7 @@ use crate::{
 pub struct PoleBank {
     /// The poles.
     pub poles: StablePoles,
-    /// The weights of each state's real and imaginary part in the output. `[2, poles]`.
+    /// The weights of each state's real and imaginary parts in the output, as `[2, poles]`.
     pub residues: Tensor<2>,
 }
 
@@ -35,10 +35,12 @@ pub struct PoleBank {
 /// y[t] = s[t] + Σ_p (1 - |p|) · (residues[0,p] · Re h[p,t] + residues[1,p] · Im h[p,t])
 /// ```
 ///
-/// On the CPU the sum is taken in the kernel, so the states are never stored, forwards or backwards.
-/// Other devices run a [`complex_recurrence`](crate::complex_recurrence) and reduce it. It takes every
-/// option but [`Scan::exclusive`]. A state is a (real, imaginary) pair, with one entry on the axis for
-/// each pole. The parameters may be f32 when the signal is half precision.
+/// On the CPU the sum is taken in the kernel, so the states are never stored, forwards or
+/// backwards. Other devices run a [`complex_recurrence`](crate::complex_recurrence) and reduce it.
+///
+/// Every option works except [`Scan::exclusive`]. A state is a (real, imaginary) pair of tensors,
+/// each with one entry on the axis for each pole. The parameters may be f32 when the signal is half
+/// precision.
 ///
 /// ```
 /// # use burn::tensor::{Device, Tensor};
@@ -62,7 +64,8 @@ pub fn pole_bank<const D: usize>(
     rebuild(run(Check("pole_bank"), signal.into_dispatch(), bank, along.into(), false))
 }
 
-/// [`pole_bank`], and its last state: the next chunk's [`Scan::initial`].
+/// Returns the result of [`pole_bank`] and its last state. Pass that state to [`Scan::initial`] to
+/// continue the signal in another call.
 #[track_caller]
 pub fn pole_bank_with_state<const D: usize>(
     signal: Tensor<D>,
@@ -73,7 +76,7 @@ pub fn pole_bank_with_state<const D: usize>(
 }
 
 impl PoleBank {
-    /// Copies the parameters to the host, to take single steps.
+    /// Copies the parameters to the host, into a bank that takes one step at a time.
     #[track_caller]
     pub fn for_rows(&self) -> Result<RowBank, TensorReadError> {
         let like = self.residues.clone().into_dispatch();
@@ -134,7 +137,8 @@ fn run(
     results.into_iter().zip(shapes).map(|(result, shape)| result.reshape(shape.clone())).collect()
 }
 
-/// The same function with the poles on an axis of their own, for devices with no fused kernel.
+/// Computes the bank as a complex recurrence with the poles on an axis of their own, for devices
+/// that have no fused kernel.
 fn from_scans(mut operands: Vec<Erased>, resets: Option<Erased>, call: &BankCall) -> Vec<Erased> {
     let ([outer, steps, inner], poles) = (call.shape, operands[1].size(0));
     let (dtype, working) = (operands[0].dtype(), state_dtype(operands[0].dtype()));

@@ -53,7 +53,8 @@ pub fn cumprod<const D: usize, K: Numeric>(
 
 /// `y[t] = max(y[t-1], x[t])`, for floats and integers.
 ///
-/// NaN propagates. The first NaN takes the gradient, or else the latest of tied elements.
+/// NaN propagates. The gradient of each output goes to the first NaN so far if there is one.
+/// Otherwise it goes to the maximum, and to the latest element if several tie.
 ///
 /// ```
 /// # use burn::tensor::{Device, Tensor};
@@ -66,8 +67,8 @@ pub fn cummax<const D: usize, K: Numeric>(x: Tensor<D, K>, along: impl Into<Scan
     rebuild(PrefixOp::Max.run("cummax", x.into_dispatch(), along.into(), LastState::Dropped))
 }
 
-/// [`cummax`], and the position in `x` of each maximum. That is -1 where the output is the initial
-/// state or the identity.
+/// Returns the result of [`cummax`] and the position in `x` of each maximum. The position is -1
+/// where the output is the initial state or the identity.
 ///
 /// ```
 /// # use burn::tensor::{Device, Tensor};
@@ -88,7 +89,7 @@ pub fn cummax_with_indices<const D: usize, K: Numeric>(
     ))
 }
 
-/// `y[t] = min(y[t-1], x[t])`, with the rules of [`cummax`].
+/// `y[t] = min(y[t-1], x[t])`. NaN and ties are treated as they are in [`cummax`].
 ///
 /// ```
 /// # use burn::tensor::{Device, Tensor};
@@ -101,7 +102,8 @@ pub fn cummin<const D: usize, K: Numeric>(x: Tensor<D, K>, along: impl Into<Scan
     rebuild(PrefixOp::Min.run("cummin", x.into_dispatch(), along.into(), LastState::Dropped))
 }
 
-/// [`cummin`], and the position in `x` of each minimum, as in [`cummax_with_indices`].
+/// Returns the result of [`cummin`] and the position in `x` of each minimum. Positions work as they
+/// do in [`cummax_with_indices`].
 #[track_caller]
 pub fn cummin_with_indices<const D: usize, K: Numeric>(
     x: Tensor<D, K>,
@@ -133,7 +135,8 @@ pub fn logcumsumexp<const D: usize>(x: Tensor<D>, along: impl Into<Scan>) -> Ten
     ))
 }
 
-/// [`cumsum`], and its last state: the next chunk's [`Scan::initial`].
+/// Returns the result of [`cumsum`] and its last state. Pass that state to [`Scan::initial`] to
+/// continue the sequence in another call.
 ///
 /// The state has size 1 on the axis, and is f32 when the values are half precision. It includes the
 /// last element even if the scan is exclusive, and is the initial state if the axis is empty.
@@ -160,7 +163,7 @@ pub fn cumsum_with_state<const D: usize, K: Numeric>(
     ))
 }
 
-/// [`cumprod`], and its last state, as in [`cumsum_with_state`].
+/// Returns the result of [`cumprod`] and its last state. [`cumsum_with_state`] describes the state.
 #[track_caller]
 pub fn cumprod_with_state<const D: usize, K: Numeric>(
     x: Tensor<D, K>,
@@ -174,7 +177,7 @@ pub fn cumprod_with_state<const D: usize, K: Numeric>(
     ))
 }
 
-/// [`cummax`], and its last state, as in [`cumsum_with_state`].
+/// Returns the result of [`cummax`] and its last state. [`cumsum_with_state`] describes the state.
 #[track_caller]
 pub fn cummax_with_state<const D: usize, K: Numeric>(
     x: Tensor<D, K>,
@@ -188,7 +191,7 @@ pub fn cummax_with_state<const D: usize, K: Numeric>(
     ))
 }
 
-/// [`cummin`], and its last state, as in [`cumsum_with_state`].
+/// Returns the result of [`cummin`] and its last state. [`cumsum_with_state`] describes the state.
 #[track_caller]
 pub fn cummin_with_state<const D: usize, K: Numeric>(
     x: Tensor<D, K>,
@@ -202,7 +205,8 @@ pub fn cummin_with_state<const D: usize, K: Numeric>(
     ))
 }
 
-/// [`logcumsumexp`], and its last state, as in [`cumsum_with_state`].
+/// Returns the result of [`logcumsumexp`] and its last state. [`cumsum_with_state`] describes the
+/// state.
 #[track_caller]
 pub fn logcumsumexp_with_state<const D: usize>(
     x: Tensor<D>,
@@ -213,12 +217,14 @@ pub fn logcumsumexp_with_state<const D: usize>(
     let along = Scan::along(scan.axis);
     let results = PrefixOp::LogSumExp.run(NAME, x.into_dispatch(), scan, LastState::Returned);
     let (y, parts): (_, [Tensor<D>; 2]) = rebuild(results);
-    // The kernel's state has two numbers. One more step turns them into the one that `initial` takes.
+    // The kernel's state has two numbers, but `initial` takes one. Scanning the state as a single
+    // element gives that one number as its output.
     let program = builtin::log_sum_exp();
     (y, rebuild(run_scan(Check(NAME), program, erase(parts), along, (0, LastState::Dropped))))
 }
 
-/// Names an operator, so that the code for all of them is compiled once, in this crate.
+/// Selects a built-in operator at run time, so that the code for all of them is compiled once, in
+/// this crate.
 #[derive(Clone, Copy, PartialEq)]
 enum PrefixOp {
     Sum,

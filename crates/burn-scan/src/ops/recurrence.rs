@@ -12,10 +12,10 @@ use crate::{Scan, backend::direct::ResultTensors, erased::Erased, tuple::rebuild
 /// The real and imaginary parts of a complex tensor.
 pub(super) type Complex<const D: usize> = (Tensor<D>, Tensor<D>);
 
-/// `h[t] = a[t] · h[t-1] + b[t]`, from 0.
+/// `h[t] = a[t] · h[t-1] + b[t]`, where the state `h` starts at 0.
 ///
-/// The gates `a` broadcast against `b`, also over time, and are never expanded in memory. They
-/// may be f32 when `b` is half precision.
+/// The gates `a` broadcast against `b` along any axis, including the scanned one, and are never
+/// expanded in memory. They may be f32 when `b` is half precision.
 ///
 /// ```
 /// # use burn::tensor::{Device, Tensor};
@@ -34,7 +34,8 @@ pub fn linear_recurrence<const D: usize>(
     rebuild(run("linear_recurrence", erase([a, b]), along.into(), LastState::Dropped))
 }
 
-/// [`linear_recurrence`], and its last state: the next chunk's [`Scan::initial`].
+/// Returns the result of [`linear_recurrence`] and its last state. Pass that state to
+/// [`Scan::initial`] to continue the sequence in another call.
 ///
 /// The state has size 1 on the axis, and is f32 when the values are half precision.
 ///
@@ -59,8 +60,8 @@ pub fn linear_recurrence_with_state<const D: usize>(
     rebuild(run("linear_recurrence_with_state", erase([a, b]), along.into(), LastState::Returned))
 }
 
-/// [`linear_recurrence`] over complex numbers, each a (real, imaginary) pair of tensors. So is the
-/// initial state.
+/// [`linear_recurrence`] over complex numbers. `a`, `b`, the result and the initial state are each
+/// a (real, imaginary) pair of tensors.
 ///
 /// ```
 /// # use burn::tensor::{Device, Tensor};
@@ -83,7 +84,8 @@ pub fn complex_recurrence<const D: usize>(
     ))
 }
 
-/// [`complex_recurrence`], and its last state, as in [`linear_recurrence_with_state`].
+/// Returns the result of [`complex_recurrence`] and its last state.
+/// [`linear_recurrence_with_state`] describes the state.
 #[track_caller]
 pub fn complex_recurrence_with_state<const D: usize>(
     a: Complex<D>,

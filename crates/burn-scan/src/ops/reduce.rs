@@ -29,7 +29,8 @@ pub enum Reduce {
     Mean,
     /// The product; 1 if empty. The gradient is exact at zeros.
     Prod,
-    /// The maximum. Ties split the gradient evenly; NaN propagates, and the first takes it all.
+    /// The maximum. Tied elements split the gradient evenly. NaN propagates, and the first NaN
+    /// takes the whole gradient.
     Max,
     /// The minimum, with the rules of [`Max`](Self::Max).
     Min,
@@ -53,7 +54,8 @@ pub enum Reduce {
 ///
 /// # Panics
 ///
-/// On any other mismatch of shapes, and for `Max` or `Min` over an empty axis.
+/// If a size in `shape` is neither 1 nor the size of that axis of `x`, or if `shape` is empty or
+/// has more axes than `x`. `Max` and `Min` also panic if a reduced axis is empty.
 #[track_caller]
 pub fn array_reduce<const D: usize, const R: usize, K: Numeric>(
     x: Tensor<D, K>,
@@ -65,11 +67,13 @@ pub fn array_reduce<const D: usize, const R: usize, K: Numeric>(
 
 const CHECK: Check = Check("array_reduce");
 
-/// Products of more elements are not worth a copy, and go in stages like other reductions.
+/// A product over several axes is first copied into rows, unless it has more elements than this. A
+/// larger one is not worth the copy, and is reduced one axis at a time like other reductions.
 const MOST_GATHERED: usize = 1 << 28;
 
 impl Reduce {
-    /// Takes one axis at a time, the last first, handing on the operator's state in full precision.
+    /// Reduces one axis at a time, starting with the last. The operator's state is handed from each
+    /// stage to the next in full precision.
     #[track_caller]
     fn run(self, mut x: Erased, target: &[usize]) -> Erased {
         let (shape, dtype) = (x.shape(), x.dtype());
@@ -89,12 +93,14 @@ impl Reduce {
             (merged, axes) = merge_neighbours(&shape, &axes);
             x = x.reshape(merged);
         } else if axes.is_empty() && self == Self::LogSumExp {
-            // Even alone, `-inf` must lose its gradient.
+            // No axis is reduced, but the op must still run so that an input of `-inf` gets
+            // gradient 0.
             (x, axes) = (x.reshape([shape.num_elements(), 1].into()), smallvec![1]);
         }
 
         if self == Self::Prod && axes.len() > 1 && shape.num_elements() <= MOST_GATHERED {
-            // In stages, one part could overflow although an earlier zero settles the product.
+            // If the axes were reduced one at a time, a partial product could overflow even though
+            // an earlier zero makes the whole product zero.
             (x, axes) = (as_rows(x, &axes), smallvec![1]);
         }
 
@@ -157,7 +163,8 @@ fn reduced_directly(program: &Program, x: &Erased, axis: usize) -> Option<Result
     call.try_run()
 }
 
-/// A matrix with a row for each result, which holds its terms in order.
+/// Rearranges `x` into a matrix with a row for each result. A row holds that result's terms in
+/// order.
 fn as_rows(x: Erased, axes: &[usize]) -> Erased {
     let shape = x.shape();
     let size = |is_reduced: bool| {

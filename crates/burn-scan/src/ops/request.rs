@@ -18,8 +18,8 @@ use crate::{
     shape::{broadcast, resized},
 };
 
-/// A validated scan. It returns each output in the dtype of the values, the last input, until the
-/// op changes `call`.
+/// A validated scan, ready to run. By default each output has the dtype of the last input, which is
+/// called the *values*. An op may change that through `call`.
 pub(super) struct Request {
     check: Check,
     pub call: ScanCall,
@@ -67,7 +67,7 @@ impl Request {
         self
     }
 
-    /// The kernels that will run it, or nothing if the portable engine will.
+    /// The kernels that will run the request, or `None` if the portable engine will.
     pub fn kernels(&self) -> Option<Kernels> {
         let Self { call, operands, .. } = self;
         let values = &operands[call.inputs - 1];
@@ -101,7 +101,8 @@ pub(super) enum LastState {
     Returned,
 }
 
-/// Runs a scan whose call needs no changes. `initial` is as in [`Request::new`].
+/// Validates and runs a scan whose call needs no changes. `initial` is the number of tensors in the
+/// op's initial state.
 #[track_caller]
 pub(super) fn run_scan<const N: usize>(
     check: Check,

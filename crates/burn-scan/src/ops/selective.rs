@@ -25,9 +25,10 @@ use crate::{Scan, erased::Erased, tuple::rebuild};
 /// | [`Scan::initial`] | `[batch, channels, state]` |
 /// | [`Scan::resets`] | `[batch, length]` |
 ///
-/// The axis must be 1, and the scan cannot be [`exclusive`](Scan::exclusive). Softplus, the skip and
-/// the gate are left to the caller. When `u` is half precision, any other tensor may be f32. The
-/// kernels never store `h` for each step, forwards or backwards.
+/// The axis must be 1, and the scan cannot be [`exclusive`](Scan::exclusive). The rest of a Mamba
+/// block is left to the caller: the softplus of `delta`, the skip connection and the output gate.
+/// When `u` is half precision, any other tensor may be f32. The kernels never store `h` for each
+/// step, forwards or backwards.
 ///
 /// ```
 /// # use burn::tensor::{Device, Tensor};
@@ -52,7 +53,8 @@ pub fn selective_scan(
     rebuild(select(Check("selective_scan"), [u, delta, b, c], a, along.into(), LastState::Dropped))
 }
 
-/// [`selective_scan`], and its last state: the next call's [`Scan::initial`].
+/// Returns the result of [`selective_scan`] and its last state. Pass that state to
+/// [`Scan::initial`] to continue the sequence in another call.
 ///
 /// The state is f32 when `u` is half precision. Outside the autodiff graph, an initial state that
 /// nothing else holds is updated in place, so decoding token by token allocates no new one.

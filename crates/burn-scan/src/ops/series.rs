@@ -19,29 +19,30 @@ use crate::{
     tuning::Tuning,
 };
 
-/// The parameters of [`gaussian_series`]. It needs at least one of the three parts.
+/// The parameters of [`gaussian_series`]. At least one of the three fields must be given.
 #[derive(Clone, Debug)]
 pub struct GaussianSeries {
     /// The modes, and their weights as `[outputs, modes, order]`.
     pub curves: Option<(Modes, Tensor<3>)>,
-    /// `[outputs, columns]`.
+    /// The coefficient of each column in each output, as `[outputs, columns]`.
     pub slopes: Option<Tensor<2>>,
-    /// `[outputs]`.
+    /// The constant term of each output, as `[outputs]`.
     pub intercepts: Option<Tensor<1>>,
 }
 
-/// Takes `[rows, columns]` to `[rows, outputs]`. With `u` the argument of each mode:
+/// Evaluates a Gaussian series on each row of `x`, which is `[rows, columns]`, and returns
+/// `[rows, outputs]`. With `u` as the argument of each mode, an output is:
 ///
 /// ```text
 /// y = intercept + Σ_column slope · x + Σ_mode exp(-u²/2) · Σ_k weights[mode, k] · u^k / √(k!)
 /// ```
 ///
-/// Each curve is a [windowed sum](crate::windowed_cumprod_sum) with one start. On the CPU one kernel
-/// does everything, across rows, and stores nothing for the backward pass. Every tensor gets a
-/// gradient.
+/// Each curve is a [windowed sum](crate::windowed_cumprod_sum) with one start. On the CPU one
+/// kernel does everything, across rows, and stores nothing for the backward pass. Every tensor gets
+/// a gradient.
 ///
-/// It works in f32, or in f64 for f64 tensors and orders above 32. `u` is clamped to ±12 in f32 and
-/// ±36 in f64, where every term is negligible.
+/// The op computes in f32, or in f64 if the tensors are f64 or the order is above 32. `u` is
+/// clamped to ±12 in f32 and ±36 in f64, where every term is negligible.
 ///
 /// ```
 /// # use burn::tensor::{Device, Tensor};
@@ -70,10 +71,12 @@ pub fn gaussian_series(x: Tensor<2>, series: GaussianSeries) -> Tensor<2> {
 }
 
 impl GaussianSeries {
-    /// Above this order, features that matter lie beyond the reach of f32.
+    /// The highest order that is computed in f32. Higher orders have significant features where the
+    /// envelope `exp(-u²/2)` underflows f32.
     pub const MAX_F32_ORDER: usize = 32;
 
-    /// Beyond this, features that matter lie where the envelope underflows f64.
+    /// The highest order that a series may have. Higher orders have significant features where the
+    /// envelope `exp(-u²/2)` underflows f64.
     pub const MAX_ORDER: usize = 512;
 
     /// Copies the parameters to the host, to evaluate single rows of this many columns.
@@ -98,7 +101,8 @@ impl GaussianSeries {
     }
 }
 
-/// The same function from the windowed sum and a reduction, for devices with no fused kernel.
+/// Computes the series from the windowed sum and a reduction, for devices that have no fused
+/// kernel.
 fn from_scans(x: Tensor<2>, series: GaussianSeries, call: &SeriesCall) -> Tensor<2> {
     let (dtype, working) = (x.dtype(), if call.is_wide { DType::F64 } else { DType::F32 });
     let x = x.cast(working);

@@ -26,22 +26,29 @@ use crate::{
 /// The derivatives of a series with one output, for each row. See [`GaussianSeries::jacobian`].
 #[derive(Clone, Debug)]
 pub struct SeriesJacobian {
-    /// By the parameters: the [features](GaussianSeries::features), and then the mixing and the centres
-    /// or, with no mixing, the centres and the log widths. `[parameters, rows]`.
+    /// The derivatives with respect to the parameters, as `[parameters, rows]`.
+    ///
+    /// The [features](GaussianSeries::features) come first, since they are the derivatives with
+    /// respect to the weights, slopes and intercepts. If the series has a mixing, the derivatives
+    /// for the mixing and the centres follow. Otherwise those for the centres and the log widths
+    /// follow.
     pub by_parameters: Tensor<2>,
-    /// By each column of `x`. `[columns, rows]`.
+    /// The derivatives with respect to each column of `x`, as `[columns, rows]`.
     pub by_columns: Tensor<2>,
-    /// The output itself. `[1, rows]`.
+    /// The output itself, as `[1, rows]`.
     pub sums: Tensor<2>,
 }
 
 impl GaussianSeries {
-    /// What each output is linear in, as `[features, rows]`, from `[rows, columns]`: each mode's
-    /// `φ_k = exp(-u²/2) · u^k / √(k!)`, then the columns if there are slopes, then ones if there are
-    /// intercepts.
+    /// Returns the features, of which each output is a linear combination. `x` is
+    /// `[rows, columns]`, and the result is `[features, rows]`.
     ///
-    /// The features are the [`cumprod`](crate::cumprod) of `φ_k = φ_{k-1} · u/√k`, so there are no powers or factorials
-    /// to overflow. They are in the dtype of `x`, and orders above 32 need f64.
+    /// Each mode's `φ_k = exp(-u²/2) · u^k / √(k!)` comes first. The columns of `x` follow if the
+    /// series has slopes, and then a row of ones if it has intercepts.
+    ///
+    /// The features are the [`cumprod`](crate::cumprod) of `φ_k = φ_{k-1} · u/√k`, so there are no
+    /// powers or factorials to overflow. They have the dtype of `x`, which must be f64 for orders
+    /// above 32.
     #[track_caller]
     pub fn features(&self, x: Tensor<2>) -> Tensor<2> {
         let (operands, call) = self.checked(Check("GaussianSeries::features"), &x);
@@ -53,8 +60,8 @@ impl GaussianSeries {
         }
     }
 
-    /// Every row's gradient at once, where a backward pass would give only their sum. The series must
-    /// have curves and one output.
+    /// Returns the gradient of the output for every row of `x`. A backward pass would give only
+    /// their sum. The series must have curves and exactly one output.
     #[track_caller]
     pub fn jacobian(&self, x: Tensor<2>) -> SeriesJacobian {
         let check = Check("GaussianSeries::jacobian");

@@ -6,20 +6,23 @@ use burn_scan_core::cpu::bank::SLOWEST_LOG_RATE;
 use super::check::Check;
 use crate::erased::Erased;
 
-/// Poles `p = exp(-exp(log_rate) + i·angle)`, which lie inside the unit circle whatever the parameters.
+/// Poles `p = exp(-exp(log_rate) + i·angle)`, which lie inside the unit circle for all values of
+/// the parameters.
 ///
-/// Each turns a drive `s` into `h[t] = p · h[t-1] + (1 - |p|) · s[t]`. The gain `1 - |p|` keeps a slow
-/// pole's state as small as its drive.
+/// Each pole filters its input `s`, which is called its drive, into
+/// `h[t] = p · h[t-1] + (1 - |p|) · s[t]`. The gain `1 - |p|` keeps a slow pole's state as small as
+/// its drive.
 #[derive(Clone, Debug)]
 pub struct StablePoles {
-    /// The logarithm of the decay per step. `[poles]`.
+    /// The logarithm of each pole's rate of decay per step, as `[poles]`.
     pub log_rates: Tensor<1>,
-    /// Radians per step. `[poles]`.
+    /// The angle of each pole in radians per step, as `[poles]`.
     pub angles: Tensor<1>,
 }
 
 impl StablePoles {
-    /// Lower log rates count as this one, which keeps a pole's radius below 1 even in f32.
+    /// Log rates are clamped from below to this value, which keeps a pole's radius below 1 even in
+    /// f32.
     pub const SLOWEST_LOG_RATE: f64 = SLOWEST_LOG_RATE;
 
     /// The poles' real parts, imaginary parts and gains.

@@ -38,8 +38,8 @@ impl Window {
         Self { length: Some(length), ..self }
     }
 
-    /// Weighs each term. The weights' size on the axis is the window's length, and their other
-    /// axes broadcast.
+    /// Multiplies each term of a window by a weight. The weights' size on the axis is the window's
+    /// length, and their other axes broadcast.
     pub fn weights<const D: usize>(self, weights: Tensor<D>) -> Self {
         Self { weights: Some(weights.into_dispatch()), ..self }
     }
@@ -51,14 +51,16 @@ impl<I: AsIndex> From<I> for Window {
     }
 }
 
-/// For each start `i`, with `n` the size of `x` on the axis:
+/// Sums the cumulative products in a window that begins at each start `i`. With `n` as the size of
+/// `x` on the axis:
 ///
 /// ```text
 /// s[i] = Σ_{k=1..K} w[k-1] · Π_{j=i..i+k-1} (x[j]·y[i]),   K = min(length, n - i)
 /// ```
 ///
-/// `y` has an entry for each start, at most `n`, and so has the result. The other axes broadcast.
-/// `x`, `y` and the weights all get gradients. Work is `O(starts · length)` and memory is linear.
+/// On the axis, `y` and the result have one entry for each start, and there are at most `n` starts.
+/// The other axes broadcast. `x`, `y` and the weights all get gradients. Work is
+/// `O(starts · length)` and memory is linear.
 ///
 /// ```
 /// # use burn::tensor::{Device, Tensor};
@@ -103,8 +105,8 @@ fn run(operands: Vec<Erased>, axis: isize, length: Option<usize>) -> Erased {
     Dispatch::windowed_sum(Tensors::of_floats(operands), call).floats.remove(0)
 }
 
-/// An axis of the result, and the operands that give each half of it, unless neither half would be
-/// a smaller job.
+/// Splits a call that is too large for a GPU into two. Returns the axis along which the result is
+/// split, and the operands for each half. Returns `None` if no split would make the job smaller.
 fn halves(operands: &[Erased], call: &WindowCall) -> Option<(usize, [Vec<Erased>; 2])> {
     let can_split =
         |&axis: &usize| call.shape[axis] > if axis == call.axis { call.length } else { 1 };

@@ -5,8 +5,9 @@ use burn_scan_core::Number;
 
 use crate::erased::{Erased, ErasedOps};
 
-/// One zero that depends on each of these tensors, and gives each a gradient of zero. It has the
-/// rank of the first.
+/// Returns a single zero that depends on each of these tensors in the graph. Adding it to a result
+/// gives each of them a gradient, even if that gradient is zero. It has the rank of the first
+/// tensor.
 pub(super) fn link_to<'a>(tensors: impl Iterator<Item = &'a Erased>) -> Erased {
     let mut tensors = tensors.peekable();
     let zero = tensors.peek().expect("an op has an operand").constant(Number::Float(0.0));

@@ -80,7 +80,8 @@ fn with_five_axes(scan: &MatrixScan, input: Input, tensor: Erased) -> Erased {
         Input::LogDecay | Input::Beta | Input::LowRankA | Input::LowRankB => {
             reshaped([batch, length, heads, tensor.size(3), 1])
         }
-        // A rate of -inf clears the state. The step size's gradient would be `0 · inf` there.
+        // A rate of -inf clears the state, but would make the step size's gradient `0 · inf`. So it
+        // is replaced by the lowest finite number.
         Input::Rate => {
             let rate = transposed(1);
             let lowest = rate

@@ -24,7 +24,7 @@ pub(super) fn recur(operands: Vec<Erased>, resets: Option<Erased>, call: &ScanCa
     let transition = call.program.tapes().transition(&start, call.inputs, resets.is_some(), false);
     inputs.extend(resets.map(|mask| Dispatch::bool_into_float(mask, working.into())));
 
-    // A result that a step computes without some operand must still lead back to it in the graph.
+    // Every operand must get a gradient, even from a result that the step computes without it.
     let link = link_to(inputs.iter().take(call.inputs).chain(&state));
     let mut outputs: Vec<Vec<Erased>> = vec![Vec::new(); call.outputs.len()];
     let varies = |input: &&Erased| input.size(axis) == call.length();

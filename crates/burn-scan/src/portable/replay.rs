@@ -15,7 +15,7 @@ use crate::{
     shape::broadcast,
 };
 
-/// The results have the shape that the arguments broadcast to.
+/// Evaluates a tape on tensors. The results have the shape that the arguments broadcast to.
 pub(super) fn replay(tape: &Tape, arguments: &[Erased]) -> Vec<Erased> {
     let like = &arguments[0];
     let (dtype, mask) = (like.dtype(), like.bool_dtype());
@@ -70,13 +70,14 @@ fn is_zero(x: &Erased) -> Erased {
     Dispatch::float_equal_elem(x.clone(), 0.0.into(), x.bool_dtype())
 }
 
-/// Burn's own has no slope at zero.
+/// The absolute value, with a slope of 1 at zero. Burn's own `abs` has a slope of 0 there.
 fn abs(x: Erased) -> Erased {
     let is_negative = Dispatch::float_lower_elem(x.clone(), 0.0.into(), x.bool_dtype());
     is_negative.select(Dispatch::float_neg(x.clone()), x)
 }
 
-/// Burn has none. Near zero it is `2t / (1 - t)`, for `t = tanh(x / 2)`.
+/// `e^x - 1`, which Burn has no op for. Near zero it is computed as `2t / (1 - t)` with
+/// `t = tanh(x / 2)`, which does not cancel.
 fn exp_m1(x: Erased) -> Erased {
     let number = |value| x.constant(Number::Float(value));
     let is_small = Dispatch::float_lower_elem(abs(x.clone()), 1.0.into(), x.bool_dtype());
@@ -86,10 +87,12 @@ fn exp_m1(x: Erased) -> Erased {
     is_small.select(near, Dispatch::float_exp(x.clone()).plus(number(-1.0)))
 }
 
+/// Returns a tensor that equals `value` and has the gradient of `surrogate`.
 fn with_gradient_of(value: Erased, surrogate: Erased) -> Erased {
     let value = Dispatch::float_detach(value);
     let zero = Dispatch::float_sub(surrogate.clone(), Dispatch::float_detach(surrogate.clone()));
-    // That is NaN where the surrogate is not finite, which can then stand in only for the same value.
+    // `zero` is NaN where the surrogate is not finite. There the surrogate itself is returned if it
+    // equals the value, and otherwise the value is returned with no gradient.
     let mask = value.bool_dtype();
     let [p, q] = [&value, &surrogate].map(|x| Dispatch::float_is_nan(x.clone(), mask));
     let is_equal = Dispatch::float_equal(surrogate.clone(), value.clone(), mask);

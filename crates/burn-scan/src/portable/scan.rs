@@ -1,4 +1,5 @@
-//! Any scan or reduction: the closure sweeps, with the operator's tapes as the closure.
+//! Runs any scan or reduction by the algorithms of the closure scans, with the operator's tapes as
+//! the closure.
 
 use burn::{
     backend::{
@@ -61,7 +62,8 @@ pub(crate) fn scan(operands: Vec<Erased>, resets: Option<Erased>, call: &ScanCal
     outputs.chain(state).map(|(result, dtype)| narrowed(result, dtype).into_result()).collect()
 }
 
-/// An operator and its constants as tensors. With resets, an element's last member is its flag.
+/// An operator, with its constants as tensors. If the scan has resets, the last member of an
+/// element is its reset flag.
 struct Scanner<'a> {
     call: &'a ScanCall,
     step: Tape,
@@ -72,7 +74,8 @@ struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    /// Also returns the elements, widened and expanded.
+    /// Returns the scanner and the elements, which are cast to the working dtype and expanded to
+    /// the call's shape.
     fn new(
         operands: Vec<Erased>,
         resets: Option<Erased>,
@@ -84,7 +87,7 @@ impl<'a> Scanner<'a> {
         let dtype = values.dtype();
         let working = match dtype {
             _ if traits.float => values.widest_float(),
-            // Positions must fit too, and -1.
+            // The dtype must also hold every position, and -1.
             _ if call.positions && dtype != DType::U64 => DType::I64,
             _ => dtype,
         };
@@ -118,7 +121,7 @@ impl<'a> Scanner<'a> {
         combined
     }
 
-    /// The states that prefixes lead to.
+    /// Applies each combined prefix to the initial state, which gives the state after that prefix.
     fn apply(&self, mut prefixes: Vec<Erased>) -> Vec<Erased> {
         let was_reset = take_flag(&mut prefixes);
         let mut arguments = unless_reset(was_reset.as_ref(), self.initial.clone(), &self.start);
@@ -136,7 +139,8 @@ impl<'a> Scanner<'a> {
         unless_reset(resets.as_ref(), shifted, &self.start)
     }
 
-    /// The total of no elements. It is made from them, so that they still get their gradients.
+    /// The total of an empty axis, which is the identity. It is computed from the empty tensors, so
+    /// that they still get gradients.
     fn identity_of(&self, elements: &[Erased]) -> Vec<Erased> {
         let total = |(member, identity): (&Erased, &Erased)| {
             let zeros = by_kind!(member.dtype(), float_sum_dim | int_sum_dim: (member.clone(), self.call.axis));
@@ -150,7 +154,8 @@ fn narrowed(result: Erased, dtype: DType) -> Erased {
     if result.dtype() != DType::U64 || dtype == DType::U64 {
         return result.cast(dtype);
     }
-    // These are positions. Among them -1 has wrapped, and Burn's cast would refuse it.
+    // These are positions that were carried as u64. A position of -1 has wrapped around, and Burn's
+    // cast would refuse it.
     let [wrapped, zero] = [-1, 0].map(|value| result.constant(Number::Int(value)));
     let nowhere = Dispatch::int_equal(result.clone(), wrapped, result.bool_dtype());
     let positions = nowhere.clone().select(zero, result).cast(dtype);

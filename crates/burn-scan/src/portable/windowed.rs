@@ -13,7 +13,7 @@ pub(crate) fn windowed_sum(operands: Vec<Erased>, call: &WindowCall) -> Erased {
     let (x, y) = operands.next().zip(operands.next()).expect("`x` and `y` are always given");
     let y = y.expand(&call.shape);
     if call.shape.num_elements() == 0 {
-        // Made from every operand, so that each still gets its gradient.
+        // The empty result is computed from every operand, so that each still gets a gradient.
         let totals = operands.chain([x]).map(|operand| Dispatch::float_sum_dim(operand, axis));
         return totals.fold(y, ErasedOps::plus).cast(dtype).into_result();
     }
@@ -26,17 +26,18 @@ pub(crate) fn windowed_sum(operands: Vec<Erased>, call: &WindowCall) -> Erased {
 
 struct RunningSums {
     axis: usize,
-    /// Of the starts whose windows have not reached the end of the row.
+    /// `y` for the starts whose windows have not yet reached the end of the row.
     y: Erased,
-    /// Their latest products, and their sums.
+    /// The latest product and the sum so far, for each of those starts.
     running: Option<(Erased, Erased)>,
     /// The sums of the other starts, the last start first.
     ended: Vec<Erased>,
 }
 
 impl RunningSums {
-    /// Adds the next `terms` terms; `x` and `weights` begin at the first of them. Halving keeps
-    /// Burn's backward pass from visiting all of `x` for each term.
+    /// Adds the next `terms` terms, where `x` and `weights` begin at the first of them. The range
+    /// is halved recursively, because slicing each term from the whole would make Burn's backward
+    /// pass visit all of `x` for each term.
     fn add_terms(&mut self, x: Erased, weights: Option<Erased>, terms: usize) {
         let axis = self.axis;
         let reach = x.size(axis).min(terms + self.y.size(axis) - 1);

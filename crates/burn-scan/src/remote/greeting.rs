@@ -16,7 +16,8 @@ use crate::kernels::Kernels;
 /// The id of the custom operation that asks for a greeting.
 pub(super) const GREET: &str = "burn_scan::greet";
 
-/// Commands may change in any release, so client and server must have the same one.
+/// The format of commands may change in any release, so the client and the server must have the
+/// same version.
 pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 const BYTES: usize = 256;

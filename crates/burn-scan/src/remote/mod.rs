@@ -1,4 +1,4 @@
-//! The built-in ops on a server's own kernels, through Burn's remote backend.
+//! Runs the built-in ops on a server's own kernels, through Burn's remote backend.
 //!
 //! On a plain Burn server every op is made of Burn's ops, which is correct but slow. A server that
 //! calls `register_ops` runs this crate's kernels, forward and backward, for each client that
@@ -26,9 +26,10 @@ use crate::kernels::Kernels;
 ///
 /// If the server has not registered the ops of this version of the crate.
 ///
-/// A Burn server cannot be asked which ops it has. It closes the connection when it is sent one that
-/// it does not know, and Burn never opens that device again. So after [`NoServerKernels::NoReply`]
-/// the device is lost to this process, and that is why the ops do not try this by themselves.
+/// A Burn server cannot be asked which ops it has. If it is sent an op that it does not know, it
+/// closes the connection, and Burn never opens that device again. So after
+/// [`NoServerKernels::NoReply`] this process can no longer use the device. That risk is why the ops
+/// never look for a server's kernels by themselves.
 pub fn use_server_kernels(device: &Device) -> Result<(), NoServerKernels> {
     let device = device.clone().without_autodiff();
     let dispatch @ DispatchDevice::Remote(remote) = device.as_dispatch() else {

@@ -18,8 +18,9 @@ use crate::{
 
 /// Lets the server's clients run the built-in ops on its kernels.
 ///
-/// `device` is any one of the server's devices, which all have the same backend. Call this after
-/// `RemoteServer::with_custom_ops`, which would replace these ops with its own.
+/// `device` is any one of the server's devices, which all have the same backend. If you also call
+/// `RemoteServer::with_custom_ops`, call it first, because it replaces all the ops that were
+/// registered before it.
 ///
 /// ```
 /// use burn::{server::RemoteServer, tensor::Device};
@@ -30,7 +31,8 @@ use crate::{
 ///
 /// # Panics
 ///
-/// If this crate has no kernels for the device's backend, or was built without its feature.
+/// If this crate has no kernels for the device's backend, or was built without the feature for that
+/// backend.
 #[track_caller]
 pub fn register_ops(server: RemoteServer, device: &Device) -> RemoteServer {
     match device.clone().without_autodiff().as_dispatch() {

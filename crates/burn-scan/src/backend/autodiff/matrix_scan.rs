@@ -31,7 +31,7 @@ pub(super) fn forward<B: ScanGradients, C: CheckpointStrategy>(
 struct MatrixScanRule<B: ScanGradients> {
     call: MatrixScanCall,
     resets: Option<B::BoolTensorPrimitive>,
-    /// Absent if no operand is tracked.
+    /// This is `None` if no operand is tracked.
     checkpoints: Option<B::FloatTensorPrimitive>,
 }
 

@@ -1,4 +1,9 @@
 //! Connects the backward kernels to Burn's graph.
+//!
+//! Burn's autodiff backend wraps another backend. Each op here runs its forward pass on that inner
+//! backend, and records a [`BackwardRule`] that Burn calls during the backward pass. `node` does
+//! the recording. The rules for scans and windowed sums are in this file, and the rule for the
+//! selective scan and linear attention is in `matrix_scan`.
 
 mod matrix_scan;
 mod node;
@@ -15,7 +20,8 @@ use crate::{
     dtype::state_dtype,
 };
 
-/// Along a shorter axis, looking at every peak costs more than a free order of steps saves.
+/// The gradient of `Max`, `Min` or `LogSumExp` can be found in any order if every peak is below
+/// +inf. Along an axis shorter than this, checking the peaks costs more than that freedom saves.
 const SHORTEST_ELEMENTWISE_AXIS: usize = 64;
 
 impl<B: ScanGradients, C: CheckpointStrategy> ScanOps for Autodiff<B, C> {

@@ -1,5 +1,9 @@
-//! Puts an op with any number of operands and results into Burn's graph, whose nodes have a fixed
-//! number of parents and one output.
+//! Puts an op with any number of operands and results into Burn's graph.
+//!
+//! A node of that graph has a fixed number of parents and one output. So an op's parents are padded
+//! to one of a few fixed counts, and an op with several results gets several nodes. Each result has
+//! a [`ResultNode`], which only stores its cotangent. Their common parent is an [`OpNode`], which
+//! then runs the backward rule on all the cotangents at once.
 
 use std::{
     array::from_fn,
@@ -31,7 +35,8 @@ use crate::{
 
 /// An op's backward pass.
 pub(crate) trait BackwardRule<B: Backend>: Clone + Debug + Send + 'static {
-    /// `operands` are the float ones. `cotangents` has an entry for every float result.
+    /// Returns the gradient of each operand that wants one. `operands` has only the float operands,
+    /// and `cotangents` has an entry for every float result.
     fn gradients(
         self,
         operands: Vec<Operand<FloatTensor<B>>>,
@@ -62,8 +67,8 @@ fn record_with<B: Backend, C: CheckpointStrategy, R: BackwardRule<B>, const PARE
     keep_operands: bool,
     forward: impl FnOnce(Tensors<B>) -> (Tensors<B>, R),
 ) -> Tensors<Autodiff<B, C>> {
-    // Distributed training waits for a gradient from each use of a parameter, so spare parents
-    // must not repeat an operand.
+    // Distributed training waits for one gradient from each use of a parameter. So the parents are
+    // padded with an untracked tensor, and never by repeating an operand.
     let spare = LazyCell::new(|| {
         FloatTensor::<Autodiff<B, C>>::new(operands.floats[0].primitive().clone())
     });
@@ -93,7 +98,8 @@ fn record_with<B: Backend, C: CheckpointStrategy, R: BackwardRule<B>, const PARE
         if values.len() == 1 {
             return vec![finish(values.remove(0), None)];
         }
-        // Each result parks its cotangent. The hub is their parent, so it runs after all of them.
+        // Each result's node stores its cotangent in a slot. The op's node is their parent, so Burn
+        // runs it after all of them.
         let slots: CotangentSlots<B> = Arc::new(Mutex::new(vec![None; values.len()]));
         let placeholder = B::float_zeros([1].into(), &values[0].device(), values[0].dtype().into());
         let op_node = finish(placeholder.clone(), Some(slots.clone()));
@@ -126,9 +132,10 @@ fn with_floats<B: Backend, C: CheckpointStrategy>(
     Tensors { floats: track(floats), integers, mask }
 }
 
+/// The cotangent of each result. It stays `None` for a result that the loss does not depend on.
 type CotangentSlots<B> = Arc<Mutex<Vec<Option<FloatTensor<B>>>>>;
 
-/// The node that runs a rule.
+/// The node that runs an op's backward rule.
 #[derive(Debug)]
 struct OpNode<R>(PhantomData<R>);
 
@@ -136,9 +143,9 @@ struct OpNode<R>(PhantomData<R>);
 struct OpNodeState<B: Backend, R> {
     rule: R,
     operands: Vec<Operand<NodeId>>,
-    /// Of this node's own output.
+    /// The shape of this node's own output.
     shape: Shape,
-    /// Absent when the only float result is this node's own output.
+    /// This is `None` if the op has only one float result, which is then this node's own output.
     slots: Option<CotangentSlots<B>>,
 }
 
@@ -185,7 +192,8 @@ impl<B: Backend> Backward<B, 1> for ResultNode {
     }
 }
 
-/// The cotangent of a result of this shape, as every backward kernel expects it.
+/// Sums a cotangent down to the shape of its result, which is the shape that every backward kernel
+/// expects.
 ///
 /// Some of Burn's ops, such as `mask_fill`, broadcast their input and then hand back a cotangent
 /// of the broadcast shape. A kernel would read only part of it, or past the end of a smaller one.

@@ -20,11 +20,13 @@ pub(crate) fn into_bytes(buffer: Buffer) -> Bytes {
     }
 }
 
-/// Burn drops this with its last tensor, which returns the mapping to the pool.
+/// Owns a pooled mapping. Burn drops it with the last tensor that uses it, which returns the
+/// mapping to the pool.
 struct Mapped(Mapping);
 
 impl AllocationController for Mapped {
-    /// The most that Burn's own allocations support, as it asks them for the same when it copies.
+    /// Reports the largest alignment that Burn's own allocator supports. When Burn copies a buffer,
+    /// it asks that allocator for the same alignment.
     fn alloc_align(&self) -> usize {
         align_of::<u128>()
     }

@@ -134,7 +134,7 @@ impl<B: Host> BackwardRule<B> for BankRule<B> {
     }
 }
 
-/// An operand's gradient, if it wants one, from sums in row-major order.
+/// Turns row-major sums into an operand's gradient, or returns `None` if the operand wants none.
 fn gradient<T: HostTensor>((operand, sums): (&Operand<T>, Vec<f64>)) -> Option<T> {
     operand.wants_gradient.then(|| rounded(sums, operand.shape.clone(), operand.dtype))
 }

@@ -1,4 +1,9 @@
 //! Connects the CPU engine to the backends whose tensors are in this process's memory.
+//!
+//! The engine knows nothing of Burn. It reads views and returns buffers. A backend only has to
+//! convert its tensors to and from those, by implementing [`HostTensor`]. `scan`, `matrix_scan`,
+//! `fused` and `parts` then implement the ops once for all such backends, and `bytes` hands the
+//! results to Burn without a copy.
 
 mod bytes;
 mod fused;
@@ -19,15 +24,16 @@ use crate::{call::Operand, tuning::Tuning};
 
 /// A backend's tensor that the CPU engine can read.
 pub(crate) trait HostTensor: TensorMetadata {
-    /// Where the memory for its results has to come from.
+    /// How the engine must allocate results that become tensors of this type.
     const ALLOCATION: Allocation;
 
-    /// Whether broadcasting one gives a view, and not a copy.
+    /// Whether broadcasting such a tensor gives a view instead of a copy.
     const EXPANDS_WITHOUT_COPYING: bool;
 
     fn view(&self) -> View<'_>;
 
-    /// A view that may be overwritten, if the tensor is row-major and nothing shares its memory.
+    /// A view that the engine may overwrite, provided that the tensor is row-major and nothing
+    /// shares its memory. Otherwise the view is read-only.
     fn view_mut(&mut self) -> View<'_>;
 
     fn from_data(data: TensorData) -> Self;

@@ -63,7 +63,8 @@ fn cut<T: HostTensor>(whole: &T, call: &PartsCall) -> Vec<T> {
     call.parts.iter().map(copy).collect()
 }
 
-/// Zeros fill whatever no tensor covers. There must be at least one.
+/// Joins the parts, and fills with zeros whatever no tensor covers. At least one tensor must be
+/// given.
 fn join<T: HostTensor>(tensors: &[Option<T>], call: &PartsCall) -> T {
     let dtype = tensors.iter().flatten().next().expect("a part is given").dtype();
     let given = tensors.iter().zip(&*call.parts);

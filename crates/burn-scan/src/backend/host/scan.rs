@@ -16,7 +16,8 @@ use crate::{
     dtype::stored_as,
 };
 
-/// Implements [`ScanOps`](crate::backend::ScanOps), whose other implementations rule out a blanket one.
+/// Implements [`ScanOps`](crate::backend::ScanOps) with the CPU engine. This has to be a macro,
+/// because a blanket implementation would conflict with those for the other backends.
 macro_rules! use_cpu_engine {
     ($backend:ty) => {
         const _: () = {
