@@ -1,29 +1,28 @@
 //! Under Burn's fusion, each op joins the stream as an opaque operation on the inner backend.
 //!
-//! This is compiled whether or not fusion is on, because a crate cannot tell.
+//! This module is compiled whether or not fusion is on, because a crate cannot see which of Burn's
+//! features are enabled.
 
-use super::ScanGradients;
-use super::Tensors;
-use super::converted;
-use super::deferred::Command;
-use super::deferred::Defer;
-use super::deferred::defer_every_op;
 use burn_cubecl::CubeBackend;
-use burn_fusion::Fusion;
-use burn_fusion::FusionBackend;
-use burn_fusion::custom::OperationFn;
-use burn_fusion::custom::StreamId;
-use burn_ir::CustomOpIr;
-use burn_ir::HandleContainer;
-use burn_ir::OperationIr;
-use burn_ir::TensorIr;
+use burn_fusion::{
+    Fusion, FusionBackend,
+    custom::{OperationFn, StreamId},
+};
+use burn_ir::{CustomOpIr, HandleContainer, OperationIr, TensorIr};
 
-/// A backend with kernels under fusion. Fusion also wraps the remote backend, which has none.
+use super::{
+    ScanGradients, Tensors, converted,
+    deferred::{Command, Defer, defer_every_op},
+};
+
+/// A backend that has our kernels and that fusion can wrap. Fusion can also wrap the remote
+/// backend, which this trait leaves out.
 pub(crate) trait InnerBackend: FusionBackend + ScanGradients {}
 
 impl<B: FusionBackend + ScanGradients + IsCube> InnerBackend for B {}
 
-/// `CubeBackend` is a `FusionBackend` only if fusion is on, so it cannot be named above.
+/// Selects `CubeBackend` in the implementation above. Naming it there would not compile with fusion
+/// off, because it is then not a `FusionBackend`.
 trait IsCube {}
 
 impl IsCube for CubeBackend {}

@@ -1,6 +1,6 @@
 //! What the engine needs to know about a device, and to ask of it.
 
-use std::sync::Arc;
+use std::{hash::Hash, sync::Arc};
 
 use burn::tensor::{DType, Shape};
 use cubecl::{
@@ -11,19 +11,20 @@ use cubecl::{
 };
 
 use super::{
-    Array,
+    DeviceArray,
+    arguments::Arguments,
     code::{Language, kind_of},
-    launch::Launch,
+    launch::{KernelSource, Launch},
 };
 use crate::{
     gpu_limits::{GpuLimits, runs_shaders},
     tuning::GpuTuning,
 };
 
-/// For devices that do not say: a large desktop GPU.
+/// The number of cores assumed for a device that does not report it. It suits a large desktop GPU.
 const ASSUMED_CORES: usize = 64;
 
-/// Where kernels go: a device, or a survey.
+/// Receives allocations and launches. It is either a device's client or a dry run.
 pub(crate) trait Queue {
     fn properties(&self) -> Arc<DeviceProperties>;
     fn language(&self) -> Language;
@@ -31,12 +32,13 @@ pub(crate) trait Queue {
     fn allocate(&self, bytes: usize) -> Option<Handle>;
     fn submit(&self, launch: Launch);
 
-    /// Starts the launches so far, so that a watchdog times them apart from those that follow.
+    /// Sends the launches so far to the device, so that the driver's watchdog times them separately
+    /// from later ones.
     fn flush(&self) {}
 
-    /// Waits for the launches so far and tells whether the array is all zero bits. A browser cannot
-    /// wait, so there the answer is always no.
-    fn is_known_zero(&self, _: &Array) -> bool {
+    /// Waits for the launches so far, and returns whether every bit of the array is zero. A browser
+    /// cannot wait, so there the answer is always `false`.
+    fn is_known_zero(&self, _: &DeviceArray) -> bool {
         false
     }
 }
@@ -68,7 +70,7 @@ impl Queue for Client {
         }
     }
 
-    fn is_known_zero(&self, array: &Array) -> bool {
+    fn is_known_zero(&self, array: &DeviceArray) -> bool {
         let handle = Option::clone(&array.memory).expect("a client allocated it");
         let bytes = array.extent() * array.dtype.size();
         let read = try_read_sync(self.read_async(vec![handle]));
@@ -76,6 +78,7 @@ impl Queue for Client {
     }
 }
 
+/// A device as one op sees it, with that op's overrides applied.
 pub(crate) struct Gpu<'a> {
     pub(super) queue: &'a dyn Queue,
     pub(super) properties: Arc<DeviceProperties>,
@@ -87,7 +90,7 @@ pub(crate) struct Gpu<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Precision {
     pub working: DType,
-    /// For what is carried from tile to tile, and for work that is redone.
+    /// The dtype of the state that is carried from tile to tile, and of work that is redone.
     pub wide: DType,
 }
 
@@ -97,30 +100,54 @@ impl<'a> Gpu<'a> {
         Self { queue, properties: queue.properties(), limits, tuning }
     }
 
-    /// Uninitialised and row-major.
-    pub(super) fn array(&self, shape: Shape, dtype: DType) -> Array {
+    /// Launches `cubes` cubes of `units` units each. The device may start a few more cubes than
+    /// that, and the kernel must leave those idle.
+    pub(super) fn launch(
+        &self,
+        source: impl KernelSource + Eq + Hash,
+        arguments: Arguments,
+        cubes: usize,
+        units: usize,
+    ) {
+        let reach = arguments.reach;
+        assert!(reach <= self.limits.elements, "this device cannot index {reach} numbers");
+        let buffers = arguments.buffers.len();
+        assert!(buffers <= self.limits.buffers, "this device cannot bind {buffers} buffers");
+        let (language, properties) = (self.queue.language(), self.properties.clone());
+        self.queue.submit(Launch::new(source, arguments, [cubes, units], language, properties));
+    }
+
+    /// Allocates a row-major array, and leaves it uninitialised.
+    pub(super) fn array(&self, shape: Shape, dtype: DType) -> DeviceArray {
         let (bytes, most) = (shape.num_elements() * dtype.size(), self.limits.buffer_bytes);
         assert!(
             bytes <= most,
             "a scan needs a buffer of {bytes} bytes, but this device's largest has {most}; split it"
         );
-        Array::row_major(self.queue.allocate(bytes), shape, dtype)
+        DeviceArray::row_major(self.queue.allocate(bytes), shape, dtype)
     }
 
-    /// Several arrays in as few buffers as will hold them, since a kernel can bind only so many.
-    pub(super) fn table(&self, count: usize, shape: Shape, dtype: DType) -> Vec<Array> {
+    /// Allocates `count` arrays of one shape. They share as few buffers as will hold them, because
+    /// a kernel can bind only a limited number of buffers.
+    pub(super) fn packed_arrays(
+        &self,
+        count: usize,
+        shape: Shape,
+        dtype: DType,
+    ) -> Vec<DeviceArray> {
         let (size, mut arrays) = (shape.num_elements(), Vec::with_capacity(count));
         let fitting = self.limits.buffer_bytes.checked_div(size * dtype.size()).unwrap_or(count);
         while arrays.len() < count {
             let together = fitting.clamp(1, count - arrays.len());
             let first = self.array([together * size].into(), dtype).reshaped(shape.clone());
-            arrays
-                .extend((0..together).map(|index| Array { offset: index * size, ..first.clone() }));
+            arrays.extend(
+                (0..together).map(|index| DeviceArray { offset: index * size, ..first.clone() }),
+            );
         }
         arrays
     }
 
-    /// Streaming multiprocessors, or their like.
+    /// The number of streaming multiprocessors, or of their equivalent on other makers' GPUs.
     pub(super) fn cores(&self) -> usize {
         let cores = self.properties.hardware.num_streaming_multiprocessors;
         cores.map_or(ASSUMED_CORES, |cores| cores as usize)

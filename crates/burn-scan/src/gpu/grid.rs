@@ -1,246 +1,125 @@
-//! Shares lanes among cubes and units, and finds each lane in each array.
+//! How a unit finds its work inside a kernel: its team, its lane, and that lane in each array.
 //!
-//! A *team* of units works on one lane. A cube holds the teams of several lanes, and a launch may
-//! cut each lane into *pieces* that go to different cubes.
+//! A cube holds the teams of several lanes, and a launch may cut each lane into *chunks* that go to
+//! different cubes. The host chooses all this in `lanes`.
 
 use std::ops::Range;
 
-use burn::tensor::Shape;
-
 use super::{
-    Array,
-    broadcast::{LaneBox, SummedLanes},
+    arguments::{BufferArgument, SizeArgument},
     code::{Value, cube_position, when},
-    formation::Formation,
     group::Group,
-    launch::{Arguments, Buffer, Size},
 };
 
-/// The lanes of a shape, and how they are shared among cubes.
-pub(super) struct Lanes {
-    axis: usize,
-    formation: Formation,
-    /// The size of each run of merged axes and its last axis, the last run first.
-    runs: Vec<(usize, usize)>,
-    /// Without a box, each cube takes consecutive lanes, and axes are merged wherever every array
-    /// allows it.
-    lane_box: Option<LaneBox>,
-}
-
-impl Lanes {
-    pub fn new(
-        shape: &Shape,
-        axis: usize,
-        arrays: &[&Array],
-        formation: Formation,
-        lane_box: Option<LaneBox>,
-    ) -> Self {
-        let mut runs: Vec<(usize, usize)> = Vec::new();
-        for other in (0..shape.num_dims()).rev().filter(|&d| d != axis && shape[d] != 1) {
-            match runs.last_mut() {
-                Some((size, last))
-                    if lane_box.is_none()
-                        && arrays.iter().all(|x| x.stride(other) == x.stride(*last) * *size) =>
-                {
-                    *size *= shape[other];
-                }
-                _ => runs.push((shape[other], other)),
-            }
-        }
-        if runs.is_empty() {
-            runs.push((1, axis));
-        }
-        Self { axis, formation, runs, lane_box }
-    }
-
-    /// Whether every lane of `array` starts at a multiple of `width`.
-    pub fn are_aligned(&self, array: &Array, width: usize) -> bool {
-        self.strides(array).chain([array.offset]).all(|stride| stride.is_multiple_of(width))
-    }
-
-    /// With `summed`, the array holds partial sums, and so has one lane for each group of lanes.
-    pub fn view(
-        &self,
-        arguments: &mut Arguments,
-        array: &Array,
-        buffer: Buffer,
-        summed: Option<&SummedLanes>,
-    ) -> View {
-        View {
-            buffer,
-            offset: arguments.size(array.offset),
-            strides: self.strides(array).map(|stride| arguments.size(stride)).collect(),
-            step: arguments.size(array.stride(self.axis)),
-            grouping: summed.map(|summed| self.grouping(arguments, summed)),
-        }
-    }
-
-    /// A grid for the `launched` pieces of lanes that have `pieces` in all, and how many cubes it takes.
-    pub fn grid(
-        &self,
-        arguments: &mut Arguments,
-        pieces: usize,
-        launched: Range<usize>,
-    ) -> (Grid, usize) {
-        let formation = self.formation;
-        let (assignment, cubes) = match &self.lane_box {
-            None => {
-                let count = self.runs.iter().map(|&(size, _)| size).product();
-                let inner = &self.runs[..self.runs.len() - 1];
-                let sizes = inner.iter().map(|&(size, _)| arguments.size(size)).collect();
-                (
-                    Assignment::Consecutive { sizes, lanes: arguments.size(count) },
-                    formation.cubes(count),
-                )
-            }
-            Some(LaneBox(bits)) => {
-                let boxes = |&(size, axis): &(usize, usize)| size.div_ceil(1 << bits[axis]);
-                let side = |run: &(usize, usize)| Side {
-                    size: arguments.size(run.0),
-                    bits: arguments.size(bits[run.1] as usize),
-                    boxes: arguments.size(boxes(run)),
-                };
-                let sides = self.runs.iter().map(side).collect();
-                (Assignment::Boxes(sides), self.runs.iter().map(boxes).product())
-            }
-        };
-        let grid = Grid {
-            units: formation.units,
-            size_bits: arguments.size(formation.size.ilog2() as usize),
-            spacing_bits: arguments.size(formation.spacing.ilog2() as usize),
-            assignment,
-            cubes: arguments.size(cubes),
-            pieces: arguments.size(pieces),
-            launched: arguments.size(launched.start)..arguments.size(launched.end),
-        };
-        (grid, cubes * launched.len())
-    }
-
-    fn strides(&self, array: &Array) -> impl Iterator<Item = usize> {
-        self.runs.iter().map(|&(size, last)| if size == 1 { 0 } else { array.stride(last) })
-    }
-
-    fn grouping(&self, arguments: &mut Arguments, SummedLanes(summed): &SummedLanes) -> Grouping {
-        let LaneBox(bits) = self.lane_box.as_ref().expect("lanes are summed within a box");
-        // A team's number holds its place on each side of the box, the last axis in its lowest bits.
-        let place = |mask: usize, &(_, axis): &(usize, usize)| {
-            (mask << bits[axis]) + (1 << summed[axis]) - 1
-        };
-        let team_bits = self.runs.iter().rev().fold(0, place);
-        Grouping {
-            unit_bits: arguments.size(self.formation.unit_bits(team_bits)),
-            shifts: self
-                .runs
-                .iter()
-                .map(|&(_, axis)| arguments.size(summed[axis] as usize))
-                .collect(),
-        }
-    }
-}
-
-/// [`Lanes`] as a kernel's arguments, so that one kernel serves every shape.
+/// The assignment of lanes to teams. Its sizes are arguments, so that one kernel serves every
+/// shape.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Grid {
     pub units: usize,
-    size_bits: Size,
-    spacing_bits: Size,
-    assignment: Assignment,
-    /// The cubes for each piece.
-    cubes: Size,
-    pub pieces: Size,
-    launched: Range<Size>,
+    pub size_bits: SizeArgument,
+    pub spacing_bits: SizeArgument,
+    pub assignment: Assignment,
+    /// The number of cubes that work on each chunk.
+    pub cubes: SizeArgument,
+    pub chunks: SizeArgument,
+    pub launched: Range<SizeArgument>,
 }
 
 /// How a team finds its lane.
 #[derive(Debug, PartialEq, Eq, Hash)]
-enum Assignment {
-    /// `sizes` are those of all runs but the outermost.
-    Consecutive {
-        sizes: Vec<Size>,
-        lanes: Size,
-    },
-    Boxes(Vec<Side>),
+pub(super) enum Assignment {
+    /// Teams take the lanes in order. `sizes` has the size of each run of merged axes, except the
+    /// outermost.
+    Consecutive { sizes: Vec<SizeArgument>, lanes: SizeArgument },
+    /// Each cube takes a box of lanes, so that it can sum the gradient of a broadcast operand.
+    Boxes(Vec<BoxAxis>),
 }
 
-/// One axis of a [`LaneBox`].
+/// One axis of a [`LaneBox`](super::broadcast::LaneBox).
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Side {
+pub(super) struct BoxAxis {
     /// The size of the tensor on this axis.
-    size: Size,
-    bits: Size,
+    pub size: SizeArgument,
+    /// The base-2 logarithm of the box's extent on this axis.
+    pub bits: SizeArgument,
     /// How many boxes cover the axis.
-    boxes: Size,
+    pub boxes: SizeArgument,
 }
 
-/// An array as a kernel's arguments.
+/// The arguments that locate each lane of one array.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) struct View {
-    pub buffer: Buffer,
-    offset: Size,
-    strides: Vec<Size>,
-    step: Size,
-    grouping: Option<Grouping>,
+pub(super) struct LaneView {
+    pub buffer: BufferArgument,
+    pub offset: SizeArgument,
+    pub strides: Vec<SizeArgument>,
+    /// The stride along the scanned axis.
+    pub step: SizeArgument,
+    pub grouping: Option<Grouping>,
 }
 
-impl View {
+impl LaneView {
     /// Whether the array holds sums over lanes.
     pub fn is_summed(&self) -> bool {
         self.grouping.is_some()
     }
 }
 
-/// [`SummedLanes`] as a kernel's arguments.
+/// The arguments that tell a kernel which lanes go into each partial sum of an array.
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Grouping {
+pub(super) struct Grouping {
     /// The bits in which the numbers of a group's units differ.
-    unit_bits: Size,
+    pub unit_bits: SizeArgument,
     /// For each run, how far a lane's coordinate is shifted to give that of its partial sum.
-    shifts: Vec<Size>,
+    pub shifts: Vec<SizeArgument>,
 }
 
-/// A unit's place in its cube.
+/// A unit as a member of its team.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct Member {
+    /// The unit's number in its cube.
     pub unit: Value,
-    /// As in [`Formation`].
+    /// The number of units in the team.
     pub size: Value,
+    /// The distance from one member of the team to the next.
     pub spacing: Value,
-    /// Its place in its team.
+    /// The unit's index in its team.
     pub rank: Value,
 }
 
-impl Place {
-    /// The units that a team is spread over.
+impl Member {
+    /// The number of consecutive units that the team is spread over.
     pub fn span(self) -> Value {
         self.size * self.spacing
     }
 
     /// The unit in this team that has `rank`.
-    pub fn member(self, rank: Value) -> Value {
+    pub fn unit_with_rank(self, rank: Value) -> Value {
         self.unit - self.rank * self.spacing + rank * self.spacing
     }
 }
 
 /// What a unit works on.
-pub(super) struct Seat {
-    pub place: Place,
-    pub piece: Value,
-    /// Teams beyond the last lane repeat it, so as to reach every barrier, and must not write.
+pub(super) struct WorkItem {
+    pub member: Member,
+    pub chunk: Value,
+    /// Whether the team has a lane of its own. A team without one repeats the last lane's work, so
+    /// that it reaches every barrier, and it must not write.
     pub live: Value,
     units: usize,
     coordinates: Vec<Value>,
-    /// In a box, how far each coordinate would have been beyond the end of its axis, or zero.
+    /// How far each coordinate was beyond the end of its axis before it was clamped. This is empty
+    /// unless cubes take boxes of lanes.
     excess: Vec<Value>,
 }
 
 impl Grid {
     /// Runs `body` in every cube that has work. `unit` numbers the units of a cube.
-    pub fn enter(&self, unit: Value, body: impl FnOnce(&Seat)) {
+    pub fn enter(&self, unit: Value, body: impl FnOnce(&WorkItem)) {
         let (size_bits, spacing_bits) = (self.size_bits.get(), self.spacing_bits.get());
         let [size, spacing] = [size_bits, spacing_bits].map(|bits| Value::index(1) << bits);
-        let (earlier_pieces, cube) = divide(cube_position(), self.cubes.get());
-        let piece = self.launched.start.get() + earlier_pieces;
-        when(piece.less(self.launched.end.get()), || {
+        let (earlier_chunks, cube) = divide(cube_position(), self.cubes.get());
+        let chunk = self.launched.start.get() + earlier_chunks;
+        when(chunk.less(self.launched.end.get()), || {
             let mut team =
                 (unit >> (size_bits + spacing_bits) << spacing_bits) + (unit & (spacing - 1));
             let (mut coordinates, mut excess) = (Vec::new(), Vec::new());
@@ -256,9 +135,9 @@ impl Grid {
                     coordinates.push(rest);
                     lane.less(lanes.get())
                 }
-                Assignment::Boxes(sides) => {
+                Assignment::Boxes(box_axes) => {
                     let mut rest = cube;
-                    for Side { size, bits, boxes } in sides {
+                    for BoxAxis { size, bits, boxes } in box_axes {
                         let (outer, index) = divide(rest, boxes.get());
                         let within = team & ((Value::index(1) << bits.get()) - 1);
                         let coordinate = (index << bits.get()) + within;
@@ -269,8 +148,8 @@ impl Grid {
                     excess.iter().fold(Value::truth(true), |live, excess| live & excess.equals(0))
                 }
             };
-            let place = Place { unit, size, spacing, rank: (unit >> spacing_bits) & (size - 1) };
-            body(&Seat { place, piece, live, units: self.units, coordinates, excess });
+            let member = Member { unit, size, spacing, rank: (unit >> spacing_bits) & (size - 1) };
+            body(&WorkItem { member, chunk, live, units: self.units, coordinates, excess });
         });
     }
 }
@@ -284,18 +163,19 @@ fn divide(dividend: Value, divisor: Value) -> (Value, Value) {
 /// One lane of an array.
 #[derive(Clone, Copy)]
 pub(super) struct Lane {
-    pub buffer: Buffer,
+    pub buffer: BufferArgument,
     pub origin: Value,
     step: Value,
-    /// For an array of partial sums, the units that have this same lane of it.
+    /// If the array holds partial sums, this is the group of units that add into this lane of it.
     pub group: Option<Group>,
 }
 
-impl Seat {
-    pub fn lane(&self, view: &View) -> Lane {
+impl WorkItem {
+    pub fn lane(&self, view: &LaneView) -> Lane {
         let (mut coordinates, mut group) = (self.coordinates.clone(), None);
         if let Some(Grouping { unit_bits, shifts }) = &view.grouping {
-            // The group is live if its first lane is, and then it has this unit's partial sum.
+            // A group is live if its first lane is inside the tensor. That is so exactly when
+            // clamping has not moved this unit to another partial sum.
             let mut live = Value::truth(true);
             for ((coordinate, &excess), shift) in
                 coordinates.iter_mut().zip(&self.excess).zip(shifts)
@@ -304,7 +184,7 @@ impl Seat {
                 *coordinate = *coordinate >> shift.get();
                 live = live & unclamped.equals(*coordinate);
             }
-            group = Some(Group::new(self.place.unit, self.units, unit_bits.get(), live));
+            group = Some(Group::new(self.member.unit, self.units, unit_bits.get(), live));
         }
         let terms = coordinates.iter().zip(&view.strides);
         let origin = terms.fold(view.offset.get(), |sum, (&at, stride)| sum + at * stride.get());

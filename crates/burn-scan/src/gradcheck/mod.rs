@@ -1,20 +1,24 @@
 //! Compares any Burn function's gradient with central differences.
+//!
+//! A wrong backward rule gives no error, only wrong numbers. So the checker finds each derivative a
+//! second way, from the forward pass alone. `probe` compares the two along one direction, this file
+//! chooses the directions, and `report` describes the worst disagreement.
 
 mod probe;
+mod report;
 
-use std::fmt;
-
-use probe::{Function, Probe, signed_weights};
+use probe::{CHECK, Function, Probe, signed_weights};
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
+pub use report::GradientReport;
 
 use crate::{
     TensorTuple,
     erased::Erased,
-    ops::check::Check,
     tuple::{flatten, rebuild},
 };
 
-/// Small, so that few differences straddle a kink, yet far above `f64` rounding.
+/// The default step. It is small enough that few differences straddle a kink, yet far larger than
+/// the rounding error of `f64`.
 const STEP: f64 = 6e-6;
 
 /// Checks the gradient of `function` at `inputs` with the default [`GradientCheck`].
@@ -37,9 +41,9 @@ pub fn check_gradients<I: TensorTuple, O: TensorTuple>(
 
 /// A gradient check by fourth-order central differences in f64.
 ///
-/// The function takes and returns a tensor or a tuple of tensors. Its float inputs are cast to
-/// f64 and checked; Int and Bool ones are passed through. Its float outputs are weighed by seeded
-/// random cotangents, so that errors which a plain sum would cancel still show.
+/// The function takes and returns a tensor or a tuple of tensors. Its float inputs are cast to f64
+/// and checked, while Int and Bool inputs are passed through. Its float outputs are weighted by
+/// seeded random cotangents, which exposes errors that would cancel in a plain sum.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct GradientCheck {
@@ -55,54 +59,21 @@ impl Default for GradientCheck {
     }
 }
 
-/// The worst disagreement that a [`GradientCheck`] found.
-#[derive(Clone, Debug, PartialEq)]
-pub struct GradientReport {
-    /// The position of the tensor among the function's inputs.
-    pub input: usize,
-    /// The index of the element in that tensor. It is `None` when a random direction was checked
-    /// and no single element is to blame.
-    pub index: Option<Vec<usize>>,
-    /// The derivative that the backward pass gave.
-    pub analytic: f64,
-    /// The derivative by central differences.
-    pub numeric: f64,
-    /// The smallest disagreement that the differences can show. If it is not small beside the
-    /// derivatives, as when outputs have a huge offset, the check says little: use a larger step.
-    pub resolution: f64,
-    /// Their relative difference, beyond the resolution. Infinite if either is not finite.
-    pub error: f64,
-}
-
-impl fmt::Display for GradientReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { input, analytic, numeric, resolution, error, .. } = self;
-        match &self.index {
-            Some(index) => write!(f, "input {input} at {index:?}")?,
-            None => write!(f, "input {input} along a random direction")?,
-        }
-        write!(
-            f,
-            ": backward gives {analytic:e}, differences give {numeric:e} ± {resolution:.0e} (relative error {error:.1e})"
-        )
-    }
-}
-
-impl std::error::Error for GradientReport {}
-
 impl GradientCheck {
     /// The largest relative error that passes. The default is `1e-6`.
     pub fn tolerance(self, tolerance: f64) -> Self {
         Self { tolerance, ..self }
     }
 
-    /// The step for an element of size at most 1; larger ones scale it. The default is `6e-6`.
+    /// Sets the step of the differences. For an element whose magnitude is above 1, the step is
+    /// multiplied by that magnitude. The default is `6e-6`.
     pub fn step(self, step: f64) -> Self {
         Self { step, ..self }
     }
 
-    /// Checks this many random directions per input, and not each element: four evaluations each,
-    /// however long the input is. A direction that fails is bisected down to an element.
+    /// Checks this many random directions for each input, instead of every element. A direction
+    /// takes four evaluations of the function, however large the input is. If one fails, it is
+    /// bisected to find an element to blame.
     pub fn random_directions(self, count: usize) -> Self {
         Self { directions: Some(count), ..self }
     }
@@ -154,5 +125,3 @@ impl GradientCheck {
         }
     }
 }
-
-const CHECK: Check = Check("gradient check");

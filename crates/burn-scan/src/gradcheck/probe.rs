@@ -6,15 +6,21 @@ use burn::{
 };
 use rand::{RngExt, rngs::Xoshiro256PlusPlus};
 
-use super::{CHECK, GradientReport};
-use crate::erased::{Erased, ErasedOps};
+use super::report::GradientReport;
+use crate::{
+    erased::{Erased, ErasedOps},
+    ops::check::Check,
+};
 
-/// Roundings that a function's outputs are assumed to be off by, which no difference can resolve.
+pub(super) const CHECK: Check = Check("gradient check");
+
+/// A function's outputs are assumed to be off by this many roundings. Differences cannot detect a
+/// smaller change.
 const OUTPUT_ROUNDINGS: f64 = 16.0;
 
 pub(super) type Function<'a> = dyn Fn(Vec<Erased>) -> Vec<Erased> + 'a;
 
-pub(super) struct Input {
+pub(super) struct FloatInput {
     position: usize,
     shape: Shape,
     device: Device,
@@ -22,7 +28,7 @@ pub(super) struct Input {
     gradient: Vec<f64>,
 }
 
-impl Input {
+impl FloatInput {
     fn tensor(&self, values: Vec<f64>) -> Tensor<1> {
         Tensor::from_data(TensorData::new(values, [self.values.len()]), (&self.device, DType::F64))
     }
@@ -33,7 +39,7 @@ pub(super) struct Probe<'a> {
     function: &'a Function<'a>,
     arguments: Vec<Erased>,
     /// `None` for arguments that are not floats.
-    pub inputs: Vec<Option<Input>>,
+    pub inputs: Vec<Option<FloatInput>>,
     cotangents: Vec<f64>,
     step: f64,
 }
@@ -46,7 +52,7 @@ impl<'a> Probe<'a> {
         step: f64,
         random: &mut Xoshiro256PlusPlus,
     ) -> Self {
-        let mut inputs: Vec<Option<Input>> = Vec::new();
+        let mut inputs: Vec<Option<FloatInput>> = Vec::new();
         let mut leaves = Vec::new();
         let mut tracked = arguments.clone();
         for (position, argument) in arguments.iter_mut().enumerate() {
@@ -54,8 +60,13 @@ impl<'a> Probe<'a> {
                 let (shape, flat) = (argument.shape(), as_vector(argument.clone()));
                 let device =
                     if flat.is_autodiff() { flat.device() } else { flat.device().autodiff() };
-                let input =
-                    Input { position, shape, device, values: numbers(flat), gradient: Vec::new() };
+                let input = FloatInput {
+                    position,
+                    shape,
+                    device,
+                    values: numbers(flat),
+                    gradient: Vec::new(),
+                };
                 let [constant, leaf] = [(); 2].map(|()| input.tensor(input.values.clone()));
                 let leaf = leaf.require_grad();
                 *argument = constant.into_dispatch().reshape(input.shape.clone());
@@ -91,7 +102,7 @@ impl<'a> Probe<'a> {
     }
 
     /// Compares derivatives along `direction`, which covers the elements from `first` on.
-    pub fn compare(&self, input: &Input, first: usize, direction: &[f64]) -> GradientReport {
+    pub fn compare(&self, input: &FloatInput, first: usize, direction: &[f64]) -> GradientReport {
         let range = first..first + direction.len();
         let scales = input.values[range.clone()]
             .iter()
@@ -119,7 +130,8 @@ impl<'a> Probe<'a> {
                 curvature += cotangent * (2.0 * near - far) / (12.0 * self.step);
                 moved = moved.hypot(far_above[i]);
             } else if above[i].is_finite() {
-                // It may have moved by less than a rounding.
+                // This output may have changed by less than one rounding, which limits the
+                // resolution.
                 unmoved = unmoved.max(above[i].abs());
             }
         }
@@ -147,7 +159,7 @@ impl<'a> Probe<'a> {
     }
 
     /// Follows the half of a direction that disagrees more, down to one element.
-    pub fn bisect(&self, input: &Input, first: usize, direction: &[f64]) -> GradientReport {
+    pub fn bisect(&self, input: &FloatInput, first: usize, direction: &[f64]) -> GradientReport {
         if direction.len() == 1 {
             return self.compare(input, first, direction);
         }

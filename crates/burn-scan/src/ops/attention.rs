@@ -5,8 +5,8 @@ use burn_scan_core::cpu::matrix_scan::{Decay, Rule};
 
 use super::{
     check::Check,
-    matrix_scan::{Layout, run},
-    request::State,
+    matrix_scan::{MatrixSizes, run},
+    request::LastState,
 };
 use crate::{Scan, erased::Erased, tuple::rebuild};
 
@@ -35,8 +35,8 @@ impl Update {
         Self { beta: Some(beta), ..self }
     }
 
-    /// Also adds `b · (Sᵀ·a)ᵀ`, as RWKV-7 does, where `S` is the state before it decays. Both are
-    /// `[batch, length, heads, K]`, or have the shape of `k`.
+    /// Also adds `b · (Sᵀ·a)ᵀ`, as RWKV-7 does, where `S` is the state before it decays. `a` and
+    /// `b` are `[batch, length, heads, K]`, or have the shape of `k`.
     pub fn low_rank(self, a: Tensor<4>, b: Tensor<4>) -> Self {
         Self { low_rank: Some([a, b]), ..self }
     }
@@ -49,7 +49,7 @@ impl Update {
 /// S' = diag(exp g[t]) · S[t-1]        S[t] = S' + k[t] · wᵀ        o[t] = S[t]ᵀ · q[t]
 /// ```
 ///
-/// `w` is `v[t]`, unless the [`Update`] has the delta rule.
+/// The written vector `w` is `v[t]`, unless the [`Update`] has the delta rule.
 ///
 /// | Argument | Shape |
 /// |---|---|
@@ -85,10 +85,11 @@ pub fn linear_attention(
     update: Update,
     along: impl Into<Scan>,
 ) -> Tensor<4> {
-    rebuild(attend(Check("linear_attention"), [q, k, v], update, along.into(), State::Dropped))
+    rebuild(attend(Check("linear_attention"), [q, k, v], update, along.into(), LastState::Dropped))
 }
 
-/// [`linear_attention`], and its last state: the next call's [`Scan::initial`].
+/// Returns the result of [`linear_attention`] and its last state. Pass that state to
+/// [`Scan::initial`] to continue the sequence in another call.
 ///
 /// The state is f32 when `v` is half precision. Outside the autodiff graph, an initial state that
 /// nothing else holds is updated in place, so decoding token by token allocates no new one.
@@ -101,7 +102,7 @@ pub fn linear_attention_with_state(
     along: impl Into<Scan>,
 ) -> (Tensor<4>, Tensor<4>) {
     let check = Check("linear_attention_with_state");
-    rebuild(attend(check, [q, k, v], update, along.into(), State::Returned))
+    rebuild(attend(check, [q, k, v], update, along.into(), LastState::Returned))
 }
 
 #[track_caller]
@@ -110,7 +111,7 @@ fn attend(
     tensors: [Tensor<4>; 3],
     Update { log_decay, beta, low_rank }: Update,
     scan: Scan,
-    state: State,
+    state: LastState,
 ) -> Vec<Erased> {
     let [q, k, v] = tensors.map(Tensor::into_dispatch);
     let ([batch, length, heads, lanes], [_, _, groups, rows]) =
@@ -121,7 +122,7 @@ fn attend(
              if several queries share each value, repeat `k` and `v` for each of them"
         ));
     }
-    let layout = Layout { batch, length, groups, heads, rows, lanes };
+    let sizes = MatrixSizes { batch, length, groups, heads, rows, lanes };
     let decay = match log_decay.as_ref().map(|g| g.dims()[3]) {
         None => Decay::None,
         Some(1) => Decay::ByHead,
@@ -139,5 +140,5 @@ fn attend(
             ("the low-rank `b`", b.into_dispatch()),
         ]);
     }
-    run(check, rule, layout, operands, scan, state)
+    run(check, rule, sizes, operands, scan, state)
 }

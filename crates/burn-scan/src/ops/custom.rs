@@ -7,16 +7,20 @@ use burn_scan_core::Program;
 
 use super::{
     check::Check,
-    request::{Request, State, erase, run_scan},
+    request::{LastState, Request, erase, run_scan},
 };
-use crate::{Operator, Recurrence, Scan, backend::direct::Results, erased::Erased, tuple::rebuild};
+use crate::{
+    Operator, Recurrence, Scan, backend::direct::ResultTensors, erased::Erased, tuple::rebuild,
+};
 
 /// Runs your own [`Recurrence`] along an axis, in fused kernels, forward and backward.
 ///
-/// `inputs` has a tensor for each input of a step. They broadcast together, so a parameter is an
-/// input with size 1 on the axis. The result has a tensor for each output, in the dtype of the last
-/// input. [`Scan::initial`] takes an array with a tensor for each number of the state. It takes
-/// every option but [`Scan::exclusive`].
+/// `inputs` has a tensor for each input of a step. The inputs broadcast together, so a parameter is
+/// simply an input with size 1 on the axis. The result has a tensor for each output, in the dtype
+/// of the last input.
+///
+/// Every option works except [`Scan::exclusive`]. [`Scan::initial`] takes an array with a tensor
+/// for each number of the state.
 ///
 /// ```
 /// use burn::tensor::{Device, Tensor};
@@ -49,10 +53,11 @@ pub fn recur<const D: usize, const I: usize, const S: usize, const O: usize>(
     along: impl Into<Scan>,
 ) -> [Tensor<D>; O] {
     let program = Program::of_recurrence(recurrence);
-    rebuild(run_recurrence("recur", program, erase(inputs), along.into(), State::Dropped))
+    rebuild(run_recurrence("recur", program, erase(inputs), along.into(), LastState::Dropped))
 }
 
-/// [`recur`], and its last state: the next chunk's [`Scan::initial`].
+/// Returns the result of [`recur`] and its last state. Pass that state to [`Scan::initial`] to
+/// continue the sequence in another call.
 #[track_caller]
 pub fn recur_with_state<const D: usize, const I: usize, const S: usize, const O: usize>(
     recurrence: impl Recurrence<I, S, O>,
@@ -60,7 +65,7 @@ pub fn recur_with_state<const D: usize, const I: usize, const S: usize, const O:
     along: impl Into<Scan>,
 ) -> ([Tensor<D>; O], [Tensor<D>; S]) {
     let (name, program) = ("recur_with_state", Program::of_recurrence(recurrence));
-    rebuild(run_recurrence(name, program, erase(inputs), along.into(), State::Returned))
+    rebuild(run_recurrence(name, program, erase(inputs), along.into(), LastState::Returned))
 }
 
 #[track_caller]
@@ -69,8 +74,8 @@ fn run_recurrence<const I: usize>(
     program: Program,
     inputs: [Erased; I],
     scan: Scan,
-    state: State,
-) -> Results {
+    state: LastState,
+) -> ResultTensors {
     if scan.exclusive {
         Check(name).fail(
             "a recurrence has no output before its step, so it cannot be `exclusive`; \
@@ -112,17 +117,19 @@ fn run_recurrence<const I: usize>(
 ///
 /// # Panics
 ///
-/// If its elements are about to be regrouped, and a sample of them shows that it breaks a law.
+/// If the operator breaks one of its [laws](crate::Law) on a sample of the inputs. The sample is
+/// only tested when the engine may regroup the elements.
 #[track_caller]
 pub fn scan<const D: usize, const E: usize, const S: usize, const O: usize>(
     operator: impl Operator<E, S, O>,
     inputs: [Tensor<D>; E],
     along: impl Into<Scan>,
 ) -> [Tensor<D>; O] {
-    rebuild(run_operator(Check("scan"), operator, erase(inputs), along.into(), State::Dropped))
+    rebuild(run_operator(Check("scan"), operator, erase(inputs), along.into(), LastState::Dropped))
 }
 
-/// [`scan`], and its last state: the next chunk's [`Scan::initial`].
+/// Returns the result of [`scan`] and its last state. Pass that state to [`Scan::initial`] to
+/// continue the sequence in another call.
 #[track_caller]
 pub fn scan_with_state<const D: usize, const E: usize, const S: usize, const O: usize>(
     operator: impl Operator<E, S, O>,
@@ -130,7 +137,7 @@ pub fn scan_with_state<const D: usize, const E: usize, const S: usize, const O: 
     along: impl Into<Scan>,
 ) -> ([Tensor<D>; O], [Tensor<D>; S]) {
     let check = Check("scan_with_state");
-    rebuild(run_operator(check, operator, erase(inputs), along.into(), State::Returned))
+    rebuild(run_operator(check, operator, erase(inputs), along.into(), LastState::Returned))
 }
 
 #[track_caller]
@@ -139,10 +146,10 @@ fn run_operator<P: Operator<E, S, O>, const E: usize, const S: usize, const O: u
     operator: P,
     inputs: [Erased; E],
     scan: Scan,
-    state: State,
-) -> Results {
+    state: LastState,
+) -> ResultTensors {
     let program = Program::of_operator(operator);
-    if let Some(results) = scan.try_directly(&program, &inputs, S, state == State::Returned) {
+    if let Some(results) = scan.try_directly(&program, &inputs, S, state == LastState::Returned) {
         return results;
     }
     let request = Request::new(check, program, inputs.into(), scan, S).returning(state);
@@ -150,7 +157,8 @@ fn run_operator<P: Operator<E, S, O>, const E: usize, const S: usize, const O: u
     request.run().into()
 }
 
-/// The last output of [`scan`], with size 1 on the axis. The others are never computed.
+/// Returns only the last output of [`scan`], with size 1 on the axis. The earlier outputs are never
+/// computed.
 ///
 /// It takes every option but [`Scan::exclusive`].
 #[track_caller]

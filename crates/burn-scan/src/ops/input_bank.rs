@@ -1,6 +1,7 @@
-//! Poles that each have a drive of their own, and the derivatives of both kinds of bank.
+//! Banks in which each pole has its own input signal, and the Jacobians of those banks and of pole
+//! banks.
 //!
-//! As with a series' features, time is the last axis of everything here.
+//! Time is the last axis of every tensor here, as rows are in the features of a Gaussian series.
 
 use burn::{
     backend::{Dispatch, TensorMetadata},
@@ -8,49 +9,50 @@ use burn::{
 };
 use burn_scan_core::cpu::bank::DrivenCall;
 
-use super::{check::Check, series_columns::reshaped};
+use super::{check::Check, recurrence::Complex};
 use crate::{
     GaussianSeries, PoleBank, RowInputBank, Scan, StablePoles,
     backend::{Tensors, fused::ColumnOps, uses_column_kernels},
     complex_recurrence_with_state,
-    erased::{Erased, ErasedOps},
+    erased::{Erased, ErasedOps, reshaped},
     gaussian_series,
     tuning::Tuning,
     tuple::{flatten, rebuild},
 };
 
-/// The real and the imaginary parts.
-type Complex = (Tensor<3>, Tensor<3>);
-
-/// Poles that are each driven by a mixture of some inputs: `s = level + Σ taps · input`.
+/// A bank of poles, each of which is driven by its own mixture of the inputs:
+/// `s = level + Σ taps · input`.
 ///
-/// On the CPU, one sequence outside the autodiff graph goes through one kernel, whose lanes are the
-/// poles. Otherwise this is a [`complex_recurrence`](crate::complex_recurrence).
+/// On the CPU, a single sequence outside the autodiff graph runs in one fused kernel. In every
+/// other case the bank runs as a [`complex_recurrence`](crate::complex_recurrence).
 #[derive(Clone, Debug)]
 pub struct InputBank {
     /// The poles.
     pub poles: StablePoles,
-    /// `[inputs, poles]`.
+    /// The weight of each input in each pole's drive, as `[inputs, poles]`.
     pub taps: Tensor<2>,
-    /// `[poles]`.
+    /// The constant term of each pole's drive, as `[poles]`.
     pub levels: Option<Tensor<1>>,
 }
 
 impl InputBank {
-    /// Appends the states' real and then imaginary parts to `[inputs, sequences, steps]`.
+    /// Runs the bank on `inputs`, of shape `[inputs, sequences, steps]`, and appends the poles'
+    /// states to them. Along its first axis the result has the inputs, then the real parts of the
+    /// states, and then their imaginary parts.
     ///
-    /// It goes on from `state`, whose parts are `[poles, sequences, 1]`, and leaves the last one there.
-    /// `resets` is `[1, sequences, steps]`.
+    /// The bank starts from `state`, or from zero if that is `None`, and leaves its last state
+    /// there. The real and imaginary parts of `state` are each `[poles, sequences, 1]`. `resets` is
+    /// `[1, sequences, steps]`.
     #[track_caller]
     pub fn extend(
         &self,
         inputs: Tensor<3>,
         resets: Option<Tensor<3, Bool>>,
-        state: &mut Option<Complex>,
+        state: &mut Option<Complex<3>>,
     ) -> Tensor<3> {
         let ([_, sequences, steps], poles) = (inputs.dims(), self.poles.count());
         let wanted = DrivenCall { inputs: true, states: true, ..DrivenCall::default() };
-        let run = Run::new(
+        let run = BankRun::new(
             Check("InputBank::extend"),
             self,
             inputs,
@@ -61,7 +63,7 @@ impl InputBank {
         if let Some(columns) = run.in_one_kernel(wanted, None, state) {
             return columns;
         }
-        let [re, im, gains] = self.poles.rectangular().map(|own| own.reshape([poles, 1, 1]));
+        let [re, im, gains] = self.poles.rectangular().map(|part| part.reshape([poles, 1, 1]));
         let drive = (reshaped(run.drives(), [poles, sequences, steps]), gains.zeros_like());
         let ((re, im), last) =
             complex_recurrence_with_state((re, im), drive, run.scan(state.take()));
@@ -69,24 +71,28 @@ impl InputBank {
         Tensor::cat(vec![run.inputs, re, im], 0)
     }
 
-    /// The derivatives, at each step of one sequence, of a weighted sum of that step's states. They
-    /// are by the taps, the levels, the log rates and the angles, as `[parameters, steps]`.
+    /// Differentiates a weighted sum of the poles' states, at each step of one sequence.
     ///
-    /// `inputs` is `[inputs, steps]`, and `weights` is `[2 · poles, steps]` with the real parts' first.
-    /// `carry` starts as `None`, and hands on to the next chunk of steps.
+    /// The result is `[parameters, steps]`. Its rows are the derivatives with respect to the taps,
+    /// the levels, the log rates and the angles, in that order. The rows for the levels are there
+    /// even if `levels` is `None`.
+    ///
+    /// `inputs` is `[inputs, steps]`. `weights` is `[2 · poles, steps]`, with the weights of the
+    /// real parts first. Pass `None` as `carry` for the first chunk of steps. Each call updates it,
+    /// so that the next call continues the sequence.
     #[track_caller]
     pub fn jacobian(
         &self,
         inputs: Tensor<2>,
         weights: Tensor<2>,
         resets: Option<Tensor<3, Bool>>,
-        carry: &mut Option<Complex>,
+        carry: &mut Option<Complex<3>>,
     ) -> Tensor<2> {
         let wanted = DrivenCall { by_taps: true, by_poles: true, ..DrivenCall::default() };
         self.derivatives(Check("InputBank::jacobian"), wanted, [inputs, weights], resets, carry)
     }
 
-    /// Copies the parameters to the host, to take single steps.
+    /// Copies the parameters to the host, into a bank that takes one step at a time.
     #[track_caller]
     pub fn for_rows(&self) -> Result<RowInputBank, TensorReadError> {
         let operands = self.checked(
@@ -105,11 +111,11 @@ impl InputBank {
         wanted: DrivenCall,
         [inputs, weights]: [Tensor<2>; 2],
         resets: Option<Tensor<3, Bool>>,
-        carry: &mut Option<Complex>,
+        carry: &mut Option<Complex<3>>,
     ) -> Tensor<2> {
         let ([count, steps], poles) = (inputs.dims(), self.poles.count());
         let chains = wanted.chains(count);
-        let run = Run::new(
+        let run = BankRun::new(
             check,
             self,
             reshaped(inputs, [count, 1, steps]),
@@ -149,20 +155,23 @@ impl InputBank {
 }
 
 impl PoleBank {
-    /// The derivatives of the bank's output at each step of one `[1, steps]` signal. They are by the
-    /// log rates, the angles and the residues, as `[parameters, steps]`. The rest is as in
+    /// Differentiates the bank's output at each step of one `[1, steps]` signal.
+    ///
+    /// The result is `[parameters, steps]`. Its rows are the derivatives with respect to the log
+    /// rates, the angles and the residues, in that order. `resets` and `carry` work as they do in
     /// [`InputBank::jacobian`].
     #[track_caller]
     pub fn jacobian(
         &self,
         signal: Tensor<2>,
         resets: Option<Tensor<3, Bool>>,
-        carry: &mut Option<Complex>,
+        carry: &mut Option<Complex<3>>,
     ) -> Tensor<2> {
         let poles = self.poles.count();
         let taps = Tensor::ones([1, poles], (&signal.device(), signal.dtype()));
         let bank = InputBank { poles: self.poles.clone(), taps, levels: None };
-        // The output's derivative by a residue is the state that it weighs.
+        // The output's derivative with respect to a residue is the state that the residue
+        // multiplies.
         let wanted = DrivenCall { by_poles: true, states: true, ..DrivenCall::default() };
         let weights = self.residues.clone().reshape([-1, 1]);
         bank.derivatives(Check("PoleBank::jacobian"), wanted, [signal, weights], resets, carry)
@@ -170,7 +179,7 @@ impl PoleBank {
 }
 
 /// A bank with its checked inputs.
-struct Run<'a> {
+struct BankRun<'a> {
     bank: &'a InputBank,
     inputs: Tensor<3>,
     resets: Option<Tensor<3, Bool>>,
@@ -179,14 +188,14 @@ struct Run<'a> {
     state_shape: [usize; 3],
 }
 
-impl<'a> Run<'a> {
+impl<'a> BankRun<'a> {
     #[track_caller]
     fn new(
         check: Check,
         bank: &'a InputBank,
         inputs: Tensor<3>,
         resets: Option<Tensor<3, Bool>>,
-        state: &Option<Complex>,
+        state: &Option<Complex<3>>,
         state_shape: [usize; 3],
     ) -> Self {
         let (values, [count, sequences, steps]) = (inputs.clone().into_dispatch(), inputs.dims());
@@ -218,12 +227,13 @@ impl<'a> Run<'a> {
         Self { bank, inputs, resets, operands, state_shape }
     }
 
-    /// The wanted columns as `[columns, 1, steps]`, if the CPU's kernel serves these tensors.
+    /// Returns the wanted columns as `[columns, 1, steps]`, or `None` if the CPU's fused kernel
+    /// cannot take these tensors.
     fn in_one_kernel(
         &self,
         wanted: DrivenCall,
         weights: Option<Erased>,
-        state: &mut Option<Complex>,
+        state: &mut Option<Complex<3>>,
     ) -> Option<Tensor<3>> {
         let mut operands = self.operands.clone();
         operands.extend(weights);
@@ -253,7 +263,7 @@ impl<'a> Run<'a> {
         gaussian_series(rows, GaussianSeries { curves: None, slopes, intercepts }).transpose()
     }
 
-    fn scan(&self, state: Option<Complex>) -> Scan {
+    fn scan(&self, state: Option<Complex<3>>) -> Scan {
         let (initial, resets) = (
             state.map(flatten).unwrap_or_default(),
             self.resets.clone().map(Tensor::into_dispatch),
@@ -261,12 +271,14 @@ impl<'a> Run<'a> {
         Scan { initial, resets, ..Scan::along(2) }
     }
 
-    /// The CPU kernel's formulas in terms of the complex recurrence. Tensors are `[chains, poles, steps]`.
+    /// Finds the same derivatives as the CPU's kernel, by means of the complex recurrence. Tensors
+    /// here are `[chains, poles, steps]`, where each chain is one recurrence that the derivatives
+    /// need.
     fn derivatives_from_scans(
         &self,
         wanted: DrivenCall,
         weights: Tensor<2>,
-        carry: &mut Option<Complex>,
+        carry: &mut Option<Complex<3>>,
     ) -> Tensor<3> {
         let (poles, [count, _, steps]) = (self.bank.poles.count(), self.inputs.dims());
         let by_pole = |values: Tensor<1>| values.reshape([1, poles, 1]);
@@ -274,9 +286,9 @@ impl<'a> Run<'a> {
         let [by_re, by_im] =
             [0, poles].map(|first| weights.clone().narrow(0, first, poles).unsqueeze::<3>());
         let (earlier, mut last) = (carry.take(), (Vec::new(), Vec::new()));
-        let mut recur = |first: usize, drive: Complex| {
-            let own = |part: &Tensor<3>| part.clone().narrow(0, first, drive.0.dims()[0]);
-            let scan = self.scan(earlier.as_ref().map(|(re, im)| (own(re), own(im))));
+        let mut recur = |first: usize, drive: Complex<3>| {
+            let chains = |part: &Tensor<3>| part.clone().narrow(0, first, drive.0.dims()[0]);
+            let scan = self.scan(earlier.as_ref().map(|(re, im)| (chains(re), chains(im))));
             let (states, (re, im)) =
                 complex_recurrence_with_state((pole_re.clone(), pole_im.clone()), drive, scan);
             last.0.push(re);

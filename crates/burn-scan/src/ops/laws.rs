@@ -1,29 +1,29 @@
 //! Tries a user's operator on a sample of its real inputs, before an engine relies on its laws.
 
-use super::check::Check;
-use super::request::Request;
-use crate::backend::cpu_may_regroup;
-use crate::erased::Erased;
-use crate::erased::ErasedOps;
-use crate::kernels::uses_cpu_kernels;
-use burn::backend::Dispatch;
-use burn::backend::TensorMetadata;
-use burn::backend::ops::FloatTensorOps;
+use std::{any::TypeId, collections::BTreeSet, sync::Mutex};
+
+use burn::backend::{Dispatch, TensorMetadata, ops::FloatTensorOps};
 use burn_scan_core::shape::Part;
-use std::any::TypeId;
-use std::collections::BTreeSet;
-use std::sync::Mutex;
+
+use super::{check::Check, request::Request};
+use crate::{
+    backend::cpu_may_regroup,
+    erased::{Erased, ErasedOps},
+    kernels::uses_cpu_kernels,
+};
 
 /// The sample has up to this many steps of this many lanes, evenly spaced.
 const STEPS: usize = 64;
 const LANES: usize = 3;
 
-/// Reading a sample waits for a GPU, so that is done once for each operator. Its kernels also check
-/// each tile against the steps themselves.
+/// The operators that have passed on a GPU. Reading a sample makes the host wait for the GPU, so
+/// each operator is tested there only once. The GPU's kernels also compare each regrouped tile with
+/// its steps taken in order.
 static PASSED_ON_A_GPU: Mutex<BTreeSet<TypeId>> = Mutex::new(BTreeSet::new());
 
 impl Request {
-    /// Panics if the operator, whose type is `kind`, may be regrouped and is seen to break a law.
+    /// Panics if the engine may regroup the elements and the operator breaks a law on a sample of
+    /// them. `kind` is the operator's type.
     #[track_caller]
     pub fn check_laws(&self, check: Check, kind: TypeId) {
         let (values, call) = (&self.operands[0], &self.call);
@@ -55,17 +55,18 @@ impl Request {
     }
 }
 
+/// Some steps of some lanes of a request's operands, copied to the host.
 struct Sample<'a> {
     request: &'a Request,
     steps: Part,
-    /// Along the largest other axis. Every further axis gives only its first entry.
+    /// The sampled lanes, which lie along the largest axis that is not scanned. Every further axis
+    /// gives only its first entry.
     lanes: Part,
-    /// For each operand.
-    grids: Vec<Grid>,
+    operands: Vec<SampledOperand>,
 }
 
 /// One operand's sampled values. A stride is zero where the operand broadcasts.
-struct Grid {
+struct SampledOperand {
     values: Vec<f64>,
     lane_stride: usize,
     step_stride: usize,
@@ -78,7 +79,7 @@ impl<'a> Sample<'a> {
         let steps = spread(shape[axis], STEPS);
         let lanes = spread(across.map_or(1, |dim| shape[dim]), LANES);
 
-        let grid = |operand: &Erased| {
+        let sampled = |operand: &Erased| {
             let mut sample = Dispatch::float_detach(operand.clone());
             for dim in (0..shape.num_dims()).filter(|&dim| operand.size(dim) > 1) {
                 let part = if Some(dim) == across { lanes } else { Part::run(0..1) };
@@ -88,34 +89,40 @@ impl<'a> Sample<'a> {
             let stride =
                 |dim: usize| if sizes[dim] > 1 { sizes[dim + 1..].iter().product() } else { 0 };
             let values = sample.read().expect("a float tensor can be read");
-            Grid { values, lane_stride: across.map_or(0, stride), step_stride: stride(axis) }
+            SampledOperand {
+                values,
+                lane_stride: across.map_or(0, stride),
+                step_stride: stride(axis),
+            }
         };
-        Self { request, steps, lanes, grids: request.operands.iter().map(grid).collect() }
+        Self { request, steps, lanes, operands: request.operands.iter().map(sampled).collect() }
     }
 
     fn state(&self, lane: usize) -> Vec<f64> {
-        match &self.grids[self.request.call.inputs..] {
+        match &self.operands[self.request.call.inputs..] {
             [] => self.request.call.program.start().to_vec(),
-            initial => initial.iter().map(|grid| grid.at(lane, 0)).collect(),
+            initial => initial.iter().map(|sampled| sampled.at(lane, 0)).collect(),
         }
     }
 
-    /// In the order of the scan.
+    /// The sampled elements of one lane, in the order of the scan.
     fn elements(&self, lane: usize) -> Vec<f64> {
         let (call, count) = (&self.request.call, self.steps.count);
         let steps = (0..count).map(|turn| if call.reverse { count - 1 - turn } else { turn });
-        let element = |step| self.grids[..call.inputs].iter().map(move |grid| grid.at(lane, step));
+        let element =
+            |step| self.operands[..call.inputs].iter().map(move |sampled| sampled.at(lane, step));
         steps.flat_map(element).collect()
     }
 }
 
-impl Grid {
+impl SampledOperand {
     fn at(&self, lane: usize, step: usize) -> f64 {
         self.values[lane * self.lane_stride + step * self.step_stride]
     }
 }
 
-/// Up to `most` of `size` positions. An odd spacing meets both phases of an alternating input.
+/// Chooses up to `most` evenly spaced positions below `size`. The spacing is odd, so that the
+/// sample sees both phases of an alternating input.
 fn spread(size: usize, most: usize) -> Part {
     let step = size.div_ceil(most) | 1;
     Part { first: 0, step, count: size.div_ceil(step) }

@@ -6,7 +6,7 @@ use burn::{
 };
 use burn_scan_core::cpu::matrix_scan::{Input, MatrixScan, Rule, checkpoint_interval};
 
-use super::{check::Check, request::State};
+use super::{check::Check, request::LastState};
 use crate::{
     Scan,
     backend::{ScanOps, Tensors},
@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// The sizes of a [`MatrixScan`], which every operand is checked against.
-pub(super) struct Layout {
+pub(super) struct MatrixSizes {
     pub batch: usize,
     pub length: usize,
     pub groups: usize,
@@ -28,15 +28,16 @@ pub(super) struct Layout {
     pub lanes: usize,
 }
 
-/// `named` has each of the rule's inputs in the order of [`Input`], with its name for messages.
+/// Validates a matrix scan and runs it. `named` has each of the rule's inputs in the order of
+/// [`Input`], with the name that error messages use for it.
 #[track_caller]
 pub(super) fn run(
     check: Check,
     rule: Rule,
-    Layout { batch, length, groups, heads, rows, lanes }: Layout,
+    MatrixSizes { batch, length, groups, heads, rows, lanes }: MatrixSizes,
     named: impl IntoIterator<Item = (&'static str, Erased)>,
     Scan { axis, reverse, exclusive, mut initial, mut resets }: Scan,
-    state: State,
+    state: LastState,
 ) -> Vec<Erased> {
     let mut named = named.into_iter();
     let (_, values) = named.next().expect("the values come first");
@@ -65,7 +66,7 @@ pub(super) fn run(
         dtype: stored_as(dtype),
         reverse,
         has_initial: !initial.is_empty(),
-        returns_state: state == State::Returned,
+        returns_state: state == LastState::Returned,
         checkpoint_interval: None,
     };
     check.addressable(&values, &shape);
@@ -97,7 +98,7 @@ pub(super) fn run(
     }
 }
 
-/// The call with the checkpoints that its kernels would need for a backward pass, or nothing if no
+/// Returns the call with the checkpoint interval that its backward pass needs, or `None` if no
 /// kernels can run it.
 #[track_caller]
 fn for_kernels(
@@ -149,7 +150,8 @@ fn fitted(
     widened(tensor).expand(&Shape::from(shape))
 }
 
-/// Burn sums a broadcast tensor's gradient in that tensor's dtype, which must not be half precision.
+/// Casts half precision to f32 before a broadcast. Burn sums the gradient of a broadcast tensor in
+/// that tensor's dtype, and half precision would lose too many digits.
 fn widened(tensor: Erased) -> Erased {
     let dtype = state_dtype(tensor.dtype());
     tensor.cast(dtype)

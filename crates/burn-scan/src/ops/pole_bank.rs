@@ -1,36 +1,30 @@
 //! Complex recurrences that share one signal, with their states summed into one output.
 
-use super::check::Check;
-use crate::Reduce;
-use crate::RowBank;
-use crate::Scan;
-use crate::StablePoles;
-use crate::array_reduce;
-use crate::backend::Tensors;
-use crate::backend::converted;
-use crate::backend::fused::FusedOps;
-use crate::complex_recurrence_with_state;
-use crate::dtype::state_dtype;
-use crate::erased::Erased;
-use crate::erased::ErasedOps;
-use crate::kernels::uses_cpu_kernels;
-use crate::shape::resized;
-use crate::tuning::Tuning;
-use crate::tuple::flatten;
-use crate::tuple::rebuild;
-use burn::backend::Dispatch;
-use burn::backend::TensorMetadata;
-use burn::tensor::Shape;
-use burn::tensor::Tensor;
-use burn::tensor::TensorReadError;
+use burn::{
+    backend::{Dispatch, TensorMetadata},
+    tensor::{Shape, Tensor, TensorReadError},
+};
 use burn_scan_core::cpu::bank::BankCall;
+
+use super::check::Check;
+use crate::{
+    Reduce, RowBank, Scan, StablePoles, array_reduce,
+    backend::{Tensors, converted, fused::FusedOps},
+    complex_recurrence_with_state,
+    dtype::state_dtype,
+    erased::{Erased, ErasedOps},
+    kernels::uses_cpu_kernels,
+    shape::resized,
+    tuning::Tuning,
+    tuple::{flatten, rebuild},
+};
 
 /// The parameters of [`pole_bank`]: a stable linear filter, as a sum of first-order sections.
 #[derive(Clone, Debug)]
 pub struct PoleBank {
     /// The poles.
     pub poles: StablePoles,
-    /// The weights of each state's real and imaginary part in the output. `[2, poles]`.
+    /// The weights of each state's real and imaginary parts in the output, as `[2, poles]`.
     pub residues: Tensor<2>,
 }
 
@@ -41,10 +35,12 @@ pub struct PoleBank {
 /// y[t] = s[t] + Σ_p (1 - |p|) · (residues[0,p] · Re h[p,t] + residues[1,p] · Im h[p,t])
 /// ```
 ///
-/// On the CPU the sum is taken in the kernel, so the states are never stored, forwards or backwards.
-/// Other devices run a [`complex_recurrence`](crate::complex_recurrence) and reduce it. It takes every
-/// option but [`Scan::exclusive`]. A state is a (real, imaginary) pair, with one entry on the axis for
-/// each pole. The parameters may be f32 when the signal is half precision.
+/// On the CPU the sum is taken in the kernel, so the states are never stored, forwards or
+/// backwards. Other devices run a [`complex_recurrence`](crate::complex_recurrence) and reduce it.
+///
+/// Every option works except [`Scan::exclusive`]. A state is a (real, imaginary) pair of tensors,
+/// each with one entry on the axis for each pole. The parameters may be f32 when the signal is half
+/// precision.
 ///
 /// ```
 /// # use burn::tensor::{Device, Tensor};
@@ -68,7 +64,8 @@ pub fn pole_bank<const D: usize>(
     rebuild(run(Check("pole_bank"), signal.into_dispatch(), bank, along.into(), false))
 }
 
-/// [`pole_bank`], and its last state: the next chunk's [`Scan::initial`].
+/// Returns the result of [`pole_bank`] and its last state. Pass that state to [`Scan::initial`] to
+/// continue the signal in another call.
 #[track_caller]
 pub fn pole_bank_with_state<const D: usize>(
     signal: Tensor<D>,
@@ -79,7 +76,7 @@ pub fn pole_bank_with_state<const D: usize>(
 }
 
 impl PoleBank {
-    /// Copies the parameters to the host, to take single steps.
+    /// Copies the parameters to the host, into a bank that takes one step at a time.
     #[track_caller]
     pub fn for_rows(&self) -> Result<RowBank, TensorReadError> {
         let like = self.residues.clone().into_dispatch();
@@ -140,7 +137,8 @@ fn run(
     results.into_iter().zip(shapes).map(|(result, shape)| result.reshape(shape.clone())).collect()
 }
 
-/// The same function with the poles on an axis of their own, for devices with no fused kernel.
+/// Computes the bank as a complex recurrence with the poles on an axis of their own, for devices
+/// that have no fused kernel.
 fn from_scans(mut operands: Vec<Erased>, resets: Option<Erased>, call: &BankCall) -> Vec<Erased> {
     let ([outer, steps, inner], poles) = (call.shape, operands[1].size(0));
     let (dtype, working) = (operands[0].dtype(), state_dtype(operands[0].dtype()));
@@ -150,9 +148,9 @@ fn from_scans(mut operands: Vec<Erased>, resets: Option<Erased>, call: &BankCall
     });
     let signal = Tensor::<4>::from_dispatch(by_step(operands.remove(0).cast(working)));
     let (log_rates, angles, residues): (_, _, Tensor<2>) =
-        rebuild(converted(operands, |own| own.cast(working)));
+        rebuild(converted(operands, |operand| operand.cast(working)));
     let [pole_re, pole_im, gains] =
-        StablePoles { log_rates, angles }.rectangular().map(|own| own.reshape([1, 1, poles, 1]));
+        StablePoles { log_rates, angles }.rectangular().map(|part| part.reshape([1, 1, poles, 1]));
     let [by_re, by_im] = [0, 1]
         .map(|part| residues.clone().narrow(0, part, 1).reshape([1, 1, poles, 1]) * gains.clone());
 

@@ -9,7 +9,7 @@ use burn_scan_core::Program;
 use super::check::Check;
 use crate::{
     Scan,
-    backend::{ScanOps, Tensors, direct::Results},
+    backend::{ScanOps, Tensors, direct::ResultTensors},
     call::ScanCall,
     dtype::state_dtype,
     erased::Erased,
@@ -18,8 +18,8 @@ use crate::{
     shape::{broadcast, resized},
 };
 
-/// A validated scan. It returns each output in the dtype of the values, the last input, until the
-/// op changes `call`.
+/// A validated scan, ready to run. By default each output has the dtype of the last input, which is
+/// called the *values*. An op may change that through `call`.
 pub(super) struct Request {
     check: Check,
     pub call: ScanCall,
@@ -62,12 +62,12 @@ impl Request {
         Self { check, call, operands, resets: scan.resets }
     }
 
-    pub fn returning(mut self, state: State) -> Self {
-        self.call.state = (state == State::Returned).then(|| state_dtype(self.call.outputs[0]));
+    pub fn returning(mut self, state: LastState) -> Self {
+        self.call.state = (state == LastState::Returned).then(|| state_dtype(self.call.outputs[0]));
         self
     }
 
-    /// The kernels that will run it, or nothing if the portable engine will.
+    /// The kernels that will run the request, or `None` if the portable engine will.
     pub fn kernels(&self) -> Option<Kernels> {
         let Self { call, operands, .. } = self;
         let values = &operands[call.inputs - 1];
@@ -96,21 +96,22 @@ impl Request {
 
 /// Whether an op returns its last state after its outputs.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum State {
+pub(super) enum LastState {
     Dropped,
     Returned,
 }
 
-/// Runs a scan whose call needs no changes. `initial` is as in [`Request::new`].
+/// Validates and runs a scan whose call needs no changes. `initial` is the number of tensors in the
+/// op's initial state.
 #[track_caller]
 pub(super) fn run_scan<const N: usize>(
     check: Check,
     program: Program,
     inputs: [Erased; N],
     scan: Scan,
-    (initial, state): (usize, State),
-) -> Results {
-    match scan.try_directly(&program, &inputs, initial, state == State::Returned) {
+    (initial, state): (usize, LastState),
+) -> ResultTensors {
+    match scan.try_directly(&program, &inputs, initial, state == LastState::Returned) {
         Some(results) => results,
         None => {
             Request::new(check, program, inputs.into(), scan, initial).returning(state).run().into()

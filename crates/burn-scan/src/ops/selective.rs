@@ -5,8 +5,8 @@ use burn_scan_core::cpu::matrix_scan::Rule;
 
 use super::{
     check::Check,
-    matrix_scan::{Layout, run},
-    request::State,
+    matrix_scan::{MatrixSizes, run},
+    request::LastState,
 };
 use crate::{Scan, erased::Erased, tuple::rebuild};
 
@@ -25,9 +25,10 @@ use crate::{Scan, erased::Erased, tuple::rebuild};
 /// | [`Scan::initial`] | `[batch, channels, state]` |
 /// | [`Scan::resets`] | `[batch, length]` |
 ///
-/// The axis must be 1, and the scan cannot be [`exclusive`](Scan::exclusive). Softplus, the skip and
-/// the gate are left to the caller. When `u` is half precision, any other tensor may be f32. The
-/// kernels never store `h` for each step, forwards or backwards.
+/// The axis must be 1, and the scan cannot be [`exclusive`](Scan::exclusive). The rest of a Mamba
+/// block is left to the caller: the softplus of `delta`, the skip connection and the output gate.
+/// When `u` is half precision, any other tensor may be f32. The kernels never store `h` for each
+/// step, forwards or backwards.
 ///
 /// ```
 /// # use burn::tensor::{Device, Tensor};
@@ -49,10 +50,11 @@ pub fn selective_scan(
     c: Tensor<3>,
     along: impl Into<Scan>,
 ) -> Tensor<3> {
-    rebuild(select(Check("selective_scan"), [u, delta, b, c], a, along.into(), State::Dropped))
+    rebuild(select(Check("selective_scan"), [u, delta, b, c], a, along.into(), LastState::Dropped))
 }
 
-/// [`selective_scan`], and its last state: the next call's [`Scan::initial`].
+/// Returns the result of [`selective_scan`] and its last state. Pass that state to
+/// [`Scan::initial`] to continue the sequence in another call.
 ///
 /// The state is f32 when `u` is half precision. Outside the autodiff graph, an initial state that
 /// nothing else holds is updated in place, so decoding token by token allocates no new one.
@@ -66,7 +68,7 @@ pub fn selective_scan_with_state(
     along: impl Into<Scan>,
 ) -> (Tensor<3>, Tensor<3>) {
     let check = Check("selective_scan_with_state");
-    rebuild(select(check, [u, delta, b, c], a, along.into(), State::Returned))
+    rebuild(select(check, [u, delta, b, c], a, along.into(), LastState::Returned))
 }
 
 #[track_caller]
@@ -75,11 +77,11 @@ fn select(
     by_step: [Tensor<3>; 4],
     a: Tensor<2>,
     scan: Scan,
-    state: State,
+    state: LastState,
 ) -> Vec<Erased> {
     let ([u, delta, b, c], a) = (by_step.map(Tensor::into_dispatch), a.into_dispatch());
     let ([batch, length, lanes], rows) = (u.shape().dims(), c.shape()[2]);
-    let layout = Layout { batch, length, groups: 1, heads: 1, rows, lanes };
+    let sizes = MatrixSizes { batch, length, groups: 1, heads: 1, rows, lanes };
     let operands = [("`u`", u), ("`c`", c), ("`b`", b), ("`delta`", delta), ("`a`", a)];
-    run(check, Rule::SELECTIVE, layout, operands, scan, state)
+    run(check, Rule::SELECTIVE, sizes, operands, scan, state)
 }

@@ -1,63 +1,48 @@
 //! Sums of curves in the Gaussian kernel's features.
 
-use super::check::Check;
-use super::matmul::matmul;
-use super::series_columns::Expansion;
-use super::series_columns::reshaped;
-use crate::Reduce;
-use crate::RowSeries;
-use crate::array_reduce;
-use crate::backend::Tensors;
-use crate::backend::fused::FusedOps;
-use crate::erased::Erased;
-use crate::erased::ErasedOps;
-use crate::kernels::uses_cpu_kernels;
-use crate::tuning::Tuning;
-use burn::backend::Dispatch;
-use burn::backend::TensorMetadata;
-use burn::tensor::DType;
-use burn::tensor::Tensor;
-use burn::tensor::TensorReadError;
-use burn_scan_core::cpu::series::SeriesCall;
-use burn_scan_core::cpu::series::SeriesOperands;
+use burn::{
+    backend::{Dispatch, TensorMetadata},
+    tensor::{DType, Tensor, TensorReadError},
+};
+use burn_scan_core::cpu::series::{SeriesCall, SeriesOperands};
 
-/// What each curve of a [`GaussianSeries`] sees: the argument `u = (value - centre) / width`.
-///
-/// The value is a mixture of the columns of `x`. Without `mixing`, each mode has one column, and
-/// any further columns have none.
-#[derive(Clone, Debug)]
-pub struct Modes {
-    /// `[modes]`.
-    pub centres: Tensor<1>,
-    /// The logarithm of each width. `[modes]`.
-    pub log_widths: Tensor<1>,
-    /// `[columns, modes]`.
-    pub mixing: Option<Tensor<2>>,
-}
+use super::{
+    check::Check,
+    matmul::matmul,
+    modes::{Expansion, Modes},
+};
+use crate::{
+    Reduce, RowSeries, array_reduce,
+    backend::{Tensors, fused::FusedOps},
+    erased::{Erased, ErasedOps, reshaped},
+    kernels::uses_cpu_kernels,
+    tuning::Tuning,
+};
 
-/// The parameters of [`gaussian_series`]. It needs at least one of the three parts.
+/// The parameters of [`gaussian_series`]. At least one of the three fields must be given.
 #[derive(Clone, Debug)]
 pub struct GaussianSeries {
     /// The modes, and their weights as `[outputs, modes, order]`.
     pub curves: Option<(Modes, Tensor<3>)>,
-    /// `[outputs, columns]`.
+    /// The coefficient of each column in each output, as `[outputs, columns]`.
     pub slopes: Option<Tensor<2>>,
-    /// `[outputs]`.
+    /// The constant term of each output, as `[outputs]`.
     pub intercepts: Option<Tensor<1>>,
 }
 
-/// Takes `[rows, columns]` to `[rows, outputs]`. With `u` the argument of each mode:
+/// Evaluates a Gaussian series on each row of `x`, which is `[rows, columns]`, and returns
+/// `[rows, outputs]`. With `u` as the argument of each mode, an output is:
 ///
 /// ```text
 /// y = intercept + Σ_column slope · x + Σ_mode exp(-u²/2) · Σ_k weights[mode, k] · u^k / √(k!)
 /// ```
 ///
-/// Each curve is a [windowed sum](crate::windowed_cumprod_sum) with one start. On the CPU one kernel
-/// does everything, across rows, and stores nothing for the backward pass. Every tensor gets a
-/// gradient.
+/// Each curve is a [windowed sum](crate::windowed_cumprod_sum) with one start. On the CPU one
+/// kernel does everything, across rows, and stores nothing for the backward pass. Every tensor gets
+/// a gradient.
 ///
-/// It works in f32, or in f64 for f64 tensors and orders above 32. `u` is clamped to ±12 in f32 and
-/// ±36 in f64, where every term is negligible.
+/// The op computes in f32, or in f64 if the tensors are f64 or the order is above 32. `u` is
+/// clamped to ±12 in f32 and ±36 in f64, where every term is negligible.
 ///
 /// ```
 /// # use burn::tensor::{Device, Tensor};
@@ -86,10 +71,12 @@ pub fn gaussian_series(x: Tensor<2>, series: GaussianSeries) -> Tensor<2> {
 }
 
 impl GaussianSeries {
-    /// Above this order, features that matter lie beyond the reach of f32.
+    /// The highest order that is computed in f32. Higher orders have significant features where the
+    /// envelope `exp(-u²/2)` underflows f32.
     pub const MAX_F32_ORDER: usize = 32;
 
-    /// Beyond this, features that matter lie where the envelope underflows f64.
+    /// The highest order that a series may have. Higher orders have significant features where the
+    /// envelope `exp(-u²/2)` underflows f64.
     pub const MAX_ORDER: usize = 512;
 
     /// Copies the parameters to the host, to evaluate single rows of this many columns.
@@ -114,20 +101,15 @@ impl GaussianSeries {
     }
 }
 
-impl Modes {
-    fn into_operands(self) -> [Option<Erased>; 3] {
-        let [centres, log_widths] = [self.centres, self.log_widths].map(Tensor::into_dispatch);
-        [Some(centres), Some(log_widths), self.mixing.map(Tensor::into_dispatch)]
-    }
-}
-
-/// The same function from the windowed sum and a reduction, for devices with no fused kernel.
+/// Computes the series from the windowed sum and a reduction, for devices that have no fused
+/// kernel.
 fn from_scans(x: Tensor<2>, series: GaussianSeries, call: &SeriesCall) -> Tensor<2> {
     let (dtype, working) = (x.dtype(), if call.is_wide { DType::F64 } else { DType::F32 });
     let x = x.cast(working);
     let curves = series.curves.map(|(modes, weights)| {
         let mixing = modes.mixing.map(|mixing| mixing.cast(working));
-        let [centres, log_widths] = [modes.centres, modes.log_widths].map(|own| own.cast(working));
+        let [centres, log_widths] =
+            [modes.centres, modes.log_widths].map(|part| part.cast(working));
         let expansion = Expansion::new(&Modes { centres, log_widths, mixing }, x.clone());
         let curves = expansion.curves(weights.cast(working));
         reshaped(
@@ -166,7 +148,7 @@ fn validate_for(
     let Some(like) = like.filter(|_| operands.iter().any(Option::is_some)) else {
         check.fail("the series needs curves, slopes or intercepts");
     };
-    let size = |operand: &Option<Erased>, axis| operand.as_ref().map(|own| own.size(axis));
+    let size = |operand: &Option<Erased>, axis| operand.as_ref().map(|tensor| tensor.size(axis));
     let (modes, order) = (size(centres, 0).unwrap_or(0), size(weights, 2).unwrap_or(0));
     let outputs = size(weights, 0).or(size(slopes, 0)).or(size(intercepts, 0)).unwrap_or(0);
     let expected: [(&str, &[usize]); 6] = [

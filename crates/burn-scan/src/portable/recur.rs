@@ -24,7 +24,7 @@ pub(super) fn recur(operands: Vec<Erased>, resets: Option<Erased>, call: &ScanCa
     let transition = call.program.tapes().transition(&start, call.inputs, resets.is_some(), false);
     inputs.extend(resets.map(|mask| Dispatch::bool_into_float(mask, working.into())));
 
-    // A result that a step computes without some operand must still lead back to it in the graph.
+    // Every operand must get a gradient, even from a result that the step computes without it.
     let link = link_to(inputs.iter().take(call.inputs).chain(&state));
     let mut outputs: Vec<Vec<Erased>> = vec![Vec::new(); call.outputs.len()];
     let varies = |input: &&Erased| input.size(axis) == call.length();
@@ -33,8 +33,9 @@ pub(super) fn recur(operands: Vec<Erased>, resets: Option<Erased>, call: &ScanCa
     let steps = Sequence { members, axes: &axes };
     let mut take_step = |slices: Vec<Erased>| {
         let mut slices = slices.into_iter();
-        let own = |input: &Erased| if varies(&input) { slices.next() } else { Some(input.clone()) };
-        state.extend(inputs.iter().filter_map(own));
+        let at_this_step =
+            |input: &Erased| if varies(&input) { slices.next() } else { Some(input.clone()) };
+        state.extend(inputs.iter().filter_map(at_this_step));
         state = replay(&transition, &state);
         outputs.iter_mut().zip(state.split_off(start.len())).for_each(|(all, one)| all.push(one));
     };

@@ -1,4 +1,9 @@
 //! Connects the backward kernels to Burn's graph.
+//!
+//! Burn's autodiff backend wraps another backend. Each op here runs its forward pass on that inner
+//! backend, and records a [`BackwardRule`] that Burn calls during the backward pass. `node` does
+//! the recording. The rules for scans and windowed sums are in this file, and the rule for the
+//! selective scan and linear attention is in `matrix_scan`.
 
 mod matrix_scan;
 mod node;
@@ -7,7 +12,7 @@ use burn::{
     backend::{Autodiff, TensorMetadata, autodiff::checkpoint::strategy::CheckpointStrategy},
     tensor::{DType, FloatDType},
 };
-pub(super) use node::{Rule, record};
+pub(super) use node::{BackwardRule, record};
 
 use super::{ScanGradients, ScanOps, Tensors, converted};
 use crate::{
@@ -15,7 +20,8 @@ use crate::{
     dtype::state_dtype,
 };
 
-/// Along a shorter axis, looking at every peak costs more than a free order of steps saves.
+/// The gradient of `Max`, `Min` or `LogSumExp` can be found in any order if every peak is below
+/// +inf. Along an axis shorter than this, checking the peaks costs more than that freedom saves.
 const SHORTEST_ELEMENTWISE_AXIS: usize = 64;
 
 impl<B: ScanGradients, C: CheckpointStrategy> ScanOps for Autodiff<B, C> {
@@ -55,7 +61,7 @@ struct ScanRule<B: ScanGradients> {
     checkpoints: B::Checkpoints,
 }
 
-impl<B: ScanGradients> Rule<B> for ScanRule<B> {
+impl<B: ScanGradients> BackwardRule<B> for ScanRule<B> {
     fn gradients(
         self,
         mut operands: Vec<Operand<B::FloatTensorPrimitive>>,
@@ -115,7 +121,7 @@ fn broadcast<B: ScanGradients>(
     B::float_expand(cotangent, operand.shape.clone())
 }
 
-impl<B: ScanGradients> Rule<B> for WindowCall {
+impl<B: ScanGradients> BackwardRule<B> for WindowCall {
     fn gradients(
         self,
         operands: Vec<Operand<B::FloatTensorPrimitive>>,

@@ -1,5 +1,9 @@
-//! Puts an op with any number of operands and results into Burn's graph, whose nodes have a fixed
-//! number of parents and one output.
+//! Puts an op with any number of operands and results into Burn's graph.
+//!
+//! A node of that graph has a fixed number of parents and one output. So an op's parents are padded
+//! to one of a few fixed counts, and an op with several results gets several nodes. Each result has
+//! a [`ResultNode`], which only stores its cotangent. Their common parent is an [`OpNode`], which
+//! then runs the backward rule on all the cotangents at once.
 
 use std::{
     array::from_fn,
@@ -30,8 +34,9 @@ use crate::{
 };
 
 /// An op's backward pass.
-pub(crate) trait Rule<B: Backend>: Clone + Debug + Send + 'static {
-    /// `operands` are the float ones. `cotangents` has an entry for every float result.
+pub(crate) trait BackwardRule<B: Backend>: Clone + Debug + Send + 'static {
+    /// Returns the gradient of each operand that wants one. `operands` has only the float operands,
+    /// and `cotangents` has an entry for every float result.
     fn gradients(
         self,
         operands: Vec<Operand<FloatTensor<B>>>,
@@ -40,7 +45,7 @@ pub(crate) trait Rule<B: Backend>: Clone + Debug + Send + 'static {
 }
 
 /// Runs `forward` on the inner backend, and tracks its float results with the rule that it returns.
-pub(crate) fn record<B: Backend, C: CheckpointStrategy, R: Rule<B>>(
+pub(crate) fn record<B: Backend, C: CheckpointStrategy, R: BackwardRule<B>>(
     operands: Tensors<Autodiff<B, C>>,
     keep_operands: bool,
     forward: impl FnOnce(Tensors<B>) -> (Tensors<B>, R),
@@ -57,19 +62,19 @@ pub(crate) fn record<B: Backend, C: CheckpointStrategy, R: Rule<B>>(
     }
 }
 
-fn record_with<B: Backend, C: CheckpointStrategy, R: Rule<B>, const PARENTS: usize>(
+fn record_with<B: Backend, C: CheckpointStrategy, R: BackwardRule<B>, const PARENTS: usize>(
     operands: Tensors<Autodiff<B, C>>,
     keep_operands: bool,
     forward: impl FnOnce(Tensors<B>) -> (Tensors<B>, R),
 ) -> Tensors<Autodiff<B, C>> {
-    // Distributed training waits for a gradient from each use of a parameter, so spare parents
-    // must not repeat an operand.
+    // Distributed training waits for one gradient from each use of a parameter. So the parents are
+    // padded with an untracked tensor, and never by repeating an operand.
     let spare = LazyCell::new(|| {
         FloatTensor::<Autodiff<B, C>>::new(operands.floats[0].primitive().clone())
     });
     let parents = from_fn(|index| operands.floats.get(index).unwrap_or_else(|| &spare).node());
     drop(spare);
-    let mut node = Backward::<B, PARENTS>::prepare::<C>(Hub::<R>(PhantomData), parents)
+    let mut node = Backward::<B, PARENTS>::prepare::<C>(OpNode::<R>(PhantomData), parents)
         .compute_bound()
         .stateful();
     let mut saved = Vec::new();
@@ -82,9 +87,9 @@ fn record_with<B: Backend, C: CheckpointStrategy, R: Rule<B>, const PARENTS: usi
         }));
     }
     let (values, rule) = forward(untracked(operands));
-    let finish = |output: FloatTensor<B>, parked| match node {
+    let finish = |output: FloatTensor<B>, slots| match node {
         OpsKind::Tracked(node) => {
-            node.finish(HubState { rule, operands: saved, shape: output.shape(), parked }, output)
+            node.finish(OpNodeState { rule, operands: saved, shape: output.shape(), slots }, output)
         }
         OpsKind::UnTracked(node) => node.finish(output),
     };
@@ -93,23 +98,25 @@ fn record_with<B: Backend, C: CheckpointStrategy, R: Rule<B>, const PARENTS: usi
         if values.len() == 1 {
             return vec![finish(values.remove(0), None)];
         }
-        // Each result parks its cotangent. The hub is their parent, so it runs after all of them.
-        let parked: Parked<B> = Arc::new(Mutex::new(vec![None; values.len()]));
-        let token = B::float_zeros([1].into(), &values[0].device(), values[0].dtype().into());
-        let hub = finish(token.clone(), Some(parked.clone()));
-        let spoke = |(index, value): (usize, FloatTensor<B>)| match Backward::<B, 1>::prepare::<C>(
-            Spoke,
-            [hub.node()],
-        )
-        .compute_bound()
-        .stateful()
-        {
-            OpsKind::Tracked(node) => {
-                node.finish((parked.clone(), index, value.shape(), token.clone()), value)
-            }
-            OpsKind::UnTracked(node) => node.finish(value),
-        };
-        values.into_iter().enumerate().map(spoke).collect()
+        // Each result's node stores its cotangent in a slot. The op's node is their parent, so Burn
+        // runs it after all of them.
+        let slots: CotangentSlots<B> = Arc::new(Mutex::new(vec![None; values.len()]));
+        let placeholder = B::float_zeros([1].into(), &values[0].device(), values[0].dtype().into());
+        let op_node = finish(placeholder.clone(), Some(slots.clone()));
+        let result_node =
+            |(index, value): (usize, FloatTensor<B>)| match Backward::<B, 1>::prepare::<C>(
+                ResultNode,
+                [op_node.node()],
+            )
+            .compute_bound()
+            .stateful()
+            {
+                OpsKind::Tracked(node) => {
+                    node.finish((slots.clone(), index, value.shape(), placeholder.clone()), value)
+                }
+                OpsKind::UnTracked(node) => node.finish(value),
+            };
+        values.into_iter().enumerate().map(result_node).collect()
     })
 }
 
@@ -125,24 +132,25 @@ fn with_floats<B: Backend, C: CheckpointStrategy>(
     Tensors { floats: track(floats), integers, mask }
 }
 
-type Parked<B> = Arc<Mutex<Vec<Option<FloatTensor<B>>>>>;
+/// The cotangent of each result. It stays `None` for a result that the loss does not depend on.
+type CotangentSlots<B> = Arc<Mutex<Vec<Option<FloatTensor<B>>>>>;
 
-/// The node that runs a rule.
+/// The node that runs an op's backward rule.
 #[derive(Debug)]
-struct Hub<R>(PhantomData<R>);
+struct OpNode<R>(PhantomData<R>);
 
 #[derive(Clone, Debug)]
-struct HubState<B: Backend, R> {
+struct OpNodeState<B: Backend, R> {
     rule: R,
     operands: Vec<Operand<NodeId>>,
-    /// Of this node's own output.
+    /// The shape of this node's own output.
     shape: Shape,
-    /// Absent when the only float result is this node's own output.
-    parked: Option<Parked<B>>,
+    /// This is `None` if the op has only one float result, which is then this node's own output.
+    slots: Option<CotangentSlots<B>>,
 }
 
-impl<B: Backend, R: Rule<B>, const PARENTS: usize> Backward<B, PARENTS> for Hub<R> {
-    type State = HubState<B, R>;
+impl<B: Backend, R: BackwardRule<B>, const PARENTS: usize> Backward<B, PARENTS> for OpNode<R> {
+    type State = OpNodeState<B, R>;
 
     fn backward(
         self,
@@ -150,10 +158,10 @@ impl<B: Backend, R: Rule<B>, const PARENTS: usize> Backward<B, PARENTS> for Hub<
         grads: &mut Gradients,
         saved: &mut Checkpointer,
     ) {
-        let own = grads.consume::<B>(&ops.node);
-        let cotangents = match ops.state.parked {
-            Some(parked) => std::mem::take(&mut *parked.lock().expect("spokes do not panic")),
-            None => vec![Some(summed_to::<B>(own, &ops.state.shape))],
+        let cotangent = grads.consume::<B>(&ops.node);
+        let cotangents = match ops.state.slots {
+            Some(slots) => std::mem::take(&mut *slots.lock().expect("spokes do not panic")),
+            None => vec![Some(summed_to::<B>(cotangent, &ops.state.shape))],
         };
         let restore = |operand: Operand<NodeId>| operand.map(|id| saved.retrieve_node_output(id));
         let operands = ops.state.operands.into_iter().map(restore).collect();
@@ -169,22 +177,23 @@ impl<B: Backend, R: Rule<B>, const PARENTS: usize> Backward<B, PARENTS> for Hub<
 
 /// The node of one result among several.
 #[derive(Debug)]
-struct Spoke;
+struct ResultNode;
 
-impl<B: Backend> Backward<B, 1> for Spoke {
-    type State = (Parked<B>, usize, Shape, FloatTensor<B>);
+impl<B: Backend> Backward<B, 1> for ResultNode {
+    type State = (CotangentSlots<B>, usize, Shape, FloatTensor<B>);
 
     fn backward(self, ops: Ops<Self::State, 1>, grads: &mut Gradients, _: &mut Checkpointer) {
-        let (parked, index, shape, token) = ops.state;
+        let (slots, index, shape, placeholder) = ops.state;
         unary::<B, _>(ops.parents, ops.node, grads, |cotangent| {
             let cotangent = summed_to::<B>(cotangent, &shape);
-            parked.lock().expect("spokes do not panic")[index] = Some(cotangent);
-            token
+            slots.lock().expect("spokes do not panic")[index] = Some(cotangent);
+            placeholder
         });
     }
 }
 
-/// The cotangent of a result of this shape, as every backward kernel expects it.
+/// Sums a cotangent down to the shape of its result, which is the shape that every backward kernel
+/// expects.
 ///
 /// Some of Burn's ops, such as `mask_fill`, broadcast their input and then hand back a cotangent
 /// of the broadcast shape. A kernel would read only part of it, or past the end of a smaller one.

@@ -7,21 +7,26 @@ use burn_scan_core::{
 };
 use cubecl::ir::dialect::math::{CosOp, LogOp, SinOp, SqrtOp};
 
-use super::{IntoValue, Kind, Language, Value, emit, language, math};
+use super::{
+    math,
+    scope::{Language, language},
+    value::{IntoValue, Kind, Value, emit},
+};
 use crate::dtype::stored_as;
 
 pub struct Evaluator {
     /// The first arguments of every tape.
     pub parameters: Vec<Value>,
-    /// The dtype of the tensors, whose extremes stand for infinities if it is an integer.
+    /// The dtype of the tensors. If it is an integer, its extreme values stand in for the
+    /// infinities.
     pub values: DType,
 }
 
 impl Evaluator {
-    /// The tape's results, in the kind of its arguments.
+    /// Emits the tape and returns its results. It computes in the kind of the first argument.
     pub fn call(&self, tape: &Tape, arguments: &[&[Value]]) -> Vec<Value> {
         let kind = arguments[0][0].kind;
-        let mut call = Call {
+        let mut call = Evaluation {
             evaluator: self,
             tape,
             kind,
@@ -58,14 +63,16 @@ impl Evaluator {
             Unary::ExpM1 => math::exp_m1(x, x.exp()),
             Unary::Exp => x.exp(),
             Unary::Ln => math::ln(x),
-            // CubeCL may lower its own to `ln(1 + x)`.
+            // CubeCL may lower its own `ln_1p` to `ln(1 + x)`, which loses the digits of a small
+            // `x`.
             Unary::Ln1p => math::ln_1p(x),
         }
     }
 }
 
-/// Writes each node when it is first needed, so those that no result needs cost nothing.
-struct Call<'a> {
+/// One evaluation of a tape. It emits each node when the node is first needed, so nodes that no
+/// result depends on cost nothing.
+struct Evaluation<'a> {
     evaluator: &'a Evaluator,
     tape: &'a Tape,
     kind: Kind,
@@ -73,7 +80,7 @@ struct Call<'a> {
     written: Vec<Option<Value>>,
 }
 
-impl Call<'_> {
+impl Evaluation<'_> {
     fn value(&mut self, Symbol(index): Symbol) -> Value {
         if let Some(value) = self.written[index] {
             return value;

@@ -1,43 +1,58 @@
 //! The selective scan and linear attention on a GPU.
 //!
-//! In the forward pass each unit takes one lane through every step, with that column of the state in
-//! its registers. The backward pass works through the steps between two checkpoints at a time, from
-//! the last to the first, in launches whose units never have to talk to each other:
+//! The state of a head is a matrix, and it is too large to store for every step. Its columns are
+//! independent, so they are the lanes. In the forward pass each unit takes one lane through every
+//! step, with that column in its registers. The formulas, and the names `w` and `z`, are those of
+//! [`burn_scan_core::cpu::matrix_scan`].
 //!
-//! 1. The forward kernel runs again. It leaves the state before each tile, and what each step wrote.
-//! 2. Each lane's adjoint goes back through the same steps, and is left after each tile. That gives
-//!    the gradients that are sums over rows.
-//! 3. Given those, each number of the state in each tile is a problem of its own. A unit solves them
-//!    for one row and some lanes, and so gets its share of the gradients that are sums over lanes.
-//! 4. The shares are added up.
+//! The backward pass takes one interval between checkpoints at a time, from the last interval to
+//! the first. A *tile* is a few consecutive steps of an interval. Each interval takes these
+//! launches, whose units never exchange anything:
+//!
+//! 1. The forward kernel runs again. It stores the state before each tile, and each step's `w` and
+//!    `z`.
+//! 2. Each lane's adjoint goes back through the same steps, and is stored at the end of each tile.
+//!    This also gives the gradients of the values, and the terms of the gradient of `beta`.
+//! 3. Each number of the state can now be differentiated within each tile, independently of all
+//!    others. A unit does that for one row and a block of lanes, which gives partial sums of the
+//!    gradients that all lanes share. The selective scan also needs sums over rows, where a unit
+//!    takes one lane.
+//! 4. The partial sums are added up.
+//!
+//! `by_lane` has the kernels for 1 and 2, `by_tile` those for 3, and `totals` the one for 4. `step`
+//! has the arithmetic that they share. `kernel` describes a kernel, `entry` is its entry point, and
+//! `launcher` binds its arrays.
 
 mod by_lane;
 mod by_tile;
+mod entry;
 mod kernel;
+mod launcher;
 mod step;
 mod totals;
 
 use burn::tensor::DType;
 use burn_scan_core::cpu::matrix_scan::{Input, MatrixScan};
-pub(super) use kernel::MatrixKernel;
-use kernel::{Launcher, Slot, Work};
+use kernel::{Slot, Work};
+use launcher::{Launcher, as_state, by_step};
 
-use super::{Array, Gpu};
+use super::{DeviceArray, Gpu};
 use crate::{
     call::{MatrixScanCall, Operand},
     dtype::state_dtype,
-    gpu_limits::{SHARE_LANES, TILE_STEPS},
+    gpu_fit::{LANES_PER_BLOCK, TILE_STEPS},
 };
 
-/// The output, then the last state and the checkpoints if the call asks for them. With
-/// `overwrites_initial`, the last state takes the memory of the first, which must be row-major.
+/// Returns the output, followed by the last state and the checkpoints if the call asks for them.
+/// With `overwrites_initial`, the last state is written over the initial state, which must be
+/// row-major.
 pub(crate) fn forward(
     gpu: &Gpu,
-    operands: &[Array],
-    resets: Option<&Array>,
+    operands: &[DeviceArray],
+    resets: Option<&DeviceArray>,
     overwrites_initial: bool,
     call: &MatrixScanCall,
-) -> Vec<Array> {
+) -> Vec<DeviceArray> {
     let (scan, working) = (&call.scan, state_dtype(call.dtype));
     let array = |shape: &[usize], dtype| gpu.array(shape.into(), dtype);
     let output = array(&scan.shape(Input::Value), call.dtype);
@@ -53,7 +68,7 @@ pub(crate) fn forward(
 
     for first in (0..scan.length).step_by(launch_steps) {
         let steps = first..scan.length.min(first.saturating_add(launch_steps));
-        let (earlier, own) =
+        let (earlier, count) =
             (first / interval * scan.heads, steps.len().div_ceil(interval) * scan.heads);
         let mut launcher = Launcher::new(gpu, call, operands, resets, steps);
         let last = state.as_ref().map(|state| as_state(scan, state));
@@ -63,31 +78,33 @@ pub(crate) fn forward(
         }
         launcher.set(Slot::Output, Some(by_step(scan, &output)));
         launcher.set(Slot::Last, last);
-        launcher.set(Slot::States, checkpoints.clone().map(|all| all.narrowed(1, earlier, own)));
-        launcher.launch(Work::Advance, interval);
+        launcher.set(Slot::States, checkpoints.clone().map(|all| all.narrowed(1, earlier, count)));
+        launcher.launch(Work::Forward, interval);
     }
     [output].into_iter().chain(state.filter(|_| scan.returns_state)).chain(checkpoints).collect()
 }
 
-/// The gradient of each operand that wants one. The checkpoints follow the operands.
+/// Returns the gradient of each operand that wants one. The last entry of `operands` holds the
+/// checkpoints.
 pub(crate) fn backward(
     gpu: &Gpu,
-    operands: &[Operand<Array>],
-    resets: Option<&Array>,
-    cotangents: &[Option<Array>],
+    operands: &[Operand<DeviceArray>],
+    resets: Option<&DeviceArray>,
+    cotangents: &[Option<DeviceArray>],
     call: &MatrixScanCall,
-) -> Vec<Option<Array>> {
+) -> Vec<Option<DeviceArray>> {
     let (scan, working) = (&call.scan, state_dtype(call.dtype));
-    let saved: Vec<Array> = operands.iter().filter_map(|own| own.tensor.clone()).collect();
+    let saved: Vec<DeviceArray> =
+        operands.iter().filter_map(|operand| operand.tensor.clone()).collect();
     let (checkpoints, inputs) = saved.split_last().expect("the operands are kept");
     let adjoint = gpu.array(scan.shape(Input::Initial)[..].into(), working);
-    let gradient = |(input, operand): (Input, &Operand<Array>)| {
+    let gradient = |(input, operand): (Input, &Operand<DeviceArray>)| {
         operand.wants_gradient.then(|| match input {
             Input::Initial => adjoint.clone(),
             _ => gpu.array(operand.shape.clone(), operand.dtype),
         })
     };
-    let gradients: Vec<Option<Array>> = scan.inputs().zip(operands).map(gradient).collect();
+    let gradients: Vec<Option<DeviceArray>> = scan.inputs().zip(operands).map(gradient).collect();
 
     let interval = scan.checkpoint_interval.expect("the forward pass kept checkpoints");
     let mut later_adjoint = cotangents.get(1).and_then(Option::as_ref);
@@ -96,11 +113,14 @@ pub(crate) fn backward(
         let mut launcher = Launcher::new(gpu, call, inputs, resets, steps);
         let checkpoint = checkpoints.clone().narrowed(1, index * scan.heads, scan.heads);
         launcher.set(Slot::Operand(Input::Initial), Some(checkpoint));
-        launcher.set(Slot::Cotangent, cotangents[0].as_ref().map(|own| by_step(scan, own)));
-        launcher.set(Slot::LaterAdjoint, later_adjoint.map(|own| as_state(scan, own)));
+        launcher
+            .set(Slot::Cotangent, cotangents[0].as_ref().map(|cotangent| by_step(scan, cotangent)));
+        launcher.set(Slot::LaterAdjoint, later_adjoint.map(|later| as_state(scan, later)));
         launcher.set(Slot::EarlierAdjoint, Some(as_state(scan, &adjoint)));
-        let wanted =
-            scan.inputs().zip(&gradients).filter_map(|(own, array)| Some((own, array.as_ref()?)));
+        let wanted = scan
+            .inputs()
+            .zip(&gradients)
+            .filter_map(|(input, array)| Some((input, array.as_ref()?)));
         differentiate_span(launcher, wanted, working);
         later_adjoint = Some(&adjoint);
         if scan.length > gpu.limits.steps {
@@ -112,18 +132,18 @@ pub(crate) fn backward(
 
 fn differentiate_span<'a>(
     mut launcher: Launcher,
-    wanted: impl Iterator<Item = (Input, &'a Array)>,
+    wanted: impl Iterator<Item = (Input, &'a DeviceArray)>,
     working: DType,
 ) {
     let (gpu, scan, steps) = (launcher.gpu, launcher.scan, launcher.steps.len());
     let MatrixScan { rule, batch, heads, rows, lanes, .. } = scan;
-    let (tiles, shares) = (steps.div_ceil(TILE_STEPS), lanes.div_ceil(SHARE_LANES));
-    let mut by_lane = vec![Slot::Written, Slot::ByWritten];
+    let (tiles, lane_blocks) = (steps.div_ceil(TILE_STEPS), lanes.div_ceil(LANES_PER_BLOCK));
+    let mut by_lane = vec![Slot::Written, Slot::WrittenGradient];
     if rule.delta_rule {
         by_lane.push(Slot::Error);
     }
     if rule.low_rank {
-        by_lane.extend([Slot::Recalled, Slot::ByRecalled]);
+        by_lane.extend([Slot::Recalled, Slot::RecalledGradient]);
     }
     let (mut by_tile, mut by_row, mut totals) =
         (vec![Slot::States, Slot::Adjoints], vec![], vec![]);
@@ -140,20 +160,21 @@ fn differentiate_span<'a>(
         }
         totals.push((input, gradient));
     }
-    // Arrays of one shape share a buffer, since a kernel can bind only so many.
+    // Arrays of one shape share a buffer, because a kernel can bind only a limited number of
+    // buffers.
     for (slots, shape) in [
         (&by_lane, [batch, steps, heads, lanes]),
         (&by_tile, [batch, tiles * heads, rows, lanes]),
-        (&by_row, [batch, steps, heads * shares, rows]),
+        (&by_row, [batch, steps, heads * lane_blocks, rows]),
     ] {
         if !slots.is_empty() {
-            let arrays = gpu.table(slots.len(), shape.into(), working);
+            let arrays = gpu.packed_arrays(slots.len(), shape.into(), working);
             slots.iter().zip(arrays).for_each(|(&slot, array)| launcher.set(slot, Some(array)));
         }
     }
 
-    launcher.launch(Work::Advance, TILE_STEPS);
-    launcher.launch(Work::Retreat, TILE_STEPS);
+    launcher.launch(Work::Forward, TILE_STEPS);
+    launcher.launch(Work::Adjoint, TILE_STEPS);
     for work in [Work::SumOverLanes, Work::SumOverRows] {
         if launcher.has_results_of(work) {
             launcher.launch(work, TILE_STEPS);
@@ -164,19 +185,5 @@ fn differentiate_span<'a>(
             if input.has_steps() { by_step(&scan, gradient) } else { as_state(&scan, gradient) };
         launcher.set(Slot::Total, Some(total));
         launcher.launch(Work::Total(input), TILE_STEPS);
-    }
-}
-
-/// A tensor that has steps, as `[batch, length, heads or groups, size]`.
-fn by_step(scan: &MatrixScan, array: &Array) -> Array {
-    if scan.rule.is_selective() { array.clone().with_unit_axis(2) } else { array.clone() }
-}
-
-/// A tensor of the state's shape, as `[batch, heads, rows, lanes]`.
-fn as_state(scan: &MatrixScan, array: &Array) -> Array {
-    if scan.rule.is_selective() {
-        array.clone().swapped(1, 2).with_unit_axis(1)
-    } else {
-        array.clone()
     }
 }

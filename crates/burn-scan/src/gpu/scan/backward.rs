@@ -7,47 +7,49 @@ use super::{
     algebra::Algebra,
     forward::summarise,
     in_order,
-    sweep::{Role, Stage, Unit},
-    tile::{Results, Tile},
+    kernel::{Role, Stage},
+    tile::{StepRegisters, Tile},
+    unit::Unit,
 };
 use crate::gpu::{code::*, team::Team};
 
 struct Backward<'a> {
     unit: &'a Unit<'a>,
-    /// The team, last member first.
+    /// The team with its ranks reversed, since adjoints flow from the last step to the first.
     mirrored: Team,
-    /// Of the states. The unit's own is that of the adjoints.
+    /// The algebra that recomputes the states. `unit.algebra` is the one that scans the adjoints.
     algebra: Algebra,
     map: Tape,
     gradient: Tape,
     adjoint: Registers,
-    /// Each number's gradient, over this unit's steps so far.
+    /// For each number of an element, the sum of its gradients over this unit's steps so far.
     sums: Registers,
 }
 
 pub(super) fn write(unit: &Unit) {
-    let (rule, opening) = (&unit.sweep.rule, unit.opening());
-    let zeros = vec![0.of_kind(unit.working); rule.numbers()];
+    let (spec, carry_in) = (&unit.kernel.spec, unit.carry_in());
+    let zeros = vec![0.of_kind(unit.working); spec.input_size()];
     let backward = Backward {
         unit,
         mirrored: unit.team.mirrored(),
-        algebra: rule.algebra(),
-        map: rule.map(),
-        gradient: rule.gradient(),
-        adjoint: Registers::new(&opening),
+        algebra: spec.algebra(),
+        map: spec.map(),
+        gradient: spec.gradient(),
+        adjoint: Registers::new(&carry_in),
         sums: Registers::new(&zeros),
     };
     unit.each_tile(true, |tile, fetch_next| backward.tile(tile, fetch_next));
-    unit.close(&opening, &backward.adjoint.get());
+    unit.store_carry_out(&carry_in, &backward.adjoint.get());
 
-    // A redo has one chunk, and clears the entries of the others.
-    let (place, entries) = (unit.seat.place, unit.sweep.sums_per_chunk.get());
-    for (port, lane) in unit.ports(Role::GradientSum) {
-        let sum = backward.sums.get()[port.number];
-        when(unit.seat.live, || {
-            repeat(place.rank, entries, place.size, |entry| {
-                let entry_sum = entry.equals(place.rank).select(sum, 0.0);
-                lane.store(unit.seat.piece * entries + entry, entry_sum);
+    // Each member stores its sum in one entry. A redo that takes the whole lane as one chunk also
+    // zeroes the entries that the other chunks wrote before it.
+    let (member, entries) = (unit.work_item.member, unit.kernel.sums_per_chunk.get());
+    for (binding, lane) in unit.bindings(Role::GradientSum) {
+        let sum = backward.sums.get()[binding.number];
+        when(unit.work_item.live, || {
+            repeat(member.rank, entries, member.size, |entry| {
+                let entry_sum = entry.equals(member.rank).select(sum, 0.0);
+                lane.store(unit.work_item.chunk * entries + entry, entry_sum);
             });
         });
     }
@@ -70,51 +72,55 @@ impl Backward<'_> {
         }
     }
 
-    /// The gradients of each of this unit's steps, unless the stage only summarises.
+    /// Scans one tile's maps, and returns the gradients at each of this unit's steps. Returns
+    /// `None` if the stage only summarises.
     fn regroup(
         &self,
         tile: &Tile,
         state: Vec<Value>,
         fetch_next: &dyn Fn(),
     ) -> Option<Vec<Vec<Value>>> {
-        let (unit, rule, valid) = (self.unit, &self.unit.sweep.rule, tile.valid());
-        let elements = tile.read(Role::Input, rule.element_size());
-        let cotangents = tile.read(Role::Cotangent, rule.output_size());
+        let (unit, spec, valid) = (self.unit, &self.unit.kernel.spec, tile.valid());
+        let elements = tile.read(Role::Input, spec.element_size());
+        let cotangents = tile.read(Role::Cotangent, spec.output_size());
         // A sum's partial derivatives are the same at every state.
-        let forward = (!rule.additive)
-            .then(|| unit.walk(&unit.team, &self.algebra, &state, &elements, &valid));
+        let forward = (!spec.additive)
+            .then(|| unit.scan_tile(&unit.team, &self.algebra, &state, &elements, &valid));
         let any_state = cast_all(&state, unit.working);
         let lists = |step: usize| {
-            let before = forward.as_ref().map_or(&any_state, |walk| &walk.states[step]);
+            let before = forward.as_ref().map_or(&any_state, |tile_scan| &tile_scan.states[step]);
             [&before[..], &elements[step], &cotangents[step]]
         };
 
-        // Here the identity is exact, because zero beats inf.
+        // Steps beyond the end of the lane get the identity map. That is exact even for an infinite
+        // adjoint, because zero times inf is zero in these tapes.
         let identity = unit.constants(&unit.algebra.identity, unit.working);
         let map =
             |step: usize| select_all(valid[step], &unit.call(&self.map, &lists(step)), &identity);
         let maps: Vec<_> = (0..valid.len()).rev().map(map).collect();
-        let (always, last_rank) = (vec![Value::truth(true); maps.len()], unit.seat.place.size - 1);
-        if unit.sweep.stage == Stage::Summarise {
+        let (always, last_rank) =
+            (vec![Value::truth(true); maps.len()], unit.work_item.member.size - 1);
+        if unit.kernel.stage == Stage::Summarise {
             summarise(unit, &self.mirrored, &self.adjoint, &maps, &always, last_rank);
             return None;
         }
 
         let adjoint = self.adjoint.get();
-        let backward = unit.walk(&self.mirrored, &unit.algebra, &adjoint, &maps, &always);
-        let gradients = Results::new((0..valid.len()).map(|step| {
+        let backward = unit.scan_tile(&self.mirrored, &unit.algebra, &adjoint, &maps, &always);
+        let gradients = StepRegisters::new((0..valid.len()).map(|step| {
             let after = &backward.states[valid.len() - 1 - step];
             unit.call(&self.gradient, &[&lists(step).concat(), after])
         }));
-        let bad_states =
-            forward.as_ref().and_then(|walk| unit.is_suspect(&self.algebra, &state, walk));
+        let bad_states = forward
+            .as_ref()
+            .and_then(|tile_scan| unit.is_suspect(&self.algebra, &state, tile_scan));
         let bad_adjoints = unit.is_suspect(&unit.algebra, &adjoint, &backward);
         let suspect = bad_states
             .map(|bad| bad & valid[0])
             .into_iter()
             .chain(bad_adjoints)
             .reduce(|p, q| p | q);
-        let (end, redo) = self.mirrored.share(last_rank, &backward.jumped, suspect);
+        let (end, redo) = self.mirrored.broadcast(last_rank, &backward.scanned, suspect);
         self.adjoint.set(&cast_all(&end, unit.wide));
         when(redo, || {
             self.adjoint.set(&adjoint);
@@ -142,33 +148,33 @@ impl Backward<'_> {
         }
     }
 
-    /// The tile in order and in the wide kind. To spare registers, a unit keeps only its first
-    /// state and steps forward from there again and again.
-    fn redo(&self, tile: &Tile, checkpoint: &[Value], gradients: &Results) {
-        let (unit, rule, count) = (self.unit, &self.unit.sweep.rule, tile.own_steps());
+    /// Redoes the tile in order and in the wide precision. To save registers, a unit keeps only the
+    /// state before its first step, and recomputes each later state from that one.
+    fn redo(&self, tile: &Tile, checkpoint: &[Value], gradients: &StepRegisters) {
+        let (unit, spec, count) = (self.unit, &self.unit.kernel.spec, tile.own_steps());
         let element =
-            |step: Value| unit.read_step(Role::Input, tile.own + step, rule.element_size());
+            |step: Value| unit.read_step(Role::Input, tile.unit_first + step, spec.element_size());
         let advance = |state: &Registers, steps: Value| {
-            if !rule.additive {
+            if !spec.additive {
                 repeat(0, steps, 1, |step| {
                     state.set(&unit.call(&self.algebra.step, &[&state.get(), &element(step)]));
                 });
             }
         };
         let first = Registers::new(checkpoint);
-        if !rule.additive {
-            let baton = Registers::new(checkpoint);
-            unit.team.relay(&baton, || {
-                first.set(&baton.get());
-                advance(&baton, count);
+        if !spec.additive {
+            let carry = Registers::new(checkpoint);
+            unit.team.take_turns(&carry, || {
+                first.set(&carry.get());
+                advance(&carry, count);
             });
         }
-        self.mirrored.relay(&self.adjoint, || {
+        self.mirrored.take_turns(&self.adjoint, || {
             repeat(0, count, 1, |turn| {
                 let (step, state) = (count - 1 - turn, Registers::new(&first.get()));
                 advance(&state, step);
                 let cotangent =
-                    unit.read_step(Role::Cotangent, tile.own + step, rule.output_size());
+                    unit.read_step(Role::Cotangent, tile.unit_first + step, spec.output_size());
                 let (lists, after) =
                     ([state.get(), element(step), cotangent].concat(), self.adjoint.get());
                 gradients.replace(

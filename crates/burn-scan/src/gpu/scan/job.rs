@@ -1,70 +1,93 @@
-//! A scan's arrays by role, and the launches that it takes.
+//! One pass of a scan as the host sees it: what it computes, and the role of each of its arrays.
 
-use super::algebra::Rule;
-use super::plan::Cut;
-use super::plan::Plan;
-use super::sweep::Access;
-use super::sweep::Flow;
-use super::sweep::Port;
-use super::sweep::Role;
-use super::sweep::Stage;
-use super::sweep::Sweep;
-use crate::gpu::Array;
-use crate::gpu::Gpu;
-use crate::gpu::broadcast::LaneBox;
-use crate::gpu::broadcast::SummedLanes;
-use crate::gpu::code::VECTOR;
-use crate::gpu::device::Precision;
-use crate::gpu::formation::Formation;
-use crate::gpu::formation::SECTOR;
-use crate::gpu::grid::Lanes;
-use crate::gpu::launch::Arguments;
-use crate::gpu::launch::Code;
-use crate::gpu::team::Link;
-use crate::shape::resized;
-use burn::tensor::DType;
-use burn::tensor::Shape;
-use std::sync::Arc;
+use burn::tensor::{DType, Shape};
+
+use super::{
+    kernel::{Flow, Role},
+    spec::ScanSpec,
+};
+use crate::{
+    call::{F32_INTEGERS, ScanCall},
+    gpu::{
+        DeviceArray, Gpu,
+        broadcast::{LaneBox, SummedLanes},
+        device::Precision,
+        team_layout::TeamLayout,
+    },
+    shape::resized,
+};
 
 #[derive(Clone)]
 pub(super) struct Job {
-    pub rule: Rule,
+    pub spec: ScanSpec,
     pub parameters: Vec<f64>,
     pub precision: Precision,
     pub flow: Flow,
     pub shape: Shape,
     pub axis: usize,
     pub reverse: bool,
-    /// Which number of an element is its position.
+    /// If elements include their position along the axis, this says which of their numbers holds
+    /// it.
     pub position: Option<usize>,
     /// The shape of each operand that wants a gradient at every step.
     pub step_gradients: Vec<Shape>,
-    pub operands: Vec<Bound>,
+    pub operands: Vec<JobArray>,
 }
 
-/// The part of each lane that one launch takes.
-#[derive(Clone, Copy)]
-enum Extent {
-    Whole,
-    /// Every chunk, each of this length.
-    AllChunks(usize),
-    OneChunk {
-        length: usize,
-        index: usize,
-    },
-}
-
+/// One array of a job.
 #[derive(Clone)]
-pub(super) struct Bound {
+pub(super) struct JobArray {
     pub role: Role,
-    number: usize,
-    pub array: Array,
+    /// Which number of the element, the output or the state this array holds.
+    pub number: usize,
+    pub array: DeviceArray,
     pub written: bool,
-    /// For an array of partial sums, the lanes that go into each.
-    summed: Option<SummedLanes>,
+    /// If the array holds partial sums, these are the lanes that go into each sum.
+    pub summed: Option<SummedLanes>,
 }
 
 impl Job {
+    /// A forward job that reads these operands and has no results yet.
+    pub fn new<'a>(
+        gpu: &Gpu,
+        operands: impl Iterator<Item = Option<&'a DeviceArray>>,
+        resets: Option<DeviceArray>,
+        values: DType,
+        call: &ScanCall,
+    ) -> Self {
+        let (spec, parameters) = ScanSpec::new(call, values, resets.is_some());
+        let mut precision = gpu.precision(values);
+        if call.positions && values.is_float() && call.length() > F32_INTEGERS {
+            precision = gpu.precision(DType::F64);
+        } else if call.positions
+            && values != DType::U64
+            && call.outputs[1] == DType::I64
+            && !values.is_float()
+        {
+            precision = gpu.precision(DType::I64);
+        }
+        let mut job = Self {
+            spec,
+            parameters,
+            precision,
+            flow: Flow::States,
+            shape: call.shape.clone(),
+            axis: call.axis,
+            reverse: call.reverse,
+            position: call.positions.then_some(call.inputs),
+            step_gradients: Vec::new(),
+            operands: Vec::new(),
+        };
+        for (index, operand) in operands.enumerate() {
+            match index.checked_sub(call.inputs) {
+                None => job.read(Role::Input, index, operand),
+                Some(number) => job.read(Role::Initial, number, operand),
+            }
+        }
+        job.read(Role::Input, job.spec.input_size(), &resets);
+        job
+    }
+
     pub fn length(&self) -> usize {
         self.shape[self.axis]
     }
@@ -73,14 +96,14 @@ impl Job {
         self.with_length(1).num_elements()
     }
 
-    /// Whether its steps may be combined, and so shared among units.
+    /// Whether the job's steps may be combined, which lets several units share a lane.
     pub fn regroups(&self) -> bool {
-        if self.flow == Flow::States { self.rule.regroups() } else { self.rule.regroups_adjoints() }
+        if self.flow == Flow::States { self.spec.regroups() } else { self.spec.regroups_adjoints() }
     }
 
-    /// The lanes that are neighbours in memory, or 1 if steps are.
+    /// How many lanes lie side by side in memory. It is 1 if consecutive steps lie side by side.
     pub fn inner(&self) -> usize {
-        let reads_rows = self.streams().all(|bound| bound.array.stride(self.axis) <= 1);
+        let reads_rows = self.streams().all(|operand| operand.array.stride(self.axis) <= 1);
         if reads_rows && !self.streams_out() {
             1
         } else {
@@ -88,25 +111,27 @@ impl Job {
         }
     }
 
-    /// The numbers that are loaded for each step.
+    /// How many numbers are loaded for each step.
     pub fn loads(&self) -> usize {
-        self.streams().filter(|bound| !bound.written).count()
+        self.streams().filter(|operand| !operand.written).count()
     }
 
+    /// Whether the job writes an array that has an entry for each step.
     pub fn streams_out(&self) -> bool {
-        self.streams().any(|bound| bound.written)
+        self.streams().any(|operand| operand.written)
     }
 
     pub fn with_length(&self, length: usize) -> Shape {
         resized(&self.shape, self.axis, length)
     }
 
-    /// Gives arrays the numbers from `first` on. An absent input reads as zeros.
+    /// Adds arrays that the job reads, and numbers them from `first` on. An input number that has
+    /// no array reads as zero.
     pub fn read<'a>(
         &mut self,
         role: Role,
         first: usize,
-        arrays: impl IntoIterator<Item = &'a Array>,
+        arrays: impl IntoIterator<Item = &'a DeviceArray>,
     ) {
         self.bind(role, first, arrays, false);
     }
@@ -115,188 +140,63 @@ impl Job {
         &mut self,
         role: Role,
         first: usize,
-        arrays: impl IntoIterator<Item = &'a Array>,
+        arrays: impl IntoIterator<Item = &'a DeviceArray>,
     ) {
         self.bind(role, first, arrays, true);
     }
 
-    /// The lanes of each cube, if some gradient is to be summed across them.
-    pub fn lane_box(&self, formation: Formation) -> Option<LaneBox> {
-        LaneBox::new(&self.shape, self.axis, formation, &self.step_gradients)
+    /// The box of lanes that each cube takes, or `None` if no gradient is summed across lanes.
+    pub fn lane_box(&self, team_layout: TeamLayout) -> Option<LaneBox> {
+        LaneBox::new(&self.shape, self.axis, team_layout, &self.step_gradients)
     }
 
-    /// Writes the terms of an operand's gradient, which are partial sums if lanes are `summed`.
+    /// Adds the array that receives the terms of an operand's gradient. If `summed` is given, the
+    /// terms are partial sums over those lanes.
     pub fn write_terms(
         &mut self,
         role: Role,
         number: usize,
-        terms: &Array,
+        terms: &DeviceArray,
         summed: Option<SummedLanes>,
     ) {
         if !terms.is_empty() {
-            self.operands.push(Bound { role, number, array: terms.clone(), written: true, summed });
+            self.operands.push(JobArray {
+                role,
+                number,
+                array: terms.clone(),
+                written: true,
+                summed,
+            });
         }
     }
 
-    /// The same job with only the arrays that it reads in some roles.
+    /// A copy of the job that writes nothing, and reads only the arrays whose role passes `keeps`.
     pub fn reading(&self, keeps: impl Fn(Role) -> bool) -> Self {
         let mut job = self.clone();
-        job.operands.retain(|bound| !bound.written && keeps(bound.role));
+        job.operands.retain(|operand| !operand.written && keeps(operand.role));
         job.step_gradients.clear();
         job
     }
 
-    pub fn run(&self, gpu: &Gpu, plan: &Plan) {
-        match plan.cut {
-            _ if self.lanes() == 0 => {}
-            Cut::Whole => self.launch(gpu, Stage::Whole, plan.formation, plan.steps, Extent::Whole),
-            Cut::Parallel(chunk) => self.run_in_chunks(gpu, plan, chunk),
-            Cut::Sequential(chunk) => self.clone().run_in_turn(gpu, Stage::Whole, plan, chunk),
-        }
-    }
-
-    /// Launches each chunk by itself. It starts from the state that the one before left in memory.
-    fn run_in_turn(mut self, gpu: &Gpu, stage: Stage, plan: &Plan, length: usize) {
-        let chunks = self.length().div_ceil(length);
-        let ends = gpu.table(self.rule.state_size(), self.with_length(chunks), self.precision.wide);
-        self.write(Role::End, 0, &ends);
-        for turn in 0..chunks {
-            let index = if self.flow == Flow::States { turn } else { chunks - 1 - turn };
-            self.launch(gpu, stage, plan.formation, plan.steps, Extent::OneChunk { length, index });
-            gpu.queue.flush();
-        }
-    }
-
-    /// Summarises each chunk, carries the state over the summaries, and scans each chunk from its
-    /// own start. A chunk that does not end where it was expected to has the whole job redone.
-    fn run_in_chunks(&self, gpu: &Gpu, plan: &Plan, chunk: usize) {
-        let Precision { working, wide } = self.precision;
-        let shape = self.with_length(self.length().div_ceil(chunk));
-        let summaries = gpu.table(self.flow.element_size(&self.rule), shape.clone(), working);
-        let ends = gpu.table(self.rule.state_size(), shape.clone(), wide);
-        let single: Shape = vec![1usize; shape.num_dims()].into();
-        let verdict = working.is_float().then(|| gpu.array(single, DType::U32));
-
-        let mut summarise = self.reading(|role| self.flow == Flow::Adjoints || role == Role::Input);
-        summarise.write(Role::Summary, 0, &summaries);
-        summarise.write(Role::Verdict, 0, &verdict);
-        summarise.launch(
-            gpu,
-            Stage::Summarise,
-            plan.formation,
-            plan.summary_steps,
-            Extent::AllChunks(chunk),
-        );
-
-        let mut carry = Self {
-            shape,
-            reverse: self.flow == Flow::Adjoints,
-            precision: Precision { working: wide, wide },
-            ..self.reading(|role| self.flow == Flow::States && role == Role::Initial)
-        };
-        carry.read(Role::Input, 0, &summaries);
-        carry.write(Role::Output, 0, &ends);
-        carry.launch(gpu, Stage::Carry, Plan::new(gpu, &carry).formation, VECTOR, Extent::Whole);
-
-        let mut chunks = self.clone();
-        chunks.read(Role::End, 0, &ends);
-        chunks.write(Role::Verdict, 0, &verdict);
-        let only_last =
-            self.operands.iter().all(|bound| !bound.written || bound.role.is_at_the_end());
-        let stage =
-            if only_last && self.flow == Flow::States { Stage::Verify } else { Stage::Chunks };
-        chunks.read(Role::Summary, 0, summaries.iter().filter(|_| stage == Stage::Verify));
-        chunks.launch(gpu, stage, plan.formation, plan.steps, Extent::AllChunks(chunk));
-
-        let Some(verdict) = verdict else { return };
-        let mut redo = self.clone();
-        redo.read(Role::Verdict, 0, [&verdict]);
-        if self.length() <= gpu.limits.steps {
-            redo.launch(gpu, Stage::Redo, plan.formation, plan.steps, Extent::Whole);
-        } else if !gpu.queue.is_known_zero(&verdict) {
-            // Waiting for the verdict costs less than a launch for each chunk that has nothing to do.
-            redo.run_in_turn(gpu, Stage::Redo, plan, chunk);
-        }
-    }
-
-    fn launch(&self, gpu: &Gpu, stage: Stage, formation: Formation, steps: usize, extent: Extent) {
-        let arrays: Vec<&Array> = self.operands.iter().map(|bound| &bound.array).collect();
-        let lanes =
-            Lanes::new(&self.shape, self.axis, &arrays, formation, self.lane_box(formation));
-        let mut arguments = Arguments::new();
-        let port = |bound: &Bound| {
-            let Bound { role, number, ref array, written, ref summed } = *bound;
-            let access = self.access(bound, &lanes, formation);
-            let buffer = arguments.buffer(array, access == Access::Vectors, written);
-            let view = lanes.view(&mut arguments, array, buffer, summed.as_ref());
-            Port { role, number, access, written, view }
-        };
-        let ports = self.operands.iter().map(port).collect();
-        let (chunk, chunks) = match extent {
-            Extent::Whole => (self.length(), 1),
-            Extent::AllChunks(length) | Extent::OneChunk { length, .. } => {
-                (length, self.length().div_ceil(length))
-            }
-        };
-        let launched =
-            if let Extent::OneChunk { index, .. } = extent { index..index + 1 } else { 0..chunks };
-        let (grid, cubes) = lanes.grid(&mut arguments, chunks, launched);
-        let sums = self.operands.iter().find(|bound| bound.role == Role::GradientSum);
-        let parameter = |&value| arguments.parameter(value, self.precision.wide);
-        let sweep = Sweep {
-            parameters: self.parameters.iter().map(parameter).collect(),
-            rule: self.rule.clone(),
-            precision: self.precision,
-            flow: self.flow,
-            stage,
-            reverse: self.reverse,
-            position: self.position,
-            steps,
-            link: Link::of(gpu, formation, self.precision.working),
-            grid,
-            ports,
-            length: arguments.size(self.length()),
-            chunk: arguments.size(chunk),
-            sums_per_chunk: arguments
-                .size(sums.map_or(0, |sums| sums.array.shape[self.axis] / chunks)),
-        };
-        gpu.launch(Code::Sweep(Box::new(sweep)), arguments, cubes, formation.units);
-    }
-
-    fn access(&self, bound: &Bound, lanes: &Lanes, formation: Formation) -> Access {
-        let Bound { role, ref array, .. } = *bound;
-        let has_vectors = |other: &Bound| {
-            other.role.streams()
-                && other.summed.is_none()
-                && other.array.stride(self.axis) == 1
-                && self.length().is_multiple_of(VECTOR)
-                && lanes.are_aligned(&other.array, VECTOR)
-        };
-        // A buffer is bound once, either as vectors or as numbers.
-        let mut in_buffer =
-            self.operands.iter().filter(|other| Arc::ptr_eq(&other.array.memory, &array.memory));
-        match array.stride(self.axis) {
-            _ if !role.streams() || bound.summed.is_some() || self.length() == 1 => Access::Direct,
-            0 => Access::Fixed,
-            _ if in_buffer.all(has_vectors) => Access::Vectors,
-            ..SECTOR if formation.spacing < SECTOR && formation.size >= SECTOR => Access::Striped,
-            _ => Access::Direct,
-        }
-    }
-
-    fn streams(&self) -> impl Iterator<Item = &Bound> {
-        self.operands.iter().filter(|bound| bound.role.streams())
+    fn streams(&self) -> impl Iterator<Item = &JobArray> {
+        self.operands.iter().filter(|operand| operand.role.streams())
     }
 
     fn bind<'a>(
         &mut self,
         role: Role,
         first: usize,
-        arrays: impl IntoIterator<Item = &'a Array>,
+        arrays: impl IntoIterator<Item = &'a DeviceArray>,
         written: bool,
     ) {
         for (number, array) in (first..).zip(arrays).filter(|(_, array)| !array.is_empty()) {
-            self.operands.push(Bound { role, number, array: array.clone(), written, summed: None });
+            self.operands.push(JobArray {
+                role,
+                number,
+                array: array.clone(),
+                written,
+                summed: None,
+            });
         }
     }
 }

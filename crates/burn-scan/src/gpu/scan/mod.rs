@@ -1,67 +1,86 @@
-//! Scans and reductions on a GPU: allocates results and describes operands as a job.
+//! Scans and reductions on a GPU.
 //!
-//! A team takes its lane a tile at a time, and each member takes a run of steps in the tile. It
-//! combines its elements, the team scans those totals, and it steps through its run from the state
-//! that this gives it. `check` tells when regrouping went wrong, and the tile is then redone in
-//! order. A few long lanes are cut into chunks for many cubes, as `job` describes. A recurrence
-//! cannot be regrouped, so there each unit takes a lane of its own, `in_order`.
+//! A scan is sequential by definition, but a GPU needs thousands of units to be busy. So the steps
+//! are *regrouped*, which associativity allows. A team takes its lane one *tile* at a time, and
+//! each member of the team takes a few consecutive steps of the tile:
+//!
+//! 1. Each member combines its own elements into a total.
+//! 2. The team scans those totals, which gives each member the state before its first step.
+//! 3. Each member steps through its own elements from that state.
+//!
+//! In floating point, regrouping can overflow or cancel where a plain loop would not. `check`
+//! detects that, and the tile is then redone in order. If the lanes are few and long, they are also
+//! cut into *chunks* for different cubes, as `stages` describes. A recurrence cannot be regrouped
+//! at all, so each unit takes a whole lane, as `in_order` describes.
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `spec`, `algebra`, `adjoint` | The tapes that the forward and backward passes evaluate. |
+//! | `job`, `plan`, `stages`, `packing` | On the host: the arrays, the layout, and the launches. |
+//! | `kernel`, `entry` | The description of one kernel, and its entry point. |
+//! | `unit`, `tile`, `check`, `carry` | The parts that every kernel is made of. |
+//! | `forward`, `backward`, `in_order` | The kernels' bodies. |
+//!
+//! This file allocates an op's results and describes its arrays as a job.
 
 mod adjoint;
 mod algebra;
 mod backward;
+mod carry;
 mod check;
-mod ends;
+mod entry;
 mod forward;
 mod in_order;
 mod job;
+mod kernel;
 mod packing;
 mod plan;
-mod sweep;
+mod spec;
+mod stages;
 mod tile;
+mod unit;
 
-use algebra::Rule;
 use burn::tensor::{DType, Shape};
 use burn_scan_core::{Dtype, builtin};
 use job::Job;
-use plan::Plan;
-pub(super) use sweep::Sweep;
-use sweep::{Flow, Role};
+use kernel::{Flow, Role};
+use plan::ScanPlan;
 
-use super::{Array, Gpu, broadcast::partial_shape, device::Precision};
+use super::{DeviceArray, Gpu, broadcast::partial_shape, device::Precision};
 use crate::{
-    call::{F32_INTEGERS, GradientRule, Operand, ScanCall},
+    call::{GradientRule, Operand, ScanCall},
     shape::merge_neighbours,
 };
 
 pub(crate) fn forward(
     gpu: &Gpu,
-    operands: Vec<Array>,
-    resets: Option<Array>,
+    operands: Vec<DeviceArray>,
+    resets: Option<DeviceArray>,
     call: &ScanCall,
-) -> Vec<Array> {
+) -> Vec<DeviceArray> {
     let values = operands[call.inputs - 1].dtype;
-    let mut job = read_operands(gpu, operands.iter().map(Some), resets, values, call);
-    let results: Vec<Array> =
+    let mut job = Job::new(gpu, operands.iter().map(Some), resets, values, call);
+    let results: Vec<DeviceArray> =
         call.results().into_iter().map(|(shape, dtype)| gpu.array(shape, dtype)).collect();
     let (outputs, state) = results.split_at(call.outputs.len());
     job.write(if call.reduces { Role::Reduced } else { Role::Output }, 0, outputs);
     job.write(Role::Last, 0, state);
-    packing::run(gpu, &job, &Plan::new(gpu, &job));
+    packing::run(gpu, &job, &ScanPlan::new(gpu, &job));
     results
 }
 
 /// The gradient of each operand that wants one. `cotangents` has an entry for each float result.
 pub(crate) fn backward(
     gpu: &Gpu,
-    operands: &[Operand<Array>],
-    resets: Option<Array>,
-    cotangents: Vec<Option<Array>>,
+    operands: &[Operand<DeviceArray>],
+    resets: Option<DeviceArray>,
+    cotangents: Vec<Option<DeviceArray>>,
     call: &ScanCall,
-) -> Vec<Option<Array>> {
+) -> Vec<Option<DeviceArray>> {
     let (arrays, values) =
         (operands.iter().map(|x| x.tensor.as_ref()), operands[call.inputs - 1].dtype);
-    let mut states = read_operands(gpu, arrays, resets, values, call);
-    let has_steps = |operand: &Operand<Array>| operand.shape[call.axis] == call.length();
+    let mut states = Job::new(gpu, arrays, resets, values, call);
+    let has_steps = |operand: &Operand<DeviceArray>| operand.shape[call.axis] == call.length();
     let wanted =
         operands[..call.inputs].iter().filter(|input| input.wants_gradient && has_steps(input));
     let step_gradients = wanted.map(|input| input.shape.clone()).collect();
@@ -75,19 +94,20 @@ pub(crate) fn backward(
         }
     }
 
-    let (Precision { working, wide }, plan) = (job.precision, Plan::new(gpu, &job));
-    let (tiles, size) = (call.length().div_ceil(plan.tile()), job.rule.state_size());
-    if !job.rule.additive && (tiles > 1 || call.reduces) {
+    let (Precision { working, wide }, plan) = (job.precision, ScanPlan::new(gpu, &job));
+    let (tiles, size) = (call.length().div_ceil(plan.tile()), job.spec.state_size());
+    if !job.spec.additive && (tiles > 1 || call.reduces) {
         for (role, length) in [(Role::Checkpoint, tiles), (Role::Last, usize::from(call.reduces))] {
-            let table = gpu.table(size, job.with_length(length), wide);
+            let table = gpu.packed_arrays(size, job.with_length(length), wide);
             states.write(role, 0, &table);
             job.read(role, 0, &table);
         }
         packing::run(gpu, &states, &plan);
     }
 
-    // Where an operand broadcasts, the kernel writes partial sums, which are then added in a fixed order.
-    let (chunks, lane_box) = (plan.cut.chunks(call.length()), job.lane_box(plan.formation));
+    // Where an operand broadcasts, the kernel writes partial sums, which are then added in a fixed
+    // order.
+    let (chunks, lane_box) = (plan.chunking.chunks(call.length()), job.lane_box(plan.team_layout));
     let mut terms = vec![None; operands.len()];
     for (index, operand) in
         operands.iter().enumerate().filter(|(_, operand)| operand.wants_gradient)
@@ -95,7 +115,7 @@ pub(crate) fn backward(
         let (role, number, length) = match index.checked_sub(call.inputs) {
             Some(number) => (Role::InitialGradient, number, 1),
             None if has_steps(operand) => (Role::Gradient, index, call.length()),
-            None => (Role::GradientSum, index, chunks * plan.formation.size),
+            None => (Role::GradientSum, index, chunks * plan.team_layout.size),
         };
         let lanes = lane_box.as_ref().filter(|_| role == Role::Gradient);
         let summed = lanes.and_then(|lanes| lanes.summed(&call.shape, call.axis, &operand.shape));
@@ -104,13 +124,14 @@ pub(crate) fn backward(
         job.write_terms(role, number, terms[index].insert(gpu.array(shape, dtype)), summed);
     }
     packing::run(gpu, &job, &plan);
-    let total =
-        |(terms, x): (Option<Array>, &Operand<Array>)| Some(sum_to(gpu, terms?, &x.shape, x.dtype));
+    let total = |(terms, x): (Option<DeviceArray>, &Operand<DeviceArray>)| {
+        Some(sum_to(gpu, terms?, &x.shape, x.dtype))
+    };
     terms.into_iter().zip(operands).map(total).collect()
 }
 
 /// Adds up a row-major array over the axes on which `target` is 1.
-pub(super) fn sum_to(gpu: &Gpu, terms: Array, target: &Shape, dtype: DType) -> Array {
+pub(super) fn sum_to(gpu: &Gpu, terms: DeviceArray, target: &Shape, dtype: DType) -> DeviceArray {
     let axes: Vec<usize> =
         (0..target.num_dims()).filter(|&d| terms.shape[d] != target[d]).collect();
     let (shape, mut axes) = match axes.is_empty() {
@@ -133,44 +154,4 @@ pub(super) fn sum_to(gpu: &Gpu, terms: Array, target: &Shape, dtype: DType) -> A
         sums = forward(gpu, vec![sums], None, &call).remove(0);
     }
     sums.reshaped(target.clone())
-}
-
-fn read_operands<'a>(
-    gpu: &Gpu,
-    operands: impl Iterator<Item = Option<&'a Array>>,
-    resets: Option<Array>,
-    values: DType,
-    call: &ScanCall,
-) -> Job {
-    let (rule, parameters) = Rule::new(call, values, resets.is_some());
-    let mut precision = gpu.precision(values);
-    if call.positions && values.is_float() && call.length() > F32_INTEGERS {
-        precision = gpu.precision(DType::F64);
-    } else if call.positions
-        && values != DType::U64
-        && call.outputs[1] == DType::I64
-        && !values.is_float()
-    {
-        precision = gpu.precision(DType::I64);
-    }
-    let mut job = Job {
-        rule,
-        parameters,
-        precision,
-        flow: Flow::States,
-        shape: call.shape.clone(),
-        axis: call.axis,
-        reverse: call.reverse,
-        position: call.positions.then_some(call.inputs),
-        step_gradients: Vec::new(),
-        operands: Vec::new(),
-    };
-    for (index, operand) in operands.enumerate() {
-        match index.checked_sub(call.inputs) {
-            None => job.read(Role::Input, index, operand),
-            Some(number) => job.read(Role::Initial, number, operand),
-        }
-    }
-    job.read(Role::Input, job.rule.numbers(), &resets);
-    job
 }

@@ -1,32 +1,35 @@
-//! Chooses how a scan is laid over the device.
+//! Chooses how a scan's work is divided among units, teams and cubes.
 
-use super::job::Job;
-use super::sweep::Flow;
-use crate::gpu::Gpu;
-use crate::gpu::broadcast::shared_axes;
-use crate::gpu::code::VECTOR;
-use crate::gpu::formation::Formation;
-use crate::gpu::formation::PLANE;
-use crate::gpu::formation::SECTOR;
+use super::{job::Job, kernel::Flow};
+use crate::gpu::{
+    Gpu,
+    broadcast::shared_axes,
+    code::VECTOR,
+    team_layout::{PLANE, SECTOR, TeamLayout},
+};
 
-/// Units for each core that keep enough loads in flight to fill the memory bus.
+/// A core needs this many units in order to keep enough loads in flight to fill the memory bus.
 const BUSY_UNITS: usize = 1024;
 
-/// A unit loads about this many numbers for each tile, where stores do not limit it to one vector.
+/// A unit loads about this many numbers for each tile, unless its stores limit it to one vector of
+/// steps.
 const LOADS: usize = 16;
 
-/// Up to this many tiles, one cube finishes a lane before several launches would.
+/// A lane of up to this many tiles is not cut into chunks, because one cube finishes it sooner than
+/// several launches would.
 const FEWEST_TILES_TO_CHUNK: usize = 32;
 
-/// So many chunks that the last wave of them hardly matters.
+/// With this many chunks for each core, little time is lost when the last wave of cubes leaves some
+/// cores idle.
 const CHUNKS_PER_CORE: usize = 32;
 
 /// A cube has room for at least this many lanes that share an element of a broadcast operand.
 const FEWEST_SUMMED_LANES: usize = 8;
 
-/// Whether lanes are cut into chunks. A chunk's length is a whole number of tiles of either size.
+/// Whether lanes are cut into chunks. A chunk is a whole number of tiles, both when it is
+/// summarised and when it is scanned.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Cut {
+pub(super) enum Chunking {
     Whole,
     /// Chunks of this length are worked on at the same time, by different cubes.
     Parallel(usize),
@@ -34,7 +37,7 @@ pub(super) enum Cut {
     Sequential(usize),
 }
 
-impl Cut {
+impl Chunking {
     pub fn chunks(self, length: usize) -> usize {
         match self {
             Self::Whole => 1,
@@ -44,48 +47,49 @@ impl Cut {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Plan {
-    pub formation: Formation,
-    /// Consecutive steps that a unit takes in each tile.
+pub(super) struct ScanPlan {
+    pub team_layout: TeamLayout,
+    /// The number of consecutive steps that a unit takes in each tile.
     pub steps: usize,
-    /// The same when chunks are only summarised.
+    /// The number of steps that a unit takes in each tile when chunks are only summarised.
     pub summary_steps: usize,
-    pub cut: Cut,
+    pub chunking: Chunking,
 }
 
-impl Plan {
+impl ScanPlan {
     pub fn new(gpu: &Gpu, job: &Job) -> Self {
-        let units = Formation::units(gpu, shared_bytes(job));
-        let plan = match Formation::forced(gpu.tuning.plan, units) {
+        let units = TeamLayout::units(gpu, shared_bytes(job));
+        let plan = match TeamLayout::forced(gpu.tuning.plan, units) {
             // Each lane has one unit. Small cubes spread a few lanes over more cores.
             _ if !job.regroups() => {
-                Self::plain(Formation { units: units.min(2 * PLANE), size: 1, spacing: 1 })
+                Self::plain(TeamLayout { units: units.min(2 * PLANE), size: 1, spacing: 1 })
             }
-            Some(formation) => Self::plain(formation),
+            Some(team_layout) => Self::plain(team_layout),
             None => Self::by_shape(gpu, job, units),
         };
-        let summary_tile = plan.formation.size * plan.summary_steps;
+        let summary_tile = plan.team_layout.size * plan.summary_steps;
         let longest = (gpu.limits.steps / summary_tile).max(1) * summary_tile;
-        let cut = match plan.parallel_chunk(gpu, job).filter(|&chunk| chunk < job.length()) {
-            Some(chunk) => Cut::Parallel(chunk.min(longest)),
-            None if job.length() > longest => Cut::Sequential(longest),
-            None => Cut::Whole,
+        let chunking = match plan.parallel_chunk(gpu, job).filter(|&chunk| chunk < job.length()) {
+            Some(chunk) => Chunking::Parallel(chunk.min(longest)),
+            None if job.length() > longest => Chunking::Sequential(longest),
+            None => Chunking::Whole,
         };
-        Self { cut, ..plan }
+        Self { chunking, ..plan }
     }
 
+    /// The number of steps in a tile.
     pub fn tile(&self) -> usize {
-        self.formation.size * self.steps
+        self.team_layout.size * self.steps
     }
 
-    fn plain(formation: Formation) -> Self {
-        Self { formation, steps: VECTOR, summary_steps: VECTOR, cut: Cut::Whole }
+    fn plain(team_layout: TeamLayout) -> Self {
+        Self { team_layout, steps: VECTOR, summary_steps: VECTOR, chunking: Chunking::Whole }
     }
 
     /// The length of the chunks that would keep every core busy, if the lanes are too few to do so.
     fn parallel_chunk(&self, gpu: &Gpu, job: &Job) -> Option<usize> {
-        let summary_tile = self.formation.size * self.summary_steps;
-        let cubes = self.formation.cubes(job.lanes()).max(1);
+        let summary_tile = self.team_layout.size * self.summary_steps;
+        let cubes = self.team_layout.cubes(job.lanes()).max(1);
         let few_and_long =
             cubes < gpu.cores() && job.length() > FEWEST_TILES_TO_CHUNK * self.tile();
         match gpu.tuning.chunk_tiles {
@@ -104,8 +108,9 @@ impl Plan {
         let loads = job.loads().next_power_of_two();
         let most_steps = (LOADS / loads).max(VECTOR);
 
-        // Neighbouring units read neighbouring memory: along a row, or else across lanes, but over
-        // fewer lanes if that gives every core a cube.
+        // Neighbouring units should read neighbouring memory. They take neighbouring steps if those
+        // are adjacent, and otherwise neighbouring lanes. A cube takes fewer lanes if that is
+        // needed to give every core a cube.
         let mut spacing = inner.next_power_of_two().min(PLANE).min(units);
         while spacing > SECTOR && lanes / spacing < 3 * gpu.cores() / 2 {
             spacing /= 2;
@@ -123,19 +128,20 @@ impl Plan {
             _ => most_steps.min(2 * VECTOR),
         };
         let steps = steps.min(needed);
-        // The backward pass finds its states by tile, so it keeps one size of tile.
+        // The backward pass has one checkpoint for each tile, so all its stages need the same tile
+        // size.
         let summary_steps = if job.flow == Flow::States { most_steps.min(needed) } else { steps };
         Self {
-            formation: Formation { units, size, spacing },
+            team_layout: TeamLayout { units, size, spacing },
             steps,
             summary_steps,
-            cut: Cut::Whole,
+            chunking: Chunking::Whole,
         }
     }
 }
 
-/// The lanes that a cube needs in order to sum the gradients of broadcast operands. `spacing` is how
-/// many neighbouring lanes it would take anyway.
+/// The fewest teams that a cube needs in order to sum the gradients of broadcast operands.
+/// `spacing` is the number of neighbouring lanes that the cube would take anyway.
 fn fewest_teams(job: &Job, spacing: usize) -> usize {
     let innermost = job.shape.iter().rposition(|&size| size > 1);
     let teams = |operand| match shared_axes(&job.shape, job.axis, operand).first() {
@@ -148,9 +154,9 @@ fn fewest_teams(job: &Job, spacing: usize) -> usize {
 
 /// A bound on the shared memory that a unit needs in any of a job's kernels.
 fn shared_bytes(job: &Job) -> usize {
-    let rule = &job.rule;
+    let spec = &job.spec;
     let (working, wide) = (job.precision.working.size(), job.precision.wide.size());
     let numbers =
-        rule.element_size().max(if rule.regroups_adjoints() { rule.map_size() } else { 0 });
-    numbers.max(LOADS + 1) * working + rule.state_size() * wide + 1
+        spec.element_size().max(if spec.regroups_adjoints() { spec.map_size() } else { 0 });
+    numbers.max(LOADS + 1) * working + spec.state_size() * wide + 1
 }
