@@ -50,6 +50,8 @@
 
 mod backend;
 mod call;
+#[cfg(any(feature = "cube", test))]
+mod call_shapes;
 mod closures;
 mod dtype;
 mod erased;

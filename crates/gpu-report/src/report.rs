@@ -71,7 +71,8 @@ fn conformance(features: &str) -> Result<(bool, String)> {
             let mut cargo = Command::new(env!("CARGO"));
             let manifest = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
             cargo.args(["test", "--manifest-path", manifest, "--test", "conformance"]);
-            cargo.args(["--release", "--features", features]);
+            let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
+            cargo.args(["--profile", profile, "--features", features]);
             cargo
         }
     };

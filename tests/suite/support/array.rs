@@ -135,13 +135,17 @@ impl Expected {
     pub fn check_with(&self, what: &str, got: Tensor<4>, noise: f64) {
         assert_eq!(got.dims(), self.values.shape, "the shape of {what}");
         let info = got.dtype().finfo().unwrap();
+        // Where the target accumulates in f32, the manual says that a value that underflows is lost.
+        let in_f32 = crate::target::accumulator(got.dtype()) == DType::F32;
         let nearest = rounded(self.values.values.clone(), got.dtype());
         for ((index, got), nearest) in indices(self.values.shape).zip(values(got)).zip(nearest) {
             let want = self.values[index];
             let allowed =
                 info.epsilon * want.abs().max(info.min_positive) + noise * self.magnitudes[index];
+            let is_subnormal = |value: f64| value.abs() < f32::MIN_POSITIVE.into();
+            let has_underflowed = in_f32 && is_subnormal(got) && is_subnormal(want);
             assert!(
-                got == nearest || agrees(got, want, allowed),
+                got == nearest || has_underflowed || agrees(got, want, allowed),
                 "{what} at {index:?}: got {got:e}, want {want:e}"
             );
         }

@@ -1,21 +1,31 @@
 //! Runs the ops on CubeCL's tensors, by handing them to the GPU engine as arrays.
 
+use super::ScanGradients;
+use super::ScanOps;
+use super::Tensors;
+use super::converted;
+use crate::call::MatrixScanCall;
+use crate::call::Operand;
+use crate::call::ScanCall;
+use crate::call::WindowCall;
+use crate::call_shapes::GivenShapes;
+use crate::dtype::state_dtype;
+use crate::gpu;
+use crate::gpu::DeviceArray;
+use crate::gpu::Gpu;
+use burn::backend::TensorMetadata;
+use burn_cubecl::CubeBackend;
+use burn_cubecl::CubeDevice;
+use burn_cubecl::kernel::untile;
+use burn_cubecl::tensor::CubeTensor;
+use cubecl::prelude::Client;
 use std::sync::Arc;
 
-use burn::backend::TensorMetadata;
-use burn_cubecl::{CubeBackend, CubeDevice, kernel::untile, tensor::CubeTensor};
-use cubecl::prelude::Client;
-
-use super::{ScanGradients, ScanOps, Tensors, converted};
-use crate::{
-    call::{MatrixScanCall, Operand, ScanCall, WindowCall},
-    dtype::state_dtype,
-    gpu,
-    gpu::{DeviceArray, Gpu},
-};
+const MISMATCH: &str = "the tensors do not have the shapes of this call";
 
 impl ScanOps for CubeBackend {
     fn scan(mut operands: Tensors<Self>, call: ScanCall) -> Tensors<Self> {
+        assert!(forward_shapes(&operands).fit_scan(&call), "{MISMATCH}: {call:?}");
         let (resets, operands) = (operands.mask.take().map(array), operands.into_numbers());
         let placement = Placement::of(&operands[0]);
         let gpu = Gpu::new(&placement.client, call.tuning.gpu);
@@ -24,16 +34,16 @@ impl ScanOps for CubeBackend {
     }
 
     fn windowed_sum(operands: Tensors<Self>, call: WindowCall) -> Tensors<Self> {
+        assert!(forward_shapes(&operands).fit_windowed_sum(&call), "{MISMATCH}: {call:?}");
         let placement = Placement::of(&operands.floats[0]);
         let gpu = Gpu::new(&placement.client, call.tuning.gpu);
         let sums = gpu::windowed::forward(&gpu, &converted(operands.floats, array), &call);
         Tensors::of_floats(vec![placement.tensor(sums)])
     }
 
-    fn matrix_scan(
-        Tensors { floats, mask, .. }: Tensors<Self>,
-        call: MatrixScanCall,
-    ) -> Tensors<Self> {
+    fn matrix_scan(operands: Tensors<Self>, call: MatrixScanCall) -> Tensors<Self> {
+        assert!(forward_shapes(&operands).fit_matrix_scan(&call), "{MISMATCH}: {call:?}");
+        let Tensors { floats, mask, .. } = operands;
         let placement = Placement::of(&floats[0]);
         let gpu = Gpu::new(&placement.client, call.tuning.gpu);
         let overwrites_initial =
@@ -61,6 +71,8 @@ impl ScanGradients for CubeBackend {
         (): (),
         call: &ScanCall,
     ) -> Vec<Option<CubeTensor>> {
+        let shapes = backward_shapes(&operands, resets.as_ref(), &cotangents);
+        assert!(shapes.fit_scan(call), "{MISMATCH}: {call:?}");
         let placement =
             Placement::of(cotangents.iter().flatten().next().expect("a result was used"));
         let gradients = gpu::scan::backward(
@@ -78,6 +90,8 @@ impl ScanGradients for CubeBackend {
         cotangent: CubeTensor,
         call: &WindowCall,
     ) -> Vec<Option<CubeTensor>> {
+        let shapes = backward_shapes(&operands, None, &[Some(cotangent.clone())]);
+        assert!(shapes.fit_windowed_sum(call), "{MISMATCH}: {call:?}");
         let (placement, operands) =
             (Placement::of(&cotangent), converted(operands, |x| x.map(array)));
         let gpu = Gpu::new(&placement.client, call.tuning.gpu);
@@ -90,6 +104,8 @@ impl ScanGradients for CubeBackend {
         cotangents: Vec<Option<CubeTensor>>,
         call: &MatrixScanCall,
     ) -> Vec<Option<CubeTensor>> {
+        let shapes = backward_shapes(&operands, resets.as_ref(), &cotangents);
+        assert!(shapes.fit_matrix_scan(call), "{MISMATCH}: {call:?}");
         let placement = Placement::of(cotangents[0].as_ref().expect("the output has a cotangent"));
         placement.gradients(gpu::matrix_scan::backward(
             &Gpu::new(&placement.client, call.tuning.gpu),
@@ -98,6 +114,29 @@ impl ScanGradients for CubeBackend {
             &converted(cotangents, |cotangent| cotangent.map(array)),
             call,
         ))
+    }
+}
+
+fn forward_shapes(tensors: &Tensors<CubeBackend>) -> GivenShapes {
+    let numbers = tensors.floats.iter().chain(&tensors.integers);
+    GivenShapes {
+        operands: numbers.map(|tensor| Some(tensor.shape())).collect(),
+        resets: tensors.mask.as_ref().map(CubeTensor::shape),
+        ..GivenShapes::default()
+    }
+}
+
+fn backward_shapes(
+    operands: &[Operand<CubeTensor>],
+    resets: Option<&CubeTensor>,
+    cotangents: &[Option<CubeTensor>],
+) -> GivenShapes {
+    let shape = |tensor: &Option<CubeTensor>| tensor.as_ref().map(CubeTensor::shape);
+    GivenShapes {
+        operands: operands.iter().map(|operand| shape(&operand.tensor)).collect(),
+        resets: resets.map(CubeTensor::shape),
+        gradients: operands.iter().map(|operand| operand.shape.clone()).collect(),
+        cotangents: cotangents.iter().map(shape).collect(),
     }
 }
 

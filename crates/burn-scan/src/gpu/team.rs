@@ -88,7 +88,7 @@ impl Team {
             .shared_arrays
             .iter()
             .find(|shared_array| shared_array.kind() == kind)
-            .expect("a board was declared")
+            .expect("shared memory was declared for this kind")
     }
 
     /// Scans the members' elements in order of rank, starting from `state`. Every member must pass

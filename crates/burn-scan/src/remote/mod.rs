@@ -4,14 +4,13 @@
 //! calls `register_ops` runs this crate's kernels, forward and backward, for each client that
 //! asks for them with [`use_server_kernels`].
 
+mod error;
 mod greeting;
 #[cfg(feature = "remote-server")]
 mod server;
 
-use std::{error::Error, fmt};
-
 use burn::{backend::DispatchDevice, tensor::Device};
-use greeting::{Greeting, VERSION};
+pub use error::NoServerKernels;
 #[cfg(feature = "remote-server")]
 pub use server::register_ops;
 
@@ -36,41 +35,7 @@ pub fn use_server_kernels(device: &Device) -> Result<(), NoServerKernels> {
         return Err(NoServerKernels::NotRemote);
     };
     Kernels::set_for_remote(dispatch, None);
-    let Greeting { version, kernels } =
-        Greeting::request(remote).map_err(NoServerKernels::NoReply)?;
-    if version != VERSION {
-        return Err(NoServerKernels::OtherVersion(version));
-    }
+    let kernels = greeting::request(remote)?;
     Kernels::set_for_remote(dispatch, Some(kernels));
     Ok(())
 }
-
-/// Why [`use_server_kernels`] failed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum NoServerKernels {
-    /// The device is not on a server.
-    NotRemote,
-    /// The server gave no valid reply, for this reason. A plain Burn server gives none.
-    NoReply(String),
-    /// The server has this other version of `burn-scan`.
-    OtherVersion(String),
-}
-
-impl fmt::Display for NoServerKernels {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NotRemote => write!(f, "the device is not a remote one"),
-            Self::NoReply(cause) => write!(
-                f,
-                "the server did not say which kernels it has, so it may not have called \
-                 `burn_scan::remote::register_ops`: {cause}"
-            ),
-            Self::OtherVersion(version) => {
-                write!(f, "the server has burn-scan {version}, but this program has {VERSION}")
-            }
-        }
-    }
-}
-
-impl Error for NoServerKernels {}

@@ -7,7 +7,7 @@ use burn::{
 };
 use burn_ir::BackendIr;
 
-use super::greeting::{GREET, Greeting, VERSION};
+use super::greeting::{self, GREET};
 use crate::{
     backend::{
         ScanGradients,
@@ -54,7 +54,7 @@ where
 {
     let server = server.with_custom_op::<B, _>(GREET, |handles, description, device| {
         let kernels = Kernels::of_device(&device.clone().into()).expect("the backend has kernels");
-        let data = Greeting { version: VERSION.into(), kernels }.to_data();
+        let data = greeting::reply(kernels);
         handles
             .register_int_tensor::<B>(&description.outputs[0].id, B::int_from_data(data, device));
     });

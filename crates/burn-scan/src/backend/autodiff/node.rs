@@ -160,7 +160,9 @@ impl<B: Backend, R: BackwardRule<B>, const PARENTS: usize> Backward<B, PARENTS> 
     ) {
         let cotangent = grads.consume::<B>(&ops.node);
         let cotangents = match ops.state.slots {
-            Some(slots) => std::mem::take(&mut *slots.lock().expect("spokes do not panic")),
+            Some(slots) => {
+                std::mem::take(&mut *slots.lock().expect("nothing panics under this lock"))
+            }
             None => vec![Some(summed_to::<B>(cotangent, &ops.state.shape))],
         };
         let restore = |operand: Operand<NodeId>| operand.map(|id| saved.retrieve_node_output(id));
@@ -186,7 +188,7 @@ impl<B: Backend> Backward<B, 1> for ResultNode {
         let (slots, index, shape, placeholder) = ops.state;
         unary::<B, _>(ops.parents, ops.node, grads, |cotangent| {
             let cotangent = summed_to::<B>(cotangent, &shape);
-            slots.lock().expect("spokes do not panic")[index] = Some(cotangent);
+            slots.lock().expect("nothing panics under this lock")[index] = Some(cotangent);
             placeholder
         });
     }
