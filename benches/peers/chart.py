@@ -3,36 +3,53 @@
 import json
 import sys
 from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
 
 from matplotlib import rcParams
 from matplotlib.figure import Figure
 
-PASSES = {False: ("forward", "#1f6fb2"), True: ("with backward", "#e08214")}
+Measurement = dict[str, Any]
+
+# Each line of the chart, and the suites whose rows it shows.
+LINES = {
+    "Scans, common shapes": ["Fixed"],
+    "Scans, random shapes and options": ["Sweep"],
+    "Selective scan and linear attention": ["Sequences", "DrawnSequences"],
+    "Recurrences of your own": ["Cells"],
+    "The Wiener filter": ["Filter"],
+}
+
+# The label, colour and vertical offset of the rows without and with a backward pass.
+PASSES = {False: ("forward", "#1f6fb2", -0.13), True: ("with backward", "#e08214", 0.13)}
 
 
-def speed_up(measurement):
+def speed_up(measurement: Measurement) -> float:
     return min(measurement["peers"].values()) / measurement["ours"]
 
 
-def draw(measurements):
-    figure = Figure(figsize=(11, 4.8), layout="constrained")
-    fixed, sweep = figure.subplots(1, 2)
-    rows = sorted({m["row"] for m in measurements if m["suite"] == "Fixed"}, reverse=True)
-    for backward, (label, colour) in PASSES.items():
-        found = [m for m in measurements if m["backward"] == backward and m["peers"]]
-        points = [(speed_up(m), rows.index(m["row"])) for m in found if m["suite"] == "Fixed"]
-        fixed.scatter([x for x, _ in points], [y for _, y in points], c=colour, label=label)
-        points = [(speed_up(m), m["ours"] * 1e3) for m in found if m["suite"] == "Sweep"]
-        sweep.scatter([x for x, _ in points], [y for _, y in points], c=colour, s=14)
-    fixed.set(title="Fixed rows", yticks=range(len(rows)), yticklabels=rows)
-    fixed.legend(loc="upper right")
-    sweep.set(title="Sweep", ylabel="our time, ms", yscale="log", ylim=(5e-4, 2e3))
-    for axes in (fixed, sweep):
-        axes.set(xscale="log", xlabel="speed-up over the fastest peer (dashed: 4×)")
-        axes.xaxis.set_major_formatter("{x:g}×")
-        axes.axvline(1, color="black", linewidth=1)
-        axes.axvline(4, color="grey", linewidth=1, linestyle="--")
-        axes.grid(alpha=0.2)
+def draw(measurements: list[Measurement]) -> Figure:
+    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    axes, labels = figure.subplots(), list[str]()
+    for name, suites in LINES.items():
+        rows = [row for row in measurements if row["suite"] in suites and row["peers"]]
+        if not rows:
+            continue
+        line = len(labels)
+        for backward, (label, colour, offset) in PASSES.items():
+            ratios = [speed_up(row) for row in rows if row["backward"] == backward]
+            heights = [line + offset] * len(ratios)
+            axes.scatter(ratios, heights, c=colour, s=14, alpha=0.7, label=None if line else label)
+        mean = geometric_mean(map(speed_up, rows))
+        axes.vlines(mean, line - 0.35, line + 0.35, "black", label=None if line else "geometric mean")
+        labels.append(f"{name}: {mean:.1f}×")
+    axes.set(xscale="log", yticks=range(len(labels)), yticklabels=labels)
+    axes.set_xlabel("Speed-up over the fastest peer on two CPU cores. Each dot is one benchmark.")
+    axes.xaxis.set_major_formatter("{x:g}×")
+    axes.axvline(1, color="grey", linewidth=1)
+    axes.invert_yaxis()
+    axes.grid(axis="x", which="both", alpha=0.15)
+    figure.legend(loc="outside upper right", ncols=3, frameon=False)
     return figure
 
 
