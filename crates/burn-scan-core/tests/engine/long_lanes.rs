@@ -128,3 +128,18 @@ fn large_jobs_have_tasks_for_many_threads() {
         assert_eq!(relays.filter(|batch| batch.len() >= 48).count(), 2, "{shape:?}");
     }
 }
+
+/// In a plain loop, the product would stay at the smallest subnormal number.
+#[test]
+fn a_product_that_has_underflowed_ends_at_zero_and_a_maximum_keeps_a_subnormal() {
+    let (shape, last, smallest) = ([1, 4000, 20], [1, 1, 20], f64::from_bits(1));
+    for (program, value, want) in
+        [(builtin::product(Dtype::F64), 0.75, 0.0), (builtin::max(Dtype::F64), smallest, smallest)]
+    {
+        let call = Call { reduces: true, ..Call::plain(&program, &shape, 1, &[Dtype::F64]) };
+        let operands = [constant(shape, value, Dtype::F64)];
+        let results =
+            scan::forward(Settings::default(), &call, &mut [operands[0].view()], None).results;
+        assert_eq!(view_of(&results[0], &operands).to_f64(), vec![want; last.iter().product()]);
+    }
+}

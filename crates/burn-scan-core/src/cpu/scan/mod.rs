@@ -26,6 +26,7 @@ mod elementwise;
 mod fold;
 mod job;
 mod layout;
+mod subnormals;
 mod sweep;
 mod table;
 mod workspace;

@@ -1,23 +1,19 @@
 //! Takes each panel along the axis, tile by tile.
 
+use super::direct;
+use super::job::ScanJob;
+use super::job::Setup;
+use super::layout::NARROWEST;
+use super::layout::ScanLayout;
+use super::subnormals;
+use super::workspace::Workspace;
+use crate::cpu::memory::LaneView;
+use crate::cpu::schedule;
+use crate::cpu::schedule::MOST_THREADS;
+use crate::cpu::threads;
+use crate::kernel::Pass;
+use crate::kernel::Role;
 use std::ops::Range;
-
-use super::{
-    direct,
-    job::{ScanJob, Setup},
-    layout::{NARROWEST, ScanLayout},
-    workspace::Workspace,
-};
-use crate::{
-    cpu::{
-        memory::LaneView,
-        schedule::{self, MOST_THREADS},
-        threads,
-    },
-    kernel::{Pass, Role},
-};
-
-const STEPS_BETWEEN_FLUSHES: usize = 64;
 
 /// Shares the job among threads.
 pub(super) unsafe fn run(setup: &Setup, pass: Pass, job: &ScanJob) {
@@ -95,6 +91,9 @@ impl Workspace<'_> {
         let (tiles, mut next_span) = (self.tiles_from(folded), 1);
         for tile in 0..tiles {
             let first = folded + tile * self.tile_steps;
+            if tile > 0 && subnormals::is_due(first, self.tile_steps) {
+                self.flush_state();
+            }
             if tile == next_span * self.span_tiles {
                 self.write_checkpoint(next_span);
                 next_span += 1;
@@ -126,8 +125,8 @@ impl Workspace<'_> {
             self.launch(pass);
             self.block.fresh = false;
             self.use_slot(Role::Before, 0);
-            if first % STEPS_BETWEEN_FLUSHES < self.tile_steps {
-                self.flush_subnormals(pass);
+            if subnormals::is_due(first, self.tile_steps) {
+                self.flush_summary(pass);
             }
         }
         self.write_summary();
@@ -189,6 +188,9 @@ impl Workspace<'_> {
             self.stage(Role::Gradient, first);
             self.launch(Pass::Backward);
             self.write(Role::Gradient, first);
+            if first > 0 && subnormals::is_due(first, steps) {
+                self.flush_state();
+            }
             self.use_slot(Role::AdjointAfter, 0);
             self.block.clear(Role::Reduced);
         }

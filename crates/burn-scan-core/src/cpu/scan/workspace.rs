@@ -1,23 +1,27 @@
 //! One thread's scratch and staging buffers, and the block that it hands to kernels.
 
-use std::ptr::null_mut;
-
+use super::fold;
+use super::fold::Fold;
+use super::job::ScanJob;
+use super::job::Setup;
+use super::layout::ScanLayout;
+use super::subnormals;
+use crate::cpu::memory::Access;
+use crate::cpu::memory::Extent;
+use crate::cpu::memory::LaneView;
+use crate::cpu::memory::Scratch;
+use crate::cpu::memory::StagingBuffer;
+use crate::cpu::panels::Panel;
+use crate::cpu::panels::Panels;
+use crate::kernel::Block;
+use crate::kernel::Pass;
+use crate::kernel::Role;
+use crate::kernel::Tile;
+use crate::simd::LANES;
+use crate::simd::Word;
 use smallvec::SmallVec;
-
-use super::{
-    fold,
-    fold::Fold,
-    job::{ScanJob, Setup},
-    layout::ScanLayout,
-};
-use crate::{
-    cpu::{
-        memory::{Access, Extent, LaneView, Scratch, StagingBuffer},
-        panels::{Panel, Panels},
-    },
-    kernel::{Block, Pass, Role, Tile},
-    simd::{LANES, Word},
-};
+use std::ptr::null_mut;
+use std::slice::from_raw_parts_mut;
 
 const WORD: usize = size_of::<Word>();
 
@@ -33,6 +37,7 @@ pub(super) struct Workspace<'a> {
     pub block: Block,
     pub fold: Option<Fold>,
     serial: bool,
+    has_fading_state: bool,
     operands: SmallVec<[Operand; 4]>,
     /// Slots that carry states from tile to tile. Each slot holds one state for every lane of the
     /// panel.
@@ -118,6 +123,7 @@ impl<'a> Workspace<'a> {
             block,
             fold: folds.then(|| Fold::new(setup, fold, layout.steps)),
             serial: layout.serial,
+            has_fading_state: subnormals::has_fading_state(setup.program),
             operands,
             states,
             _scratch: scratch,
@@ -151,19 +157,28 @@ impl<'a> Workspace<'a> {
         )
     }
 
-    /// Flushes subnormal numbers to zero in the summary, if the operands are 32-bit floats. A
-    /// subnormal product of gates above one half can round back to itself for ever, and each such
-    /// step takes Intel's cores a hundred cycles.
-    pub unsafe fn flush_subnormals(&mut self, pass: Pass) {
+    /// Flushes the summary's smallest numbers to zero. If the operands are 32-bit floats, that is
+    /// every subnormal number.
+    pub unsafe fn flush_summary(&mut self, pass: Pass) {
         let is_narrow =
             |operand: &Operand| !(operand.role.has_steps() && operand.staging.memory.wide);
-        if self.setup.traits.float && self.operands.iter().all(is_narrow) {
-            let count = self.extent.padded_size() * self.setup.summary_size(pass);
-            for number in
-                std::slice::from_raw_parts_mut(self.block.summary.origin.cast::<f64>(), count)
-            {
-                *number = if number.abs() < f64::MIN_POSITIVE { 0.0 } else { *number };
-            }
+        let limit = match self.setup.traits.float && self.operands.iter().all(is_narrow) {
+            true => f64::MIN_POSITIVE,
+            false if self.has_fading_state => subnormals::NEARLY_ZERO,
+            false => return,
+        };
+        let count = self.extent.padded_size() * self.setup.summary_size(pass);
+        subnormals::flush(from_raw_parts_mut(self.block.summary.origin.cast(), count), limit);
+    }
+
+    /// Flushes the state or adjoint in slot 0 to zero, wherever it has faded to nearly that.
+    pub unsafe fn flush_state(&mut self) {
+        if self.has_fading_state {
+            let count = self.extent.padded_size() * self.setup.traits.states;
+            subnormals::flush(
+                from_raw_parts_mut(self.states.cast(), count),
+                subnormals::NEARLY_ZERO,
+            );
         }
     }
 
