@@ -66,10 +66,14 @@ fn checkpoints_take_as_many_buffers_as_they_need() {
 
 #[test]
 fn a_result_larger_than_any_buffer_is_refused() {
-    let largest = gpu_report::properties().memory.max_page_size as usize;
+    // With larger buffers than this, the limit on indices could be reached first.
+    let reported = gpu_report::properties().memory.max_page_size as usize;
+    let limits = (reported > 1 << 32).then_some(ROOMY);
+    let largest = limits.map_or(reported, |limits| limits.buffer_bytes);
+    let tuning = Tuning { gpu: GpuTuning { limits, ..GpuTuning::default() }, ..Tuning::default() };
     let rows = largest / 4096 + 1;
     let x = Tensor::<2>::ones([1, 1], (&main_device(), DType::F32)).expand([rows, 1024]);
-    let refusal = catch_unwind(AssertUnwindSafe(|| cumsum(x, 1))).unwrap_err();
+    let refusal = catch_unwind(AssertUnwindSafe(|| tuning.apply(|| cumsum(x, 1)))).unwrap_err();
     let wanted = format!(
         "cumsum: a result of shape [{rows}, 1024] takes {} bytes, but this device's largest \
          buffer has {largest}; split it",
